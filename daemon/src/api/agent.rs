@@ -1,0 +1,189 @@
+//! A profile's socket. The caller's profile is the socket that it reached.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{FromRef, Request, State},
+    response::{IntoResponse, Response},
+    routing::{any, get, post},
+};
+use gatepost_proto::{
+    Acquire, Consent, Error, ErrorCode, Hello, MAX_MESSAGE_BYTES, Name, NewSession, Result,
+    Session, StartConsent, Token, TokenRequest, ToolCall, Tools, header::MCP_UPGRADE,
+};
+use http::{StatusCode, header};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    fetch::fetch,
+    shared,
+    wire::{self, Answer, Document, Parameters, Segment},
+};
+use crate::{
+    mcp::downstream::serve_stream,
+    service::{Audience, Hold, Services, SessionRelay},
+};
+
+const CAPABILITIES: [&str; 9] =
+    ["token", "acquire", "consents", "sessions", "tools", "calls", "mcp", "fetch", "events"];
+
+#[derive(Clone)]
+pub struct Door {
+    pub services: Arc<Services>,
+    pub profile: Name,
+}
+
+impl FromRef<Door> for Arc<Services> {
+    fn from_ref(door: &Door) -> Self {
+        door.services.clone()
+    }
+}
+
+pub fn router(door: Door) -> Router {
+    Router::new()
+        .route("/v1/hello", get(hello))
+        .route("/v1/token", post(token))
+        .route("/v1/acquire", post(acquire))
+        .route("/v1/consents", post(start_consent))
+        .merge(shared::consent_routes())
+        .route("/v1/sessions", post(open_session))
+        .route("/v1/sessions/{id}", get(session).delete(end_session))
+        .route("/v1/sessions/{id}/mcp", get(mcp))
+        .route("/v1/tools", get(tools))
+        .route("/v1/calls", post(call))
+        .route("/v1/fetch", any(fetch))
+        .route("/v1/events", get(events))
+        .fallback(wire::no_such_route)
+        .method_not_allowed_fallback(wire::no_such_method)
+        .with_state(door)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct InSession {
+    session: Option<String>,
+}
+
+impl Door {
+    fn describe(&self, session: &Hold) -> Json<Session> {
+        Json(Session {
+            id: session.id.to_string(),
+            profile: self.profile.clone(),
+            mode: self.services.mode_of(session),
+        })
+    }
+}
+
+/// Gives up the work if its session is ended under it.
+pub async fn while_open<T>(session: &Hold, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let ended = || {
+        let hint = "a call that had already been let through may have taken effect; check before you repeat it";
+        Error::new(ErrorCode::Cancelled, "the session was ended, or the daemon is stopping", hint)
+    };
+    session.ended.run_until_cancelled(work).await.unwrap_or_else(|| Err(ended()))
+}
+
+async fn hello(State(door): State<Door>) -> Json<Hello> {
+    shared::hello(Some(door.profile), &CAPABILITIES)
+}
+
+async fn token(
+    State(door): State<Door>,
+    Document(request): Document<TokenRequest>,
+) -> Answer<Json<Token>> {
+    Ok(Json(door.services.token(&door.profile, request).await?))
+}
+
+async fn acquire(
+    State(door): State<Door>,
+    Document(request): Document<Acquire>,
+) -> Answer<Json<Token>> {
+    Ok(Json(door.services.acquire(&door.profile, request).await?))
+}
+
+async fn start_consent(
+    State(door): State<Door>,
+    Document(request): Document<StartConsent>,
+) -> Answer<(StatusCode, Json<Consent>)> {
+    shared::start_consent(&door.services, request, false).await
+}
+
+async fn open_session(
+    State(door): State<Door>,
+    Document(options): Document<NewSession>,
+) -> Answer<(StatusCode, Json<Session>)> {
+    Ok((StatusCode::CREATED, door.describe(&door.services.sessions.open(&door.profile, options)?)))
+}
+
+async fn session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<Json<Session>> {
+    Ok(door.describe(&door.services.sessions.find(&door.profile, &id)?))
+}
+
+async fn end_session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<StatusCode> {
+    let sessions = &door.services.sessions;
+    let session = sessions.find(&door.profile, &id)?;
+    sessions.end(&session);
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Turns the connection into MCP. The session ends with it.
+async fn mcp(
+    State(door): State<Door>,
+    Segment(id): Segment<String>,
+    request: Request,
+) -> Answer<Response> {
+    if request.headers().get(header::UPGRADE).is_none_or(|protocol| protocol != MCP_UPGRADE) {
+        return Err(Error::invalid(
+            "this route only upgrades a connection",
+            "send Connection: upgrade and Upgrade: mcp",
+        )
+        .into());
+    }
+    let sessions = &door.services.sessions;
+    let session = sessions.own(sessions.find(&door.profile, &id)?);
+    tokio::spawn(async move {
+        if let Ok(upgraded) = hyper::upgrade::on(request).await {
+            let stop = session.ended.child_token();
+            serve_stream(
+                TokioIo::new(upgraded),
+                Arc::new(SessionRelay::new(door.services, session)),
+                stop,
+            )
+            .await;
+        }
+    });
+    Ok((
+        StatusCode::SWITCHING_PROTOCOLS,
+        [(header::CONNECTION, "upgrade"), (header::UPGRADE, MCP_UPGRADE)],
+    )
+        .into_response())
+}
+
+async fn tools(
+    State(door): State<Door>,
+    Parameters(query): Parameters<InSession>,
+) -> Answer<Json<Tools>> {
+    let session = door.services.sessions.for_request(&door.profile, query.session.as_deref())?;
+    Ok(Json(while_open(&session, async { Ok(door.services.tools(&session).await) }).await?))
+}
+
+async fn call(
+    State(door): State<Door>,
+    Document(call): Document<ToolCall, MAX_MESSAGE_BYTES>,
+) -> Answer<Json<Box<RawValue>>> {
+    let session = door.services.sessions.for_request(&door.profile, call.session.as_deref())?;
+    Ok(Json(while_open(&session, door.services.call(&session, call)).await?))
+}
+
+async fn events(
+    State(door): State<Door>,
+    Parameters(query): Parameters<InSession>,
+) -> Answer<Response> {
+    let session =
+        query.session.map(|id| door.services.sessions.find(&door.profile, &id)).transpose()?;
+    let audience = Audience::Agent(session.as_ref().map(|session| session.id.clone()));
+    Ok(shared::events(door.services, audience, session))
+}

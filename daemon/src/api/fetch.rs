@@ -1,0 +1,81 @@
+//! `/v1/fetch`: the request's own method, headers and body go to the service, and its answer streams back.
+
+use axum::{
+    body::Body,
+    extract::{Request, State},
+    response::Response,
+};
+use futures::TryStreamExt;
+use gatepost_proto::{Error, MAX_MESSAGE_BYTES, header};
+use http::{HeaderMap, HeaderValue};
+
+use super::{
+    agent::{Door, while_open},
+    wire::{Answer, read_body},
+};
+use crate::{
+    domain::root::parse_secure_url,
+    service::{Fetch, Outbound},
+};
+
+/// These describe one connection, not the message.
+const HOP_HEADERS: [&str; 10] = [
+    "connection",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+pub async fn fetch(State(door): State<Door>, request: Request) -> Answer<Response> {
+    let (parts, body) = request.into_parts();
+    let own = |name: &str| {
+        parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+    };
+    let url = own(header::URL).ok_or_else(|| {
+        Error::invalid(
+            "the request does not say where to go",
+            "put the URL in a Gatepost-Url header",
+        )
+    })?;
+    let mut url = parse_secure_url(&url)?;
+    url.set_fragment(None);
+    let label = own(header::LABEL).map(|label| label.parse()).transpose()?;
+    let session =
+        door.services.sessions.for_request(&door.profile, own(header::SESSION).as_deref())?;
+
+    let headers = passed_on(&parts.headers, "content-length");
+    let request = Outbound {
+        method: parts.method,
+        url,
+        headers,
+        body: read_body(body, MAX_MESSAGE_BYTES).await?,
+    };
+    let answer =
+        while_open(&session, door.services.fetch(&session, Fetch { label, request })).await?;
+
+    // A session cookie is as good as the credential that earned it.
+    let (status, mut headers) = (answer.status(), passed_on(answer.headers(), "set-cookie"));
+    headers.insert(header::UPSTREAM, HeaderValue::from_static("1"));
+    let mut response = Response::new(Body::from_stream(
+        answer.bytes_stream().map_err(reqwest::Error::without_url),
+    ));
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    Ok(response)
+}
+
+fn passed_on(headers: &HeaderMap, also_dropped: &str) -> HeaderMap {
+    let is_kept = |name: &str| {
+        name != also_dropped && !name.starts_with("gatepost-") && !HOP_HEADERS.contains(&name)
+    };
+    headers
+        .iter()
+        .filter(|(name, _)| is_kept(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}

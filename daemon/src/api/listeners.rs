@@ -1,0 +1,157 @@
+//! The sockets and the port that are open, kept in line with the config.
+
+use std::{collections::HashMap, net::Ipv4Addr, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    serve::{Listener, ListenerExt},
+};
+use gatepost_proto::{Endpoint, Error, ErrorCode, Name, OpenEndpoint, Result};
+use tokio::{net::TcpListener, sync::Mutex};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+
+use super::{
+    agent::{self, Door},
+    control,
+    endpoint::{self, Front},
+};
+use crate::{platform::socket::Socket, service::Services};
+
+/// For the last answers to leave.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub struct Listeners {
+    pub(super) services: Arc<Services>,
+    open: Mutex<Open>,
+    tasks: TaskTracker,
+}
+
+#[derive(Default)]
+struct Open {
+    profiles: HashMap<Name, DropGuard>,
+    endpoint: Option<(u16, Arc<Front>, DropGuard)>,
+}
+
+impl Listeners {
+    /// The control socket opens last: a client that finds it can count on the others.
+    pub async fn open(services: Arc<Services>) -> Result<Arc<Self>> {
+        let listeners =
+            Arc::new(Self { services, open: Mutex::default(), tasks: TaskTracker::new() });
+        listeners.open_profiles().await?;
+        if let Err(error) = listeners.follow_config().await {
+            tracing::warn!(%error, "the loopback endpoint stays closed");
+        }
+        let control = Socket::bind(&listeners.services.places.control_socket()?)?;
+        listeners.serve(
+            control,
+            control::router(listeners.clone()),
+            listeners.services.stop.clone(),
+        );
+        Ok(listeners)
+    }
+
+    pub async fn reload(&self) -> Result<()> {
+        self.services.reload().await?;
+        self.follow_config().await
+    }
+
+    /// Waits for the listeners to close after the daemon was told to stop.
+    pub async fn closed(&self) {
+        self.tasks.close();
+        let _ = tokio::time::timeout(FAREWELL, self.tasks.wait()).await;
+    }
+
+    pub(super) async fn follow_config(&self) -> Result<()> {
+        self.open_profiles().await?;
+        match self.services.config.get().endpoint_port {
+            Some(port) => self.listen_on(port).await.map(drop),
+            None => {
+                self.open.lock().await.endpoint = None;
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) async fn open_endpoint(&self, request: OpenEndpoint) -> Result<Endpoint> {
+        let (services, profile) =
+            (&self.services, request.profile.unwrap_or_else(Name::default_profile));
+        let secret = services.endpoint_secret(&profile, request.rotate).await?;
+        let configured = services.config.get().endpoint_port;
+        let (port, front) = self.listen_on(request.port.or(configured).unwrap_or(0)).await?;
+        if request.rotate {
+            front.evict(&profile);
+        }
+        if configured != Some(port) {
+            services.set_top_level("endpoint_port", Some(i64::from(port).into())).await?;
+        }
+        Ok(Endpoint { profile, url: format!("http://127.0.0.1:{port}{}", endpoint::PATH), secret })
+    }
+
+    async fn open_profiles(&self) -> Result<()> {
+        let (config, mut open) = (self.services.config.get(), self.open.lock().await);
+        open.profiles.retain(|name, _| config.profiles.contains_key(name));
+        for profile in config.profiles.keys() {
+            if !open.profiles.contains_key(profile) {
+                let (socket, stop) = (
+                    Socket::bind(&self.services.places.agent_socket(profile)?)?,
+                    self.services.stop.child_token(),
+                );
+                self.serve(
+                    socket,
+                    agent::router(Door {
+                        services: self.services.clone(),
+                        profile: profile.clone(),
+                    }),
+                    stop.clone(),
+                );
+                open.profiles.insert(profile.clone(), stop.drop_guard());
+            }
+        }
+        Ok(())
+    }
+
+    /// Port 0 is any free one, or the one that is already open.
+    async fn listen_on(&self, port: u16) -> Result<(u16, Arc<Front>)> {
+        let mut open = self.open.lock().await;
+        if let Some((bound, front, _)) =
+            open.endpoint.as_ref().filter(|(bound, ..)| port == 0 || port == *bound)
+        {
+            return Ok((*bound, front.clone()));
+        }
+        let unavailable = |cause: std::io::Error| {
+            let message = format!("cannot listen on 127.0.0.1:{port}: {cause}");
+            Error::new(
+                ErrorCode::InvalidConfig,
+                message,
+                "choose another port with gatepost endpoint --port",
+            )
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unavailable)?;
+        let (port, stop) =
+            (listener.local_addr().map_err(unavailable)?.port(), self.services.stop.child_token());
+        let front = Front::new(self.services.clone(), port, stop.clone());
+        self.serve(
+            listener.tap_io(|stream| drop(stream.set_nodelay(true))),
+            front.clone().router(),
+            stop.clone(),
+        );
+        open.endpoint = Some((port, front.clone(), stop.drop_guard()));
+        Ok((port, front))
+    }
+
+    fn serve(
+        &self,
+        listener: impl Listener<Addr: std::fmt::Debug>,
+        router: Router,
+        stop: CancellationToken,
+    ) {
+        self.tasks.spawn(
+            axum::serve(listener, router)
+                .with_graceful_shutdown(stop.cancelled_owned())
+                .into_future(),
+        );
+    }
+}

@@ -1,0 +1,12 @@
+//! The JSON API. Asking and approving are different sockets with different routers: a route that
+//! is not in [`agent`] cannot be reached by an agent at all.
+
+mod agent;
+mod control;
+mod endpoint;
+mod fetch;
+mod listeners;
+mod shared;
+mod wire;
+
+pub use listeners::Listeners;

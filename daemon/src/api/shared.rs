@@ -1,0 +1,97 @@
+//! What both kinds of socket offer.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{
+    Json, Router,
+    extract::{FromRef, State},
+    response::{IntoResponse, Response, Sse, sse},
+    routing::{get, post},
+};
+use futures::StreamExt;
+use gatepost_proto::{Consent, Error, Event, Hello, Name, SlotStatus, StartConsent, VERSION};
+use http::StatusCode;
+
+use super::wire::{Answer, Segment};
+use crate::{
+    domain::json::{self, Object},
+    service::{Ask, Audience, Hold, Services},
+};
+
+pub fn consent_routes<S>() -> Router<S>
+where
+    S: Clone + Send + Sync + 'static,
+    Arc<Services>: FromRef<S>,
+{
+    Router::new()
+        .route("/v1/consents/{id}", get(consent).delete(cancel))
+        .route("/v1/consents/{id}/complete", post(complete))
+}
+
+pub fn hello(profile: Option<Name>, capabilities: &[&str]) -> Json<Hello> {
+    Json(Hello {
+        version: VERSION.to_owned(),
+        capabilities: capabilities.iter().map(|&name| name.to_owned()).collect(),
+        profile,
+    })
+}
+
+pub async fn start_consent(
+    services: &Services,
+    request: StartConsent,
+    by_owner: bool,
+) -> Answer<(StatusCode, Json<Consent>)> {
+    let slot = services.slots.of(services.config.get().label(&request.label)?)?;
+    let ask = Ask {
+        grant: request.grant,
+        no_browser: request.browser == Some(false),
+        by_owner,
+        hearsay: None,
+    };
+    Ok((StatusCode::CREATED, Json(slot.start_consent(ask).await?)))
+}
+
+pub async fn slot_status(services: &Services, label: &Name) -> Answer<Json<SlotStatus>> {
+    let status = services.slots.status(services.config.get().label(label)?).await;
+    Ok(Json(status.ok_or_else(|| Error::internal("a sign-in without a slot"))?))
+}
+
+/// `session` does not expire while the stream is open.
+pub fn events(services: Arc<Services>, audience: Audience, session: Option<Hold>) -> Response {
+    let frames = services.events(audience).map(move |event| {
+        let _held = &session;
+        Ok::<_, Infallible>(frame(&event))
+    });
+    Sse::new(frames).into_response()
+}
+
+fn frame(event: &Event) -> sse::Event {
+    let tagged = json::raw(event);
+    let tagged = Object::parse(&tagged).unwrap_or_default();
+    let frame = |(name, data): (String, &serde_json::value::RawValue)| {
+        sse::Event::default().event(name).data(data.get().replace(['\r', '\n'], " "))
+    };
+    tagged.iter().next().map(frame).unwrap_or_default()
+}
+
+async fn consent(
+    State(services): State<Arc<Services>>,
+    Segment(id): Segment<String>,
+) -> Answer<Json<Consent>> {
+    Ok(Json(services.slots.consent(&id)?))
+}
+
+async fn complete(
+    State(services): State<Arc<Services>>,
+    Segment(id): Segment<String>,
+) -> Answer<Json<SlotStatus>> {
+    slot_status(&services, &services.slots.complete(&id).await?).await
+}
+
+async fn cancel(
+    State(services): State<Arc<Services>>,
+    Segment(id): Segment<String>,
+) -> Answer<StatusCode> {
+    services.slots.cancel(&id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,125 @@
+//! Reading requests and writing errors, so that every failure has the same shape.
+
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    response::{IntoResponse, Response},
+};
+use gatepost_proto::{Error, ErrorBody, ErrorCode, MAX_DOCUMENT_BYTES, text};
+use http::{StatusCode, request::Parts};
+use serde::de::DeserializeOwned;
+
+pub struct ApiError(Error);
+
+pub type Answer<T> = Result<T, ApiError>;
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        use ErrorCode::*;
+        let status = match self.0.code {
+            InvalidRequest => StatusCode::BAD_REQUEST,
+            SignInRequired | ConsentRequired => StatusCode::UNAUTHORIZED,
+            Forbidden | Denied | ApprovalExpired | InsufficientScope | ConsentRefused => {
+                StatusCode::FORBIDDEN
+            }
+            NotFound => StatusCode::NOT_FOUND,
+            AlreadyExists | InvalidConfig | ConsentNotNeeded | ConsentCancelled
+            | ConsentTimedOut | DeviceCodeExpired | Cancelled | ApprovalPending => {
+                StatusCode::CONFLICT
+            }
+            TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            LimitReached => StatusCode::TOO_MANY_REQUESTS,
+            DaemonUnavailable | StoreUnavailable | StoreLocked | StoreKeyMissing => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+            Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            // The rest are failures of a server, a provider or a setting.
+            _ => StatusCode::FAILED_DEPENDENCY,
+        };
+        (status, Json(ErrorBody { error: self.0 })).into_response()
+    }
+}
+
+pub async fn read_body(body: Body, limit: usize) -> Answer<Bytes> {
+    axum::body::to_bytes(body, limit).await.map_err(|_| {
+        let message = format!(
+            "the request's body broke off, or is larger than the limit of {} MiB",
+            limit >> 20
+        );
+        Error::new(ErrorCode::TooLarge, message, "send less at a time").into()
+    })
+}
+
+/// A JSON body of any content type, since `curl -d` calls everything a form. None at all is `{}`.
+pub struct Document<T, const LIMIT: usize = MAX_DOCUMENT_BYTES>(pub T);
+
+impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Document<T, LIMIT> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        let body = read_body(request.into_body(), LIMIT).await?;
+        let body = Some(body.trim_ascii()).filter(|body| !body.is_empty()).unwrap_or(b"{}");
+        if !body.starts_with(b"{") {
+            return Err(malformed("body", "it is not a JSON object"));
+        }
+        serde_json::from_slice(body).map(Self).map_err(|cause| malformed("body", cause))
+    }
+}
+
+/// The one parameter of a route's path.
+pub struct Segment<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        Path::from_request_parts(parts, state)
+            .await
+            .map(|Path(value)| Self(value))
+            .map_err(|cause| malformed("path", cause))
+    }
+}
+
+pub struct Parameters<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        Query::try_from_uri(&parts.uri)
+            .map(|Query(value)| Self(value))
+            .map_err(|cause| malformed("query", cause))
+    }
+}
+
+fn malformed(part: &str, cause: impl ToString) -> ApiError {
+    let message = format!(
+        "the request's {part} is not understood: {}",
+        text::excerpt(&cause.to_string(), 600)
+    );
+    Error::invalid(message, "compare it with docs/api.md").into()
+}
+
+pub async fn no_such_route() -> ApiError {
+    Error::new(
+        ErrorCode::NotFound,
+        "this socket has no such route",
+        "GET /v1/hello says what it offers",
+    )
+    .into()
+}
+
+pub async fn no_such_method() -> Response {
+    let error = Error::invalid(
+        "this route does not take that method",
+        "the Allow header lists those that it takes",
+    );
+    (StatusCode::METHOD_NOT_ALLOWED, Json(ErrorBody { error })).into_response()
+}

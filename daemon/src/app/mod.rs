@@ -1,0 +1,118 @@
+//! Putting the daemon together, and taking it down in order.
+
+mod program;
+
+use std::{future::Future, io, path::PathBuf, sync::Arc};
+
+use futures::{FutureExt, TryFutureExt};
+use gatepost_proto::{Name, Places, Result};
+pub use program::main;
+use rmcp::{RoleClient, transport::IntoTransport};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    api::Listeners,
+    mcp::upstream::Pipe,
+    platform::{config_file::ConfigFile, files, lock::InstanceLock, process::Spawner},
+    service::{Configuration, Factories, Services},
+};
+
+/// Describes a daemon before it starts.
+pub struct Builder {
+    places: Places,
+    key_file: Option<PathBuf>,
+    factories: Factories,
+}
+
+impl Builder {
+    pub fn new(places: Places) -> Self {
+        Self { places, key_file: None, factories: Factories::new() }
+    }
+
+    /// Keeps the store's key in this file, whatever the config says.
+    #[must_use]
+    pub fn key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.key_file = Some(path.into());
+        self
+    }
+
+    /// Adds a server that is reached through any rmcp transport. `connect` is called each time
+    /// that the server is started. It comes after the config's servers, and replaces one of the same label.
+    #[must_use]
+    pub fn server<Connecting, Transport, Fault, Adapter>(
+        mut self,
+        label: Name,
+        connect: impl Fn() -> Connecting + Send + Sync + 'static,
+    ) -> Self
+    where
+        Connecting: Future<Output = io::Result<Transport>> + Send + 'static,
+        Transport: IntoTransport<RoleClient, Fault, Adapter>,
+        Fault: std::error::Error + Send + 'static,
+    {
+        self.factories.insert(
+            label,
+            Box::new(move || {
+                connect().map_ok(|transport| Pipe::typed(transport.into_transport())).boxed()
+            }),
+        );
+        self
+    }
+
+    /// Takes the user's lock and opens the sockets. Call it inside a tokio runtime.
+    pub async fn start(self) -> Result<Daemon> {
+        let Self { places, key_file, factories } = self;
+        places.agent_socket(&Name::default_profile())?;
+        files::private_dir(&places.run_dir())?;
+        files::private_dir(&places.state_dir())?;
+        let lock = InstanceLock::take(&places).await?;
+        let spawner = Spawner::new(&places.run_dir());
+        if lock.after_crash {
+            spawner.end_leftovers();
+        }
+        let config = Configuration::load(
+            ConfigFile::locate(&places)?,
+            factories.keys().cloned().collect(),
+            key_file,
+        )?;
+        let services = Services::new(places, config, spawner, factories);
+        let listeners =
+            Listeners::open(services.clone()).await.inspect_err(|_| services.stop.cancel())?;
+        let remembering = services.clone();
+        let remembering =
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { remembering.remember_key_file().await },
+            ));
+        tracing::info!(version = gatepost_proto::VERSION, pid = std::process::id(), "ready");
+        Ok(Daemon { services, listeners, lock, _remembering: remembering })
+    }
+}
+
+/// A running daemon.
+pub struct Daemon {
+    services: Arc<Services>,
+    listeners: Arc<Listeners>,
+    lock: InstanceLock,
+    _remembering: AbortOnDropHandle<()>,
+}
+
+impl Daemon {
+    /// Applies `config.toml`. After an error the last good config stays.
+    pub async fn reload(&self) -> Result<()> {
+        self.listeners.reload().await
+    }
+
+    /// Waits until the owner asks the daemon to stop.
+    pub async fn stop_requested(&self) {
+        self.services.stop.cancelled().await;
+    }
+
+    /// Closes the sockets, withdraws the approvals, ends every server and stores every token.
+    /// The lock is held until the daemon is dropped.
+    pub async fn shut_down(&self) {
+        self.services.stop.cancel();
+        self.services.shut_down().await;
+        self.listeners.closed().await;
+        self.lock.mark_clean();
+        tracing::info!("stopped");
+    }
+}

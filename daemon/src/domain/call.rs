@@ -1,0 +1,153 @@
+//! A call as the gate sees it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use gatepost_proto::{Approval, Class, Error, Mode, Name, Result, text};
+use jiff::Timestamp;
+use serde_json::value::RawValue;
+
+use super::{
+    Digest,
+    catalog::Item,
+    json::{self, Ambiguity, MAX_DEPTH, Object},
+    message::Payload,
+};
+
+pub type SessionId = Arc<str>;
+
+/// The members that say what a call is. A server that ignores case must not find a second one.
+const DECISIVE_MEMBERS: [&str; 6] =
+    ["name", "uri", "ref", "arguments", "inputresponses", "requeststate"];
+
+/// Who is calling.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub session: SessionId,
+    pub profile: Name,
+    pub client: Option<String>,
+    pub workspace: Option<PathBuf>,
+    /// The session's own restriction.
+    pub mode: Option<Mode>,
+    /// Unrelated callers share a stateless session, so no answer may last for it.
+    pub stateless: bool,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub caller: Caller,
+    pub label: Name,
+    pub identity: Digest,
+    /// A tool's name, `METHOD:PATH` for an API, or the MCP method of a read.
+    pub tool: String,
+    pub definition: Option<Item>,
+    pub class: Class,
+    /// What is sent, and what the person is shown.
+    pub params: Payload,
+}
+
+impl Call {
+    /// What a standing answer is pinned to.
+    pub fn pin(&self) -> Digest {
+        let definition = self.definition.as_ref().map_or(&[][..], |item| item.fingerprint.as_ref());
+        Digest::of([
+            self.label.as_bytes(),
+            self.identity.as_ref(),
+            self.tool.as_bytes(),
+            definition,
+        ])
+    }
+
+    /// Equal for calls that are the same, `_meta` aside.
+    pub fn sameness(&self) -> Digest {
+        self.digest_without(&["_meta"])
+    }
+
+    /// Equal for all rounds of one call.
+    pub fn thread(&self) -> Digest {
+        self.digest_without(&["_meta", "inputResponses", "requestState"])
+    }
+
+    /// Names the further round that a result with this `requestState` allows.
+    pub fn continuation(&self, state: Option<&RawValue>) -> Digest {
+        let state = state.map(|state| {
+            serde_json::from_str(state.get()).unwrap_or_else(|_| state.get().to_owned())
+        });
+        Digest::of([self.thread().as_ref(), state.unwrap_or_default().as_bytes()])
+    }
+
+    /// The round that this call claims to be, if it is not a first one.
+    pub fn round(&self) -> Option<Digest> {
+        let params = Object::parse(&self.params)?;
+        let state = params.get("requestState");
+        state.or(params.get("inputResponses")).map(|_| self.continuation(state))
+    }
+
+    pub fn approval(&self, id: String, deadline: Timestamp) -> Approval {
+        let mut extra = Object::parse(&self.params).unwrap_or_default();
+        let arguments =
+            extra.get("arguments").map_or_else(|| Object::default().to_raw(), RawValue::to_owned);
+        extra.retain(|member| !matches!(member, "name" | "arguments" | "_meta"));
+        Approval {
+            id,
+            profile: self.caller.profile.clone(),
+            session: self.caller.session.to_string(),
+            client: self.caller.client.clone(),
+            workspace: self.caller.workspace.clone(),
+            server: self.label.clone(),
+            tool: self.tool.clone(),
+            description: self.definition.as_ref().and_then(Item::description),
+            class: self.class,
+            arguments: arguments.into(),
+            extra: (!extra.is_empty()).then(|| extra.to_raw().into()),
+            deadline,
+        }
+    }
+
+    fn digest_without(&self, ignored: &[&str]) -> Digest {
+        let mut params = Object::parse(&self.params).unwrap_or_default();
+        params.retain(|member| !ignored.contains(&member));
+        Digest::of([
+            self.caller.session.as_bytes(),
+            self.pin().as_ref(),
+            json::fingerprint(&params.to_raw()).as_ref(),
+        ])
+    }
+}
+
+/// Refuses parameters that policy, the person and the server might read differently.
+pub fn check_params(params: &RawValue) -> Result<()> {
+    let ambiguous = |key: &str| {
+        Error::invalid(
+            format!("the call has the key {} twice", text::excerpt(key, 64)),
+            "give each key once",
+        )
+    };
+    json::check_unambiguous(params).map_err(|ambiguity| match ambiguity {
+        Ambiguity::DuplicateKey(key) => ambiguous(&key),
+        Ambiguity::TooDeep => Error::invalid(
+            format!("the call nests deeper than {MAX_DEPTH} levels, which is the limit"),
+            "flatten it",
+        ),
+    })?;
+    let members = Object::parse(params).unwrap_or_default();
+    for (name, value) in members.iter() {
+        let folded = name.to_uppercase().to_lowercase();
+        let exact = folded == name || matches!(&*name, "inputResponses" | "requestState");
+        if !exact && DECISIVE_MEMBERS.contains(&folded.as_str()) {
+            return Err(Error::invalid(
+                format!(
+                    "the call has a key {}, which some servers would take for {folded}",
+                    text::excerpt(&name, 64)
+                ),
+                "spell it as the protocol does",
+            ));
+        }
+        if name == "arguments" && !value.get().starts_with('{') && value.get() != "null" {
+            return Err(Error::invalid(
+                "the call's arguments are not a JSON object",
+                "write them as {\"name\": value}",
+            ));
+        }
+    }
+    Ok(())
+}

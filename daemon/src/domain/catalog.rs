@@ -1,0 +1,120 @@
+//! What one server offers.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{
+    Digest,
+    json::{self, Object},
+    message::{Era, List, Payload},
+};
+
+/// For each list of one server.
+pub const MAX_ITEMS: usize = 10_000;
+
+/// A stored record, so fields are only ever added.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Catalog {
+    pub era: Era,
+    pub capabilities: Payload,
+    pub instructions: Option<String>,
+    pub lists: [Items; 4],
+}
+
+/// One list, by each item's name or URI, in the server's order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Items(IndexMap<Arc<str>, Item>);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Item {
+    pub definition: Payload,
+    pub fingerprint: Digest,
+}
+
+impl Catalog {
+    pub fn list(&self, list: List) -> &Items {
+        &self.lists[list as usize]
+    }
+
+    pub fn tool_names(&self) -> Vec<String> {
+        self.list(List::Tools).iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    /// Whether the server has a capability, or a flag inside it.
+    pub fn offers(&self, capability: &str, flag: Option<&str>) -> bool {
+        offers(&self.capabilities, capability, flag)
+    }
+
+    pub fn fingerprint(&self) -> Digest {
+        let about =
+            Digest::of([json::raw(&(self.era, &self.capabilities, &self.instructions)).get()]);
+        let lists = self
+            .lists
+            .iter()
+            .map(|items| Digest::of(items.iter().map(|(_, item)| item.fingerprint)));
+        Digest::of(lists.chain([about]))
+    }
+}
+
+pub fn offers(capabilities: &RawValue, capability: &str, flag: Option<&str>) -> bool {
+    let capabilities = Object::parse(capabilities).unwrap_or_default();
+    let offered = capabilities.get(capability).and_then(Object::parse);
+    offered.is_some_and(|offered| flag.is_none_or(|flag| offered.read(flag) == Some(true)))
+}
+
+impl Items {
+    /// Keeps the first of each name. An item that would make an agent reject the whole list, or
+    /// that two readers could read differently, is left out, and `false` says so.
+    pub fn add(&mut self, list: List, definition: &RawValue) -> bool {
+        let item = Object::parse(definition).unwrap_or_default();
+        let Some(key) = item.read::<String>(list.key()).filter(|key| !key.is_empty()) else {
+            return false;
+        };
+        let is_text = |name: &str| {
+            item.get(name).is_none_or(|value| value.get().starts_with('"') || value.get() == "null")
+        };
+        let well_formed = is_text("description")
+            && is_text("title")
+            && match list {
+                List::Tools => {
+                    item.get("inputSchema").and_then(Object::parse).is_some_and(|schema| {
+                        schema.get("type").is_none()
+                            || schema.read::<&str>("type") == Some("object")
+                    })
+                }
+                List::Prompts => true,
+                List::Resources | List::Templates => item.get("name").is_some() && is_text("name"),
+            };
+        if !well_formed || json::check_unambiguous(definition).is_err() {
+            return false;
+        }
+        let new = || Item {
+            definition: definition.to_owned().into(),
+            fingerprint: json::fingerprint(definition),
+        };
+        self.0.entry(key.into()).or_insert_with(new);
+        true
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Item> {
+        self.0.get(key)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &Item)> {
+        self.0.iter()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Item {
+    pub fn description(&self) -> Option<String> {
+        Object::parse(&self.definition)?.read("description")
+    }
+}

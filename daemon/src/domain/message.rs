@@ -1,0 +1,181 @@
+//! MCP as the rest of the daemon sees it: a method and a raw payload.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
+
+use super::json::{self, Object};
+
+/// JSON text that is passed on as it came.
+pub type Payload = Arc<RawValue>;
+
+pub const INVALID_REQUEST: i32 = -32600;
+pub const METHOD_NOT_FOUND: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
+pub const RESOURCE_NOT_FOUND: i32 = -32002;
+
+/// The two families of protocol revisions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Era {
+    /// Up to 2025-11-25: `initialize`, sessions, and requests from the server.
+    Legacy,
+    /// From 2026-07-28: stateless requests and `input_required`.
+    Modern,
+}
+
+/// The requests that are relayed from agents to servers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    List(List),
+    CallTool,
+    GetPrompt,
+    ReadResource,
+    Complete,
+    Subscribe,
+    Unsubscribe,
+    SetLevel,
+    Listen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum List {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl Method {
+    pub fn parse(name: &str) -> Option<Self> {
+        use Method::*;
+        let others =
+            [CallTool, GetPrompt, ReadResource, Complete, Subscribe, Unsubscribe, SetLevel, Listen];
+        others.into_iter().chain(self::List::ALL.map(List)).find(|method| method.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::List(List::Tools) => "tools/list",
+            Self::List(List::Prompts) => "prompts/list",
+            Self::List(List::Resources) => "resources/list",
+            Self::List(List::Templates) => "resources/templates/list",
+            Self::CallTool => "tools/call",
+            Self::GetPrompt => "prompts/get",
+            Self::ReadResource => "resources/read",
+            Self::Complete => "completion/complete",
+            Self::Subscribe => "resources/subscribe",
+            Self::Unsubscribe => "resources/unsubscribe",
+            Self::SetLevel => "logging/setLevel",
+            Self::Listen => "subscriptions/listen",
+        }
+    }
+}
+
+impl List {
+    pub const ALL: [Self; 4] = [Self::Tools, Self::Prompts, Self::Resources, Self::Templates];
+
+    /// The member of a result that holds the items.
+    pub fn member(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+            Self::Templates => "resourceTemplates",
+        }
+    }
+
+    /// The member that tells one item from another.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+
+    /// The capability that announces the list and its changes.
+    pub fn capability(self) -> &'static str {
+        if self == Self::Templates { "resources" } else { self.member() }
+    }
+}
+
+/// The `result` or the `error` of a response.
+#[derive(Debug)]
+pub enum Reply {
+    Result(Box<RawValue>),
+    Error(Box<RawValue>),
+}
+
+impl Reply {
+    pub fn result(result: &impl Serialize) -> Self {
+        Self::Result(json::raw(result))
+    }
+
+    pub fn error(code: i32, message: &str) -> Self {
+        Self::Error(json::raw(&json!({ "code": code, "message": message })))
+    }
+
+    /// A tool's result as plain text, which is what a model gets to read.
+    pub fn tool_text(text: &str, is_error: bool) -> Self {
+        Self::result(&json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }))
+    }
+}
+
+/// The code and message of a JSON-RPC error.
+pub fn describe_error(error: &RawValue) -> (i32, String) {
+    let error = Object::parse(error).unwrap_or_default();
+    (error.read("code").unwrap_or(INTERNAL_ERROR), error.read("message").unwrap_or_default())
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+/// What an agent is told outside any call.
+#[derive(Debug, Clone)]
+pub enum Notice {
+    ListChanged(List),
+    ResourceUpdated(Payload),
+    Log(Payload),
+}
+
+/// Whether a client with these capabilities can answer a server's request.
+pub fn can_answer(capabilities: &RawValue, method: &str, params: &RawValue) -> bool {
+    let capabilities = Object::parse(capabilities).unwrap_or_default();
+    let params = Object::parse(params).unwrap_or_default();
+    let part = |name: &str| capabilities.get(name).and_then(Object::parse);
+    match method {
+        "roots/list" => part("roots").is_some(),
+        "sampling/createMessage" => part("sampling").is_some_and(|sampling| {
+            params.get("tools").is_none() || sampling.get("tools").is_some()
+        }),
+        "elicitation/create" => {
+            part("elicitation").is_some_and(|modes| match params.read::<&str>("mode") {
+                Some("url") => modes.get("url").is_some(),
+                // Before there were modes, the bare capability meant forms.
+                _ => modes.get("form").is_some() || modes.get("url").is_none(),
+            })
+        }
+        _ => false,
+    }
+}
+
+impl LogLevel {
+    /// Whether an agent that set `wanted` is to get this log message.
+    pub fn admits(wanted: Option<Self>, message: &RawValue) -> bool {
+        let level = || Object::parse(message)?.read::<Self>("level");
+        wanted.is_none_or(|wanted| level().is_none_or(|level| level >= wanted))
+    }
+}

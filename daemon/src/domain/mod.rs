@@ -1,0 +1,26 @@
+//! Decisions, as pure functions and state machines. Nothing here does I/O or reads a clock.
+
+pub mod call;
+pub mod catalog;
+mod challenge;
+pub mod config;
+mod definition;
+mod digest;
+pub mod inbox;
+pub mod issuer;
+pub mod json;
+pub mod message;
+pub mod policy;
+pub mod restart;
+pub mod root;
+pub mod scopes;
+pub mod slot;
+pub mod template;
+mod tokens;
+pub mod view;
+
+pub use challenge::Challenge;
+pub use definition::{Definition, Target};
+pub use digest::Digest;
+pub use root::Root;
+pub use tokens::{Client, ClientAuth, Registration, Source, TokenSet};

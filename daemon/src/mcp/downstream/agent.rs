@@ -1,0 +1,147 @@
+//! The agent behind one request: what it can do, and the way back to it.
+
+use rmcp::{
+    Peer, RoleServer,
+    model::{
+        ClientResult, CustomNotification, CustomRequest, ProgressNotification,
+        ProgressNotificationParam, ProgressToken, ServerNotification, ServerRequest,
+    },
+    service::{PeerRequestOptions, RequestContext, RequestHandle},
+};
+use serde_json::{Value, value::RawValue};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    domain::{
+        json::{self, Object},
+        message::{Era, INTERNAL_ERROR, LogLevel, Payload, Reply, can_answer},
+    },
+    mcp::seam::{self, LOG_LEVEL, PROGRESS_TOKEN},
+};
+
+#[derive(Clone)]
+pub struct Agent {
+    pub era: Era,
+    pub name: Option<String>,
+    pub capabilities: Payload,
+    /// The level that a 2026 agent set for this request.
+    pub log_level: Option<LogLevel>,
+    /// Cancelled when the agent can no longer be waiting for an answer.
+    pub hung_up: CancellationToken,
+    peer: Option<Peer<RoleServer>>,
+    progress_token: Option<ProgressToken>,
+}
+
+impl Agent {
+    /// A caller of the JSON API, which can be asked and told nothing during a call.
+    pub fn plain() -> Self {
+        Self {
+            era: Era::Legacy,
+            name: None,
+            capabilities: Object::default().to_raw().into(),
+            log_level: None,
+            hung_up: CancellationToken::new(),
+            peer: None,
+            progress_token: None,
+        }
+    }
+
+    pub(super) fn of(context: &RequestContext<RoleServer>, hung_up: CancellationToken) -> Self {
+        let mut capabilities =
+            serde_json::to_value(context.client_capabilities().unwrap_or_default())
+                .unwrap_or_default();
+        // Tasks are not relayed, so no server may count on them.
+        capabilities.as_object_mut().map(|all| all.remove("tasks"));
+        capabilities
+            .get_mut("extensions")
+            .and_then(Value::as_object_mut)
+            .map(|all| all.remove("io.modelcontextprotocol/tasks"));
+        let is_legacy = context.protocol_version().is_none_or(|version| version.has_initialize());
+        Self {
+            era: if is_legacy { Era::Legacy } else { Era::Modern },
+            name: context.client_info().map(|client| client.name),
+            capabilities: json::raw(&capabilities).into(),
+            log_level: context
+                .meta
+                .get(LOG_LEVEL)
+                .and_then(|level| serde_json::from_value(level.clone()).ok()),
+            hung_up,
+            peer: Some(context.peer.clone()),
+            progress_token: context.meta.get_progress_token(),
+        }
+    }
+
+    /// Whether the agent speaks MCP, and so may give up on a call after a minute.
+    pub fn is_mcp(&self) -> bool {
+        self.peer.is_some()
+    }
+
+    pub fn wants_progress(&self) -> bool {
+        self.progress_token.is_some()
+    }
+
+    pub fn can_answer(&self, method: &str, params: &RawValue) -> bool {
+        can_answer(&self.capabilities, method, params)
+    }
+
+    pub async fn progress(&self, params: &RawValue) {
+        let Some(token) = self.progress_token.clone() else { return };
+        let mut params = Object::parse(params).unwrap_or_default();
+        params.set(PROGRESS_TOKEN, json::raw(&token));
+        // Typed, so that rmcp sends it on its request's stream and stops it on cancellation.
+        let mut stub = ProgressNotificationParam::new(token, 0.0);
+        stub.meta = Some(seam::seal(params.to_raw()).into());
+        self.send(ProgressNotification::new(stub).into()).await;
+    }
+
+    pub async fn notify(&self, method: &str, params: Box<RawValue>) {
+        self.send(CustomNotification::new(method, Some(sealed_params(params))).into()).await;
+    }
+
+    /// Puts a server's request to a 2025 agent. Dropping the future withdraws it.
+    pub async fn ask(&self, method: &str, params: Box<RawValue>) -> Reply {
+        let gone = || Reply::error(INTERNAL_ERROR, "The agent did not answer.");
+        let Some(peer) = &self.peer else { return gone() };
+        let request =
+            ServerRequest::CustomRequest(CustomRequest::new(method, Some(sealed_params(params))));
+        let mut question = Question(
+            peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok(),
+        );
+        let Some(handle) = &mut question.0 else { return gone() };
+        let answer = (&mut handle.rx).await;
+        question.0 = None;
+        match answer {
+            Ok(Ok(ClientResult::CustomResult(result))) => {
+                seam::open(result.0).unwrap_or_else(|fault| {
+                    Reply::error(
+                        INTERNAL_ERROR,
+                        &format!("The agent's answer {}.", fault.describe()),
+                    )
+                })
+            }
+            _ => gone(),
+        }
+    }
+
+    pub(super) async fn send(&self, notification: ServerNotification) {
+        if let Some(peer) = &self.peer {
+            // An agent that has left needs no news.
+            let _ = peer.send_notification(notification).await;
+        }
+    }
+}
+
+fn sealed_params(params: Box<RawValue>) -> Value {
+    Value::from_iter([("_meta", seam::seal(params).0)])
+}
+
+struct Question(Option<RequestHandle<RoleServer>>);
+
+impl Drop for Question {
+    fn drop(&mut self) {
+        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(handle.cancel(None));
+        }
+    }
+}

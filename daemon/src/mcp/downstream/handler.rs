@@ -1,0 +1,286 @@
+//! rmcp's `ServerHandler`, each relayed method of which only finds its parcel and seals its reply.
+
+#![expect(deprecated, reason = "logging and resources/subscribe are what 2025 agents speak")]
+
+use std::sync::{Arc, OnceLock};
+
+use gatepost_proto::VERSION;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::*,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use serde_json::json;
+use tokio::sync::broadcast::{Receiver, error::RecvError};
+use tokio_util::sync::CancellationToken;
+
+use super::{Agent, Relay, Relays, inbound::Parcel};
+use crate::{
+    domain::{
+        json::Object,
+        message::{List, Method, Notice, Reply},
+    },
+    mcp::seam,
+};
+
+type Context = RequestContext<RoleServer>;
+type Answer<T> = Result<T, ErrorData>;
+
+pub struct Handler {
+    relay: OnceLock<Arc<dyn Relay>>,
+    /// Over HTTP, only the first message tells whether the caller has a session of its own.
+    relays: Option<Arc<dyn Relays>>,
+}
+
+impl Handler {
+    pub fn of(relay: Arc<dyn Relay>) -> Self {
+        Self { relay: relay.into(), relays: None }
+    }
+
+    pub fn among(relays: Arc<dyn Relays>) -> Self {
+        Self { relay: OnceLock::new(), relays: Some(relays) }
+    }
+
+    fn relay(&self, stateful: bool) -> Answer<&Arc<dyn Relay>> {
+        if let (None, Some(relays)) = (self.relay.get(), &self.relays) {
+            let relay = if stateful { relays.open() } else { relays.stateless() };
+            let _ = self.relay.set(relay.map_err(|error| {
+                ErrorData::internal_error(format!("{error}; {}", error.hint), None)
+            })?);
+        }
+        self.relay.get().ok_or_else(|| ErrorData::internal_error("no session", None))
+    }
+
+    async fn pass(&self, method: Method, mut context: Context) -> Answer<Option<MetaObject>> {
+        let over_http = |context: &mut Context| {
+            context.extensions.get_mut::<http::request::Parts>()?.extensions.remove()
+        };
+        let parcel: Option<Parcel> =
+            context.extensions.remove().or_else(|| over_http(&mut context));
+        let Parcel { params, hung_up } = parcel
+            .ok_or_else(|| ErrorData::internal_error("the request lost its payload", None))?;
+        let agent = Agent::of(&context, hung_up);
+        let reply = tokio::select! {
+            biased;
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error(
+                "Outcome unknown: Gatepost stopped before the call was answered. Check before you repeat it.",
+                None,
+            )),
+            reply = self.relay(false)?.handle(method, params, &agent) => reply,
+        };
+        match reply {
+            Reply::Result(result) => Ok(Some(seam::seal(result))),
+            Reply::Error(error) => Err(seam::seal_error(error)),
+        }
+    }
+}
+
+impl ServerHandler for Handler {
+    /// Everything, since servers come and go while a session lasts.
+    fn get_info(&self) -> ServerConfig {
+        let info = json!({
+            "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
+            "serverInfo": { "name": "gatepost", "version": VERSION },
+            "capabilities": {
+                "tools": { "listChanged": true },
+                "prompts": { "listChanged": true },
+                "resources": { "listChanged": true, "subscribe": true },
+                "completions": {},
+                "logging": {},
+            },
+        });
+        serde_json::from_value(info).unwrap_or_default()
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Answer<InitializeResult> {
+        context.peer.set_peer_info(request.clone());
+        let mut result = self.negotiate_initialize(&request)?;
+        let relay = self.relay(true)?;
+        let agent = Agent::of(&context, CancellationToken::new());
+        relay.greeted(agent.clone());
+        tokio::spawn(tell_legacy_agent(agent, relay.notices()));
+        result.instructions = relay.instructions().await;
+        Ok(result)
+    }
+
+    async fn discover(&self, _context: Context) -> Answer<DiscoverResult> {
+        let mut result = DiscoverResult::from_server_info(
+            ProtocolVersion::KNOWN_VERSIONS.to_vec(),
+            self.get_info(),
+        );
+        result.instructions = self.relay(false)?.instructions().await;
+        Ok(result)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListToolsResult> {
+        Ok(ListToolsResult {
+            meta: self.pass(Method::List(List::Tools), context).await?,
+            ..Default::default()
+        })
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListPromptsResult> {
+        Ok(ListPromptsResult {
+            meta: self.pass(Method::List(List::Prompts), context).await?,
+            ..Default::default()
+        })
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListResourcesResult> {
+        Ok(ListResourcesResult {
+            meta: self.pass(Method::List(List::Resources), context).await?,
+            ..Default::default()
+        })
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Answer<ListResourceTemplatesResult> {
+        Ok(ListResourceTemplatesResult {
+            meta: self.pass(Method::List(List::Templates), context).await?,
+            ..Default::default()
+        })
+    }
+
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        context: Context,
+    ) -> Answer<CallToolResponse> {
+        let mut result = CallToolResult::default();
+        result.meta = self.pass(Method::CallTool, context).await?;
+        Ok(result.into())
+    }
+
+    async fn get_prompt(
+        &self,
+        _: GetPromptRequestParams,
+        context: Context,
+    ) -> Answer<GetPromptResponse> {
+        let mut result = GetPromptResult::new(Vec::new());
+        result.meta = self.pass(Method::GetPrompt, context).await?;
+        Ok(result.into())
+    }
+
+    async fn read_resource(
+        &self,
+        _: ReadResourceRequestParams,
+        context: Context,
+    ) -> Answer<ReadResourceResponse> {
+        let mut result = ReadResourceResult::new(Vec::new());
+        result.meta = self.pass(Method::ReadResource, context).await?;
+        Ok(result.into())
+    }
+
+    async fn complete(&self, _: CompleteRequestParams, context: Context) -> Answer<CompleteResult> {
+        let mut result = CompleteResult::default();
+        result.meta = self.pass(Method::Complete, context).await?;
+        Ok(result)
+    }
+
+    async fn subscribe(&self, _: SubscribeRequestParams, context: Context) -> Answer<()> {
+        self.pass(Method::Subscribe, context).await.map(drop)
+    }
+
+    async fn unsubscribe(&self, _: UnsubscribeRequestParams, context: Context) -> Answer<()> {
+        self.pass(Method::Unsubscribe, context).await.map(drop)
+    }
+
+    async fn set_level(&self, _: SetLevelRequestParams, context: Context) -> Answer<()> {
+        self.pass(Method::SetLevel, context).await.map(drop)
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
+        let relay = self.relay(false)?;
+        let mut notices = relay.notices();
+        let tell = async {
+            while let Some(notifications) = next_notifications(&mut notices).await {
+                for notification in notifications {
+                    // The sink refuses what this subscription did not ask for.
+                    let _ = context.sink().send(notification).await;
+                }
+            }
+        };
+        tokio::select! {
+            () = context.cancelled() => {}
+            () = relay.watch(context.accepted().resource_subscriptions.clone().unwrap_or_default()) => {}
+            () = tell => {}
+        }
+        Ok(())
+    }
+
+    async fn on_roots_list_changed(&self, _context: NotificationContext<RoleServer>) {
+        if let Some(relay) = self.relay.get() {
+            relay.roots_changed().await;
+        }
+    }
+
+    /// rmcp checks the `Mcp-Param-*` headers against this.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        let definition = self.relay(false).ok()?.tool(name)?;
+        let schema: JsonObject = Object::parse(&definition)?.read("inputSchema")?;
+        Some(Tool::new(name.to_owned(), "", schema))
+    }
+}
+
+async fn tell_legacy_agent(agent: Agent, mut notices: Receiver<Notice>) {
+    while let Some(notifications) = next_notifications(&mut notices).await {
+        for notification in notifications {
+            agent.send(notification).await;
+        }
+    }
+}
+
+/// An agent that fell behind is told that every list may have changed.
+async fn next_notifications(notices: &mut Receiver<Notice>) -> Option<Vec<ServerNotification>> {
+    let notices = match notices.recv().await {
+        Ok(notice) => vec![notice],
+        Err(RecvError::Lagged(_)) => {
+            [List::Tools, List::Prompts, List::Resources].map(Notice::ListChanged).into()
+        }
+        Err(RecvError::Closed) => return None,
+    };
+    Some(notices.into_iter().filter_map(notification).collect())
+}
+
+fn notification(notice: Notice) -> Option<ServerNotification> {
+    let stub = match notice {
+        Notice::ListChanged(list) => {
+            json!({ "method": format!("notifications/{}/list_changed", list.capability()) })
+        }
+        Notice::Log(params) => {
+            let sealed = json!({ "_meta": seam::seal((*params).to_owned()) });
+            return Some(CustomNotification::new("notifications/message", Some(sealed)).into());
+        }
+        Notice::ResourceUpdated(params) => json!({
+            "method": "notifications/resources/updated",
+            "params": { "uri": Object::parse(&params)?.read::<String>("uri")?, "_meta": seam::seal((*params).to_owned()) },
+        }),
+    };
+    serde_json::from_value(stub).ok()
+}

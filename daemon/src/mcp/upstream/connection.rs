@@ -1,0 +1,218 @@
+//! An open connection to a server.
+
+use std::{collections::HashSet, sync::Arc};
+
+use gatepost_proto::{Error, ErrorCode, Name, Result};
+use parking_lot::Mutex;
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{
+        ClientNotification, ClientRequest, CustomNotification, CustomRequest, ListToolsResult,
+        ServerResult,
+    },
+    service::PeerRequestOptions,
+    transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
+};
+use serde_json::{Map, Value, json, value::RawValue};
+
+use super::{
+    Exchange,
+    exchange::AsideSender,
+    switchboard::{Outgoing, Switchboard},
+};
+use crate::{
+    domain::{
+        call::SessionId,
+        catalog::offers,
+        json::{self, Object},
+        message::{Era, List, LogLevel, Method, Payload, Reply},
+    },
+    mcp::{
+        lines::Fault,
+        seam::{self, CAPABILITIES, LOG_LEVEL, SEAL},
+    },
+};
+
+pub struct Connection {
+    pub label: Name,
+    pub era: Era,
+    pub capabilities: Payload,
+    pub instructions: Option<String>,
+    pub(super) peer: Peer<RoleClient>,
+    pub(super) board: Arc<Switchboard>,
+    /// Whether parts of each request are repeated in HTTP headers.
+    pub(super) mirrors_headers: bool,
+    pub(super) lowest_log_level: Mutex<Option<LogLevel>>,
+}
+
+pub struct Request {
+    pub method: Method,
+    pub params: Payload,
+    /// `None` for the daemon's own requests.
+    pub owner: Option<SessionId>,
+    pub capabilities: Option<Payload>,
+    pub log_level: Option<LogLevel>,
+    pub wants_progress: bool,
+}
+
+impl Request {
+    pub fn own(method: Method, params: &Value) -> Self {
+        Self {
+            method,
+            params: json::raw(params).into(),
+            owner: None,
+            capabilities: None,
+            log_level: None,
+            wants_progress: false,
+        }
+    }
+}
+
+impl Connection {
+    pub async fn send(self: &Arc<Self>, request: Request) -> Result<Exchange> {
+        let mut hop = Map::new();
+        if self.era == Era::Modern {
+            hop.extend(
+                request
+                    .capabilities
+                    .map(|capabilities| (CAPABILITIES.to_owned(), json!(capabilities))),
+            );
+            hop.extend(request.log_level.map(|level| (LOG_LEVEL.to_owned(), json!(level))));
+        } else if let Some(level) = request.log_level {
+            self.lower_log_level(level).await?;
+        }
+        let (sender, asides) = AsideSender::channel();
+        let mirrored = Object::parse(&request.params)
+            .filter(|_| self.mirrors_headers)
+            .map(|params| seam::skeleton(&params));
+        let mut stub =
+            CustomRequest::new(request.method.name(), Some(mirrored.unwrap_or_default().into()));
+        stub.extensions.insert(Outgoing {
+            params: request.params,
+            hop,
+            wants_progress: request.wants_progress,
+            shows_tools: self.mirrors_headers && request.method == Method::List(List::Tools),
+            owner: request.owner,
+            asides: sender,
+        });
+        let sent = self.peer.send_cancellable_request(
+            ClientRequest::CustomRequest(stub),
+            PeerRequestOptions::no_options(),
+        );
+        let handle = sent.await.map_err(|_| {
+            let message = format!("{} stopped before the request was sent", self.label);
+            Error::new(
+                ErrorCode::ServerUnavailable,
+                message,
+                "repeat the call, which starts it again",
+            )
+            .retryable()
+        })?;
+        Ok(Exchange { connection: self.clone(), handle: Some(handle), asides })
+    }
+
+    /// A 2025 server has one level for everyone, so it gets the lowest and each session filters.
+    async fn lower_log_level(self: &Arc<Self>, level: LogLevel) -> Result<()> {
+        let lowest = *self.lowest_log_level.lock();
+        if lowest.is_none_or(|lowest| level < lowest) && offers(&self.capabilities, "logging", None)
+        {
+            *self.lowest_log_level.lock() = Some(level);
+            Box::pin(self.send(Request::own(Method::SetLevel, &json!({ "level": level }))))
+                .await?
+                .answer()
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn roots_changed(&self) {
+        let notification = CustomNotification::new("notifications/roots/list_changed", None);
+        // A server that has gone will ask for the roots when it is back.
+        let _ =
+            self.peer.send_notification(ClientNotification::CustomNotification(notification)).await;
+    }
+
+    /// Whether a session's call is in flight.
+    pub fn is_busy(&self) -> bool {
+        self.board.is_busy()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.peer.is_transport_closed()
+    }
+
+    pub(super) fn lost(&self) -> Error {
+        outcome_unknown(&format!(
+            "{} stopped or closed the connection before it answered",
+            self.label
+        ))
+    }
+
+    pub(super) fn reply_of(&self, answer: Result<ServerResult, ServiceError>) -> Result<Reply> {
+        let reply = match answer {
+            Ok(ServerResult::CustomResult(result)) => seam::open(result.0),
+            Ok(ServerResult::ListToolsResult(stubs)) => {
+                usable_tools(&stubs).map(Reply::Result).ok_or(Fault::NotJson)
+            }
+            Ok(_) => Err(Fault::NotJson),
+            Err(ServiceError::TransportSend(error)) => {
+                return Err(cause_of(&error).unwrap_or_else(|| self.lost()));
+            }
+            Err(_) => return Err(self.lost()),
+        };
+        reply.map_err(|fault| {
+            let message = format!(
+                "the answer of {} {}, and was dropped; the call itself did run",
+                self.label,
+                fault.describe()
+            );
+            match fault {
+                Fault::TooLarge => {
+                    Error::new(ErrorCode::TooLarge, message, "ask for less at a time")
+                }
+                Fault::NotJson => {
+                    Error::new(ErrorCode::ServerError, message, "report it to the server's author")
+                }
+            }
+        })
+    }
+}
+
+pub fn outcome_unknown(cause: &str) -> Error {
+    Error::new(
+        ErrorCode::OutcomeUnknown,
+        format!("outcome unknown: {cause}"),
+        "the call may or may not have taken effect; check before you repeat it",
+    )
+}
+
+/// Our own error, where rmcp has wrapped one.
+pub(super) fn cause_of(error: &DynamicTransportError) -> Option<Error> {
+    match error.error.downcast_ref::<StreamableHttpError<Error>>() {
+        Some(StreamableHttpError::Client(error)) => Some(error.clone()),
+        Some(
+            StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_),
+        ) => Some(
+            Error::new(
+                ErrorCode::ServerUnavailable,
+                "the server keeps ending its session",
+                "try again shortly",
+            )
+            .retryable(),
+        ),
+        _ => error.error.downcast_ref::<Error>().cloned(),
+    }
+}
+
+/// rmcp removes the stubs of tools whose header annotations are invalid, as the protocol demands.
+fn usable_tools(stubs: &ListToolsResult) -> Option<Box<RawValue>> {
+    let original: Object<'_> =
+        serde_json::from_str(stubs.meta.as_ref()?.get(SEAL)?.as_str()?).ok()?;
+    let usable: HashSet<&str> = stubs.tools.iter().map(|tool| &*tool.name).collect();
+    let name = |tool: &RawValue| Object::parse(tool)?.read::<String>("name");
+    let mut tools: Vec<&RawValue> = original.read("tools")?;
+    tools.retain(|tool| name(tool).is_some_and(|name| usable.contains(&*name)));
+    let mut result = original.clone();
+    result.set("tools", json::raw(&tools));
+    Some(result.to_raw())
+}

@@ -1,0 +1,335 @@
+//! Finding out which era a server speaks, and greeting it.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, Shared},
+};
+use gatepost_proto::{Error, ErrorCode, Name, VERSION};
+use rmcp::{
+    ClientHandler, ErrorData, RoleClient,
+    model::{ClientConfig, CustomRequest, CustomResult, ProtocolVersion, RequestId},
+    service::{
+        ClientInitializeError, ClientLifecycleMode, RequestContext,
+        serve_client_with_lifecycle_and_ct,
+    },
+    transport::Transport,
+};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use tokio::{sync::oneshot, time::Instant};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{
+    Aside, Connection, HttpSender, Observer, Pipe,
+    connection::cause_of,
+    http::HttpClient,
+    pipe::PipeTransport,
+    sse,
+    switchboard::{ASK, PROBE_ID, Switchboard},
+};
+use crate::{
+    domain::{
+        json::Object,
+        message::{Era, INVALID_REQUEST, METHOD_NOT_FOUND, Reply},
+    },
+    mcp::{
+        frame::{Frame, Kind},
+        lines::Line,
+        seam,
+    },
+};
+
+const PROBE_TICK: Duration = Duration::from_millis(100);
+
+/// All that a greeting needs besides the channel.
+pub struct Dial {
+    pub label: Name,
+    pub observer: Arc<dyn Observer>,
+    /// The era to speak. Found out if absent.
+    pub era: Option<Era>,
+    /// How long a server may sit on a probe that it has read before it counts as an old one.
+    pub patience: Duration,
+    pub has_roots: bool,
+}
+
+pub struct Failed {
+    pub error: Error,
+    /// An era that may fare better on a new channel.
+    pub try_era: Option<Era>,
+}
+
+/// The protocol's own task, which ends when this is dropped.
+pub struct Running {
+    stop: DropGuard,
+    stopped: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Running {
+    pub async fn closed(&self) {
+        self.stopped.clone().await;
+    }
+
+    pub async fn close(self) {
+        drop(self.stop);
+        self.stopped.await;
+    }
+}
+
+type Greeted = Result<(Arc<Connection>, Running), Failed>;
+
+impl Dial {
+    pub async fn pipe(&self, mut pipe: Pipe) -> Greeted {
+        let board = Switchboard::new(self.observer.clone());
+        let era = match self.era {
+            Some(era) => era,
+            // An old server may exit on a method that it does not know.
+            None => self
+                .probe(&mut pipe, &board)
+                .await
+                .ok_or_else(|| Failed { error: self.closed(), try_era: Some(Era::Legacy) })?,
+        };
+        let transport = PipeTransport { pipe, board: board.clone(), decoded: VecDeque::new() };
+        self.greet(transport, board, Some(era), false).await
+    }
+
+    pub async fn http(&self, sender: Arc<dyn HttpSender>) -> Greeted {
+        let board = Switchboard::new(self.observer.clone());
+        let client =
+            HttpClient { sender: sender.clone(), board: board.clone(), may_be_sse: Arc::default() };
+        let may_be_sse = client.may_be_sse.clone();
+        let failed = match self.greet(client.into_transport(), board, self.era, true).await {
+            Err(failed) if may_be_sse.load(Relaxed) => failed,
+            other => return other,
+        };
+        match sse::open_legacy(sender).await {
+            Ok(pipe) => {
+                let board = Switchboard::new(self.observer.clone());
+                let transport =
+                    PipeTransport { pipe, board: board.clone(), decoded: VecDeque::new() };
+                self.greet(transport, board, Some(Era::Legacy), false).await
+            }
+            Err(error) if error.needs_sign_in() => Err(Failed { error, try_era: None }),
+            Err(_) => Err(Failed { try_era: self.era.map(|_| Era::Modern), ..failed }),
+        }
+    }
+
+    /// rmcp's own probe gives up ten seconds after the start, which takes a slow start for an old
+    /// server. This one counts only the time since the server read it.
+    async fn probe(&self, pipe: &mut Pipe, board: &Switchboard) -> Option<Era> {
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": ProtocolVersion::V_2026_07_28,
+            "io.modelcontextprotocol/clientInfo": { "name": "gatepost", "version": VERSION },
+            seam::CAPABILITIES: {},
+        });
+        let probe = json!({ "jsonrpc": "2.0", "id": PROBE_ID, "method": "server/discover", "params": { "_meta": meta } });
+        (pipe.send)(probe.to_string()).await.ok()?;
+        let mut read_at = Instant::now();
+        while read_at.elapsed() < self.patience {
+            if let Ok(line) = tokio::time::timeout(PROBE_TICK, pipe.incoming.next()).await {
+                let line = line?;
+                match era_in_answer(&line) {
+                    Some(era) => return Some(era),
+                    None => drop(board.decode(&line, None)),
+                }
+            }
+            if (pipe.is_starting)() {
+                read_at = Instant::now();
+            }
+        }
+        Some(Era::Legacy)
+    }
+
+    async fn greet(
+        &self,
+        transport: impl Transport<RoleClient> + 'static,
+        board: Arc<Switchboard>,
+        era: Option<Era>,
+        is_http: bool,
+    ) -> Greeted {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        let lifecycle = match era {
+            Some(Era::Legacy) => ClientLifecycleMode::Initialize,
+            Some(Era::Modern) => ClientLifecycleMode::Discover { preferred_versions },
+            None => ClientLifecycleMode::Auto { preferred_versions, legacy_version: None },
+        };
+        let stop = CancellationToken::new();
+        let guard = stop.clone().drop_guard();
+        let client = Client { board: board.clone(), info: self.client_info() };
+        let service = serve_client_with_lifecycle_and_ct(client, transport, lifecycle, stop).await;
+        let service = service.map_err(|error| self.explain(error, era, &board))?;
+
+        let is_legacy =
+            service.peer_info().is_none_or(|info| info.protocol_version.has_initialize());
+        let hello = board.hello().unwrap_or_default();
+        let hello = Object::parse(&hello).unwrap_or_default();
+        let connection = Connection {
+            label: self.label.clone(),
+            era: if is_legacy { Era::Legacy } else { Era::Modern },
+            capabilities: hello
+                .get("capabilities")
+                .map(RawValue::to_owned)
+                .unwrap_or_default()
+                .into(),
+            instructions: hello.read("instructions"),
+            peer: service.peer().clone(),
+            board: board.clone(),
+            mirrors_headers: is_http && !is_legacy,
+            lowest_log_level: None.into(),
+        };
+        Ok((
+            Arc::new(connection),
+            Running { stop: guard, stopped: service.waiting().map(drop).boxed().shared() },
+        ))
+    }
+
+    /// A 2025 server is greeted once for all sessions, so it hears of all that any might answer.
+    fn client_info(&self) -> ClientConfig {
+        let mut capabilities = json!({ "sampling": {}, "elicitation": { "form": {}, "url": {} } });
+        if self.has_roots {
+            capabilities["roots"] = json!({ "listChanged": true });
+        }
+        let info = json!({
+            "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
+            "capabilities": capabilities,
+            "clientInfo": { "name": "gatepost", "version": VERSION },
+        });
+        serde_json::from_value(info).unwrap_or_default()
+    }
+
+    fn explain(
+        &self,
+        error: ClientInitializeError,
+        era: Option<Era>,
+        board: &Switchboard,
+    ) -> Failed {
+        let label = &self.label;
+        let other_era = Some(if era == Some(Era::Legacy) { Era::Modern } else { Era::Legacy });
+        let refused = |what: String| {
+            Error::new(
+                ErrorCode::ServerError,
+                format!("{label} {what}"),
+                format!("gatepost logs {label}"),
+            )
+        };
+        let (error, try_era) = match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+                (self.explain(*fallback, era, board).error, None)
+            }
+            ClientInitializeError::TransportError { error, .. } => (
+                cause_of(&error).or_else(|| board.take_failure()).unwrap_or_else(|| self.closed()),
+                None,
+            ),
+            ClientInitializeError::ConnectionClosed(_) => (
+                board.take_failure().unwrap_or_else(|| self.closed()),
+                other_era.filter(|_| era == Some(Era::Modern)),
+            ),
+            ClientInitializeError::JsonRpcError(error) => {
+                self.observer.noise(&format!("the handshake was refused: {}", error.message));
+                (
+                    refused(format!("refused the MCP handshake with error {}", error.code.0)),
+                    other_era,
+                )
+            }
+            ClientInitializeError::NoCompatibleProtocolVersion { .. } => (
+                refused("speaks no MCP revision from 2024-11-05 to 2026-07-28".to_owned()),
+                other_era,
+            ),
+            _ => (
+                refused("did not answer the handshake as an MCP server does".to_owned()),
+                other_era,
+            ),
+        };
+        Failed { error, try_era }
+    }
+
+    fn closed(&self) -> Error {
+        let label = &self.label;
+        Error::new(
+            ErrorCode::ServerUnavailable,
+            format!("{label} stopped before it was ready"),
+            format!("gatepost logs {label}"),
+        )
+    }
+}
+
+fn era_in_answer(line: &Line) -> Option<Era> {
+    let Line::Text(text) = line else { return None };
+    let frames = Frame::parse(text)?;
+    let Kind::Response { body, .. } = frames.first()?.kind() else { return None };
+    let versions: Vec<ProtocolVersion> =
+        Object::parse(body).and_then(|body| body.read("supportedVersions")).unwrap_or_default();
+    Some(if versions.contains(&ProtocolVersion::V_2026_07_28) { Era::Modern } else { Era::Legacy })
+}
+
+struct Client {
+    board: Arc<Switchboard>,
+    info: ClientConfig,
+}
+
+/// A server's request, as the switchboard wrapped it.
+#[derive(Deserialize)]
+struct Ask {
+    method: String,
+    params: String,
+    call: Option<RequestId>,
+}
+
+impl Client {
+    async fn answer(&self, ask: Ask) -> Reply {
+        let Ask { method, params, call } = ask;
+        if !["roots/list", "sampling/createMessage", "elicitation/create"]
+            .contains(&method.as_str())
+        {
+            return Reply::error(METHOD_NOT_FOUND, "Method not found");
+        }
+        let params = RawValue::from_string(params).unwrap_or_default();
+        let Some(asides) =
+            call.filter(|_| method != "roots/list").and_then(|call| self.board.asides_of(&call))
+        else {
+            return self.board.observer.ask_owner(&method, &params).await.unwrap_or_else(|| {
+                let message = "Gatepost shares this server and cannot tell which agent this request is for. \
+                               Set share = \"session\" for it in Gatepost's config to give each agent its own.";
+                self.board.observer.noise(&format!("refused {method}: {message}"));
+                Reply::error(INVALID_REQUEST, message)
+            });
+        };
+        let (answer, answered) = oneshot::channel();
+        asides.send(Aside::Ask { method, params, answer });
+        answered.await.unwrap_or_else(|_| {
+            Reply::error(INVALID_REQUEST, "The call that this request belongs to has ended.")
+        })
+    }
+}
+
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        self.info.clone()
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        context: RequestContext<RoleClient>,
+    ) -> Result<CustomResult, ErrorData> {
+        let ask = request
+            .params
+            .filter(|_| request.method == ASK)
+            .and_then(|params| serde_json::from_value(params).ok());
+        let ask = ask.ok_or_else(|| {
+            ErrorData::invalid_request("not a request that Gatepost relays", None)
+        })?;
+        match context.ct.run_until_cancelled(self.answer(ask)).await {
+            Some(Reply::Result(result)) => {
+                Ok(CustomResult(Value::from_iter([("_meta", seam::seal(result).0)])))
+            }
+            Some(Reply::Error(error)) => Err(seam::seal_error(error)),
+            None => Err(ErrorData::internal_error("cancelled", None)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Reading all of a server's lists.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use gatepost_proto::{Error, ErrorCode, MAX_MESSAGE_BYTES, Result};
+use serde_json::{json, value::RawValue};
+
+use super::{Connection, Request};
+use crate::domain::{
+    catalog::{Catalog, Items, MAX_ITEMS, offers},
+    json::Object,
+    message::{List, METHOD_NOT_FOUND, Method, Reply, describe_error},
+};
+
+/// For all but the first page of tools, without which a server is of no use.
+const PAGING_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PAGES: usize = MAX_ITEMS;
+
+impl Connection {
+    pub async fn read_catalog(self: &Arc<Self>) -> Result<Catalog> {
+        let [tools, prompts, resources, templates] = List::ALL.map(|list| self.read_list(list));
+        let lists = tokio::try_join!(tools, prompts, resources, templates)?.into();
+        Ok(Catalog {
+            era: self.era,
+            capabilities: self.capabilities.clone(),
+            instructions: self.instructions.clone(),
+            lists,
+        })
+    }
+
+    /// If paging cannot finish, what was gathered is kept.
+    async fn read_list(self: &Arc<Self>, list: List) -> Result<Items> {
+        let declared = |list: List| offers(&self.capabilities, list.capability(), None);
+        let mut pages = Pages { connection: self, list, items: Items::default(), bytes: 0 };
+        // A server that declares nothing at all usually has tools.
+        if !(declared(list) || list == List::Tools && !List::ALL.into_iter().any(declared)) {
+            return Ok(pages.items);
+        }
+        let mut cursor = None;
+        if list == List::Tools {
+            cursor = pages.read(None).await?;
+        }
+        let rest = async {
+            if list != List::Tools {
+                cursor = pages.read(None).await?;
+            }
+            let mut seen = HashSet::new();
+            while let Some(next) = cursor.take().filter(|next| {
+                seen.len() < MAX_PAGES && seen.insert(crate::domain::Digest::of([next]))
+            }) {
+                cursor = pages.read(Some(&next)).await?;
+            }
+            Result::<()>::Ok(())
+        };
+        match tokio::time::timeout(PAGING_TIMEOUT, rest).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) if list == List::Tools && error.code == ErrorCode::LimitReached => {
+                return Err(error);
+            }
+            _ => self.board.observer.noise(&format!(
+                "{} did not finish; serving what it gave",
+                Method::List(list).name()
+            )),
+        }
+        Ok(pages.items)
+    }
+}
+
+struct Pages<'a> {
+    connection: &'a Arc<Connection>,
+    list: List,
+    items: Items,
+    bytes: usize,
+}
+
+impl Pages<'_> {
+    /// Reads one page, and gives the cursor of the next.
+    async fn read(&mut self, cursor: Option<&str>) -> Result<Option<String>> {
+        let (connection, method) = (self.connection, Method::List(self.list));
+        let (label, observer) = (&connection.label, &connection.board.observer);
+        let params = cursor.map_or_else(|| json!({}), |cursor| json!({ "cursor": cursor }));
+        let page = match connection.send(Request::own(method, &params)).await?.answer().await? {
+            Reply::Result(page) => page,
+            Reply::Error(error) => {
+                let (code, message) = describe_error(&error);
+                if code == METHOD_NOT_FOUND {
+                    return Ok(None);
+                }
+                observer.noise(&format!("{} failed: {message}", method.name()));
+                let message = format!("{label} answered {} with error {code}", method.name());
+                return Err(Error::new(
+                    ErrorCode::ServerError,
+                    message,
+                    format!("gatepost logs {label}"),
+                ));
+            }
+        };
+        self.bytes += page.get().len();
+        let page = Object::parse(&page).unwrap_or_default();
+        for item in page.read::<Vec<&RawValue>>(self.list.member()).unwrap_or_default() {
+            if !self.items.add(self.list, item) {
+                observer.noise(&format!("left a malformed item out of {}", method.name()));
+            }
+            if self.items.len() > MAX_ITEMS || self.bytes > MAX_MESSAGE_BYTES {
+                let limit = format!("{MAX_ITEMS} items or {} MiB", MAX_MESSAGE_BYTES >> 20);
+                let message = format!(
+                    "the {} of {label} are more than the limit of {limit}",
+                    self.list.member()
+                );
+                return Err(Error::new(
+                    ErrorCode::LimitReached,
+                    message,
+                    "set the server up to offer fewer",
+                ));
+            }
+        }
+        Ok(page.read::<String>("nextCursor").filter(|cursor| !cursor.is_empty()))
+    }
+}

@@ -1,0 +1,118 @@
+//! The authorization code grant with PKCE.
+
+use std::collections::HashMap;
+
+use gatepost_proto::{Error, ErrorCode, Name, Result, text};
+use http::StatusCode;
+use indexmap::IndexMap;
+use oauth2::{
+    AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, Scope, basic::BasicClient,
+};
+use url::Url;
+
+use super::{Provider, TokenEndpoint, failure::Refusal};
+use crate::domain::{TokenSet, issuer, scopes::OFFLINE_ACCESS};
+
+/// The parameters that the browser came back with.
+pub type Redirect = HashMap<String, String>;
+
+pub struct CodeFlow {
+    pub url: Url,
+    pub state: CsrfToken,
+    verifier: PkceCodeVerifier,
+    redirect_uri: String,
+    scopes: Vec<String>,
+    expects_iss: bool,
+    /// With endpoints set by hand, nothing says what the provider calls itself.
+    knows_issuer: bool,
+}
+
+impl CodeFlow {
+    pub fn begin(
+        provider: &Provider,
+        endpoint: &TokenEndpoint,
+        redirect_uri: &str,
+        scopes: Vec<String>,
+        extra: &IndexMap<String, String>,
+    ) -> Result<Self> {
+        let authorize = provider.metadata.authorization_endpoint.clone();
+        let authorize = authorize.ok_or_else(|| Error::internal("no authorization endpoint"))?;
+        let client =
+            BasicClient::new(ClientId::new(endpoint.source.client.id.clone().unwrap_or_default()))
+                .set_auth_uri(AuthUrl::from_url(authorize));
+
+        let mut params: IndexMap<&str, &str> = IndexMap::from([("redirect_uri", redirect_uri)]);
+        params.extend(provider.resource.as_deref().map(|resource| ("resource", resource)));
+        // OpenID Connect ignores offline_access without this.
+        params.extend(
+            scopes.iter().any(|scope| scope == OFFLINE_ACCESS).then_some(("prompt", "consent")),
+        );
+        params.extend(extra.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let request = client
+            .authorize_url(CsrfToken::new_random)
+            .add_scopes(scopes.iter().cloned().map(Scope::new))
+            .set_pkce_challenge(challenge);
+        let set = params.into_iter().filter(|(_, value)| !value.is_empty());
+        let (url, state) =
+            set.fold(request, |request, (name, value)| request.add_extra_param(name, value)).url();
+        Ok(Self {
+            url,
+            state,
+            verifier,
+            redirect_uri: redirect_uri.to_owned(),
+            scopes,
+            expects_iss: provider.metadata.sends_iss,
+            knows_issuer: provider.knows_issuer,
+        })
+    }
+
+    /// Takes a redirect whose `state` was already matched.
+    pub async fn finish(
+        self,
+        label: &Name,
+        endpoint: &TokenEndpoint,
+        redirect: &Redirect,
+    ) -> Result<TokenSet> {
+        let param = |name: &str| redirect.get(name).map(String::as_str);
+        self.check_issuer(label, &endpoint.source.issuer, param("iss"))?;
+        let Some(code) = param("code").filter(|_| param("error").is_none()) else {
+            let refusal =
+                Refusal::new(StatusCode::OK, true, param("error"), param("error_description"), &[]);
+            let declined = param("error") == Some("access_denied");
+            let hint =
+                if declined { format!("gatepost login {label}") } else { refusal.hint(label) };
+            let message = format!("the sign-in to {label} was refused: {refusal}");
+            return Err(Error::new(ErrorCode::ConsentRefused, message, hint));
+        };
+        let exchanged =
+            endpoint.exchange_code(code, self.verifier, &self.redirect_uri, &self.scopes).await;
+        exchanged.map_err(|failure| failure.into_error(label))
+    }
+
+    fn check_issuer(&self, label: &Name, expected: &str, iss: Option<&str>) -> Result<()> {
+        let same_origin =
+            |iss: &str| Url::parse(iss).is_ok_and(|iss| iss.origin() == self.url.origin());
+        let fault = match iss {
+            Some(iss)
+                if issuer::is_exactly(iss, expected) || !self.knows_issuer && same_origin(iss) =>
+            {
+                return Ok(());
+            }
+            None if !self.expects_iss => return Ok(()),
+            Some(iss) => format!("came from {}", text::excerpt(iss, 200)),
+            None => "did not name its issuer".to_owned(),
+        };
+        Err(Error::new(
+            ErrorCode::IssuerMismatch,
+            format!(
+                "the sign-in to {label} was expected from {}, but {fault}",
+                text::excerpt(expected, 200)
+            ),
+            format!(
+                "run gatepost login {label} again; if this repeats, tell the service's operator"
+            ),
+        ))
+    }
+}

@@ -1,0 +1,90 @@
+//! Posting a form to a provider as a client: authentication, DPoP and its nonce.
+
+use gatepost_proto::{Result, Secret};
+use http::{Method, header};
+use url::{Url, form_urlencoded};
+
+use super::{ClientKey, Dpop, Failure, Reach, reply::Reply};
+use crate::domain::{ClientAuth, Source};
+
+const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+
+/// Every other form value is treated as a secret that a refusal must not echo.
+const PUBLIC_PARAMS: [&str; 6] =
+    ["audience", "client_id", "grant_type", "resource", "scope", "token_type_hint"];
+
+pub type Form = Vec<(String, String)>;
+
+pub fn form<const N: usize>(pairs: [(&str, &str); N]) -> Form {
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}
+
+/// A provider's endpoints as one client sees them.
+pub struct TokenEndpoint {
+    pub reach: Reach,
+    pub source: Source,
+    /// The configured secret or key. A registered client's secret is in `source`.
+    pub secret: Option<Secret>,
+    pub key: Option<ClientKey>,
+}
+
+impl TokenEndpoint {
+    /// Posts to the token endpoint, once more if it asks for a DPoP nonce.
+    pub(super) async fn post_grant(&self, mut form: Form) -> Result<Reply, Failure> {
+        form.extend(self.source.resource.clone().map(|resource| ("resource".to_owned(), resource)));
+        let url = &self.source.token_endpoint;
+        let mut dpop = self.source.dpop_key.as_ref().map(Dpop::new).transpose()?;
+        match self.post(url, form.clone(), dpop.as_mut()).await {
+            Err(failure) if failure.says(Dpop::NONCE_ERROR) => {
+                self.post(url, form, dpop.as_mut()).await
+            }
+            result => result,
+        }
+    }
+
+    pub(super) async fn post(
+        &self,
+        url: &Url,
+        mut form: Form,
+        dpop: Option<&mut Dpop>,
+    ) -> Result<Reply, Failure> {
+        let mut request = self.reach.request(Method::POST, url)?;
+        let client = &self.source.client;
+        let secret = client.secret.as_ref().or(self.secret.as_ref()).map(Secret::expose);
+        form.retain(|(name, _)| name != "client_id");
+        match (client.id.as_deref(), client.auth, secret, &self.key) {
+            (None, ..) => {}
+            (Some(id), ClientAuth::ClientSecretBasic, Some(secret), _) => {
+                let encode = |part: &str| {
+                    form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>()
+                };
+                request = request.basic_auth(encode(id), Some(encode(secret)));
+            }
+            (Some(id), ClientAuth::ClientSecretPost, Some(secret), _) => {
+                form.extend(self::form([("client_id", id), ("client_secret", secret)]));
+            }
+            (Some(id), ClientAuth::PrivateKeyJwt, _, Some(key)) => form.extend(self::form([
+                ("client_id", id),
+                ("client_assertion_type", ASSERTION_TYPE),
+                ("client_assertion", &key.assertion(id, &self.source.issuer)?),
+            ])),
+            (Some(id), ..) => form.extend(self::form([("client_id", id)])),
+        }
+        if let Some(dpop) = &dpop {
+            request = request.header(Dpop::HEADER, dpop.proof(&Method::POST, url, None)?);
+        }
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(&form).finish();
+        let response = request
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .header(header::ACCEPT, "application/json")
+            .body(body)
+            .send()
+            .await?;
+        if let Some(dpop) = dpop {
+            dpop.nonce = Dpop::nonce_in(response.headers());
+        }
+        let private = form.iter().filter(|(name, _)| !PUBLIC_PARAMS.contains(&name.as_str()));
+        let sent: Vec<&str> = private.map(|(_, value)| value.as_str()).chain(secret).collect();
+        Reply::read(response, &sent).await
+    }
+}

@@ -1,0 +1,178 @@
+use std::fmt;
+
+use gatepost_proto::{Error, ErrorCode, Name, text};
+use http::StatusCode;
+
+/// Providers echo tokens in their descriptions. Ordinary words are shorter than this.
+const TOKEN_LIKE_LENGTH: usize = 24;
+
+/// Why a request to a provider brought no usable reply.
+#[derive(Debug)]
+pub enum Failure {
+    /// An outage, which says nothing about the grant.
+    Unreachable(String),
+    Refused(Refusal),
+    Unreadable(&'static str),
+    /// The request was never sent.
+    Local(Error),
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    status: StatusCode,
+    /// Whether the body was OAuth's or empty, rather than the page of some proxy.
+    from_provider: bool,
+    error: Option<String>,
+    description: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(
+        status: StatusCode,
+        from_provider: bool,
+        error: Option<&str>,
+        description: Option<&str>,
+        sent: &[&str],
+    ) -> Self {
+        Self {
+            status,
+            from_provider,
+            error: error.map(|error| scrub(error, sent)),
+            description: description.map(|description| scrub(description, sent)),
+        }
+    }
+
+    fn is_about_resource(&self) -> bool {
+        self.error.as_deref() == Some("invalid_target")
+            || self.description.as_ref().is_some_and(|text| text.contains("AADSTS901"))
+    }
+
+    /// What the owner can do about it.
+    pub fn hint(&self, label: &Name) -> String {
+        match self.error.as_deref() {
+            _ if self.is_about_resource() => format!(
+                "the provider rejects the resource parameter: set oauth.resource of {label} to \
+                 \"omit\" or to the value it wants (--resource)"
+            ),
+            Some("invalid_client" | "unauthorized_client") => {
+                format!(
+                    "check the client id, secret and grant of {label} with the provider (--client-id)"
+                )
+            }
+            Some("invalid_scope") => {
+                format!("set the scopes of {label} to ones the provider knows (--scope)")
+            }
+            _ => format!("check the OAuth settings of {label}, then run gatepost login {label}"),
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.error, &self.description) {
+            (Some(error), Some(description)) => write!(f, "{error} ({description})"),
+            (Some(error), None) => f.write_str(error),
+            (None, _) => write!(f, "HTTP {}", self.status),
+        }
+    }
+}
+
+fn scrub(said: &str, sent: &[&str]) -> String {
+    let hidden = "[hidden]";
+    let secrets = sent.iter().filter(|secret| !secret.is_empty());
+    let said = secrets.fold(said.to_owned(), |said, secret| said.replace(secret, hidden));
+    let is_plain = |word: &str| {
+        word.len() < TOKEN_LIKE_LENGTH || word.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+    };
+    let words: Vec<&str> =
+        said.split_whitespace().map(|word| if is_plain(word) { word } else { hidden }).collect();
+    text::excerpt(&words.join(" "), 240)
+}
+
+impl Failure {
+    pub fn says(&self, error: &str) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.error.as_deref() == Some(error))
+    }
+
+    pub fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.status),
+            _ => None,
+        }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable(_))
+            || ["temporarily_unavailable", "server_error", "slow_down"]
+                .iter()
+                .any(|error| self.says(error))
+    }
+
+    /// Whether the provider said that it does not know this client.
+    pub fn rejects_client(&self) -> bool {
+        self.says("invalid_client")
+    }
+
+    /// Whether the refresh token is dead. Refusals that a setting can mend are not that.
+    pub fn rejects_grant(&self) -> bool {
+        let Self::Refused(refusal) = self else { return false };
+        match refusal.error.as_deref() {
+            _ if refusal.is_about_resource() => false,
+            Some(error) => [
+                "invalid_grant",
+                "invalid_request",
+                "invalid_token",
+                "invalid_refresh_token",
+                "bad_refresh_token",
+                "expired_token",
+                "token_revoked",
+                "access_denied",
+                "interaction_required",
+                "login_required",
+                "consent_required",
+            ]
+            .contains(&error),
+            None => refusal.from_provider && refusal.status == StatusCode::BAD_REQUEST,
+        }
+    }
+
+    pub fn into_error(self, label: &Name) -> Error {
+        let message = format!("the token endpoint of {label} {self}");
+        match self {
+            Self::Local(error) => error,
+            Self::Refused(ref refusal) if !self.is_transient() => {
+                Error::new(ErrorCode::TokenEndpointRefused, message, refusal.hint(label))
+            }
+            _ => {
+                let hint =
+                    "try again shortly; if it lasts, check the network and the provider's status";
+                Error::new(ErrorCode::TokenEndpointUnreachable, message, hint).retryable()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreachable(cause) => write!(f, "cannot be reached: {cause}"),
+            Self::Refused(refusal) => write!(f, "refused: {refusal}"),
+            Self::Unreadable(fault) => write!(f, "sent a reply that {fault}"),
+            Self::Local(error) => write!(f, "was not asked: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Local(error)
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Unreachable(super::cause_of(error))
+    }
+}

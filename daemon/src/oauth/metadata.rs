@@ -1,0 +1,145 @@
+//! The parts of an authorization server's metadata that Gatepost uses.
+
+use gatepost_proto::{Error, ErrorCode, Grant, Name, OAuthSettings, Result};
+use url::Url;
+
+use super::{Reach, reply::Reply};
+use crate::domain::{ClientAuth, issuer::with_path};
+
+pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
+pub const JWT_BEARER_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
+
+#[derive(Debug, Clone)]
+pub struct Metadata {
+    /// As the provider spells it.
+    pub issuer: String,
+    pub authorization_endpoint: Option<Url>,
+    pub token_endpoint: Url,
+    pub device_endpoint: Option<Url>,
+    pub registration_endpoint: Option<Url>,
+    pub revocation_endpoint: Option<Url>,
+    pub scopes: Vec<String>,
+    pub sends_iss: bool,
+    pub takes_client_metadata_url: bool,
+    pub takes_dpop: bool,
+    /// For these three, `None` means that the provider did not say.
+    pub grants: Option<Vec<String>>,
+    pkce_methods: Option<Vec<String>>,
+    auth_methods: Option<Vec<String>>,
+}
+
+impl Metadata {
+    /// `document` may be empty where `by_hand` has the endpoints, which take precedence.
+    pub(super) fn read(
+        issuer: &str,
+        document: &Reply,
+        by_hand: &OAuthSettings,
+        reach: &Reach,
+    ) -> Result<Self> {
+        let endpoint = |set: &Option<String>, name: &str| {
+            set.as_deref().or(document.text(name)).map(|url| reach.admit(url)).transpose()
+        };
+        let token_endpoint =
+            endpoint(&by_hand.token_endpoint, "token_endpoint")?.ok_or_else(|| {
+                let message = "the provider's metadata has no token endpoint";
+                Error::new(ErrorCode::DiscoveryFailed, message, "set it with --token-endpoint")
+            })?;
+        let dpop_algorithms =
+            document.list("dpop_signing_alg_values_supported").unwrap_or_default();
+        Ok(Self {
+            issuer: issuer.to_owned(),
+            authorization_endpoint: endpoint(
+                &by_hand.authorization_endpoint,
+                "authorization_endpoint",
+            )?,
+            token_endpoint,
+            // A fault in an endpoint that may never be used does not spoil the rest.
+            device_endpoint: endpoint(&by_hand.device_endpoint, "device_authorization_endpoint")
+                .unwrap_or(None),
+            registration_endpoint: endpoint(&None, "registration_endpoint").unwrap_or(None),
+            revocation_endpoint: endpoint(&by_hand.revocation_endpoint, "revocation_endpoint")
+                .unwrap_or(None),
+            scopes: document.list("scopes_supported").unwrap_or_default(),
+            sends_iss: document.flag("authorization_response_iss_parameter_supported"),
+            takes_client_metadata_url: document.flag("client_id_metadata_document_supported"),
+            takes_dpop: dpop_algorithms.iter().any(|algorithm| algorithm == "ES256"),
+            grants: document.list("grant_types_supported"),
+            pkce_methods: document.list("code_challenge_methods_supported"),
+            auth_methods: document.list("token_endpoint_auth_methods_supported"),
+        })
+    }
+
+    /// The fixed paths of MCP 2025-03-26, for a server that publishes nothing.
+    pub(super) fn by_convention(root: &Url, reach: &Reach) -> Result<Self> {
+        let mut paths = OAuthSettings::default();
+        paths.authorization_endpoint = Some(with_path(root, "/authorize").into());
+        paths.token_endpoint = Some(with_path(root, "/token").into());
+        let metadata =
+            Self::read(&root.origin().ascii_serialization(), &Reply::default(), &paths, reach)?;
+        Ok(Self { registration_endpoint: Some(with_path(root, "/register")), ..metadata })
+    }
+
+    pub fn offers(&self, grant: Grant) -> bool {
+        match grant {
+            Grant::Code => {
+                self.authorization_endpoint.is_some()
+                    && may_have(&self.grants, "authorization_code")
+                    && may_have(&self.pkce_methods, "S256")
+            }
+            // Providers disagree on this grant's name, but not on its endpoint.
+            Grant::Device => self.device_endpoint.is_some(),
+            Grant::ClientCredentials => may_have(&self.grants, "client_credentials"),
+            _ => may_have(&self.grants, JWT_BEARER_GRANT),
+        }
+    }
+
+    /// The configured grant, or else the one that suits the person. With no browser and no
+    /// device grant, that is still the code grant: the person pastes the redirect.
+    pub fn choose_grant(
+        &self,
+        label: &Name,
+        configured: Option<Grant>,
+        browser: bool,
+    ) -> Result<Grant> {
+        let order = match configured {
+            Some(grant) => vec![grant],
+            None if browser => vec![Grant::Code, Grant::Device],
+            None => vec![Grant::Device, Grant::Code],
+        };
+        order.into_iter().find(|&grant| self.offers(grant)).ok_or_else(|| {
+            let lacking = configured
+                .map_or("the code grant with PKCE S256 or the device grant".to_owned(), |grant| {
+                    format!("the {grant} grant")
+                });
+            Error::new(
+                ErrorCode::NoUsableGrant,
+                format!("the provider of {label} does not offer {lacking}"),
+                "choose one that it offers with --grant",
+            )
+        })
+    }
+
+    /// How to present a client secret.
+    pub fn secret_auth(&self) -> ClientAuth {
+        let post_only = !may_have(&self.auth_methods, "client_secret_basic")
+            && may_have(&self.auth_methods, "client_secret_post");
+        if post_only { ClientAuth::ClientSecretPost } else { ClientAuth::ClientSecretBasic }
+    }
+
+    /// A provider that takes no secrets may issue one all the same.
+    pub(super) fn auth_for_issued_secret(&self) -> ClientAuth {
+        let takes_secrets = ["client_secret_basic", "client_secret_post"]
+            .iter()
+            .any(|method| may_have(&self.auth_methods, method));
+        if takes_secrets { self.secret_auth() } else { ClientAuth::None }
+    }
+
+    /// How a new client should ask to authenticate: with no secret, where that is possible.
+    pub fn preferred_auth(&self) -> ClientAuth {
+        if may_have(&self.auth_methods, "none") { ClientAuth::None } else { self.secret_auth() }
+    }
+}
+
+pub(super) fn may_have(list: &Option<Vec<String>>, item: &str) -> bool {
+    list.as_ref().is_none_or(|list| list.iter().any(|listed| listed == item))
+}

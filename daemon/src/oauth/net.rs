@@ -1,0 +1,171 @@
+//! The HTTP clients, built on first use because each loads the system's roots.
+
+use std::{
+    collections::HashMap,
+    error::Error as _,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use gatepost_proto::{Error, ErrorCode, LabelSettings, Result, VERSION};
+use http::HeaderMap;
+use parking_lot::Mutex;
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Proxy, Response, redirect::Policy};
+use url::Url;
+
+use super::guard::{GuardedResolver, Lookup, system_lookup};
+use crate::domain::Challenge;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Shorter than the five seconds after which Node and Apache drop an idle connection. A request
+/// that meets a closing connection has an unknown outcome and cannot be sent again.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Net {
+    clients: Mutex<HashMap<(Route, NetPath), Client>>,
+    pub(super) resolver: Arc<GuardedResolver>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Route {
+    /// Plain HTTP, which must never pass through a proxy.
+    Loopback,
+    Anywhere,
+    PublicOnly,
+}
+
+/// A label's own authorities, client certificate and proxy. Labels that agree share connections.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct NetPath {
+    ca_file: Option<PathBuf>,
+    client_certificate_file: Option<PathBuf>,
+    proxy: Option<String>,
+}
+
+impl NetPath {
+    pub fn of(settings: &LabelSettings) -> Self {
+        Self {
+            ca_file: settings.ca_file.clone(),
+            client_certificate_file: settings.client_certificate_file.clone(),
+            proxy: settings.proxy.as_ref().map(|proxy| proxy.expose().to_owned()),
+        }
+    }
+
+    fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
+        if let Some(path) = &self.ca_file {
+            let parse = |pem: &[u8]| {
+                Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty())
+            };
+            builder = builder.tls_certs_merge(read_pem(path, "certificates", parse)?);
+        }
+        if let Some(path) = &self.client_certificate_file {
+            builder = builder.identity(read_pem(path, "a certificate and its key", |pem| {
+                Identity::from_pem(pem).ok()
+            })?);
+        }
+        Ok(match self.proxy.as_deref() {
+            None => builder,
+            Some("none") => builder.no_proxy(),
+            Some(proxy) => {
+                builder.proxy(Proxy::all(proxy).map_err(|error| Error::internal(cause_of(error)))?)
+            }
+        })
+    }
+}
+
+fn read_pem<T>(path: &Path, holding: &str, parse: impl Fn(&[u8]) -> Option<T>) -> Result<T> {
+    let unusable = |cause: String| {
+        let message = format!("cannot use {}: {cause}", path.display());
+        Error::new(
+            ErrorCode::InvalidConfig,
+            message,
+            format!("name a PEM file that holds {holding}"),
+        )
+    };
+    let pem = std::fs::read(path).map_err(|cause| unusable(cause.to_string()))?;
+    parse(&pem).ok_or_else(|| unusable(format!("it does not hold {holding}")))
+}
+
+impl Net {
+    pub fn new() -> Self {
+        Self::with_lookup(Arc::new(system_lookup))
+    }
+
+    pub(super) fn with_lookup(lookup: Lookup) -> Self {
+        Self { clients: Mutex::default(), resolver: Arc::new(GuardedResolver::new(lookup)) }
+    }
+
+    /// A client for a URL that the owner chose. No client follows redirects.
+    pub fn client(&self, path: &NetPath, url: &Url) -> Result<Client> {
+        self.client_for(
+            path,
+            if url.scheme() == "http" { Route::Loopback } else { Route::Anywhere },
+        )
+    }
+
+    pub(super) fn public_client(&self, path: &NetPath) -> Result<Client> {
+        self.client_for(path, Route::PublicOnly)
+    }
+
+    /// Makes the next requests read certificate files afresh.
+    pub fn forget_clients(&self) {
+        self.clients.lock().clear();
+    }
+
+    fn client_for(&self, path: &NetPath, route: Route) -> Result<Client> {
+        let mut clients = self.clients.lock();
+        let key = (route, path.clone());
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let builder = Client::builder()
+            .user_agent(format!("gatepost/{VERSION}"))
+            .redirect(Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(POOL_IDLE_TIMEOUT)
+            .tcp_nodelay(true);
+        let builder = match route {
+            Route::Loopback => builder.no_proxy().tls_certs_only([]),
+            Route::Anywhere => path.apply(builder)?,
+            Route::PublicOnly => path.apply(builder)?.dns_resolver(self.resolver.clone()),
+        };
+        let client = builder.build().map_err(|error| {
+            Error::new(
+                ErrorCode::InvalidConfig,
+                format!("cannot set up TLS: {}", cause_of(error)),
+                "install the system's CA certificates, or name a bundle in SSL_CERT_FILE",
+            )
+        })?;
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+
+    /// The OAuth challenge of a response, if it has one.
+    pub fn challenge(headers: &HeaderMap) -> Option<Challenge> {
+        let values = headers.get_all(http::header::WWW_AUTHENTICATE).iter();
+        Challenge::find(values.filter_map(|value| str::from_utf8(value.as_bytes()).ok()))
+    }
+}
+
+/// The innermost cause. The outer ones say little, and quote the URL with its query.
+pub fn cause_of(error: reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "no answer in time".to_owned();
+    }
+    let error = error.without_url();
+    let innermost = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// The whole body, or `None` as soon as it passes `limit`.
+pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}

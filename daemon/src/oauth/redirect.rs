@@ -1,0 +1,190 @@
+//! The loopback listener that a browser comes back to, and the page that it is shown.
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::Arc,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    response::{Html, IntoResponse, Response},
+    routing::get,
+    serve::ListenerExt,
+};
+use futures::future::{self, FutureExt};
+use gatepost_proto::{Error, ErrorCode, Name, Result, Secret, text};
+use http::{StatusCode, Uri, header};
+use oauth2::CsrfToken;
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot, watch},
+};
+use url::{Host, Url, form_urlencoded};
+
+use super::code::Redirect;
+
+/// How a consent ended, once it has.
+pub type Outcome = watch::Receiver<Option<Result<()>>>;
+
+/// An address that the person pasted, and where to say whether it belongs to this consent.
+pub type Paste = (Secret, oneshot::Sender<bool>);
+
+pub struct RedirectListener {
+    /// As the provider must be told it, to the letter.
+    pub uri: String,
+    path: String,
+    sockets: Vec<TcpListener>,
+}
+
+struct Expected {
+    label: Name,
+    path: String,
+    state: CsrfToken,
+    arrived: mpsc::Sender<Redirect>,
+    outcome: Outcome,
+}
+
+impl RedirectListener {
+    /// Listens at `uri`, or on any free port.
+    pub async fn bind(uri: Option<&str>) -> Result<Self> {
+        let url =
+            Url::parse(uri.unwrap_or("http://127.0.0.1:0/callback")).map_err(Error::internal)?;
+        let port = url.port_or_known_default().unwrap_or_default();
+        let unavailable = |cause: io::Error| {
+            Error::new(
+                ErrorCode::RedirectPortUnavailable,
+                format!("cannot listen on port {port} for the sign-in's redirect: {cause}"),
+                "stop the program that holds the port, or choose another with --redirect-uri",
+            )
+        };
+        let address: IpAddr = match url.host() {
+            Some(Host::Ipv4(address)) => address.into(),
+            Some(Host::Ipv6(address)) => address.into(),
+            _ => Ipv4Addr::LOCALHOST.into(),
+        };
+        let first = TcpListener::bind((address, port)).await.map_err(unavailable)?;
+        let bound = first.local_addr().map_err(unavailable)?.port();
+        let mut sockets = vec![first];
+        // A browser may take localhost to mean ::1, where nobody else must be listening.
+        if url.domain().is_some() {
+            match TcpListener::bind((Ipv6Addr::LOCALHOST, bound)).await {
+                Ok(second) => sockets.push(second),
+                Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => {
+                    return Err(unavailable(cause));
+                }
+                Err(_no_ipv6) => {}
+            }
+        }
+        let mut actual = url.clone();
+        let _ = actual.set_port(Some(bound));
+        let uri = uri.filter(|_| port != 0).unwrap_or(actual.as_str()).to_owned();
+        Ok(Self { uri, path: url.path().to_owned(), sockets })
+    }
+
+    /// Waits for the redirect that carries `state`, from the browser or pasted. The port closes
+    /// on return, and the browser's own connection lives on until `outcome` is known.
+    pub async fn wait(
+        self,
+        label: &Name,
+        state: &CsrfToken,
+        mut pastes: mpsc::Receiver<Paste>,
+        outcome: Outcome,
+    ) -> Redirect {
+        let (arrived, mut arrivals) = mpsc::channel(1);
+        let expected = Arc::new(Expected {
+            label: label.clone(),
+            path: self.path,
+            state: state.clone(),
+            arrived,
+            outcome,
+        });
+        let router = Router::new().fallback(get(land)).with_state(expected.clone());
+        let serve = |socket: TcpListener| {
+            let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
+            axum::serve(socket, router.clone()).into_future()
+        };
+        let mut serving = future::join_all(self.sockets.into_iter().map(serve)).fuse();
+        loop {
+            tokio::select! {
+                _ = &mut serving => {}
+                Some(redirect) = arrivals.recv() => return redirect,
+                Some((pasted, verdict)) = pastes.recv() => {
+                    let url = Url::parse(pasted.expose().trim()).ok();
+                    let redirect = url.and_then(|url| expected.recognise(url.query()?));
+                    let _ = verdict.send(redirect.is_some());
+                    if let Some(redirect) = redirect {
+                        return redirect;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Expected {
+    fn recognise(&self, query: &str) -> Option<Redirect> {
+        let redirect: Redirect = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        let is_answer = redirect.contains_key("code") || redirect.contains_key("error");
+        (is_answer && CsrfToken::new(redirect.get("state")?.clone()) == self.state)
+            .then_some(redirect)
+    }
+}
+
+async fn land(State(expected): State<Arc<Expected>>, uri: Uri) -> Response {
+    let query = uri.query().filter(|_| uri.path() == expected.path);
+    let Some(redirect) = query.and_then(|query| expected.recognise(query)) else {
+        let advice = "Open the newest link that Gatepost gave you.";
+        return page(
+            StatusCode::BAD_REQUEST,
+            "This is not the sign-in that Gatepost is waiting for",
+            advice,
+            "",
+        );
+    };
+    let _ = expected.arrived.try_send(redirect);
+    let outcome = expected
+        .outcome
+        .clone()
+        .wait_for(Option::is_some)
+        .await
+        .ok()
+        .and_then(|outcome| outcome.clone());
+    let label = &expected.label;
+    match outcome.unwrap_or_else(|| Err(Error::internal("the daemon stopped"))) {
+        Ok(()) => page(
+            StatusCode::OK,
+            &format!("Signed in to {label}"),
+            "Your agents can use it now. You can close this tab.",
+            "",
+        ),
+        Err(error) => page(
+            StatusCode::BAD_REQUEST,
+            &format!("Not signed in to {label}"),
+            &error.message,
+            &error.hint,
+        ),
+    }
+}
+
+fn page(status: StatusCode, title: &str, detail: &str, hint: &str) -> Response {
+    let escape = |raw: &str| {
+        text::visible(raw).replace('&', "&amp;").replace('<', "&lt;").replace('{', "&#123;")
+    };
+    let html = include_str!("redirect.html")
+        .replace("{state}", if status.is_success() { "good" } else { "bad" })
+        .replace("{title}", &escape(title))
+        .replace("{detail}", &escape(detail))
+        .replace("{hint}", &escape(hint));
+    let headers = [
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+        ),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CONNECTION, "close"),
+    ];
+    (status, headers, Html(html)).into_response()
+}

@@ -1,0 +1,102 @@
+//! Dynamic client registration (RFC 7591).
+
+use gatepost_proto::{Error, ErrorCode, Grant, Name, Result, Secret};
+use http::{Method, StatusCode, header};
+use serde_json::json;
+use url::Url;
+
+use super::{
+    Failure, Provider, Reach,
+    metadata::{DEVICE_GRANT, may_have},
+    reply::Reply,
+};
+use crate::domain::{Client, ClientAuth, Registration, root::shown};
+
+/// What glewlwyd calls the device grant.
+const DEVICE_GRANT_ALIAS: &str = "device_authorization";
+
+pub async fn register(
+    reach: &Reach,
+    label: &Name,
+    provider: &Provider,
+    grant: Grant,
+    redirect_uri: Option<&str>,
+    scopes: &[String],
+) -> Result<Registration> {
+    let no_client = |cause: String| {
+        let hint = format!(
+            "register Gatepost with the provider yourself, and add {label} with --client-id"
+        );
+        Error::new(ErrorCode::NoClientId, format!("{label} has no client id: {cause}"), hint)
+    };
+    let Some(endpoint) = &provider.metadata.registration_endpoint else {
+        return Err(no_client("its provider does not offer registration".to_owned()));
+    };
+    // Some providers let a client use only the scopes that it registered. Others refuse to
+    // register one that belongs to the service and not to them.
+    let scopes = Some(scopes).filter(|scopes| {
+        !scopes.is_empty() && scopes.iter().all(|scope| provider.metadata.scopes.contains(scope))
+    });
+    let application = Application { reach, provider, endpoint, redirect_uri, scopes };
+    let mut result = application
+        .send(if grant == Grant::Device { DEVICE_GRANT } else { "authorization_code" })
+        .await;
+    if grant == Grant::Device
+        && result.as_ref().is_err_and(|failure| failure.status() == Some(StatusCode::BAD_REQUEST))
+    {
+        result = application.send(DEVICE_GRANT_ALIAS).await.or(result);
+    }
+    match result {
+        Ok(client) => Ok(Registration {
+            client,
+            grant,
+            redirect_uri: redirect_uri.map(str::to_owned),
+            scopes: scopes.map(<[String]>::to_vec),
+        }),
+        Err(failure) => Err(provider.unproven.clone().unwrap_or_else(|| {
+            let error = no_client(format!("registration at {} {failure}", shown(endpoint)));
+            if failure.is_transient() { error.retryable() } else { error }
+        })),
+    }
+}
+
+struct Application<'a> {
+    reach: &'a Reach,
+    provider: &'a Provider,
+    endpoint: &'a Url,
+    redirect_uri: Option<&'a str>,
+    scopes: Option<&'a [String]>,
+}
+
+impl Application<'_> {
+    async fn send(&self, grant_type: &str) -> Result<Client, Failure> {
+        let metadata = &self.provider.metadata;
+        let refresh = may_have(&metadata.grants, "refresh_token").then_some("refresh_token");
+        let mut body = json!({
+            "client_name": "Gatepost",
+            "application_type": "native",
+            "grant_types": std::iter::once(grant_type).chain(refresh).collect::<Vec<_>>(),
+            "response_types": Vec::from_iter(self.redirect_uri.map(|_| "code")),
+            "redirect_uris": Vec::from_iter(self.redirect_uri),
+            "token_endpoint_auth_method": metadata.preferred_auth(),
+        });
+        if let Some(scopes) = self.scopes {
+            body["scope"] = scopes.join(" ").into();
+        }
+        let request = self.reach.request(Method::POST, self.endpoint)?;
+        let request = request
+            .header(header::CONTENT_TYPE, "application/json")
+            .header(header::ACCEPT, "application/json");
+        let reply = Reply::read(request.body(body.to_string()).send().await?, &[]).await?;
+
+        let id = reply.text("client_id").ok_or(Failure::Unreadable("has no client_id"))?;
+        let secret = reply.text("client_secret").map(Secret::new);
+        let auth = match (reply.text("token_endpoint_auth_method"), &secret) {
+            (_, None) | (Some("none"), _) => ClientAuth::None,
+            (Some("client_secret_post"), _) => ClientAuth::ClientSecretPost,
+            (Some("client_secret_basic"), _) => ClientAuth::ClientSecretBasic,
+            (_, Some(_)) => metadata.auth_for_issued_secret(),
+        };
+        Ok(Client { id: Some(id.to_owned()), auth, registered: true, secret })
+    }
+}

@@ -1,0 +1,93 @@
+//! `config.toml` on disk.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use gatepost_proto::{Error, ErrorCode, Places, Result};
+use toml_edit::DocumentMut;
+
+use super::files;
+use crate::domain::config::Config;
+
+#[derive(Clone)]
+pub struct ConfigFile {
+    path: PathBuf,
+}
+
+impl ConfigFile {
+    /// A daemon started from cron or by an agent has no `XDG_CONFIG_HOME`, so where that last
+    /// pointed is remembered.
+    pub fn locate(places: &Places) -> Result<Self> {
+        let pointer = places.state_dir().join("config-path");
+        let path = places.config_dir().join("config.toml");
+        if env::var_os("XDG_CONFIG_HOME")
+            .is_some_and(|home| !home.is_empty() && path.starts_with(home))
+        {
+            files::replace(&pointer, path.as_os_str().as_encoded_bytes())?;
+            return Ok(Self { path });
+        }
+        let remembered = fs::read_to_string(pointer).ok().map(PathBuf::from);
+        Ok(Self { path: remembered.filter(|remembered| remembered.exists()).unwrap_or(path) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn load(&self) -> Result<Config> {
+        self.parse(&self.read()?)
+    }
+
+    /// Edits the file as it is now, hand edits included. Nothing is written unless the result is sound.
+    pub fn edit(
+        &self,
+        change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>,
+    ) -> Result<Config> {
+        let before = self.read()?;
+        let config = self.parse(&before)?;
+        let mut document: DocumentMut =
+            before.parse().map_err(|_| Error::internal("the config parsed only once"))?;
+        // In a file of nothing but comments they would end up below what is added.
+        let mut after = String::new();
+        if document.is_empty() && !before.trim().is_empty() {
+            after = format!("{}\n\n", before.trim_end());
+            document = DocumentMut::new();
+        }
+        change(&config, &mut document)?;
+        after += &document.to_string();
+        if before.contains("\r\n") {
+            after = after.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        let config = self.parse(&after)?;
+        files::replace(&self.path, after.as_bytes())?;
+        Ok(config)
+    }
+
+    fn read(&self) -> Result<String> {
+        match fs::read_to_string(&self.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => read.map_err(|cause| {
+                let message = format!("cannot read {}: {cause}", self.path.display());
+                Error::new(
+                    ErrorCode::InvalidConfig,
+                    message,
+                    "make it readable, and save it as UTF-8",
+                )
+            }),
+        }
+    }
+
+    fn parse(&self, source: &str) -> Result<Config> {
+        Config::parse(source).map_err(|fault| {
+            let message =
+                format!("{}, line {}: {}", self.path.display(), fault.line, fault.message);
+            Error::new(
+                ErrorCode::InvalidConfig,
+                message,
+                "mend that line, then run gatepost reload",
+            )
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The daemon's work: the domain's decisions, carried out through the adapters.
+
+mod changes;
+mod configuration;
+mod endpoint;
+mod fetch;
+mod gate;
+mod labels;
+mod relay;
+mod rules;
+mod secrets;
+mod send;
+mod servers;
+mod sessions;
+mod slots;
+mod status;
+mod tokens;
+
+use std::sync::Arc;
+
+pub use changes::Audience;
+use changes::Changes;
+pub use configuration::Configuration;
+pub use fetch::Fetch;
+use gate::Gate;
+use gatepost_proto::Places;
+pub use relay::{ProfileRelays, SessionRelay};
+use rules::Rules;
+use secrets::Secrets;
+pub use send::Outbound;
+use send::Sender;
+pub use servers::Factories;
+use servers::Servers;
+pub use sessions::Hold;
+use sessions::Sessions;
+pub use slots::Ask;
+use slots::{Authorizer, Slots};
+use tokio_util::sync::CancellationToken;
+
+use crate::{oauth::Net, platform::process::Spawner, store::Store};
+
+pub struct Services {
+    pub places: Places,
+    pub config: Arc<Configuration>,
+    pub store: Arc<Store>,
+    pub slots: Arc<Slots>,
+    pub servers: Arc<Servers>,
+    pub gate: Arc<Gate>,
+    pub rules: Arc<Rules>,
+    pub sessions: Arc<Sessions>,
+    /// Cancelled when the daemon is to stop.
+    pub stop: CancellationToken,
+    changes: Changes,
+    net: Arc<Net>,
+    sender: Arc<Sender>,
+    endpoint_digests: endpoint::Digests,
+    /// Held while a label is added or removed, which takes several steps.
+    editing: tokio::sync::Mutex<()>,
+}
+
+impl Services {
+    pub fn new(
+        places: Places,
+        config: Configuration,
+        spawner: Spawner,
+        factories: Factories,
+    ) -> Arc<Self> {
+        let (config, changes, net) = (Arc::new(config), Changes::new(), Arc::new(Net::new()));
+        let store = Arc::new(Store::new(places.state_dir().join("store.db"), config.key_source()));
+        let secrets = Secrets::new(store.clone());
+        let authorizer =
+            Authorizer { net: net.clone(), store: store.clone(), secrets: secrets.clone() };
+        let slots = Arc::new(Slots::new(config.clone(), authorizer, changes.clone()));
+        let sender = Arc::new(Sender::new(net.clone(), slots.clone(), secrets.clone()));
+        let tools = servers::Tools {
+            store: store.clone(),
+            secrets,
+            sender: sender.clone(),
+            spawner,
+            factories,
+            changes: changes.clone(),
+        };
+        let servers = Arc::new(Servers::new(config.clone(), tools));
+        let listener = Arc::downgrade(&servers);
+        slots.on_account_change(move |label| {
+            drop(listener.upgrade().inspect(|servers| servers.account_changed(label)))
+        });
+        let rules = Arc::new(Rules::new(store.clone()));
+        let gate = Arc::new(Gate::new(config.clone(), rules.clone(), changes.clone()));
+        let sessions = Arc::new(Sessions::new(config.clone(), gate.clone(), servers.clone()));
+        Arc::new(Self {
+            places,
+            config,
+            store,
+            slots,
+            servers,
+            gate,
+            rules,
+            sessions,
+            stop: CancellationToken::new(),
+            changes,
+            net,
+            sender,
+            endpoint_digests: Default::default(),
+            editing: Default::default(),
+        })
+    }
+
+    /// Approvals go first, so that nothing new runs. Slots go last: closing a server's session
+    /// may need a token, and a refresh in flight must reach the store.
+    pub async fn shut_down(&self) {
+        self.gate.withdraw_all();
+        self.sessions.end_all();
+        self.servers.shut_down().await;
+        self.slots.shut_down().await;
+    }
+}

@@ -1,0 +1,320 @@
+//! A cleared call on its way, and the questions that its server has for the agent.
+//!
+//! | Server | 2025 agent | 2026 agent |
+//! |---|---|---|
+//! | 2025 | its request is passed on | its request becomes `input_required`, and the call is parked |
+//! | 2026 | each input becomes a request, and the call is sent again | `input_required` is passed on |
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use gatepost_proto::{Error, ErrorCode, Result, Share};
+use serde_json::{json, value::RawValue};
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
+
+use crate::{
+    domain::{
+        Digest,
+        json::{self, Object},
+        message::{Era, INVALID_REQUEST, LogLevel, Method, Payload, Reply, describe_error},
+    },
+    mcp::{
+        downstream::Agent,
+        upstream::{Aside, Exchange, Request, Step},
+    },
+    service::{
+        gate::{Cleared, Gate},
+        servers::{Instance, Live},
+        sessions::Session,
+    },
+};
+
+const MAX_ROUNDS: usize = 32;
+const MAX_PARKED: usize = 256;
+const PARKED_LIFETIME: Duration = Duration::from_secs(10 * 60);
+
+/// The key of the one input that a parked call asks for.
+const INPUT: &str = "input";
+
+pub struct Rounds<'a> {
+    pub gate: &'a Gate,
+    pub session: &'a Arc<Session>,
+    pub agent: &'a Agent,
+    pub instance: &'a Instance,
+    pub live: &'a Live,
+    pub method: Method,
+    pub cleared: Cleared,
+}
+
+/// A 2025 server's call that waits for a 2026 agent's next round. Dropping it cancels the call.
+pub struct Parked {
+    thread: Digest,
+    exchange: Exchange,
+    question: Question,
+    _expiry: AbortOnDropHandle<()>,
+}
+
+struct Question {
+    method: String,
+    params: Box<RawValue>,
+    answer: oneshot::Sender<Reply>,
+}
+
+impl Rounds<'_> {
+    pub async fn run(self) -> Result<Reply> {
+        let params = self.cleared.call().params.clone();
+        match (self.live.connection.era, self.agent.era) {
+            (Era::Legacy, Era::Legacy) => self.follow(self.send(params).await?).await,
+            (Era::Legacy, Era::Modern) => self.resume_or_send(params).await,
+            (Era::Modern, Era::Legacy) => self.answer_inputs(params).await,
+            (Era::Modern, Era::Modern) => {
+                let reply = self.follow(self.send(params).await?).await?;
+                if let Some(interim) = input_required(&reply) {
+                    self.gate.grant_continuation(&self.cleared, interim.get("requestState"));
+                }
+                Ok(reply)
+            }
+        }
+    }
+
+    async fn send(&self, params: Payload) -> Result<Exchange> {
+        let mut capabilities = Object::parse(&self.agent.capabilities).unwrap_or_default();
+        if self.answers_roots() && self.agent.era == Era::Legacy {
+            capabilities.set("roots", Object::default().to_raw());
+        }
+        // A 2025 agent that set no level expects what the server logs by default.
+        let by_default = self.agent.is_mcp()
+            && self.agent.era == Era::Legacy
+            && self.live.connection.era == Era::Modern
+            && self.live.catalog.offers("logging", None);
+        let request = Request {
+            method: self.method,
+            params,
+            owner: Some(self.session.id.clone()),
+            capabilities: Some(capabilities.to_raw().into()),
+            log_level: self.log_level().or(by_default.then_some(LogLevel::Info)),
+            wants_progress: self.agent.wants_progress(),
+        };
+        self.live.connection.send(request).await
+    }
+
+    /// Passes on all that comes before the answer. For a 2026 agent, a question ends the round.
+    async fn follow(&self, mut exchange: Exchange) -> Result<Reply> {
+        let mut asking = FuturesUnordered::new();
+        loop {
+            let step = tokio::select! {
+                step = exchange.next() => step,
+                Some(()) = asking.next() => continue,
+            };
+            match step {
+                Step::Done(reply) => return reply,
+                Step::Aside(Aside::Acknowledged) => {}
+                Step::Aside(Aside::Progress(params)) => self.agent.progress(&params).await,
+                Step::Aside(Aside::Log(params)) => {
+                    let level = self.log_level();
+                    if (level.is_some() || self.agent.era == Era::Legacy)
+                        && LogLevel::admits(level, &params)
+                    {
+                        self.agent.notify("notifications/message", params).await;
+                    }
+                }
+                Step::Aside(Aside::Ask { method, params, mut answer }) => match self.agent.era {
+                    _ if !self.agent.can_answer(&method, &params) => {
+                        drop(answer.send(cannot_answer(&method)))
+                    }
+                    Era::Modern => return self.park(exchange, Question { method, params, answer }),
+                    Era::Legacy => asking.push(async move {
+                        tokio::select! {
+                            reply = self.agent.ask(&method, params) => drop(answer.send(reply)),
+                            () = answer.closed() => {}
+                        }
+                    }),
+                },
+            }
+        }
+    }
+
+    fn park(&self, exchange: Exchange, question: Question) -> Result<Reply> {
+        let state = Uuid::new_v4().to_string();
+        let mut params = Object::parse(&question.params).unwrap_or_default();
+        params.remove("elicitationId");
+        let reply = input_request(&question.method, &params.to_raw(), &state);
+
+        let (session, expiring) = (Arc::downgrade(self.session), state.clone());
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(PARKED_LIFETIME).await;
+            drop(
+                session.upgrade().and_then(|session| session.state.lock().parked.remove(&expiring)),
+            );
+        });
+        let parked = Parked {
+            thread: self.cleared.call().thread(),
+            exchange,
+            question,
+            _expiry: AbortOnDropHandle::new(expiry),
+        };
+        let all = &mut self.session.state.lock().parked;
+        if all.len() >= MAX_PARKED {
+            let message = format!(
+                "{MAX_PARKED} calls of this session wait for its input, which is the limit; this one was cancelled"
+            );
+            return Err(Error::new(ErrorCode::LimitReached, message, "answer some of them first"));
+        }
+        self.gate.grant_continuation(&self.cleared, Some(&json::raw(&state)));
+        all.insert(state, parked);
+        Ok(reply)
+    }
+
+    async fn resume_or_send(&self, params: Payload) -> Result<Reply> {
+        let members = Object::parse(&params).unwrap_or_default();
+        let Some(state) = members.read::<String>("requestState") else {
+            return self.follow(self.send(params.clone()).await?).await;
+        };
+        let parked = {
+            let all = &mut self.session.state.lock().parked;
+            all.get(&state)
+                .is_some_and(|parked| parked.thread == self.cleared.call().thread())
+                .then(|| all.remove(&state))
+                .flatten()
+        };
+        // A 2025 server would ignore the state and run the call a second time.
+        let Parked { exchange, question, .. } = parked.ok_or_else(|| {
+            Error::invalid(
+                "this requestState has expired, was used, or belongs to another call",
+                "make the call afresh, without it",
+            )
+        })?;
+        let Some(response) =
+            input_response(&members).filter(|response| response.get().starts_with('{'))
+        else {
+            return self.park(exchange, question);
+        };
+        let _ = question.answer.send(Reply::Result(response));
+        self.follow(exchange).await
+    }
+
+    async fn answer_inputs(&self, first: Payload) -> Result<Reply> {
+        let mut params = first.clone();
+        for _ in 0..MAX_ROUNDS {
+            let reply = self.follow(self.send(params).await?).await?;
+            let Some(interim) = input_required(&reply) else { return Ok(for_legacy_agent(reply)) };
+            let mut responses = Object::default();
+            for (key, request) in
+                interim.get("inputRequests").and_then(Object::parse).unwrap_or_default().iter()
+            {
+                responses.set(&key, self.input(request).await?);
+            }
+            let mut next = Object::parse(&first).unwrap_or_default();
+            next.retain(|member| !matches!(member, "inputResponses" | "requestState"));
+            if !responses.is_empty() {
+                next.set("inputResponses", responses.to_raw());
+            }
+            if let Some(state) = interim.get("requestState") {
+                next.set("requestState", state);
+            }
+            params = next.to_raw().into();
+        }
+        let message = format!(
+            "{} still wanted input after {MAX_ROUNDS} rounds, which is the limit",
+            self.instance.label
+        );
+        Err(Error::new(ErrorCode::LimitReached, message, "report it to the server's author"))
+    }
+
+    async fn input(&self, request: &RawValue) -> Result<Box<RawValue>> {
+        let request = Object::parse(request).unwrap_or_default();
+        let method: String = request.read("method").unwrap_or_default();
+        let mut params = request.get("params").and_then(Object::parse).unwrap_or_default();
+        if params.read::<&str>("mode") == Some("url") && params.get("elicitationId").is_none() {
+            params.set("elicitationId", json::raw(&Uuid::new_v4().to_string()));
+        }
+        let params = params.to_raw();
+        let can_answer = self.agent.can_answer(&method, &params);
+        let reply = match method.as_str() {
+            "roots/list" if self.answers_roots() => self.instance.roots(),
+            _ if can_answer => self.agent.ask(&method, params).await,
+            _ => cannot_answer(&method),
+        };
+        match reply {
+            Reply::Result(result) => Ok(result),
+            Reply::Error(error) => Err(Error::new(
+                ErrorCode::ServerError,
+                format!(
+                    "{} needs input to finish the call, and got none: {}",
+                    self.instance.label,
+                    describe_error(&error).1
+                ),
+                "make the call from an agent that can give it",
+            )),
+        }
+    }
+
+    /// Whether the workspace stands in for the agent's own roots.
+    fn answers_roots(&self) -> bool {
+        match self.live.definition.share() {
+            Share::Workspace => true,
+            Share::Session => !self.agent.can_answer("roots/list", RawValue::NULL),
+            _ => false,
+        }
+    }
+
+    fn log_level(&self) -> Option<LogLevel> {
+        self.agent.log_level.or_else(|| self.session.state.lock().log_level)
+    }
+}
+
+/// An `input_required` result that asks one thing.
+pub fn input_request(method: &str, params: &RawValue, state: &str) -> Reply {
+    let mut request = Object::default();
+    request.set("method", json::raw(&method));
+    request.set("params", params);
+    let mut requests = Object::default();
+    requests.set(INPUT, request.to_raw());
+    let frame = json::raw(&json!({ "resultType": "input_required", "requestState": state }));
+    let mut result = Object::parse(&frame).unwrap_or_default();
+    result.set("inputRequests", requests.to_raw());
+    Reply::Result(result.to_raw())
+}
+
+/// The agent's answer to [`input_request`], from the parameters of its next round.
+pub fn input_response(params: &Object<'_>) -> Option<Box<RawValue>> {
+    Some(Object::parse(params.get("inputResponses")?)?.get(INPUT)?.to_owned())
+}
+
+fn input_required(reply: &Reply) -> Option<Object<'_>> {
+    let Reply::Result(result) = reply else { return None };
+    Object::parse(result)
+        .filter(|result| result.read::<&str>("resultType") == Some("input_required"))
+}
+
+/// Takes out what a 2026 server would not have sent to a 2025 client.
+fn for_legacy_agent(reply: Reply) -> Reply {
+    let Reply::Result(original) = &reply else { return reply };
+    let mut result = Object::parse(original).unwrap_or_default();
+    let is_object =
+        result.get("structuredContent").is_none_or(|content| content.get().starts_with('{'));
+    result.retain(|member| {
+        !matches!(member, "resultType" | "ttlMs" | "cacheScope")
+            && (is_object || member != "structuredContent")
+    });
+    if let Some(mut meta) = result.get("_meta").and_then(Object::parse) {
+        meta.remove("io.modelcontextprotocol/serverInfo");
+        match (!meta.is_empty()).then(|| meta.to_raw()) {
+            Some(meta) => result.set("_meta", meta),
+            None => result.remove("_meta"),
+        }
+    }
+    Reply::Result(result.to_raw())
+}
+
+fn cannot_answer(method: &str) -> Reply {
+    Reply::error(
+        INVALID_REQUEST,
+        &format!(
+            "the agent that made this call does not support {}",
+            gatepost_proto::text::excerpt(method, 64)
+        ),
+    )
+}

@@ -1,0 +1,136 @@
+//! Telling an agent that a server is signed out, in a way that its person can act on.
+
+use gatepost_proto::{Consent, Error, Name, Result};
+use serde_json::{json, value::RawValue};
+
+use super::{
+    SessionRelay,
+    dispatch::Errand,
+    rounds::{input_request, input_response},
+};
+use crate::{
+    domain::{
+        json::{self, Object},
+        message::{Era, Method, Payload, Reply},
+        slot::sign_in_required,
+        view::Entry,
+    },
+    mcp::downstream::Agent,
+};
+
+/// Starts the `requestState` of a round that is the daemon's own. The consent's id follows.
+const STATE_PREFIX: &str = "gatepost-sign-in:";
+const ELICIT: &str = "elicitation/create";
+
+impl SessionRelay {
+    /// A host that can open a URL is given the sign-in, and the call goes on when that is done.
+    /// Any other gets the error that names `gatepost login`.
+    pub(super) async fn call_signing_in(
+        &self,
+        entry: Entry,
+        mut params: Payload,
+        agent: &Agent,
+    ) -> Result<Reply> {
+        if agent.era == Era::Modern {
+            params = self.after_own_round(&entry.server, params).await?;
+        }
+        let error = match self.call_entry(&entry, &params, agent).await {
+            Err(error) if error.needs_sign_in() => error,
+            other => return other,
+        };
+        let Some(consent) = error
+            .consent
+            .as_deref()
+            .filter(|consent| agent.can_answer(ELICIT, &elicitation(consent, agent.era)))
+        else {
+            return Err(error);
+        };
+        let question = elicitation(consent, agent.era);
+        if agent.era == Era::Modern {
+            return Ok(input_request(ELICIT, &question, &format!("{STATE_PREFIX}{}", consent.id)));
+        }
+        let accepted = async {
+            matches!(agent.ask(ELICIT, question).await, Reply::Result(answer) if is_accepted(&answer))
+        };
+        self.wait_for_sign_in(&entry.server, &consent.id, accepted).await?;
+        agent
+            .notify(
+                "notifications/elicitation/complete",
+                json::raw(&json!({ "elicitationId": consent.id })),
+            )
+            .await;
+        self.call_entry(&entry, &params, agent).await
+    }
+
+    async fn call_entry(&self, entry: &Entry, params: &Payload, agent: &Agent) -> Result<Reply> {
+        let (services, label) = (&self.services, &entry.server);
+        if let Some(tool) = entry.key.as_deref() {
+            let errand = Errand {
+                label,
+                method: Method::CallTool,
+                tool: Some(tool),
+                params: params.clone(),
+            };
+            return services.dispatch(&self.session, agent, errand).await;
+        }
+        let definition = services.config.get().server(label)?.clone();
+        match services.servers.instance(&definition, &self.session)?.connect().await {
+            Ok(_) => Ok(Reply::tool_text(
+                &format!("Signed in to {label}. Its tools are now in the list."),
+                false,
+            )),
+            Err(error) => Err(services.with_consent(&definition, error).await),
+        }
+    }
+
+    /// The parameters as they were before the daemon asked for a sign-in, once that is done.
+    async fn after_own_round(&self, label: &Name, params: Payload) -> Result<Payload> {
+        let mut members = Object::parse(&params).unwrap_or_default();
+        let state: String = members.read("requestState").unwrap_or_default();
+        let Some(consent) = state.strip_prefix(STATE_PREFIX) else { return Ok(params.clone()) };
+        let accepted = input_response(&members).is_some_and(|answer| is_accepted(&answer));
+        self.wait_for_sign_in(label, consent, async { accepted }).await?;
+        members.retain(|member| !matches!(member, "requestState" | "inputResponses"));
+        Ok(members.to_raw().into())
+    }
+
+    /// The consent stays pending if the agent's patience runs out first.
+    async fn wait_for_sign_in(
+        &self,
+        label: &Name,
+        consent: &str,
+        accepted: impl Future<Output = bool>,
+    ) -> Result<()> {
+        let patience =
+            self.services.config.get().profile(&self.session.profile)?.approval_wait.get();
+        let declined = async {
+            if accepted.await {
+                std::future::pending::<()>().await;
+            }
+        };
+        let not_yet = || -> Error { sign_in_required(label) };
+        tokio::select! {
+            biased;
+            done = self.services.slots.complete(consent) => done.map(drop),
+            () = declined => Err(not_yet()),
+            () = tokio::time::sleep(patience) => Err(not_yet()),
+        }
+    }
+}
+
+fn elicitation(consent: &Consent, era: Era) -> Box<RawValue> {
+    let code = consent
+        .user_code
+        .as_ref()
+        .map(|code| format!(" Enter the code {code}."))
+        .unwrap_or_default();
+    let mut params = json!({ "mode": "url", "url": consent.url, "message": format!("Sign in to {} for Gatepost.{code}", consent.label) });
+    if era == Era::Legacy {
+        params["elicitationId"] = consent.id.as_str().into();
+    }
+    json::raw(&params)
+}
+
+fn is_accepted(answer: &RawValue) -> bool {
+    Object::parse(answer).is_some_and(|answer| answer.read::<&str>("action") == Some("accept"))
+}

@@ -1,0 +1,102 @@
+//! Filling in the settings that name a secret. They are read at each use, so a rotated file or a
+//! new value needs no reload.
+
+use std::{env, io, path::Path, sync::Arc};
+
+use gatepost_proto::{Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, Secret, text};
+
+use super::Services;
+use crate::{
+    domain::template::{self, Piece},
+    store::{Row, Store},
+};
+
+#[derive(Clone)]
+pub struct Secrets {
+    store: Arc<Store>,
+}
+
+impl Secrets {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store }
+    }
+
+    pub async fn fill(&self, setting: &Secret) -> Result<Secret> {
+        self.fill_noting(setting, &mut Vec::new()).await
+    }
+
+    pub async fn fill_optional(&self, setting: &Option<Secret>) -> Result<Option<Secret>> {
+        match setting {
+            Some(setting) => self.fill(setting).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Also adds each value that was filled in to `used`.
+    pub async fn fill_noting(&self, setting: &Secret, used: &mut Vec<Secret>) -> Result<Secret> {
+        let mut filled = String::new();
+        for piece in template::pieces(setting.expose())? {
+            let value = match piece {
+                Piece::Text(text) => {
+                    filled.push_str(text);
+                    continue;
+                }
+                Piece::Secret(name) => self.store.get(&Row::secret(&name)).await?.ok_or_else(|| {
+                    missing(format!("there is no secret named {name}"), format!("gatepost secret set {name}"))
+                })?,
+                Piece::File(path) => read_file(path).await.map_err(|cause| {
+                    missing(format!("cannot read {}: {cause}", path.display()), "put the credential there, as UTF-8 text".to_owned())
+                })?,
+                Piece::Env(name) => env::var(name).ok().filter(|value| !value.is_empty()).map(Secret::new).ok_or_else(|| {
+                    let hint = "set it and run gatepost daemon stop, or keep the value with gatepost secret set";
+                    missing(format!("{} is not set in the daemon's environment", text::excerpt(name, 64)), hint.to_owned())
+                })?,
+            };
+            filled.push_str(value.expose());
+            used.push(value);
+        }
+        Ok(Secret::new(filled))
+    }
+}
+
+async fn read_file(path: &Path) -> io::Result<Secret> {
+    let metadata = tokio::fs::metadata(path).await?;
+    if !metadata.is_file() || metadata.len() > MAX_DOCUMENT_BYTES as u64 {
+        return Err(io::Error::other("it is not a regular file of at most 1 MiB"));
+    }
+    let content = Secret::new(tokio::fs::read_to_string(path).await?);
+    let value = content.expose().trim_start_matches('\u{feff}').trim();
+    if value.is_empty() { Err(io::Error::other("it is empty")) } else { Ok(Secret::new(value)) }
+}
+
+fn missing(message: String, hint: String) -> Error {
+    Error::new(ErrorCode::SecretMissing, message, hint)
+}
+
+impl Services {
+    /// Sets a secret, or removes it, and restarts the servers that were given it.
+    pub async fn set_secret(&self, name: &Name, value: Option<&Secret>) -> Result<()> {
+        let row = Row::secret(name);
+        match value {
+            Some(value) if value.expose().is_empty() => {
+                return Err(Error::invalid("the secret is empty", "give it a value"));
+            }
+            Some(value) => self.store.put(&row, value).await?,
+            None if self.store.delete(&row).await? => {}
+            None => {
+                return Err(Error::new(
+                    ErrorCode::NotFound,
+                    format!("there is no secret named {name}"),
+                    "gatepost secret list",
+                ));
+            }
+        }
+        for definition in
+            self.config.get().servers().filter(|definition| definition.uses_secret(name))
+        {
+            self.store.forget_catalogs(&definition.label).await?;
+            self.servers.restart(definition);
+        }
+        Ok(())
+    }
+}

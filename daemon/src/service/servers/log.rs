@@ -1,0 +1,75 @@
+//! The last lines that a label's servers wrote beside the protocol.
+
+use std::collections::VecDeque;
+
+use gatepost_proto::{Secret, text};
+use parking_lot::Mutex;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+const MAX_LINES: usize = 500;
+const MAX_LINE_CHARS: usize = 1000;
+
+/// Far more than is shown, so that a value is hidden before the line is cut.
+const MAX_READ_BYTES: u64 = 64 * 1024;
+
+/// Hiding every `-y` and `1` would leave nothing to read.
+const SHORTEST_HIDDEN: usize = 4;
+
+#[derive(Default)]
+pub struct Log {
+    lines: Mutex<VecDeque<String>>,
+    hidden: Mutex<Vec<Secret>>,
+}
+
+impl Log {
+    /// Programs echo their arguments and environment, which are never reported.
+    pub fn hide<'a>(&self, values: impl IntoIterator<Item = &'a Secret>) {
+        let parts = values.into_iter().flat_map(|value| {
+            let whole = value.expose();
+            [whole]
+                .into_iter()
+                .chain(whole.lines())
+                .chain(whole.split_once('=').map(|(_, value)| value))
+        });
+        let mut hidden = self.hidden.lock();
+        for part in parts.filter(|part| part.len() >= SHORTEST_HIDDEN).map(Secret::new) {
+            if !hidden.contains(&part) {
+                hidden.push(part);
+            }
+        }
+        hidden.sort_by_key(|value| std::cmp::Reverse(value.expose().len()));
+    }
+
+    pub fn push(&self, line: &str) {
+        let line = self.hidden.lock().iter().fold(line.trim_end().to_owned(), |line, value| {
+            line.replace(value.expose(), "[hidden]")
+        });
+        let mut lines = self.lines.lock();
+        if lines.len() == MAX_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(text::excerpt(&line.replace('\t', "    "), MAX_LINE_CHARS));
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        self.lines.lock().iter().cloned().collect()
+    }
+
+    /// Of a very long line only the start is kept.
+    pub async fn follow(&self, source: impl AsyncRead + Unpin) {
+        let (mut source, mut line, mut is_start) = (BufReader::new(source), Vec::new(), true);
+        while (&mut source)
+            .take(MAX_READ_BYTES)
+            .read_until(b'\n', &mut line)
+            .await
+            .is_ok_and(|read| read > 0)
+        {
+            if is_start && !line.trim_ascii().is_empty() {
+                self.push(&String::from_utf8_lossy(&line));
+            }
+            is_start = line.ends_with(b"\n");
+            line.clear();
+            tokio::task::consume_budget().await;
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What a server says outside any call, and who gets to hear it.
+
+use std::sync::Weak;
+
+use futures::{FutureExt, future::BoxFuture};
+use gatepost_proto::Share;
+use serde_json::{json, value::RawValue};
+use url::Url;
+
+use super::Instance;
+use crate::{
+    domain::{
+        call::SessionId,
+        message::{LogLevel, Notice, Payload, Reply},
+    },
+    mcp::upstream::Observer,
+};
+
+pub struct InstanceObserver(pub Weak<Instance>);
+
+impl Observer for InstanceObserver {
+    fn lists_changed(&self) {
+        if let Some(instance) = self.0.upgrade() {
+            instance.state.lock().announced += 1;
+            instance.wake.notify_one();
+        }
+    }
+
+    fn resource_updated(&self, params: Payload) {
+        self.0.upgrade().inspect(|instance| instance.tell_subscribers(&params));
+    }
+
+    /// A message may be about any session's work, so it goes to one only where there is no other.
+    fn log(&self, params: Payload, sole_caller: Option<SessionId>) {
+        let Some(instance) = self.0.upgrade() else { return };
+        let by_call = || instance.state.lock().users.get(&sole_caller?).cloned();
+        match instance.owner.clone().or_else(by_call).and_then(|session| session.upgrade()) {
+            Some(session) if LogLevel::admits(session.state.lock().log_level, &params) => {
+                session.tell(Notice::Log(params))
+            }
+            Some(_) => {}
+            None => instance.log.push(params.get()),
+        }
+    }
+
+    fn noise(&self, line: &str) {
+        self.0.upgrade().inspect(|instance| instance.log.push(line));
+    }
+
+    fn ask_owner<'a>(
+        &'a self,
+        method: &'a str,
+        params: &'a RawValue,
+    ) -> BoxFuture<'a, Option<Reply>> {
+        let ask = async move {
+            let instance = self.0.upgrade()?;
+            let agent = instance
+                .owner
+                .as_ref()
+                .and_then(Weak::upgrade)
+                .and_then(|session| session.state.lock().agent.clone());
+            if let Some(agent) = agent.filter(|agent| agent.can_answer(method, params)) {
+                return Some(agent.ask(method, params.to_owned()).await);
+            }
+            (method == "roots/list" && instance.definition().share() != Share::User)
+                .then(|| instance.roots())
+        };
+        ask.boxed()
+    }
+}
+
+impl Instance {
+    /// The workspace, as the answer to `roots/list`.
+    pub fn roots(&self) -> Reply {
+        let root = self.workspace.as_ref().and_then(|path| {
+            Some(json!({ "uri": Url::from_file_path(path).ok()?, "name": path.file_name().unwrap_or_default().to_string_lossy() }))
+        });
+        Reply::result(&json!({ "roots": Vec::from_iter(root) }))
+    }
+}

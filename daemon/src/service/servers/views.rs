@@ -1,0 +1,91 @@
+//! What a session sees of all its servers together.
+
+use std::{sync::Arc, time::Duration};
+
+use gatepost_proto::{Mode, Name};
+use tokio::{sync::watch, time::Instant};
+
+use super::{Instance, Servers};
+use crate::{
+    domain::{
+        policy::effective_mode,
+        view::{Offer, View},
+    },
+    service::sessions::Session,
+};
+
+/// How long a request waits for lists that a server has said are out of date.
+pub(super) const REFRESH_WAIT: Duration = Duration::from_secs(3);
+
+impl Servers {
+    /// Changes whenever any session's view may have.
+    pub fn version(&self) -> watch::Receiver<u64> {
+        self.context.version.subscribe()
+    }
+
+    /// A session's servers, in the order of the config.
+    pub fn of_session(&self, session: &Arc<Session>) -> Vec<Arc<Instance>> {
+        let config = self.config.get();
+        let mode = config
+            .profile(&session.profile)
+            .map_or(Mode::Off, |profile| effective_mode(profile.mode, session.options.mode));
+        let chosen = &session.options.servers;
+        let visible = config.servers().filter(|definition| {
+            mode != Mode::Off && (chosen.is_empty() || chosen.contains(&definition.label))
+        });
+        visible.filter_map(|definition| self.instance(definition, session).ok()).collect()
+    }
+
+    /// The view as it is now. Servers whose lists are unknown are started, and not waited for.
+    pub fn peek(&self, session: &Arc<Session>) -> Arc<View> {
+        let instances = self.of_session(session);
+        instances.iter().for_each(|instance| instance.prepare(false));
+        self.view_of(&instances, session)
+    }
+
+    /// The view once every server is attached or skipped, or as soon as `owner` finds in it a
+    /// server that none of the undecided ones could displace.
+    pub async fn settle(
+        &self,
+        session: &Arc<Session>,
+        owner: impl Fn(&View) -> Option<Name>,
+    ) -> Arc<View> {
+        let (mut version, refresh_until) = (self.version(), Instant::now() + REFRESH_WAIT);
+        self.of_session(session).iter().for_each(|instance| instance.prepare(true));
+        loop {
+            version.mark_unchanged();
+            let instances = self.of_session(session);
+            instances.iter().for_each(|instance| instance.prepare(false));
+            let view = self.view_of(&instances, session);
+            let (owner, patient) = (owner(&view), Instant::now() < refresh_until);
+            let mut rivals =
+                instances.iter().take_while(|instance| Some(&instance.label) != owner.as_ref());
+            if !rivals.any(|instance| instance.is_undecided(patient)) {
+                return view;
+            }
+            // Each undecided state ends by a timeout of its own.
+            tokio::select! {
+                _ = version.changed() => {}
+                () = tokio::time::sleep_until(refresh_until), if patient => {}
+            }
+        }
+    }
+
+    fn view_of(&self, instances: &[Arc<Instance>], session: &Session) -> Arc<View> {
+        let offers: Vec<(Name, Offer)> = instances
+            .iter()
+            .filter_map(|instance| Some((instance.label.clone(), instance.offer()?)))
+            .collect();
+        self.merged(&offers, session.options.prefix)
+    }
+
+    pub(super) fn merged(&self, offers: &[(Name, Offer)], prefix: bool) -> Arc<View> {
+        let (key, mut views) = (View::key(offers, prefix), self.views.lock());
+        views.get(&key).and_then(|view| view.upgrade()).unwrap_or_else(|| {
+            let view = Arc::new(View::merge(offers, prefix));
+            views.retain(|_, view| view.strong_count() > 0);
+            views.insert(key, Arc::downgrade(&view));
+            view
+        })
+    }
+}

@@ -1,0 +1,275 @@
+//! Putting settings, the store and the provider together to get, renew and revoke tokens.
+
+use std::sync::Arc;
+
+use gatepost_proto::{Error, ErrorCode, Grant, LoggedOut, Result, Secret, text};
+
+use super::consent::Setting;
+use crate::{
+    domain::{
+        Client, ClientAuth, Definition, Digest, Source, TokenSet, issuer, scopes::Wishes,
+        slot::RenewFailure,
+    },
+    oauth::{self, ClientKey, Clues, Dpop, Failure, Metadata, Net, Provider, Reach, TokenEndpoint},
+    service::secrets::Secrets,
+    store::{Row, Store},
+};
+
+pub struct Authorizer {
+    pub net: Arc<Net>,
+    pub store: Arc<Store>,
+    pub secrets: Secrets,
+}
+
+pub(super) struct Found {
+    pub reach: Reach,
+    pub provider: Provider,
+    challenged_scopes: Vec<String>,
+}
+
+impl Found {
+    pub fn scopes(&self, setting: &Setting, grant: Grant) -> Vec<String> {
+        let wishes = Wishes {
+            configured: &setting.definition.settings.oauth.scopes,
+            challenged: &self.challenged_scopes,
+            advertised: &self.provider.advertised_scopes,
+            held: setting
+                .held
+                .as_deref()
+                .filter(|held| held.source.issuer == self.provider.metadata.issuer),
+        };
+        wishes.choose(grant, &self.provider.metadata.scopes)
+    }
+}
+
+impl Authorizer {
+    /// Proves the store first: a person must not sign in for tokens that cannot be kept.
+    pub(super) async fn find_provider(&self, setting: &Setting) -> Result<Found> {
+        let definition = &setting.definition;
+        let root = definition.root().ok_or_else(|| Error::internal("a slot without a root"))?;
+        self.store.prove().await?;
+        let reach = Reach::of(&self.net, definition).await;
+        let challenge = match &setting.challenge {
+            Some(known) => Some(known.clone()),
+            None => oauth::probe(&reach, definition, root).await,
+        };
+        let hearsay = setting.ask.hearsay.clone().unwrap_or_default();
+        let challenged_scopes = challenge
+            .iter()
+            .chain([&hearsay])
+            .flat_map(|challenge| challenge.scopes.clone())
+            .collect();
+        let provider = oauth::discover(
+            &reach,
+            definition,
+            root,
+            &Clues { challenge, hearsay: hearsay.resource_metadata },
+        )
+        .await?;
+        self.keep_to_first_issuer(definition, &provider.metadata.issuer).await?;
+        Ok(Found { reach, provider, challenged_scopes })
+    }
+
+    /// A service that points to a new issuer must not be able to collect the old one's credentials.
+    async fn keep_to_first_issuer(&self, definition: &Definition, found: &str) -> Result<()> {
+        let (label, oauth) = (&definition.label, &definition.settings.oauth);
+        let has_own = oauth.client_id.is_some() || definition.unattended_grant().is_some();
+        if !has_own || oauth.issuer.is_some() || oauth.token_endpoint.is_some() {
+            return Ok(());
+        }
+        let client = Digest::of([oauth.client_id.as_deref().unwrap_or_default()]);
+        let first = self.store.bind_client(label, client, found).await?;
+        if issuer::is_same(&first, found) {
+            return Ok(());
+        }
+        let (first, found) = (text::excerpt(&first, 200), text::excerpt(found, 200));
+        Err(Error::new(
+            ErrorCode::IssuerMismatch,
+            format!(
+                "{label} now names the issuer {found}, but its configured client belongs to {first}"
+            ),
+            format!(
+                "if the move is genuine, give {label} a client of the new issuer, or pin it: --issuer {found}"
+            ),
+        ))
+    }
+
+    pub(super) fn configured_client(
+        definition: &Definition,
+        metadata: &Metadata,
+    ) -> Option<Client> {
+        let oauth = &definition.settings.oauth;
+        let document =
+            oauth.client_metadata_url.clone().filter(|_| metadata.takes_client_metadata_url);
+        let auth = match (&oauth.private_key, &oauth.client_secret) {
+            (Some(_), _) => ClientAuth::PrivateKeyJwt,
+            (None, Some(_)) => metadata.secret_auth(),
+            (None, None) => ClientAuth::None,
+        };
+        oauth.client_id.clone().or(document).map(|id| Client {
+            id: Some(id),
+            auth,
+            registered: false,
+            secret: None,
+        })
+    }
+
+    pub(super) async fn endpoint_of(
+        &self,
+        definition: &Definition,
+        found: &Found,
+        grant: Grant,
+        client: Client,
+    ) -> Result<TokenEndpoint> {
+        let metadata = &found.provider.metadata;
+        // Whoever is handed a bound token could not use it.
+        let binds = !definition.exports_token()
+            && definition.settings.oauth.dpop.unwrap_or(found.provider.takes_dpop);
+        let source = Source {
+            grant,
+            issuer: metadata.issuer.clone(),
+            token_endpoint: metadata.token_endpoint.clone(),
+            revocation_endpoint: metadata.revocation_endpoint.clone(),
+            resource: found.provider.resource.clone(),
+            client,
+            dpop_key: binds.then(Dpop::generate_key).transpose()?,
+            public_root: found.reach.public_root,
+        };
+        self.endpoint(definition, source).await
+    }
+
+    async fn endpoint(&self, definition: &Definition, mut source: Source) -> Result<TokenEndpoint> {
+        let oauth = &definition.settings.oauth;
+        match oauth.resource.as_deref() {
+            None | Some("send") => {}
+            Some(chosen) => source.resource = (chosen != "omit").then(|| chosen.to_owned()),
+        }
+        let mut endpoint = TokenEndpoint {
+            reach: Reach::new(&self.net, definition, source.public_root),
+            source,
+            secret: None,
+            key: None,
+        };
+        if !endpoint.source.client.registered {
+            endpoint.secret = self.secrets.fill_optional(&oauth.client_secret).await?;
+            endpoint.key = self
+                .secrets
+                .fill_optional(&oauth.private_key)
+                .await?
+                .map(|pem| ClientKey::new(&pem, oauth))
+                .transpose()?;
+        }
+        Ok(endpoint)
+    }
+
+    pub(super) async fn renew(&self, setting: &Setting) -> Result<TokenSet, RenewFailure> {
+        let definition = &setting.definition;
+        let label = &definition.label;
+        let failed = |failure: Failure| {
+            let error = failure.into_error(label);
+            tracing::warn!(%label, %error, "cannot renew the token");
+            RenewFailure::Failed(error)
+        };
+        if let Some(grant) = definition.unattended_grant() {
+            return self.run_unattended(setting, grant).await.map_err(failed);
+        }
+        let Some((old, token)) =
+            setting.held.as_deref().and_then(|old| Some((old, old.refresh.as_ref()?)))
+        else {
+            return Err(RenewFailure::Rejected);
+        };
+        let endpoint =
+            self.endpoint(definition, old.source.clone()).await.map_err(RenewFailure::Failed)?;
+        match endpoint.refresh(old, token).await {
+            Ok(tokens) => Ok(tokens),
+            Err(failure)
+                if failure.rejects_grant()
+                    || failure.rejects_client() && old.source.client.registered =>
+            {
+                tracing::info!(%label, "signed out: the token endpoint {failure}");
+                if failure.rejects_client() {
+                    // If this fails, the next sign-in finds the client forgotten by itself.
+                    let _ = self.store.delete(&Row::registration(label, &old.source.issuer)).await;
+                }
+                Err(RenewFailure::Rejected)
+            }
+            Err(failure) => Err(failed(failure)),
+        }
+    }
+
+    async fn run_unattended(&self, setting: &Setting, grant: Grant) -> Result<TokenSet, Failure> {
+        let definition = &setting.definition;
+        let oauth = &definition.settings.oauth;
+        let (endpoint, scopes) = if let Some(old) = setting.held.as_deref() {
+            let challenges = setting.challenge.iter().chain(&setting.ask.hearsay);
+            let challenged: Vec<String> =
+                challenges.flat_map(|challenge| challenge.scopes.clone()).collect();
+            let wishes = Wishes {
+                configured: &oauth.scopes,
+                challenged: &challenged,
+                advertised: &[],
+                held: Some(old),
+            };
+            (self.endpoint(definition, old.source.clone()).await?, wishes.choose(grant, &[]))
+        } else {
+            let found = self.find_provider(setting).await?;
+            found.provider.metadata.choose_grant(&definition.label, Some(grant), false)?;
+            let nobody =
+                Client { id: None, auth: ClientAuth::None, registered: false, secret: None };
+            let client =
+                Self::configured_client(definition, &found.provider.metadata).unwrap_or(nobody);
+            (
+                self.endpoint_of(definition, &found, grant, client).await?,
+                found.scopes(setting, grant),
+            )
+        };
+        let assertion = match (grant, &oauth.assertion) {
+            (Grant::ClientCredentials, _) => return endpoint.client_credentials(&scopes).await,
+            (Grant::JwtBearer, Some(assertion)) => self.secrets.fill(assertion).await?,
+            _ => self.identity_assertion(definition, &endpoint, &scopes).await?,
+        };
+        endpoint.jwt_bearer(&assertion, &scopes).await
+    }
+
+    async fn identity_assertion(
+        &self,
+        definition: &Definition,
+        target: &TokenEndpoint,
+        scopes: &[String],
+    ) -> Result<Secret, Failure> {
+        let oauth = &definition.settings.oauth;
+        let (Some(idp), Some(id_token)) = (&oauth.idp_issuer, &oauth.id_token) else {
+            return Err(Error::internal("an identity assertion without its settings").into());
+        };
+        let reach = Reach::new(&self.net, definition, target.source.public_root);
+        let metadata = oauth::discover_issuer(&reach, idp).await?;
+        let secret = self.secrets.fill_optional(&oauth.idp_client_secret).await?;
+        let client = Client {
+            id: oauth.idp_client_id.clone(),
+            auth: metadata.secret_auth(),
+            registered: false,
+            secret: None,
+        };
+        let source = Source {
+            issuer: metadata.issuer,
+            token_endpoint: metadata.token_endpoint,
+            client,
+            dpop_key: None,
+            ..target.source.clone()
+        };
+        let idp = TokenEndpoint { reach, source, secret, key: None };
+        idp.identity_assertion(&self.secrets.fill(id_token).await?, &target.source.issuer, scopes)
+            .await
+    }
+
+    pub(super) async fn revoke(&self, definition: &Definition, tokens: &TokenSet) -> LoggedOut {
+        let revoked =
+            async { self.endpoint(definition, tokens.source.clone()).await?.revoke(tokens).await };
+        let warning = match revoked.await {
+            Ok(true) => None,
+            Ok(false) => Some("the provider has no revocation endpoint".to_owned()),
+            Err(failure) => Some(format!("the revocation endpoint {failure}")),
+        };
+        LoggedOut { revoked: warning.is_none(), warning }
+    }
+}

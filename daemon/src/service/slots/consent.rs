@@ -1,0 +1,169 @@
+//! Preparing the grants that need a person.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+use gatepost_proto::{Consent, Error, ErrorCode, Grant, Name, Period, Result};
+use jiff::Timestamp;
+use tokio::{
+    sync::{mpsc, watch},
+    time::timeout,
+};
+use uuid::Uuid;
+
+use super::{Authorizer, authorizer::Found};
+use crate::{
+    domain::{Challenge, Definition, Registration, TokenSet},
+    oauth::{self, CodeFlow, DeviceFlow, Paste, RedirectListener, TokenEndpoint},
+    store::Row,
+};
+
+/// What the one who starts a consent has to say about it.
+#[derive(Default)]
+pub struct Ask {
+    pub grant: Option<Grant>,
+    pub no_browser: bool,
+    /// The owner's choice of a grant replaces a pending consent of another.
+    pub by_owner: bool,
+    /// A challenge that an agent passed on, which is not trusted.
+    pub hearsay: Option<Challenge>,
+}
+
+/// All that a grant starts from.
+pub struct Setting {
+    pub definition: Arc<Definition>,
+    pub held: Option<Arc<TokenSet>>,
+    pub challenge: Option<Challenge>,
+    pub ask: Ask,
+}
+
+pub struct Prepared {
+    pub consent: Consent,
+    pub outcome: watch::Sender<Option<Result<()>>>,
+    pub pastes: mpsc::Sender<Paste>,
+    pub finish: BoxFuture<'static, Result<TokenSet>>,
+}
+
+impl Authorizer {
+    pub(super) async fn prepare(&self, setting: Setting, patience: Period) -> Result<Prepared> {
+        let Setting { definition, ask, .. } = &setting;
+        let label = definition.label.clone();
+        let wanted = definition.unattended_grant().or(ask.grant).or(definition.configured_grant());
+        if let Some(grant) = wanted.filter(|grant| !grant.needs_person()) {
+            let message =
+                format!("the {grant} grant needs no person, so {label} has no consent to give");
+            return Err(Error::new(
+                ErrorCode::ConsentNotNeeded,
+                message,
+                "set the grant with gatepost add, then just use the label",
+            ));
+        }
+        let found = self.find_provider(&setting).await?;
+        let grant = found.provider.metadata.choose_grant(&label, wanted, !ask.no_browser)?;
+        let scopes = found.scopes(&setting, grant);
+        let (endpoint, listener) = self.client_for(&setting, &found, grant, &scopes).await?;
+
+        let (outcome, (pastes, pasted)) = (watch::Sender::new(None), mpsc::channel(4));
+        let consent = |url: String, user_code: Option<String>, lasts| Consent {
+            id: Uuid::new_v4().to_string(),
+            label: definition.label.clone(),
+            grant,
+            url,
+            user_code,
+            deadline: Timestamp::now().saturating_add(lasts).unwrap_or(Timestamp::MAX),
+        };
+        if let Some(listener) = listener {
+            let flow = CodeFlow::begin(
+                &found.provider,
+                &endpoint,
+                &listener.uri,
+                scopes,
+                &definition.settings.oauth.authorize_params,
+            )?;
+            let (consent, page_outcome) =
+                (consent(flow.url.to_string(), None, patience.get()), outcome.subscribe());
+            let finish = async move {
+                let redirect = timeout(
+                    patience.get(),
+                    listener.wait(&label, &flow.state, pasted, page_outcome),
+                )
+                .await;
+                let redirect = redirect.map_err(|_| timed_out(&label, patience))?;
+                flow.finish(&label, &endpoint, &redirect).await
+            };
+            return Ok(Prepared { consent, outcome, pastes, finish: finish.boxed() });
+        }
+        let flow = DeviceFlow::begin(&found.provider, &endpoint, scopes)
+            .await
+            .map_err(|failure| failure.into_error(&label))?;
+        let (lasts, too_late) = match flow.lifetime.filter(|lifetime| *lifetime <= patience.get()) {
+            Some(lifetime) => (lifetime, DeviceFlow::expired(&label)),
+            None => (patience.get(), timed_out(&label, patience)),
+        };
+        let consent = consent(flow.url.to_string(), Some(flow.user_code.clone()), lasts);
+        let finish = async move {
+            timeout(lasts, flow.finish(&label, &endpoint)).await.unwrap_or(Err(too_late))
+        };
+        Ok(Prepared { consent, outcome, pastes, finish: finish.boxed() })
+    }
+
+    /// The client to sign in as: the configured one, the remembered one, the metadata document,
+    /// or a new registration. The code grant also gets its listener.
+    async fn client_for(
+        &self,
+        setting: &Setting,
+        found: &Found,
+        grant: Grant,
+        scopes: &[String],
+    ) -> Result<(TokenEndpoint, Option<RedirectListener>)> {
+        let definition = &setting.definition;
+        let (label, oauth, metadata) =
+            (&definition.label, &definition.settings.oauth, &found.provider.metadata);
+        let listen = async |uri: Option<&str>| match grant {
+            Grant::Code => RedirectListener::bind(uri).await.map(Some),
+            _ => Ok(None),
+        };
+        let row = Row::registration(label, &metadata.issuer);
+        if oauth.client_id.is_none()
+            && let Some(remembered) = self.store.get::<Registration>(&row).await?
+            && remembered.suits(grant, oauth.redirect_uri.as_deref(), scopes)
+            && let Ok(listener) = listen(remembered.redirect_uri.as_deref()).await
+        {
+            let endpoint = self.endpoint_of(definition, found, grant, remembered.client).await?;
+            let is_in_use = setting
+                .challenge
+                .as_ref()
+                .is_some_and(|challenge| challenge.says("insufficient_scope"));
+            if is_in_use || !endpoint.is_forgotten(remembered.redirect_uri.as_deref()).await {
+                return Ok((endpoint, listener));
+            }
+        }
+        let listener = listen(oauth.redirect_uri.as_deref()).await?;
+        let client = match Self::configured_client(definition, metadata) {
+            Some(client) => client,
+            None => {
+                let redirect_uri = listener.as_ref().map(|listener| listener.uri.as_str());
+                let registration = oauth::register(
+                    &found.reach,
+                    label,
+                    &found.provider,
+                    grant,
+                    redirect_uri,
+                    scopes,
+                )
+                .await?;
+                self.store.put(&row, &registration).await?;
+                registration.client
+            }
+        };
+        Ok((self.endpoint_of(definition, found, grant, client).await?, listener))
+    }
+}
+
+fn timed_out(label: &Name, patience: Period) -> Error {
+    Error::new(
+        ErrorCode::ConsentTimedOut,
+        format!("nobody finished signing in to {label} within {patience}"),
+        format!("gatepost login {label} (sign_in_timeout in the config allows longer)"),
+    )
+}

@@ -1,0 +1,402 @@
+//! Feeds one slot's state machine and carries out its effects.
+
+use std::{future, sync::Arc, time::Duration};
+
+use gatepost_proto::{Consent, Error, ErrorCode, LoggedOut, Result};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    task::{JoinHandle, JoinSet},
+    time::Instant,
+};
+
+use super::{
+    Ask, Context, Published, Record,
+    consent::{Prepared, Setting},
+};
+use crate::{
+    domain::{
+        Challenge, Definition, Digest, TokenSet,
+        slot::{self, Effect, Generation, Rejection, RenewFailure},
+    },
+    service::changes::Change,
+    store::Row,
+};
+
+const SAVE_RETRY: Duration = Duration::from_secs(2);
+const REMEMBERED_CONSENTS: usize = 8;
+
+type Reply<T> = oneshot::Sender<Result<T>>;
+type Effects = slot::Effects<Reply<Arc<TokenSet>>, Reply<Consent>>;
+
+pub enum Command {
+    Token {
+        account: Digest,
+        rejection: Option<Rejection>,
+        hearsay: Option<Challenge>,
+        reply: Reply<Arc<TokenSet>>,
+    },
+    Start {
+        ask: Ask,
+        reply: Reply<Consent>,
+    },
+    Cancel {
+        id: String,
+        reply: Reply<()>,
+    },
+    Logout(Reply<LoggedOut>),
+    /// Does nothing but look at the config, as every command does.
+    Settle(Reply<()>),
+}
+
+enum ConsentStep {
+    Prepared(Prepared),
+    Ended(Box<Result<TokenSet>>),
+}
+
+pub struct Driver {
+    context: Arc<Context>,
+    definition: Arc<Definition>,
+    published: Arc<Mutex<Published>>,
+    machine: slot::Slot<Reply<Arc<TokenSet>>, Reply<Consent>>,
+    loaded: bool,
+    /// Why the store lags behind the machine, and when to try again.
+    unsaved: Option<(Error, Instant)>,
+    renewals: JoinSet<(Generation, Result<TokenSet, RenewFailure>)>,
+    revocations: JoinSet<()>,
+    consent_task: Option<(Generation, JoinHandle<ConsentStep>)>,
+    outcome: Option<watch::Sender<Option<Result<()>>>>,
+    /// What the command in hand brought along for the effects that it causes.
+    ask: Ask,
+    logout: Option<Reply<LoggedOut>>,
+}
+
+impl Driver {
+    pub(super) fn new(
+        context: Arc<Context>,
+        definition: Arc<Definition>,
+        published: Arc<Mutex<Published>>,
+    ) -> Self {
+        Self {
+            machine: slot::Slot::new(
+                definition.label.clone(),
+                definition.unattended_grant().is_some(),
+            ),
+            context,
+            definition,
+            published,
+            loaded: false,
+            unsaved: None,
+            renewals: JoinSet::new(),
+            revocations: JoinSet::new(),
+            consent_task: None,
+            outcome: None,
+            ask: Ask::default(),
+            logout: None,
+        }
+    }
+
+    pub async fn run(mut self, mut commands: mpsc::Receiver<Command>) {
+        let stop = self.context.stop.clone();
+        loop {
+            let retry_at = self.unsaved.as_ref().map(|(_, at)| *at);
+            tokio::select! {
+                biased;
+                Some(Ok((generation, result))) = self.renewals.join_next() => self.renewed(generation, result).await,
+                Some(_) = self.revocations.join_next() => {}
+                (generation, step) = next_step(&mut self.consent_task) => self.advance_consent(generation, step).await,
+                () = stop.cancelled() => break,
+                () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {
+                    self.save(self.machine.held().cloned()).await;
+                }
+                Some(command) = commands.recv() => self.obey(command, &mut commands).await,
+            }
+        }
+        drop(commands);
+        let effects = self.machine.cancel_consent();
+        self.apply(effects).await;
+        // The provider may already have rotated the token. Each request has its own deadline.
+        while let Some(Ok((generation, result))) = self.renewals.join_next().await {
+            self.renewed(generation, result).await;
+        }
+        if self.unsaved.is_some() {
+            self.save(self.machine.held().cloned()).await;
+        }
+        self.revocations.join_all().await;
+    }
+
+    async fn obey(&mut self, command: Command, queue: &mut mpsc::Receiver<Command>) {
+        self.follow_config().await;
+        let needs_store =
+            matches!(command, Command::Token { .. } | Command::Start { .. } | Command::Logout(_));
+        let loaded = if needs_store { self.load().await } else { Ok(()) };
+        self.obey_given(command, &loaded).await;
+        // Those who queued meanwhile share the failure, rather than each wait out the keyring.
+        while loaded.is_err()
+            && let Ok(command) = queue.try_recv()
+        {
+            self.obey_given(command, &loaded).await;
+        }
+    }
+
+    async fn obey_given(&mut self, command: Command, loaded: &Result<()>) {
+        let effects = match (command, loaded) {
+            (Command::Settle(reply), _) => return drop(reply.send(Ok(()))),
+            (Command::Cancel { id, reply }, _) => {
+                if self.machine.consent().is_some_and(|consent| consent.id == id) {
+                    let effects = self.machine.cancel_consent();
+                    self.apply(effects).await;
+                }
+                return drop(reply.send(Ok(())));
+            }
+            (Command::Logout(reply), _) => return self.log_out(reply, loaded).await,
+            (Command::Token { reply, .. }, Err(error)) => {
+                return drop(reply.send(Err(error.clone())));
+            }
+            (Command::Start { reply, .. }, Err(error)) => {
+                return drop(reply.send(Err(error.clone())));
+            }
+            (Command::Token { account, reply, .. }, _) if account != self.definition.account => {
+                let message = format!(
+                    "{} was changed while this request was under way",
+                    self.definition.label
+                );
+                return drop(reply.send(Err(
+                    Error::new(ErrorCode::Cancelled, message, "try again").retryable(),
+                )));
+            }
+            (Command::Token { rejection, hearsay, reply, .. }, _) => {
+                self.ask = Ask { hearsay, ..Ask::default() };
+                self.machine.want_token(reply, rejection, Timestamp::now())
+            }
+            (Command::Start { ask, reply }, _) => {
+                let differs = |consent: &Consent| {
+                    ask.by_owner && ask.grant.is_some_and(|grant| grant != consent.grant)
+                };
+                let mut effects = if self.machine.consent().is_some_and(differs) {
+                    self.machine.cancel_consent()
+                } else {
+                    Vec::new()
+                };
+                self.ask = ask;
+                effects.extend(self.machine.start_consent(reply));
+                effects
+            }
+        };
+        self.apply(effects).await;
+    }
+
+    async fn follow_config(&mut self) {
+        let current = self.context.config.get().labels.get(&self.definition.label).cloned();
+        let Some(current) = current else {
+            let effects = self.machine.cancel_consent();
+            return self.apply(effects).await;
+        };
+        if std::mem::replace(&mut self.definition, current).account != self.definition.account {
+            (self.loaded, self.unsaved) = (false, None);
+            self.published.lock().challenge = None;
+            let effects = self.machine.void(self.definition.unattended_grant().is_some());
+            self.apply(effects).await;
+        }
+    }
+
+    async fn load(&mut self) -> Result<()> {
+        if !self.loaded {
+            if let Some(tokens) = self.context.authorizer.store.get(&self.row()).await? {
+                self.machine.restore(tokens);
+            }
+            self.loaded = true;
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// Tokens that cannot be read are forgotten all the same, unless unlocking would let them be revoked.
+    async fn log_out(&mut self, reply: Reply<LoggedOut>, loaded: &Result<()>) {
+        if let Some(locked) =
+            loaded.as_ref().err().filter(|error| error.code == ErrorCode::StoreLocked)
+        {
+            return drop(reply.send(Err(locked.clone())));
+        }
+        (self.logout, self.loaded) = (Some(reply), true);
+        self.published.lock().step_ups = 0;
+        let effects = self.machine.logout();
+        self.apply(effects).await;
+        if let Some(reply) = self.logout.take() {
+            let warning = loaded
+                .as_ref()
+                .err()
+                .map(|error| format!("the token could not be read to revoke it: {error}"));
+            let _ = reply.send(self.saved().map(|()| LoggedOut { revoked: false, warning }));
+        }
+    }
+
+    async fn renewed(&mut self, generation: Generation, result: Result<TokenSet, RenewFailure>) {
+        let effects = self.machine.renewed(generation, result, Timestamp::now());
+        self.apply(effects).await;
+    }
+
+    async fn advance_consent(&mut self, generation: Generation, step: ConsentStep) {
+        self.consent_task = None;
+        let effects = match step {
+            ConsentStep::Ended(result) => self.machine.consent_ended(generation, *result),
+            ConsentStep::Prepared(Prepared { consent, outcome, pastes, finish }) => {
+                let record =
+                    Record { consent: consent.clone(), outcome: outcome.subscribe(), pastes };
+                let mut published = self.published.lock();
+                published.consents.push_back(record);
+                if published.consents.len() > REMEMBERED_CONSENTS {
+                    published.consents.pop_front();
+                }
+                self.outcome = Some(outcome);
+                self.consent_task = Some((
+                    generation,
+                    tokio::spawn(async { ConsentStep::Ended(finish.await.into()) }),
+                ));
+                tracing::info!(label = %consent.label, grant = %consent.grant, "waiting for a sign-in");
+                self.context.changes.publish(Change::ConsentOpened(consent.clone().into()));
+                self.context.changes.publish(Change::Slot(consent.label.clone()));
+                self.machine.consent_prepared(generation, consent)
+            }
+        };
+        self.apply(effects).await;
+    }
+
+    async fn apply(&mut self, effects: Effects) {
+        for effect in effects {
+            match effect {
+                Effect::GiveToken(caller, result) => drop(caller.send(result)),
+                Effect::GiveConsent(caller, result) => drop(caller.send(result)),
+                Effect::Store(tokens) => self.save(tokens).await,
+                Effect::AccountChanged => self.account_changed().await,
+                Effect::CloseConsent(outcome) => self.close_consent(outcome).await,
+                Effect::Renew { generation, old } => {
+                    let (context, setting) = (self.context.clone(), self.setting(old));
+                    self.renewals.spawn(async move {
+                        (generation, context.authorizer.renew(&setting).await)
+                    });
+                }
+                Effect::RunConsent(generation) => {
+                    let (context, setting) =
+                        (self.context.clone(), self.setting(self.machine.held().cloned()));
+                    let prepare = async move {
+                        let prepared = context
+                            .authorizer
+                            .prepare(setting, context.config.get().sign_in_timeout)
+                            .await;
+                        prepared.map_or_else(
+                            |error| ConsentStep::Ended(Err(error).into()),
+                            ConsentStep::Prepared,
+                        )
+                    };
+                    self.consent_task = Some((generation, tokio::spawn(prepare)));
+                }
+                Effect::Revoke(tokens) => {
+                    let (context, definition, reply, saved) = (
+                        self.context.clone(),
+                        self.definition.clone(),
+                        self.logout.take(),
+                        self.saved(),
+                    );
+                    self.revocations.spawn(async move {
+                        let done = context.authorizer.revoke(&definition, &tokens).await;
+                        reply.map(|reply| reply.send(saved.map(|()| done)));
+                    });
+                }
+            }
+        }
+    }
+
+    async fn save(&mut self, tokens: Option<Arc<TokenSet>>) {
+        let (store, label) = (&self.context.authorizer.store, &self.definition.label);
+        let saved = match &tokens {
+            Some(tokens) => store.put(&self.row(), tokens).await,
+            None => store.delete(&self.row()).await.map(drop),
+        };
+        match &saved {
+            Ok(()) => {
+                tracing::debug!(%label, token = ?tokens.map(|tokens| tokens.summary()), "stored")
+            }
+            Err(error) if self.unsaved.is_none() => {
+                tracing::warn!(%label, %error, "keeping the token in memory")
+            }
+            Err(_) => {}
+        }
+        self.unsaved = saved.err().map(|error| (error, Instant::now() + SAVE_RETRY));
+        self.publish();
+    }
+
+    async fn account_changed(&mut self) {
+        let label = &self.definition.label;
+        if let Err(error) = self.context.authorizer.store.forget_catalogs(label).await {
+            tracing::warn!(%label, %error, "cannot forget the stored catalog");
+        }
+        self.publish();
+        self.context.account_listener.get().inspect(|listener| listener(label));
+    }
+
+    /// The task is gone, and its port closed, before anyone hears of the outcome.
+    async fn close_consent(&mut self, outcome: Result<()>) {
+        if let Some((_, task)) = self.consent_task.take() {
+            task.abort();
+            let _ = task.await;
+        }
+        let Some(sender) = self.outcome.take() else { return };
+        let label = self.definition.label.clone();
+        tracing::info!(%label, failure = ?outcome.as_ref().err().map(|error| error.code), "the sign-in ended");
+        let mut published = self.published.lock();
+        if outcome.is_ok()
+            && published
+                .challenge
+                .take_if(|challenge| challenge.says("insufficient_scope"))
+                .is_some()
+        {
+            published.step_ups = published.step_ups.saturating_add(1);
+        }
+        let id =
+            published.consents.back().map(|record| record.consent.id.clone()).unwrap_or_default();
+        let error = outcome.clone().err().map(Arc::new);
+        sender.send_replace(Some(outcome));
+        self.context.changes.publish(Change::ConsentClosed { id, label: label.clone(), error });
+        self.context.changes.publish(Change::Slot(label));
+    }
+
+    fn publish(&self) {
+        let mut published = self.published.lock();
+        (published.loaded, published.tokens) = (self.loaded, self.machine.held().cloned());
+        published.warning = self
+            .saved()
+            .err()
+            .map(|error| format!("not saved, so it will not survive a restart; retrying: {error}"));
+        self.context.changes.publish(Change::Slot(self.definition.label.clone()));
+    }
+
+    fn saved(&self) -> Result<()> {
+        self.unsaved.as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
+    }
+
+    fn setting(&mut self, held: Option<Arc<TokenSet>>) -> Setting {
+        let challenge = self.published.lock().challenge.clone();
+        Setting {
+            definition: self.definition.clone(),
+            held,
+            challenge,
+            ask: std::mem::take(&mut self.ask),
+        }
+    }
+
+    fn row(&self) -> Row {
+        Row::tokens(&self.definition.label, self.definition.account)
+    }
+}
+
+async fn next_step(
+    task: &mut Option<(Generation, JoinHandle<ConsentStep>)>,
+) -> (Generation, ConsentStep) {
+    let Some((generation, task)) = task else { return future::pending().await };
+    (
+        *generation,
+        task.await.unwrap_or_else(|cause| ConsentStep::Ended(Err(Error::internal(cause)).into())),
+    )
+}

@@ -1,0 +1,308 @@
+//! One task for each label's tokens. No caller's cancellation can interrupt its work, and it
+//! outlasts edits of its label, so that two tasks never refresh the same token.
+
+mod authorizer;
+mod consent;
+mod driver;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, OnceLock},
+};
+
+pub use authorizer::Authorizer;
+pub use consent::Ask;
+use driver::{Command, Driver};
+use gatepost_proto::{
+    Consent, Error, ErrorCode, LoggedOut, Name, Result, Secret, SlotState, SlotStatus,
+};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Configuration, changes::Changes};
+use crate::{
+    domain::{Challenge, Definition, TokenSet, slot::Rejection},
+    oauth::{Outcome, Paste},
+    store::Row,
+};
+
+const QUEUE: usize = 4096;
+
+pub struct Slots {
+    context: Arc<Context>,
+    slots: Mutex<HashMap<Name, Arc<Slot>>>,
+    tasks: TaskTracker,
+}
+
+/// What every slot's task needs.
+struct Context {
+    config: Arc<Configuration>,
+    authorizer: Authorizer,
+    changes: Changes,
+    account_listener: OnceLock<Box<dyn Fn(&Name) + Send + Sync>>,
+    stop: CancellationToken,
+}
+
+pub struct Slot {
+    commands: mpsc::Sender<Command>,
+    state: Arc<Mutex<Published>>,
+}
+
+/// What can be known of a slot without waiting for its task, which may be waiting for the keyring.
+#[derive(Default)]
+struct Published {
+    /// Whether the store has been read.
+    loaded: bool,
+    tokens: Option<Arc<TokenSet>>,
+    warning: Option<String>,
+    /// What the service last said to the daemon itself.
+    challenge: Option<Challenge>,
+    step_ups: u8,
+    /// The newest may be pending. The others let a late `complete` learn the outcome.
+    consents: VecDeque<Record>,
+}
+
+#[derive(Clone)]
+struct Record {
+    consent: Consent,
+    outcome: Outcome,
+    pastes: mpsc::Sender<Paste>,
+}
+
+impl Record {
+    fn is_pending(&self) -> bool {
+        self.outcome.borrow().is_none()
+    }
+}
+
+impl Slots {
+    pub fn new(config: Arc<Configuration>, authorizer: Authorizer, changes: Changes) -> Self {
+        let context = Context {
+            config,
+            authorizer,
+            changes,
+            account_listener: OnceLock::new(),
+            stop: CancellationToken::new(),
+        };
+        Self { context: Arc::new(context), slots: Mutex::default(), tasks: TaskTracker::new() }
+    }
+
+    /// `listener` runs before anyone learns that a sign-in or logout is done.
+    pub fn on_account_change(&self, listener: impl Fn(&Name) + Send + Sync + 'static) {
+        let _ = self.context.account_listener.set(Box::new(listener));
+    }
+
+    pub fn of(&self, definition: &Arc<Definition>) -> Result<Arc<Slot>> {
+        let label = &definition.label;
+        if definition.root().is_none() || definition.has_static_credential() {
+            let why = if definition.root().is_some() {
+                "has a static credential"
+            } else {
+                "is not reached by a URL"
+            };
+            return Err(Error::new(
+                ErrorCode::ConsentNotNeeded,
+                format!("{label} {why}, so it has no sign-in"),
+                "use it as it is",
+            ));
+        }
+        let start = || {
+            let (commands, queue) = mpsc::channel(QUEUE);
+            let state = Arc::<Mutex<Published>>::default();
+            self.tasks.spawn(
+                Driver::new(self.context.clone(), definition.clone(), state.clone()).run(queue),
+            );
+            Arc::new(Slot { commands, state })
+        };
+        Ok(self.slots.lock().entry(label.clone()).or_insert_with(start).clone())
+    }
+
+    /// Lets each slot see whether its label still means the same account.
+    pub async fn config_changed(&self) {
+        let slots: Vec<Arc<Slot>> = self.slots.lock().values().cloned().collect();
+        // A slot that is too busy for this looks at the config before its next command anyway.
+        futures::future::join_all(slots.iter().map(|slot| slot.request(Command::Settle))).await;
+    }
+
+    pub fn consents(&self) -> Vec<Consent> {
+        let pending = |slot: &Arc<Slot>| {
+            slot.state
+                .lock()
+                .consents
+                .back()
+                .filter(|record| record.is_pending())
+                .map(|record| record.consent.clone())
+        };
+        let mut consents: Vec<Consent> = self.slots.lock().values().filter_map(pending).collect();
+        consents.sort_by_key(|consent| consent.deadline);
+        consents
+    }
+
+    pub fn consent(&self, id: &str) -> Result<Consent> {
+        self.find(id, true).map(|(_, record)| record.consent)
+    }
+
+    /// Waits for a consent to end.
+    pub async fn complete(&self, id: &str) -> Result<Name> {
+        let (_, mut record) = self.find(id, false)?;
+        let outcome =
+            record.outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| Err(stopping())).map(|()| record.consent.label)
+    }
+
+    pub async fn cancel(&self, id: &str) -> Result<()> {
+        self.find(id, true)?.0.request(|reply| Command::Cancel { id: id.to_owned(), reply }).await
+    }
+
+    pub async fn paste(&self, id: &str, url: Secret) -> Result<()> {
+        let (verdict, accepted) = oneshot::channel();
+        let sent = self.find(id, true)?.1.pastes.try_send((url, verdict));
+        if sent.is_ok() && accepted.await == Ok(true) {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "that is not the address that this sign-in ends on",
+            "copy the whole address from the browser once you have signed in, even if that page fails to load",
+        ))
+    }
+
+    pub async fn statuses(&self) -> Vec<SlotStatus> {
+        let mut statuses = Vec::new();
+        for definition in self.context.config.get().labels.values() {
+            statuses.extend(self.status(definition).await);
+        }
+        statuses
+    }
+
+    /// `None` for a label that has no URL.
+    pub async fn status(&self, definition: &Definition) -> Option<SlotStatus> {
+        let label = definition.label.clone();
+        let root = definition.root()?.to_string();
+        let mut status = SlotStatus {
+            label,
+            root,
+            state: SlotState::SignedOut,
+            export: definition.exports_token(),
+            token: None,
+            warning: None,
+        };
+        if definition.has_static_credential() {
+            return Some(SlotStatus { state: SlotState::Static, ..status });
+        }
+        let slot = self.slots.lock().get(&definition.label).cloned();
+        let (loaded, asking) = slot.map_or((false, false), |slot| {
+            let state = slot.state.lock();
+            (status.token, status.warning) =
+                (state.tokens.as_ref().map(|tokens| tokens.summary()), state.warning.clone());
+            (state.loaded, state.consents.back().is_some_and(Record::is_pending))
+        });
+        let stored = if loaded {
+            Ok(false)
+        } else {
+            self.context
+                .authorizer
+                .store
+                .has(&Row::tokens(&definition.label, definition.account))
+                .await
+        };
+        match stored {
+            Err(error) => status.warning = Some(error.message),
+            Ok(stored) if stored || status.token.is_some() => status.state = SlotState::SignedIn,
+            Ok(_) if asking => status.state = SlotState::AwaitingConsent,
+            Ok(_) => {}
+        }
+        Some(status)
+    }
+
+    pub async fn shut_down(&self) {
+        self.context.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    fn find(&self, id: &str, must_be_pending: bool) -> Result<(Arc<Slot>, Record)> {
+        let matches =
+            |record: &&Record| record.consent.id == id && (record.is_pending() || !must_be_pending);
+        let found = self.slots.lock().values().find_map(|slot| {
+            Some((slot.clone(), slot.state.lock().consents.iter().find(matches)?.clone()))
+        });
+        found.ok_or_else(|| {
+            Error::new(
+                ErrorCode::NotFound,
+                "no such consent is pending",
+                "start one with gatepost login",
+            )
+        })
+    }
+}
+
+impl Slot {
+    /// A fresh token for the account that `definition` means, refreshed first if need be.
+    pub async fn token(
+        &self,
+        definition: &Definition,
+        rejection: Option<Rejection>,
+    ) -> Result<Arc<TokenSet>> {
+        self.token_for(definition, rejection, None).await
+    }
+
+    /// `hearsay` is an agent's account of a challenge, for a grant that needs no person.
+    pub async fn token_for(
+        &self,
+        definition: &Definition,
+        rejection: Option<Rejection>,
+        hearsay: Option<Challenge>,
+    ) -> Result<Arc<TokenSet>> {
+        self.request(|reply| Command::Token {
+            account: definition.account,
+            rejection,
+            hearsay,
+            reply,
+        })
+        .await
+    }
+
+    pub async fn start_consent(&self, ask: Ask) -> Result<Consent> {
+        self.request(|reply| Command::Start { ask, reply }).await
+    }
+
+    pub async fn logout(&self) -> Result<LoggedOut> {
+        self.request(Command::Logout).await
+    }
+
+    /// Remembers what the service asked for, for the next sign-in.
+    pub fn note(&self, challenge: Challenge) {
+        self.state.lock().challenge = Some(challenge);
+    }
+
+    /// How many times the scopes were widened since the last logout.
+    pub fn step_ups(&self) -> u8 {
+        self.state.lock().step_ups
+    }
+
+    async fn request<T>(
+        &self,
+        command: impl FnOnce(oneshot::Sender<Result<T>>) -> Command,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.commands.try_send(command(reply)).map_err(|refused| match refused {
+            mpsc::error::TrySendError::Closed(_) => stopping(),
+            mpsc::error::TrySendError::Full(_) => {
+                let message =
+                    format!("{QUEUE} requests already wait for this slot, which is the limit");
+                Error::new(ErrorCode::LimitReached, message, "try again in a moment").retryable()
+            }
+        })?;
+        answer.await.unwrap_or_else(|_| Err(stopping()))
+    }
+}
+
+pub fn stopping() -> Error {
+    Error::new(
+        ErrorCode::DaemonUnavailable,
+        "the daemon is stopping",
+        "try again, which starts it anew",
+    )
+    .retryable()
+}

@@ -1,0 +1,179 @@
+//! Handing access tokens to agents, and starting the sign-ins that they need.
+
+use std::sync::Arc;
+
+use gatepost_proto::{Acquire, Error, ErrorCode, Mode, Name, Result, Secret, Token, TokenRequest};
+
+use super::{
+    Ask, Services,
+    send::{check_step_up, needs_more_access},
+};
+use crate::domain::{Challenge, Definition, TokenSet, root::parse_secure_url, slot::Rejection};
+
+impl Services {
+    pub async fn token(&self, profile: &Name, request: TokenRequest) -> Result<Token> {
+        let definition = self.exported(profile, request.label.as_ref(), request.url.as_deref())?;
+        if definition.has_static_credential() {
+            return self.static_token(&definition, request.rejected.as_ref()).await;
+        }
+        let rejection = request.rejected.map(|token| Rejection { token, definite: true });
+        export(&definition, &*self.slots.of(&definition)?.token(&definition, rejection).await?)
+    }
+
+    /// Gets a token for a request that the agent sent itself and that was refused.
+    pub async fn acquire(&self, profile: &Name, request: Acquire) -> Result<Token> {
+        let definition = self.exported(profile, request.label.as_ref(), request.url.as_deref())?;
+        if definition.has_static_credential() {
+            return self.static_token(&definition, request.rejected.as_ref()).await;
+        }
+        let hearsay =
+            Challenge::find(request.challenges.iter().map(String::as_str)).unwrap_or_default();
+        let lacks_scope = hearsay.says("insufficient_scope");
+        if !matches!((request.status, lacks_scope), (None | Some(401), _) | (Some(403), true)) {
+            let message =
+                "only a 401, or a 403 that says insufficient_scope, can be mended by a token";
+            return Err(Error::invalid(message, "treat the answer as the service's own"));
+        }
+        let slot = self.slots.of(&definition)?;
+        let rejection = request
+            .rejected
+            .filter(|_| !lacks_scope)
+            .map(|token| Rejection { token, definite: hearsay.says("invalid_token") });
+        let mut tokens = slot.token_for(&definition, rejection, Some(hearsay.clone())).await;
+        if let Ok(held) = &tokens
+            && lacks_scope
+            && !hearsay.scopes.iter().all(|scope| held.granted_scopes.contains(scope))
+        {
+            check_step_up(&definition, &slot, held, &hearsay)?;
+            let rejection = Rejection { token: held.access.clone(), definite: false };
+            tokens = match definition.unattended_grant() {
+                Some(_) => {
+                    slot.token_for(&definition, Some(rejection), Some(hearsay.clone())).await
+                }
+                None => Err(needs_more_access(&definition.label)),
+            };
+        }
+        match tokens {
+            Err(mut error) if error.needs_sign_in() && request.interactive => {
+                error.consent = Some(
+                    slot.start_consent(Ask { hearsay: Some(hearsay), ..Ask::default() })
+                        .await?
+                        .into(),
+                );
+                error.code = ErrorCode::ConsentRequired;
+                Err(error)
+            }
+            tokens => export(&definition, &*tokens?),
+        }
+    }
+
+    /// Adds a pending consent to an error that a sign-in would mend. If none can be started the
+    /// error stays as it is, and `gatepost login` says why.
+    pub(super) async fn with_consent(
+        &self,
+        definition: &Arc<Definition>,
+        mut error: Error,
+    ) -> Error {
+        let slot = self.slots.of(definition).ok().filter(|_| error.needs_sign_in());
+        if let Some(slot) = slot
+            && let Ok(consent) = slot.start_consent(Ask::default()).await
+        {
+            (error.code, error.consent) = (ErrorCode::ConsentRequired, Some(consent.into()));
+        }
+        error
+    }
+
+    /// The label that a request means, by its name, by a URL under it, or by both.
+    pub(super) fn label_for(
+        &self,
+        label: Option<&Name>,
+        url: Option<&str>,
+    ) -> Result<Arc<Definition>> {
+        let config = self.config.get();
+        match (label, url) {
+            (_, Some(url)) => config.covering(&parse_secure_url(url)?, label).cloned(),
+            (Some(label), None) => config.label(label).cloned(),
+            (None, None) => Err(Error::invalid(
+                "the request names neither a label nor a url",
+                "give one of them",
+            )),
+        }
+    }
+
+    fn exported(
+        &self,
+        profile: &Name,
+        label: Option<&Name>,
+        url: Option<&str>,
+    ) -> Result<Arc<Definition>> {
+        let definition = self.label_for(label, url)?;
+        let (label, mode) = (&definition.label, self.config.get().profile(profile)?.mode);
+        let forbidden =
+            |message: String, hint: &str| Err(Error::new(ErrorCode::Forbidden, message, hint));
+        let instead = if definition.is_api() {
+            "use gatepost fetch, which sends it for you"
+        } else {
+            "use its tools, which Gatepost calls for you"
+        };
+        if mode <= Mode::ReadOnly {
+            return forbidden(
+                format!("profile {profile} is in mode {mode}, which never gets a token"),
+                instead,
+            );
+        }
+        if !definition.exports_token() {
+            return forbidden(format!("{label} does not export a token"), instead);
+        }
+        Ok(definition)
+    }
+
+    async fn static_token(
+        &self,
+        definition: &Definition,
+        rejected: Option<&Secret>,
+    ) -> Result<Token> {
+        let label = definition.label.clone();
+        let header = self
+            .sender
+            .static_authorization(definition)
+            .await?
+            .ok_or_else(|| Error::internal("no static credential"))?;
+        let (scheme, token) = header.expose().split_once(' ').unwrap_or(("", header.expose()));
+        if rejected.is_some_and(|rejected| rejected.expose() == token) {
+            let message = format!("the credential of {label} is static, so it cannot be refreshed");
+            return Err(Error::new(
+                ErrorCode::CredentialRejected,
+                message,
+                "its owner must set a new one",
+            ));
+        }
+        Ok(Token {
+            label,
+            access_token: Secret::new(token),
+            token_type: scheme.to_owned(),
+            expires_at: None,
+            scopes: Vec::new(),
+        })
+    }
+}
+
+fn export(definition: &Definition, tokens: &TokenSet) -> Result<Token> {
+    let label = definition.label.clone();
+    if tokens.dpop_bound {
+        let message = format!(
+            "the token of {label} is bound to a key, from a sign-in made before it was exported"
+        );
+        return Err(Error::new(
+            ErrorCode::SignInRequired,
+            message,
+            format!("gatepost logout {label}, then gatepost login {label}"),
+        ));
+    }
+    Ok(Token {
+        label,
+        access_token: tokens.access.clone(),
+        token_type: tokens.scheme().to_owned(),
+        expires_at: tokens.expires_at,
+        scopes: tokens.granted_scopes.clone(),
+    })
+}

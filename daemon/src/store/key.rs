@@ -1,0 +1,192 @@
+//! The one key that seals the store. It is never replaced while a row depends on it.
+
+use std::{
+    fmt, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Generate};
+use gatepost_proto::{Error, ErrorCode, Result};
+use sha2::{Digest as _, Sha256};
+use tokio::sync::{Mutex, oneshot, watch};
+use zeroize::Zeroizing;
+
+use super::{Store, keyring};
+use crate::domain::Digest;
+
+const KEYRING_DEADLINE: Duration = Duration::from_secs(8);
+const SHORTEST_KEY: usize = 32;
+
+type Material = Zeroizing<Vec<u8>>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum KeySource {
+    Keyring,
+    File(PathBuf),
+}
+
+pub struct KeyHolder {
+    source: parking_lot::Mutex<KeySource>,
+    cipher: watch::Sender<Option<Arc<XChaCha20Poly1305>>>,
+    /// Held while the key is fetched. It keeps a fetch that outlived its deadline, so that the
+    /// person gets one unlock prompt and not one for each caller.
+    fetch: Mutex<Option<(KeySource, oneshot::Receiver<Result<Option<Material>>>)>>,
+}
+
+impl KeyHolder {
+    pub fn new(source: KeySource) -> Self {
+        Self { source: source.into(), cipher: watch::Sender::new(None), fetch: Mutex::default() }
+    }
+}
+
+impl Store {
+    pub fn set_key_source(&self, source: KeySource) {
+        let mut current = self.key.source.lock();
+        if *current != source {
+            *current = source;
+            self.key.cipher.send_replace(None);
+        }
+    }
+
+    /// Checks that the store can be sealed under this source, and makes the key if it needs one.
+    pub async fn try_key_source(&self, source: &KeySource) -> Result<()> {
+        self.load(source).await.map(drop)
+    }
+
+    /// Waits until something has needed the key.
+    pub async fn key_in_use(&self) {
+        let _ = self.key.cipher.subscribe().wait_for(Option::is_some).await;
+    }
+
+    /// Forgets every sealed row, which frees the store to take a new key.
+    pub async fn reset(&self) -> Result<()> {
+        self.database.run(|db| db.execute("DELETE FROM sealed", [])).await?;
+        self.key.cipher.send_replace(None);
+        Ok(())
+    }
+
+    pub(super) async fn cipher(&self) -> Result<Arc<XChaCha20Poly1305>> {
+        if let Some(cipher) = self.key.cipher.borrow().clone() {
+            return Ok(cipher);
+        }
+        let source = self.key.source.lock().clone();
+        self.load(&source).await
+    }
+
+    async fn load(&self, source: &KeySource) -> Result<Arc<XChaCha20Poly1305>> {
+        let load = async {
+            let mut fetch = self.key.fetch.lock().await;
+            let is_current = || *self.key.source.lock() == *source;
+            if let Some(cipher) = self.key.cipher.borrow().clone().filter(|_| is_current()) {
+                return Ok(cipher);
+            }
+            let query = "SELECT id, iif(EXISTS (SELECT 1 FROM sealed), key_check, NULL) FROM store";
+            let read = self
+                .database
+                .run(|db| db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?))));
+            let (store_id, needed): (String, Option<String>) = read.await?;
+
+            // What a fetch found some time ago says nothing about now.
+            fetch.take_if(|(from, result)| from != source || !result.is_empty());
+            let (_, result) = fetch
+                .get_or_insert_with(|| (source.clone(), source.fetch(store_id, needed.is_none())));
+            let result = result.await;
+            *fetch = None;
+            let material =
+                result.map_err(Error::internal)??.ok_or_else(|| source.lost("is not"))?;
+
+            let key = Zeroizing::new(<[u8; 32]>::from(Sha256::digest(material.trim_ascii())));
+            let check = Digest::of([b"key check", &key[..]]).to_string();
+            match needed {
+                Some(needed) if needed != check => return Err(source.lost("is not the one")),
+                Some(_) => {}
+                None => drop(
+                    self.database
+                        .run(move |db| db.execute("UPDATE store SET key_check = ?1", [check]))
+                        .await?,
+                ),
+            }
+            let cipher = Arc::new(XChaCha20Poly1305::new(&(*key).into()));
+            // After a trial of another source, the next use checks the current one again.
+            self.key.cipher.send_replace(is_current().then(|| cipher.clone()));
+            Ok(cipher)
+        };
+        let late = |_| keyring::locked(&format!("no answer in {} s", KEYRING_DEADLINE.as_secs()));
+        tokio::time::timeout(KEYRING_DEADLINE, load).await.map_err(late)?
+    }
+}
+
+impl KeySource {
+    /// On a thread of its own: one that hangs must not keep the runtime from stopping.
+    fn fetch(
+        &self,
+        store_id: String,
+        may_create: bool,
+    ) -> oneshot::Receiver<Result<Option<Material>>> {
+        let (source, (sender, receiver)) = (self.clone(), oneshot::channel());
+        let work = move || {
+            let new_key =
+                may_create.then(|| Zeroizing::new(BASE64_STANDARD.encode(<[u8; 32]>::generate())));
+            let new_key = new_key.as_deref().map(String::as_str);
+            let _ = sender.send(match &source {
+                Self::Keyring => keyring::fetch(&store_id, new_key),
+                Self::File(path) => fetch_file(path, new_key).map_err(|cause| {
+                    let message = format!("cannot use the key file {}: {cause}", path.display());
+                    Error::new(
+                        ErrorCode::StoreUnavailable,
+                        message,
+                        "mend it, or name another with gatepost store key-file",
+                    )
+                }),
+            });
+        };
+        // If no thread can be had, the dropped sender reports it.
+        let _ = std::thread::Builder::new().name("store key".into()).spawn(work);
+        receiver
+    }
+
+    fn lost(&self, fault: &str) -> Error {
+        Error::new(
+            ErrorCode::StoreKeyMissing,
+            format!(
+                "the store holds sign-ins or secrets, but their key is missing: it {fault} in {self}"
+            ),
+            "restore the key, or forget them all with gatepost store reset; nothing has been changed",
+        )
+    }
+}
+
+impl fmt::Display for KeySource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Keyring => f.write_str("the keyring"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+fn fetch_file(path: &Path, new_key: Option<&str>) -> io::Result<Option<Material>> {
+    let found = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Material::default(),
+        other => other?.into(),
+    };
+    match (found.len(), new_key) {
+        (SHORTEST_KEY.., _) => Ok(Some(found)),
+        (1.., _) => Err(io::Error::other(format!("a key has at least {SHORTEST_KEY} bytes"))),
+        (0, None) => Ok(None),
+        (0, Some(new_key)) => {
+            let directory = path.parent().unwrap_or(path);
+            fs::create_dir_all(directory)?;
+            let mut file = tempfile::NamedTempFile::new_in(directory)?;
+            writeln!(file, "{new_key}")?;
+            file.as_file().sync_all()?;
+            file.persist(path)?;
+            fs::File::open(directory)?.sync_all()?;
+            fs::read(path).map(|read| Some(read.into()))
+        }
+    }
+}

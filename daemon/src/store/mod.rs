@@ -1,0 +1,28 @@
+//! The SQLite database, and the sealing of its secret rows.
+
+mod database;
+mod key;
+mod keyring;
+mod records;
+mod sealed;
+
+use std::path::PathBuf;
+
+use database::Database;
+use key::KeyHolder;
+pub use key::KeySource;
+pub use records::CatalogKey;
+pub use sealed::Row;
+
+pub struct Store {
+    database: Database,
+    key: KeyHolder,
+}
+
+impl Store {
+    /// Touches neither the disk nor the keyring. Each is opened on first use, and again after a
+    /// failure, so that the daemon outlives both being unavailable.
+    pub fn new(path: PathBuf, source: KeySource) -> Self {
+        Self { database: Database::new(path), key: KeyHolder::new(source) }
+    }
+}

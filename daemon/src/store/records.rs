@@ -1,0 +1,109 @@
+//! Rows that hold no secret.
+
+use gatepost_proto::{Error, Name, Result};
+use rusqlite::OptionalExtension;
+
+use super::Store;
+use crate::domain::{Digest, catalog::Catalog, policy::Rule};
+
+/// The most recently written catalogs of a label are kept.
+const MAX_WORKSPACES: u32 = 256;
+
+/// A catalog is also bound to the sign-in, by being forgotten when that changes.
+#[derive(Clone)]
+pub struct CatalogKey {
+    pub label: Name,
+    pub workspace: String,
+    pub identity: Digest,
+}
+
+impl Store {
+    /// The issuer that this configured client belongs to: `issuer` itself, the first time.
+    pub async fn bind_client(&self, label: &Name, client: Digest, issuer: &str) -> Result<String> {
+        let sql = "INSERT INTO client_issuers (label, client, issuer) VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET client = ?2, issuer = iif(client = ?2, issuer, ?3)
+                   RETURNING issuer";
+        let row = (label.to_string(), client.to_string(), issuer.to_owned());
+        self.database.run(move |db| db.query_row(sql, row, |row| row.get(0))).await
+    }
+
+    pub async fn rules(&self) -> Result<Vec<Rule>> {
+        let sql = "SELECT record FROM rules ORDER BY rowid";
+        let read =
+            self.database.run(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect());
+        let records: Vec<String> = read.await?;
+        records.iter().map(|record| serde_json::from_str(record).map_err(Error::internal)).collect()
+    }
+
+    /// Deletes some rules and adds another, all or nothing.
+    pub async fn replace_rules(&self, old: Vec<String>, new: Option<&Rule>) -> Result<()> {
+        let record = |rule: &Rule| {
+            serde_json::to_string(rule)
+                .map(|record| (rule.id.clone(), rule.label.to_string(), record))
+        };
+        let new = new.map(record).transpose().map_err(Error::internal)?;
+        let replace = move |db: &mut rusqlite::Connection| {
+            let transaction = db.transaction()?;
+            for id in old {
+                transaction.execute("DELETE FROM rules WHERE id = ?1", [id])?;
+            }
+            if let Some(row) = new {
+                transaction
+                    .execute("INSERT INTO rules (id, label, record) VALUES (?1, ?2, ?3)", row)?;
+            }
+            transaction.commit()
+        };
+        self.database.run(replace).await
+    }
+
+    /// A record that cannot be read is as good as none: the server is asked again.
+    pub async fn catalog(&self, key: CatalogKey) -> Result<Option<Catalog>> {
+        let sql =
+            "SELECT record FROM catalogs WHERE label = ?1 AND workspace = ?2 AND identity = ?3";
+        let key = (key.label.to_string(), key.workspace, key.identity.to_string());
+        let record: Option<String> =
+            self.database.run(|db| db.query_row(sql, key, |row| row.get(0)).optional()).await?;
+        Ok(record.and_then(|record| serde_json::from_str(&record).ok()))
+    }
+
+    pub async fn put_catalog(&self, key: CatalogKey, catalog: &Catalog) -> Result<()> {
+        let record = serde_json::to_string(catalog).map_err(Error::internal)?;
+        let put = move |db: &mut rusqlite::Connection| {
+            db.execute(
+                "INSERT OR REPLACE INTO catalogs (label, workspace, identity, record) VALUES (?1, ?2, ?3, ?4)",
+                (&*key.label, key.workspace, key.identity.to_string(), record),
+            )?;
+            db.execute(
+                "DELETE FROM catalogs WHERE rowid IN
+                 (SELECT rowid FROM catalogs WHERE label = ?1 ORDER BY rowid DESC LIMIT -1 OFFSET ?2)",
+                (&*key.label, MAX_WORKSPACES),
+            )
+        };
+        self.database.run(put).await.map(drop)
+    }
+
+    pub async fn forget_catalogs(&self, label: &Name) -> Result<()> {
+        let label = label.to_string();
+        self.database
+            .run(|db| db.execute("DELETE FROM catalogs WHERE label = ?1", [label]))
+            .await
+            .map(drop)
+    }
+
+    /// Leaves nothing for a later label of the same name to inherit.
+    pub async fn forget_label(&self, label: &Name) -> Result<()> {
+        let label = label.to_string();
+        let forget = move |db: &mut rusqlite::Connection| {
+            let transaction = db.transaction()?;
+            transaction.execute(
+                "DELETE FROM sealed WHERE kind IN ('tokens', 'registration') AND name = ?1",
+                [&label],
+            )?;
+            for table in ["client_issuers", "rules", "catalogs"] {
+                transaction.execute(&format!("DELETE FROM {table} WHERE label = ?1"), [&label])?;
+            }
+            transaction.commit()
+        };
+        self.database.run(forget).await
+    }
+}

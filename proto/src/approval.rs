@@ -1,0 +1,75 @@
+use std::{path::PathBuf, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Consent, Name};
+
+/// A call that waits for a person.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: String,
+    pub profile: Name,
+    pub session: String,
+    /// What the client calls itself. For display only.
+    pub client: Option<String>,
+    pub workspace: Option<PathBuf>,
+    pub server: Name,
+    pub tool: String,
+    pub description: Option<String>,
+    pub class: Class,
+    /// Exactly the text that the server will get.
+    pub arguments: Arc<RawValue>,
+    /// Members of the call other than its name, arguments and `_meta`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Arc<RawValue>>,
+    pub deadline: Timestamp,
+}
+
+/// How much harm a call can do, as the owner sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Class {
+    Read,
+    Write,
+    Destructive,
+    #[serde(other)]
+    Unknown,
+}
+
+/// How an approval stopped waiting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ApprovalOutcome {
+    Approved,
+    Denied,
+    Expired,
+    #[serde(other)]
+    Withdrawn,
+}
+
+/// Everything that waits for a person.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Pending {
+    pub approvals: Vec<Approval>,
+    pub consents: Vec<Consent>,
+}
+
+/// The body of `POST /v1/approvals/{id}/approve`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approve {
+    /// Also allow this tool for the rest of the session.
+    pub session: bool,
+}
+
+/// The body of `POST /v1/approvals/{id}/deny`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Deny {
+    /// Passed to the model.
+    pub reason: Option<String>,
+}

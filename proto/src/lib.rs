@@ -1,0 +1,59 @@
+//! What the Gatepost daemon and its clients agree on: wire types, error codes and where the
+//! sockets are. This crate does no I/O.
+
+mod approval;
+mod consent;
+mod endpoint;
+mod error;
+mod event;
+mod name;
+mod period;
+mod places;
+mod rule;
+mod secret;
+mod session;
+mod settings;
+mod status;
+pub mod text;
+mod token;
+
+pub use approval::{Approval, ApprovalOutcome, Approve, Class, Deny, Pending};
+pub use consent::{Consent, PastedRedirect, StartConsent};
+pub use endpoint::{Endpoint, OpenEndpoint};
+pub use error::{Error, ErrorBody, ErrorCode, Result};
+pub use event::{Event, Snapshot};
+pub use name::Name;
+pub use period::Period;
+pub use places::Places;
+pub use rule::{NewRule, Rule, Rules};
+pub use secret::{KeyFile, Secret, SecretNames, SecretValue};
+pub use session::{Mode, NewSession, Session, ShadowedTool, Tool, ToolCall, Tools};
+pub use settings::{AddLabel, Grant, LabelSettings, OAuthSettings, Share};
+pub use status::{
+    Added, DaemonStatus, Hello, Logs, ProfileStatus, ServerState, ServerStatus, SlotState,
+    SlotStatus, Status, TokenSummary,
+};
+pub use token::{Acquire, LoggedOut, Token, TokenRequest};
+
+/// The version of this build.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The most bytes in one MCP message or fetched request body.
+pub const MAX_MESSAGE_BYTES: usize = 64 * 1024 * 1024;
+
+/// The most bytes in any other API body, and in an OAuth document.
+pub const MAX_DOCUMENT_BYTES: usize = 1024 * 1024;
+
+/// Names of the headers that Gatepost's own routes use.
+pub mod header {
+    /// The `Upgrade` protocol that turns a connection into newline-delimited MCP.
+    pub const MCP_UPGRADE: &str = "mcp";
+    /// Where `/v1/fetch` sends the request.
+    pub const URL: &str = "gatepost-url";
+    /// Which label `/v1/fetch` uses when several cover the URL.
+    pub const LABEL: &str = "gatepost-label";
+    /// The session that a `/v1/fetch` request belongs to.
+    pub const SESSION: &str = "gatepost-session";
+    /// Marks an answer of `/v1/fetch` as the service's rather than the daemon's.
+    pub const UPSTREAM: &str = "gatepost-upstream";
+}

@@ -1,0 +1,100 @@
+use std::{
+    env,
+    path::{self, Path, PathBuf},
+};
+
+use directories::BaseDirs;
+
+use crate::{Error, ErrorCode, Name, Result};
+
+/// The room in a socket address, less its terminator.
+const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
+
+/// Where one user's Gatepost keeps its files and sockets.
+#[derive(Debug, Clone)]
+pub struct Places {
+    config: PathBuf,
+    data: PathBuf,
+}
+
+impl Places {
+    /// Everything under one directory, as with `GATEPOST_HOME`.
+    pub fn under(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
+        Self { config: home.clone(), data: home }
+    }
+
+    /// `GATEPOST_HOME`, or the usual places of the OS.
+    ///
+    /// Sockets and state follow from the home directory alone. Agents, cron and SSH run with
+    /// different `XDG_*` variables, and all of them must find the same daemon.
+    pub fn from_env() -> Result<Self> {
+        let no_home = || {
+            Error::new(
+                ErrorCode::InvalidConfig,
+                "cannot tell where your home directory is",
+                "set HOME, or GATEPOST_HOME to an absolute path",
+            )
+        };
+        if let Some(home) = env::var_os("GATEPOST_HOME").filter(|home| !home.is_empty()) {
+            return path::absolute(home).map(Self::under).map_err(|_| no_home());
+        }
+        let base = BaseDirs::new().ok_or_else(no_home)?;
+        let data = if cfg!(target_os = "linux") {
+            base.home_dir().join(".local/state")
+        } else {
+            base.data_local_dir().to_owned()
+        };
+        Ok(Self { config: base.config_dir().join("gatepost"), data: data.join("gatepost") })
+    }
+
+    /// The directory of `config.toml`, as this process's environment has it.
+    pub fn config_dir(&self) -> &Path {
+        &self.config
+    }
+
+    /// The directory of the store and the log.
+    pub fn state_dir(&self) -> PathBuf {
+        self.data.join("state")
+    }
+
+    /// The directory of the lock and the sockets.
+    pub fn run_dir(&self) -> PathBuf {
+        self.data.join("run")
+    }
+
+    /// The file that the running daemon holds locked.
+    pub fn lock_file(&self) -> PathBuf {
+        self.run_dir().join("daemon.lock")
+    }
+
+    /// The log of a daemon that was started on demand.
+    pub fn log_file(&self) -> PathBuf {
+        self.state_dir().join("daemon.log")
+    }
+
+    /// The owner's socket.
+    pub fn control_socket(&self) -> Result<PathBuf> {
+        fit_for_socket(self.run_dir().join("control.sock"))
+    }
+
+    /// A profile's socket, alone in its directory so that a sandbox can be given just that.
+    pub fn agent_socket(&self, profile: &Name) -> Result<PathBuf> {
+        fit_for_socket(self.run_dir().join(&**profile).join("agent.sock"))
+    }
+}
+
+fn fit_for_socket(path: PathBuf) -> Result<PathBuf> {
+    let length = path.as_os_str().len();
+    if length <= MAX_SOCKET_PATH {
+        return Ok(path);
+    }
+    Err(Error::new(
+        ErrorCode::InvalidConfig,
+        format!(
+            "the socket path {} is {length} bytes long, and the limit is {MAX_SOCKET_PATH}",
+            path.display()
+        ),
+        "set GATEPOST_HOME to a shorter path",
+    ))
+}

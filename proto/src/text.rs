@@ -1,0 +1,61 @@
+//! Making text from agents, servers and providers safe to show.
+
+use std::fmt::Write;
+
+/// Writes every character that could move the cursor, reorder a line or hide text as `\uXXXX`.
+/// Inside a JSON string the result still means the same.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_deceptive(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(shown, "\\u{unit:04x}");
+            }
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Like [`visible`], but keeps line breaks and tabs.
+pub fn visible_lines(text: &str) -> String {
+    let lines = text.lines().map(|line| line.split('\t').map(visible).collect::<Vec<_>>());
+    lines.map(|cells| cells.join("\t")).collect::<Vec<_>>().join("\n")
+}
+
+/// The first `limit` characters made [`visible`], with a mark if there were more.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => visible(&text[..end]) + "…",
+        None => visible(text),
+    }
+}
+
+fn is_deceptive(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}'
+            | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}'
+            | '\u{e0000}'..='\u{e0fff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaped_json_keeps_its_meaning() {
+        let original = "a\u{9b}b\u{202e}c\u{e0041}é";
+        let shown = visible(&serde_json::to_string(original).unwrap());
+        assert_eq!(shown, r#""a\u009bb\u202ec\udb40\udc41é""#);
+        assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), original);
+    }
+
+    #[test]
+    fn a_shortened_text_is_marked() {
+        assert_eq!(excerpt("ééé", 2), "éé…");
+        assert_eq!(excerpt("éé", 2), "éé");
+    }
+}
