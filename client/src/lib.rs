@@ -1,1 +1,29 @@
+//! Talking to the Gatepost daemon: a typed, blocking client for each of its two kinds of socket,
+//! and the `gatepost` command line that is built on them.
+//!
+//! ```no_run
+//! use gatepost_client::{Agent, proto::TokenRequest};
+//!
+//! let request = TokenRequest { label: Some("crm".parse()?), ..TokenRequest::default() };
+//! let token = Agent::from_env()?.token(&request)?;
+//! # Ok::<(), gatepost_client::proto::Error>(())
+//! ```
 
+mod agent;
+mod bridge;
+mod cli;
+mod consents;
+mod control;
+mod dial;
+mod events;
+mod exchange;
+mod socket;
+
+pub use agent::{Agent, Fetch};
+pub use cli::main;
+pub use consents::Consents;
+pub use control::Control;
+pub use events::Events;
+pub use exchange::Body;
+pub use gatepost_proto as proto;
+pub use http;

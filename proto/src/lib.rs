@@ -56,4 +56,6 @@ pub mod header {
     pub const SESSION: &str = "gatepost-session";
     /// Marks an answer of `/v1/fetch` as the service's rather than the daemon's.
     pub const UPSTREAM: &str = "gatepost-upstream";
+    /// The daemon's own error, as JSON, in an answer to `HEAD`, which has no body.
+    pub const ERROR: &str = "gatepost-error";
 }

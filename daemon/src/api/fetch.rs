@@ -3,11 +3,11 @@
 use axum::{
     body::Body,
     extract::{Request, State},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use futures::TryStreamExt;
 use gatepost_proto::{Error, MAX_MESSAGE_BYTES, header};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Method};
 
 use super::{
     agent::{Door, while_open},
@@ -32,7 +32,15 @@ const HOP_HEADERS: [&str; 10] = [
     "upgrade",
 ];
 
-pub async fn fetch(State(door): State<Door>, request: Request) -> Answer<Response> {
+pub async fn fetch(State(door): State<Door>, request: Request) -> Response {
+    let is_head = request.method() == Method::HEAD;
+    relay(door, request).await.unwrap_or_else(|error| {
+        let told = error.as_header().filter(|_| is_head).map(|error| [(header::ERROR, error)]);
+        (told, error).into_response()
+    })
+}
+
+async fn relay(door: Door, request: Request) -> Answer<Response> {
     let (parts, body) = request.into_parts();
     let own = |name: &str| {
         parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())

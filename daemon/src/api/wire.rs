@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use gatepost_proto::{Error, ErrorBody, ErrorCode, MAX_DOCUMENT_BYTES, text};
-use http::{StatusCode, request::Parts};
+use http::{HeaderValue, StatusCode, request::Parts};
 use serde::de::DeserializeOwned;
 
 pub struct ApiError(Error);
@@ -17,6 +17,12 @@ pub type Answer<T> = Result<T, ApiError>;
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         Self(error)
+    }
+}
+
+impl ApiError {
+    pub fn as_header(&self) -> Option<HeaderValue> {
+        HeaderValue::from_bytes(&serde_json::to_vec(&self.0).ok()?).ok()
     }
 }
 

@@ -22,6 +22,7 @@ const KEYRING_DEADLINE: Duration = Duration::from_secs(8);
 const SHORTEST_KEY: usize = 32;
 
 type Material = Zeroizing<Vec<u8>>;
+type Fetching = oneshot::Receiver<Result<Option<Material>>>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum KeySource {
@@ -34,7 +35,7 @@ pub struct KeyHolder {
     cipher: watch::Sender<Option<Arc<XChaCha20Poly1305>>>,
     /// Held while the key is fetched. It keeps a fetch that outlived its deadline, so that the
     /// person gets one unlock prompt and not one for each caller.
-    fetch: Mutex<Option<(KeySource, oneshot::Receiver<Result<Option<Material>>>)>>,
+    fetch: Mutex<Option<(KeySource, Fetching)>>,
 }
 
 impl KeyHolder {
@@ -122,11 +123,7 @@ impl Store {
 
 impl KeySource {
     /// On a thread of its own: one that hangs must not keep the runtime from stopping.
-    fn fetch(
-        &self,
-        store_id: String,
-        may_create: bool,
-    ) -> oneshot::Receiver<Result<Option<Material>>> {
+    fn fetch(&self, store_id: String, may_create: bool) -> Fetching {
         let (source, (sender, receiver)) = (self.clone(), oneshot::channel());
         let work = move || {
             let new_key =

@@ -74,8 +74,8 @@ impl Instance {
 
     /// A server that was started again has forgotten who watches what.
     pub(super) fn resubscribe(self: &Arc<Self>, connection: &Arc<Connection>) {
-        for uri in self.state.lock().subscriptions.keys().cloned() {
-            let (instance, connection) = (self.clone(), connection.clone());
+        for uri in self.state.lock().subscriptions.keys() {
+            let (instance, connection, uri) = (self.clone(), connection.clone(), uri.clone());
             tokio::spawn(async move { instance.open(&connection, &uri, None).await });
         }
     }

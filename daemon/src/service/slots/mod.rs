@@ -29,6 +29,8 @@ use crate::{
 
 const QUEUE: usize = 4096;
 
+type AccountListener = Box<dyn Fn(&Name) + Send + Sync>;
+
 pub struct Slots {
     context: Arc<Context>,
     slots: Mutex<HashMap<Name, Arc<Slot>>>,
@@ -40,7 +42,7 @@ struct Context {
     config: Arc<Configuration>,
     authorizer: Authorizer,
     changes: Changes,
-    account_listener: OnceLock<Box<dyn Fn(&Name) + Send + Sync>>,
+    account_listener: OnceLock<AccountListener>,
     stop: CancellationToken,
 }
 

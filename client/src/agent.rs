@@ -1,0 +1,136 @@
+use std::{env, io::BufReader, path::PathBuf};
+
+use gatepost_proto::{
+    Acquire, Error, Hello, Name, NewSession, Places, Result, Session, Token, TokenRequest,
+    ToolCall, Tools, header,
+};
+use http::{HeaderMap, HeaderValue, Method, Response};
+use serde_json::value::RawValue;
+
+use crate::{
+    Body, Consents, Events,
+    dial::{Dialer, given_socket},
+    exchange::{escaped, refusal},
+    socket::Socket,
+};
+
+/// A client of one profile's socket: it can ask, and cannot approve.
+#[derive(Debug, Clone)]
+pub struct Agent(Dialer);
+
+/// A request that the daemon sends with a label's credential.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Fetch {
+    pub method: Method,
+    pub url: String,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Needed only where several labels cover the URL.
+    pub label: Option<Name>,
+    pub session: Option<String>,
+}
+
+impl Agent {
+    /// The socket in `GATEPOST_SOCKET`, or else that of `GATEPOST_PROFILE` or the default profile.
+    pub fn from_env() -> Result<Self> {
+        let profile = env::var("GATEPOST_PROFILE").ok().filter(|name| !name.is_empty());
+        Self::of_profile(&profile.map_or_else(|| Ok(Name::default_profile()), |name| name.parse())?)
+    }
+
+    /// Starts the daemon on demand. `GATEPOST_SOCKET` outranks the profile, and starts nothing.
+    pub fn of_profile(profile: &Name) -> Result<Self> {
+        if let Some(socket) = given_socket() {
+            return Ok(Self::at(socket));
+        }
+        let places = Places::from_env()?;
+        Dialer::on_demand(places.agent_socket(profile)?, &places).map(Self)
+    }
+
+    /// A client of this very socket, which never starts a daemon.
+    pub fn at(socket: impl Into<PathBuf>) -> Self {
+        Self(Dialer::at(socket.into()))
+    }
+
+    pub fn hello(&self) -> Result<Hello> {
+        self.0.get("/v1/hello")
+    }
+
+    /// The label's access token, refreshed first if it is stale or is the one that was rejected.
+    pub fn token(&self, request: &TokenRequest) -> Result<Token> {
+        self.0.post("/v1/token", request)
+    }
+
+    /// A token for a request that the caller sent itself and that was refused.
+    pub fn acquire(&self, request: &Acquire) -> Result<Token> {
+        self.0.post("/v1/acquire", request)
+    }
+
+    pub fn consents(&self) -> Consents<'_> {
+        Consents(&self.0)
+    }
+
+    pub fn open_session(&self, options: &NewSession) -> Result<Session> {
+        self.0.post("/v1/sessions", options)
+    }
+
+    /// Withdraws the session's approvals and releases its servers.
+    pub fn end_session(&self, id: &str) -> Result<()> {
+        self.0.delete(format!("/v1/sessions/{}", escaped(id)))
+    }
+
+    /// Waits until each server is attached or skipped.
+    pub fn tools(&self, session: Option<&str>) -> Result<Tools> {
+        self.0.request(Method::GET, format!("/v1/tools{}", in_session(session))).patient().answer()
+    }
+
+    /// Waits for a person's answer if the call must ask. Gives the result as the server wrote it.
+    pub fn call(&self, call: &ToolCall) -> Result<Box<RawValue>> {
+        self.0.request(Method::POST, "/v1/calls").json(call)?.patient().answer()
+    }
+
+    /// The service's answer, whatever its status. An error is the daemon's own refusal.
+    pub fn fetch(&self, fetch: Fetch) -> Result<Response<Body>> {
+        let mut request = self.0.request(fetch.method, "/v1/fetch").patient();
+        (request.headers, request.body) = (fetch.headers, fetch.body);
+        for (name, value) in [
+            (header::URL, Some(fetch.url.trim())),
+            (header::LABEL, fetch.label.as_deref()),
+            (header::SESSION, fetch.session.as_deref()),
+        ] {
+            if let Some(value) = value {
+                let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
+                    Error::invalid("the URL or session holds a control character", "leave it out")
+                })?;
+                request.headers.insert(name, value);
+            }
+        }
+        let mut response = request.send()?;
+        if response.headers_mut().remove(header::UPSTREAM).is_some() {
+            return Ok(response);
+        }
+        // An answer to HEAD has no body to hold the error.
+        let told = response.headers().get(header::ERROR);
+        let told = told.and_then(|error| serde_json::from_slice(error.as_bytes()).ok());
+        Err(told.unwrap_or_else(|| refusal(response.into_body())))
+    }
+
+    /// With a session, also that session's approvals. The session lasts while this is open.
+    pub fn events(&self, session: Option<&str>) -> Result<Events> {
+        Events::open(&self.0, &in_session(session))
+    }
+
+    /// A new session as a stream of MCP lines. The session ends with the stream.
+    pub(crate) fn mcp(&self, options: &NewSession) -> Result<BufReader<Socket>> {
+        let path = format!("/v1/sessions/{}/mcp", escaped(&self.open_session(options)?.id));
+        self.0.request(Method::GET, path).upgrade(header::MCP_UPGRADE)
+    }
+
+    pub(crate) fn never_starting(&self) -> Self {
+        Self::at(&self.0.socket)
+    }
+}
+
+fn in_session(session: Option<&str>) -> String {
+    session.map(|id| format!("?session={}", escaped(id))).unwrap_or_default()
+}

@@ -1,0 +1,178 @@
+mod flags;
+
+use std::{
+    env,
+    path::{self, Path},
+};
+
+use clap::Args;
+use flags::{OAuthFlags, WebFlags, absolute};
+use gatepost_proto::{
+    AddLabel, Error, ErrorCode, LabelSettings, Name, Period, Result, Secret, ServerStatus, Share,
+    SlotState,
+};
+
+use super::{
+    login::Login,
+    output,
+    session::{CommandSession, workspace},
+    store, terminal, word,
+};
+use crate::{Agent, Control};
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Add {
+    /// A short name for it
+    label: Name,
+    /// The URL of a server or API, or unix:PATH
+    #[arg(conflicts_with = "command")]
+    url: Option<String>,
+    /// The program of a server, and its arguments
+    #[arg(last = true)]
+    command: Vec<String>,
+    /// The URL is the root of a plain HTTP service, not an MCP server
+    #[arg(long, requires = "url")]
+    api: bool,
+    /// Who shares one process: user (the default), workspace or session
+    #[arg(long, value_parser = word::<Share>)]
+    share: Option<Share>,
+    /// A variable for the program; the value may be '${secret:NAME}'
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// The program's working directory
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<path::PathBuf>,
+    /// How long it may take to start and list its tools [default: 30s]
+    #[arg(long, value_name = "TIME")]
+    connect_timeout: Option<Period>,
+    /// How long one call may take [default: 30m]
+    #[arg(long, value_name = "TIME")]
+    call_timeout: Option<Period>,
+    /// How long it runs unused [default: 10m]
+    #[arg(long, value_name = "TIME")]
+    idle_timeout: Option<Period>,
+    #[command(flatten, next_help_heading = "URLs")]
+    web: WebFlags,
+    #[command(flatten, next_help_heading = "OAuth")]
+    oauth: OAuthFlags,
+}
+
+const EXAMPLES: &str = "Examples:
+  gatepost add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  gatepost add tracker https://mcp.example.com/mcp
+  gatepost add crm https://api.example.com/odata --api --client-id my-client";
+
+impl Add {
+    pub fn run(self) -> Result<()> {
+        let (label, api, control) = (self.label.clone(), self.api, Control::from_env()?);
+        let request = AddLabel { label, api, settings: self.settings()?, workspace: workspace() };
+        let label = &request.label;
+        let added = terminal::waiting(&format!("Attaching {label}"), || control.add(&request))?;
+        let Some(mut server) = added.server else {
+            output::note(format!("Added {label}."));
+            let slots = control.status()?.slots;
+            let signs_in =
+                slots.iter().any(|slot| slot.label == *label && slot.state != SlotState::Static);
+            if signs_in && request.settings.oauth.grant.is_none_or(|grant| grant.needs_person()) {
+                output::note(format!("  hint: sign in with gatepost login {label}"));
+            }
+            return Ok(());
+        };
+        let wants_login = |error: &Error| error.needs_sign_in() || store::wants_key_file(error);
+        if server.error.as_ref().is_some_and(wants_login) && terminal::is_attended() {
+            output::note(format!("Added {label}. It needs you to sign in."));
+            Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()?;
+            server = attach(label)?.unwrap_or(server);
+        }
+        report(&server)
+    }
+
+    fn settings(self) -> Result<LabelSettings> {
+        let mut settings = LabelSettings::default();
+        match (self.url, self.command.split_first()) {
+            (Some(url), _) => match url.strip_prefix("unix:") {
+                Some(socket) => settings.socket = Some(absolute(Path::new(socket))?),
+                None => settings.url = Some(Secret::new(url)),
+            },
+            (None, Some((command, args))) => set_program(&mut settings, command, args)?,
+            (None, None) => {
+                let hint =
+                    format!("gatepost add {0} URL, or gatepost add {0} -- COMMAND", self.label);
+                return Err(Error::invalid(
+                    "there is nothing to add: give a URL or a command",
+                    hint,
+                ));
+            }
+        }
+        for pair in &self.env {
+            let (name, value) = pair.split_once('=').ok_or_else(|| {
+                Error::invalid("a value of --env has no =", "write it as NAME=VALUE")
+            })?;
+            settings.env.insert(name.to_owned(), Secret::new(value));
+        }
+        settings.cwd = self.cwd.as_deref().map(absolute).transpose()?.or(settings.cwd);
+        settings.share = self.share;
+        settings.connect_timeout = self.connect_timeout;
+        settings.call_timeout = self.call_timeout;
+        settings.idle_timeout = self.idle_timeout;
+        settings.oauth = self.oauth.settings()?;
+        self.web.apply(&mut settings)?;
+        Ok(settings)
+    }
+}
+
+/// The daemon has another `PATH` and directory than this shell, so what the command line meant
+/// here is written down.
+fn set_program(settings: &mut LabelSettings, command: &str, args: &[String]) -> Result<()> {
+    let program = if command.contains(path::is_separator) {
+        absolute(Path::new(command))?.to_string_lossy().into_owned()
+    } else {
+        command.to_owned()
+    };
+    let is_near = |arg: &String| {
+        let path = Path::new(arg.rsplit_once('=').map_or(&**arg, |(_, value)| value));
+        path.is_relative() && path.exists()
+    };
+    settings.command = Some(program);
+    settings.args = args.iter().map(Secret::new).collect();
+    settings.cwd = workspace().filter(|_| args.iter().any(is_near));
+    settings.path = env::var("PATH").ok();
+    Ok(())
+}
+
+fn attach(label: &Name) -> Result<Option<ServerStatus>> {
+    let options = gatepost_proto::NewSession { servers: vec![label.clone()], ..Default::default() };
+    let agent = Agent::of_profile(&Name::default_profile())?;
+    let session = CommandSession::open(agent, "gatepost add", options)?;
+    let listed = terminal::waiting("Listing its tools", || session.agent.tools(Some(&session.id)))?;
+    Ok(listed.servers.into_iter().find(|server| server.label == *label))
+}
+
+fn report(server: &ServerStatus) -> Result<()> {
+    let label = &server.label;
+    match &server.error {
+        None => {
+            output::note(format!(
+                "Added {label} with {}.",
+                output::counted(server.tools.len(), "tool")
+            ));
+            server
+                .tools
+                .iter()
+                .try_for_each(|tool| output::say(gatepost_proto::text::visible(tool)))
+        }
+        Some(error) if error.needs_sign_in() => {
+            output::note(format!(
+                "Added {label}. It needs you to sign in.\n  hint: {}",
+                error.hint
+            ));
+            Ok(())
+        }
+        Some(error) => Err(Error::new(
+            ErrorCode::ServerUnavailable,
+            format!("{label} was added, but is skipped: {error}"),
+            format!("{}; gatepost remove {label} takes it out again", error.hint),
+        )),
+    }
+}

@@ -1,0 +1,39 @@
+use clap::Args;
+use gatepost_proto::{self as proto, Result};
+
+use super::output;
+use crate::Control;
+
+#[derive(Args)]
+pub struct Approve {
+    /// The approval, as gatepost pending shows it
+    id: String,
+    /// Also let this tool run for the rest of that agent's session
+    #[arg(long)]
+    session: bool,
+}
+
+impl Approve {
+    pub fn run(self) -> Result<()> {
+        Control::from_env()?.approve(self.id.trim(), &proto::Approve { session: self.session })?;
+        output::note(if self.session { "Approved for the session." } else { "Approved once." });
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Deny {
+    /// The approval, as gatepost pending shows it
+    id: String,
+    /// What the model is told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+impl Deny {
+    pub fn run(self) -> Result<()> {
+        Control::from_env()?.deny(self.id.trim(), &proto::Deny { reason: self.reason })?;
+        output::note("Denied.");
+        Ok(())
+    }
+}

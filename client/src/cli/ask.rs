@@ -1,0 +1,164 @@
+//! Showing a person a call that waits, and taking their answer.
+
+use std::{
+    sync::mpsc::{self, Sender},
+    thread,
+};
+
+use gatepost_proto::{Approval, Approve, Deny, Error, Event, Result, text};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use super::{output, session::CommandSession, terminal};
+use crate::{Control, dial::given_socket};
+
+const DESCRIPTION_CHARS: usize = 300;
+pub const QUESTION: &str = "Run it? y = once, s = for this session, n [REASON] = no:";
+
+/// All of a call. Nothing that the server will get is shortened.
+pub fn describe(approval: &Approval) -> String {
+    let Approval { id, server, tool, profile, .. } = approval;
+    let mut from = vec![format!("profile {profile}")];
+    from.extend(approval.client.iter().map(|client| format!("client \"{client}\"")));
+    from.extend(approval.workspace.iter().map(|path| format!("in {}", path.display())));
+    from.push(format!("{} left", output::time_left(approval.deadline)));
+
+    let mut lines = vec![format!("{id}  {server}/{tool}"), format!("  {}", from.join(", "))];
+    lines.extend(approval.description.iter().map(|description| {
+        let words: Vec<&str> = description.split_whitespace().collect();
+        format!("  the server says: {}", text::excerpt(&words.join(" "), DESCRIPTION_CHARS))
+    }));
+    lines.extend(members(&approval.arguments));
+    if let Some(extra) = &approval.extra {
+        lines.push("  beside its arguments:".to_owned());
+        lines.extend(members(extra));
+    }
+    lines.iter().map(|line| text::visible(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// A line for each member, as the JSON that it is. The lines of a longer text stand behind a
+/// bar, so that none can pass for another member.
+fn members(object: &RawValue) -> Vec<String> {
+    let flat = |value: &RawValue| value.get().replace(['\n', '\r', '\t'], " ");
+    let Ok(members) = serde_json::from_str::<IndexMap<String, &RawValue>>(object.get()) else {
+        return vec![format!("    {}", flat(object))];
+    };
+    if members.is_empty() {
+        return vec!["    (no arguments)".to_owned()];
+    }
+    let member = |(name, value): (&String, &&RawValue)| {
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+        let name = if is_plain { name.clone() } else { serde_json::json!(name).to_string() };
+        match serde_json::from_str::<String>(value.get()) {
+            Ok(text) if text.contains('\n') => {
+                let lines = text.split('\n').map(|line| format!("      | {line}"));
+                [format!("    {name}:")].into_iter().chain(lines).collect()
+            }
+            _ => vec![format!("    {name}: {}", flat(value))],
+        }
+    };
+    members.iter().flat_map(member).collect()
+}
+
+/// Sends the answer that the person typed. `false` if it was none of those offered.
+pub fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
+    let (word, reason) = typed.split_once(' ').unwrap_or((typed, ""));
+    match (word.to_lowercase().as_str(), reason.trim()) {
+        ("y" | "yes", "") => control.approve(id, &Approve { session: false })?,
+        ("s" | "session", "") => control.approve(id, &Approve { session: true })?,
+        ("n" | "no" | "no,", reason) => {
+            control.deny(id, &Deny { reason: Some(reason.to_owned()) })?
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+enum Step<T> {
+    Asked(Box<Approval>),
+    Closed(String),
+    Typed(Option<String>),
+    Done(Result<T>),
+}
+
+/// Runs a request of `session` that may have to ask. A person at the terminal is asked there, and
+/// an answer from anywhere else counts as well.
+pub fn through_gate<T: Send + 'static>(
+    session: &CommandSession,
+    request: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, steps) = mpsc::channel();
+    let (mut events, tell) = (session.agent.events(Some(&session.id))?, sender.clone());
+    // What the snapshot holds was asked by others in this session.
+    events.next();
+    thread::spawn(move || {
+        events.filter_map(step_of).try_for_each(|step| tell.send(step).map_err(drop))
+    });
+    let tell = sender.clone();
+    thread::spawn(move || drop(tell.send(Step::Done(request()))));
+
+    // A client that was handed only an agent's socket has no right to answer.
+    let may_ask = terminal::is_attended() && given_socket().is_none();
+    let mut asking: Option<String> = None;
+    loop {
+        let step = match asking {
+            Some(_) => steps.recv(),
+            None => terminal::waiting("Waiting for the answer", || steps.recv()),
+        };
+        match (step.map_err(Error::internal)?, &asking) {
+            (Step::Done(result), _) => return result,
+            (Step::Asked(approval), None) if may_ask => {
+                output::note(describe(&approval));
+                asking = Some(approval.id);
+                listen(&sender);
+            }
+            // A model may be reading this, so it names no command that says yes.
+            (Step::Asked(approval), None) => output::note(format!(
+                "{}/{} waits for approval {}; the user answers it in gatepost watch",
+                approval.server,
+                text::visible(&approval.tool),
+                approval.id
+            )),
+            (Step::Closed(id), Some(asked)) if id == *asked => {
+                output::note("\nAnswered elsewhere.");
+                // The line that is still being read must not answer a later question.
+                return wait_out(&steps);
+            }
+            (Step::Typed(typed), Some(id)) => {
+                match answer(&Control::from_env()?, id, typed.as_deref().unwrap_or("n")) {
+                    Ok(false) => listen(&sender),
+                    Ok(true) => asking = None,
+                    Err(late) => {
+                        output::warn(&late.message);
+                        asking = None;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn wait_out<T>(steps: &mpsc::Receiver<Step<T>>) -> Result<T> {
+    terminal::waiting("Waiting for the answer", || {
+        loop {
+            if let Step::Done(result) = steps.recv().map_err(Error::internal)? {
+                return result;
+            }
+        }
+    })
+}
+
+fn step_of<T>(event: Event) -> Option<Step<T>> {
+    match event {
+        Event::ApprovalOpened(approval) => Some(Step::Asked(approval.into())),
+        Event::ApprovalClosed { id, .. } => Some(Step::Closed(id)),
+        _ => None,
+    }
+}
+
+fn listen<T: Send + 'static>(sender: &Sender<Step<T>>) {
+    terminal::prompt(QUESTION);
+    let sender = sender.clone();
+    thread::spawn(move || drop(sender.send(Step::Typed(terminal::read_line()))));
+}

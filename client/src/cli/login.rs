@@ -1,0 +1,123 @@
+use std::{
+    env,
+    io::{self, IsTerminal},
+    thread,
+};
+
+use clap::Args;
+use gatepost_proto::{Consent, Error, ErrorCode, Grant, Name, Result, Secret, StartConsent, text};
+use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
+
+use super::{output, store, terminal, word};
+use crate::Control;
+
+#[derive(Args)]
+pub struct Login {
+    pub label: Name,
+    /// Sign in on another device, by a code or by pasting the address that its browser ends on
+    #[arg(long)]
+    pub no_browser: bool,
+    /// code or device [default: the configured one, or what suits this machine]
+    #[arg(long, value_parser = word::<Grant>)]
+    pub grant: Option<Grant>,
+    /// End the pending sign-in instead
+    #[arg(long, conflicts_with_all = ["no_browser", "grant"])]
+    pub cancel: bool,
+}
+
+impl Login {
+    pub fn run(self) -> Result<()> {
+        let (control, label) = (Control::from_env()?, &self.label);
+        if self.cancel {
+            return cancel(&control, label);
+        }
+        let browser = !self.no_browser && has_browser();
+        let request =
+            StartConsent { label: label.clone(), grant: self.grant, browser: Some(browser) };
+        let started = store::with_key(&control, || {
+            terminal::waiting("Finding the provider", || control.consents().start(&request))
+        });
+        match started {
+            Ok(consent) => attend(&control, &consent, browser)?,
+            Err(no_person) if no_person.code == ErrorCode::ConsentNotNeeded => {
+                let granted = store::with_key(&control, || {
+                    terminal::waiting("Getting a token", || control.run_grant(label))
+                });
+                granted.map_err(|error| if error.needs_sign_in() { no_person } else { error })?;
+            }
+            Err(error) => return Err(error),
+        }
+        output::note(format!("Signed in to {label}."));
+        Ok(())
+    }
+}
+
+fn attend(control: &Control, consent: &Consent, browser: bool) -> Result<()> {
+    let url = text::visible(&consent.url);
+    output::note(format!("To sign in to {}, open\n\n  {url}\n", consent.label));
+    if let Some(code) = &consent.user_code {
+        output::note(format!("and enter the code {}\n", text::visible(code)));
+        show_qr_code(&consent.url);
+    }
+    let complete = || control.consents().complete(&consent.id).map(drop);
+    if browser {
+        let url = consent.url.clone();
+        // A browser in the terminal keeps this thread until it is closed.
+        thread::spawn(move || {
+            if webbrowser::open(&url).is_err() {
+                output::warn("no browser could be started, so open that address yourself");
+            }
+        });
+    } else if consent.grant == Grant::Code {
+        output::note(
+            "A browser on another machine ends on a page that fails to load. Paste its address here.",
+        );
+        let (control, id) = (control.clone(), consent.id.clone());
+        thread::spawn(move || take_pasted(&control, &id));
+        return complete();
+    }
+    terminal::waiting("Waiting for you to sign in", complete)
+}
+
+fn take_pasted(control: &Control, consent: &str) {
+    while let Some(line) = terminal::read_line() {
+        if line.is_empty() {
+            continue;
+        }
+        match control.paste_redirect(consent, Secret::new(line)) {
+            Ok(()) => return,
+            Err(error) => output::report("warning", &error),
+        }
+    }
+}
+
+fn show_qr_code(url: &str) {
+    if io::stderr().is_terminal()
+        && let Ok(code) = QrCode::with_error_correction_level(url, EcLevel::L)
+    {
+        // Its own colours, since scanners want dark on light whatever the terminal's theme.
+        for line in code.render::<Dense1x2>().build().lines() {
+            let line = console::style(line).for_stderr().black().on_white().on_bright();
+            let _ = console::Term::stderr().write_line(&line.to_string());
+        }
+    }
+}
+
+fn has_browser() -> bool {
+    let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
+    is_set("BROWSER")
+        || if cfg!(target_os = "linux") {
+            ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].into_iter().any(is_set)
+        } else {
+            !is_set("SSH_CONNECTION")
+        }
+}
+
+fn cancel(control: &Control, label: &Name) -> Result<()> {
+    let pending = control.pending()?.consents.into_iter().find(|consent| consent.label == *label);
+    let consent = pending.ok_or_else(|| {
+        let message = format!("no sign-in to {label} is pending");
+        Error::new(ErrorCode::NotFound, message, "gatepost pending lists those that are")
+    })?;
+    control.consents().cancel(&consent.id).map(|()| output::note("Cancelled."))
+}

@@ -1,0 +1,40 @@
+use clap::Args;
+use gatepost_proto::{LoggedOut, Name, Result};
+
+use super::{output, terminal};
+use crate::Control;
+
+#[derive(Args)]
+pub struct Logout {
+    label: Name,
+}
+
+impl Logout {
+    pub fn run(self) -> Result<()> {
+        let control = Control::from_env()?;
+        let done = terminal::waiting("Revoking the sign-in", || control.logout(&self.label))?;
+        report(&format!("Signed out of {}.", self.label), &done);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Remove {
+    label: Name,
+}
+
+impl Remove {
+    pub fn run(self) -> Result<()> {
+        let control = Control::from_env()?;
+        let done = terminal::waiting("Removing it", || control.remove(&self.label))?;
+        report(&format!("Removed {}.", self.label), &done);
+        Ok(())
+    }
+}
+
+fn report(headline: &str, done: &LoggedOut) {
+    output::note(headline);
+    if let Some(warning) = &done.warning {
+        output::warn(&format!("the token is forgotten here, but may still be valid: {warning}"));
+    }
+}

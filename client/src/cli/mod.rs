@@ -1,0 +1,144 @@
+//! The `gatepost` command line. Results go to stdout, everything else to stderr.
+
+mod add;
+mod allow;
+mod answer;
+mod ask;
+mod call;
+mod daemon;
+mod endpoint;
+mod fetch;
+mod login;
+mod logout;
+mod logs;
+mod mcp;
+mod output;
+mod pending;
+mod secret;
+mod session;
+mod status;
+mod store;
+mod terminal;
+mod token;
+mod tools;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use gatepost_proto::{Error, ErrorCode, Result};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::Control;
+
+/// One daemon holds the sign-ins and MCP servers of all your AI agents, and asks before a tool runs.
+#[derive(Parser)]
+#[command(name = "gatepost", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "Exit codes: 0 done, 1 failed, 2 usage, 3 sign-in needed, \
+                          4 refused by policy or a person, 5 unavailable for now.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add an MCP server or an API
+    Add(Box<add::Add>),
+    /// Remove a server or API, with its sign-in and rules
+    Remove(logout::Remove),
+    /// Show the servers, sign-ins and profiles
+    Status(status::Status),
+    /// Sign in to a server or API
+    Login(login::Login),
+    /// Revoke and forget a sign-in
+    Logout(logout::Logout),
+    /// Print an access token
+    Token(token::Token),
+    /// Send a request to an API with its credential
+    Fetch(fetch::Fetch),
+    /// List the tools that agents see
+    Tools(tools::Tools),
+    /// Call a tool
+    Call(call::Call),
+    /// Serve MCP on stdio; configure your agents with this
+    Mcp(mcp::Mcp),
+    /// Show calls and sign-ins as they arrive, and answer them
+    Watch(watch::Watch),
+    /// List the calls and sign-ins that wait for you
+    Pending(pending::Pending),
+    /// Let a waiting call run
+    Approve(answer::Approve),
+    /// Refuse a waiting call
+    Deny(answer::Deny),
+    /// Let matching tools run without asking
+    Allow(allow::Allow),
+    /// List or revoke the standing rules
+    Rules(allow::Rules),
+    /// Keep values that settings name as ${secret:NAME}
+    #[command(subcommand)]
+    Secret(secret::Secret),
+    /// Choose where the store's key is kept, or start the store afresh
+    #[command(subcommand)]
+    Store(store::Store),
+    /// Open a loopback URL for agents that cannot start a program
+    Endpoint(endpoint::Endpoint),
+    /// Show what a server, or the daemon, has logged
+    Logs(logs::Logs),
+    /// Apply edits of config.toml
+    Reload,
+    /// Start or stop the daemon
+    #[command(subcommand)]
+    Daemon(daemon::Daemon),
+}
+
+/// The whole of the `gatepost` program.
+pub fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    output::report("error", &error);
+    ExitCode::from(exit_code(&error))
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Add(command) => command.run(),
+        Command::Remove(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Login(command) => command.run(),
+        Command::Logout(command) => command.run(),
+        Command::Token(command) => command.run(),
+        Command::Fetch(command) => command.run(),
+        Command::Tools(command) => command.run(),
+        Command::Call(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Watch(command) => command.run(),
+        Command::Pending(command) => command.run(),
+        Command::Approve(command) => command.run(),
+        Command::Deny(command) => command.run(),
+        Command::Allow(command) => command.run(),
+        Command::Rules(command) => command.run(),
+        Command::Secret(command) => command.run(),
+        Command::Store(command) => command.run(),
+        Command::Endpoint(command) => command.run(),
+        Command::Logs(command) => command.run(),
+        Command::Reload => Control::from_env()?.reload().map(|()| output::note("Reloaded.")),
+        Command::Daemon(command) => command.run(),
+    }
+}
+
+fn exit_code(error: &Error) -> u8 {
+    use ErrorCode::*;
+    match error.code {
+        InvalidRequest => 2,
+        SignInRequired | ConsentRequired | InsufficientScope => 3,
+        Forbidden | Denied | ApprovalExpired | ConsentRefused => 4,
+        _ if error.retryable => 5,
+        _ => 1,
+    }
+}
+
+/// Reads a flag's value as the config reads the same word.
+fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
+    T::deserialize(text.into_deserializer())
+}

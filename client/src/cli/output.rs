@@ -1,0 +1,91 @@
+//! Writing for people and for programs. Text from agents, servers and providers is made visible here.
+
+use std::io::{self, IsTerminal, Write};
+
+use console::style;
+use gatepost_proto::{Error, ErrorCode, Result, text};
+use jiff::Timestamp;
+use serde::Serialize;
+
+/// Bytes of a result, as they are.
+pub fn write(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        // The reader has what it wanted, as after `| head`.
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+        written => written.map_err(|cause| {
+            let message = format!("cannot write the result: {cause}");
+            Error::new(ErrorCode::Internal, message, "check where stdout goes")
+        }),
+    }
+}
+
+/// Lines of a result.
+pub fn say(lines: impl AsRef<str>) -> Result<()> {
+    write((text::visible_lines(lines.as_ref()) + "\n").as_bytes())
+}
+
+/// A server's own text: exact in a pipe, and unable to steer a terminal.
+pub fn relay(content: &str) -> Result<()> {
+    if io::stdout().is_terminal() {
+        return say(content);
+    }
+    write(content.as_bytes())?;
+    if content.ends_with('\n') { Ok(()) } else { write(b"\n") }
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    // Raw payloads keep their white space, and an escaped return would not be JSON.
+    say(serde_json::to_string_pretty(value).map_err(Error::internal)?.replace('\r', " "))
+}
+
+/// Rows in aligned columns. A cell cannot break out of its line.
+pub fn table(rows: &[Vec<String>], indent: &str) -> String {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| text::visible(cell)).collect()).collect();
+    let width = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| console::measure_text_width(cell)).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths);
+        let padded = cells
+            .map(|(cell, &width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        format!("{indent}{}", padded.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Lines for the person that are not the result.
+pub fn note(lines: impl AsRef<str>) {
+    let _ = writeln!(io::stderr(), "{}", text::visible_lines(lines.as_ref()));
+}
+
+pub fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "{}: {}", heading("warning"), text::visible(message));
+}
+
+pub fn report(severity: &str, error: &Error) {
+    let (message, hint) = (text::visible(&error.message), text::visible(&error.hint));
+    let _ = writeln!(io::stderr(), "{}: {message}\n  hint: {hint}", heading(severity));
+}
+
+fn heading(severity: &str) -> impl std::fmt::Display {
+    let heading = style(severity).for_stderr().bold();
+    if severity == "error" { heading.red() } else { heading.yellow() }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Roughly how long it is until `deadline`.
+pub fn time_left(deadline: Timestamp) -> String {
+    match deadline.duration_since(Timestamp::now()).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", (seconds + 30) / 60),
+        seconds @ ..172_800 => format!("{} h", (seconds + 1800) / 3600),
+        seconds => format!("{} days", (seconds + 43_200) / 86_400),
+    }
+}

@@ -1,0 +1,74 @@
+//! The flags and the session of the commands that act as an agent.
+
+use std::{env, path::PathBuf};
+
+use clap::Args;
+use gatepost_proto::{Name, NewSession, Period, Result};
+
+use crate::{Agent, dial::given_socket};
+
+/// So that the session of a command that was killed does not linger.
+const IDLE_TIMEOUT: Period = Period::seconds(10);
+
+#[derive(Args)]
+pub struct AsAgent {
+    /// The profile to act as [default: $GATEPOST_PROFILE, or default]
+    #[arg(long)]
+    profile: Option<Name>,
+}
+
+impl AsAgent {
+    pub fn agent(&self) -> Result<Agent> {
+        self.profile.as_ref().map_or_else(Agent::from_env, Agent::of_profile)
+    }
+}
+
+/// The directory that the command runs in.
+pub fn workspace() -> Option<PathBuf> {
+    env::current_dir().ok().filter(|path| path.to_str().is_some())
+}
+
+/// The session in `GATEPOST_SESSION`, or one that ends with the command.
+pub struct CommandSession {
+    pub agent: Agent,
+    pub id: String,
+    is_own: bool,
+}
+
+impl CommandSession {
+    pub fn open(agent: Agent, client: &str, options: NewSession) -> Result<Self> {
+        if let Some(id) = env::var("GATEPOST_SESSION").ok().filter(|id| !id.is_empty()) {
+            return Ok(Self { agent, id, is_own: false });
+        }
+        let options = NewSession {
+            client: Some(client.to_owned()),
+            idle_timeout: Some(IDLE_TIMEOUT),
+            ..options
+        };
+        let id = in_workspace(options, |options| agent.open_session(&options))?.id;
+        Ok(Self { agent, id, is_own: true })
+    }
+}
+
+impl Drop for CommandSession {
+    fn drop(&mut self) {
+        if self.is_own {
+            // It expires by itself if this fails.
+            let _ = self.agent.never_starting().end_session(&self.id);
+        }
+    }
+}
+
+/// Opens a session in the current directory. In a container that directory may be one that the
+/// daemon cannot see, and the session then has none.
+pub fn in_workspace<T>(options: NewSession, open: impl Fn(NewSession) -> Result<T>) -> Result<T> {
+    match open(NewSession { workspace: workspace(), ..options.clone() }) {
+        Err(error)
+            if error.code == gatepost_proto::ErrorCode::InvalidRequest
+                && given_socket().is_some() =>
+        {
+            open(options)
+        }
+        opened => opened,
+    }
+}

@@ -1,0 +1,91 @@
+use clap::Args;
+use gatepost_proto::{Result, ServerState, ServerStatus, SlotState, SlotStatus};
+
+use super::{output, tools::warn_of_shadowed};
+use crate::Control;
+
+#[derive(Args)]
+pub struct Status {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self) -> Result<()> {
+        let status = Control::from_env()?.status()?;
+        if self.json {
+            return output::json(&status);
+        }
+        let daemon = &status.daemon;
+        output::say(format!(
+            "gatepostd {}, pid {}, {}\nconfig {}",
+            daemon.version,
+            daemon.pid,
+            output::counted(daemon.sessions, "session"),
+            daemon.config.display()
+        ))?;
+        let profiles = status.profiles.iter().map(|profile| {
+            vec![
+                profile.name.to_string(),
+                profile.mode.to_string(),
+                profile.socket.display().to_string(),
+            ]
+        });
+        section("Servers", status.servers.iter().map(server).collect())?;
+        section("Sign-ins", status.slots.iter().map(slot).collect())?;
+        section("Profiles", profiles.collect())?;
+
+        if status.servers.is_empty() && status.slots.is_empty() {
+            output::note("\nNo servers yet. Add one with gatepost add LABEL -- COMMAND.");
+        }
+        daemon.config_error.iter().for_each(|error| output::report("warning", error));
+        for slot in &status.slots {
+            slot.warning
+                .iter()
+                .for_each(|warning| output::warn(&format!("{}: {warning}", slot.label)));
+        }
+        warn_of_shadowed(&status.shadowed);
+        Ok(())
+    }
+}
+
+fn section(title: &str, rows: Vec<Vec<String>>) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    output::say(format!("\n{title}\n{}", output::table(&rows, "  ")))
+}
+
+fn server(server: &ServerStatus) -> Vec<String> {
+    let tools = output::counted(server.tools.len(), "tool");
+    let (state, detail) = match (server.state, &server.error) {
+        (_, Some(error)) => ("skipped", format!("{error} ({})", error.hint)),
+        (ServerState::Attached, _) if server.running == 0 => {
+            ("attached", format!("{tools}, starts when called"))
+        }
+        (ServerState::Attached, _) => ("attached", format!("{tools}, {} running", server.running)),
+        (ServerState::Starting, _) => ("starting", String::new()),
+        _ => ("idle", "no session has needed it yet".to_owned()),
+    };
+    vec![server.label.to_string(), state.to_owned(), server.target.clone(), detail]
+}
+
+fn slot(slot: &SlotStatus) -> Vec<String> {
+    let state = match slot.state {
+        SlotState::SignedIn => "signed in",
+        SlotState::AwaitingConsent => "signing in",
+        SlotState::Static => "static credential",
+        _ => "signed out",
+    };
+    let detail = slot.token.as_ref().map(|token| {
+        let mut facts = vec![token.token_type.clone()];
+        facts.extend(token.expires_at.map(|end| format!("{} left", output::time_left(end))));
+        facts.push(if token.refreshable { "refreshable" } else { "not refreshable" }.to_owned());
+        facts.extend(
+            (!token.scopes.is_empty()).then(|| format!("scopes {}", token.scopes.join(" "))),
+        );
+        facts.join(", ")
+    });
+    vec![slot.label.to_string(), state.to_owned(), slot.root.clone(), detail.unwrap_or_default()]
+}

@@ -1,0 +1,77 @@
+//! The person at the terminal, if there is one.
+
+use std::{
+    io::{self, IsTerminal, Read, Write},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use gatepost_proto::{Error, MAX_DOCUMENT_BYTES, Result, Secret, text};
+use indicatif::ProgressBar;
+
+/// A wait shorter than this shows nothing.
+const PATIENCE: Duration = Duration::from_millis(300);
+const TICK: Duration = Duration::from_millis(80);
+
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Runs `work`, with a spinner if it takes a while.
+pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() {
+        return work();
+    }
+    let (done, is_done) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let spinner = ProgressBar::new_spinner().with_message(text::visible(message));
+            let mut pause = PATIENCE;
+            while is_done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                spinner.tick();
+                pause = TICK;
+            }
+            spinner.finish_and_clear();
+        });
+        let _until_done = done;
+        work()
+    })
+}
+
+pub fn prompt(question: &str) {
+    let _ = write!(io::stderr(), "{} ", text::visible(question));
+}
+
+/// `None` at the end of the input.
+pub fn read_line() -> Option<String> {
+    io::stdin().lines().next()?.ok().map(|line| line.trim().to_owned())
+}
+
+/// Anything but a yes is a no.
+pub fn confirm(question: &str) -> bool {
+    prompt(&format!("{question} [y/N]"));
+    read_line().is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// All of stdin, or at a terminal one line that is not echoed.
+pub fn read_secret(what: &str) -> Result<Secret> {
+    let mut value = String::new();
+    let read = if is_attended() {
+        prompt(&format!("Enter the {what} (it is not shown):"));
+        console::Term::stderr().read_secure_line().map(|line| value = line)
+    } else {
+        io::stdin().take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_string(&mut value).map(drop)
+    };
+    let value = Secret::new(value);
+    let fault = match (read, value.expose().trim_start_matches('\u{feff}').trim()) {
+        (Err(cause), _) => cause.to_string(),
+        _ if value.expose().len() > MAX_DOCUMENT_BYTES => "it is larger than 1 MiB".to_owned(),
+        (_, "") => "it is empty".to_owned(),
+        (_, value) => return Ok(Secret::new(value)),
+    };
+    Err(Error::invalid(
+        format!("cannot read the {what}: {fault}"),
+        "give it on stdin, as UTF-8 text",
+    ))
+}

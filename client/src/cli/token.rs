@@ -1,0 +1,43 @@
+use clap::Args;
+use gatepost_proto::{Error, Name, Result, TokenRequest};
+
+use super::{output, session::AsAgent, terminal};
+
+#[derive(Args)]
+pub struct Token {
+    /// A label, or a URL under a label's root
+    #[arg(value_name = "LABEL|URL")]
+    target: String,
+    /// Read the token that the service refused from stdin, and get another
+    #[arg(long, value_name = "-")]
+    rejected: Option<String>,
+    /// The label to use where several cover the URL
+    #[arg(long)]
+    label: Option<Name>,
+    /// Print JSON, with the token's type, expiry and scopes
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    as_agent: AsAgent,
+}
+
+impl Token {
+    pub fn run(self) -> Result<()> {
+        let rejected = match self.rejected.as_deref() {
+            None => None,
+            Some("-") => Some(terminal::read_secret("rejected token")?),
+            Some(_) => {
+                let message = "other users can read a token on a command line";
+                return Err(Error::invalid(message, "write --rejected - and give it on stdin"));
+            }
+        };
+        let request = if self.target.contains([':', '/']) {
+            TokenRequest { label: self.label, url: Some(self.target), rejected }
+        } else {
+            TokenRequest { label: Some(self.target.parse()?), url: None, rejected }
+        };
+        let agent = self.as_agent.agent()?;
+        let token = terminal::waiting("Getting the token", || agent.token(&request))?;
+        if self.json { output::json(&token) } else { output::relay(token.access_token.expose()) }
+    }
+}

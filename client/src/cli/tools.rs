@@ -1,0 +1,71 @@
+use clap::Args;
+use gatepost_proto::{Name, NewSession, Result, ShadowedTool, Tool, text};
+
+use super::{
+    output,
+    session::{AsAgent, CommandSession},
+    terminal,
+};
+
+const SUMMARY_CHARS: usize = 72;
+
+#[derive(Args)]
+pub struct Tools {
+    /// Only these servers
+    #[arg(value_name = "LABEL")]
+    servers: Vec<Name>,
+    /// Name the tools as gatepost mcp --prefix does
+    #[arg(long)]
+    prefix: bool,
+    /// Print JSON, with each tool's whole definition
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    as_agent: AsAgent,
+}
+
+impl Tools {
+    pub fn run(self) -> Result<()> {
+        let options =
+            NewSession { servers: self.servers, prefix: self.prefix, ..Default::default() };
+        let session = CommandSession::open(self.as_agent.agent()?, "gatepost tools", options)?;
+        let listed =
+            terminal::waiting("Attaching the servers", || session.agent.tools(Some(&session.id)))?;
+        if self.json {
+            return output::json(&listed);
+        }
+        let row = |tool: &Tool| {
+            let summary = tool.description.as_deref().and_then(|text| text.trim().lines().next());
+            let mut row = vec![format!("{}/{}", tool.server, tool.tool)];
+            row.extend(self.prefix.then(|| tool.name.clone()));
+            row.push(text::excerpt(summary.unwrap_or_default(), SUMMARY_CHARS));
+            row
+        };
+        if !listed.tools.is_empty() {
+            output::say(output::table(&listed.tools.iter().map(row).collect::<Vec<_>>(), ""))?;
+        } else if listed.servers.is_empty() {
+            output::note("This profile sees no servers. gatepost add --help shows how to add one.");
+        }
+        for (label, error) in
+            listed.servers.iter().filter_map(|s| Some((&s.label, s.error.clone()?)))
+        {
+            let mut error = error;
+            error.message = format!("skipped {label}: {error}");
+            output::report("warning", &error);
+        }
+        warn_of_shadowed(&listed.shadowed);
+        Ok(())
+    }
+}
+
+pub fn warn_of_shadowed(shadowed: &[ShadowedTool]) {
+    for rivals in shadowed.chunk_by(|a, b| (&a.server, &a.by) == (&b.server, &b.by)) {
+        let names: Vec<&str> = rivals.iter().map(|rival| rival.tool.as_str()).collect();
+        output::warn(&format!(
+            "{} hides these tools of {}, unless the agent uses gatepost mcp --prefix: {}",
+            rivals[0].by,
+            rivals[0].server,
+            names.join(", ")
+        ));
+    }
+}

@@ -1,0 +1,136 @@
+use std::path::PathBuf;
+
+use gatepost_proto::{
+    AddLabel, Added, Approve, Deny, Endpoint, Hello, KeyFile, LoggedOut, Logs, Name, NewRule,
+    OpenEndpoint, PastedRedirect, Pending, Places, Result, Rule, Rules, Secret, SecretNames,
+    SecretValue, SlotStatus, Status,
+};
+use http::Method;
+
+use crate::{Consents, Events, dial::Dialer, exchange::escaped};
+
+/// A client of the owner's socket.
+#[derive(Debug, Clone)]
+pub struct Control(Dialer);
+
+impl Control {
+    /// The user's daemon, started on demand unless `GATEPOST_SOCKET` is set.
+    pub fn from_env() -> Result<Self> {
+        let places = Places::from_env()?;
+        Dialer::on_demand(places.control_socket()?, &places).map(Self)
+    }
+
+    /// A client of this very socket, which never starts a daemon.
+    pub fn at(socket: impl Into<PathBuf>) -> Self {
+        Self(Dialer::at(socket.into()))
+    }
+
+    pub fn hello(&self) -> Result<Hello> {
+        self.0.get("/v1/hello")
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        self.0.get("/v1/status")
+    }
+
+    pub fn events(&self) -> Result<Events> {
+        Events::open(&self.0, "")
+    }
+
+    /// Waits until a server is attached or skipped. Either way it stays in the config.
+    pub fn add(&self, request: &AddLabel) -> Result<Added> {
+        self.0.request(Method::POST, "/v1/labels").json(request)?.patient().answer()
+    }
+
+    /// Also revokes the label's sign-in and forgets its rules.
+    pub fn remove(&self, label: &Name) -> Result<LoggedOut> {
+        self.0.delete(format!("/v1/labels/{label}"))
+    }
+
+    pub fn logs(&self, label: &Name) -> Result<Logs> {
+        self.0.get(format!("/v1/labels/{label}/logs"))
+    }
+
+    pub fn consents(&self) -> Consents<'_> {
+        Consents(&self.0)
+    }
+
+    /// Hands a consent the address that a browser on another machine ended on.
+    pub fn paste_redirect(&self, consent: &str, url: Secret) -> Result<()> {
+        self.0.post(format!("/v1/consents/{}/redirect", escaped(consent)), &PastedRedirect { url })
+    }
+
+    /// Gets a token by a grant that needs no person, without handing it out.
+    pub fn run_grant(&self, label: &Name) -> Result<SlotStatus> {
+        self.0.request(Method::POST, format!("/v1/slots/{label}/grant")).answer()
+    }
+
+    pub fn logout(&self, label: &Name) -> Result<LoggedOut> {
+        self.0.delete(format!("/v1/slots/{label}"))
+    }
+
+    pub fn pending(&self) -> Result<Pending> {
+        self.0.get("/v1/pending")
+    }
+
+    pub fn approve(&self, id: &str, answer: &Approve) -> Result<()> {
+        self.0.post(format!("/v1/approvals/{}/approve", escaped(id)), answer)
+    }
+
+    pub fn deny(&self, id: &str, answer: &Deny) -> Result<()> {
+        self.0.post(format!("/v1/approvals/{}/deny", escaped(id)), answer)
+    }
+
+    /// Attaches the server first if its tools are not yet known.
+    pub fn allow(&self, rule: &NewRule) -> Result<Rule> {
+        self.0.request(Method::POST, "/v1/rules").json(rule)?.patient().answer()
+    }
+
+    pub fn rules(&self) -> Result<Rules> {
+        self.0.get("/v1/rules")
+    }
+
+    pub fn revoke_rule(&self, id: &str) -> Result<()> {
+        self.0.delete(format!("/v1/rules/{}", escaped(id)))
+    }
+
+    pub fn secrets(&self) -> Result<SecretNames> {
+        self.0.get("/v1/secrets")
+    }
+
+    pub fn set_secret(&self, name: &Name, value: Secret) -> Result<()> {
+        let request = self.0.request(Method::PUT, format!("/v1/secrets/{name}"));
+        request.json(&SecretValue { value })?.answer()
+    }
+
+    pub fn remove_secret(&self, name: &Name) -> Result<()> {
+        self.0.delete(format!("/v1/secrets/{name}"))
+    }
+
+    /// Keeps the store's key in a file instead of the keyring, and says which.
+    pub fn use_key_file(&self, choice: &KeyFile) -> Result<KeyFile> {
+        self.0.request(Method::PUT, "/v1/store/key-file").json(choice)?.answer()
+    }
+
+    /// Forgets every sign-in and secret.
+    pub fn reset_store(&self) -> Result<()> {
+        self.0.request(Method::POST, "/v1/store/reset").answer()
+    }
+
+    pub fn open_endpoint(&self, request: &OpenEndpoint) -> Result<Endpoint> {
+        self.0.post("/v1/endpoint", request)
+    }
+
+    pub fn close_endpoint(&self) -> Result<()> {
+        self.0.delete("/v1/endpoint")
+    }
+
+    pub fn reload(&self) -> Result<()> {
+        self.0.request(Method::POST, "/v1/reload").answer()
+    }
+
+    /// Returns once the daemon has begun to stop.
+    pub fn shut_down(&self) -> Result<()> {
+        self.0.request(Method::POST, "/v1/shutdown").answer()
+    }
+}

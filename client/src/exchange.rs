@@ -1,0 +1,210 @@
+//! One HTTP/1.1 request on a connection of its own.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    time::Duration,
+};
+
+use gatepost_proto::{Error, ErrorBody, ErrorCode, Result};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
+use percent_encoding::{NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{dial::Dialer, socket::Socket};
+
+/// Above the longest chain of the daemon's own deadlines, for requests that wait for no person.
+const PATIENCE: Duration = Duration::from_secs(180);
+const MAX_HEAD_BYTES: u64 = 1024 * 1024;
+const MAX_HEADERS: usize = 256;
+
+/// The body of an answer, read as it arrives.
+pub struct Body(Box<dyn Read + Send>);
+
+impl Read for Body {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+pub struct Request<'a> {
+    dialer: &'a Dialer,
+    method: Method,
+    path: String,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    patience: Option<Duration>,
+}
+
+/// Text as one segment of a path, or one value of a query.
+pub fn escaped(text: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(text, NON_ALPHANUMERIC)
+}
+
+impl Dialer {
+    pub fn request(&self, method: Method, path: impl Into<String>) -> Request<'_> {
+        Request {
+            dialer: self,
+            method,
+            path: path.into(),
+            headers: HeaderMap::new(),
+            body: Vec::new(),
+            patience: Some(PATIENCE),
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: impl Into<String>) -> Result<T> {
+        self.request(Method::GET, path).answer()
+    }
+
+    pub fn post<T: DeserializeOwned>(
+        &self,
+        path: impl Into<String>,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.request(Method::POST, path).json(body)?.answer()
+    }
+
+    pub fn delete<T: DeserializeOwned>(&self, path: impl Into<String>) -> Result<T> {
+        self.request(Method::DELETE, path).answer()
+    }
+}
+
+impl Request<'_> {
+    pub fn json(mut self, body: &impl Serialize) -> Result<Self> {
+        self.body = serde_json::to_vec(body).map_err(|cause| {
+            Error::invalid(format!("cannot write the request: {cause}"), "keep paths in UTF-8")
+        })?;
+        Ok(self)
+    }
+
+    /// For a wait whose length the owner sets and the daemon bounds.
+    pub fn patient(self) -> Self {
+        Self { patience: None, ..self }
+    }
+
+    /// The decoded answer. One without a body decodes as `()`.
+    pub fn answer<T: DeserializeOwned>(self) -> Result<T> {
+        decode(self.stream()?)
+    }
+
+    pub fn stream(self) -> Result<Body> {
+        accepted(self.send()?)
+    }
+
+    /// Any answer, whatever its status.
+    pub fn send(self) -> Result<Response<Body>> {
+        let is_head = self.method == Method::HEAD;
+        let (head, rest) = self.transmit()?;
+        Ok(with_body(head, rest, is_head))
+    }
+
+    /// Turns the connection into another protocol.
+    pub fn upgrade(mut self, protocol: &'static str) -> Result<BufReader<Socket>> {
+        self.headers.insert(header::CONNECTION, HeaderValue::from_static("upgrade"));
+        self.headers.insert(header::UPGRADE, HeaderValue::from_static(protocol));
+        let (head, rest) = self.transmit()?;
+        if !head.status().is_informational() {
+            return Err(refusal(with_body(head, rest, false).into_body()));
+        }
+        rest.get_ref().set_patience(None).map_err(broken)?;
+        Ok(rest)
+    }
+
+    fn transmit(mut self) -> Result<(Response<()>, BufReader<Socket>)> {
+        self.headers.insert(header::HOST, HeaderValue::from_static("gatepost"));
+        self.headers.insert(header::CONTENT_LENGTH, self.body.len().into());
+        self.headers.remove(header::TRANSFER_ENCODING);
+        self.headers.remove(header::EXPECT);
+        self.headers.entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
+        let mut head = format!("{} {} HTTP/1.1\r\n", self.method, self.path).into_bytes();
+        for (name, value) in &self.headers {
+            head.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+        }
+        head.extend(b"\r\n");
+
+        let mut socket = self.dialer.connect()?;
+        socket.set_patience(self.patience).map_err(broken)?;
+        // A daemon that refuses a body stops reading it, and its answer says why.
+        let written = socket.write_all(&head).and_then(|()| socket.write_all(&self.body));
+        let mut rest = BufReader::new(socket);
+        let head = read_head(&mut rest).map_err(|cause| broken(written.err().unwrap_or(cause)))?;
+        Ok((head, rest))
+    }
+}
+
+fn read_head(source: &mut impl BufRead) -> io::Result<Response<()>> {
+    let (mut source, mut bytes) = (source.take(MAX_HEAD_BYTES), Vec::new());
+    while !bytes.ends_with(b"\r\n\r\n") {
+        if source.read_until(b'\n', &mut bytes)? == 0 {
+            return Err(io::Error::other("it hung up"));
+        }
+    }
+    let mut fields = [httparse::EMPTY_HEADER; MAX_HEADERS];
+    let mut parsed = httparse::Response::new(&mut fields);
+    parsed.parse(&bytes).map_err(io::Error::other)?;
+    let head = Response::builder().status(parsed.code.unwrap_or_default());
+    let head = parsed.headers.iter().fold(head, |head, field| head.header(field.name, field.value));
+    head.body(()).map_err(io::Error::other)
+}
+
+fn with_body(head: Response<()>, rest: BufReader<Socket>, is_head: bool) -> Response<Body> {
+    let field = |name: HeaderName| head.headers().get(name).and_then(|value| value.to_str().ok());
+    let body: Box<dyn Read + Send> = if is_head || matches!(head.status().as_u16(), 204 | 304) {
+        Box::new(io::empty())
+    } else if field(header::TRANSFER_ENCODING).is_some() {
+        Box::new(chunked_transfer::Decoder::new(Unfinished(rest)))
+    } else if let Some(length) = field(header::CONTENT_LENGTH).and_then(|n| n.parse().ok()) {
+        Box::new(Unfinished(rest).take(length))
+    } else {
+        Box::new(rest)
+    };
+    head.map(|()| Body(body))
+}
+
+/// A source that owes more bytes, so that a body that was cut short is not taken for a whole one.
+struct Unfinished<R>(R);
+
+impl<R: Read> Read for Unfinished<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if !buffer.is_empty() => Err(io::ErrorKind::UnexpectedEof.into()),
+            read => Ok(read),
+        }
+    }
+}
+
+pub fn accepted(response: Response<Body>) -> Result<Body> {
+    if response.status().is_success() {
+        return Ok(response.into_body());
+    }
+    Err(refusal(response.into_body()))
+}
+
+pub fn refusal(body: Body) -> Error {
+    decode::<ErrorBody>(body).map_or_else(|error| error, |body| body.error)
+}
+
+fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
+    let mut bytes = Vec::new();
+    body.read_to_end(&mut bytes).map_err(broken)?;
+    // Serde's own message could quote a token.
+    serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }).map_err(|_| {
+        Error::new(
+            ErrorCode::DaemonUnavailable,
+            "the daemon's answer is not understood, so it may be of another version",
+            "run gatepost daemon stop; the next command starts the one that is installed",
+        )
+    })
+}
+
+pub fn broken(cause: io::Error) -> Error {
+    let cause = match cause.kind() {
+        io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => "no answer in time".to_owned(),
+        _ => cause.to_string(),
+    };
+    Error::new(
+        ErrorCode::OutcomeUnknown,
+        format!("outcome unknown: the connection to the daemon broke ({cause})"),
+        "check whether the request took effect before you repeat it; gatepost logs may say more",
+    )
+}
