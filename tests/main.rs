@@ -1,1 +1,13 @@
+//! Every test here drives the real `gatepost` and `gatepostd`. Run them with `tests/run`.
 
+mod harness;
+
+mod approvals;
+mod conformance;
+mod daemon;
+mod keyring;
+mod main_job;
+mod oauth;
+mod real_providers;
+mod real_servers;
+mod relay;

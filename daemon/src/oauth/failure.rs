@@ -140,6 +140,11 @@ impl Failure {
         let message = format!("the token endpoint of {label} {self}");
         match self {
             Self::Local(error) => error,
+            Self::Refused(_) if self.says("unsupported_grant_type") => Error::new(
+                ErrorCode::NoUsableGrant,
+                message,
+                "choose one that it offers with --grant",
+            ),
             Self::Refused(ref refusal) if !self.is_transient() => {
                 Error::new(ErrorCode::TokenEndpointRefused, message, refusal.hint(label))
             }

@@ -20,7 +20,6 @@ use uuid::Uuid;
 use super::{
     Failure, TokenEndpoint,
     endpoint::{Form, form},
-    metadata::JWT_BEARER_GRANT,
     reply::Reply,
 };
 use crate::domain::TokenSet;
@@ -29,6 +28,7 @@ type StandardClient =
     BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 type Exchanged = Result<BasicTokenResponse, BasicRequestTokenError<Failure>>;
 
+const JWT_BEARER_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const UNREADABLE: Failure = Failure::Unreadable("is not a token response");
 
 impl TokenEndpoint {

@@ -7,7 +7,6 @@ use super::{Reach, reply::Reply};
 use crate::domain::{ClientAuth, issuer::with_path};
 
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
-pub const JWT_BEARER_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 
 #[derive(Debug, Clone)]
 pub struct Metadata {
@@ -88,8 +87,8 @@ impl Metadata {
             }
             // Providers disagree on this grant's name, but not on its endpoint.
             Grant::Device => self.device_endpoint.is_some(),
-            Grant::ClientCredentials => may_have(&self.grants, "client_credentials"),
-            _ => may_have(&self.grants, JWT_BEARER_GRANT),
+            // Providers leave these out of their lists, and trying one costs no person anything.
+            _ => true,
         }
     }
 

@@ -14,6 +14,7 @@ use crate::domain::{Client, ClientAuth, Registration, root::shown};
 
 /// What glewlwyd calls the device grant.
 const DEVICE_GRANT_ALIAS: &str = "device_authorization";
+const REFRESH_GRANT: &str = "refresh_token";
 
 pub async fn register(
     reach: &Reach,
@@ -38,13 +39,17 @@ pub async fn register(
         !scopes.is_empty() && scopes.iter().all(|scope| provider.metadata.scopes.contains(scope))
     });
     let application = Application { reach, provider, endpoint, redirect_uri, scopes };
-    let mut result = application
-        .send(if grant == Grant::Device { DEVICE_GRANT } else { "authorization_code" })
-        .await;
-    if grant == Grant::Device
-        && result.as_ref().is_err_and(|failure| failure.status() == Some(StatusCode::BAD_REQUEST))
-    {
-        result = application.send(DEVICE_GRANT_ALIAS).await.or(result);
+    let name = if grant == Grant::Device { DEVICE_GRANT } else { "authorization_code" };
+    // Refresh is asked for even where it is not listed: glewlwyd has it, and does not say so.
+    let mut result = application.send(&[name, REFRESH_GRANT]).await;
+    for (is_worth_trying, grant_types) in [
+        (grant == Grant::Device, &[DEVICE_GRANT_ALIAS, REFRESH_GRANT][..]),
+        (!may_have(&provider.metadata.grants, REFRESH_GRANT), &[name]),
+    ] {
+        let is_refused = |failure: &Failure| failure.status() == Some(StatusCode::BAD_REQUEST);
+        if is_worth_trying && result.as_ref().is_err_and(is_refused) {
+            result = application.send(grant_types).await.or(result);
+        }
     }
     match result {
         Ok(client) => Ok(Registration {
@@ -69,13 +74,13 @@ struct Application<'a> {
 }
 
 impl Application<'_> {
-    async fn send(&self, grant_type: &str) -> Result<Client, Failure> {
+    async fn send(&self, grant_types: &[&str]) -> Result<Client, Failure> {
         let metadata = &self.provider.metadata;
-        let refresh = may_have(&metadata.grants, "refresh_token").then_some("refresh_token");
+
         let mut body = json!({
             "client_name": "Gatepost",
             "application_type": "native",
-            "grant_types": std::iter::once(grant_type).chain(refresh).collect::<Vec<_>>(),
+            "grant_types": grant_types,
             "response_types": Vec::from_iter(self.redirect_uri.map(|_| "code")),
             "redirect_uris": Vec::from_iter(self.redirect_uri),
             "token_endpoint_auth_method": metadata.preferred_auth(),

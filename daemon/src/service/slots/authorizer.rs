@@ -213,7 +213,7 @@ impl Authorizer {
             (self.endpoint(definition, old.source.clone()).await?, wishes.choose(grant, &[]))
         } else {
             let found = self.find_provider(setting).await?;
-            found.provider.metadata.choose_grant(&definition.label, Some(grant), false)?;
+
             let nobody =
                 Client { id: None, auth: ClientAuth::None, registered: false, secret: None };
             let client =

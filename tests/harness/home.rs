@@ -1,0 +1,232 @@
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use super::*;
+
+/// A user with a daemon of their own, which is stopped when this is dropped.
+pub struct Home {
+    directory: TempDir,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let directory = tempfile::Builder::new().prefix("gp").tempdir().unwrap();
+        let root = directory.path().to_str().unwrap().to_owned();
+        let programs = Path::new(env!("CARGO_BIN_EXE_gatepost")).parent().unwrap();
+        let path = format!("{}:{}:/usr/bin:/bin", programs.display(), component("bin"));
+        let env = [
+            ("PATH", path),
+            ("GATEPOST_HOME", format!("{root}/gatepost")),
+            ("GATEPOST_KEY_FILE", format!("{root}/store.key")),
+            ("HOME", root.clone()),
+            ("BROWSER", "true".to_owned()),
+            // No test may reach the keyring of whoever runs it.
+            ("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={root}/bus")),
+        ];
+        Self { directory, env: env.map(|(name, value)| (name.to_owned(), value)).into() }
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    /// Gives its programs a wall clock that [`Self::set_clock`] moves. The monotonic clock stays true.
+    pub fn with_clock(self) -> Self {
+        let library =
+            format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", env::consts::ARCH);
+        assert!(Path::new(&library).exists(), "{library} is missing; tests/run installs it");
+        let file = self.write("clock", "+0");
+        self.with("LD_PRELOAD", &library)
+            .with("FAKETIME_TIMESTAMP_FILE", &file)
+            .with("FAKETIME_NO_CACHE", "1")
+            .with("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            .with("FAKETIME_FORCE_MONOTONIC_FIX", "0")
+    }
+
+    pub fn set_clock(&self, seconds_ahead: u64) {
+        fs::rename(self.write("clock.new", format!("+{seconds_ahead}")), self.path("clock"))
+            .unwrap();
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.directory.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = PathBuf::from(self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        self.path(name)
+    }
+
+    pub fn config(&self) -> String {
+        fs::read_to_string(self.path("gatepost/config.toml")).unwrap_or_default()
+    }
+
+    /// Edits the config by hand, and reloads it.
+    pub fn configure(&self, edit: impl FnOnce(String) -> String) {
+        self.write("gatepost/config.toml", edit(self.config()));
+        self.ok(&["reload"]);
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("gatepost/state/daemon.log")).unwrap_or_default()
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(self.directory.path());
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_gatepost"));
+        command.args(args);
+        command
+    }
+
+    pub fn start(&self, args: &[&str]) -> Running {
+        Running::start(&mut self.command(args))
+    }
+
+    pub fn terminal(&self, args: &[&str]) -> Terminal {
+        Terminal::start(self.command(args))
+    }
+
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Finished {
+        self.start(args).finish()
+    }
+
+    #[track_caller]
+    pub fn run_with(&self, args: &[&str], input: &str) -> Finished {
+        let mut running = self.start(args);
+        running.feed(input);
+        running.finish()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        self.run(args).ok()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, args: &[&str], code: i32) -> String {
+        self.run(args).fails(code)
+    }
+
+    #[track_caller]
+    pub fn json(&self, command: &str) -> Value {
+        parse(&self.ok(&[command, "--json"]))
+    }
+
+    #[track_caller]
+    pub fn server(&self, label: &str) -> Value {
+        self.listed("servers", label)
+    }
+
+    #[track_caller]
+    pub fn slot(&self, label: &str) -> Value {
+        self.listed("slots", label)
+    }
+
+    #[track_caller]
+    fn listed(&self, list: &str, label: &str) -> Value {
+        let status = self.json("status");
+        let found = items(&status[list]).iter().find(|item| item["label"] == label);
+        found.unwrap_or_else(|| panic!("{label} is not in {status}")).clone()
+    }
+
+    /// Waits until exactly this many approvals are pending.
+    #[track_caller]
+    pub fn approvals(&self, count: usize) -> Vec<Value> {
+        wait_for(&format!("{count} approvals"), || {
+            Some(items(&self.json("pending")["approvals"]).to_vec())
+                .filter(|all| all.len() == count)
+        })
+    }
+
+    /// Waits for the one pending approval, and gives its id.
+    #[track_caller]
+    pub fn approval(&self) -> String {
+        string(&self.approvals(1)[0]["id"])
+    }
+
+    #[track_caller]
+    pub fn approve(&self) {
+        self.ok(&["approve", &self.approval()]);
+    }
+
+    /// Starts a login and waits for its consent.
+    #[track_caller]
+    pub fn begin_login(&self, args: &[&str]) -> (Running, Value) {
+        let mut login = self.start(&[&["login"], args].concat());
+        let consent = wait_for("a consent", || {
+            let has_exited = login.has_exited();
+            let pending = self.json("pending");
+            let consent =
+                items(&pending["consents"]).iter().find(|found| found["label"] == args[0]);
+            assert!(consent.is_some() || !has_exited, "the login failed: {}", login.stderr());
+            consent.filter(|_| login.stderr().contains("To sign in")).cloned()
+        });
+        (login, consent)
+    }
+
+    /// Signs in as a person with a browser does, and gives the URL that they opened.
+    #[track_caller]
+    pub fn login(&self, args: &[&str]) -> String {
+        let (login, consent) = self.begin_login(args);
+        Browser::default().sign_in(&string(&consent["url"]));
+        login.finish().ok();
+        string(&consent["url"])
+    }
+
+    /// Gets a token in place of one that a service refused.
+    pub fn renew(&self, label: &str, rejected: &str) -> Finished {
+        self.run_with(&["token", label, "--rejected", "-"], rejected)
+    }
+
+    pub fn daemon_pid(&self) -> u64 {
+        self.json("status")["daemon"]["pid"].as_u64().unwrap()
+    }
+
+    pub fn kill_daemon(&self) {
+        let pid = self.daemon_pid();
+        signal(pid, Signal::KILL);
+        wait_until("the daemon to die", || !is_alive(pid));
+    }
+
+    pub fn agent_api(&self) -> Web {
+        Web::on_socket(&string(&self.json("status")["profiles"][0]["socket"]))
+    }
+
+    pub fn control_api(&self) -> Web {
+        Web::on_socket(&string(&self.json("status")["daemon"]["control_socket"]))
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        let _ = self.command(&["daemon", "stop"]).env_remove("GATEPOST_SOCKET").output();
+        if thread::panicking() {
+            eprintln!("--- the daemon's log\n{:.6000}", self.log());
+        } else {
+            assert_lacks(self.log(), "panicked");
+        }
+    }
+}

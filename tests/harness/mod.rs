@@ -1,0 +1,73 @@
+//! What the tests share: a scratch home, an agent, a browser, and the components to run against.
+
+mod agent;
+mod components;
+mod glewlwyd;
+mod home;
+mod keyring;
+mod mock;
+mod process;
+mod web;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use agent::{Agent, Era, text_of};
+pub use components::{Fixture, Oidc, component, fixture_file, official_server};
+pub use glewlwyd::Glewlwyd;
+pub use home::Home;
+pub use keyring::Keyring;
+pub use mock::{Act, Gate, Mock};
+pub use process::{Finished, Running, Terminal, is_alive, signal};
+pub use serde_json::{Value, json};
+pub use web::{Browser, Reply, Web, block_on, free_port, query_of};
+
+/// Reached only by a test that is failing.
+const DEADLINE: Duration = Duration::from_secs(90);
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + DEADLINE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is missing from:\n{text:.4000}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(!text.contains(part), "{part:?} is in:\n{text:.4000}");
+}
+
+#[track_caller]
+pub fn parse(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|_| panic!("not JSON: {text:.2000}"))
+}
+
+/// A JSON string as text.
+#[track_caller]
+pub fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("not a string: {value}")).to_owned()
+}
+
+#[track_caller]
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
+}

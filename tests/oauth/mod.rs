@@ -1,0 +1,6 @@
+mod consents;
+mod discovery;
+mod fetch;
+mod refresh;
+mod replies;
+mod secrecy;

@@ -1,0 +1,269 @@
+//! A person who signed in is never signed out by our fault.
+
+use std::collections::HashSet;
+
+use crate::harness::*;
+
+const HOUR: u64 = 3600;
+
+/// Signed in with a token that lasts an hour by a clock that the test moves.
+fn signed_in() -> (Mock, Home, String) {
+    let (mock, home) = Mock::signed_in(Home::new().with_clock());
+    let token = home.ok(&["token", "crm"]);
+    (mock, home, token)
+}
+
+#[test]
+fn fifty_callers_at_expiry_cause_one_post() {
+    let (mock, home, old) = signed_in();
+    let gate = Gate::default();
+    mock.always("/token", Act::Hold(gate.clone()));
+    home.set_clock(HOUR);
+    let racers: Vec<Running> = (0..50).map(|_| home.start(&["token", "crm"])).collect();
+    wait_until("the refresh", || mock.refreshes() > 0);
+    home.ok(&["status"]);
+    gate.open();
+
+    let tokens: HashSet<String> = racers.into_iter().map(|racer| racer.finish().ok()).collect();
+    assert_eq!((tokens.len(), mock.refreshes()), (1, 1));
+    assert!(tokens.iter().all(|token| *token != old && mock.accepts(token)));
+}
+
+#[test]
+fn a_token_is_served_until_thirty_seconds_remain_or_half_of_a_short_life() {
+    let (mock, home, old) = signed_in();
+    home.set_clock(HOUR - 120);
+    assert_eq!(home.ok(&["token", "crm"]), old);
+
+    mock.sample.books().lifetime = Some(40);
+    home.set_clock(HOUR - 29);
+    let short = home.ok(&["token", "crm"]);
+    home.set_clock(HOUR - 29 + 11);
+    assert_eq!((home.ok(&["token", "crm"]), mock.refreshes()), (short, 1));
+    home.set_clock(HOUR - 29 + 21);
+    home.ok(&["token", "crm"]);
+    assert_eq!(mock.refreshes(), 2);
+}
+
+#[test]
+fn a_jump_of_the_wall_clock_refreshes_on_the_next_use_and_not_before() {
+    let (mock, home, old) = signed_in();
+    let requests = mock.all_seen().len();
+    home.set_clock(8 * HOUR);
+    assert_eq!(home.slot("crm")["state"], "signed_in");
+    assert_eq!(mock.all_seen().len(), requests);
+    assert_ne!(home.ok(&["token", "crm"]), old);
+}
+
+#[test]
+fn a_token_without_a_lifetime_is_used_until_it_is_rejected() {
+    let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
+    mock.sample.books().lifetime = None;
+    home.login(&["crm"]);
+    let token = home.ok(&["token", "crm"]);
+    home.set_clock(1000 * HOUR);
+    assert_eq!(home.ok(&["token", "crm"]), token);
+
+    mock.sample.books().access.clear();
+    assert_has(home.ok(&["fetch", &mock.url("/api")]), "notes");
+    assert_eq!(mock.refreshes(), 1);
+}
+
+#[test]
+fn a_late_rejection_of_the_old_token_causes_no_second_refresh() {
+    let (mock, home, old) = signed_in();
+    let new = home.renew("crm", &old).ok();
+    assert_eq!((home.renew("crm", &format!("{old}\r\n")).ok(), mock.refreshes()), (new, 1));
+}
+
+#[test]
+fn a_rotation_is_stored_though_its_only_caller_has_left() {
+    let (mock, home, _) = signed_in();
+    let gate = Gate::default();
+    mock.always("/token", Act::Hold(gate.clone()));
+    home.set_clock(HOUR);
+    let caller = home.start(&["token", "crm"]);
+    wait_until("the refresh", || mock.refreshes() == 1);
+    drop(caller);
+    // An orderly stop waits for it too.
+    let stop = home.start(&["daemon", "stop"]);
+    wait_until("the daemon to be stopping", || {
+        !std::fs::exists(home.path("gatepost/run/control.sock")).unwrap()
+    });
+    gate.open();
+    stop.finish().ok();
+
+    let rotated = home.ok(&["token", "crm"]);
+    assert_eq!(mock.refreshes(), 1);
+    assert!(mock.accepts(&home.renew("crm", &rotated).ok()));
+}
+
+#[test]
+fn a_token_that_a_caller_was_given_survives_a_kill() {
+    let (mock, home, mut token) = signed_in();
+    for _ in 0..5 {
+        let daemon = home.daemon_pid();
+        token = home.renew("crm", &token).ok();
+        signal(daemon, rustix::process::Signal::KILL);
+        wait_until("the daemon to die", || !is_alive(daemon));
+        assert_eq!(home.ok(&["token", "crm"]), token);
+    }
+    assert!(mock.accepts(&token));
+}
+
+#[test]
+fn a_rotation_that_cannot_be_stored_is_kept_and_stored_later() {
+    let (mock, home, old) = signed_in();
+    let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
+    store.execute_batch("CREATE TRIGGER full BEFORE INSERT ON sealed BEGIN SELECT RAISE(FAIL, 'disk full'); END").unwrap();
+    let new = home.renew("crm", &old).ok();
+    assert_has(&home.slot("crm")["warning"], "disk full");
+    assert_has(home.run(&["status"]).stderr, "not saved");
+    assert_eq!(home.ok(&["token", "crm"]), new);
+
+    store.execute_batch("DROP TRIGGER full").unwrap();
+    wait_until("the retry", || home.slot("crm")["warning"].is_null());
+    home.kill_daemon();
+    assert_eq!((home.ok(&["token", "crm"]), mock.refreshes()), (new, 1));
+}
+
+#[test]
+fn a_reply_without_a_refresh_token_keeps_the_old_one() {
+    let (mock, home, old) = signed_in();
+    let first = mock.sample.books().refresh.keys().next().cloned();
+    for (reply, refreshes) in
+        [(json!({}), 1), (json!({ "refresh_token": null }), 2), (json!({ "refresh_token": "" }), 3)]
+    {
+        let mut reply = reply;
+        reply["access_token"] = old.as_str().into();
+        mock.always("/token", Act::json(200, reply));
+        home.renew("crm", &old).ok();
+        assert_eq!(mock.refreshes(), refreshes);
+    }
+    assert!(mock.grants("refresh_token").iter().all(|sent| sent.form("refresh_token") == first));
+}
+
+#[test]
+fn a_definite_refusal_signs_out_and_is_not_asked_again() {
+    for refusal in [
+        Act::json(400, json!({ "error": "invalid_grant" })),
+        Act::json(400, json!({ "error": "invalid_request" })),
+        Act::text(400, ""),
+        Act::json(200, json!({ "error": "bad_refresh_token" })),
+    ] {
+        let (mock, home, _) = signed_in();
+        mock.always("/token", refusal);
+        home.set_clock(HOUR);
+        assert_has(home.fails(&["token", "crm"], 3), "gatepost login crm");
+        home.kill_daemon();
+        home.fails(&["token", "crm"], 3);
+        assert_eq!((mock.refreshes(), &home.slot("crm")["state"]), (1, &json!("signed_out")));
+    }
+}
+
+#[test]
+fn an_outage_leaves_the_slot_alone_and_a_token_that_is_still_valid_is_served() {
+    let (mut mock, home, old) = signed_in();
+    let during = |outage: &str| {
+        home.set_clock(HOUR - 29);
+        assert_eq!(home.ok(&["token", "crm"]), old, "{outage}");
+        home.set_clock(2 * HOUR);
+        let error =
+            home.agent_api().post("/v1/token", json!({ "label": "crm" })).json()["error"].take();
+        assert_eq!(
+            (&error["code"], &error["retryable"]),
+            (&json!("token_endpoint_unreachable"), &json!(true))
+        );
+    };
+    for (status, body) in
+        [(429, ""), (502, "<html>Bad Gateway</html>"), (500, r#"{"error":"invalid_grant"}"#)]
+    {
+        mock.always("/token", Act::text(status, body));
+        during(body);
+    }
+    mock.stop();
+    during("connection refused");
+    home.fails(&["token", "crm"], 5);
+
+    mock.resume();
+    mock.always("/token", Act::Pass);
+    assert!(mock.accepts(&home.ok(&["token", "crm"])));
+}
+
+#[test]
+fn a_token_endpoint_that_never_answers_is_an_outage() {
+    let (mock, home, old) = signed_in();
+    let held = mock.sample.books().refresh.clone();
+    mock.always("/token", Act::Hold(Gate::default()));
+    assert_has(home.renew("crm", &old).fails(5), "no answer in time");
+
+    // As if the request had never arrived.
+    mock.sample.books().refresh = held;
+    mock.always("/token", Act::Pass);
+    assert!(mock.accepts(&home.renew("crm", &old).ok()));
+}
+
+#[test]
+fn the_granted_scopes_are_sent_again_unless_the_provider_refuses_them() {
+    let (mock, home) = Mock::added(Home::new(), &["--scope", "read write"]);
+    mock.always("/token", Act::Patch(json!({ "scope": "read" })));
+    home.login(&["crm"]);
+    let refusing = |sends_scope: bool, error: &'static str| {
+        mock.on("/token", move |sent| match sent.form("scope").is_some() == sends_scope {
+            true => Act::json(400, json!({ "error": error })),
+            false => Act::Pass,
+        });
+    };
+    refusing(false, "invalid_request");
+    let token = home.renew("crm", &home.ok(&["token", "crm"])).ok();
+    assert_eq!(mock.grants("refresh_token")[0].form("scope").unwrap(), "read");
+
+    refusing(true, "invalid_scope");
+    assert!(mock.accepts(&home.renew("crm", &token).ok()));
+}
+
+#[test]
+fn a_logout_beats_a_refresh_that_is_in_flight() {
+    let (mock, home, _) = signed_in();
+    let gate = Gate::default();
+    mock.always("/token", Act::Hold(gate.clone()));
+    mock.always("/revoke", Act::text(200, ""));
+    home.set_clock(HOUR);
+    let caller = home.start(&["token", "crm"]);
+    wait_until("the refresh", || mock.refreshes() == 1);
+    let late = mock.sample.books().secrets.last().cloned();
+    home.ok(&["logout", "crm"]);
+    caller.finish().fails(3);
+
+    gate.open();
+    wait_until("the late token's revocation", || {
+        mock.seen("/revoke").iter().any(|sent| sent.form("token") == late)
+    });
+    home.fails(&["token", "crm"], 3);
+}
+
+#[test]
+fn a_logout_forgets_the_token_even_if_the_provider_is_down() {
+    let (mut mock, home, _) = signed_in();
+    mock.stop();
+    let logout = home.run(&["logout", "crm"]);
+    assert_has(&logout.stderr, "may still be valid");
+    logout.ok();
+    home.fails(&["token", "crm"], 3);
+}
+
+#[test]
+fn a_changed_root_issuer_or_client_voids_the_token() {
+    let (mock, home, token) = signed_in();
+    let original = home.config();
+    for edited in [
+        original.replace("/api", "/api/v2"),
+        format!("{original}oauth.client_id = \"another\"\n"),
+        format!("{original}oauth.issuer = \"{}\"\n", mock.url("/other")),
+    ] {
+        home.configure(|_| edited);
+        home.fails(&["token", "crm"], 3);
+        home.configure(|_| format!("{original}call_timeout = \"1m\"\n"));
+        assert_eq!(home.ok(&["token", "crm"]), token);
+    }
+}

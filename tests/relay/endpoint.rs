@@ -1,0 +1,80 @@
+//! The loopback endpoint, for hosts that take only a URL.
+
+use crate::harness::*;
+
+fn post(url: &str, headers: &[(&str, &str)], method: &str, mut params: Value) -> Reply {
+    params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
+    let mut all = vec![
+        ("accept", "application/json, text/event-stream"),
+        ("content-type", "application/json"),
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", method),
+    ];
+    all.extend(params["name"].as_str().map(|name| ("mcp-name", name)));
+    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+    Web::default().send("POST", url, &[&all, headers].concat(), &message.to_string())
+}
+
+fn list(url: &str, headers: &[(&str, &str)]) -> Reply {
+    post(url, headers, "tools/list", json!({}))
+}
+
+#[test]
+fn it_takes_only_the_secret_from_this_host_and_never_logs_it() {
+    let home = Home::new().with("GATEPOST_LOG", "trace");
+    Fixture::add(&home, "kit", &[], &[]);
+    let endpoint = home.json("endpoint");
+    let (url, secret) = (string(&endpoint["url"]), string(&endpoint["secret"]));
+    let whole = format!("{url}/{secret}");
+    assert_has(list(&whole, &[]).body, "whoami");
+    assert_has(list(&url, &[("authorization", &format!("Bearer {secret}"))]).body, "whoami");
+
+    assert_eq!([&url, &format!("{url}/guess")].map(|url| list(url, &[]).status), [401, 401]);
+    for foreign in [
+        ("host", "rebound.example.test"),
+        ("origin", "https://page.example.test"),
+        ("origin", "null"),
+        ("origin", "http://127.0.0.1:1"),
+    ] {
+        assert_eq!(list(&whole, &[foreign]).status, 403, "{foreign:?}");
+    }
+    assert_eq!(Web::default().get(&url.replace("/mcp", "/v1/pending")).status, 404);
+    assert_lacks(home.log() + &home.config(), &secret);
+}
+
+#[test]
+fn it_is_closed_until_asked_for_survives_a_restart_and_can_be_rotated() {
+    let home = Home::new();
+    assert_lacks(home.config(), "endpoint");
+    let first = home.ok(&["endpoint"]);
+    home.ok(&["daemon", "stop"]);
+    home.ok(&["daemon", "start"]);
+    assert_eq!((list(&first, &[]).status, &home.ok(&["endpoint"])), (200, &first));
+
+    let second = home.ok(&["endpoint", "--rotate"]);
+    assert_eq!([&first, &second].map(|url| list(url, &[]).status), [401, 200]);
+    home.ok(&["endpoint", "--off"]);
+    wait_until("the port to close", || Web::default().try_send("GET", &second, &[], "").is_err());
+}
+
+#[test]
+fn each_profile_has_its_own_secret() {
+    let home = Home::new();
+    Fixture::add(&home, "kit", &[], &[]);
+    home.configure(|config| config + "[profiles.idle]\nmode = \"off\"\n");
+    assert_lacks(list(&home.ok(&["endpoint", "--profile", "idle"]), &[]).body, "whoami");
+    assert_has(list(&home.ok(&["endpoint"]), &[]).body, "whoami");
+}
+
+#[test]
+fn a_stateless_caller_is_gated_and_offered_no_session_answer() {
+    let home = Home::new();
+    Fixture::add(&home, "kit", &[], &[]);
+    let (url, result) = (home.ok(&["endpoint"]), r#"{"content":[],"n":1.10}"#);
+    let call = std::thread::spawn(move || {
+        post(&url, &[], "tools/call", json!({ "name": "raw", "arguments": { "result": result } }))
+    });
+    assert_has(home.fails(&["approve", &home.approval(), "--session"], 2), "no session of its own");
+    home.approve();
+    assert_has(call.join().unwrap().body, r#"{"content":[],"n":1.10,"#);
+}

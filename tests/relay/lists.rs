@@ -1,0 +1,122 @@
+//! Merging what several servers list.
+
+use std::collections::HashSet;
+
+use crate::harness::*;
+
+fn tools(names: &[&str]) -> Value {
+    names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect()
+}
+
+fn with_pages(home: &Home, label: &str, pages: Value) -> Fixture {
+    let pages = format!("--pages={}", home.write(&format!("{label}.pages"), pages.to_string()));
+    Fixture::allowed(home, label, &[], &[&pages])
+}
+
+#[test]
+fn all_pages_are_gathered_and_paging_that_cannot_finish_serves_each_name_once() {
+    for last_cursor in [json!(null), json!(""), json!("second"), json!("unknown")] {
+        let home = Home::new();
+        let pages = json!({
+            "": { "tools": tools(&["a", "b"]), "nextCursor": "second" },
+            "second": { "tools": tools(&["b", "c"]), "nextCursor": "third" },
+            "third": { "tools": tools(&["d"]), "nextCursor": last_cursor },
+        });
+        with_pages(&home, "kit", pages);
+        assert_eq!(Agent::legacy(&home).tools(), ["a", "b", "c", "d"]);
+    }
+}
+
+#[test]
+fn a_malformed_tool_is_left_out_and_the_others_are_served() {
+    let home = Home::new();
+    let malformed = json!([7, {}, { "name": "x" }, { "name": 1, "inputSchema": {} }, { "name": "y", "inputSchema": { "type": "array" } }]);
+    let listed = [items(&tools(&["a"])), items(&malformed), items(&tools(&["b"]))].concat();
+    with_pages(&home, "kit", json!({ "": { "tools": listed } }));
+    assert_eq!(Agent::legacy(&home).tools(), ["a", "b"]);
+    assert_has(home.ok(&["logs", "kit"]), "malformed");
+}
+
+#[test]
+fn prefixed_names_are_short_safe_distinct_and_stable_and_lead_to_their_tools() {
+    let (home, long) = (Home::new(), "n".repeat(80));
+    let names = [
+        "plain",
+        "cal.list",
+        "Make Share",
+        "get.item",
+        "get_item",
+        "größe",
+        &long,
+        &format!("{long}2"),
+    ];
+    with_pages(&home, "kit", json!({ "": { "tools": tools(&names) } }));
+    assert_eq!(Agent::legacy(&home).tools(), names);
+
+    let mut agent = Agent::with_flags(&home, &["--prefix"]);
+    let aliases = agent.tools();
+    assert_eq!(
+        (&*aliases[0], HashSet::<&String>::from_iter(&aliases).len()),
+        ("kit_plain", names.len())
+    );
+    for (alias, name) in aliases.iter().zip(names) {
+        assert!(
+            alias.len() <= 48
+                && alias.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)),
+            "{alias}"
+        );
+        assert_eq!(text_of(&agent.call(alias, json!({}))), name);
+    }
+    let prompt = agent.request("prompts/get", json!({ "name": "kit_greet" }));
+    assert_eq!(prompt["result"]["messages"][0]["content"]["text"], "greet");
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(Agent::with_flags(&home, &["--prefix"]).tools(), aliases);
+}
+
+#[test]
+fn of_equal_names_the_first_in_the_config_wins_whichever_starts_first() {
+    let home = Home::new();
+    let gate = format!("--wait-for={}", home.path("go"));
+    let servers = [
+        ("first", Fixture::new(&home, "first", &[&gate])),
+        ("second", Fixture::new(&home, "second", &["--secret=own"])),
+    ];
+    let entry = |(label, server): &(&str, Fixture)| {
+        format!("[servers.{label}]\ncommand = \"node\"\nargs = {}\n", json!(server.command[1..]))
+    };
+    home.configure(|_| servers.iter().map(entry).collect());
+    let mut agent = Agent::legacy(&home);
+    let call = agent.begin("whoami", json!({}));
+    wait_until("the second server", || home.server("second")["state"] == "attached");
+    assert_eq!(home.server("first")["state"], "starting");
+    home.write("go", "");
+    assert_eq!(home.approvals(1)[0]["server"], "first");
+    home.approve();
+    agent.response(call);
+
+    assert_eq!(
+        home.json("status")["shadowed"][0],
+        json!({ "server": "second", "tool": "echo", "by": "first" })
+    );
+    assert_has(home.run(&["tools"]).stderr, "first hides these tools of second");
+    for (uri, (_, server)) in ["test://note", "test://own/1"].into_iter().zip(&servers) {
+        let read = agent.request("resources/read", json!({ "uri": uri }));
+        assert_eq!(read["result"]["contents"][0]["text"], server.pids()[0].to_string());
+    }
+    assert_eq!(
+        Agent::of(&home, Era::Modern).request("tools/list", json!({}))["result"]["cacheScope"],
+        "private"
+    );
+}
+
+#[test]
+fn a_server_past_the_limit_of_tools_is_skipped_alone() {
+    let home = Home::new();
+    let names: Vec<String> = (0..=10_000).map(|index| format!("tool{index}")).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let pages = home.write("pages", json!({ "": { "tools": tools(&names) } }).to_string());
+    let flood = Fixture::new(&home, "flood", &[&format!("--pages={pages}")]);
+    assert_has(flood.try_add(&home, "flood", &[]).fails(1), "limit of 10000");
+    with_pages(&home, "kit", json!({ "": { "tools": tools(&["a"]) } }));
+    assert_eq!(Agent::legacy(&home).tools(), ["a"]);
+}

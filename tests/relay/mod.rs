@@ -1,0 +1,9 @@
+mod bridge;
+mod crossing;
+mod endpoint;
+mod eras;
+mod lists;
+mod payloads;
+mod processes;
+mod sharing;
+mod transports;

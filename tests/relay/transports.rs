@@ -1,0 +1,125 @@
+//! Each way to reach a server.
+
+use std::io;
+
+use gatepost_client::proto::Places;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
+        PaginatedRequestParams,
+    },
+    service::RequestContext,
+};
+
+use crate::harness::*;
+
+#[test]
+fn each_transport_carries_calls_progress_and_updates() {
+    for (listen, era) in [
+        ("http", Era::Legacy),
+        ("http", Era::Modern),
+        ("sse", Era::Legacy),
+        ("socket", Era::Legacy),
+        ("socket", Era::Modern),
+    ] {
+        let home = Home::new();
+        let option = format!(
+            "--listen={}",
+            if listen == "socket" { home.path("kit.sock") } else { listen.to_owned() }
+        );
+        Fixture::allowed(&home, "kit", &[], &[&[&*option], era.options()].concat());
+        // The second daemon goes by the era that the first one stored.
+        for _ in 0..2 {
+            let mut agent = Agent::legacy(&home);
+            let call = json!({ "name": "work", "arguments": { "tag": listen, "steps": 2 }, "_meta": { "progressToken": 1 } });
+            assert_has(text_of(&agent.request("tools/call", call)), listen);
+            assert_eq!(agent.leftovers().len(), 2);
+            agent.watch("test://note");
+            wait_until("an update", || {
+                agent.call("touch", json!({ "uri": "test://note" }));
+                agent.leftovers().iter().any(|message| message["params"]["uri"] == "test://note")
+            });
+            home.ok(&["daemon", "stop"]);
+        }
+    }
+}
+
+#[test]
+fn a_stale_http_session_is_replaced_once_and_each_call_resent_without_asking_again() {
+    let home = Home::new();
+    let kit = Fixture::add(&home, "kit", &[], &["--listen=http"]);
+    home.ok(&["allow", "kit/forget_sessions"]);
+    let mut agent = Agent::legacy(&home);
+    let calls: Vec<u64> =
+        (0..5).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
+    let approvals = home.approvals(5);
+    agent.call("forget_sessions", json!({}));
+
+    home.ok(&["approve", &string(&approvals[0]["id"]), "--session"]);
+    for (index, call) in calls.into_iter().enumerate() {
+        assert_eq!(parse(&text_of(&agent.response(call)))["index"], index);
+    }
+    assert_eq!((kit.heard("initialize").len(), kit.calls()), (2, 6));
+}
+
+#[test]
+fn a_label_has_its_own_authority_client_certificate_and_proxy() {
+    let home = Home::new();
+    let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
+                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE -keyout key.pem -out cert.pem \
+                && cat cert.pem key.pem >both.pem";
+    Running::start(home.program("sh").args(["-c", make])).finish().ok();
+    let mut service = Running::start(home.program("node").arg(fixture_file("tls.js")));
+    let [url, proxy] = [0, 1].map(|index| string(&parse(&service.first_line())[index]));
+    let fetch = |label: &str, flags: &[&str]| {
+        home.ok(&[&["add", label, &url, "--api", "--bearer", "fixed"], flags].concat());
+        home.run(&["fetch", &url, "--label", label])
+    };
+    assert_has(fetch("untrusting", &[]).fails(5), "certificate");
+    assert_eq!(fetch("anonymous", &["--ca-file", "cert.pem"]).ok(), "anonymous, 0 tunnels");
+    let flags =
+        ["--ca-file", "cert.pem", "--client-certificate-file", "both.pem", "--proxy", &proxy];
+    assert_eq!(fetch("known", &flags).ok(), "localhost, 1 tunnels");
+}
+
+struct Clock;
+
+impl ServerHandler for Clock {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tool =
+            serde_json::from_value(json!({ "name": "tick", "inputSchema": { "type": "object" } }));
+        Ok(ListToolsResult::with_all_items(vec![tool.unwrap()]))
+    }
+
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tock = serde_json::from_value(json!({ "type": "text", "text": "tock" }));
+        Ok(CallToolResult::success(vec![tock.unwrap()]).into())
+    }
+}
+
+#[test]
+fn a_program_that_embeds_the_daemon_brings_its_own_transport() {
+    let home = Home::new();
+    let connect = async || {
+        let (near, far) = tokio::io::duplex(4096);
+        tokio::spawn(async { Clock.serve(far).await.unwrap().waiting().await });
+        io::Result::Ok(near)
+    };
+    let builder = gatepost_daemon::Builder::new(Places::under(home.path("gatepost")));
+    let daemon = block_on(builder.server("clock".parse().unwrap(), connect).start()).unwrap();
+
+    let call = home.start(&["call", "clock/tick"]);
+    home.approve();
+    assert_eq!(call.finish().ok(), "tock");
+    assert_eq!(home.daemon_pid(), u64::from(std::process::id()));
+    block_on(daemon.shut_down());
+}
