@@ -28,7 +28,6 @@ pub fn official_server(package: &str) -> String {
 pub struct Fixture {
     pub command: Vec<String>,
     journal: String,
-    _listening: Option<Running>,
 }
 
 impl Fixture {
@@ -37,7 +36,7 @@ impl Fixture {
         let command =
             ["node".to_owned(), fixture_file("server.js"), format!("--journal={journal}")];
         let command = command.into_iter().chain(options.iter().map(|&option| option.to_owned()));
-        Self { command: command.collect(), journal, _listening: None }
+        Self { command: command.collect(), journal }
     }
 
     pub fn try_add(&self, home: &Home, label: &str, flags: &[&str]) -> Finished {
@@ -49,11 +48,11 @@ impl Fixture {
     /// test runs the server, and otherwise the daemon does.
     #[track_caller]
     pub fn add(home: &Home, label: &str, flags: &[&str], options: &[&str]) -> Self {
-        let mut fixture = Self::new(home, label, options);
+        let fixture = Self::new(home, label, options);
         if options.iter().any(|option| option.starts_with("--listen")) {
             let mut server = Running::start(home.program("node").args(&fixture.command[1..]));
             home.ok(&[&["add", label, &server.first_line()], flags].concat());
-            fixture._listening = Some(server);
+            home.servers.lock().unwrap().push(server);
         } else {
             fixture.try_add(home, label, flags).ok();
         }

@@ -3,6 +3,7 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::Mutex,
     thread,
 };
 
@@ -15,6 +16,8 @@ use super::*;
 pub struct Home {
     directory: TempDir,
     pub env: BTreeMap<String, String>,
+    /// Those that the test runs itself, which end after the daemon.
+    pub servers: Mutex<Vec<Running>>,
 }
 
 impl Home {
@@ -32,7 +35,8 @@ impl Home {
             // No test may reach the keyring of whoever runs it.
             ("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={root}/bus")),
         ];
-        Self { directory, env: env.map(|(name, value)| (name.to_owned(), value)).into() }
+        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        Self { directory, env, servers: Mutex::default() }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {

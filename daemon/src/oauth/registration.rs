@@ -14,7 +14,10 @@ use crate::domain::{Client, ClientAuth, Registration, root::shown};
 
 /// What glewlwyd calls the device grant.
 const DEVICE_GRANT_ALIAS: &str = "device_authorization";
+const CODE_GRANT: &str = "authorization_code";
 const REFRESH_GRANT: &str = "refresh_token";
+/// Some providers demand a redirect even of a client that has only the device grant.
+const UNUSED_REDIRECT: &str = "http://127.0.0.1/callback";
 
 pub async fn register(
     reach: &Reach,
@@ -38,17 +41,21 @@ pub async fn register(
     let scopes = Some(scopes).filter(|scopes| {
         !scopes.is_empty() && scopes.iter().all(|scope| provider.metadata.scopes.contains(scope))
     });
-    let application = Application { reach, provider, endpoint, redirect_uri, scopes };
-    let name = if grant == Grant::Device { DEVICE_GRANT } else { "authorization_code" };
+    let application = Application { reach, provider, endpoint, scopes };
+    let name = if grant == Grant::Device { DEVICE_GRANT } else { CODE_GRANT };
     // Refresh is asked for even where it is not listed: glewlwyd has it, and does not say so.
-    let mut result = application.send(&[name, REFRESH_GRANT]).await;
+    let mut result = application.send(&[name, REFRESH_GRANT], redirect_uri).await;
     for (is_worth_trying, grant_types) in [
-        (grant == Grant::Device, &[DEVICE_GRANT_ALIAS, REFRESH_GRANT][..]),
+        (grant == Grant::Device, &[name, REFRESH_GRANT][..]),
+        (grant == Grant::Device, &[DEVICE_GRANT_ALIAS, REFRESH_GRANT]),
         (!may_have(&provider.metadata.grants, REFRESH_GRANT), &[name]),
     ] {
         let is_refused = |failure: &Failure| failure.status() == Some(StatusCode::BAD_REQUEST);
         if is_worth_trying && result.as_ref().is_err_and(is_refused) {
-            result = application.send(grant_types).await.or(result);
+            result = application
+                .send(grant_types, redirect_uri.or(Some(UNUSED_REDIRECT)))
+                .await
+                .or(result);
         }
     }
     match result {
@@ -69,20 +76,24 @@ struct Application<'a> {
     reach: &'a Reach,
     provider: &'a Provider,
     endpoint: &'a Url,
-    redirect_uri: Option<&'a str>,
+
     scopes: Option<&'a [String]>,
 }
 
 impl Application<'_> {
-    async fn send(&self, grant_types: &[&str]) -> Result<Client, Failure> {
+    async fn send(
+        &self,
+        grant_types: &[&str],
+        redirect_uri: Option<&str>,
+    ) -> Result<Client, Failure> {
         let metadata = &self.provider.metadata;
 
         let mut body = json!({
             "client_name": "Gatepost",
             "application_type": "native",
             "grant_types": grant_types,
-            "response_types": Vec::from_iter(self.redirect_uri.map(|_| "code")),
-            "redirect_uris": Vec::from_iter(self.redirect_uri),
+            "response_types": Vec::from_iter(grant_types.contains(&CODE_GRANT).then_some("code")),
+            "redirect_uris": Vec::from_iter(redirect_uri),
             "token_endpoint_auth_method": metadata.preferred_auth(),
         });
         if let Some(scopes) = self.scopes {

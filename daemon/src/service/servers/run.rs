@@ -190,6 +190,8 @@ impl Run {
             _ => error,
         })?;
         self.publish(catalog, announced, &connection).await;
+        // However long the start took, nobody has had the chance to use it yet.
+        self.instance.state.lock().last_used = Instant::now();
         self.instance.resubscribe(&connection);
         tracing::info!(label = %connection.label, target = self.definition.shown_target(), era = ?connection.era, "attached");
         Ok(Attached { connection, running, _listening: listening })
