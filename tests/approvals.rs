@@ -244,7 +244,9 @@ fn a_line_typed_in_watch_never_answers_a_call_that_took_anothers_place() {
 fn past_the_limit_of_waiting_calls_comes_a_refusal() {
     let (home, _kit) = with_kit("");
     let mut agent = Agent::legacy(&home);
-    (0..256).for_each(|index| drop(agent.begin("echo", json!({ "index": index }))));
+    for index in 0..256 {
+        agent.begin("echo", json!({ "index": index }));
+    }
     home.approvals(256);
     assert_has(text_of(&agent.call("echo", json!({}))), "limit of 256 approvals");
 }

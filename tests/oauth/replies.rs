@@ -66,7 +66,7 @@ fn device_polling_goes_on_through_errors_sent_as_success_and_slows_down_when_tol
     home.login(&["crm", "--grant", "device"]);
     let polls = polls.lock().unwrap();
     assert_eq!(polls.len(), 4);
-    assert!((polls[3] - polls[2]).as_secs() >= 1 + 5);
+    assert!((polls[3] - polls[2]).as_secs() >= 6, "one second, and five more");
 }
 
 #[test]
