@@ -147,3 +147,10 @@ fn a_sealed_row_does_not_open_under_another_name() {
     assert_eq!(store.execute(swap, []).unwrap(), 1);
     assert_has(home.fails(&["token", "crm"], 1), "damaged or was tampered with");
 }
+
+#[test]
+fn nobody_signs_in_under_a_key_that_is_only_in_memory() {
+    let (_mock, home) = Mock::signed_in(Home::new());
+    fs::remove_file(home.path("store.key")).unwrap();
+    assert_has(home.fails(&["login", "crm"], 1), "their key is missing");
+}

@@ -157,7 +157,10 @@ fn a_missing_or_mute_server_is_skipped_with_a_reason_while_the_others_work() {
     );
     let mute = ["add", "mute", "--connect-timeout", "300ms", "--", "sleep", "600"];
     assert_has(home.fails(&mute, 1), "did not answer within 300ms");
-    assert_has(home.fails(&["add", "quits", "--", "sh", "-c", "exit 7"], 1), "exit status: 7");
+    assert_has(
+        home.fails(&["add", "quits", "--", "sh", "-c", "sleep 600 & exit 7"], 1),
+        "exit status: 7",
+    );
     let closed = format!("http://127.0.0.1:{}/mcp", free_port());
     assert_has(home.fails(&["add", "closed", &closed], 1), "cannot reach closed");
     Fixture::allowed(&home, "kit", &[], &[]);

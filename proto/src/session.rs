@@ -32,6 +32,8 @@ pub struct NewSession {
     pub workspace: Option<PathBuf>,
     /// Only these servers. All if empty.
     pub servers: Vec<Name>,
+    /// Take no offence at a server that does not exist, as after a reconnect.
+    pub skip_unknown: bool,
     /// Name tools `label_tool`.
     pub prefix: bool,
     /// A stricter mode than the profile's.

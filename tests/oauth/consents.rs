@@ -325,3 +325,21 @@ fn adding_a_protected_server_at_a_terminal_goes_on_to_the_sign_in() {
     Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
     assert_has(add.exits(0), "add_note");
 }
+
+#[test]
+fn a_forgotten_client_that_the_token_endpoint_does_not_reveal_is_replaced_too() {
+    let (mock, home) = Mock::signed_in(Home::new());
+    let (_stuck_on_an_error_page, _) = home.begin_login(&["crm"]);
+    home.ok(&["login", "crm", "--cancel"]);
+    home.login(&["crm"]);
+    assert_eq!(mock.seen("/register").len(), 2);
+
+    home.login(&["crm", "--grant", "device"]);
+    let forgotten = mock.sample.books().clients.last().cloned();
+    mock.on("/device", move |sent| match sent.form("client_id") == forgotten {
+        true => Act::json(401, json!({ "error": "invalid_client" })),
+        false => Act::Pass,
+    });
+    home.login(&["crm", "--grant", "device"]);
+    assert_eq!(mock.seen("/register").len(), 4);
+}

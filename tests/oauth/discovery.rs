@@ -244,3 +244,52 @@ fn a_provider_has_the_last_word_on_the_grants_that_it_does_not_list() {
     let refusal = home.agent_api().post("/v1/token", json!({ "label": "job", "rejected": token }));
     assert_eq!(refusal.error_code(), "no_usable_grant");
 }
+
+#[test]
+fn a_terse_challenge_to_a_token_hides_neither_the_provider_nor_the_scopes_that_were_granted() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    [RESOURCE, PROVIDER].iter().for_each(|place| mock.always(place, Act::text(404, "")));
+    mock.always("/described", Act::json(200, json!({ "authorization_servers": [mock.url("/t")] })));
+    mock.always("/t/.well-known/openid-configuration", metadata(&mock, &mock.url("/t"), "named"));
+    mock.always("/api", Act::redirect(301, "/api/"));
+    mock.always("/api/", Act::challenge(401, "Bearer resource_metadata=\"/described\""));
+    mock.always("/token", Act::Patch(json!({ "scope": "usual" })));
+    home.login(&["crm"]);
+
+    mock.always(
+        "/api/more",
+        Act::challenge(403, "Bearer error=\"insufficient_scope\", scope=\"more\""),
+    );
+    home.fails(&["fetch", &mock.url("/api/more")], 3);
+    assert_eq!(query_of(&home.login(&["crm"]))["scope"], "usual more");
+}
+
+fn as_machine() -> (Mock, Home) {
+    let home = Home::new();
+    home.write("secret", gatepost_sample::CLIENT_SECRET);
+    Mock::added(
+        home,
+        &["--grant", "client-credentials", "--client-id", "mine", "--client-secret-file", "secret"],
+    )
+}
+
+#[test]
+fn no_issuer_is_guessed_while_the_metadata_is_down() {
+    let (mock, home) = as_machine();
+    mock.always(RESOURCE, Act::text(503, ""));
+    home.fails(&["token", "crm"], 5);
+    assert!(mock.seen("/token").is_empty());
+}
+
+#[test]
+fn a_machines_slot_finds_a_token_endpoint_that_has_moved_and_how_it_takes_the_secret() {
+    let (mock, home) = as_machine();
+    let token = home.ok(&["token", "crm"]);
+    mock.always("/token", Act::text(404, ""));
+    mock.always(PROVIDER, Act::Patch(json!({ "token_endpoint": mock.url("/moved") })));
+    mock.on("/moved", |sent| match sent.form("client_secret") {
+        Some(_) => Act::json(200, json!({ "access_token": "from the body" })),
+        None => Act::json(401, json!({ "error": "invalid_client" })),
+    });
+    assert_eq!(home.renew("crm", &token).ok(), "from the body");
+}

@@ -217,3 +217,22 @@ fn acquire_runs_a_grant_that_needs_no_person_and_stores_its_token_first() {
         400
     );
 }
+
+#[test]
+fn a_key_in_a_header_is_a_static_credential_whose_refusal_starts_no_sign_in() {
+    let (mock, home) = Mock::added(Home::new(), &["--header", "X-Api-Key: stale"]);
+    assert_eq!(home.slot("crm")["state"], "static");
+    mock.always("/api", Act::challenge(401, "Bearer"));
+    assert_has(home.fails(&["fetch", &mock.url("/api")], 1), "refused its configured credential");
+    assert_has(home.fails(&["token", "crm"], 1), "gatepost fetch");
+    assert_eq!(mock.all_seen().len(), 1);
+}
+
+#[test]
+fn a_signed_out_slot_says_so_though_the_service_sends_no_challenge() {
+    let (mock, home) = Mock::added(Home::new(), &["--client-id", "mine"]);
+    for answer in [Act::text(403, ""), Act::redirect(302, "/login")] {
+        mock.always("/api", answer);
+        assert_has(home.fails(&["fetch", &mock.url("/api")], 3), "gatepost login crm");
+    }
+}

@@ -150,6 +150,7 @@ fn a_definite_refusal_signs_out_and_is_not_asked_again() {
         Act::json(400, json!({ "error": "invalid_request" })),
         Act::text(400, ""),
         Act::json(200, json!({ "error": "bad_refresh_token" })),
+        Act::json(400, json!({ "error": "refresh_token_reused" })),
     ] {
         let (mock, home, _) = signed_in();
         mock.always("/token", refusal);
@@ -195,7 +196,13 @@ fn a_token_endpoint_that_never_answers_is_an_outage() {
     let (mock, home, old) = signed_in();
     let held = mock.sample.books().refresh.clone();
     mock.always("/token", Act::Hold(Gate::default()));
-    assert_has(home.renew("crm", &old).fails(5), "no answer in time");
+    let mut rejecting = home.start(&["token", "crm", "--rejected", "-"]);
+    rejecting.feed(&old);
+    let rejecting = std::thread::spawn(|| rejecting.finish());
+    wait_until("the refresh", || mock.refreshes() == 1);
+    assert_eq!(home.ok(&["token", "crm"]), old);
+    assert_lacks(home.log(), "cannot renew");
+    assert_has(rejecting.join().unwrap().fails(5), "no answer in time");
 
     // As if the request had never arrived.
     mock.sample.books().refresh = held;
@@ -210,7 +217,9 @@ fn the_granted_scopes_are_sent_again_unless_the_provider_refuses_them() {
     home.login(&["crm"]);
     let refusing = |sends_scope: bool, error: &'static str| {
         mock.on("/token", move |sent| match sent.form("scope").is_some() == sends_scope {
-            true => Act::json(400, json!({ "error": error })),
+            true => {
+                Act::json(400, json!({ "error": error, "error_description": "about the scope" }))
+            }
             false => Act::Pass,
         });
     };
@@ -219,6 +228,8 @@ fn the_granted_scopes_are_sent_again_unless_the_provider_refuses_them() {
     assert_eq!(mock.grants("refresh_token")[0].form("scope").unwrap(), "read");
 
     refusing(true, "invalid_scope");
+    let token = home.renew("crm", &token).ok();
+    refusing(true, "invalid_request");
     assert!(mock.accepts(&home.renew("crm", &token).ok()));
 }
 

@@ -97,3 +97,17 @@ fn no_secret_of_any_grant_reaches_a_log_an_error_an_event_or_a_file() {
         assert!(!everything.contains(&secret), "{secret} was written down");
     }
 }
+
+#[test]
+fn a_short_secret_is_hidden_in_each_form_that_a_provider_may_echo() {
+    let home = Home::new();
+    home.write("secret", "p@ss/w");
+    let machine =
+        ["--grant", "client-credentials", "--client-id", "x", "--client-secret-file", "secret"];
+    let (mock, home) = Mock::added(home, &machine);
+    mock.on("/token", |sent| {
+        let echo = format!("p@ss/w p%40ss%2Fw {}", sent.header("authorization").unwrap());
+        Act::json(400, json!({ "error": "unusual", "error_description": echo }))
+    });
+    assert_has(home.fails(&["token", "crm"], 1), "([hidden] [hidden] Basic [hidden])");
+}

@@ -106,3 +106,13 @@ fn requests_that_were_piped_in_are_answered_before_the_bridge_exits() {
     assert_eq!((text_of(&agent.response(call)), agent.exit_code()), ("{}".to_owned(), Some(0)));
     wait_until("its session to end", || home.json("status")["daemon"]["sessions"] == 0);
 }
+
+#[test]
+fn a_server_that_was_removed_meanwhile_does_not_cost_the_agent_the_others() {
+    let home = Home::new();
+    ["gone", "kit"].into_iter().for_each(|label| drop(Fixture::allowed(&home, label, &[], &[])));
+    let mut agent = Agent::with_flags(&home, &["--server", "gone", "--server", "kit"]);
+    home.ok(&["remove", "gone"]);
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(text_of(&agent.call("echo", json!({}))), "{}");
+}

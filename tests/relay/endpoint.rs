@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 fn post(url: &str, headers: &[(&str, &str)], method: &str, mut params: Value) -> Reply {
-    params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
+    params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} } });
     let mut all = vec![
         ("accept", "application/json, text/event-stream"),
         ("content-type", "application/json"),
@@ -77,4 +77,22 @@ fn a_stateless_caller_is_gated_and_offered_no_session_answer() {
     assert_has(home.fails(&["approve", &home.approval(), "--session"], 2), "no session of its own");
     home.approve();
     assert_has(call.join().unwrap().body, r#"{"content":[],"n":1.10,"#);
+}
+
+#[test]
+fn stateless_callers_are_never_asked_each_others_questions() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    let url = home.ok(&["endpoint"]);
+    let work = |arguments: Value| {
+        post(&url, &[], "tools/call", json!({ "name": "work", "arguments": arguments }))
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| work(json!({ "until": home.path("end") })));
+        wait_until("the other call", || kit.calls() == 1);
+        let refusal = work(json!({ "ask": "form" }));
+        home.write("end", "");
+        assert_has(refusal.body, "share = ");
+        assert_lacks(other.join().unwrap().body, "input_required");
+    });
 }

@@ -216,3 +216,18 @@ fn an_agent_that_probes_first_may_go_on_in_either_era() {
         assert_eq!(text_of(&agent.call("echo", json!({}))), "{}");
     }
 }
+
+#[test]
+fn a_further_round_in_the_other_era_does_not_run_the_tool_again() {
+    let home = Home::new();
+    let kit = Fixture::add(&home, "kit", &[], &[]);
+    let (mut agent, arguments) = (Agent::legacy(&home), json!({ "ask": "form" }));
+    agent.era = Era::Modern;
+    let call = agent.begin("work", arguments.clone());
+    home.approve();
+    let interim = agent.response(call)["result"].take();
+    agent.era = Era::Legacy;
+    let round = next_round(&interim, &arguments, &json!({ "action": "decline" }));
+    assert_has(text_of(&agent.request("tools/call", round)), "decline");
+    assert_eq!(kit.calls(), 1);
+}

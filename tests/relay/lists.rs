@@ -30,10 +30,25 @@ fn all_pages_are_gathered_and_paging_that_cannot_finish_serves_each_name_once() 
 #[test]
 fn a_malformed_tool_is_left_out_and_the_others_are_served() {
     let home = Home::new();
-    let malformed = json!([7, {}, { "name": "x" }, { "name": 1, "inputSchema": {} }, { "name": "y", "inputSchema": { "type": "array" } }]);
+    let malformed = json!([7, {}, { "name": "x" }, { "name": 1, "inputSchema": {} }, { "name": "y", "inputSchema": { "type": "array" } },
+        { "name": "p", "inputSchema": { "properties": [] } },
+        { "name": "r", "inputSchema": { "required": "a" } },
+        { "name": "s", "inputSchema": {}, "annotations": "x" },
+        { "name": "h", "inputSchema": {}, "annotations": { "readOnlyHint": "yes" } },
+        { "name": "o", "inputSchema": {}, "outputSchema": { "type": "object", "properties": { "a": { "$ref": "#/$defs/gone" } } } },
+        { "name": "nulls", "inputSchema": {}, "description": null, "outputSchema": null, "annotations": { "title": null } },
+    ]);
     let listed = [items(&tools(&["a"])), items(&malformed), items(&tools(&["b"]))].concat();
     with_pages(&home, "kit", json!({ "": { "tools": listed } }));
-    assert_eq!(Agent::legacy(&home).tools(), ["a", "b"]);
+    assert_eq!(Agent::legacy(&home).tools(), ["a", "nulls", "b"]);
+    let strict = [
+        &fixture_file("client.js"),
+        "sdk",
+        &home.write("steps", r#"[["lists"]]"#),
+        "gatepost",
+        "mcp",
+    ];
+    assert_has(Running::start(home.program("node").args(strict)).finish().ok(), "nulls");
     assert_has(home.ok(&["logs", "kit"]), "malformed");
 }
 
@@ -119,4 +134,18 @@ fn a_server_past_the_limit_of_tools_is_skipped_alone() {
     assert_has(flood.try_add(&home, "flood", &[]).fails(1), "limit of 10000");
     with_pages(&home, "kit", json!({ "": { "tools": tools(&["a"]) } }));
     assert_eq!(Agent::legacy(&home).tools(), ["a"]);
+}
+
+#[test]
+fn a_server_that_announces_nothing_is_asked_again_after_a_call_but_not_during_one() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &["--silent"]);
+    let mut agent = Agent::legacy(&home);
+    agent.call("redefine", json!({ "tool": "echo", "description": "New." }));
+    assert_has(agent.request("tools/list", json!({})), "New.");
+
+    agent.begin("hang", json!({}));
+    wait_until("the call", || kit.calls() == 2);
+    Agent::legacy(&home).tools();
+    assert_eq!(kit.heard("tools/list").len(), 2);
 }

@@ -138,3 +138,13 @@ fn a_line_that_is_no_request_fails_alone() {
     ));
     assert_eq!([51, 52].map(|id| text_of(&agent.response(id))), ["{}", "{}"]);
 }
+
+#[test]
+fn a_servers_request_over_the_limit_is_answered_with_an_error() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    assert_has(
+        text_of(&Agent::legacy(&home).call("ask", json!({ "bytes": LIMIT }))),
+        "limit of 64 MiB",
+    );
+}

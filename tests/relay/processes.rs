@@ -113,6 +113,7 @@ fn noise_on_stdout_is_skipped_and_logged_and_arguments_are_never_reported() {
         &["--env", "KEY=hush-in-env"],
         &["--noisy", "--secret=hush-in-args"],
     );
+    home.ok(&["daemon", "stop"]);
     assert_eq!(home.ok(&["call", "kit/echo", "n=1"]), r#"{"n":1}"#);
     let logs = home.ok(&["logs", "kit"]);
     for line in ["warming cache", r#"{"level":"info"}"#, "UTF-8", r"started with [hidden]\u001b[2K"]
@@ -166,12 +167,12 @@ fn a_slow_start_holds_up_nobody_joins_late_and_is_not_taken_for_an_old_server() 
 
 #[test]
 fn an_old_server_that_exits_on_or_ignores_the_probe_is_greeted_and_remembered() {
-    for reaction in ["--discover=exit", "--discover=ignore"] {
+    for reaction in ["--discover=exit", "--discover=ignore", "--discover=break"] {
         let home = Home::new();
         let old = Fixture::allowed(&home, "old", &["--connect-timeout", "6s"], &[reaction]);
         home.ok(&["daemon", "stop"]);
         assert_eq!(home.ok(&["call", "old/echo"]), "{}");
-        assert_eq!((old.heard("server/discover").len(), old.heard("initialize").len()), (1, 2));
+        assert_eq!(old.heard("server/discover").len(), 1);
     }
 }
 
@@ -236,4 +237,41 @@ fn an_edit_applies_on_reload_without_touching_other_servers() {
         (edited.pids().len(), edited.living(), other.pids().len(), other.living()),
         (2, 1, 1, 1)
     );
+}
+
+#[test]
+fn a_server_that_cleared_its_environment_is_still_found_after_a_kill() {
+    let home = Home::new();
+    let kit = Fixture::new(&home, "kit", &["--stubborn"]);
+    let bare = format!("exec env -i {} {}", component("bin/node"), kit.command[1..].join(" "));
+    home.ok(&["add", "kit", "--", "sh", "-c", &bare]);
+    home.kill_daemon();
+    assert_eq!(kit.living(), 1);
+    home.ok(&["daemon", "start"]);
+    wait_until("the leftover to end", || kit.living() == 0);
+}
+
+#[test]
+fn a_server_that_has_closed_its_input_is_replaced() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["call", "kit/close_input"]);
+    assert_has(home.fails(&["call", "kit/echo"], 1), "outcome unknown");
+    assert_eq!((&*home.ok(&["call", "kit/echo"]), kit.living()), ("{}", 1));
+}
+
+#[test]
+fn calls_reach_a_server_that_must_first_start_in_the_order_in_which_they_were_made() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["daemon", "stop"]);
+    let mut agent = Agent::legacy(&home);
+    let calls: Vec<u64> =
+        (0..30).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
+    calls.into_iter().for_each(|call| drop(agent.response(call)));
+    let order = kit
+        .heard("tools/call")
+        .into_iter()
+        .map(|line| parse(&line)["params"]["arguments"]["index"].take());
+    assert_eq!(order.collect::<Value>(), (0..30).collect::<Value>());
 }

@@ -152,3 +152,51 @@ fn a_call_that_outlasts_its_timeout_is_cancelled_at_the_server() {
     assert_has(home.fails(&["call", "kit/hang"], 1), "outcome unknown");
     wait_until("the cancellation", || kit.heard("notifications/cancelled").len() == 1);
 }
+
+#[test]
+fn a_question_outlasts_another_call_of_its_session() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    let asking = agent.begin("work", json!({ "ask": "form", "until": home.path("ask") }));
+    let newer = agent.begin("work", json!({ "until": home.path("end") }));
+    wait_until("both calls", || kit.calls() == 2);
+    home.write("ask", "");
+    let question = agent.next("elicitation/create");
+    home.write("end", "");
+    agent.response(newer);
+    agent.answer(&question, json!({ "action": "accept" }));
+    assert_has(text_of(&agent.response(asking)), "accept");
+}
+
+#[test]
+fn the_end_of_a_url_elicitation_is_told_to_the_session_that_was_asked() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let [mut asked, mut other] = [(); 2].map(|()| {
+        Agent::start(home.command(&["mcp"]), Era::Legacy, json!({ "elicitation": { "url": {} } }))
+    });
+    let params = json!({ "mode": "url", "url": "https://pay.example.test", "message": "Pay", "elicitationId": "e1" });
+    let call = asked
+        .begin("ask", json!({ "request": { "method": "elicitation/create", "params": params } }));
+    let question = asked.next("elicitation/create");
+    asked.answer(&question, json!({ "action": "accept" }));
+    asked.response(call);
+
+    let method = "notifications/elicitation/complete";
+    other.call("announce", json!({ "method": method, "params": { "elicitationId": "e1" } }));
+    assert_eq!(asked.next(method)["params"], json!({ "elicitationId": "e1" }));
+    assert!(other.leftovers().is_empty());
+}
+
+#[test]
+fn a_burst_of_updates_reaches_an_agent_that_reads() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    agent.watch("test://note");
+    agent.begin("touch", json!({ "uri": "test://note", "times": 3000 }));
+    for _ in 0..3000 {
+        assert_eq!(agent.next("notifications/resources/updated")["params"]["uri"], "test://note");
+    }
+}

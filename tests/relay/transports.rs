@@ -47,20 +47,22 @@ fn each_transport_carries_calls_progress_and_updates() {
 
 #[test]
 fn a_stale_http_session_is_replaced_once_and_each_call_resent_without_asking_again() {
-    let home = Home::new();
-    let kit = Fixture::add(&home, "kit", &[], &["--listen=http"]);
-    home.ok(&["allow", "kit/forget_sessions"]);
-    let mut agent = Agent::legacy(&home);
-    let calls: Vec<u64> =
-        (0..5).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
-    let approvals = home.approvals(5);
-    agent.call("forget_sessions", json!({}));
+    for status in [404, 400] {
+        let home = Home::new();
+        let kit = Fixture::add(&home, "kit", &[], &["--listen=http"]);
+        home.ok(&["allow", "kit/forget_sessions"]);
+        let mut agent = Agent::legacy(&home);
+        let calls: Vec<u64> =
+            (0..5).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
+        let approvals = home.approvals(5);
+        agent.call("forget_sessions", json!({ "status": status }));
 
-    home.ok(&["approve", &string(&approvals[0]["id"]), "--session"]);
-    for (index, call) in calls.into_iter().enumerate() {
-        assert_eq!(parse(&text_of(&agent.response(call)))["index"], index);
+        home.ok(&["approve", &string(&approvals[0]["id"]), "--session"]);
+        for (index, call) in calls.into_iter().enumerate() {
+            assert_eq!(parse(&text_of(&agent.response(call)))["index"], index);
+        }
+        assert_eq!((kit.heard("initialize").len(), kit.calls()), (2, 6));
     }
-    assert_eq!((kit.heard("initialize").len(), kit.calls()), (2, 6));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::{
     Digest,
     json::{self, Object},
     message::{Era, List, Payload},
+    shape,
 };
 
 /// For each list of one server.
@@ -70,33 +71,13 @@ impl Items {
     /// Keeps the first of each name. An item that would make an agent reject the whole list, or
     /// that two readers could read differently, is left out, and `false` says so.
     pub fn add(&mut self, list: List, definition: &RawValue) -> bool {
-        let item = Object::parse(definition).unwrap_or_default();
-        let Some(key) = item.read::<String>(list.key()).filter(|key| !key.is_empty()) else {
-            return false;
-        };
-        let is_text = |name: &str| {
-            item.get(name).is_none_or(|value| value.get().starts_with('"') || value.get() == "null")
-        };
-        let well_formed = is_text("description")
-            && is_text("title")
-            && match list {
-                List::Tools => {
-                    item.get("inputSchema").and_then(Object::parse).is_some_and(|schema| {
-                        schema.get("type").is_none()
-                            || schema.read::<&str>("type") == Some("object")
-                    })
-                }
-                List::Prompts => true,
-                List::Resources | List::Templates => item.get("name").is_some() && is_text("name"),
-            };
-        if !well_formed || json::check_unambiguous(definition).is_err() {
-            return false;
-        }
-        let new = || Item {
-            definition: definition.to_owned().into(),
-            fingerprint: json::fingerprint(definition),
-        };
-        self.0.entry(key.into()).or_insert_with(new);
+        let Some(definition) = shape::fit_to_list(list, definition) else { return false };
+        let key = Object::parse(&definition).and_then(|item| item.read::<String>(list.key()));
+        let Some(key) = key.filter(|key| !key.is_empty()) else { return false };
+        let fingerprint = json::fingerprint(&definition);
+        self.0
+            .entry(key.into())
+            .or_insert_with(|| Item { definition: definition.into(), fingerprint });
         true
     }
 

@@ -35,6 +35,23 @@ impl Challenge {
         found
     }
 
+    /// Adds what a real request was told, which knows better which scopes are needed.
+    pub fn completed_by(self, noted: &Self) -> Self {
+        let noted = noted.clone();
+        Self {
+            offers_dpop: self.offers_dpop || noted.offers_dpop,
+            error: noted.error,
+            scopes: if noted.scopes.is_empty() { self.scopes } else { noted.scopes },
+            resource_metadata: self.resource_metadata.or(noted.resource_metadata),
+            authorization_uri: self.authorization_uri.or(noted.authorization_uri),
+            resource_id: self.resource_id.or(noted.resource_id),
+        }
+    }
+
+    pub fn names_provider(&self) -> bool {
+        self.resource_metadata.is_some() || self.authorization_uri.is_some()
+    }
+
     pub fn says(&self, error: &str) -> bool {
         self.error.as_deref() == Some(error)
     }

@@ -109,6 +109,17 @@ impl Definition {
             || self.root().is_some_and(|root| !root.url().username().is_empty())
     }
 
+    /// Whether a header of its own seems to be all that it needs. It can be signed in to as well,
+    /// since some gateways want both.
+    pub fn has_key_header(&self) -> bool {
+        let is_key = |(name, value): (&String, &Secret)| {
+            let name = name.to_ascii_lowercase();
+            value.expose().contains("${")
+                || ["auth", "key", "secret", "token"].iter().any(|word| name.contains(word))
+        };
+        self.settings.oauth.is_empty() && self.settings.headers.iter().any(is_key)
+    }
+
     /// The grant, if the settings decide it.
     pub fn configured_grant(&self) -> Option<Grant> {
         configured_grant(&self.settings.oauth)

@@ -149,6 +149,7 @@ pub enum Notice {
     ListChanged(List),
     ResourceUpdated(Payload),
     Log(Payload),
+    ElicitationCompleted(Payload),
 }
 
 /// Whether a client with these capabilities can answer a server's request.

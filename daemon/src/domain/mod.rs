@@ -14,6 +14,7 @@ pub mod policy;
 pub mod restart;
 pub mod root;
 pub mod scopes;
+mod shape;
 pub mod slot;
 pub mod template;
 mod tokens;

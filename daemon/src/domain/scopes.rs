@@ -21,10 +21,13 @@ pub struct Wishes<'a> {
 impl Wishes<'_> {
     pub fn choose(&self, grant: Grant, provider_scopes: &[String]) -> Vec<String> {
         let held = self.held.map_or(&[][..], |tokens| &tokens.requested_scopes);
+        // What a provider grants by default is lost once anything is asked for by name.
+        let granted = self.held.map_or(&[][..], |tokens| &tokens.granted_scopes);
         let sources = match (self.configured, self.challenged, held) {
-            ([], [], []) => [self.advertised, &[]],
-            ([], challenged, held) => [held, challenged],
-            (configured, ..) => [configured, &[]],
+            ([], [], []) => [self.advertised, &[], &[]],
+            ([], [], held) => [held, &[], &[]],
+            ([], challenged, held) => [held, granted, challenged],
+            (configured, ..) => [configured, &[], &[]],
         };
         let offline =
             provider_scopes.iter().filter(|scope| *scope == OFFLINE_ACCESS && grant.needs_person());
@@ -37,8 +40,8 @@ impl Wishes<'_> {
 
     /// Whether asking again would ask for anything that the held tokens were not asked for.
     pub fn widen(&self, held: &TokenSet) -> bool {
-        self.choose(held.source.grant, &[])
-            .iter()
-            .any(|scope| !held.requested_scopes.contains(scope))
+        self.choose(held.source.grant, &[]).iter().any(|scope| {
+            !held.requested_scopes.contains(scope) && !held.granted_scopes.contains(scope)
+        })
     }
 }

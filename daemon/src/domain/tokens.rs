@@ -52,6 +52,8 @@ pub enum ClientAuth {
     None,
     ClientSecretBasic,
     ClientSecretPost,
+    /// The provider does not say which of the two it takes.
+    ClientSecretEither,
     PrivateKeyJwt,
 }
 

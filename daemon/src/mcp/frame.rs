@@ -42,6 +42,10 @@ impl<'a> Frame<'a> {
         }
     }
 
+    pub fn is_json_rpc(&self) -> bool {
+        self.0.get("jsonrpc").is_some()
+    }
+
     pub fn params(&self) -> Object<'_> {
         self.0.get("params").and_then(Object::parse).unwrap_or_default()
     }

@@ -8,7 +8,7 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, BufWriter},
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::frame::Outline;
 
@@ -86,6 +86,7 @@ pub struct Outbox {
     queue: mpsc::UnboundedSender<(String, OwnedSemaphorePermit)>,
     room: Arc<Semaphore>,
     writer: AbortOnDropHandle<()>,
+    ended: CancellationToken,
 }
 
 #[derive(Debug, PartialEq)]
@@ -109,8 +110,15 @@ impl Outbox {
             std::io::Result::Ok(())
         };
         // A failed write closes the queue, which the next push reports.
-        let writer = AbortOnDropHandle::new(tokio::spawn(async { drop(write.await) }));
-        Self { queue, room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)), writer }
+        let ended = CancellationToken::new();
+        let writing = ended.clone().drop_guard();
+        let writer = AbortOnDropHandle::new(tokio::spawn(async { drop((write.await, writing)) }));
+        Self { queue, room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)), writer, ended }
+    }
+
+    /// Waits until nothing more can be written.
+    pub fn broken(&self) -> impl Future<Output = ()> + use<> {
+        self.ended.clone().cancelled_owned()
     }
 
     pub fn push(&self, line: String) -> Result<(), Unsent> {

@@ -37,18 +37,24 @@ pub struct Clues {
 
 /// Asks the root, without credentials, what it wants.
 pub async fn probe(reach: &Reach, definition: &Definition, root: &Root) -> Option<Challenge> {
-    let request = if definition.is_api() {
-        reach.request(Method::GET, root.url()).ok()?
-    } else {
-        let request = reach.request(Method::POST, root.url()).ok()?;
-        request
-            .header(header::CONTENT_TYPE, "application/json")
-            .header(header::ACCEPT, "application/json, text/event-stream")
-            .body(r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#)
-    };
-    let response = request.send().await.ok()?;
-    (response.status() == StatusCode::UNAUTHORIZED)
-        .then(|| Net::challenge(response.headers()).unwrap_or_default())
+    let mut url = root.url().clone();
+    for _ in 0..=MAX_REDIRECTS {
+        let request = if definition.is_api() {
+            reach.request(Method::GET, &url).ok()?
+        } else {
+            let request = reach.request(Method::POST, &url).ok()?;
+            request
+                .header(header::CONTENT_TYPE, "application/json")
+                .header(header::ACCEPT, "application/json, text/event-stream")
+                .body(r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#)
+        };
+        let response = request.send().await.ok()?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            return Some(Net::challenge(response.headers()).unwrap_or_default());
+        }
+        url = Net::redirect(&response).filter(|next| root.covers(next))?;
+    }
+    None
 }
 
 pub async fn discover(
@@ -167,6 +173,10 @@ impl<'a> Search<'a> {
         if let Some(mismatch) = self.mismatch.take().filter(|_| !by_hand) {
             return Err(mismatch);
         }
+        // The document that could not be read may name another issuer than any guess would.
+        if self.outage && !by_hand {
+            return Err(self.failure());
+        }
         Ok(entra_service(root, &challenge).unwrap_or_else(|| Service {
             described: false,
             may_take_dpop: challenge.offers_dpop,
@@ -247,14 +257,9 @@ impl<'a> Search<'a> {
         for _ in 0..=MAX_REDIRECTS {
             let request = self.reach.request(Method::GET, &url)?;
             let response = request.header(header::ACCEPT, "application/json").send().await?;
-            let location =
-                response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
-            match location
-                .filter(|_| response.status().is_redirection())
-                .map(|location| url.join(location))
-            {
-                Some(Ok(next)) => url = next,
-                _ => return Reply::read(response, &[]).await,
+            match Net::redirect(&response) {
+                Some(next) => url = next,
+                None => return Reply::read(response, &[]).await,
             }
         }
         Err(Failure::Unreadable("redirects too often"))

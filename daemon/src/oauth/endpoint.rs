@@ -1,5 +1,6 @@
 //! Posting a form to a provider as a client: authentication, DPoP and its nonce.
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use gatepost_proto::{Result, Secret};
 use http::{Method, header};
 use url::{Url, form_urlencoded};
@@ -45,20 +46,47 @@ impl TokenEndpoint {
     pub(super) async fn post(
         &self,
         url: &Url,
+        form: Form,
+        mut dpop: Option<&mut Dpop>,
+    ) -> Result<Reply, Failure> {
+        let auth = self.source.client.auth;
+        if auth != ClientAuth::ClientSecretEither {
+            return self.post_as(auth, url, form, dpop).await;
+        }
+        match self
+            .post_as(ClientAuth::ClientSecretBasic, url, form.clone(), dpop.as_deref_mut())
+            .await
+        {
+            Err(failure) if failure.rejects_client() => {
+                self.post_as(ClientAuth::ClientSecretPost, url, form, dpop).await
+            }
+            result => result,
+        }
+    }
+
+    async fn post_as(
+        &self,
+        auth: ClientAuth,
+        url: &Url,
         mut form: Form,
         dpop: Option<&mut Dpop>,
     ) -> Result<Reply, Failure> {
         let mut request = self.reach.request(Method::POST, url)?;
         let client = &self.source.client;
         let secret = client.secret.as_ref().or(self.secret.as_ref()).map(Secret::expose);
+        let encode =
+            |part: &str| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>();
+        let mut sent: Vec<String> = Vec::new();
         form.retain(|(name, _)| name != "client_id");
-        match (client.id.as_deref(), client.auth, secret, &self.key) {
+        match (client.id.as_deref(), auth, secret, &self.key) {
             (None, ..) => {}
             (Some(id), ClientAuth::ClientSecretBasic, Some(secret), _) => {
-                let encode = |part: &str| {
-                    form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>()
-                };
                 request = request.basic_auth(encode(id), Some(encode(secret)));
+                sent.push(BASE64_STANDARD_NO_PAD.encode(format!(
+                    "{}:{}",
+                    encode(id),
+                    encode(secret)
+                )));
             }
             (Some(id), ClientAuth::ClientSecretPost, Some(secret), _) => {
                 form.extend(self::form([("client_id", id), ("client_secret", secret)]));
@@ -84,7 +112,8 @@ impl TokenEndpoint {
             dpop.nonce = Dpop::nonce_in(response.headers());
         }
         let private = form.iter().filter(|(name, _)| !PUBLIC_PARAMS.contains(&name.as_str()));
-        let sent: Vec<&str> = private.map(|(_, value)| value.as_str()).chain(secret).collect();
-        Reply::read(response, &sent).await
+        let private = private.map(|(_, value)| value.as_str()).chain(secret);
+        sent.extend(private.flat_map(|value| [encode(value), value.to_owned()]));
+        Reply::read(response, &sent.iter().map(String::as_str).collect::<Vec<_>>()).await
     }
 }

@@ -113,19 +113,23 @@ impl Failure {
         self.says("invalid_client")
     }
 
+    pub fn rejects_scope(&self) -> bool {
+        let Self::Refused(Refusal { description, .. }) = self else { return false };
+        let names_it =
+            description.as_ref().is_some_and(|text| text.to_lowercase().contains("scope"));
+        self.says("invalid_scope") || self.says("invalid_request") && names_it
+    }
+
     /// Whether the refresh token is dead. Refusals that a setting can mend are not that.
     pub fn rejects_grant(&self) -> bool {
         let Self::Refused(refusal) = self else { return false };
         match refusal.error.as_deref() {
             _ if refusal.is_about_resource() => false,
+            // Providers have many names of their own for a token that is spent or revoked.
+            Some(error) if error.to_ascii_lowercase().contains("token") => true,
             Some(error) => [
                 "invalid_grant",
                 "invalid_request",
-                "invalid_token",
-                "invalid_refresh_token",
-                "bad_refresh_token",
-                "expired_token",
-                "token_revoked",
                 "access_denied",
                 "interaction_required",
                 "login_required",

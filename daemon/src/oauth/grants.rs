@@ -61,7 +61,7 @@ impl TokenEndpoint {
         };
         // Entra refuses a refresh without scopes, and a few providers refuse their own words back.
         let new = match send(&old.granted_scopes).await {
-            Err(failure) if failure.says("invalid_scope") && !old.granted_scopes.is_empty() => {
+            Err(failure) if failure.rejects_scope() && !old.granted_scopes.is_empty() => {
                 send(&[]).await?
             }
             result => result?,

@@ -120,6 +120,9 @@ impl Metadata {
 
     /// How to present a client secret.
     pub fn secret_auth(&self) -> ClientAuth {
+        if self.auth_methods.is_none() {
+            return ClientAuth::ClientSecretEither;
+        }
         let post_only = !may_have(&self.auth_methods, "client_secret_basic")
             && may_have(&self.auth_methods, "client_secret_post");
         if post_only { ClientAuth::ClientSecretPost } else { ClientAuth::ClientSecretBasic }

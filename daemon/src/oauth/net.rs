@@ -141,6 +141,12 @@ impl Net {
         Ok(clients.entry(key).or_insert(client).clone())
     }
 
+    /// Where a response redirects to, if it does.
+    pub fn redirect(response: &Response) -> Option<Url> {
+        let location = response.headers().get(http::header::LOCATION)?.to_str().ok()?;
+        response.url().join(location).ok().filter(|_| response.status().is_redirection())
+    }
+
     /// The OAuth challenge of a response, if it has one.
     pub fn challenge(headers: &HeaderMap) -> Option<Challenge> {
         let values = headers.get_all(http::header::WWW_AUTHENTICATE).iter();

@@ -51,10 +51,11 @@ impl Reply {
         self.0.get(name)?.as_str().filter(|text| !text.is_empty())
     }
 
-    /// Zero, which some providers write for "never", is no length.
+    /// Zero and less, which some providers write for "never", are no length.
     pub fn seconds(&self, name: &str) -> Option<u64> {
         let value = self.0.get(name)?;
         let seconds = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+        let seconds = if seconds > 0.0 { seconds.max(1.0) } else { seconds };
         (1.0..=LONGEST_LIFETIME).contains(&seconds).then_some(seconds as u64)
     }
 

@@ -57,12 +57,14 @@ pub struct Launch {
 /// Starts processes marked as this daemon's.
 pub struct Spawner {
     mark: String,
+    groups: PathBuf,
 }
 
 pub struct Process {
     child: Child,
     group: Pid,
     mark: String,
+    _record: tree::Record,
 }
 
 pub struct Streams {
@@ -88,11 +90,12 @@ impl Spawner {
         let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
         Self {
             mark: format!("{:.16}.", Digest::of([home.as_os_str().as_encoded_bytes()]).to_string()),
+            groups: home.join("groups.d"),
         }
     }
 
     pub fn end_leftovers(&self) {
-        if tree::signal(&self.mark, Signal::KILL) {
+        if tree::kill_recorded(&self.groups) | tree::signal(&self.mark, Signal::KILL) {
             tracing::info!("ended servers that a killed daemon left running");
         }
     }
@@ -120,7 +123,10 @@ impl Spawner {
             return Err(io::Error::other("the process has no pipes"));
         };
         let input = InputGauge(stdin.as_fd().try_clone_to_owned()?);
-        Ok((Process { child, group, mark }, Streams { stdin, stdout, stderr, input }))
+        Ok((
+            Process { child, group, mark, _record: tree::Record::new(&self.groups, group) },
+            Streams { stdin, stdout, stderr, input },
+        ))
     }
 }
 

@@ -1,7 +1,10 @@
 //! Finding a server's descendants by a variable that they inherit. That reaches those that left
 //! its process group, and those of a daemon that was killed. It needs Linux's `/proc`.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use rustix::process::{Pid, Signal, getpgid, getpgrp, getpid, kill_process, kill_process_group};
 
@@ -29,4 +32,42 @@ pub fn signal(mark: &str, signal: Signal) -> bool {
         };
     }
     found
+}
+
+/// A file that names a running group, for a server that clears its environment.
+pub struct Record(PathBuf);
+
+impl Record {
+    pub fn new(directory: &Path, group: Pid) -> Self {
+        let path = directory.join(group.as_raw_nonzero().to_string());
+        // Without the file there is still the variable.
+        let _ = fs::create_dir_all(directory)
+            .and_then(|()| fs::write(&path, birth(group).unwrap_or_default()));
+        Self(path)
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// Kills the recorded groups whose leaders still run. Says whether there was one.
+pub fn kill_recorded(directory: &Path) -> bool {
+    let kill = |record: Record| {
+        let group = Pid::from_raw(record.0.file_name()?.to_str()?.parse().ok()?)?;
+        let is_same = birth(group)? == fs::read_to_string(&record.0).ok()?;
+        is_same.then(|| kill_process_group(group, Signal::KILL).ok())?
+    };
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| kill(Record(entry.path()))).count() > 0
+}
+
+/// What tells a process from a later one with the same id.
+fn birth(pid: Pid) -> Option<String> {
+    const START_TIME_FIELD: usize = 19;
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    let started = stat.rsplit_once(") ")?.1.split(' ').nth(START_TIME_FIELD)?;
+    Some(fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()? + started)
 }

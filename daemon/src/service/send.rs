@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use gatepost_proto::{Error, ErrorCode, Name, Result, Secret, text};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
@@ -68,14 +68,22 @@ impl Sender {
             let challenge = Net::challenge(response.headers());
             let lacks_scope =
                 challenge.as_ref().is_some_and(|challenge| challenge.says("insufficient_scope"));
+            // Some services turn a stranger away, or send it to their login page, with no challenge.
+            let is_turned_away = matches!(response.status().as_u16(), 302 | 303 | 403);
+            if is_turned_away
+                && tokens.is_none()
+                && !definition.settings.oauth.is_empty()
+                && slot.is_some()
+            {
+                return Err(sign_in_required(label));
+            }
             if response.status() != StatusCode::UNAUTHORIZED
                 && !(lacks_scope && response.status() == StatusCode::FORBIDDEN)
             {
                 return Ok(response);
             }
-            let has_own_key = challenge.is_none()
-                && !definition.settings.headers.is_empty()
-                && definition.settings.oauth.is_empty();
+            let has_own_key = definition.has_key_header()
+                && !challenge.as_ref().is_some_and(Challenge::names_provider);
             let Some(slot) = slot.as_ref().filter(|_| tokens.is_some() || !has_own_key) else {
                 return Err(credential_rejected(label));
             };
@@ -144,11 +152,7 @@ impl Sender {
                 307 | 308 => request.method.is_safe() || !definition.is_api(),
                 _ => false,
             };
-            let location = response
-                .headers()
-                .get(header::LOCATION)
-                .and_then(|location| request.url.join(location.to_str().ok()?).ok());
-            match location
+            match Net::redirect(&response)
                 .filter(|url| may_follow && definition.root().is_some_and(|root| root.covers(url)))
             {
                 Some(url) => request.url = url,

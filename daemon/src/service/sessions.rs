@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Deref, path::PathBuf, sync::Arc, time::Dura
 
 use gatepost_proto::{Error, ErrorCode, Name, NewSession, Period, Result};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, broadcast, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -21,14 +21,18 @@ const MAX_SESSIONS: usize = 4096;
 pub const MAX_REQUESTS: usize = 1024;
 const IDLE_TIMEOUT: Period = Period::seconds(30 * 60);
 const MAX_CLIENT_NAME: usize = 128;
-const NOTICE_BACKLOG: usize = 256;
+const NOTICE_BACKLOG: usize = 16_384;
+/// The size up to which the whole backlog may be used.
+const NOTICE_BYTES: usize = 4096;
+/// Kept free for list changes, which an agent cannot do without.
+const NOTICE_RESERVE: usize = 64;
 
 pub struct Session {
     pub id: SessionId,
     pub profile: Name,
     pub options: NewSession,
     pub ended: CancellationToken,
-    pub(super) notices: broadcast::Sender<Notice>,
+    listeners: Mutex<Vec<mpsc::Sender<Notice>>>,
     pub(super) requests: Semaphore,
     pub(super) state: Mutex<SessionState>,
     stateless: bool,
@@ -63,9 +67,32 @@ impl Session {
         }
     }
 
+    pub(super) fn listen(&self) -> mpsc::Receiver<Notice> {
+        let ((listener, notices), mut listeners) =
+            (mpsc::channel(NOTICE_BACKLOG), self.listeners.lock());
+        listeners.retain(|listener| !listener.is_closed());
+        listeners.push(listener);
+        notices
+    }
+
+    /// An agent that has stopped reading misses what does not fit. The further behind it is, the
+    /// smaller a notice must be, which bounds the memory as well as the count.
     pub fn tell(&self, notice: Notice) {
-        // A session of the JSON API has nobody listening.
-        let _ = self.notices.send(notice);
+        for listener in self.listeners.lock().iter() {
+            let waiting = NOTICE_BACKLOG - listener.capacity();
+            let fits = match &notice {
+                Notice::ListChanged(_) => true,
+                Notice::ResourceUpdated(params)
+                | Notice::Log(params)
+                | Notice::ElicitationCompleted(params) => {
+                    waiting * params.get().len().div_ceil(NOTICE_BYTES)
+                        < NOTICE_BACKLOG - NOTICE_RESERVE
+                }
+            };
+            if fits {
+                let _ = listener.try_send(notice.clone());
+            }
+        }
     }
 }
 
@@ -195,7 +222,9 @@ impl Sessions {
     ) -> Result<Hold> {
         let config = self.config.get();
         config.profile(profile)?;
-        options.servers.iter().try_for_each(|label| config.server(label).map(drop))?;
+        if !options.skip_unknown {
+            options.servers.iter().try_for_each(|label| config.server(label).map(drop))?;
+        }
         options.workspace = options.workspace.map(real_directory).transpose()?;
         let idle_timeout = options.idle_timeout.unwrap_or(IDLE_TIMEOUT).get();
         let session = Arc::new(Session {
@@ -203,7 +232,7 @@ impl Sessions {
             profile: profile.clone(),
             options,
             ended: CancellationToken::new(),
-            notices: broadcast::Sender::new(NOTICE_BACKLOG),
+            listeners: Mutex::default(),
             requests: Semaphore::new(MAX_REQUESTS),
             state: Mutex::default(),
             stateless,

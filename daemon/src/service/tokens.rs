@@ -17,7 +17,18 @@ impl Services {
             return self.static_token(&definition, request.rejected.as_ref()).await;
         }
         let rejection = request.rejected.map(|token| Rejection { token, definite: true });
-        export(&definition, &*self.slots.of(&definition)?.token(&definition, rejection).await?)
+        match self.slots.of(&definition)?.token(&definition, rejection).await {
+            Err(error) if error.needs_sign_in() && definition.has_key_header() => {
+                let message =
+                    format!("{} has a key in a header of its own, and no token", definition.label);
+                Err(Error::new(
+                    ErrorCode::NotFound,
+                    message,
+                    "use gatepost fetch, which sends it for you",
+                ))
+            }
+            tokens => export(&definition, &*tokens?),
+        }
     }
 
     /// Gets a token for a request that the agent sent itself and that was refused.

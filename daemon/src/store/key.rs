@@ -58,6 +58,20 @@ impl Store {
         self.load(source).await.map(drop)
     }
 
+    /// The key in memory would seal rows that nothing could open after a restart.
+    pub(super) async fn check_key_is_kept(&self) -> Result<()> {
+        let source = self.key.source.lock().clone();
+        if self.key.cipher.borrow().is_none() {
+            return Ok(());
+        }
+        match &source {
+            KeySource::File(path) if matches!(tokio::fs::try_exists(path).await, Ok(false)) => {
+                Err(source.lost("is not"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Waits until something has needed the key.
     pub async fn key_in_use(&self) {
         let _ = self.key.cipher.subscribe().wait_for(Option::is_some).await;

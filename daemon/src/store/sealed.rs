@@ -100,6 +100,7 @@ impl Store {
 
     /// Shows by a round trip that what a sign-in brings can be kept.
     pub async fn prove(&self) -> Result<()> {
+        self.check_key_is_kept().await?;
         let row = Row::probe();
         self.put(&row, &()).await?;
         let read = self.get::<()>(&row).await;

@@ -184,6 +184,16 @@ impl<T, C> Slot<T, C> {
         }
     }
 
+    /// For a renewal that drags on: those who can use the old token get it, and the rest wait.
+    pub fn serve_old_token(&mut self, now: Timestamp) -> Effects<T, C> {
+        let Tokens::Renewing { old: Some(old), waiters, .. } = &mut self.tokens else {
+            return Vec::new();
+        };
+        let served = waiters
+            .extract_if(.., |(_, rejection)| !old.is_expired(now) && !rejects(rejection, old));
+        served.map(|(caller, _)| Effect::GiveToken(caller, Ok(old.clone()))).collect()
+    }
+
     pub fn start_consent(&mut self, starter: C) -> Effects<T, C> {
         match &mut self.consent {
             Consenting::Pending { consent, .. } => {

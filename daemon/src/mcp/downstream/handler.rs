@@ -10,8 +10,8 @@ use rmcp::{
     model::*,
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
-use serde_json::json;
-use tokio::sync::broadcast::{Receiver, error::RecvError};
+use serde_json::{json, value::RawValue};
+use tokio::sync::mpsc::Receiver;
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, Relay, Relays, inbound::Parcel};
@@ -219,8 +219,8 @@ impl ServerHandler for Handler {
         let relay = self.relay(false)?;
         let mut notices = relay.notices();
         let tell = async {
-            while let Some(notifications) = next_notifications(&mut notices).await {
-                for notification in notifications {
+            while let Some(notice) = notices.recv().await {
+                if let Some(notification) = notification(notice) {
                     // The sink refuses what this subscription did not ask for.
                     let _ = context.sink().send(notification).await;
                 }
@@ -249,33 +249,25 @@ impl ServerHandler for Handler {
 }
 
 async fn tell_legacy_agent(agent: Agent, mut notices: Receiver<Notice>) {
-    while let Some(notifications) = next_notifications(&mut notices).await {
-        for notification in notifications {
+    while let Some(notice) = notices.recv().await {
+        if let Some(notification) = notification(notice) {
             agent.send(notification).await;
         }
     }
 }
 
-/// An agent that fell behind is told that every list may have changed.
-async fn next_notifications(notices: &mut Receiver<Notice>) -> Option<Vec<ServerNotification>> {
-    let notices = match notices.recv().await {
-        Ok(notice) => vec![notice],
-        Err(RecvError::Lagged(_)) => {
-            [List::Tools, List::Prompts, List::Resources].map(Notice::ListChanged).into()
-        }
-        Err(RecvError::Closed) => return None,
-    };
-    Some(notices.into_iter().filter_map(notification).collect())
-}
-
 fn notification(notice: Notice) -> Option<ServerNotification> {
+    let custom = |method: &str, params: &RawValue| {
+        let sealed = json!({ "_meta": seam::seal(params.to_owned()) });
+        Some(CustomNotification::new(method, Some(sealed)).into())
+    };
     let stub = match notice {
         Notice::ListChanged(list) => {
             json!({ "method": format!("notifications/{}/list_changed", list.capability()) })
         }
-        Notice::Log(params) => {
-            let sealed = json!({ "_meta": seam::seal((*params).to_owned()) });
-            return Some(CustomNotification::new("notifications/message", Some(sealed)).into());
+        Notice::Log(params) => return custom("notifications/message", &params),
+        Notice::ElicitationCompleted(params) => {
+            return custom("notifications/elicitation/complete", &params);
         }
         Notice::ResourceUpdated(params) => json!({
             "method": "notifications/resources/updated",

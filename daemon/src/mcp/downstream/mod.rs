@@ -13,7 +13,7 @@ use futures::future::BoxFuture;
 use gatepost_proto::Result;
 pub use http::HttpEndpoint;
 pub use socket::serve_stream;
-use tokio::sync::broadcast;
+use tokio::sync::mpsc;
 
 use crate::domain::message::{Method, Notice, Payload, Reply};
 
@@ -32,7 +32,7 @@ pub trait Relay: Send + Sync {
     /// A 2025 agent, which can be asked things outside a call, has arrived.
     fn greeted(&self, agent: Agent);
 
-    fn notices(&self) -> broadcast::Receiver<Notice>;
+    fn notices(&self) -> mpsc::Receiver<Notice>;
 
     /// Watches the lists and these resources until the future is dropped.
     fn watch(&self, uris: Vec<String>) -> BoxFuture<'_, ()>;

@@ -134,7 +134,11 @@ impl Connection {
 
     /// Whether a session's call is in flight.
     pub fn is_busy(&self) -> bool {
-        self.board.is_busy()
+        self.board.has_call(|_| true)
+    }
+
+    pub fn is_busy_for(&self, session: &SessionId) -> bool {
+        self.board.has_call(|owner| owner == session)
     }
 
     pub fn is_closed(&self) -> bool {

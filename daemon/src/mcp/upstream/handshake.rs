@@ -95,7 +95,10 @@ impl Dial {
                 .ok_or_else(|| Failed { error: self.closed(), try_era: Some(Era::Legacy) })?,
         };
         let transport = PipeTransport { pipe, board: board.clone(), decoded: VecDeque::new() };
-        self.greet(transport, board, Some(era), false).await
+        // Or the probe may have broken it, which shows only now.
+        let unprobed = self.era.is_none().then_some(Era::Legacy);
+        let greeted = self.greet(transport, board, Some(era), false).await;
+        greeted.map_err(|failed| Failed { try_era: unprobed.or(failed.try_era), ..failed })
     }
 
     pub async fn http(&self, sender: Arc<dyn HttpSender>) -> Greeted {
@@ -248,7 +251,7 @@ impl Dial {
         Failed { error, try_era }
     }
 
-    fn closed(&self) -> Error {
+    pub fn closed(&self) -> Error {
         let label = &self.label;
         Error::new(
             ErrorCode::ServerUnavailable,
@@ -261,7 +264,10 @@ impl Dial {
 fn era_in_answer(line: &Line) -> Option<Era> {
     let Line::Text(text) = line else { return None };
     let frames = Frame::parse(text)?;
-    let Kind::Response { body, .. } = frames.first()?.kind() else { return None };
+    let Kind::Response { body, .. } = frames.first().filter(|frame| frame.is_json_rpc())?.kind()
+    else {
+        return None;
+    };
     let versions: Vec<ProtocolVersion> =
         Object::parse(body).and_then(|body| body.read("supportedVersions")).unwrap_or_default();
     Some(if versions.contains(&ProtocolVersion::V_2026_07_28) { Era::Modern } else { Era::Legacy })
@@ -278,11 +284,16 @@ struct Ask {
     method: String,
     params: String,
     call: Option<RequestId>,
+    /// What is wrong with a request that had to be dropped.
+    fault: Option<String>,
 }
 
 impl Client {
     async fn answer(&self, ask: Ask) -> Reply {
-        let Ask { method, params, call } = ask;
+        let Ask { method, params, call, fault } = ask;
+        if let Some(fault) = fault {
+            return Reply::error(INVALID_REQUEST, &format!("The message {fault}."));
+        }
         if !["roots/list", "sampling/createMessage", "elicitation/create"]
             .contains(&method.as_str())
         {

@@ -125,6 +125,7 @@ impl HttpClient {
         &self,
         response: Response,
         message: &ClientJsonRpcMessage,
+        had_session: bool,
     ) -> Result<StreamableHttpPostResponse, Failure> {
         let status = response.status();
         let ClientJsonRpcMessage::Request(request) = message else {
@@ -136,6 +137,13 @@ impl HttpClient {
         let body =
             self.sender.read(response, MAX_DOCUMENT_BYTES).await.ok().flatten().unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
+        // Servers that follow the SDKs' examples answer a session that they do not know this way.
+        if had_session
+            && status == StatusCode::BAD_REQUEST
+            && body.to_lowercase().contains("session id")
+        {
+            return Err(Failure::SessionExpired);
+        }
         let said =
             Frame::parse(&body).unwrap_or_default().first().and_then(|frame| match frame.kind() {
                 Kind::Response { body, is_error: true, .. } if body.get().starts_with('{') => {
@@ -192,7 +200,7 @@ impl StreamableHttpClient for HttpClient {
             .send(Method::POST, session.as_deref(), headers, self.board.encode(&message).into())
             .await?;
         if !response.status().is_success() {
-            return self.refused(response, &message).await;
+            return self.refused(response, &message, session.is_some()).await;
         }
         let (ClientJsonRpcMessage::Request(request), false) =
             (message, response.status() == StatusCode::ACCEPTED)

@@ -28,6 +28,7 @@ pub trait Observer: Send + Sync {
     fn resource_updated(&self, params: Payload);
     /// A log message, and the only session that has ever called, if there is just one.
     fn log(&self, params: Payload, sole_caller: Option<SessionId>);
+    fn elicitation_completed(&self, session: &SessionId, params: Payload);
     /// Output that is not MCP.
     fn noise(&self, line: &str);
     /// Answers a request on behalf of whoever has the server to themselves, if anyone has.

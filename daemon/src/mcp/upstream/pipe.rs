@@ -5,6 +5,7 @@ use std::{
     collections::VecDeque,
     future::{self, Future},
     sync::Arc,
+    time::Duration,
 };
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
@@ -23,6 +24,7 @@ use super::{outcome_unknown, switchboard::Switchboard};
 use crate::mcp::lines::{self, Line, Outbox, Unsent};
 
 const EMBEDDED_QUEUE: usize = 1024;
+const LAST_WORDS: Duration = Duration::from_millis(500);
 
 type SendText = Box<dyn Fn(String) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
@@ -44,8 +46,10 @@ impl Pipe {
         sink: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
         let outbox = Outbox::new(sink);
+        // A server that has closed its input is of no more use, once its last words are read.
+        let deaf = outbox.broken().then(|()| tokio::time::sleep(LAST_WORDS));
         Self::new(
-            lines::read(source),
+            lines::read(source).take_until(deaf).boxed(),
             Box::new(move |line| future::ready(outbox.push(line).map_err(not_sent)).boxed()),
         )
     }

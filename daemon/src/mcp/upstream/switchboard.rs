@@ -3,7 +3,7 @@
 //! own, in which a result could overtake its progress.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -19,6 +19,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 use super::{Aside, Observer, exchange::AsideSender};
 use crate::{
     domain::{
+        Digest,
         call::SessionId,
         json::{self, Object},
         message::{INVALID_REQUEST, METHOD_NOT_FOUND, Payload, describe_error},
@@ -39,6 +40,7 @@ pub const PROBE_ID: &str = "gatepost-probe";
 /// A server may go on with a cancelled call, and what it then asks must not reach another session.
 const GHOST_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_GHOSTS: usize = 4096;
+const MAX_ELICITATIONS: usize = 256;
 
 /// Rides in the extensions of a request's stub.
 #[derive(Clone)]
@@ -64,6 +66,8 @@ struct State {
     ghosts: HashMap<RequestId, (SessionId, Instant)>,
     /// At most two, which is enough to know that there are several.
     callers: Vec<SessionId>,
+    /// The latest URL elicitations, and who is to hear that each is complete.
+    elicitations: VecDeque<(Digest, SessionId)>,
     sent: u64,
     hello: Option<Box<RawValue>>,
     failure: Option<Error>,
@@ -101,8 +105,8 @@ impl Switchboard {
         self.state.lock().failure.take()
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.state.lock().calls.values().any(|call| call.owner.is_some())
+    pub fn has_call(&self, of: impl Fn(&SessionId) -> bool) -> bool {
+        self.state.lock().calls.values().any(|call| call.owner.as_ref().is_some_and(&of))
     }
 
     pub fn asides_of(&self, id: &RequestId) -> Option<AsideSender> {
@@ -170,12 +174,15 @@ impl Switchboard {
         stream: Option<&RequestId>,
     ) -> Vec<ServerJsonRpcMessage> {
         self.observer.noise(&format!("skipped a line that {}", fault.describe()));
-        let answered = Frame::parse(outline).unwrap_or_default().first().and_then(|frame| {
-            match frame.kind() {
-                Kind::Response { id, .. } => id,
-                _ => None,
+        let frames = Frame::parse(outline).unwrap_or_default();
+        let answered = match frames.first().filter(|frame| frame.is_json_rpc()).map(Frame::kind) {
+            Some(Kind::Response { id, .. }) => id,
+            Some(Kind::Request { id, .. }) => {
+                let params = json!({ "method": "", "params": "", "fault": fault.describe() });
+                return Vec::from_iter(typed(json!({ "id": id, "method": ASK, "params": params })));
             }
-        });
+            _ => None,
+        };
         let failed =
             |id| ServerJsonRpcMessage::response(CustomResult(seam::opaque_fault(fault)).into(), id);
         answered.or(stream.cloned()).map(failed).into_iter().collect()
@@ -188,6 +195,11 @@ impl Switchboard {
         stream: Option<&RequestId>,
     ) -> Option<ServerJsonRpcMessage> {
         match frame.kind() {
+            // A line of a JSON log may have an id, a result or an error of its own.
+            _ if stream.is_none() && !frame.is_json_rpc() => {
+                self.observer.noise(text);
+                None
+            }
             Kind::Response { id, body, is_error } => {
                 self.response(id.or(stream.cloned()), body, is_error)
             }
@@ -196,7 +208,9 @@ impl Switchboard {
                 typed(json!({ "id": id, "method": method }))
             }
             Kind::Request { id, method } => {
-                let call = self.state.lock().cause(stream);
+                let mut state = self.state.lock();
+                let call = state.cause(stream);
+                state.expect_completion(call.as_ref(), &frame.params());
                 let params = json!({ "method": method, "call": call, "params": seam::split_hop(frame.params()).0.get() });
                 typed(json!({ "id": id, "method": ASK, "params": params }))
             }
@@ -218,6 +232,13 @@ impl Switchboard {
         let id = id.or_else(|| state.greetings.keys().next().cloned()).map(as_sent)?;
         state.ghosts.remove(&id);
         let Some(greeting) = state.greetings.remove(&id) else {
+            if is_error {
+                let error = Object::parse(body).unwrap_or_default();
+                let data = error.get("data").and_then(Object::parse).unwrap_or_default();
+                for asked in data.read::<Vec<Object<'_>>>("elicitations").unwrap_or_default() {
+                    state.expect_completion(Some(&id), &asked);
+                }
+            }
             let shows_tools = !is_error && state.calls.get(&id)?.shows_tools;
             let result = shows_tools.then(|| tool_stubs(body)).flatten();
             let result =
@@ -286,6 +307,14 @@ impl Switchboard {
             "notifications/resources/updated" => {
                 self.observer.resource_updated(seam::split_hop(params).0.into())
             }
+            "notifications/elicitation/complete" => {
+                let (id, mut state) =
+                    (Digest::of([params.read::<String>("elicitationId")?]), self.state.lock());
+                let at = state.elicitations.iter().position(|(asked, _)| *asked == id)?;
+                let (_, session) = state.elicitations.remove(at)?;
+                drop(state);
+                self.observer.elicitation_completed(&session, params.to_raw().into());
+            }
             "notifications/cancelled" => {
                 return typed(
                     json!({ "method": method, "params": { "requestId": params.read::<RequestId>("requestId")? } }),
@@ -324,6 +353,15 @@ impl State {
                 id.clone(),
                 InFlight { order: self.sent, owner, wants_progress, shows_tools, asides },
             )),
+        }
+    }
+
+    fn expect_completion(&mut self, call: Option<&RequestId>, asked: &Object<'_>) {
+        let owner = call.and_then(|call| self.calls.get(call)?.owner.clone());
+        self.elicitations
+            .extend(asked.read::<String>("elicitationId").map(|id| Digest::of([id])).zip(owner));
+        if self.elicitations.len() > MAX_ELICITATIONS {
+            self.elicitations.pop_front();
         }
     }
 

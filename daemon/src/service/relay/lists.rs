@@ -54,7 +54,7 @@ impl Seen {
 
 impl SessionRelay {
     pub(super) async fn list(&self, list: List, era: Era) -> Reply {
-        let view = self.services.servers.settle(&self.session, |_| None).await;
+        let view = self.services.servers.listing(&self.session).await;
         self.show(&view);
         self.seen.lock().settled_at = Some(*self.services.servers.version().borrow());
         let visible = list != List::Tools || self.services.sees_tools(&self.session);
@@ -116,7 +116,7 @@ impl SessionRelay {
 impl Services {
     /// What a session of the JSON API can call, and what became of each server.
     pub async fn tools(&self, session: &Arc<Session>) -> Tools {
-        let view = self.servers.settle(session, |_| None).await;
+        let view = self.servers.listing(session).await;
         let tool = |(name, entry): (&Arc<str>, &Entry)| {
             Some(Tool {
                 name: name.to_string(),

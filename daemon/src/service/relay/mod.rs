@@ -14,7 +14,7 @@ use lists::Seen;
 use parking_lot::Mutex;
 pub use rounds::Parked;
 use serde_json::json;
-use tokio::sync::broadcast;
+use tokio::sync::mpsc;
 
 use super::{Hold, Services, sessions::MAX_REQUESTS};
 use crate::{
@@ -83,8 +83,8 @@ impl Relay for SessionRelay {
         self.session.state.lock().agent = Some(agent);
     }
 
-    fn notices(&self) -> broadcast::Receiver<Notice> {
-        self.session.notices.subscribe()
+    fn notices(&self) -> mpsc::Receiver<Notice> {
+        self.session.listen()
     }
 
     fn watch(&self, uris: Vec<String>) -> BoxFuture<'_, ()> {

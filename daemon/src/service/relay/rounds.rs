@@ -7,7 +7,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use gatepost_proto::{Error, ErrorCode, Result, Share};
 use serde_json::{json, value::RawValue};
 use tokio::sync::oneshot;
@@ -17,6 +17,7 @@ use uuid::Uuid;
 use crate::{
     domain::{
         Digest,
+        call::SessionId,
         json::{self, Object},
         message::{Era, INVALID_REQUEST, LogLevel, Method, Payload, Reply, describe_error},
     },
@@ -62,12 +63,37 @@ struct Question {
     answer: oneshot::Sender<Reply>,
 }
 
+/// The questions that a 2025 agent is answering. Each may belong to any call that its session
+/// has at that server, so they outlast this one while there are others.
+struct Asking<'a> {
+    rounds: &'a Rounds<'a>,
+    open: FuturesUnordered<BoxFuture<'static, ()>>,
+}
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        let Rounds { live, session, .. } = self.rounds;
+        if !self.open.is_empty()
+            && live.connection.is_busy_for(&session.id)
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(std::mem::take(&mut self.open).collect::<()>());
+        }
+    }
+}
+
+async fn put(agent: Agent, Question { method, params, mut answer }: Question) {
+    tokio::select! {
+        reply = agent.ask(&method, params) => drop(answer.send(reply)),
+        () = answer.closed() => {}
+    }
+}
+
 impl Rounds<'_> {
     pub async fn run(self) -> Result<Reply> {
         let params = self.cleared.call().params.clone();
         match (self.live.connection.era, self.agent.era) {
-            (Era::Legacy, Era::Legacy) => self.follow(self.send(params).await?).await,
-            (Era::Legacy, Era::Modern) => self.resume_or_send(params).await,
+            (Era::Legacy, _) => self.resume_or_send(params).await,
             (Era::Modern, Era::Legacy) => self.answer_inputs(params).await,
             (Era::Modern, Era::Modern) => {
                 let reply = self.follow(self.send(params).await?).await?;
@@ -92,7 +118,7 @@ impl Rounds<'_> {
         let request = Request {
             method: self.method,
             params,
-            owner: Some(self.session.id.clone()),
+            owner: Some(self.owner()),
             capabilities: Some(capabilities.to_raw().into()),
             log_level: self.log_level().or(by_default.then_some(LogLevel::Info)),
             wants_progress: self.agent.wants_progress(),
@@ -101,12 +127,14 @@ impl Rounds<'_> {
     }
 
     /// Passes on all that comes before the answer. For a 2026 agent, a question ends the round.
-    async fn follow(&self, mut exchange: Exchange) -> Result<Reply> {
-        let mut asking = FuturesUnordered::new();
+    async fn follow(&self, exchange: Exchange) -> Result<Reply> {
+        // In this order, so that the call has ended by the time that its questions are dropped.
+        let mut asking = Asking { rounds: self, open: FuturesUnordered::new() };
+        let mut exchange = exchange;
         loop {
             let step = tokio::select! {
                 step = exchange.next() => step,
-                Some(()) = asking.next() => continue,
+                Some(()) = asking.open.next() => continue,
             };
             match step {
                 Step::Done(reply) => return reply,
@@ -120,17 +148,14 @@ impl Rounds<'_> {
                         self.agent.notify("notifications/message", params).await;
                     }
                 }
-                Step::Aside(Aside::Ask { method, params, mut answer }) => match self.agent.era {
+                Step::Aside(Aside::Ask { method, params, answer }) => match self.agent.era {
                     _ if !self.agent.can_answer(&method, &params) => {
                         drop(answer.send(cannot_answer(&method)))
                     }
                     Era::Modern => return self.park(exchange, Question { method, params, answer }),
-                    Era::Legacy => asking.push(async move {
-                        tokio::select! {
-                            reply = self.agent.ask(&method, params) => drop(answer.send(reply)),
-                            () = answer.closed() => {}
-                        }
-                    }),
+                    Era::Legacy => asking
+                        .open
+                        .push(put(self.agent.clone(), Question { method, params, answer }).boxed()),
                 },
             }
         }
@@ -249,6 +274,13 @@ impl Rounds<'_> {
                 "make the call from an agent that can give it",
             )),
         }
+    }
+
+    /// Whose call the server's questions are taken to be. Stateless callers share a session, but
+    /// are strangers to each other.
+    fn owner(&self) -> SessionId {
+        let caller = &self.cleared.call().caller;
+        if caller.stateless { Uuid::new_v4().to_string().into() } else { caller.session.clone() }
     }
 
     /// Whether the workspace stands in for the agent's own roots.

@@ -47,6 +47,7 @@ pub(super) struct State {
     /// Kept while the server is stopped or failing, so that its tools stay listed.
     pub catalog: Option<(Arc<Catalog>, Digest)>,
     pub listed_at: Instant,
+    called_at: Instant,
     /// How many list changes were announced, and how many the catalog reflects.
     pub announced: u64,
     pub reflected: u64,
@@ -73,6 +74,7 @@ pub(super) enum Phase {
     Running(Arc<Connection>),
     Failed {
         retry_at: Instant,
+        /// Whether it took so long to fail that nobody should wait for another try.
         was_late: bool,
     },
     Retired,
@@ -110,6 +112,7 @@ impl Instance {
             phase: Phase::Unknown,
             catalog: None,
             listed_at: now,
+            called_at: now,
             announced: 0,
             reflected: 0,
             failure: None,
@@ -145,23 +148,30 @@ impl Instance {
             {
                 self.start(&mut state, if was_late { Phase::Late } else { Phase::Starting });
             }
-            Phase::Running(_)
-                if is_use && state.listed_at.elapsed() > SILENT_LISTS_AGE && state.is_silent() =>
-            {
-                state.announced = state.reflected + 1;
-                self.wake.notify_one();
-            }
+
             _ => {}
+        }
+    }
+
+    /// Has the lists read again if the server would not say that they changed. One that is in a
+    /// call may be unable to answer, and nobody should wait for that.
+    pub(super) fn doubt_lists(&self) {
+        let mut state = self.state.lock();
+        let is_free = matches!(&state.phase, Phase::Running(connection) if !connection.is_busy());
+        let may_be_old =
+            state.called_at > state.listed_at || state.listed_at.elapsed() > SILENT_LISTS_AGE;
+        if is_free && may_be_old && state.is_silent() {
+            state.announced = state.reflected + 1;
+            self.wake.notify_one();
         }
     }
 
     /// Starts the server if need be. What comes back was read from this very connection.
     pub async fn connect(self: &Arc<Self>) -> Result<Live> {
-        let (mut version, refresh_until) =
-            (self.context.version.subscribe(), Instant::now() + REFRESH_WAIT);
+        let refresh_until = Instant::now() + REFRESH_WAIT;
         let mut has_waited = false;
         loop {
-            version.mark_unchanged();
+            let changed = self.context.changed.notified();
             let look_again_at = {
                 let mut state = self.state.lock();
                 let now = Instant::now();
@@ -203,7 +213,7 @@ impl Instance {
                 }
             };
             tokio::select! {
-                _ = version.changed() => {}
+                () = changed => {}
                 () = tokio::time::sleep_until(look_again_at.unwrap_or(refresh_until)), if look_again_at.is_some() => {}
             }
         }
@@ -224,12 +234,10 @@ impl Instance {
 
     /// Keeps the server from being stopped as idle while the session lives.
     pub fn hold_for(&self, session: &Arc<Session>) {
+        let mut state = self.state.lock();
+        state.called_at = Instant::now();
         if !session.ended.is_cancelled() {
-            self.state
-                .lock()
-                .users
-                .entry(session.id.clone())
-                .or_insert_with(|| Arc::downgrade(session));
+            state.users.entry(session.id.clone()).or_insert_with(|| Arc::downgrade(session));
         }
     }
 
@@ -338,7 +346,7 @@ impl Instance {
 
     pub(super) fn announce(&self, state: &mut State) {
         state.changed_at = Instant::now();
-        self.context.version.send_modify(|version| *version += 1);
+        self.context.announce();
         self.context.tools.changes.publish(Change::Server(self.label.clone()));
     }
 

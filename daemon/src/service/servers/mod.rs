@@ -20,7 +20,7 @@ use gatepost_proto::{
 pub use instance::{Instance, Live};
 use log::Log;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Configuration, changes::Changes, secrets::Secrets, send::Sender, sessions::Session};
@@ -54,8 +54,17 @@ struct Context {
     tools: Tools,
     /// Rises whenever any instance or the config changes.
     version: watch::Sender<u64>,
+    /// The same news, for calls: it wakes them in the order in which they came.
+    changed: Notify,
     tasks: TaskTracker,
     stop: CancellationToken,
+}
+
+impl Context {
+    fn announce(&self) {
+        self.version.send_modify(|version| *version += 1);
+        self.changed.notify_waiters();
+    }
 }
 
 /// Who shares an instance.
@@ -87,6 +96,7 @@ impl Servers {
         let context = Context {
             tools,
             version: watch::Sender::new(0),
+            changed: Notify::new(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         };
@@ -175,7 +185,7 @@ impl Servers {
             });
             current.is_some()
         });
-        self.context.version.send_modify(|version| *version += 1);
+        self.context.announce();
         async move {
             drop(futures::future::join_all(ending.iter().map(CancellationToken::cancelled)).await)
         }

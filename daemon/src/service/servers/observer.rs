@@ -43,6 +43,14 @@ impl Observer for InstanceObserver {
         }
     }
 
+    fn elicitation_completed(&self, session: &SessionId, params: Payload) {
+        let user = self
+            .0
+            .upgrade()
+            .and_then(|instance| instance.state.lock().users.get(session)?.upgrade());
+        user.inspect(|session| session.tell(Notice::ElicitationCompleted(params)));
+    }
+
     fn noise(&self, line: &str) {
         self.0.upgrade().inspect(|instance| instance.log.push(line));
     }

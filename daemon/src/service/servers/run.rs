@@ -28,6 +28,7 @@ use crate::{
 
 /// Long enough for `npx` to download a server.
 const LATEST_JOIN: Duration = Duration::from_secs(5 * 60);
+const SLOW_FAILURE: Duration = Duration::from_secs(3);
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -41,6 +42,7 @@ pub struct Run {
     instance: Arc<Instance>,
     definition: Arc<Definition>,
     handle: RunHandle,
+    began: Instant,
     process: Option<Process>,
     stderr: Option<AbortOnDropHandle<()>>,
 }
@@ -58,7 +60,7 @@ impl Run {
         definition: Arc<Definition>,
         handle: RunHandle,
     ) -> Self {
-        Self { instance, definition, handle, process: None, stderr: None }
+        Self { instance, definition, handle, began: Instant::now(), process: None, stderr: None }
     }
 
     pub(super) async fn run(mut self, previous: RunHandle, restore: bool) {
@@ -235,7 +237,14 @@ impl Run {
                 None => Err(Error::internal("an embedded server without a factory")),
             },
         };
-        dial.pipe(pipe.map_err(|error| Failed { error, try_era: None })?).await
+        let greeting = dial.pipe(pipe.map_err(|error| Failed { error, try_era: None })?);
+        tokio::select! {
+            greeted = greeting => greeted,
+            // Something that it started may hold its output open.
+            () = exited(&mut self.process) => {
+                Err(Failed { error: dial.closed(), try_era: era.is_none().then_some(Era::Legacy) })
+            }
+        }
     }
 
     async fn spawn(&mut self, command: &str) -> Result<Pipe> {
@@ -290,13 +299,7 @@ impl Run {
     async fn serve(&mut self, attached: Attached) {
         let Attached { connection, running, _listening } = attached;
         let (started_at, mut process) = (Instant::now(), self.process.take());
-        let exited = async {
-            match &mut process {
-                Some(process) => process.exited().await,
-                None => future::pending().await,
-            }
-            sleep(DRAIN).await;
-        };
+
         let finished_calls = async {
             self.handle.replaced.cancelled().await;
             while connection.is_busy() {
@@ -307,7 +310,7 @@ impl Run {
             biased;
             () = self.handle.stop.cancelled() => false,
             () = running.closed() => true,
-            () = exited => true,
+            () = exited(&mut process) => true,
             () = finished_calls => false,
             () = self.tend(&connection) => false,
         };
@@ -404,7 +407,9 @@ impl Run {
                 state.phase = Phase::Stopped;
                 return;
             }
-            let was_late = matches!(state.phase, Phase::Late);
+            let was_slow =
+                matches!(state.phase, Phase::Starting) && self.began.elapsed() > SLOW_FAILURE;
+            let was_late = matches!(state.phase, Phase::Late) || was_slow && !is_mendable;
             (state.phase, state.failure) =
                 (Phase::Failed { retry_at: Instant::now() + pause, was_late }, Some(error));
         });
@@ -419,6 +424,14 @@ impl Run {
     fn update(&self, change: impl FnOnce(&mut State)) {
         update(&self.instance, &self.handle, change);
     }
+}
+
+async fn exited(process: &mut Option<Process>) {
+    match process {
+        Some(process) => process.exited().await,
+        None => future::pending().await,
+    }
+    sleep(DRAIN).await;
 }
 
 /// A run that was replaced changes nothing.

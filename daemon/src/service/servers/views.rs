@@ -43,6 +43,12 @@ impl Servers {
         self.view_of(&instances, session)
     }
 
+    /// The view for a request that lists.
+    pub async fn listing(&self, session: &Arc<Session>) -> Arc<View> {
+        self.of_session(session).iter().for_each(|instance| instance.doubt_lists());
+        self.settle(session, |_| None).await
+    }
+
     /// The view once every server is attached or skipped, or as soon as `owner` finds in it a
     /// server that none of the undecided ones could displace.
     pub async fn settle(
@@ -50,10 +56,10 @@ impl Servers {
         session: &Arc<Session>,
         owner: impl Fn(&View) -> Option<Name>,
     ) -> Arc<View> {
-        let (mut version, refresh_until) = (self.version(), Instant::now() + REFRESH_WAIT);
+        let refresh_until = Instant::now() + REFRESH_WAIT;
         self.of_session(session).iter().for_each(|instance| instance.prepare(true));
         loop {
-            version.mark_unchanged();
+            let changed = self.context.changed.notified();
             let instances = self.of_session(session);
             instances.iter().for_each(|instance| instance.prepare(false));
             let view = self.view_of(&instances, session);
@@ -65,7 +71,7 @@ impl Servers {
             }
             // Each undecided state ends by a timeout of its own.
             tokio::select! {
-                _ = version.changed() => {}
+                () = changed => {}
                 () = tokio::time::sleep_until(refresh_until), if patient => {}
             }
         }

@@ -12,7 +12,7 @@ use crate::{
     },
     oauth::{self, ClientKey, Clues, Dpop, Failure, Metadata, Net, Provider, Reach, TokenEndpoint},
     service::secrets::Secrets,
-    store::{Row, Store},
+    store::Store,
 };
 
 pub struct Authorizer {
@@ -49,9 +49,10 @@ impl Authorizer {
         let root = definition.root().ok_or_else(|| Error::internal("a slot without a root"))?;
         self.store.prove().await?;
         let reach = Reach::of(&self.net, definition).await;
-        let challenge = match &setting.challenge {
-            Some(known) => Some(known.clone()),
-            None => oauth::probe(&reach, definition, root).await,
+        // A service says more to a request without a token than to one with a bad token.
+        let challenge = match (oauth::probe(&reach, definition, root).await, &setting.challenge) {
+            (Some(probed), Some(noted)) => Some(probed.completed_by(noted)),
+            (probed, noted) => probed.or_else(|| noted.clone()),
         };
         let hearsay = setting.ask.hearsay.clone().unwrap_or_default();
         let challenged_scopes = challenge
@@ -188,8 +189,7 @@ impl Authorizer {
             {
                 tracing::info!(%label, "signed out: the token endpoint {failure}");
                 if failure.rejects_client() {
-                    // If this fails, the next sign-in finds the client forgotten by itself.
-                    let _ = self.store.delete(&Row::registration(label, &old.source.issuer)).await;
+                    self.forget_client(label).await;
                 }
                 Err(RenewFailure::Rejected)
             }
@@ -199,36 +199,58 @@ impl Authorizer {
 
     async fn run_unattended(&self, setting: &Setting, grant: Grant) -> Result<TokenSet, Failure> {
         let definition = &setting.definition;
-        let oauth = &definition.settings.oauth;
-        let (endpoint, scopes) = if let Some(old) = setting.held.as_deref() {
-            let challenges = setting.challenge.iter().chain(&setting.ask.hearsay);
-            let challenged: Vec<String> =
-                challenges.flat_map(|challenge| challenge.scopes.clone()).collect();
-            let wishes = Wishes {
-                configured: &oauth.scopes,
-                challenged: &challenged,
-                advertised: &[],
-                held: Some(old),
-            };
-            (self.endpoint(definition, old.source.clone()).await?, wishes.choose(grant, &[]))
-        } else {
-            let found = self.find_provider(setting).await?;
+        let Some(old) = setting.held.as_deref() else {
+            let (endpoint, scopes) = self.find_endpoint(setting, grant).await?;
+            return self.run_grant(definition, &endpoint, &scopes).await;
+        };
+        let challenges = setting.challenge.iter().chain(&setting.ask.hearsay);
+        let challenged: Vec<String> =
+            challenges.flat_map(|challenge| challenge.scopes.clone()).collect();
+        let configured = &definition.settings.oauth.scopes;
+        let wishes =
+            Wishes { configured, challenged: &challenged, advertised: &[], held: Some(old) };
+        let endpoint = self.endpoint(definition, old.source.clone()).await?;
+        let failure = match self.run_grant(definition, &endpoint, &wishes.choose(grant, &[])).await
+        {
+            Err(failure @ (Failure::Refused(_) | Failure::Unreadable(_))) => failure,
+            other => return other,
+        };
+        // Nobody will ever sign in to this slot, so only this finds an endpoint that has moved.
+        match self.find_endpoint(setting, grant).await {
+            Ok((moved, scopes)) if moved.source.token_endpoint != old.source.token_endpoint => {
+                self.run_grant(definition, &moved, &scopes).await
+            }
+            _ => Err(failure),
+        }
+    }
 
-            let nobody =
-                Client { id: None, auth: ClientAuth::None, registered: false, secret: None };
-            let client =
-                Self::configured_client(definition, &found.provider.metadata).unwrap_or(nobody);
-            (
-                self.endpoint_of(definition, &found, grant, client).await?,
-                found.scopes(setting, grant),
-            )
-        };
-        let assertion = match (grant, &oauth.assertion) {
-            (Grant::ClientCredentials, _) => return endpoint.client_credentials(&scopes).await,
+    async fn find_endpoint(
+        &self,
+        setting: &Setting,
+        grant: Grant,
+    ) -> Result<(TokenEndpoint, Vec<String>)> {
+        let (definition, found) = (&setting.definition, self.find_provider(setting).await?);
+        let nobody = Client { id: None, auth: ClientAuth::None, registered: false, secret: None };
+        let client =
+            Self::configured_client(definition, &found.provider.metadata).unwrap_or(nobody);
+        Ok((
+            self.endpoint_of(definition, &found, grant, client).await?,
+            found.scopes(setting, grant),
+        ))
+    }
+
+    async fn run_grant(
+        &self,
+        definition: &Definition,
+        endpoint: &TokenEndpoint,
+        scopes: &[String],
+    ) -> Result<TokenSet, Failure> {
+        let assertion = match (endpoint.source.grant, &definition.settings.oauth.assertion) {
+            (Grant::ClientCredentials, _) => return endpoint.client_credentials(scopes).await,
             (Grant::JwtBearer, Some(assertion)) => self.secrets.fill(assertion).await?,
-            _ => self.identity_assertion(definition, &endpoint, &scopes).await?,
+            _ => self.identity_assertion(definition, endpoint, scopes).await?,
         };
-        endpoint.jwt_bearer(&assertion, &scopes).await
+        endpoint.jwt_bearer(&assertion, scopes).await
     }
 
     async fn identity_assertion(

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::{Authorizer, authorizer::Found};
 use crate::{
     domain::{Challenge, Definition, Registration, TokenSet},
-    oauth::{self, CodeFlow, DeviceFlow, Paste, RedirectListener, TokenEndpoint},
+    oauth::{self, CodeFlow, DeviceFlow, Failure, Paste, RedirectListener, TokenEndpoint},
     store::Row,
 };
 
@@ -61,7 +61,7 @@ impl Authorizer {
         let found = self.find_provider(&setting).await?;
         let grant = found.provider.metadata.choose_grant(&label, wanted, !ask.no_browser)?;
         let scopes = found.scopes(&setting, grant);
-        let (endpoint, listener) = self.client_for(&setting, &found, grant, &scopes).await?;
+        let (mut endpoint, listener) = self.client_for(&setting, &found, grant, &scopes).await?;
 
         let (outcome, (pastes, pasted)) = (watch::Sender::new(None), mpsc::channel(4));
         let consent = |url: String, user_code: Option<String>, lasts| Consent {
@@ -93,9 +93,13 @@ impl Authorizer {
             };
             return Ok(Prepared { consent, outcome, pastes, finish: finish.boxed() });
         }
-        let flow = DeviceFlow::begin(&found.provider, &endpoint, scopes)
-            .await
-            .map_err(|failure| failure.into_error(&label))?;
+        let mut flow = DeviceFlow::begin(&found.provider, &endpoint, scopes.clone()).await;
+        if endpoint.source.client.registered && flow.as_ref().is_err_and(Failure::rejects_client) {
+            self.forget_client(&label).await;
+            (endpoint, _) = self.client_for(&setting, &found, grant, &scopes).await?;
+            flow = DeviceFlow::begin(&found.provider, &endpoint, scopes).await;
+        }
+        let flow = flow.map_err(|failure| failure.into_error(&label))?;
         let (lasts, too_late) = match flow.lifetime.filter(|lifetime| *lifetime <= patience.get()) {
             Some(lifetime) => (lifetime, DeviceFlow::expired(&label)),
             None => (patience.get(), timed_out(&label, patience)),
@@ -105,6 +109,11 @@ impl Authorizer {
             timeout(lasts, flow.finish(&label, &endpoint)).await.unwrap_or(Err(too_late))
         };
         Ok(Prepared { consent, outcome, pastes, finish: finish.boxed() })
+    }
+
+    /// Makes the next sign-in register anew. If this fails, that one finds out for itself.
+    pub(super) async fn forget_client(&self, label: &Name) {
+        let _ = self.store.delete(&Row::registration(label, "")).await;
     }
 
     /// The client to sign in as: the configured one, the remembered one, the metadata document,

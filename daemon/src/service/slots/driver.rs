@@ -25,6 +25,8 @@ use crate::{
 };
 
 const SAVE_RETRY: Duration = Duration::from_secs(2);
+/// Far longer than a healthy provider takes, and far shorter than a stale token has left.
+const RENEWAL_PATIENCE: Duration = Duration::from_secs(5);
 const REMEMBERED_CONSENTS: usize = 8;
 
 type Reply<T> = oneshot::Sender<Result<T>>;
@@ -67,6 +69,10 @@ pub struct Driver {
     revocations: JoinSet<()>,
     consent_task: Option<(Generation, JoinHandle<ConsentStep>)>,
     outcome: Option<watch::Sender<Option<Result<()>>>>,
+    /// Whether the owner has asked for the pending consent, and so has been to its page.
+    is_attended: bool,
+    /// When those who wait for a refresh are given the old token, if it is still valid.
+    patience_ends: Option<Instant>,
     /// What the command in hand brought along for the effects that it causes.
     ask: Ask,
     logout: Option<Reply<LoggedOut>>,
@@ -92,6 +98,8 @@ impl Driver {
             revocations: JoinSet::new(),
             consent_task: None,
             outcome: None,
+            is_attended: false,
+            patience_ends: None,
             ask: Ask::default(),
             logout: None,
         }
@@ -109,6 +117,11 @@ impl Driver {
                 () = stop.cancelled() => break,
                 () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {
                     self.save(self.machine.held().cloned()).await;
+                }
+                () = tokio::time::sleep_until(self.patience_ends.unwrap_or_else(Instant::now)), if self.patience_ends.is_some() => {
+                    self.patience_ends = None;
+                    let effects = self.machine.serve_old_token(Timestamp::now());
+                    self.apply(effects).await;
                 }
                 Some(command) = commands.recv() => self.obey(command, &mut commands).await,
             }
@@ -168,7 +181,12 @@ impl Driver {
             }
             (Command::Token { rejection, hearsay, reply, .. }, _) => {
                 self.ask = Ask { hearsay, ..Ask::default() };
-                self.machine.want_token(reply, rejection, Timestamp::now())
+                let effects = self.machine.want_token(reply, rejection, Timestamp::now());
+                if effects.is_empty() && self.patience_ends.is_none() {
+                    self.machine.serve_old_token(Timestamp::now())
+                } else {
+                    effects
+                }
             }
             (Command::Start { ask, reply }, _) => {
                 let differs = |consent: &Consent| {
@@ -179,6 +197,7 @@ impl Driver {
                 } else {
                     Vec::new()
                 };
+                self.is_attended |= ask.by_owner;
                 self.ask = ask;
                 effects.extend(self.machine.start_consent(reply));
                 effects
@@ -220,7 +239,10 @@ impl Driver {
             return drop(reply.send(Err(locked.clone())));
         }
         (self.logout, self.loaded) = (Some(reply), true);
-        self.published.lock().step_ups = 0;
+        {
+            let mut published = self.published.lock();
+            (published.step_ups, published.challenge) = (0, None);
+        }
         let effects = self.machine.logout();
         self.apply(effects).await;
         if let Some(reply) = self.logout.take() {
@@ -234,6 +256,7 @@ impl Driver {
 
     async fn renewed(&mut self, generation: Generation, result: Result<TokenSet, RenewFailure>) {
         let effects = self.machine.renewed(generation, result, Timestamp::now());
+        self.patience_ends.take_if(|_| self.renewals.is_empty());
         self.apply(effects).await;
     }
 
@@ -272,6 +295,7 @@ impl Driver {
                 Effect::AccountChanged => self.account_changed().await,
                 Effect::CloseConsent(outcome) => self.close_consent(outcome).await,
                 Effect::Renew { generation, old } => {
+                    self.patience_ends = Some(Instant::now() + RENEWAL_PATIENCE);
                     let (context, setting) = (self.context.clone(), self.setting(old));
                     self.renewals.spawn(async move {
                         (generation, context.authorizer.renew(&setting).await)
@@ -342,8 +366,15 @@ impl Driver {
             task.abort();
             let _ = task.await;
         }
+        let (label, was_attended) =
+            (self.definition.label.clone(), std::mem::take(&mut self.is_attended));
         let Some(sender) = self.outcome.take() else { return };
-        let label = self.definition.label.clone();
+        // The person may have been stuck on the page of a provider that has forgotten the client.
+        if was_attended
+            && outcome.as_ref().is_err_and(|error| error.code != ErrorCode::ConsentRefused)
+        {
+            self.context.authorizer.forget_client(&label).await;
+        }
         tracing::info!(%label, failure = ?outcome.as_ref().err().map(|error| error.code), "the sign-in ended");
         let mut published = self.published.lock();
         if outcome.is_ok()

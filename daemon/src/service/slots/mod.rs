@@ -212,6 +212,7 @@ impl Slots {
             Err(error) => status.warning = Some(error.message),
             Ok(stored) if stored || status.token.is_some() => status.state = SlotState::SignedIn,
             Ok(_) if asking => status.state = SlotState::AwaitingConsent,
+            Ok(_) if definition.has_key_header() => status.state = SlotState::Static,
             Ok(_) => {}
         }
         Some(status)

@@ -1,0 +1,82 @@
+//! Whether a listed item is well formed. Clients check a list as a whole, so one server's bad
+//! tool would cost an agent the tools of all.
+
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    json::{self, Object},
+    message::List,
+};
+
+const TEXTS: [&str; 4] = ["name", "title", "description", "mimeType"];
+const OBJECTS: [&str; 5] = ["inputSchema", "outputSchema", "annotations", "execution", "_meta"];
+const LISTS: [&str; 2] = ["icons", "arguments"];
+const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+
+/// The item, if it is well formed. Some servers write null for a member that is absent, and such
+/// members are taken out.
+pub fn fit_to_list(list: List, definition: &RawValue) -> Option<Box<RawValue>> {
+    json::check_unambiguous(definition).ok()?;
+    let mut item = Object::parse(definition)?;
+    let mut is_edited = drop_nulls(&mut item, &[&TEXTS[..], &OBJECTS, &LISTS].concat());
+    if let Some(mut annotations) = item.get("annotations").and_then(Object::parse)
+        && drop_nulls(&mut annotations, &[&HINTS[..], &TEXTS].concat())
+    {
+        let annotations = annotations.to_raw();
+        item.set("annotations", annotations);
+        is_edited = true;
+    }
+
+    let annotations = item.get("annotations").and_then(Object::parse).unwrap_or_default();
+    let is_sound = item.get("name").is_some()
+        && start_with(&item, &TEXTS, &['"'])
+        && start_with(&item, &OBJECTS, &['{'])
+        && start_with(&item, &LISTS, &['['])
+        && start_with(&annotations, &TEXTS, &['"'])
+        && start_with(&annotations, &HINTS, &['t', 'f'])
+        && (list != List::Tools || has_sound_schemas(&item));
+    is_sound.then(|| if is_edited { item.to_raw() } else { definition.to_owned() })
+}
+
+fn drop_nulls(object: &mut Object<'_>, members: &[&str]) -> bool {
+    let is_null = |member: &&&str| object.get(member).is_some_and(|value| value.get() == "null");
+    let nulls: Vec<&&str> = members.iter().filter(is_null).collect();
+    nulls.iter().for_each(|member| object.remove(member));
+    !nulls.is_empty()
+}
+
+/// The first character of a JSON value gives its type.
+fn start_with(object: &Object<'_>, members: &[&str], starts: &[char]) -> bool {
+    members
+        .iter()
+        .filter_map(|member| object.get(member))
+        .all(|value| value.get().starts_with(starts))
+}
+
+fn has_sound_schemas(tool: &Object<'_>) -> bool {
+    let schema = |member: &str| tool.get(member).and_then(Object::parse);
+    let is_sound = |schema: &Object<'_>| {
+        start_with(schema, &["properties"], &['{'])
+            && (schema.get("required").is_none()
+                || schema.read::<Vec<String>>("required").is_some())
+    };
+    let takes_object = |schema: &Object<'_>| {
+        schema.get("type").is_none() || schema.read::<&str>("type") == Some("object")
+    };
+    // Clients compile every output schema as they list.
+    let output: Value = tool.read("outputSchema").unwrap_or_default();
+    schema("inputSchema").is_some_and(|input| is_sound(&input) && takes_object(&input))
+        && schema("outputSchema").is_none_or(|output| is_sound(&output))
+        && references_resolve(&output, &output)
+}
+
+fn references_resolve(root: &Value, part: &Value) -> bool {
+    let pointer = part["$ref"].as_str().and_then(|reference| reference.strip_prefix("#/"));
+    let resolves = pointer.is_none_or(|pointer| {
+        let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
+        root.pointer(&format!("/{pointer}")).is_some()
+    });
+    let members = part.as_object().into_iter().flat_map(|members| members.values());
+    let mut inner = members.chain(part.as_array().into_iter().flatten());
+    resolves && inner.all(|inner| references_resolve(root, inner))
+}
