@@ -39,6 +39,8 @@ pub struct Instance {
     pub(super) state: Mutex<State>,
     /// Tells the run that the lists are stale or that a user has left.
     pub(super) wake: Notify,
+/// Keeps the calls that wait for a start in their order.
+queue: tokio::sync::Mutex<()>,
 }
 
 pub(super) struct State {
@@ -53,7 +55,8 @@ pub(super) struct State {
     pub reflected: u64,
     /// Why the last start failed.
     pub failure: Option<Error>,
-    pub era: Option<Era>,
+    pub failures: u64,
+pub era: Option<Era>,
     pub backoff: Backoff,
     pub run: RunHandle,
     /// The sessions that have called it, and whose state it may hold.
@@ -116,8 +119,7 @@ impl Instance {
             announced: 0,
             reflected: 0,
             failure: None,
-            era: None,
-            backoff: Backoff::default(),
+            failures: 0, era: None, backoff: Backoff::default(),
             run,
             users: HashMap::new(),
             last_used: now,
@@ -131,7 +133,7 @@ impl Instance {
             owner,
             log,
             state: state.into(),
-            wake: Notify::new(),
+            wake: Notify::new(), queue: Default::default(),
         })
     }
 
@@ -169,7 +171,10 @@ impl Instance {
     /// Starts the server if need be. What comes back was read from this very connection.
     pub async fn connect(self: &Arc<Self>) -> Result<Live> {
         let refresh_until = Instant::now() + REFRESH_WAIT;
-        let mut has_waited = false;
+        let failures = self.state.lock().failures;
+        let _turn = self.queue.lock().await;
+        // Those who queued behind a start that failed share its failure.
+        let mut has_waited = self.state.lock().failures != failures;
         loop {
             let changed = self.context.changed.notified();
             let look_again_at = {

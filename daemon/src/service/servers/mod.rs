@@ -54,7 +54,7 @@ struct Context {
     tools: Tools,
     /// Rises whenever any instance or the config changes.
     version: watch::Sender<u64>,
-    /// The same news, for calls: it wakes them in the order in which they came.
+    /// The same news, for those who look at the state themselves.
     changed: Notify,
     tasks: TaskTracker,
     stop: CancellationToken,

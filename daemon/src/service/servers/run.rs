@@ -407,7 +407,8 @@ impl Run {
                 state.phase = Phase::Stopped;
                 return;
             }
-            let was_slow =
+            state.failures += 1;
+let was_slow =
                 matches!(state.phase, Phase::Starting) && self.began.elapsed() > SLOW_FAILURE;
             let was_late = matches!(state.phase, Phase::Late) || was_slow && !is_mendable;
             (state.phase, state.failure) =
