@@ -150,7 +150,7 @@ fn the_event_stream_is_a_snapshot_and_then_changes() {
     let call = home.start(&["call", "kit/echo"]);
     let (first, watch) = (home.approval(), home.start(&["watch", "--json"]));
     wait_until("the snapshot", || watch.stdout().ends_with('\n'));
-    let socket = string(&home.json("status")["profiles"][0]["socket"]);
+    let socket = home.socket_of("default");
     let mut outsider = gatepost_client::Agent::at(socket).events(None).unwrap();
     assert_lacks(format!("{:?}", outsider.next().unwrap()), &first);
 

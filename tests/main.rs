@@ -2,12 +2,12 @@
 
 mod harness;
 
-mod approvals;
 mod conformance;
 mod daemon;
 mod keyring;
 mod main_job;
 mod oauth;
+mod policy;
 mod real_providers;
 mod real_servers;
 mod relay;

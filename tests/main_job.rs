@@ -126,6 +126,10 @@ fn nothing_on_the_agent_socket_approves_a_call_or_adds_a_server() {
         ("/v1/labels/kit", ""),
         ("/v1/rules", &rule),
         ("/v1/pending", ""),
+        ("/v1/audit", ""),
+        ("/v1/profiles", r#"{"name":"more"}"#),
+        ("/v1/profiles/default", r#"{"forward":true}"#),
+        ("/v1/labels/kit/classes", r#"{"tools":[]}"#),
         ("/v1/status", ""),
         ("/v1/secrets/name", r#"{"value":"x"}"#),
         ("/v1/slots/kit", ""),
@@ -135,11 +139,16 @@ fn nothing_on_the_agent_socket_approves_a_call_or_adds_a_server() {
         ("/v1/reload", ""),
         ("/v1/shutdown", ""),
     ] {
-        for method in ["GET", "POST", "PUT", "DELETE"] {
+        for method in ["GET", "POST", "PUT", "PATCH", "DELETE"] {
             let status = api.send(method, path, &[], body).status;
             assert!([404, 405].contains(&status), "{method} {path}: {status}");
         }
     }
+    let session = string(&home.approvals(1)[0]["session"]);
+    assert_eq!(
+        api.post(&format!("/v1/sessions/{session}/approvals/{id}/approve"), json!({})).status,
+        403
+    );
     let mut agent = Agent::legacy(&home);
     assert_eq!(agent.request("gatepost/approve", json!({ "id": id }))["error"]["code"], -32601);
     assert_eq!((home.approval(), home.config(), server.calls()), (id, config, 0));

@@ -1,8 +1,8 @@
 use std::{env, io::BufReader, path::PathBuf};
 
 use gatepost_proto::{
-    Acquire, Error, Hello, Name, NewSession, Places, Result, Session, Token, TokenRequest,
-    ToolCall, Tools, header,
+    Acquire, Approve, Deny, Error, ErrorCode, Hello, HostCall, Name, NewSession, Places, Result,
+    Session, Tighten, Token, TokenRequest, ToolCall, Tools, header,
 };
 use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::value::RawValue;
@@ -14,7 +14,7 @@ use crate::{
     socket::Socket,
 };
 
-/// A client of one profile's socket: it can ask, and cannot approve.
+/// A client of one profile's socket.
 #[derive(Debug, Clone)]
 pub struct Agent(Dialer);
 
@@ -74,6 +74,50 @@ impl Agent {
         self.0.post("/v1/sessions", options)
     }
 
+    /// A session in the current directory. If the profile was not granted that, or the daemon
+    /// cannot see it from outside a container, the session has no workspace.
+    pub(crate) fn open_session_here(&self, options: NewSession) -> Result<Session> {
+        match self.open_session(&NewSession { workspace: workspace(), ..options.clone() }) {
+            Err(error)
+                if matches!(error.code, ErrorCode::Forbidden | ErrorCode::InvalidRequest) =>
+            {
+                self.open_session(&options)
+            }
+            opened => opened,
+        }
+    }
+
+    pub fn tighten(&self, session: &str, by: &Tighten) -> Result<Session> {
+        self.0
+            .request(Method::PATCH, format!("/v1/sessions/{}", escaped(session)))
+            .json(by)?
+            .answer()
+    }
+
+    /// Asks the gate about one of the host's own tools. The host may run it if this succeeds.
+    pub fn check(&self, session: &str, call: &HostCall) -> Result<()> {
+        self.0
+            .request(Method::POST, format!("/v1/sessions/{}/checks", escaped(session)))
+            .json(call)?
+            .patient()
+            .answer()
+    }
+
+    /// Passes on the person's yes to one of the session's own calls, if the profile may.
+    pub fn forward_approve(&self, session: &str, approval: &str, answer: &Approve) -> Result<()> {
+        self.0.post(
+            format!("/v1/sessions/{}/approvals/{}/approve", escaped(session), escaped(approval)),
+            answer,
+        )
+    }
+
+    pub fn forward_deny(&self, session: &str, approval: &str, answer: &Deny) -> Result<()> {
+        self.0.post(
+            format!("/v1/sessions/{}/approvals/{}/deny", escaped(session), escaped(approval)),
+            answer,
+        )
+    }
+
     /// Withdraws the session's approvals and releases its servers.
     pub fn end_session(&self, id: &str) -> Result<()> {
         self.0.delete(format!("/v1/sessions/{}", escaped(id)))
@@ -121,8 +165,8 @@ impl Agent {
     }
 
     /// A new session as a stream of MCP lines. The session ends with the stream.
-    pub(crate) fn mcp(&self, options: &NewSession) -> Result<BufReader<Socket>> {
-        let path = format!("/v1/sessions/{}/mcp", escaped(&self.open_session(options)?.id));
+    pub(crate) fn mcp(&self, options: NewSession) -> Result<BufReader<Socket>> {
+        let path = format!("/v1/sessions/{}/mcp", escaped(&self.open_session_here(options)?.id));
         self.0.request(Method::GET, path).upgrade(header::MCP_UPGRADE)
     }
 
@@ -133,4 +177,9 @@ impl Agent {
 
 fn in_session(session: Option<&str>) -> String {
     session.map(|id| format!("?session={}", escaped(id))).unwrap_or_default()
+}
+
+/// The directory that this program runs in.
+pub(crate) fn workspace() -> Option<PathBuf> {
+    env::current_dir().ok().filter(|path| path.to_str().is_some())
 }

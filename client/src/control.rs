@@ -1,9 +1,13 @@
-use std::path::PathBuf;
+use std::{
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+};
 
 use gatepost_proto::{
-    AddLabel, Added, Approve, Deny, Endpoint, Hello, KeyFile, LoggedOut, Logs, Name, NewRule,
-    OpenEndpoint, PastedRedirect, Pending, Places, Result, Rule, Rules, Secret, SecretNames,
-    SecretValue, SlotStatus, Status,
+    AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Classes, Deny,
+    Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, NewRule, OpenEndpoint, PastedRedirect,
+    Pending, Places, ProfileSettings, ProfileStatus, Profiles, Result, Review, Rule, Rules, Secret,
+    SecretNames, SecretValue, SlotStatus, Status,
 };
 use http::Method;
 
@@ -82,7 +86,7 @@ impl Control {
     }
 
     /// Attaches the server first if its tools are not yet known.
-    pub fn allow(&self, rule: &NewRule) -> Result<Rule> {
+    pub fn make_rule(&self, rule: &NewRule) -> Result<Rule> {
         self.0.request(Method::POST, "/v1/rules").json(rule)?.patient().answer()
     }
 
@@ -92,6 +96,50 @@ impl Control {
 
     pub fn revoke_rule(&self, id: &str) -> Result<()> {
         self.0.delete(format!("/v1/rules/{}", escaped(id)))
+    }
+
+    /// A server's tools with their classes, and what its hints suggest.
+    pub fn review(&self, label: &Name, workspace: Option<&Path>) -> Result<Review> {
+        let query = query(&[("workspace", workspace)])?;
+        self.0
+            .request(Method::GET, format!("/v1/labels/{label}/classes?{query}"))
+            .patient()
+            .answer()
+    }
+
+    pub fn classify(&self, label: &Name, classes: &Classes) -> Result<Rules> {
+        self.0.post(format!("/v1/labels/{label}/classes"), classes)
+    }
+
+    pub fn profiles(&self) -> Result<Profiles> {
+        self.0.get("/v1/profiles")
+    }
+
+    pub fn add_profile(&self, request: &AddProfile) -> Result<ProfileStatus> {
+        self.0.post("/v1/profiles", request)
+    }
+
+    /// Changes the settings that are given, and no others.
+    pub fn change_profile(&self, name: &Name, settings: &ProfileSettings) -> Result<ProfileStatus> {
+        self.0.request(Method::PATCH, format!("/v1/profiles/{name}")).json(settings)?.answer()
+    }
+
+    pub fn remove_profile(&self, name: &Name) -> Result<()> {
+        self.0.delete(format!("/v1/profiles/{name}"))
+    }
+
+    pub fn audit(&self, filter: &AuditFilter) -> Result<AuditEntries> {
+        self.0.get(format!("/v1/audit?{}", query(filter)?))
+    }
+
+    /// The latest entries, and then each one as it is finished, until the daemon stops.
+    pub fn follow_audit(
+        &self,
+        filter: &AuditFilter,
+    ) -> Result<impl Iterator<Item = AuditEntry> + use<>> {
+        let request = self.0.request(Method::GET, format!("/v1/audit/follow?{}", query(filter)?));
+        let lines = BufReader::new(request.patient().stream()?).lines().map_while(|line| line.ok());
+        Ok(lines.filter_map(|line| serde_json::from_str(&line).ok()))
     }
 
     pub fn secrets(&self) -> Result<SecretNames> {
@@ -133,4 +181,8 @@ impl Control {
     pub fn shut_down(&self) -> Result<()> {
         self.0.request(Method::POST, "/v1/shutdown").answer()
     }
+}
+
+fn query(parameters: &impl serde::Serialize) -> Result<String> {
+    serde_urlencoded::to_string(parameters).map_err(Error::internal)
 }

@@ -16,6 +16,7 @@ use crate::{dial::Dialer, socket::Socket};
 const PATIENCE: Duration = Duration::from_secs(180);
 const MAX_HEAD_BYTES: u64 = 1024 * 1024;
 const MAX_HEADERS: usize = 256;
+const MAX_RESENDS: u32 = 2;
 
 /// The body of an answer, read as it arrives.
 pub struct Body(Box<dyn Read + Send>);
@@ -122,13 +123,26 @@ impl Request<'_> {
         }
         head.extend(b"\r\n");
 
-        let mut socket = self.dialer.connect()?;
-        socket.set_patience(self.patience).map_err(broken)?;
-        // A daemon that refuses a body stops reading it, and its answer says why.
-        let written = socket.write_all(&head).and_then(|()| socket.write_all(&self.body));
-        let mut rest = BufReader::new(socket);
-        let head = read_head(&mut rest).map_err(|cause| broken(written.err().unwrap_or(cause)))?;
-        Ok((head, rest))
+        let mut resends = 0;
+        loop {
+            let mut socket = self.dialer.connect()?;
+            socket.set_patience(self.patience).map_err(broken)?;
+            // A daemon that refuses a body stops reading it, and its answer says why.
+            let written = socket.write_all(&head).and_then(|()| socket.write_all(&self.body));
+            let mut rest = BufReader::new(socket);
+            let cause = match read_head(&mut rest) {
+                Ok(head) => return Ok((head, rest)),
+                Err(cause) => written.err().unwrap_or(cause),
+            };
+            // On a local socket these mean that the request was never read to its end, as by a
+            // daemon in the moment of its death. So it has not run, and may go to the next.
+            let is_unread =
+                matches!(cause.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe);
+            if !is_unread || resends == MAX_RESENDS {
+                return Err(broken(cause));
+            }
+            resends += 1;
+        }
     }
 }
 

@@ -18,7 +18,7 @@ impl Socket {
     /// Refuses a listener of another user, who would be told secrets and could invent answers.
     pub fn connect(path: &Path) -> io::Result<Self> {
         let stream = Stream::connect(path.to_fs_name::<GenericFilePath>()?)?;
-        if stream.peer_creds()?.euid() != Some(rustix::process::geteuid().as_raw()) {
+        if peer_uid(&stream)? != Some(rustix::process::geteuid().as_raw()) {
             return Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,
                 "another user is listening on it",
@@ -37,6 +37,19 @@ impl Socket {
         let Stream::UdSocket(stream) = &*self.0;
         stream.inner().shutdown(Shutdown::Write)
     }
+}
+
+/// interprocess takes a peer in another pid namespace, as the daemon is to a sandbox, for an error.
+#[cfg(target_os = "linux")]
+fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
+    use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+    let Stream::UdSocket(stream) = stream;
+    Ok(Some(getsockopt(stream.inner(), PeerCredentials)?.uid()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
+    Ok(stream.peer_creds()?.euid())
 }
 
 impl Read for Socket {

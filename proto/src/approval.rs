@@ -24,7 +24,18 @@ pub struct Approval {
     /// Members of the call other than its name, arguments and `_meta`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Arc<RawValue>>,
+    /// How the tool differs from when it was last allowed, classified or answered for the session.
+    #[serde(default)]
+    pub changes: Vec<ToolChange>,
     pub deadline: Timestamp,
+}
+
+/// One part of a tool's definition, before and after, as JSON text.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolChange {
+    pub part: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
 }
 
 /// How much harm a call can do, as the owner sees it.
@@ -35,7 +46,6 @@ pub enum Class {
     Read,
     Write,
     Destructive,
-    #[serde(other)]
     Unknown,
 }
 

@@ -45,6 +45,7 @@ pub enum ErrorCode {
     Denied,
     ApprovalPending,
     ApprovalExpired,
+    Unattended,
     Cancelled,
 
     ServerUnavailable,

@@ -2,13 +2,16 @@
 //! sockets are. This crate does no I/O.
 
 mod approval;
+mod audit;
 mod consent;
 mod endpoint;
 mod error;
 mod event;
+mod layout;
 mod name;
 mod period;
 mod places;
+mod profile;
 mod rule;
 mod secret;
 mod session;
@@ -17,7 +20,8 @@ mod status;
 pub mod text;
 mod token;
 
-pub use approval::{Approval, ApprovalOutcome, Approve, Class, Deny, Pending};
+pub use approval::{Approval, ApprovalOutcome, Approve, Class, Deny, Pending, ToolChange};
+pub use audit::{AuditEntries, AuditEntry, AuditFilter, AuditKind, Decider, Decision};
 pub use consent::{Consent, PastedRedirect, StartConsent};
 pub use endpoint::{Endpoint, OpenEndpoint};
 pub use error::{Error, ErrorBody, ErrorCode, Result};
@@ -25,13 +29,16 @@ pub use event::{Event, Snapshot};
 pub use name::Name;
 pub use period::Period;
 pub use places::Places;
-pub use rule::{NewRule, Rule, Rules};
+pub use profile::{AddProfile, ProfileSettings, ProfileStatus, Profiles, Selection};
+pub use rule::{Classes, Effect, NewRule, Review, ReviewedTool, Rule, Rules, ToolClass};
 pub use secret::{KeyFile, Secret, SecretNames, SecretValue};
-pub use session::{Mode, NewSession, Session, ShadowedTool, Tool, ToolCall, Tools};
+pub use session::{
+    HostCall, HostTool, Mode, NewSession, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
+};
 pub use settings::{AddLabel, Grant, LabelSettings, OAuthSettings, Share};
 pub use status::{
-    Added, DaemonStatus, Hello, Logs, ProfileStatus, ServerState, ServerStatus, SlotState,
-    SlotStatus, Status, TokenSummary,
+    Added, DaemonStatus, Hello, Logs, ServerState, ServerStatus, SlotState, SlotStatus, Status,
+    TokenSummary,
 };
 pub use token::{Acquire, LoggedOut, Token, TokenRequest};
 

@@ -12,6 +12,11 @@ const MAX_LENGTH: usize = 32;
 pub struct Name(Arc<str>);
 
 impl Name {
+    /// The label under which a host's own tools are asked about. No server can have it.
+    pub fn host() -> Self {
+        Self("host".into())
+    }
+
     /// The profile that always exists.
     pub fn default_profile() -> Self {
         Self("default".into())

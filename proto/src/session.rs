@@ -3,7 +3,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Name, Period, ServerStatus};
+use crate::{Class, Name, Period, ServerStatus};
 
 /// How freely calls run. The order is from the strictest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct NewSession {
     pub client: Option<String>,
     /// The project directory that the agent works in.
     pub workspace: Option<PathBuf>,
-    /// Only these servers. All if empty.
+    /// Only these servers and APIs. All of the profile's if empty.
     pub servers: Vec<Name>,
     /// Take no offence at a server that does not exist, as after a reconnect.
     pub skip_unknown: bool,
@@ -40,6 +40,33 @@ pub struct NewSession {
     pub mode: Option<Mode>,
     /// How long the session lasts with no request open.
     pub idle_timeout: Option<Period>,
+    /// The host's own tools. Each hides an MCP tool of the same name.
+    pub host_tools: Vec<HostTool>,
+}
+
+/// A tool that the host runs itself, and asks the gate about.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HostTool {
+    pub name: String,
+    pub class: Class,
+    pub description: Option<String>,
+}
+
+/// The body of `POST /v1/sessions/{id}/checks`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HostCall {
+    pub tool: String,
+    pub arguments: Option<Box<RawValue>>,
+}
+
+/// The body of `PATCH /v1/sessions/{id}`. What would loosen the session has no effect.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tighten {
+    pub mode: Option<Mode>,
+    pub servers: Option<Vec<Name>>,
 }
 
 /// An id that ties a client's calls and answers together.
@@ -66,12 +93,13 @@ pub struct Tool {
     pub server: Name,
     /// The server's own name for it.
     pub tool: String,
+    pub class: Class,
     pub description: Option<String>,
     /// The definition as the server gave it.
     pub definition: Arc<RawValue>,
 }
 
-/// A tool whose name an earlier server took.
+/// A tool whose name an earlier server, or the host, took.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ShadowedTool {
     pub server: Name,

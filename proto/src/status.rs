@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Grant, Mode, Name, ShadowedTool};
+use crate::{Error, Grant, Name, ProfileStatus, ShadowedTool};
 
 /// The answer to `GET /v1/hello`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,14 +33,11 @@ pub struct DaemonStatus {
     pub config: PathBuf,
     /// Why the file on disk is not the config in force.
     pub config_error: Option<Error>,
+    /// Why the audit log is only in memory for now.
+    pub audit_error: Option<Error>,
+    /// The files and URLs of the administrator's policy.
+    pub policies: Vec<String>,
     pub sessions: usize,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ProfileStatus {
-    pub name: Name,
-    pub mode: Mode,
-    pub socket: PathBuf,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -216,7 +216,20 @@ impl Home {
     }
 
     pub fn agent_api(&self) -> Web {
-        Web::on_socket(&string(&self.json("status")["profiles"][0]["socket"]))
+        self.profile_api("default")
+    }
+
+    pub fn profile_api(&self, profile: &str) -> Web {
+        Web::on_socket(&self.socket_of(profile))
+    }
+
+    pub fn socket_of(&self, profile: &str) -> String {
+        self.ok(&["profile", "socket", profile])
+    }
+
+    #[track_caller]
+    pub fn audit(&self, flags: &[&str]) -> Vec<Value> {
+        items(&parse(&self.ok(&[&["audit", "--json"], flags].concat()))["entries"]).to_vec()
     }
 
     pub fn control_api(&self) -> Web {

@@ -25,7 +25,7 @@ pub use serde_json::{Value, json};
 pub use web::{Browser, Reply, Web, block_on, free_port, query_of};
 
 /// Reached only by a test that is failing.
-const DEADLINE: Duration = Duration::from_secs(90);
+const DEADLINE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

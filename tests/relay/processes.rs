@@ -254,7 +254,8 @@ fn a_server_that_cleared_its_environment_is_still_found_after_a_kill() {
 #[test]
 fn a_server_that_has_closed_its_input_is_replaced() {
     let home = Home::new();
-    let kit = Fixture::allowed(&home, "kit", &[], &["--stubborn"]); home.ok(&["call", "kit/close_input"]);
+    let kit = Fixture::allowed(&home, "kit", &[], &["--stubborn"]);
+    home.ok(&["call", "kit/close_input"]);
     assert_has(home.fails(&["call", "kit/echo"], 1), "outcome unknown");
     assert_eq!((&*home.ok(&["call", "kit/echo"]), kit.living()), ("{}", 1));
 }
@@ -266,7 +267,8 @@ fn calls_reach_a_server_that_must_first_start_in_the_order_in_which_they_were_ma
     home.ok(&["daemon", "stop"]);
     let mut agent = Agent::legacy(&home);
     agent.tools();
-let calls: Vec<u64> = (0..30).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
+    let calls: Vec<u64> =
+        (0..30).map(|index| agent.begin("echo", json!({ "index": index }))).collect();
     calls.into_iter().for_each(|call| drop(agent.response(call)));
     let order = kit
         .heard("tools/call")

@@ -91,7 +91,7 @@ impl Bridge {
     fn connect(self: &Arc<Self>, agent: &Agent, link: &mut Link) -> Result<()> {
         // A server may have been removed since the agent was started.
         let source =
-            agent.mcp(&NewSession { skip_unknown: link.losses > 0, ..self.options.clone() })?;
+            agent.mcp(NewSession { skip_unknown: link.losses > 0, ..self.options.clone() })?;
         let (mut socket, bridge) = (source.get_ref().clone(), self.clone());
         let replay = self.ledger.lock().replay();
         thread::Builder::new().spawn(move || bridge.follow(source)).map_err(Error::internal)?;

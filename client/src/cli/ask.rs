@@ -6,58 +6,23 @@ use std::{
 };
 
 use gatepost_proto::{Approval, Approve, Deny, Error, Event, Result, text};
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
 
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, dial::given_socket};
 
-const DESCRIPTION_CHARS: usize = 300;
 pub const QUESTION: &str = "Run it? y = once, s = for this session, n [REASON] = no:";
 
 /// All of a call. Nothing that the server will get is shortened.
 pub fn describe(approval: &Approval) -> String {
     let Approval { id, server, tool, profile, .. } = approval;
-    let mut from = vec![format!("profile {profile}")];
+    let mut from = vec![format!("class {}", approval.class), format!("profile {profile}")];
     from.extend(approval.client.iter().map(|client| format!("client \"{client}\"")));
     from.extend(approval.workspace.iter().map(|path| format!("in {}", path.display())));
     from.push(format!("{} left", output::time_left(approval.deadline)));
 
     let mut lines = vec![format!("{id}  {server}/{tool}"), format!("  {}", from.join(", "))];
-    lines.extend(approval.description.iter().map(|description| {
-        let words: Vec<&str> = description.split_whitespace().collect();
-        format!("  the server says: {}", text::excerpt(&words.join(" "), DESCRIPTION_CHARS))
-    }));
-    lines.extend(members(&approval.arguments));
-    if let Some(extra) = &approval.extra {
-        lines.push("  beside its arguments:".to_owned());
-        lines.extend(members(extra));
-    }
+    lines.extend(approval.layout().iter().map(|line| format!("  {line}")));
     lines.iter().map(|line| text::visible(line)).collect::<Vec<_>>().join("\n")
-}
-
-/// A line for each member, as the JSON that it is. The lines of a longer text stand behind a
-/// bar, so that none can pass for another member.
-fn members(object: &RawValue) -> Vec<String> {
-    let flat = |value: &RawValue| value.get().replace(['\n', '\r', '\t'], " ");
-    let Ok(members) = serde_json::from_str::<IndexMap<String, &RawValue>>(object.get()) else {
-        return vec![format!("    {}", flat(object))];
-    };
-    if members.is_empty() {
-        return vec!["    (no arguments)".to_owned()];
-    }
-    let member = |(name, value): (&String, &&RawValue)| {
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-        let name = if is_plain { name.clone() } else { serde_json::json!(name).to_string() };
-        match serde_json::from_str::<String>(value.get()) {
-            Ok(text) if text.contains('\n') => {
-                let lines = text.split('\n').map(|line| format!("      | {line}"));
-                [format!("    {name}:")].into_iter().chain(lines).collect()
-            }
-            _ => vec![format!("    {name}: {}", flat(value))],
-        }
-    };
-    members.iter().flat_map(member).collect()
 }
 
 /// Sends the answer that the person typed. `false` if it was none of those offered.

@@ -1,11 +1,7 @@
 use clap::Args;
 use gatepost_proto::{Mode, Name, NewSession, Result};
 
-use super::{
-    output,
-    session::{AsAgent, in_workspace},
-    terminal, word,
-};
+use super::{output, session::AsAgent, terminal, word};
 use crate::bridge;
 
 #[derive(Args)]
@@ -29,8 +25,6 @@ impl Mcp {
             output::note("This speaks MCP on stdin and stdout, for an agent. Ctrl-D leaves.");
         }
         let Self { servers, prefix, mode, as_agent } = self;
-        let (agent, options) =
-            (as_agent.agent()?, NewSession { servers, prefix, mode, ..Default::default() });
-        in_workspace(options, |options| bridge::run(agent.clone(), options))
+        bridge::run(as_agent.agent()?, NewSession { servers, prefix, mode, ..Default::default() })
     }
 }

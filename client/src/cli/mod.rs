@@ -1,10 +1,12 @@
 //! The `gatepost` command line. Results go to stdout, everything else to stderr.
 
 mod add;
-mod allow;
+
 mod answer;
 mod ask;
+mod audit;
 mod call;
+mod classify;
 mod daemon;
 mod endpoint;
 mod fetch;
@@ -14,6 +16,8 @@ mod logs;
 mod mcp;
 mod output;
 mod pending;
+mod profile;
+mod rules;
 mod secret;
 mod session;
 mod status;
@@ -26,7 +30,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use gatepost_proto::{Error, ErrorCode, Result};
+use gatepost_proto::{Effect, Error, ErrorCode, Result};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::Control;
@@ -73,9 +77,18 @@ enum Command {
     /// Refuse a waiting call
     Deny(answer::Deny),
     /// Let matching tools run without asking
-    Allow(allow::Allow),
-    /// List or revoke the standing rules
-    Rules(allow::Rules),
+    Allow(rules::Make),
+    /// Refuse matching tools, those yet to come included
+    Block(rules::Make),
+    /// Say whether tools read, write or destroy, for the mode to go by
+    Classify(classify::Classify),
+    /// List or revoke the rules, classes and session answers
+    Rules(rules::Rules),
+    /// Give each agent its own socket and policy
+    #[command(subcommand)]
+    Profile(profile::Profile),
+    /// Show who called what, and who decided
+    Audit(audit::Audit),
     /// Keep values that settings name as ${secret:NAME}
     #[command(subcommand)]
     Secret(secret::Secret),
@@ -116,7 +129,11 @@ fn run(command: Command) -> Result<()> {
         Command::Pending(command) => command.run(),
         Command::Approve(command) => command.run(),
         Command::Deny(command) => command.run(),
-        Command::Allow(command) => command.run(),
+        Command::Allow(command) => command.run(Effect::Allow),
+        Command::Block(command) => command.run(Effect::Block),
+        Command::Classify(command) => command.run(),
+        Command::Profile(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Rules(command) => command.run(),
         Command::Secret(command) => command.run(),
         Command::Store(command) => command.run(),
@@ -132,7 +149,7 @@ fn exit_code(error: &Error) -> u8 {
     match error.code {
         InvalidRequest => 2,
         SignInRequired | ConsentRequired | InsufficientScope => 3,
-        Forbidden | Denied | ApprovalExpired | ConsentRefused => 4,
+        Forbidden | Denied | Unattended | ApprovalExpired | ConsentRefused => 4,
         _ if error.retryable => 5,
         _ => 1,
     }

@@ -89,3 +89,8 @@ pub fn time_left(deadline: Timestamp) -> String {
         seconds => format!("{} days", (seconds + 43_200) / 86_400),
     }
 }
+
+/// Compact JSON, even where a raw payload has line breaks.
+pub fn one_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default().replace(['\n', '\r', '\t'], " ")
+}

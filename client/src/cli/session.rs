@@ -1,11 +1,11 @@
 //! The flags and the session of the commands that act as an agent.
 
-use std::{env, path::PathBuf};
+use std::env;
 
 use clap::Args;
 use gatepost_proto::{Name, NewSession, Period, Result};
 
-use crate::{Agent, dial::given_socket};
+use crate::Agent;
 
 /// So that the session of a command that was killed does not linger.
 const IDLE_TIMEOUT: Period = Period::seconds(10);
@@ -21,11 +21,6 @@ impl AsAgent {
     pub fn agent(&self) -> Result<Agent> {
         self.profile.as_ref().map_or_else(Agent::from_env, Agent::of_profile)
     }
-}
-
-/// The directory that the command runs in.
-pub fn workspace() -> Option<PathBuf> {
-    env::current_dir().ok().filter(|path| path.to_str().is_some())
 }
 
 /// The session in `GATEPOST_SESSION`, or one that ends with the command.
@@ -45,7 +40,7 @@ impl CommandSession {
             idle_timeout: Some(IDLE_TIMEOUT),
             ..options
         };
-        let id = in_workspace(options, |options| agent.open_session(&options))?.id;
+        let id = agent.open_session_here(options)?.id;
         Ok(Self { agent, id, is_own: true })
     }
 }
@@ -56,19 +51,5 @@ impl Drop for CommandSession {
             // It expires by itself if this fails.
             let _ = self.agent.never_starting().end_session(&self.id);
         }
-    }
-}
-
-/// Opens a session in the current directory. In a container that directory may be one that the
-/// daemon cannot see, and the session then has none.
-pub fn in_workspace<T>(options: NewSession, open: impl Fn(NewSession) -> Result<T>) -> Result<T> {
-    match open(NewSession { workspace: workspace(), ..options.clone() }) {
-        Err(error)
-            if error.code == gatepost_proto::ErrorCode::InvalidRequest
-                && given_socket().is_some() =>
-        {
-            open(options)
-        }
-        opened => opened,
     }
 }

@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{Result, ServerState, ServerStatus, SlotState, SlotStatus};
 
-use super::{output, tools::warn_of_shadowed};
+use super::{output, profile, tools::warn_of_shadowed};
 use crate::Control;
 
 #[derive(Args)]
@@ -25,21 +25,19 @@ impl Status {
             output::counted(daemon.sessions, "session"),
             daemon.config.display()
         ))?;
-        let profiles = status.profiles.iter().map(|profile| {
-            vec![
-                profile.name.to_string(),
-                profile.mode.to_string(),
-                profile.socket.display().to_string(),
-            ]
-        });
+        daemon.policies.iter().try_for_each(|place| output::say(format!("policy {place}")))?;
         section("Servers", status.servers.iter().map(server).collect())?;
         section("Sign-ins", status.slots.iter().map(slot).collect())?;
-        section("Profiles", profiles.collect())?;
+        section("Profiles", status.profiles.iter().map(profile::row).collect())?;
 
         if status.servers.is_empty() && status.slots.is_empty() {
             output::note("\nNo servers yet. Add one with gatepost add LABEL -- COMMAND.");
         }
-        daemon.config_error.iter().for_each(|error| output::report("warning", error));
+        daemon
+            .config_error
+            .iter()
+            .chain(&daemon.audit_error)
+            .for_each(|error| output::report("warning", error));
         for slot in &status.slots {
             slot.warning
                 .iter()

@@ -1,5 +1,5 @@
 use clap::Args;
-use gatepost_proto::{Name, NewSession, Result, ShadowedTool, Tool, text};
+use gatepost_proto::{Class, Name, NewSession, Result, ShadowedTool, Tool, text};
 
 use super::{
     output,
@@ -34,11 +34,12 @@ impl Tools {
         if self.json {
             return output::json(&listed);
         }
+        let any_classified = listed.tools.iter().any(|tool| tool.class != Class::Unknown);
         let row = |tool: &Tool| {
-            let summary = tool.description.as_deref().and_then(|text| text.trim().lines().next());
             let mut row = vec![format!("{}/{}", tool.server, tool.tool)];
             row.extend(self.prefix.then(|| tool.name.clone()));
-            row.push(text::excerpt(summary.unwrap_or_default(), SUMMARY_CHARS));
+            row.extend(any_classified.then(|| tool.class.to_string()));
+            row.push(summary(&tool.description));
             row
         };
         if !listed.tools.is_empty() {
@@ -68,4 +69,9 @@ pub fn warn_of_shadowed(shadowed: &[ShadowedTool]) {
             names.join(", ")
         ));
     }
+}
+
+pub fn summary(description: &Option<String>) -> String {
+    let first_line = description.as_deref().and_then(|text| text.trim().lines().next());
+    text::excerpt(first_line.unwrap_or_default(), SUMMARY_CHARS)
 }

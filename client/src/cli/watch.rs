@@ -4,7 +4,11 @@ use clap::Args;
 use gatepost_proto::{Approval, Error, ErrorCode, Event, Result, text};
 use indexmap::IndexMap;
 
-use super::{ask, output, pending, terminal};
+use super::{
+    ask,
+    output::{self, one_line},
+    pending, terminal,
+};
 use crate::{Control, Events};
 
 #[derive(Args)]
@@ -112,11 +116,7 @@ fn lines(event: &Event, with_approvals: bool) -> Vec<String> {
     }
 }
 
-fn one_line(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default().replace(['\n', '\r', '\t'], " ")
-}
-
-fn stopped() -> Error {
-    let hint = "run gatepost watch again, which starts it";
+pub fn stopped() -> Error {
+    let hint = "run the command again, which starts it";
     Error::new(ErrorCode::DaemonUnavailable, "the daemon has stopped", hint).retryable()
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::{FromRef, Request, State},
+    middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
     routing::{any, get, post},
 };
 use gatepost_proto::{
-    Acquire, Consent, Error, ErrorCode, Hello, MAX_MESSAGE_BYTES, Name, NewSession, Result,
-    Session, StartConsent, Token, TokenRequest, ToolCall, Tools, header::MCP_UPGRADE,
+    Acquire, Approve, Consent, Deny, Error, ErrorCode, Hello, HostCall, MAX_MESSAGE_BYTES, Name,
+    NewSession, Result, Session, StartConsent, Tighten, Token, TokenRequest, ToolCall, Tools,
+    header::MCP_UPGRADE,
 };
 use http::{StatusCode, header};
 use hyper_util::rt::TokioIo;
@@ -23,12 +25,15 @@ use super::{
     wire::{self, Answer, Document, Parameters, Segment},
 };
 use crate::{
+    domain::call::Caller,
     mcp::downstream::serve_stream,
     service::{Audience, Hold, Services, SessionRelay},
 };
 
-const CAPABILITIES: [&str; 9] =
-    ["token", "acquire", "consents", "sessions", "tools", "calls", "mcp", "fetch", "events"];
+const CAPABILITIES: [&str; 10] = [
+    "token", "acquire", "consents", "sessions", "tools", "calls", "mcp", "fetch", "checks",
+    "events",
+];
 
 #[derive(Clone)]
 pub struct Door {
@@ -48,9 +53,14 @@ pub fn router(door: Door) -> Router {
         .route("/v1/token", post(token))
         .route("/v1/acquire", post(acquire))
         .route("/v1/consents", post(start_consent))
-        .merge(shared::consent_routes())
+        .merge(
+            shared::consent_routes().route_layer(from_fn_with_state(door.clone(), guard_consent)),
+        )
         .route("/v1/sessions", post(open_session))
-        .route("/v1/sessions/{id}", get(session).delete(end_session))
+        .route("/v1/sessions/{id}", get(session).patch(tighten).delete(end_session))
+        .route("/v1/sessions/{id}/checks", post(check))
+        .route("/v1/sessions/{id}/approvals/{approval}/approve", post(forward_yes))
+        .route("/v1/sessions/{id}/approvals/{approval}/deny", post(forward_no))
         .route("/v1/sessions/{id}/mcp", get(mcp))
         .route("/v1/tools", get(tools))
         .route("/v1/calls", post(call))
@@ -72,7 +82,7 @@ impl Door {
         Json(Session {
             id: session.id.to_string(),
             profile: self.profile.clone(),
-            mode: self.services.mode_of(session),
+            mode: self.services.config.get().mode_of(&session.caller()),
         })
     }
 }
@@ -87,7 +97,12 @@ pub async fn while_open<T>(session: &Hold, work: impl Future<Output = Result<T>>
 }
 
 async fn hello(State(door): State<Door>) -> Json<Hello> {
-    shared::hello(Some(door.profile), &CAPABILITIES)
+    let may_forward =
+        door.services.config.get().profile(&door.profile).is_ok_and(|profile| profile.forward);
+    shared::hello(
+        Some(door.profile),
+        &[&CAPABILITIES[..], if may_forward { &["forward"][..] } else { &[] }].concat(),
+    )
 }
 
 async fn token(
@@ -108,18 +123,68 @@ async fn start_consent(
     State(door): State<Door>,
     Document(request): Document<StartConsent>,
 ) -> Answer<(StatusCode, Json<Consent>)> {
+    door.services.check_consents_of(&door.profile, &request.label)?;
     shared::start_consent(&door.services, request, false).await
+}
+
+async fn guard_consent(
+    State(door): State<Door>,
+    Segment(id): Segment<String>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    door.services.check_consent(&door.profile, &id)?;
+    Ok(next.run(request).await)
 }
 
 async fn open_session(
     State(door): State<Door>,
     Document(options): Document<NewSession>,
 ) -> Answer<(StatusCode, Json<Session>)> {
-    Ok((StatusCode::CREATED, door.describe(&door.services.sessions.open(&door.profile, options)?)))
+    let session = door.services.sessions.open(&door.profile, options)?;
+    door.services.admit(&session).await;
+    Ok((StatusCode::CREATED, door.describe(&session)))
 }
 
 async fn session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<Json<Session>> {
     Ok(door.describe(&door.services.sessions.find(&door.profile, &id)?))
+}
+
+async fn tighten(
+    State(door): State<Door>,
+    Segment(id): Segment<String>,
+    Document(by): Document<Tighten>,
+) -> Answer<Json<Session>> {
+    let session = door.services.sessions.find(&door.profile, &id)?;
+    door.services.tighten(&session, by);
+    Ok(door.describe(&session))
+}
+
+async fn check(
+    State(door): State<Door>,
+    Segment(id): Segment<String>,
+    Document(call): Document<HostCall, MAX_MESSAGE_BYTES>,
+) -> Answer<StatusCode> {
+    let session = door.services.sessions.find(&door.profile, &id)?;
+    shared::done(while_open(&session, door.services.check_host_call(&session, call)).await)
+}
+
+async fn forward_yes(
+    State(door): State<Door>,
+    Segment((id, approval)): Segment<(String, String)>,
+    Document(approve): Document<Approve>,
+) -> Answer<StatusCode> {
+    let session = door.services.sessions.find(&door.profile, &id)?;
+    shared::done(door.services.forward_answer(&session, &approval, shared::yes(approve)))
+}
+
+async fn forward_no(
+    State(door): State<Door>,
+    Segment((id, approval)): Segment<(String, String)>,
+    Document(deny): Document<Deny>,
+) -> Answer<StatusCode> {
+    let session = door.services.sessions.find(&door.profile, &id)?;
+    shared::done(door.services.forward_answer(&session, &approval, shared::no(deny)?))
 }
 
 async fn end_session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<StatusCode> {
@@ -167,7 +232,7 @@ async fn tools(
     Parameters(query): Parameters<InSession>,
 ) -> Answer<Json<Tools>> {
     let session = door.services.sessions.for_request(&door.profile, query.session.as_deref())?;
-    Ok(Json(while_open(&session, async { Ok(door.services.tools(&session).await) }).await?))
+    Ok(Json(while_open(&session, door.services.tools(&session)).await?))
 }
 
 async fn call(
@@ -184,6 +249,10 @@ async fn events(
 ) -> Answer<Response> {
     let session =
         query.session.map(|id| door.services.sessions.find(&door.profile, &id)).transpose()?;
-    let audience = Audience::Agent(session.as_ref().map(|session| session.id.clone()));
+    let audience = Audience::Agent(
+        session
+            .as_ref()
+            .map_or_else(|| Caller::of_profile(&door.profile), |session| session.caller()),
+    );
     Ok(shared::events(door.services, audience, session))
 }

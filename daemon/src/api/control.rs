@@ -9,36 +9,34 @@ use axum::{
     routing::{delete, get, post, put},
 };
 use gatepost_proto::{
-    AddLabel, Added, Approve, Consent, Deny, Endpoint, Error, Hello, KeyFile, LoggedOut, Logs,
-    Name, NewRule, OpenEndpoint, PastedRedirect, Pending, Rule, Rules, SecretNames, SecretValue,
-    SlotStatus, StartConsent, Status,
+    AddLabel, Added, Consent, Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, OpenEndpoint,
+    PastedRedirect, Pending, SecretNames, SecretValue, SlotStatus, StartConsent, Status,
 };
 use http::StatusCode;
 
 use super::{
-    Listeners, shared,
+    Listeners, policy,
+    shared::{self, done},
     wire::{self, Answer, Document, Segment},
 };
-use crate::{
-    domain::inbox::Answer as Verdict,
-    service::{Audience, Services},
-};
+use crate::service::{Audience, Services};
 
-const CAPABILITIES: [&str; 9] = [
+const CAPABILITIES: [&str; 11] = [
     "status",
     "labels",
     "approvals",
     "consents",
     "rules",
+    "profiles",
+    "audit",
     "secrets",
     "store",
     "endpoint",
     "events",
 ];
-const MAX_REASON_CHARS: usize = 4000;
 
 #[derive(Clone)]
-struct Owner(Arc<Listeners>);
+pub struct Owner(pub Arc<Listeners>);
 
 impl FromRef<Owner> for Arc<Services> {
     fn from_ref(owner: &Owner) -> Self {
@@ -46,7 +44,7 @@ impl FromRef<Owner> for Arc<Services> {
     }
 }
 
-type Daemon = State<Arc<Services>>;
+pub type Daemon = State<Arc<Services>>;
 
 pub fn router(listeners: Arc<Listeners>) -> Router {
     Router::new()
@@ -62,10 +60,7 @@ pub fn router(listeners: Arc<Listeners>) -> Router {
         .route("/v1/consents/{id}/redirect", post(paste))
         .merge(shared::consent_routes())
         .route("/v1/pending", get(pending))
-        .route("/v1/approvals/{id}/approve", post(approve))
-        .route("/v1/approvals/{id}/deny", post(deny))
-        .route("/v1/rules", get(rules).post(allow))
-        .route("/v1/rules/{id}", delete(revoke))
+        .merge(policy::routes())
         .route("/v1/secrets", get(secrets))
         .route("/v1/secrets/{name}", put(set_secret).delete(remove_secret))
         .route("/v1/store/key-file", put(use_key_file))
@@ -78,12 +73,8 @@ pub fn router(listeners: Arc<Listeners>) -> Router {
         .with_state(Owner(listeners))
 }
 
-fn done(result: gatepost_proto::Result<()>) -> Answer<StatusCode> {
-    Ok(result.map(|()| StatusCode::NO_CONTENT)?)
-}
-
 /// A change of several steps runs to its end even if the caller hangs up.
-async fn to_the_end<T: Send + 'static>(
+pub async fn to_the_end<T: Send + 'static>(
     change: impl Future<Output = gatepost_proto::Result<T>> + Send + 'static,
 ) -> Answer<T> {
     Ok(tokio::spawn(change).await.map_err(Error::internal)??)
@@ -125,6 +116,7 @@ async fn run_grant(
     State(services): Daemon,
     Segment(label): Segment<Name>,
 ) -> Answer<Json<SlotStatus>> {
+    services.check_owners_sign_in(&label).await?;
     let definition = services.config.get().label(&label)?.clone();
     services.slots.of(&definition)?.token(&definition, None).await?;
     shared::slot_status(&services, &label).await
@@ -134,6 +126,7 @@ async fn start_consent(
     State(services): Daemon,
     Document(request): Document<StartConsent>,
 ) -> Answer<(StatusCode, Json<Consent>)> {
+    services.check_owners_sign_in(&request.label).await?;
     shared::start_consent(&services, request, true).await
 }
 
@@ -147,47 +140,6 @@ async fn paste(
 
 async fn pending(State(services): Daemon) -> Json<Pending> {
     Json(services.pending())
-}
-
-async fn approve(
-    State(services): Daemon,
-    Segment(id): Segment<String>,
-    Document(approve): Document<Approve>,
-) -> Answer<StatusCode> {
-    done(services.gate.answer(&id, if approve.session { Verdict::Session } else { Verdict::Once }))
-}
-
-async fn deny(
-    State(services): Daemon,
-    Segment(id): Segment<String>,
-    Document(deny): Document<Deny>,
-) -> Answer<StatusCode> {
-    let reason = deny.reason.filter(|reason| !reason.trim().is_empty());
-    if reason.as_ref().is_some_and(|reason| reason.chars().count() > MAX_REASON_CHARS) {
-        return Err(Error::invalid(
-            format!("the reason is longer than the limit of {MAX_REASON_CHARS} characters"),
-            "shorten it",
-        )
-        .into());
-    }
-    done(services.gate.answer(&id, Verdict::Deny(reason)))
-}
-
-async fn rules(State(services): Daemon) -> Answer<Json<Rules>> {
-    Ok(Json(Rules { rules: services.rules.list().await? }))
-}
-
-async fn allow(
-    State(services): Daemon,
-    Document(request): Document<NewRule>,
-) -> Answer<(StatusCode, Json<Rule>)> {
-    Ok((StatusCode::CREATED, Json(to_the_end(async move { services.allow(request).await }).await?)))
-}
-
-async fn revoke(State(services): Daemon, Segment(id): Segment<String>) -> Answer<StatusCode> {
-    to_the_end(async move { services.rules.revoke(&id).await })
-        .await
-        .map(|()| StatusCode::NO_CONTENT)
 }
 
 async fn secrets(State(services): Daemon) -> Answer<Json<SecretNames>> {

@@ -90,7 +90,7 @@ impl Listeners {
         Ok(Endpoint { profile, url: format!("http://127.0.0.1:{port}{}", endpoint::PATH), secret })
     }
 
-    async fn open_profiles(&self) -> Result<()> {
+    pub(super) async fn open_profiles(&self) -> Result<()> {
         let (config, mut open) = (self.services.config.get(), self.open.lock().await);
         open.profiles.retain(|name, _| config.profiles.contains_key(name));
         for profile in config.profiles.keys() {

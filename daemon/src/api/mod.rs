@@ -6,6 +6,7 @@ mod control;
 mod endpoint;
 mod fetch;
 mod listeners;
+mod policy;
 mod shared;
 mod wire;
 

@@ -9,14 +9,21 @@ use axum::{
     routing::{get, post},
 };
 use futures::StreamExt;
-use gatepost_proto::{Consent, Error, Event, Hello, Name, SlotStatus, StartConsent, VERSION};
+use gatepost_proto::{
+    Approve, Consent, Deny, Error, Event, Hello, Name, SlotStatus, StartConsent, VERSION,
+};
 use http::StatusCode;
 
 use super::wire::{Answer, Segment};
 use crate::{
-    domain::json::{self, Object},
+    domain::{
+        inbox,
+        json::{self, Object},
+    },
     service::{Ask, Audience, Hold, Services},
 };
+
+const MAX_REASON_CHARS: usize = 4000;
 
 pub fn consent_routes<S>() -> Router<S>
 where
@@ -92,6 +99,23 @@ async fn cancel(
     State(services): State<Arc<Services>>,
     Segment(id): Segment<String>,
 ) -> Answer<StatusCode> {
-    services.slots.cancel(&id).await?;
-    Ok(StatusCode::NO_CONTENT)
+    done(services.slots.cancel(&id).await)
+}
+
+pub fn done(result: gatepost_proto::Result<()>) -> Answer<StatusCode> {
+    Ok(result.map(|()| StatusCode::NO_CONTENT)?)
+}
+
+pub fn yes(approve: Approve) -> inbox::Answer {
+    if approve.session { inbox::Answer::Session } else { inbox::Answer::Once }
+}
+
+pub fn no(deny: Deny) -> Answer<inbox::Answer> {
+    let reason = deny.reason.filter(|reason| !reason.trim().is_empty());
+    if reason.as_ref().is_some_and(|reason| reason.chars().count() > MAX_REASON_CHARS) {
+        let message =
+            format!("the reason is longer than the limit of {MAX_REASON_CHARS} characters");
+        return Err(Error::invalid(message, "shorten it").into());
+    }
+    Ok(inbox::Answer::Deny(reason))
 }

@@ -32,9 +32,8 @@ impl IntoResponse for ApiError {
         let status = match self.0.code {
             InvalidRequest => StatusCode::BAD_REQUEST,
             SignInRequired | ConsentRequired => StatusCode::UNAUTHORIZED,
-            Forbidden | Denied | ApprovalExpired | InsufficientScope | ConsentRefused => {
-                StatusCode::FORBIDDEN
-            }
+            Forbidden | Denied | Unattended | ApprovalExpired | InsufficientScope
+            | ConsentRefused => StatusCode::FORBIDDEN,
             NotFound => StatusCode::NOT_FOUND,
             AlreadyExists | InvalidConfig | ConsentNotNeeded | ConsentCancelled
             | ConsentTimedOut | DeviceCodeExpired | Cancelled | ApprovalPending => {
@@ -79,7 +78,7 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Docume
     }
 }
 
-/// The one parameter of a route's path.
+/// The parameters of a route's path.
 pub struct Segment<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment<T> {

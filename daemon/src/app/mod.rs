@@ -21,18 +21,26 @@ use crate::{
 pub struct Builder {
     places: Places,
     key_file: Option<PathBuf>,
+    policy_files: Vec<PathBuf>,
     factories: Factories,
 }
 
 impl Builder {
     pub fn new(places: Places) -> Self {
-        Self { places, key_file: None, factories: Factories::new() }
+        Self { places, key_file: None, policy_files: Vec::new(), factories: Factories::new() }
     }
 
     /// Keeps the store's key in this file, whatever the config says.
     #[must_use]
     pub fn key_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.key_file = Some(path.into());
+        self
+    }
+
+    /// Adds an administrator's policy file to the system's. All of them must allow.
+    #[must_use]
+    pub fn policy_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.policy_files.push(path.into());
         self
     }
 
@@ -60,7 +68,7 @@ impl Builder {
 
     /// Takes the user's lock and opens the sockets. Call it inside a tokio runtime.
     pub async fn start(self) -> Result<Daemon> {
-        let Self { places, key_file, factories } = self;
+        let Self { places, key_file, policy_files, factories } = self;
         places.agent_socket(&Name::default_profile())?;
         files::private_dir(&places.run_dir())?;
         files::private_dir(&places.state_dir())?;
@@ -74,16 +82,13 @@ impl Builder {
             factories.keys().cloned().collect(),
             key_file,
         )?;
-        let services = Services::new(places, config, spawner, factories);
+        let services = Services::new(places, config, spawner, factories, policy_files);
+        services.glance_at_admin().await;
         let listeners =
             Listeners::open(services.clone()).await.inspect_err(|_| services.stop.cancel())?;
-        let remembering = services.clone();
-        let remembering =
-            AbortOnDropHandle::new(tokio::spawn(
-                async move { remembering.remember_key_file().await },
-            ));
+        let tending = AbortOnDropHandle::new(tokio::spawn(services.clone().tend()));
         tracing::info!(version = gatepost_proto::VERSION, pid = std::process::id(), "ready");
-        Ok(Daemon { services, listeners, lock, _remembering: remembering })
+        Ok(Daemon { services, listeners, lock, _tending: tending })
     }
 }
 
@@ -92,7 +97,7 @@ pub struct Daemon {
     services: Arc<Services>,
     listeners: Arc<Listeners>,
     lock: InstanceLock,
-    _remembering: AbortOnDropHandle<()>,
+    _tending: AbortOnDropHandle<()>,
 }
 
 impl Daemon {
@@ -112,6 +117,8 @@ impl Daemon {
         self.services.stop.cancel();
         self.services.shut_down().await;
         self.listeners.closed().await;
+        // A failure is logged, and nothing more can be done about it.
+        let _ = self.services.audit.flush().await;
         self.lock.mark_clean();
         tracing::info!("stopped");
     }

@@ -78,6 +78,9 @@ fn run(detached: bool) -> Result<()> {
     if let Some(path) = env::var_os("GATEPOST_KEY_FILE").filter(|path| !path.is_empty()) {
         builder = builder.key_file(path::absolute(path).map_err(Error::internal)?);
     }
+    if let Some(path) = env::var_os("GATEPOST_POLICY").filter(|path| !path.is_empty()) {
+        builder = builder.policy_file(path::absolute(path).map_err(Error::internal)?);
+    }
     // One thread relays as fast as several, in less memory.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

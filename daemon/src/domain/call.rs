@@ -1,8 +1,11 @@
 //! A call as the gate sees it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
 
-use gatepost_proto::{Approval, Class, Error, Mode, Name, Result, text};
+use gatepost_proto::{Approval, Class, Error, Name, Result, text};
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
@@ -10,10 +13,14 @@ use super::{
     Digest,
     catalog::Item,
     json::{self, Ambiguity, MAX_DEPTH, Object},
-    message::Payload,
+    message::{Method, Payload},
+    policy::Limits,
 };
 
 pub type SessionId = Arc<str>;
+
+/// Stands where a server's identity would, for the hosts' own tools.
+pub static HOST_IDENTITY: LazyLock<Digest> = LazyLock::new(|| Digest::of(["host"]));
 
 /// The members that say what a call is. A server that ignores case must not find a second one.
 const DECISIVE_MEMBERS: [&str; 6] =
@@ -26,19 +33,66 @@ pub struct Caller {
     pub profile: Name,
     pub client: Option<String>,
     pub workspace: Option<PathBuf>,
-    /// The session's own restriction.
-    pub mode: Option<Mode>,
+    pub limits: Arc<Limits>,
     /// Unrelated callers share a stateless session, so no answer may last for it.
     pub stateless: bool,
 }
 
-#[derive(Debug)]
+impl Caller {
+    /// A caller outside any session.
+    pub fn of_profile(profile: &Name) -> Self {
+        let (session, client, workspace, limits) = Default::default();
+        Self { session, profile: profile.clone(), client, workspace, limits, stateless: true }
+    }
+}
+
+/// What rules and classes are about: a call without its caller and arguments.
+pub struct Subject<'a> {
+    pub label: &'a Name,
+    pub identity: Digest,
+    pub tool: &'a str,
+    /// Other names that mean the same.
+    pub aliases: &'a [String],
+    /// What a service may take the call for. These count for blocks only.
+    pub disguises: &'a [String],
+    pub definition: Option<&'a Item>,
+    /// Its class unless the owner gives it another.
+    pub class: Class,
+}
+
+impl<'a> Subject<'a> {
+    pub fn named(label: &'a Name, identity: Digest, tool: &'a str, class: Class) -> Self {
+        Self { label, identity, tool, aliases: &[], disguises: &[], definition: None, class }
+    }
+
+    pub fn tool(label: &'a Name, identity: Digest, tool: &'a str, definition: &'a Item) -> Self {
+        Self { definition: Some(definition), ..Self::named(label, identity, tool, Class::Unknown) }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.aliases.iter().map(String::as_str).chain([self.tool])
+    }
+
+    /// For a message.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.label, text::excerpt(self.tool, 128))
+    }
+}
+
+/// The names by which a rule covers the reading of one prompt or resource, and all that goes with that.
+pub fn read_names(method: Method, item: &str) -> Vec<String> {
+    vec![method.name().to_owned(), format!("{}:{item}", method.name())]
+}
+
+#[derive(Debug, Clone)]
 pub struct Call {
     pub caller: Caller,
     pub label: Name,
     pub identity: Digest,
     /// A tool's name, `METHOD:PATH` for an API, or the MCP method of a read.
     pub tool: String,
+    pub aliases: Vec<String>,
+    pub disguises: Vec<String>,
     pub definition: Option<Item>,
     pub class: Class,
     /// What is sent, and what the person is shown.
@@ -46,6 +100,27 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn new(
+        caller: Caller,
+        label: Name,
+        identity: Digest,
+        tool: String,
+        class: Class,
+        params: Payload,
+    ) -> Self {
+        let (aliases, disguises, definition) = Default::default();
+        Self { caller, label, identity, tool, aliases, disguises, definition, class, params }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            aliases: &self.aliases,
+            disguises: &self.disguises,
+            definition: self.definition.as_ref(),
+            ..Subject::named(&self.label, self.identity, &self.tool, self.class)
+        }
+    }
+
     /// What a standing answer is pinned to.
     pub fn pin(&self) -> Digest {
         let definition = self.definition.as_ref().map_or(&[][..], |item| item.fingerprint.as_ref());
@@ -99,6 +174,7 @@ impl Call {
             class: self.class,
             arguments: arguments.into(),
             extra: (!extra.is_empty()).then(|| extra.to_raw().into()),
+            changes: Vec::new(),
             deadline,
         }
     }
@@ -112,6 +188,15 @@ impl Call {
             json::fingerprint(&params.to_raw()).as_ref(),
         ])
     }
+}
+
+/// The parameters of a call that came through the JSON API.
+pub fn call_params(tool: &str, arguments: Option<Box<RawValue>>) -> Result<Payload> {
+    let mut params = Object::default();
+    params.set("name", json::raw(&tool));
+    params.set("arguments", arguments.unwrap_or_else(|| Object::default().to_raw()));
+    let params: Payload = params.to_raw().into();
+    check_params(&params).map(|()| params)
 }
 
 /// Refuses parameters that policy, the person and the server might read differently.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gatepost_proto::Class;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -74,10 +75,7 @@ impl Items {
         let Some(definition) = shape::fit_to_list(list, definition) else { return false };
         let key = Object::parse(&definition).and_then(|item| item.read::<String>(list.key()));
         let Some(key) = key.filter(|key| !key.is_empty()) else { return false };
-        let fingerprint = json::fingerprint(&definition);
-        self.0
-            .entry(key.into())
-            .or_insert_with(|| Item { definition: definition.into(), fingerprint });
+        self.0.entry(key.into()).or_insert_with(|| Item::new(definition));
         true
     }
 
@@ -95,6 +93,22 @@ impl Items {
 }
 
 impl Item {
+    pub fn new(definition: Box<RawValue>) -> Self {
+        Self { fingerprint: json::fingerprint(&definition), definition: definition.into() }
+    }
+
+    /// What its hints claim. By the protocol, a tool that writes is destructive unless it says otherwise.
+    pub fn suggested_class(&self) -> Class {
+        let definition = Object::parse(&self.definition).unwrap_or_default();
+        let hints = definition.get("annotations").and_then(Object::parse).unwrap_or_default();
+        match (hints.read("readOnlyHint"), hints.read("destructiveHint")) {
+            (_, Some(true)) | (Some(false), None) => Class::Destructive,
+            (Some(true), _) => Class::Read,
+            (_, Some(false)) => Class::Write,
+            (None, None) => Class::Unknown,
+        }
+    }
+
     pub fn description(&self) -> Option<String> {
         Object::parse(&self.definition)?.read("description")
     }

@@ -1,18 +1,25 @@
-//! What `config.toml` means, and how commands edit its text without losing comments.
+//! What `config.toml` means.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{fmt, num::NonZeroU32, ops::Range, path::PathBuf, sync::Arc};
 
-use gatepost_proto::{Error, ErrorCode, LabelSettings, Mode, Name, Period, Result, text};
+use gatepost_proto::{
+    Error, ErrorCode, LabelSettings, Name, Period, ProfileSettings, Result, text,
+};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde::Deserialize;
-use toml_edit::{Document, DocumentMut, Item, Table, Value};
+use toml_edit::{Document, Item};
 use url::Url;
 
-use super::{Definition, root::shown};
+use super::{
+    Definition,
+    policy::{Admin, Profile},
+    root::shown,
+};
 
 const SIGN_IN_TIMEOUT: Period = Period::seconds(300);
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Config {
     pub key_file: Option<PathBuf>,
     pub sign_in_timeout: Period,
@@ -20,24 +27,35 @@ pub struct Config {
     /// In the order of the file, which decides between equal tool names.
     pub labels: IndexMap<Name, Arc<Definition>>,
     pub profiles: IndexMap<Name, Profile>,
+    pub audit: AuditSettings,
+    /// Not from the file, which cannot loosen it.
+    pub admin: Arc<Admin>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Profile {
-    pub mode: Mode,
-    /// Just under the minute after which many hosts give up on a call.
-    pub approval_wait: Period,
-    pub approval_timeout: Period,
+pub struct AuditSettings {
+    /// Whether a call's arguments are kept, and not just their digest.
+    pub arguments: bool,
+    keep: Period,
+    max_mib: NonZeroU32,
 }
 
-impl Default for Profile {
+impl Default for AuditSettings {
     fn default() -> Self {
-        Self {
-            mode: Mode::Ask,
-            approval_wait: Period::seconds(50),
-            approval_timeout: Period::seconds(600),
-        }
+        const MAX_MIB: NonZeroU32 = NonZeroU32::new(256).unwrap();
+        Self { arguments: false, keep: Period::seconds(90 * 24 * 60 * 60), max_mib: MAX_MIB }
+    }
+}
+
+impl AuditSettings {
+    /// The lowest id that is kept.
+    pub fn oldest(self, now: Timestamp) -> i64 {
+        now.checked_sub(self.keep.get()).map_or(0, Timestamp::as_microsecond)
+    }
+
+    pub fn max_bytes(self) -> i64 {
+        i64::from(self.max_mib.get()) << 20
     }
 }
 
@@ -49,7 +67,8 @@ struct File {
     endpoint_port: Option<u16>,
     servers: IndexMap<Name, LabelSettings>,
     apis: IndexMap<Name, LabelSettings>,
-    profiles: IndexMap<Name, Profile>,
+    profiles: IndexMap<Name, ProfileSettings>,
+    audit: AuditSettings,
 }
 
 /// What is wrong with a config's text. It never quotes the text, which may hold a key.
@@ -59,16 +78,25 @@ pub struct Fault {
     pub message: String,
 }
 
+impl Fault {
+    pub fn at(source: &str, span: Option<Range<usize>>, message: &str) -> Self {
+        let before = source.bytes().take(span.unwrap_or_default().start);
+        Self {
+            line: 1 + before.filter(|&byte| byte == b'\n').count(),
+            message: without_value(message),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.message)
+    }
+}
+
 impl Config {
     pub fn parse(source: &str) -> Result<Self, Fault> {
-        let fault = |span: Option<Range<usize>>, message: &str| Fault {
-            line: 1 + source
-                .bytes()
-                .take(span.unwrap_or_default().start)
-                .filter(|&byte| byte == b'\n')
-                .count(),
-            message: without_value(message),
-        };
+        let fault = |span: Option<Range<usize>>, message: &str| Fault::at(source, span, message);
         let document = Document::parse(source.to_owned())
             .map_err(|error| fault(error.span(), error.message()))?;
         let key_span =
@@ -97,14 +125,38 @@ impl Config {
                 "key_file is not an absolute path; give the whole path, without ~",
             ));
         }
-        file.profiles.entry(Name::default_profile()).or_default();
+        let usual = file.profiles.shift_remove(&Name::default_profile()).unwrap_or_default();
+        let profile = |(name, settings): (Name, ProfileSettings)| match Profile::new(settings) {
+            Ok(profile) => Ok((name, profile)),
+            Err(error) => {
+                Err(fault(key_span("profiles", &name), &format!("{name}: {error}; {}", error.hint)))
+            }
+        };
+        let profiles =
+            [(Name::default_profile(), usual)].into_iter().chain(file.profiles).map(profile);
         Ok(Self {
             key_file: file.key_file,
             sign_in_timeout: file.sign_in_timeout.unwrap_or(SIGN_IN_TIMEOUT),
             endpoint_port: file.endpoint_port,
             labels,
-            profiles: file.profiles,
+            profiles: profiles.collect::<Result<_, _>>()?,
+            audit: file.audit,
+            admin: Arc::default(),
         })
+    }
+
+    /// What the owner changed, each with its label if it has one. No setting's value is among
+    /// this but a profile's.
+    pub fn changes_since(&self, old: &Self) -> Vec<(Option<Name>, String)> {
+        let label = |(label, verb): (&Name, &str)| (Some(label.clone()), format!("{verb} {label}"));
+        let profile = |(name, verb): (&Name, &str)| {
+            let now = self.profiles.get(name).map(|profile| format!(": {profile}"));
+            (None, format!("{verb} the profile {name}{}", now.unwrap_or_default()))
+        };
+        let audit = (self.audit != old.audit)
+            .then(|| (None, "changed the audit log's settings".to_owned()));
+        let labels = differences(&old.labels, &self.labels).map(label);
+        labels.chain(differences(&old.profiles, &self.profiles).map(profile)).chain(audit).collect()
     }
 
     pub fn label(&self, label: &Name) -> Result<&Arc<Definition>> {
@@ -140,24 +192,33 @@ impl Config {
         })
     }
 
-    /// The label whose root covers `url` most closely, among all or the one named.
-    pub fn covering(&self, url: &Url, label: Option<&Name>) -> Result<&Arc<Definition>> {
+    /// The label whose root covers `url` most closely, among all or the one named. Of equally
+    /// close ones, one that the caller sees is meant.
+    pub fn covering(
+        &self,
+        url: &Url,
+        label: Option<&Name>,
+        is_shown: impl Fn(&Definition) -> bool,
+    ) -> Result<&Arc<Definition>> {
         let named = label.map(|label| self.label(label)).transpose()?;
         let candidates = self
             .labels
             .values()
             .filter(|definition| named.is_none_or(|named| named.label == definition.label));
-        let mut covering: Vec<(usize, &Arc<Definition>)> = candidates
+        let mut covering: Vec<((usize, bool), &Arc<Definition>)> = candidates
             .filter_map(|definition| {
-                Some((definition.root().filter(|root| root.covers(url))?.depth(), definition))
+                let depth = definition.root().filter(|root| root.covers(url))?.depth();
+                Some(((depth, is_shown(definition)), definition))
             })
             .collect();
         covering.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
         match covering[..] {
-            [(depth, first), (same, second), ..] if depth == same => Err(Error::invalid(
-                format!("both {} and {} cover {}", first.label, second.label, shown(url)),
-                "choose one with --label",
-            )),
+            [(depth, first), (same, second), ..] if depth == same && depth.1 => {
+                Err(Error::invalid(
+                    format!("both {} and {} cover {}", first.label, second.label, shown(url)),
+                    "choose one with --label",
+                ))
+            }
             [(_, deepest), ..] => Ok(deepest),
             [] => Err(Error::new(
                 ErrorCode::NotFound,
@@ -180,72 +241,17 @@ fn without_value(message: &str) -> String {
     }
 }
 
-fn section(api: bool) -> &'static str {
+fn differences<'a, T: PartialEq>(
+    old: &'a IndexMap<Name, T>,
+    new: &'a IndexMap<Name, T>,
+) -> impl Iterator<Item = (&'a Name, &'static str)> {
+    let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name, "removed"));
+    removed.chain(new.iter().filter_map(|(name, now)| match old.get(name) {
+        None => Some((name, "added")),
+        Some(before) => (before != now).then_some((name, "changed")),
+    }))
+}
+
+pub(super) fn section(api: bool) -> &'static str {
     if api { "apis" } else { "servers" }
-}
-
-pub fn insert_label(document: &mut DocumentMut, definition: &Definition) -> Result<()> {
-    let mut entry =
-        toml_edit::ser::to_document(&definition.settings).map_err(Error::internal)?.into_table();
-    if let Some(oauth) = entry.remove("oauth").and_then(|oauth| oauth.into_table().ok()) {
-        entry.insert("oauth", Item::Table(oauth));
-    }
-    entry.set_implicit(false);
-    entry.set_position(None);
-    let section = document.entry(section(definition.is_api())).or_insert_with(|| {
-        let mut section = Table::new();
-        section.set_implicit(true);
-        Item::Table(section)
-    });
-    match section {
-        Item::Value(Value::InlineTable(inline)) => {
-            drop(inline.insert(&*definition.label, entry.into_inline_table().into()))
-        }
-        section => section[&*definition.label] = Item::Table(entry),
-    }
-    Ok(())
-}
-
-/// The comments above the label stay: they may be about the whole file, or a label that is commented out.
-pub fn remove_label(document: &mut DocumentMut, definition: &Definition) {
-    let section = document.get_mut(section(definition.is_api())).and_then(Item::as_table_like_mut);
-    let Some(Item::Table(removed)) = section.and_then(|section| section.remove(&definition.label))
-    else {
-        return;
-    };
-    let comments = removed
-        .decor()
-        .prefix()
-        .and_then(|prefix| prefix.as_str())
-        .filter(|prefix| prefix.contains('#'));
-    let Some(comments) = comments else { return };
-    let mut later = Vec::new();
-    positions_after(document.as_table(), removed.position(), &mut Vec::new(), &mut later);
-    let next = later.into_iter().min().and_then(|(_, path)| {
-        path.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key))?.as_table_mut()
-    });
-    if let Some(next) = next {
-        let own =
-            next.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().to_owned();
-        next.decor_mut().set_prefix(comments.to_owned() + &own);
-    } else {
-        let trailing = document.trailing().as_str().unwrap_or_default().to_owned();
-        document.set_trailing(comments.to_owned() + &trailing);
-    }
-}
-
-fn positions_after(
-    table: &Table,
-    after: Option<isize>,
-    path: &mut Vec<String>,
-    found: &mut Vec<(Option<isize>, Vec<String>)>,
-) {
-    for (key, inner) in table.iter().filter_map(|(key, item)| Some((key, item.as_table()?))) {
-        path.push(key.to_owned());
-        if inner.position() > after && !inner.is_implicit() {
-            found.push((inner.position(), path.clone()));
-        }
-        positions_after(inner, after, path, found);
-        path.pop();
-    }
 }

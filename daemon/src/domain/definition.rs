@@ -53,6 +53,12 @@ pub enum Target {
 
 impl Definition {
     pub fn new(label: Name, api: bool, settings: LabelSettings) -> Result<Self> {
+        if label == Name::host() {
+            return Err(Error::invalid(
+                "the label host stands for the agents' own tools",
+                "choose another",
+            ));
+        }
         let target = target(api, &settings)?;
         check_fit(&target, &settings)?;
         check_values(&settings)?;

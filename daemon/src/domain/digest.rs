@@ -8,6 +8,11 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest([u8; 32]);
 
 impl Digest {
+    /// What `sha256sum` gives.
+    pub fn plain(text: &str) -> Self {
+        Self(Sha256::digest(text).into())
+    }
+
     /// Each part is framed by its length, so that no two lists of parts collide.
     pub fn of<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = Sha256::new();

@@ -4,28 +4,37 @@
 //! for it. A yes lets exactly one call through and never runs anything by itself.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     mem,
     sync::Arc,
 };
 
-use gatepost_proto::{Approval, ApprovalOutcome, Error, ErrorCode, Result};
+use gatepost_proto::{
+    Approval, ApprovalOutcome, Decider, Effect as RuleEffect, Error, ErrorCode, Result, Rule,
+};
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use serde_json::value::RawValue;
 
 use super::{
     Digest,
     call::{Call, SessionId},
+    catalog::Item,
+    policy::{Limits, Pattern, Refusal},
 };
 
 const MAX_PER_PROFILE: usize = 256;
 const MAX_BYTES_PER_PROFILE: usize = 256 * 1024 * 1024;
 const MAX_CONTINUATIONS_PER_SESSION: usize = 256;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Verdict {
-    Yes,
-    No(Option<String>),
+    Yes(Decider),
+    No(Option<String>, Decider),
+    /// Policy has come to refuse it.
+    Overruled(Refusal),
+    /// It must ask, and its profile is unattended.
+    Missed,
     Expired,
     Withdrawn,
     /// Things have changed: decide the call afresh.
@@ -41,6 +50,8 @@ pub enum Answer {
 
 pub enum Effect<W> {
     Tell(W, Verdict),
+    /// An approval has ended with no caller there to hear how.
+    Unheard(Arc<Call>, Verdict),
     Opened {
         id: String,
         deadline: Timestamp,
@@ -64,9 +75,16 @@ pub struct Ticket(u64);
 /// `W` stands for a caller that waits.
 pub struct Inbox<W> {
     entries: IndexMap<String, Entry<W>>,
-    session_answers: HashMap<SessionId, HashSet<Digest>>,
+    session_answers: HashMap<SessionId, IndexMap<Digest, SessionAnswer>>,
     continuations: HashMap<SessionId, VecDeque<(Digest, Timestamp)>>,
     tickets: u64,
+}
+
+struct SessionAnswer {
+    /// That of the approval that it answered.
+    id: String,
+    /// Without its arguments.
+    call: Call,
 }
 
 struct Entry<W> {
@@ -76,6 +94,12 @@ struct Entry<W> {
     waiters: VecDeque<(Ticket, W)>,
     /// An answer that came while nobody waited.
     unused: Option<Verdict>,
+}
+
+impl<W> Entry<W> {
+    fn is_awaited_by(&self, ticket: Ticket) -> bool {
+        self.waiters.iter().any(|(held, _)| *held == ticket)
+    }
 }
 
 impl<W> Default for Inbox<W> {
@@ -107,25 +131,66 @@ impl<W> Inbox<W> {
         granted.push_back((round, until));
     }
 
-    /// Whether an earlier yes covers the call. A continuation is used up by this.
-    pub fn covers(&mut self, call: &Call, now: Timestamp) -> bool {
+    /// The earlier yes that covers the call, with its id if it has one. A continuation is used up by this.
+    pub fn covers(&mut self, call: &Call, now: Timestamp) -> Option<(Decider, Option<String>)> {
         let session = &call.caller.session;
         let continued = self.continuations.get_mut(session).and_then(|granted| {
             let round = call.round()?;
             granted
                 .remove(granted.iter().position(|&(given, until)| given == round && now < until)?)
         });
-        continued.is_some()
-            || self.session_answers.get(session).is_some_and(|pins| pins.contains(&call.pin()))
+        continued.map(|_| (Decider::Continuation, None)).or_else(|| {
+            let answer = self.session_answers.get(session)?.get(&call.pin())?;
+            Some((Decider::SessionAnswer, Some(answer.id.clone())))
+        })
     }
 
-    /// Joins the approval of an identical call, or opens one under `id`.
+    /// The server's identity and the tool's definition as they were last answered for this session.
+    pub fn last_answered(&self, call: &Call) -> Option<(Digest, &Item)> {
+        let mut answered =
+            self.session_answers.get(&call.caller.session)?.values().map(|answer| &answer.call);
+        let last = answered.rfind(|then| (&then.label, &then.tool) == (&call.label, &call.tool))?;
+        Some((last.identity, last.definition.as_ref()?))
+    }
+
+    pub fn session_answers(&self) -> Vec<Rule> {
+        let shown = |SessionAnswer { id, call }: &SessionAnswer| Rule {
+            id: id.clone(),
+            effect: RuleEffect::Allow,
+            class: None,
+            label: call.label.clone(),
+            pattern: Pattern::literal(&call.tool),
+            profile: Some(call.caller.profile.clone()),
+            session: Some(call.caller.session.to_string()),
+            expires_at: None,
+            tools: vec![call.tool.clone()],
+        };
+        self.session_answers.values().flat_map(IndexMap::values).map(shown).collect()
+    }
+
+    pub fn revoke_session_answer(&mut self, id: &str) {
+        self.session_answers
+            .values_mut()
+            .for_each(|answers| answers.retain(|_, answer| answer.id != id));
+    }
+
+    pub fn awaited_by(&self, ticket: Ticket) -> Option<&Approval> {
+        self.entries.values().find(|entry| entry.is_awaited_by(ticket)).map(|entry| &entry.approval)
+    }
+
+    pub fn tighten(&mut self, session: &SessionId, limits: &Arc<Limits>) {
+        for entry in self.entries.values_mut().filter(|entry| entry.call.caller.session == *session)
+        {
+            Arc::make_mut(&mut entry.call).caller.limits = limits.clone();
+        }
+    }
+
+    /// Joins the approval of an identical call, or opens a new one.
     pub fn ask(
         &mut self,
         call: &Arc<Call>,
         waiter: W,
-        id: String,
-        deadline: Timestamp,
+        new: impl FnOnce() -> Approval,
     ) -> Result<(Ticket, Effects<W>)> {
         self.tickets += 1;
         let (ticket, sameness) = (Ticket(self.tickets), call.sameness());
@@ -137,7 +202,8 @@ impl<W> Inbox<W> {
             return Ok((ticket, unused.map_or(Vec::new(), |verdict| self.remove(&id, &verdict))));
         }
         self.check_room(call)?;
-        let approval = call.approval(id.clone(), deadline);
+        let approval = new();
+        let (id, deadline) = (approval.id.clone(), approval.deadline);
         let waiters = VecDeque::from([(ticket, waiter)]);
         self.entries.insert(
             id.clone(),
@@ -146,7 +212,7 @@ impl<W> Inbox<W> {
         Ok((ticket, vec![Effect::Opened { id, deadline }]))
     }
 
-    pub fn answer(&mut self, id: &str, answer: Answer) -> Result<Effects<W>> {
+    pub fn answer(&mut self, id: &str, answer: Answer, by: Decider) -> Result<Effects<W>> {
         let entry =
             self.entries.get_mut(id).filter(|entry| entry.unused.is_none()).ok_or_else(|| {
                 let message =
@@ -155,8 +221,8 @@ impl<W> Inbox<W> {
             })?;
         let call = entry.call.clone();
         let verdict = match answer {
-            Answer::Once => Verdict::Yes,
-            Answer::Deny(reason) => Verdict::No(reason),
+            Answer::Once => Verdict::Yes(by),
+            Answer::Deny(reason) => Verdict::No(reason, by),
             Answer::Session if call.caller.stateless => {
                 return Err(Error::invalid(
                     "this caller has no session of its own",
@@ -165,11 +231,16 @@ impl<W> Inbox<W> {
             }
             Answer::Session => {
                 let (session, pin) = (&call.caller.session, call.pin());
-                self.session_answers.entry(session.clone()).or_default().insert(pin);
-                return Ok(self.settle(|other| {
+                let answered =
+                    Call { params: Box::<RawValue>::default().into(), ..(*call).clone() };
+                let answer = SessionAnswer { id: id.to_owned(), call: answered };
+                self.session_answers.entry(session.clone()).or_default().insert(pin, answer);
+                let mut effects = self.remove(id, &Verdict::Yes(by));
+                effects.extend(self.settle(|other| {
                     (other.caller.session == *session && other.pin() == pin)
                         .then_some(Verdict::Again)
                 }));
+                return Ok(effects);
             }
         };
         if entry.waiters.is_empty() {
@@ -181,17 +252,17 @@ impl<W> Inbox<W> {
 
     /// A caller stops waiting. If it cancelled and was the last, the approval goes with it.
     pub fn leave(&mut self, ticket: Ticket, cancelled: bool) -> Effects<W> {
-        let holds = |entry: &Entry<W>| entry.waiters.iter().any(|(held, _)| *held == ticket);
-        let Some((id, entry)) = self.entries.iter_mut().find(|(_, entry)| holds(entry)) else {
+        let Some((id, entry)) =
+            self.entries.iter_mut().find(|(_, entry)| entry.is_awaited_by(ticket))
+        else {
             return Vec::new();
         };
-        entry.waiters.retain(|(held, _)| *held != ticket);
-        let id = id.clone();
-        if cancelled && entry.waiters.is_empty() {
-            self.remove(&id, &Verdict::Withdrawn)
-        } else {
-            Vec::new()
+        if cancelled && entry.waiters.len() == 1 {
+            let id = id.clone();
+            return self.remove(&id, &Verdict::Withdrawn);
         }
+        entry.waiters.retain(|(held, _)| *held != ticket);
+        Vec::new()
     }
 
     pub fn expire(&mut self, id: &str) -> Effects<W> {
@@ -219,7 +290,11 @@ impl<W> Inbox<W> {
         let mut effects =
             Vec::from_iter(entry.unused.is_none().then(|| closed(id, &entry.call, verdict)));
         let mut next = verdict.clone();
-        let rest = if next == Verdict::Yes { Verdict::Again } else { next.clone() };
+        let last = entry.unused.unwrap_or_else(|| verdict.clone());
+        if entry.waiters.is_empty() && !matches!(last, Verdict::Again) {
+            effects.push(Effect::Unheard(entry.call, last));
+        }
+        let rest = if matches!(next, Verdict::Yes(_)) { Verdict::Again } else { next.clone() };
         let tell = |(_, waiter)| Effect::Tell(waiter, mem::replace(&mut next, rest.clone()));
         effects.extend(entry.waiters.into_iter().map(tell));
         effects.push(Effect::Gone { id: id.to_owned() });
@@ -250,10 +325,10 @@ impl<W> Inbox<W> {
 
 fn closed<W>(id: &str, call: &Call, verdict: &Verdict) -> Effect<W> {
     let outcome = match verdict {
-        Verdict::Yes | Verdict::Again => ApprovalOutcome::Approved,
-        Verdict::No(_) => ApprovalOutcome::Denied,
+        Verdict::Yes(_) | Verdict::Again => ApprovalOutcome::Approved,
+        Verdict::No(..) => ApprovalOutcome::Denied,
         Verdict::Expired => ApprovalOutcome::Expired,
-        Verdict::Withdrawn => ApprovalOutcome::Withdrawn,
+        Verdict::Withdrawn | Verdict::Overruled(_) | Verdict::Missed => ApprovalOutcome::Withdrawn,
     };
     Effect::Closed { id: id.to_owned(), session: call.caller.session.clone(), outcome }
 }

@@ -16,6 +16,10 @@ pub const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
 pub const RESOURCE_NOT_FOUND: i32 = -32002;
 
+pub const ELICIT: &str = "elicitation/create";
+/// The key of the one input that a round of the daemon's own asks for.
+const INPUT: &str = "input";
+
 /// The two families of protocol revisions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -179,4 +183,22 @@ impl LogLevel {
         let level = || Object::parse(message)?.read::<Self>("level");
         wanted.is_none_or(|wanted| level().is_none_or(|level| level >= wanted))
     }
+}
+
+/// An `input_required` result that asks one thing.
+pub fn input_request(method: &str, params: &RawValue, state: &str) -> Reply {
+    let mut request = Object::default();
+    request.set("method", json::raw(&method));
+    request.set("params", params);
+    let mut requests = Object::default();
+    requests.set(INPUT, request.to_raw());
+    let frame = json::raw(&json!({ "resultType": "input_required", "requestState": state }));
+    let mut result = Object::parse(&frame).unwrap_or_default();
+    result.set("inputRequests", requests.to_raw());
+    Reply::Result(result.to_raw())
+}
+
+/// The agent's answer to [`input_request`], from the parameters of its next round.
+pub fn input_response(params: &Object<'_>) -> Option<Box<RawValue>> {
+    Some(Object::parse(params.get("inputResponses")?)?.get(INPUT)?.to_owned())
 }

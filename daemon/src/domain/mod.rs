@@ -3,9 +3,11 @@
 pub mod call;
 pub mod catalog;
 mod challenge;
+pub mod changes;
 pub mod config;
 mod definition;
 mod digest;
+pub mod edits;
 pub mod inbox;
 pub mod issuer;
 pub mod json;

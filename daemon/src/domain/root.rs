@@ -5,7 +5,8 @@ use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
 /// The URL under which a label's credential may be sent. It prints without query or user info.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub struct Root(Url);
 
 impl Root {
@@ -28,6 +29,14 @@ impl Root {
     /// Of several roots that cover a URL, the deepest is meant.
     pub fn depth(&self) -> usize {
         self.0.path().trim_end_matches('/').len()
+    }
+}
+
+impl TryFrom<String> for Root {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text)
     }
 }
 

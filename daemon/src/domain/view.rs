@@ -28,7 +28,7 @@ pub enum Offer {
 
 pub struct View {
     lists: [IndexMap<Arc<str>, Entry>; 4],
-    fingerprints: [Digest; 4],
+
     pub shadowed: Vec<ShadowedTool>,
     /// The servers that have resources at all.
     pub resource_servers: Vec<Name>,
@@ -86,20 +86,7 @@ impl View {
                 .entry(alias(server, "sign_in").into())
                 .or_insert_with(|| sign_in_tool(server));
         }
-        let fingerprints = lists.each_ref().map(|entries| {
-            Digest::of(
-                entries
-                    .iter()
-                    .flat_map(|(name, entry)| [name.as_bytes(), entry.item.fingerprint.as_ref()]),
-            )
-        });
-        Self {
-            lists,
-            fingerprints,
-            shadowed,
-            resource_servers,
-            instructions: join_instructions(&instructions),
-        }
+        Self { lists, shadowed, resource_servers, instructions: join_instructions(&instructions) }
     }
 
     pub fn entries(&self, list: List) -> impl Iterator<Item = (&Arc<str>, &Entry)> {
@@ -108,10 +95,6 @@ impl View {
 
     pub fn get(&self, list: List, name: &str) -> Option<&Entry> {
         self.lists[list as usize].get(name)
-    }
-
-    pub fn differs(&self, other: &Self, list: List) -> bool {
-        self.fingerprints[list as usize] != other.fingerprints[list as usize]
     }
 
     /// The first server that lists the URI, or else the first with a template that fits it.
@@ -183,11 +166,7 @@ fn sign_in_tool(server: &Name) -> Entry {
         ),
         "inputSchema": { "type": "object", "properties": {} },
     }));
-    Entry {
-        server: server.clone(),
-        key: None,
-        item: Item { fingerprint: json::fingerprint(&definition), definition: definition.into() },
-    }
+    Entry { server: server.clone(), key: None, item: Item::new(definition) }
 }
 
 fn join_instructions(instructions: &[(&Name, &str)]) -> Option<String> {

@@ -37,7 +37,7 @@ enum Route {
 }
 
 /// A label's own authorities, client certificate and proxy. Labels that agree share connections.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct NetPath {
     ca_file: Option<PathBuf>,
     client_certificate_file: Option<PathBuf>,

@@ -81,8 +81,7 @@ impl ConfigFile {
 
     fn parse(&self, source: &str) -> Result<Config> {
         Config::parse(source).map_err(|fault| {
-            let message =
-                format!("{}, line {}: {}", self.path.display(), fault.line, fault.message);
+            let message = format!("{}, {fault}", self.path.display());
             Error::new(
                 ErrorCode::InvalidConfig,
                 message,

@@ -13,7 +13,7 @@ pub fn relaunch(flag: &str) -> io::Result<String> {
     // A pipe or lock that the caller's shell left open would stay open for as long as the daemon.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut command = Command::new(env::current_exe()?);
-    for variable in ["GATEPOST_HOME", "GATEPOST_KEY_FILE"] {
+    for variable in ["GATEPOST_HOME", "GATEPOST_KEY_FILE", "GATEPOST_POLICY"] {
         if let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) {
             command.env(variable, path::absolute(value)?);
         }

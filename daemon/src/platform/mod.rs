@@ -1,5 +1,6 @@
 //! What the operating system provides: files, sockets, processes and signals.
 
+pub mod admin;
 pub mod config_file;
 pub mod detach;
 pub mod files;

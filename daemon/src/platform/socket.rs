@@ -70,7 +70,9 @@ impl axum::serve::Listener for Socket {
 }
 
 fn is_own_user(stream: &Stream) -> bool {
-    stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(rustix::process::geteuid().as_raw()))
+    // interprocess takes a peer whose pid cannot be seen from here, as from a container, for an error.
+    let Stream::UdSocket(stream) = stream;
+    stream.inner().peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
 /// Connects to a server that the owner configured.

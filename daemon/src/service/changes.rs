@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use futures::Stream;
-use gatepost_proto::{ApprovalOutcome, Consent, Error, Event, Name, Snapshot};
+use gatepost_proto::{ApprovalOutcome, Consent, Error, Event, Name, ServerStatus, Snapshot};
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::Services;
-use crate::domain::call::SessionId;
+use crate::domain::call::{Caller, SessionId};
 
 const BACKLOG: usize = 1024;
 
@@ -49,15 +49,15 @@ impl Changes {
 #[derive(Clone)]
 pub enum Audience {
     Owner,
-    /// An agent sees the approvals of the one session that it names, and no others.
-    Agent(Option<SessionId>),
+    /// An agent sees what its profile does, and the approvals of the one session that it names.
+    Agent(Caller),
 }
 
 impl Audience {
     fn sees_session(&self, session: &str) -> bool {
         match self {
             Self::Owner => true,
-            Self::Agent(own) => own.as_deref() == Some(session),
+            Self::Agent(own) => *own.session == *session,
         }
     }
 }
@@ -81,12 +81,44 @@ impl Services {
                             }
                         },
                     };
-                    if let Some(event) = services.event(change, &audience).await {
+                    let event = services.event(change, &audience).await;
+                    if let Some(event) = event.and_then(|event| services.narrowed(event, &audience))
+                    {
                         return Some((event, (changes, None)));
                     }
                 }
             }
         })
+    }
+
+    /// Which tools a session sees is for its own list to say.
+    fn narrowed(&self, mut event: Event, audience: &Audience) -> Option<Event> {
+        let Audience::Agent(caller) = audience else { return Some(event) };
+        let config = self.config.get();
+        let sees = |label: &Name| {
+            config.labels.get(label).is_some_and(|found| config.shows(caller, found))
+        };
+        let sees_consents = |label: &Name| self.check_consents_of(&caller.profile, label).is_ok();
+        let sees_server = |server: &mut ServerStatus| {
+            server.tools.clear();
+            sees(&server.label)
+        };
+        let is_seen = match &mut event {
+            Event::Snapshot(all) => {
+                all.consents.retain(|consent| sees_consents(&consent.label));
+                all.servers.retain_mut(sees_server);
+                all.slots.retain(|slot| sees(&slot.label));
+                true
+            }
+            Event::ConsentOpened(Consent { label, .. }) | Event::ConsentClosed { label, .. } => {
+                sees_consents(label)
+            }
+            Event::ServerChanged(server) => sees_server(server),
+            Event::SlotChanged(slot) => sees(&slot.label),
+            Event::ApprovalOpened(_) | Event::ApprovalClosed { .. } => true,
+            _ => false,
+        };
+        is_seen.then_some(event)
     }
 
     async fn event(&self, change: Change, audience: &Audience) -> Option<Event> {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use toml_edit::DocumentMut;
 
 use crate::{
-    domain::{Definition, config::Config},
+    domain::{Definition, config::Config, policy::Admin},
     platform::config_file::ConfigFile,
     store::KeySource,
 };
@@ -68,7 +68,12 @@ impl Configuration {
         Ok(())
     }
 
-    fn set(&self, config: Config) {
+    pub(super) fn set_admin(&self, admin: Admin) {
+        Arc::make_mut(&mut self.current.lock()).admin = Arc::new(admin);
+    }
+
+    fn set(&self, mut config: Config) {
+        config.admin = self.get().admin.clone();
         *self.current.lock() = with_embedded(config, &self.embedded);
         *self.error.lock() = None;
     }

@@ -1,6 +1,6 @@
 //! The secrets by which callers of the loopback endpoint show their profile.
 
-use gatepost_proto::{Name, Result, Secret};
+use gatepost_proto::{AuditKind, Name, Result, Secret};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
@@ -36,6 +36,11 @@ impl Services {
             .put(&Row::endpoint_secret(profile, &digest_of(secret.expose())), &secret)
             .await?;
         self.endpoint_digests.forget();
+        self.audit.note(
+            AuditKind::Policy,
+            None,
+            format!("gave profile {profile} a new endpoint secret"),
+        );
         Ok(secret)
     }
 

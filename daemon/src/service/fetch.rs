@@ -1,6 +1,6 @@
 //! An agent's own HTTP request to an API, sent with a credential that the agent never sees.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use gatepost_proto::{Class, Error, ErrorCode, Name, Result};
@@ -8,9 +8,8 @@ use http::{HeaderMap, Method};
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
-use super::{Outbound, Services, gate::Cleared, sessions::Session};
+use super::{Outbound, Services, sessions::Session};
 use crate::{
     domain::{Definition, call::Call, json},
     mcp::upstream::outcome_unknown,
@@ -33,27 +32,28 @@ pub struct Fetch {
 impl Services {
     pub async fn fetch(&self, session: &Session, fetch: Fetch) -> Result<Response> {
         let Fetch { label, request } = fetch;
-        let definition = self.label_for(label.as_ref(), Some(request.url.as_str()))?;
+        self.admit(session).await;
+        let definition =
+            self.label_for(&session.caller(), label.as_ref(), Some(request.url.as_str()))?;
         check(&definition, &request)?;
-        let call = Arc::new(describe(session, &definition, &request));
-        let cleared = self.gate.clear(call, None, &CancellationToken::new()).await?;
-        self.send_cleared(cleared, &definition, &request).await
-    }
+        let cleared = self.gate.clear_plain(describe(session, &definition, &request)).await?;
 
-    async fn send_cleared(
-        &self,
-        _proof: Cleared,
-        definition: &Arc<Definition>,
-        request: &Outbound,
-    ) -> Result<Response> {
         let limit = definition.call_timeout();
-        match tokio::time::timeout(limit.get(), self.sender.send(definition, request)).await {
-            Ok(Ok(response)) => Ok(response),
-            Ok(Err(error)) => Err(self.with_consent(definition, error).await),
-            Err(_) => Err(outcome_unknown(&format!(
+        let sent = tokio::time::timeout(limit.get(), self.sender.send(&definition, &request)).await;
+        let sent = sent.unwrap_or_else(|_| {
+            Err(outcome_unknown(&format!(
                 "{} did not answer within its call_timeout of {limit}",
                 definition.label
-            ))),
+            )))
+        });
+        cleared.finish(match &sent {
+            Ok(response) if response.status().is_success() => "ok".to_owned(),
+            Ok(response) => format!("http_{}", response.status().as_u16()),
+            Err(error) => error.code.to_string(),
+        });
+        match sent {
+            Err(error) => Err(self.with_consent(&session.profile, &definition, error).await),
+            answered => answered,
         }
     }
 }
@@ -97,24 +97,42 @@ fn describe(session: &Session, definition: &Definition, request: &Outbound) -> C
         Ok(text) => arguments["body"] = text.into(),
         Err(_) => arguments["body_base64"] = BASE64_STANDARD.encode(body).into(),
     }
+    // No rule for the stated method may cover a request that the service takes for another.
+    let stated = if overridden { "OVERRIDE" } else { method.as_str() };
+    let class = if matches!(stated, "GET" | "HEAD") { Class::Read } else { Class::Unknown };
+    let root = definition.root().map_or(0, |root| root.depth());
+    let paths =
+        [url.path(), &url.path()[root..]].map(|path| percent_decode_str(path).decode_utf8_lossy());
+    let [whole, under_root] = paths.each_ref().map(|path| format!("{stated}:{path}"));
+
+    let methods =
+        if overridden { &["DELETE", "GET", "PATCH", "POST", "PUT"][..] } else { &[stated] };
+    let spellings =
+        paths.iter().map(|path| simplified(path)).flat_map(|path| [format!("{path}/"), path]);
+    let disguises =
+        spellings.flat_map(|path| methods.iter().map(move |method| format!("{method}:{path}")));
+    let params = json::raw(&json!({ "arguments": arguments })).into();
     Call {
-        caller: session.caller(),
-        label: definition.label.clone(),
-        identity: definition.identity,
-        // No rule for the stated method may cover a request that the service takes for another.
-        tool: format!(
-            "{}:{}",
-            if overridden { "OVERRIDE" } else { method.as_str() },
-            percent_decode_str(url.path()).decode_utf8_lossy()
-        ),
-        definition: None,
-        class: if [Method::GET, Method::HEAD].contains(method) && !overridden {
-            Class::Read
-        } else {
-            Class::Unknown
-        },
-        params: json::raw(&json!({ "arguments": arguments })).into(),
+        aliases: vec![under_root],
+        disguises: disguises.collect(),
+        ..Call::new(
+            session.caller(),
+            definition.label.clone(),
+            definition.identity,
+            whole,
+            class,
+            params,
+        )
     }
+}
+
+/// The path as a lenient service reads it: `//a/./b;x/` is `/a/b`.
+fn simplified(path: &str) -> String {
+    let segments = path.split(['/', '\\']).filter_map(|segment| segment.split(';').next());
+    segments
+        .filter(|segment| !matches!(*segment, "" | "."))
+        .flat_map(|segment| ["/", segment])
+        .collect()
 }
 
 fn shown_headers(headers: &HeaderMap) -> BTreeMap<&str, String> {

@@ -2,15 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use gatepost_proto::{AddLabel, Added, Error, ErrorCode, LoggedOut, Name, Result};
+use gatepost_proto::{AddLabel, Added, AuditKind, Error, ErrorCode, LoggedOut, Name, Result};
 use toml_edit::DocumentMut;
 
 use super::{Services, changes::Change};
 use crate::{
-    domain::{
-        Definition,
-        config::{self, Config},
-    },
+    domain::{Definition, config::Config, edits},
     store::KeySource,
 };
 
@@ -19,6 +16,7 @@ impl Services {
     pub async fn add(&self, request: AddLabel) -> Result<Added> {
         let definition = Arc::new(Definition::new(request.label, request.api, request.settings)?);
         let (label, trial) = (definition.label.clone(), self.sessions.trial(request.workspace)?);
+        self.check_admin().await;
         let editing = self.editing.lock().await;
         self.edit(|config, document| {
             if config.labels.contains_key(&label) {
@@ -29,7 +27,7 @@ impl Services {
                     hint,
                 ));
             }
-            config::insert_label(document, &definition)
+            edits::insert_label(document, &definition)
         })
         .await?;
         drop(editing);
@@ -37,8 +35,10 @@ impl Services {
         if definition.is_api() {
             return Ok(Added { label, server: None });
         }
-        let instance = self.servers.instance(&definition, &trial)?;
-        // The status carries the failure.
+        // The status carries the failure, or what the administrator has against it.
+        let Ok(instance) = self.servers.instance(&definition, &trial) else {
+            return Ok(Added { label, server: Some(self.servers.status(&definition)) });
+        };
         let _ = instance.connect().await;
         Ok(Added { label, server: Some(instance.status()) })
     }
@@ -49,7 +49,7 @@ impl Services {
         let on_disk = self.config.on_disk()?;
         let definition = on_disk.label(label)?;
         self.edit(|_, document| {
-            config::remove_label(document, definition);
+            edits::remove_label(document, definition);
             Ok(())
         })
         .await?;
@@ -61,15 +61,17 @@ impl Services {
             Err(_no_sign_in) => LoggedOut::default(),
         };
         self.store.forget_label(label).await?;
-        self.rules.reload().await?;
+        self.rules.forget(|rule| rule.label == *label).await?;
         tracing::info!(%label, "removed");
         Ok(logged_out)
     }
 
     pub async fn reload(&self) -> Result<()> {
+        self.check_admin().await;
+        let old = self.config.get();
         self.config.reload()?;
         self.net.forget_clients();
-        self.follow_config().await;
+        self.follow_config(&old).await;
         Ok(())
     }
 
@@ -101,6 +103,7 @@ impl Services {
     pub async fn reset_store(&self) -> Result<()> {
         self.store.reset().await?;
         self.endpoint_digests.forget();
+        self.audit.note(AuditKind::Policy, None, "forgot every sign-in and secret");
         for slot in self
             .config
             .get()
@@ -124,22 +127,33 @@ impl Services {
         .await
     }
 
-    async fn edit(
+    pub(super) async fn edit(
         &self,
         change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>,
     ) -> Result<()> {
+        let old = self.config.get();
         self.config.edit(change)?;
-        self.follow_config().await;
+        self.follow_config(&old).await;
         Ok(())
     }
 
-    async fn follow_config(&self) {
+    async fn follow_config(&self, old: &Config) {
         let config = self.config.get();
+        for (label, change) in config.changes_since(old) {
+            self.audit.note(AuditKind::Policy, label.as_ref(), change);
+        }
         self.store.set_key_source(self.config.key_source());
         self.sessions.end_where(|session| !config.profiles.contains_key(&session.profile));
+        tokio::join!(self.follow_policy(), self.slots.config_changed());
+    }
+
+    /// Makes a change reach every waiting call, list and server at once. The future only waits
+    /// until the servers that must stop have ended.
+    pub(super) fn follow_policy(&self) -> impl Future<Output = ()> + use<> {
         self.gate.reconsider();
+        self.sessions.release_hidden();
         let stopped = self.servers.config_changed();
         self.changes.publish(Change::Config);
-        tokio::join!(stopped, self.slots.config_changed());
+        stopped
     }
 }

@@ -1,11 +1,15 @@
 //! The daemon's work: the domain's decisions, carried out through the adapters.
 
+mod admin;
+mod audit;
 mod changes;
 mod configuration;
 mod endpoint;
 mod fetch;
 mod gate;
+mod hosts;
 mod labels;
+mod profiles;
 mod relay;
 mod rules;
 mod secrets;
@@ -16,7 +20,10 @@ mod slots;
 mod status;
 mod tokens;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
+
+use admin::Administration;
+use audit::Audit;
 
 pub use changes::Audience;
 use changes::Changes;
@@ -46,10 +53,12 @@ pub struct Services {
     pub slots: Arc<Slots>,
     pub servers: Arc<Servers>,
     pub gate: Arc<Gate>,
-    pub rules: Arc<Rules>,
+    pub audit: Arc<Audit>,
     pub sessions: Arc<Sessions>,
     /// Cancelled when the daemon is to stop.
     pub stop: CancellationToken,
+    rules: Arc<Rules>,
+    administration: Administration,
     changes: Changes,
     net: Arc<Net>,
     sender: Arc<Sender>,
@@ -64,13 +73,16 @@ impl Services {
         config: Configuration,
         spawner: Spawner,
         factories: Factories,
+        policy_files: Vec<PathBuf>,
     ) -> Arc<Self> {
         let (config, changes, net) = (Arc::new(config), Changes::new(), Arc::new(Net::new()));
         let store = Arc::new(Store::new(places.state_dir().join("store.db"), config.key_source()));
-        let secrets = Secrets::new(store.clone());
+        let (secrets, audit) =
+            (Secrets::new(store.clone()), Arc::new(Audit::new(config.clone(), store.clone())));
         let authorizer =
             Authorizer { net: net.clone(), store: store.clone(), secrets: secrets.clone() };
-        let slots = Arc::new(Slots::new(config.clone(), authorizer, changes.clone()));
+        let slots =
+            Arc::new(Slots::new(config.clone(), authorizer, audit.clone(), changes.clone()));
         let sender = Arc::new(Sender::new(net.clone(), slots.clone(), secrets.clone()));
         let tools = servers::Tools {
             store: store.clone(),
@@ -86,7 +98,8 @@ impl Services {
             drop(listener.upgrade().inspect(|servers| servers.account_changed(label)))
         });
         let rules = Arc::new(Rules::new(store.clone()));
-        let gate = Arc::new(Gate::new(config.clone(), rules.clone(), changes.clone()));
+        let gate =
+            Arc::new(Gate::new(config.clone(), rules.clone(), audit.clone(), changes.clone()));
         let sessions = Arc::new(Sessions::new(config.clone(), gate.clone(), servers.clone()));
         Arc::new(Self {
             places,
@@ -95,7 +108,9 @@ impl Services {
             slots,
             servers,
             gate,
+            audit,
             rules,
+            administration: Administration::new(policy_files),
             sessions,
             stop: CancellationToken::new(),
             changes,
@@ -104,6 +119,16 @@ impl Services {
             endpoint_digests: Default::default(),
             editing: Default::default(),
         })
+    }
+
+    /// The work that goes on beside the requests. It never ends, and never wakes without cause.
+    pub async fn tend(self: Arc<Self>) {
+        tokio::join!(
+            self.remember_key_file(),
+            self.audit.clone().keep_writing(),
+            self.clone().watch_expiries(),
+            self.clone().keep_reporting(),
+        );
     }
 
     /// Approvals go first, so that nothing new runs. Slots go last: closing a server's session

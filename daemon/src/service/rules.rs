@@ -1,153 +1,302 @@
 //! The owner's standing decisions, held in memory so that a call never waits for the disk.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use gatepost_proto::{self as proto, Error, ErrorCode, NewRule, Result, text};
+use gatepost_proto::{
+    self as proto, AuditKind, Class, Classes, Effect, Error, ErrorCode, Name, NewRule, Result,
+    Review, ReviewedTool, text,
+};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::{Services, gate::short_id};
 use crate::{
     domain::{
+        Definition, Digest,
+        call::{HOST_IDENTITY, Subject},
+        catalog::{Catalog, Item},
         message::List,
-        policy::{Pattern, Rule},
+        policy::{Pattern, Rule, RuleBook},
     },
     store::Store,
 };
 
-const MAX_RULES: usize = 10_000;
+const MAX_RULES: usize = 20_000;
 
 pub struct Rules {
     store: Arc<Store>,
-    loaded: Mutex<Option<Arc<[Rule]>>>,
+    book: Mutex<Option<Arc<RuleBook>>>,
+    using_store: tokio::sync::Mutex<()>,
+    changed: Notify,
 }
 
 impl Rules {
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store, loaded: Mutex::default() }
-    }
-
-    /// None until they are loaded, so that calls ask.
-    pub(super) fn current(&self) -> Arc<[Rule]> {
-        self.loaded.lock().clone().unwrap_or_default()
-    }
-
-    pub(super) async fn load_if_possible(&self) {
-        if self.loaded.lock().is_none()
-            && let Err(error) = self.reload().await
-        {
-            tracing::warn!(%error, "cannot read the rules, so calls ask");
+        Self {
+            store,
+            book: Mutex::default(),
+            using_store: Default::default(),
+            changed: Notify::new(),
         }
     }
 
-    pub(super) async fn reload(&self) -> Result<Arc<[Rule]>> {
-        let rules = self.store.rules().await.map(Arc::<[Rule]>::from);
-        *self.loaded.lock() = rules.clone().ok();
-        rules
+    /// Empty until they are loaded. No call is decided before that, since a block may be among them.
+    pub(super) fn current(&self) -> Arc<RuleBook> {
+        self.book.lock().clone().unwrap_or_default()
     }
 
-    pub async fn list(&self) -> Result<Vec<proto::Rule>> {
-        Ok(self
-            .reload()
-            .await?
+    pub(super) async fn load(&self) -> Result<Arc<RuleBook>> {
+        if let Some(book) = self.book.lock().clone() {
+            return Ok(book);
+        }
+        let _using_store = self.using_store.lock().await;
+        if self.book.lock().is_none() {
+            self.set(self.store.rules().await?.into_iter().map(Arc::new).collect());
+        }
+        Ok(self.current())
+    }
+
+    /// Drops some rules and adds others, all or nothing. It also sweeps out those that have expired.
+    async fn edit(&self, is_dropped: impl Fn(&Rule) -> bool, added: Vec<Rule>) -> Result<()> {
+        self.load().await?;
+        let (_using_store, now) = (self.using_store.lock().await, Timestamp::now());
+        let (dropped, mut kept): (Vec<_>, Vec<_>) = self
+            .current()
+            .all()
             .iter()
-            .filter(|rule| rule.is_live(Timestamp::now()))
-            .map(shown)
-            .collect())
+            .cloned()
+            .partition(|rule| is_dropped(rule) || !rule.is_live(now));
+        if kept.len() + added.len() > MAX_RULES {
+            let message = format!("that would be more than {MAX_RULES} rules, which is the limit");
+            return Err(Error::new(ErrorCode::LimitReached, message, "revoke some"));
+        }
+        self.store
+            .replace_rules(dropped.iter().map(|rule| rule.id.clone()).collect(), &added)
+            .await?;
+        kept.extend(added.into_iter().map(Arc::new));
+        self.set(kept);
+        Ok(())
     }
 
-    pub async fn revoke(&self, id: &str) -> Result<()> {
-        if !self.reload().await?.iter().any(|rule| rule.id == id) {
-            return Err(Error::new(
-                ErrorCode::NotFound,
-                "there is no such rule",
-                "gatepost rules lists them",
-            ));
-        }
-        self.store.replace_rules(vec![id.to_owned()], None).await?;
-        self.reload().await.map(drop)
+    pub(super) async fn forget(&self, is_dropped: impl Fn(&Rule) -> bool) -> Result<()> {
+        self.edit(is_dropped, Vec::new()).await
     }
 
-    /// Takes the place of a rule for the same calls, and sweeps out those that have expired.
-    async fn add(&self, new: &Rule) -> Result<()> {
-        let rules = self.reload().await?;
-        let same = |old: &Rule| {
-            (&old.label, old.pattern.as_str(), &old.profile)
-                == (&new.label, new.pattern.as_str(), &new.profile)
-        };
-        let spent: Vec<String> = rules
-            .iter()
-            .filter(|old| same(old) || !old.is_live(Timestamp::now()))
-            .map(|old| old.id.clone())
-            .collect();
-        if rules.len() - spent.len() >= MAX_RULES {
-            return Err(Error::new(
-                ErrorCode::LimitReached,
-                format!("there are {MAX_RULES} rules, which is the limit"),
-                "revoke some",
-            ));
-        }
-        self.store.replace_rules(spent, Some(new)).await?;
-        self.reload().await.map(drop)
+    fn set(&self, rules: Vec<Arc<Rule>>) {
+        *self.book.lock() = Some(Arc::new(RuleBook::new(rules)));
+        self.changed.notify_one();
     }
 }
 
 impl Services {
-    pub async fn allow(&self, request: NewRule) -> Result<proto::Rule> {
-        let NewRule { label, pattern, profile, lasts, workspace } = request;
+    pub async fn list_rules(&self) -> Result<Vec<proto::Rule>> {
+        let (book, now) = (self.rules.load().await?, Timestamp::now());
+        let standing = book.all().iter().filter(|rule| rule.is_live(now)).map(|rule| shown(rule));
+        Ok(standing.chain(self.gate.session_answers()).collect())
+    }
+
+    pub async fn revoke(&self, id: &str) -> Result<()> {
+        let rule = self.list_rules().await?.into_iter().find(|rule| rule.id == id);
+        let rule = rule.ok_or_else(|| {
+            Error::new(ErrorCode::NotFound, "there is no such rule", "gatepost rules lists them")
+        })?;
+        match rule.session {
+            Some(_) => self.gate.revoke_session_answer(id),
+            None => self.rules.forget(|rule| rule.id == id).await?,
+        }
+        self.rules_changed("revoked", &[rule]);
+        Ok(())
+    }
+
+    pub async fn make_rule(&self, request: NewRule) -> Result<proto::Rule> {
+        let NewRule { effect, class, label, pattern, profile, lasts, workspace } = request;
+        if (effect == Effect::Classify) != class.is_some() {
+            return Err(Error::invalid(
+                "a rule has a class if it classifies, and only then",
+                "give both or neither",
+            ));
+        }
         let config = self.config.get();
-        let definition = config.label(&label)?;
+        let definition = (label != Name::host()).then(|| config.label(&label)).transpose()?;
         profile.as_ref().map(|profile| config.profile(profile)).transpose()?;
         let pattern = Pattern::try_from(pattern)?;
-        let tools = if definition.is_api() {
-            if !pattern.as_str().contains(':') && pattern.as_str() != "*" {
-                return Err(Error::invalid(
-                    "a rule for an API names a method and a path",
-                    format!("write it like '{label}/POST:/orders*'"),
-                ));
+        let tools = match definition {
+            Some(api) if api.is_api() => {
+                check_api_pattern(&label, effect, &pattern).map(|()| None)?
             }
-            None
-        } else {
-            let trial = self.sessions.trial(workspace)?;
-            let catalog = self.servers.instance(definition, &trial)?.known_catalog().await?;
-            let matching =
-                catalog.list(List::Tools).iter().filter(|(name, _)| pattern.matches(name));
-            Some(
-                matching
-                    .map(|(name, item)| (name.to_string(), item.fingerprint))
-                    .collect::<BTreeMap<_, _>>(),
-            )
+            Some(server) if effect != Effect::Block => {
+                Some(matching(&*self.catalog_of(server, workspace).await?, &label, &pattern)?)
+            }
+            _ => None,
         };
-        if tools.as_ref().is_some_and(BTreeMap::is_empty) {
-            let message =
-                format!("no tool of {label} matches {}", text::excerpt(pattern.as_str(), 64));
-            return Err(Error::new(ErrorCode::NotFound, message, "gatepost tools lists them"));
-        }
-        let expires_at = lasts
-            .map(|lasts| Timestamp::now().checked_add(lasts.get()))
-            .transpose()
-            .map_err(Error::internal)?;
+        let expires_at = lasts.map(|lasts| Timestamp::now().checked_add(lasts.get()));
         let rule = Rule {
             id: short_id(),
+            effect,
+            class,
             label,
             pattern,
             profile,
-            expires_at,
-            identity: definition.identity,
+            expires_at: expires_at.transpose().map_err(Error::internal)?,
+            identity: definition.map_or(*HOST_IDENTITY, |definition| definition.identity),
             tools,
         };
-        self.rules.add(&rule).await?;
-        self.gate.reconsider();
-        Ok(shown(&rule))
+        self.add_rules(vec![rule]).await?.pop().ok_or_else(|| Error::internal("no rule was made"))
     }
+
+    pub async fn review(&self, label: &Name, workspace: Option<PathBuf>) -> Result<Review> {
+        let definition = self.config.get().server(label)?.clone();
+        let (catalog, rules) =
+            (self.catalog_of(&definition, workspace).await?, self.rules.load().await?);
+        let reviewed = |(tool, item): (&Arc<str>, &Item)| {
+            let subject = Subject::tool(label, definition.identity, tool, item);
+            ReviewedTool {
+                tool: tool.to_string(),
+                description: item.description(),
+                class: rules.class_of(&Name::default_profile(), &subject, Timestamp::now()),
+                suggested: item.suggested_class(),
+                fingerprint: reviewed_as(&definition, item),
+            }
+        };
+        Ok(Review { tools: catalog.list(List::Tools).iter().map(reviewed).collect() })
+    }
+
+    pub async fn classify(&self, label: &Name, classes: Classes) -> Result<Vec<proto::Rule>> {
+        let definition = self.config.get().server(label)?.clone();
+        let catalog = self.catalog_of(&definition, classes.workspace).await?;
+        let rule = |tool: String, class: Class, fingerprint: &str| {
+            let item = catalog.list(List::Tools).get(&tool);
+            let item = item
+                .filter(|item| reviewed_as(&definition, item) == fingerprint)
+                .ok_or_else(|| {
+                    let message = format!(
+                        "{label}/{} has changed since it was reviewed",
+                        text::excerpt(&tool, 128)
+                    );
+                    Error::new(
+                        ErrorCode::Cancelled,
+                        message,
+                        "review it again; nothing was classified",
+                    )
+                })?;
+            Ok(Rule {
+                id: short_id(),
+                effect: Effect::Classify,
+                class: Some(class),
+                label: label.clone(),
+                pattern: Pattern::literal(&tool).try_into()?,
+                profile: None,
+                expires_at: None,
+                identity: definition.identity,
+                tools: Some([(tool, item.clone())].into()),
+            })
+        };
+        let rules = classes
+            .tools
+            .into_iter()
+            .map(|given| rule(given.tool, given.class, &given.fingerprint));
+        self.add_rules(rules.collect::<Result<_>>()?).await
+    }
+
+    /// Makes the end of a rule reach live sessions as a revocation does.
+    pub async fn watch_expiries(self: Arc<Self>) {
+        loop {
+            let now = Timestamp::now();
+            let ends = self
+                .rules
+                .current()
+                .all()
+                .iter()
+                .filter_map(|rule| rule.expires_at)
+                .filter(|&end| end > now)
+                .min();
+            let wait = ends.map(|end| end.duration_since(now).unsigned_abs());
+            tokio::select! {
+                () = self.rules.changed.notified() => {}
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => drop(self.follow_policy()),
+            }
+        }
+    }
+
+    async fn add_rules(&self, rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
+        let made: Vec<proto::Rule> = rules.iter().map(shown).collect();
+        let by_pattern: BTreeMap<String, Rule> =
+            rules.iter().map(|rule| (rule.pattern.as_str().to_owned(), rule.clone())).collect();
+        let is_replaced =
+            |old: &Rule| by_pattern.get(old.pattern.as_str()).is_some_and(|new| new.replaces(old));
+        self.rules.edit(is_replaced, rules).await?;
+        self.rules_changed("made", &made);
+        Ok(made)
+    }
+
+    fn rules_changed(&self, verb: &str, rules: &[proto::Rule]) {
+        for rule in rules {
+            let mut entry = self.audit.entry(AuditKind::Policy);
+            let class = rule.class.map(|class| format!(" as {class}")).unwrap_or_default();
+            let end = rule.expires_at.map(|end| format!(" until {end:.0}")).unwrap_or_default();
+            entry.detail = Some(format!(
+                "{verb} the rule: {} {}/{}{class}{end}",
+                rule.effect, rule.label, rule.pattern
+            ));
+            (entry.server, entry.profile) = (Some(rule.label.clone()), rule.profile.clone());
+            entry.rule = Some(rule.id.clone());
+            self.audit.finish(entry);
+        }
+        drop(self.follow_policy());
+    }
+
+    async fn catalog_of(
+        &self,
+        server: &Arc<Definition>,
+        workspace: Option<PathBuf>,
+    ) -> Result<Arc<Catalog>> {
+        self.check_admin().await;
+        let trial = self.sessions.trial(workspace)?;
+        self.servers.instance(server, &trial)?.known_catalog().await
+    }
+}
+
+fn reviewed_as(server: &Definition, item: &Item) -> String {
+    Digest::of([server.identity, item.fingerprint]).to_string()
+}
+
+/// A pattern that is a tool's very name means that tool, whatever characters it has.
+fn matching(catalog: &Catalog, label: &Name, pattern: &Pattern) -> Result<BTreeMap<String, Item>> {
+    let tools = catalog.list(List::Tools);
+    let is_exact = tools.get(pattern.as_str()).is_some() && pattern.as_str() != "*";
+    let is_meant =
+        |name: &str| if is_exact { name == pattern.as_str() } else { pattern.matches(name) };
+    let found = tools
+        .iter()
+        .filter(|(name, _)| is_meant(name))
+        .map(|(name, item)| (name.to_string(), item.clone()));
+    Some(found.collect::<BTreeMap<_, _>>()).filter(|found| !found.is_empty()).ok_or_else(|| {
+        let message = format!("no tool of {label} matches {}", text::excerpt(pattern.as_str(), 64));
+        Error::new(ErrorCode::NotFound, message, "gatepost tools lists them")
+    })
+}
+
+fn check_api_pattern(label: &Name, effect: Effect, pattern: &Pattern) -> Result<()> {
+    let pattern = pattern.as_str();
+    let method = pattern.split_once(':').map(|(method, _)| method);
+    let is_sound = method.is_some_and(|method| !method.contains(char::is_lowercase));
+    if is_sound || pattern == "*" || effect == Effect::Block && pattern == "token" {
+        return Ok(());
+    }
+    let hint = format!("write it like '{label}/POST:/orders*'");
+    Err(Error::invalid("a rule for an API names a method, in capitals, and a path", hint))
 }
 
 fn shown(rule: &Rule) -> proto::Rule {
     proto::Rule {
         id: rule.id.clone(),
+        effect: rule.effect,
+        class: rule.class,
         label: rule.label.clone(),
         pattern: rule.pattern.as_str().to_owned(),
         profile: rule.profile.clone(),
+        session: None,
         expires_at: rule.expires_at,
         tools: rule.tools.iter().flat_map(BTreeMap::keys).cloned().collect(),
     }

@@ -3,7 +3,7 @@
 
 use std::{env, io, path::Path, sync::Arc};
 
-use gatepost_proto::{Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, Secret, text};
+use gatepost_proto::{AuditKind, Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, Secret, text};
 
 use super::Services;
 use crate::{
@@ -91,6 +91,11 @@ impl Services {
                 ));
             }
         }
+        self.audit.note(
+            AuditKind::Policy,
+            None,
+            format!("{} the secret {name}", if value.is_some() { "set" } else { "removed" }),
+        );
         for definition in
             self.config.get().servers().filter(|definition| definition.uses_secret(name))
         {

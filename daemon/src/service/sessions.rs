@@ -2,9 +2,12 @@
 
 use std::{collections::HashMap, ops::Deref, path::PathBuf, sync::Arc, time::Duration};
 
-use gatepost_proto::{Error, ErrorCode, Name, NewSession, Period, Result};
+use gatepost_proto::{
+    Class, Error, ErrorCode, HostTool, Name, NewSession, Period, Result, Selection, Tighten,
+};
+use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{OnceCell, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -12,7 +15,10 @@ use super::{Configuration, gate::Gate, relay::Parked, servers::Servers};
 use crate::{
     domain::{
         call::{Caller, SessionId},
+        catalog::Item,
+        json,
         message::{LogLevel, Notice},
+        policy::Limits,
     },
     mcp::downstream::Agent,
 };
@@ -32,6 +38,9 @@ pub struct Session {
     pub profile: Name,
     pub options: NewSession,
     pub ended: CancellationToken,
+    pub(super) host_tools: IndexMap<String, (Class, Item)>,
+    /// Set once the administrator's policy has been checked for it.
+    pub(super) admitted: OnceCell<()>,
     listeners: Mutex<Vec<mpsc::Sender<Notice>>>,
     pub(super) requests: Semaphore,
     pub(super) state: Mutex<SessionState>,
@@ -42,6 +51,7 @@ pub struct Session {
 #[derive(Default)]
 pub struct SessionState {
     pub client: Option<String>,
+    limits: Arc<Limits>,
     /// A 2025 agent, which can be asked things outside a call.
     pub agent: Option<Agent>,
     pub log_level: Option<LogLevel>,
@@ -50,13 +60,20 @@ pub struct SessionState {
 }
 
 impl Session {
+    pub fn tighten(&self, by: Tighten) -> Arc<Limits> {
+        let mut state = self.state.lock();
+        state.limits = state.limits.tightened(by).into();
+        state.limits.clone()
+    }
+
     pub fn caller(&self) -> Caller {
+        let state = self.state.lock();
         Caller {
             session: self.id.clone(),
             profile: self.profile.clone(),
-            client: self.state.lock().client.clone(),
+            client: state.client.clone(),
             workspace: self.options.workspace.clone(),
-            mode: self.options.mode,
+            limits: state.limits.clone(),
             stateless: self.stateless,
         }
     }
@@ -144,7 +161,22 @@ impl Sessions {
     }
 
     /// A session that lasts until it is ended or has been idle for too long.
-    pub fn open(self: &Arc<Self>, profile: &Name, options: NewSession) -> Result<Hold> {
+    pub fn open(self: &Arc<Self>, profile: &Name, mut options: NewSession) -> Result<Hold> {
+        let config = self.config.get();
+        let granted = config.profile(profile)?;
+        options.workspace = match options.workspace.map(real_directory).transpose() {
+            found if granted.workspaces == Selection::All => found?,
+            Ok(found) if found.as_ref().is_none_or(|path| granted.grants(path)) => found,
+            // The same answer whether it exists or not, or a confined agent could map the disk.
+            _ => {
+                let message = format!("profile {profile} was not granted that workspace");
+                return Err(Error::new(
+                    ErrorCode::Forbidden,
+                    message,
+                    "open the session without one",
+                ));
+            }
+        };
         self.create(profile, options, false)
     }
 
@@ -164,8 +196,13 @@ impl Sessions {
 
     /// A session for the owner to try a server in.
     pub fn trial(self: &Arc<Self>, workspace: Option<PathBuf>) -> Result<Hold> {
-        self.open(&Name::default_profile(), NewSession { workspace, ..NewSession::default() })
-            .map(|hold| self.own(hold))
+        let workspace = workspace.map(real_directory).transpose()?;
+        self.create(
+            &Name::default_profile(),
+            NewSession { workspace, ..NewSession::default() },
+            false,
+        )
+        .map(|hold| self.own(hold))
     }
 
     /// The one session of a profile's stateless HTTP callers.
@@ -200,8 +237,24 @@ impl Sessions {
         }
         session.ended.cancel();
         self.gate.end_session(&session.id);
-        self.servers.release(&session.id);
-        drop(std::mem::take(&mut *session.state.lock()));
+        self.servers.release(&session.id, |_| true);
+        let mut state = session.state.lock();
+        let held = (state.agent.take(), std::mem::take(&mut state.parked));
+        drop((state, held));
+    }
+
+    /// Takes from each session the servers that it may no longer see, with its subscriptions there.
+    pub fn release_hidden(&self) {
+        let (config, callers) = (
+            self.config.get(),
+            Vec::from_iter(self.open.lock().values().map(|session| session.caller())),
+        );
+        for caller in callers {
+            let is_hidden = |label: &Name| {
+                config.labels.get(label).is_some_and(|server| !config.shows(&caller, server))
+            };
+            self.servers.release(&caller.session, is_hidden);
+        }
     }
 
     pub fn end_all(&self) {
@@ -223,15 +276,17 @@ impl Sessions {
         let config = self.config.get();
         config.profile(profile)?;
         if !options.skip_unknown {
-            options.servers.iter().try_for_each(|label| config.server(label).map(drop))?;
+            options.servers.iter().try_for_each(|label| config.label(label).map(drop))?;
         }
-        options.workspace = options.workspace.map(real_directory).transpose()?;
+        let host_tools = declared(std::mem::take(&mut options.host_tools))?;
         let idle_timeout = options.idle_timeout.unwrap_or(IDLE_TIMEOUT).get();
         let session = Arc::new(Session {
             id: Uuid::new_v4().to_string().into(),
             profile: profile.clone(),
             options,
             ended: CancellationToken::new(),
+            host_tools,
+            admitted: OnceCell::new(),
             listeners: Mutex::default(),
             requests: Semaphore::new(MAX_REQUESTS),
             state: Mutex::default(),
@@ -239,6 +294,8 @@ impl Sessions {
             holds: watch::Sender::new(0),
         });
         session.call_client(session.options.client.as_deref());
+        let servers = Some(session.options.servers.clone()).filter(|servers| !servers.is_empty());
+        session.tighten(Tighten { mode: session.options.mode, servers });
 
         let mut open = self.open.lock();
         if open.len() >= MAX_SESSIONS {
@@ -261,6 +318,20 @@ impl Sessions {
         });
         Ok(hold)
     }
+}
+
+fn declared(tools: Vec<HostTool>) -> Result<IndexMap<String, (Class, Item)>> {
+    let mut declared = IndexMap::new();
+    for tool in tools {
+        let definition = Item::new(json::raw(&tool));
+        if tool.name.is_empty() || declared.insert(tool.name, (tool.class, definition)).is_some() {
+            return Err(Error::invalid(
+                "a host tool has no name, or that of another",
+                "name each once",
+            ));
+        }
+    }
+    Ok(declared)
 }
 
 async fn idle_for(mut holds: watch::Receiver<usize>, timeout: Duration) {

@@ -1,17 +1,12 @@
-use gatepost_proto::{DaemonStatus, Pending, ProfileStatus, Result, Status, VERSION};
+use gatepost_proto::{DaemonStatus, Pending, Result, Status, VERSION};
 
 use super::Services;
 
 impl Services {
     pub async fn status(&self) -> Result<Status> {
-        let config = self.config.get();
-        let profiles = config.profiles.iter().map(|(name, profile)| {
-            Ok(ProfileStatus {
-                name: name.clone(),
-                mode: profile.mode,
-                socket: self.places.agent_socket(name)?,
-            })
-        });
+        self.glance_at_admin().await;
+        let policies =
+            self.config.get().admin.sources.iter().map(|source| source.place.clone()).collect();
         Ok(Status {
             daemon: DaemonStatus {
                 pid: std::process::id(),
@@ -19,9 +14,11 @@ impl Services {
                 control_socket: self.places.control_socket()?,
                 config: self.config.path().to_owned(),
                 config_error: self.config.error(),
+                audit_error: self.audit.failure(),
+                policies,
                 sessions: self.sessions.count(),
             },
-            profiles: profiles.collect::<Result<_>>()?,
+            profiles: self.profiles()?,
             servers: self.servers.statuses(),
             shadowed: self.servers.shadowed(),
             slots: self.slots.statuses().await,

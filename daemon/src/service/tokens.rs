@@ -2,17 +2,40 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Acquire, Error, ErrorCode, Mode, Name, Result, Secret, Token, TokenRequest};
+use gatepost_proto::{
+    Acquire, AuditKind, Consent, Decision, Error, ErrorCode, Mode, Name, Result, Secret, Token,
+    TokenRequest,
+};
 
 use super::{
     Ask, Services,
     send::{check_step_up, needs_more_access},
 };
-use crate::domain::{Challenge, Definition, TokenSet, root::parse_secure_url, slot::Rejection};
+use crate::domain::{
+    Challenge, Definition, TokenSet, call::Caller, root::parse_secure_url, slot::Rejection,
+};
 
 impl Services {
     pub async fn token(&self, profile: &Name, request: TokenRequest) -> Result<Token> {
-        let definition = self.exported(profile, request.label.as_ref(), request.url.as_deref())?;
+        let definition =
+            self.exported(profile, request.label.as_ref(), request.url.as_deref()).await?;
+        self.held_token(definition, request).await.inspect(|token| self.note_export(profile, token))
+    }
+
+    /// Gets a token for a request that the agent sent itself and that was refused.
+    pub async fn acquire(&self, profile: &Name, request: Acquire) -> Result<Token> {
+        let definition =
+            self.exported(profile, request.label.as_ref(), request.url.as_deref()).await?;
+        self.acquired_token(profile, definition, request)
+            .await
+            .inspect(|token| self.note_export(profile, token))
+    }
+
+    async fn held_token(
+        &self,
+        definition: Arc<Definition>,
+        request: TokenRequest,
+    ) -> Result<Token> {
         if definition.has_static_credential() {
             return self.static_token(&definition, request.rejected.as_ref()).await;
         }
@@ -31,9 +54,12 @@ impl Services {
         }
     }
 
-    /// Gets a token for a request that the agent sent itself and that was refused.
-    pub async fn acquire(&self, profile: &Name, request: Acquire) -> Result<Token> {
-        let definition = self.exported(profile, request.label.as_ref(), request.url.as_deref())?;
+    async fn acquired_token(
+        &self,
+        profile: &Name,
+        definition: Arc<Definition>,
+        request: Acquire,
+    ) -> Result<Token> {
         if definition.has_static_credential() {
             return self.static_token(&definition, request.rejected.as_ref()).await;
         }
@@ -65,14 +91,10 @@ impl Services {
             };
         }
         match tokens {
-            Err(mut error) if error.needs_sign_in() && request.interactive => {
-                error.consent = Some(
-                    slot.start_consent(Ask { hearsay: Some(hearsay), ..Ask::default() })
-                        .await?
-                        .into(),
-                );
-                error.code = ErrorCode::ConsentRequired;
-                Err(error)
+            Err(error) if error.needs_sign_in() && request.interactive => {
+                let consent =
+                    slot.start_consent(Ask { hearsay: Some(hearsay), ..Ask::default() }).await?;
+                Err(self.showing(profile, consent, error))
             }
             tokens => export(&definition, &*tokens?),
         }
@@ -82,27 +104,63 @@ impl Services {
     /// error stays as it is, and `gatepost login` says why.
     pub(super) async fn with_consent(
         &self,
+        profile: &Name,
         definition: &Arc<Definition>,
-        mut error: Error,
+        error: Error,
     ) -> Error {
-        let slot = self.slots.of(definition).ok().filter(|_| error.needs_sign_in());
-        if let Some(slot) = slot
+        let is_attended =
+            self.config.get().profile(profile).is_ok_and(|profile| !profile.unattended);
+        if let Some(slot) =
+            self.slots.of(definition).ok().filter(|_| error.needs_sign_in() && is_attended)
             && let Ok(consent) = slot.start_consent(Ask::default()).await
         {
+            return self.showing(profile, consent, error);
+        }
+        error
+    }
+
+    fn showing(&self, profile: &Name, consent: Consent, mut error: Error) -> Error {
+        if self.check_consents_of(profile, &consent.label).is_ok() {
             (error.code, error.consent) = (ErrorCode::ConsentRequired, Some(consent.into()));
         }
         error
     }
 
+    /// Whether the profile may start, see and await the label's sign-ins.
+    pub fn check_consents_of(&self, profile: &Name, label: &Name) -> Result<()> {
+        let config = self.config.get();
+        let (definition, granted) = (config.label(label)?, config.profile(profile)?);
+        config.admin.check(definition)?;
+        let is_on = config.mode_of(&Caller::of_profile(profile)) != Mode::Off;
+        if is_on && granted.consents && granted.servers.admits(|seen| seen == label) {
+            return Ok(());
+        }
+        let message = format!("profile {profile} may not see the sign-ins of {label}");
+        Err(Error::new(
+            ErrorCode::Forbidden,
+            message,
+            format!("ask the user to run gatepost login {label}"),
+        ))
+    }
+
+    pub fn check_consent(&self, profile: &Name, id: &str) -> Result<()> {
+        self.check_consents_of(profile, &self.slots.label_of_consent(id)?)
+    }
+
     /// The label that a request means, by its name, by a URL under it, or by both.
     pub(super) fn label_for(
         &self,
+        caller: &Caller,
         label: Option<&Name>,
         url: Option<&str>,
     ) -> Result<Arc<Definition>> {
         let config = self.config.get();
         match (label, url) {
-            (_, Some(url)) => config.covering(&parse_secure_url(url)?, label).cloned(),
+            (_, Some(url)) => {
+                let is_shown =
+                    |definition: &Definition| config.check_shown(caller, definition).is_ok();
+                config.covering(&parse_secure_url(url)?, label, is_shown).cloned()
+            }
             (Some(label), None) => config.label(label).cloned(),
             (None, None) => Err(Error::invalid(
                 "the request names neither a label nor a url",
@@ -111,31 +169,40 @@ impl Services {
         }
     }
 
-    fn exported(
+    async fn exported(
         &self,
         profile: &Name,
         label: Option<&Name>,
         url: Option<&str>,
     ) -> Result<Arc<Definition>> {
-        let definition = self.label_for(label, url)?;
-        let (label, mode) = (&definition.label, self.config.get().profile(profile)?.mode);
-        let forbidden =
-            |message: String, hint: &str| Err(Error::new(ErrorCode::Forbidden, message, hint));
-        let instead = if definition.is_api() {
-            "use gatepost fetch, which sends it for you"
-        } else {
-            "use its tools, which Gatepost calls for you"
-        };
-        if mode <= Mode::ReadOnly {
-            return forbidden(
-                format!("profile {profile} is in mode {mode}, which never gets a token"),
-                instead,
-            );
-        }
-        if !definition.exports_token() {
-            return forbidden(format!("{label} does not export a token"), instead);
-        }
+        self.glance_at_admin().await;
+        self.recheck_admin().await;
+        self.rules.load().await?;
+        self.audit.check_room()?;
+        let caller = Caller::of_profile(profile);
+        let definition = self.label_for(&caller, label, url)?;
+        self.gate.policy().check_export(&caller, &definition).inspect_err(|refusal| {
+            self.note_token(profile, &definition.label, Decision::Refused, refusal.message.clone());
+        })?;
         Ok(definition)
+    }
+
+    fn note_export(&self, profile: &Name, token: &Token) {
+        let end =
+            token.expires_at.map(|end| format!(" that lasts until {end:.0}")).unwrap_or_default();
+        self.note_token(
+            profile,
+            &token.label,
+            Decision::Allowed,
+            format!("handed out a token{end}"),
+        );
+    }
+
+    fn note_token(&self, profile: &Name, label: &Name, decision: Decision, detail: String) {
+        let mut entry = self.audit.entry(AuditKind::Token);
+        (entry.profile, entry.server) = (Some(profile.clone()), Some(label.clone()));
+        (entry.decision, entry.detail) = (Some(decision), Some(detail));
+        self.audit.finish(entry);
     }
 
     async fn static_token(

@@ -1,5 +1,6 @@
 //! The SQLite database, and the sealing of its secret rows.
 
+mod audit;
 mod database;
 mod key;
 mod keyring;

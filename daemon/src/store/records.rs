@@ -1,10 +1,11 @@
 //! Rows that hold no secret.
 
 use gatepost_proto::{Error, Name, Result};
+use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 
 use super::Store;
-use crate::domain::{Digest, catalog::Catalog, policy::Rule};
+use crate::domain::{Digest, Root, catalog::Catalog, policy::Rule};
 
 /// The most recently written catalogs of a label are kept.
 const MAX_WORKSPACES: u32 = 256;
@@ -35,25 +36,43 @@ impl Store {
         records.iter().map(|record| serde_json::from_str(record).map_err(Error::internal)).collect()
     }
 
-    /// Deletes some rules and adds another, all or nothing.
-    pub async fn replace_rules(&self, old: Vec<String>, new: Option<&Rule>) -> Result<()> {
+    /// Deletes some rules and adds others, all or nothing.
+    pub async fn replace_rules(&self, old: Vec<String>, new: &[Rule]) -> Result<()> {
         let record = |rule: &Rule| {
             serde_json::to_string(rule)
                 .map(|record| (rule.id.clone(), rule.label.to_string(), record))
         };
-        let new = new.map(record).transpose().map_err(Error::internal)?;
+        let new: Vec<_> =
+            new.iter().map(record).collect::<Result<_, _>>().map_err(Error::internal)?;
         let replace = move |db: &mut rusqlite::Connection| {
             let transaction = db.transaction()?;
             for id in old {
                 transaction.execute("DELETE FROM rules WHERE id = ?1", [id])?;
             }
-            if let Some(row) = new {
+            for row in new {
                 transaction
                     .execute("INSERT INTO rules (id, label, record) VALUES (?1, ?2, ?3)", row)?;
             }
             transaction.commit()
         };
         self.database.run(replace).await
+    }
+
+    /// The last good copy of a fetched policy, and when it was fetched.
+    pub async fn policy(&self, url: &Root) -> Result<Option<(Timestamp, String)>> {
+        let (sql, key) =
+            ("SELECT fetched_at, document FROM policies WHERE url = ?1", policy_key(url));
+        let row: Option<(i64, String)> = self
+            .database
+            .run(move |db| db.query_row(sql, [key], |row| row.try_into()).optional())
+            .await?;
+        Ok(row.and_then(|(at, document)| Some((Timestamp::from_second(at).ok()?, document))))
+    }
+
+    pub async fn put_policy(&self, url: &Root, at: Timestamp, document: String) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO policies (url, fetched_at, document) VALUES (?1, ?2, ?3)";
+        let row = (policy_key(url), at.as_second(), document);
+        self.database.run(move |db| db.execute(sql, row)).await.map(drop)
     }
 
     /// A record that cannot be read is as good as none: the server is asked again.
@@ -99,11 +118,16 @@ impl Store {
                 "DELETE FROM sealed WHERE kind IN ('tokens', 'registration') AND name = ?1",
                 [&label],
             )?;
-            for table in ["client_issuers", "rules", "catalogs"] {
+            for table in ["client_issuers", "catalogs"] {
                 transaction.execute(&format!("DELETE FROM {table} WHERE label = ?1"), [&label])?;
             }
             transaction.commit()
         };
         self.database.run(forget).await
     }
+}
+
+/// The URL's query may hold a key.
+fn policy_key(url: &Root) -> String {
+    Digest::of([url.url().as_str()]).to_string()
 }

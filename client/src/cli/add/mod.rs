@@ -12,13 +12,8 @@ use gatepost_proto::{
     SlotState,
 };
 
-use super::{
-    login::Login,
-    output,
-    session::{CommandSession, workspace},
-    store, terminal, word,
-};
-use crate::{Agent, Control};
+use super::{login::Login, output, store, terminal, word};
+use crate::{Control, agent::workspace};
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -83,7 +78,7 @@ impl Add {
         if server.error.as_ref().is_some_and(wants_login) && terminal::is_attended() {
             output::note(format!("Added {label}. It needs you to sign in."));
             Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()?;
-            server = attach(label)?.unwrap_or(server);
+            server = attach(&control, label)?.unwrap_or(server);
         }
         report(&server)
     }
@@ -141,12 +136,11 @@ fn set_program(settings: &mut LabelSettings, command: &str, args: &[String]) -> 
     Ok(())
 }
 
-fn attach(label: &Name) -> Result<Option<ServerStatus>> {
-    let options = gatepost_proto::NewSession { servers: vec![label.clone()], ..Default::default() };
-    let agent = Agent::of_profile(&Name::default_profile())?;
-    let session = CommandSession::open(agent, "gatepost add", options)?;
-    let listed = terminal::waiting("Listing its tools", || session.agent.tools(Some(&session.id)))?;
-    Ok(listed.servers.into_iter().find(|server| server.label == *label))
+fn attach(control: &Control, label: &Name) -> Result<Option<ServerStatus>> {
+    // The status carries the failure.
+    let _ =
+        terminal::waiting("Listing its tools", || control.review(label, workspace().as_deref()));
+    Ok(control.status()?.servers.into_iter().find(|server| server.label == *label))
 }
 
 fn report(server: &ServerStatus) -> Result<()> {

@@ -8,14 +8,15 @@ use serde_json::value::RawValue;
 use super::rounds::Rounds;
 use crate::{
     domain::{
-        call::{Call, check_params},
-        json::{self, Object},
+        Definition,
+        call::{Call, call_params, read_names},
+        json::Object,
         message::{List, Method, Payload, Reply, describe_error},
     },
     mcp::{downstream::Agent, upstream::outcome_unknown},
     service::{
         Services,
-        gate::Cleared,
+        gate::{HostAnswer, Passage},
         servers::{Instance, Live},
         sessions::Session,
     },
@@ -35,17 +36,14 @@ pub struct Errand<'a> {
 impl Services {
     /// A call from the JSON API. It gives the tool's result as the server wrote it.
     pub async fn call(&self, session: &Arc<Session>, call: ToolCall) -> Result<Box<RawValue>> {
-        let mut params = Object::default();
-        params.set("name", json::raw(&call.tool));
-        params.set("arguments", call.arguments.unwrap_or_else(|| Object::default().to_raw()));
-        let params: Payload = params.to_raw().into();
-        check_params(&params)?;
+        let params = call_params(&call.tool, call.arguments)?;
         let errand = Errand {
             label: &call.server,
             method: Method::CallTool,
             tool: Some(&call.tool),
             params,
         };
+        self.admit(session).await;
         match self.dispatch(session, &Agent::plain(), errand).await? {
             Reply::Result(result) => Ok(result),
             Reply::Error(error) => {
@@ -68,31 +66,42 @@ impl Services {
         &self,
         session: &Arc<Session>,
         agent: &Agent,
-        errand: Errand<'_>,
+        mut errand: Errand<'_>,
     ) -> Result<Reply> {
-        let instance = self.instance_for(session, &errand)?;
+        let from_host;
+        (errand.params, from_host) = HostAnswer::split_off(errand.params, agent.era);
+        let instance = self.instance_for(session, &errand).await?;
         let sent = async {
-            let (cleared, live) = self.clear(session, agent, &instance, &errand).await?;
+            let (cleared, live) =
+                match self.clear(session, agent, &instance, &errand, from_host).await? {
+                    (Passage::Cleared(cleared), live) => (cleared, live),
+                    (Passage::Forwarded(question), _) => return Ok(question),
+                };
             // The clock starts here, however long the person took.
-            let limit = live.definition.call_timeout();
+            let (limit, method) = (live.definition.call_timeout(), errand.method);
             let rounds = Rounds {
                 gate: &self.gate,
                 session,
                 agent,
                 instance: &instance,
                 live: &live,
-                method: errand.method,
-                cleared,
+                method,
+                cleared: &cleared,
             };
-            tokio::time::timeout(limit.get(), rounds.run()).await.unwrap_or_else(|_| {
-                Err(outcome_unknown(&format!(
-                    "{} did not answer within its call_timeout of {limit}",
-                    errand.label
-                )))
-            })
+            let reply =
+                tokio::time::timeout(limit.get(), rounds.run()).await.unwrap_or_else(|_| {
+                    Err(outcome_unknown(&format!(
+                        "{} did not answer within its call_timeout of {limit}",
+                        errand.label
+                    )))
+                });
+            cleared.finish(outcome(&reply));
+            reply
         };
         match sent.await {
-            Err(error) => Err(self.with_consent(&instance.definition(), error).await),
+            Err(error) => {
+                Err(self.with_consent(&session.profile, &instance.definition(), error).await)
+            }
             reply => reply,
         }
     }
@@ -106,36 +115,28 @@ impl Services {
         is_counted: bool,
     ) -> Result<Reply> {
         let errand = Errand { label, method: Method::Subscribe, tool: None, params };
-        let instance = self.instance_for(session, &errand)?;
-        let (_cleared, live) = self.clear(session, &Agent::plain(), &instance, &errand).await?;
-        let subscribed = tokio::time::timeout(
-            live.definition.connect_timeout().get(),
-            instance.subscribe(&live.connection, session, uri, is_counted),
-        );
-        subscribed.await.unwrap_or_else(|_| {
+        let instance = self.instance_for(session, &errand).await?;
+        instance.hold_for(session);
+        let live = instance.connect().await?;
+        let cleared = self.gate.clear_plain(describe(session, &errand, &live.definition)).await?;
+        let subscribed = instance.subscribe(&live.connection, session, uri, is_counted);
+        let reply = tokio::time::timeout(live.definition.connect_timeout().get(), subscribed).await;
+        let reply = reply.unwrap_or_else(|_| {
             Err(outcome_unknown(&format!("{label} did not confirm the subscription")))
-        })
+        });
+        cleared.finish(outcome(&reply));
+        reply
     }
 
     /// Nothing is started for a call that its session could never make.
-    fn instance_for(&self, session: &Arc<Session>, errand: &Errand<'_>) -> Result<Arc<Instance>> {
-        let (config, chosen) = (self.config.get(), &session.options.servers);
-        let definition = config.server(errand.label)?;
-        if !(chosen.is_empty() || chosen.contains(errand.label))
-            || errand.tool.is_some() && !self.sees_tools(session)
-        {
-            let message = format!(
-                "the tools of {} are not available to this session, in mode {}",
-                errand.label,
-                self.mode_of(session)
-            );
-            return Err(Error::new(
-                ErrorCode::Forbidden,
-                message,
-                "do not repeat the call; tell the user if the task needs it",
-            ));
-        }
-        self.servers.instance(definition, session)
+    async fn instance_for(
+        &self,
+        session: &Arc<Session>,
+        errand: &Errand<'_>,
+    ) -> Result<Arc<Instance>> {
+        let definition = self.config.get().server(errand.label)?.clone();
+        self.gate.screen(&describe(session, errand, &definition)).await?;
+        self.servers.instance(&definition, session)
     }
 
     /// The server may restart or change its tools while a person thinks, so it is checked again after the yes.
@@ -145,19 +146,30 @@ impl Services {
         agent: &Agent,
         instance: &Arc<Instance>,
         errand: &Errand<'_>,
-    ) -> Result<(Cleared, Live)> {
-        let patience = Some(self.config.get().profile(&session.profile)?.approval_wait.get())
-            .filter(|_| agent.is_mcp());
+        mut from_host: Option<HostAnswer>,
+    ) -> Result<(Passage, Live)> {
         instance.hold_for(session);
         let mut live = instance.connect().await?;
         for _ in 0..MAX_REDEFINITIONS {
-            let call = Arc::new(describe(session, errand, &live)?);
-            let cleared = self.gate.clear(call, patience, &agent.hung_up).await?;
-            let shown = std::mem::replace(&mut live, instance.connect().await?);
-            if Arc::ptr_eq(&shown.catalog, &live.catalog)
-                || describe(session, errand, &live)?.pin() == cleared.call().pin()
-            {
-                return Ok((cleared, live));
+            let call = Arc::new(as_defined(session, errand, &live)?);
+            let cleared = match self.gate.clear(call, agent, from_host.take()).await? {
+                Passage::Cleared(cleared) => cleared,
+                forwarded => return Ok((forwarded, live)),
+            };
+            let is_still_good = async {
+                live = instance.connect().await?;
+                let current = as_defined(session, errand, &live)?;
+                self.gate
+                    .confirm(&cleared, &current)
+                    .map(|()| current.pin() == cleared.call().pin())
+            };
+            match is_still_good.await {
+                Ok(true) => return Ok((Passage::Cleared(cleared), live)),
+                Ok(false) => cleared.finish("tool_changed"),
+                Err(error) => {
+                    cleared.finish(error.code);
+                    return Err(error);
+                }
             }
         }
         let message = format!("{} keeps changing this tool, so the call did not run", errand.label);
@@ -165,7 +177,35 @@ impl Services {
     }
 }
 
-fn describe(session: &Session, errand: &Errand<'_>, live: &Live) -> Result<Call> {
+/// What a tool says of itself counts for nothing.
+fn describe(session: &Session, errand: &Errand<'_>, server: &Definition) -> Call {
+    let (tool, class) =
+        errand.tool.map_or((errand.method.name(), Class::Read), |tool| (tool, Class::Unknown));
+    let mut call = Call::new(
+        session.caller(),
+        errand.label.clone(),
+        server.identity,
+        tool.to_owned(),
+        class,
+        errand.params.clone(),
+    );
+    if errand.tool.is_none() {
+        let params = Object::parse(&errand.params).unwrap_or_default();
+        let about =
+            params.get("ref").and_then(Object::parse).filter(|_| errand.method == Method::Complete);
+        let about = about.as_ref().unwrap_or(&params);
+        let is_prompt = errand.method == Method::GetPrompt
+            || about.read::<&str>("type") == Some("ref/prompt")
+                && errand.method == Method::Complete;
+        let (method, member) =
+            if is_prompt { (Method::GetPrompt, "name") } else { (Method::ReadResource, "uri") };
+        call.aliases = read_names(method, &about.read::<String>(member).unwrap_or_default());
+    }
+    call
+}
+
+/// The call, with its tool as this very connection defines it.
+fn as_defined(session: &Session, errand: &Errand<'_>, live: &Live) -> Result<Call> {
     let definition = errand.tool.map(|tool| {
         live.catalog.list(List::Tools).get(tool).cloned().ok_or_else(|| {
             let message =
@@ -173,14 +213,19 @@ fn describe(session: &Session, errand: &Errand<'_>, live: &Live) -> Result<Call>
             Error::new(ErrorCode::NotFound, message, "list the tools again (gatepost tools)")
         })
     });
-    Ok(Call {
-        caller: session.caller(),
-        label: errand.label.clone(),
-        identity: live.definition.identity,
-        tool: errand.tool.unwrap_or(errand.method.name()).to_owned(),
-        definition: definition.transpose()?,
-        // What a tool says of itself counts for nothing.
-        class: if errand.tool.is_some() { Class::Unknown } else { Class::Read },
-        params: errand.params.clone(),
-    })
+    Ok(Call { definition: definition.transpose()?, ..describe(session, errand, &live.definition) })
+}
+
+fn outcome(reply: &Result<Reply>) -> String {
+    let result = match reply {
+        Ok(Reply::Result(result)) => Object::parse(result).unwrap_or_default(),
+        Ok(Reply::Error(_)) => return ErrorCode::ServerError.to_string(),
+        Err(error) => return error.code.to_string(),
+    };
+    match (result.read::<&str>("resultType"), result.read("isError")) {
+        (Some("input_required"), _) => "input_required",
+        (_, Some(true)) => "tool_error",
+        _ => "ok",
+    }
+    .to_owned()
 }

@@ -43,8 +43,9 @@ impl SessionRelay {
             Error::new(ErrorCode::LimitReached, message, "wait for some to finish").retryable()
         })?;
         self.session.call_client(agent.name.as_deref());
+        self.services.admit(&self.session).await;
         match method {
-            Method::List(list) => Ok(self.list(list, agent.era).await),
+            Method::List(list) => self.list(list, agent.era).await,
             Method::CallTool => self.call_tool(params, agent).await,
             Method::GetPrompt | Method::Complete => {
                 self.relay_by_prompt_or_uri(method, params, agent).await

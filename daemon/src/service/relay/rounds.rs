@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use gatepost_proto::{Error, ErrorCode, Result, Share};
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
@@ -19,7 +19,10 @@ use crate::{
         Digest,
         call::SessionId,
         json::{self, Object},
-        message::{Era, INVALID_REQUEST, LogLevel, Method, Payload, Reply, describe_error},
+        message::{
+            Era, INVALID_REQUEST, LogLevel, Method, Payload, Reply, describe_error, input_request,
+            input_response,
+        },
     },
     mcp::{
         downstream::Agent,
@@ -36,9 +39,6 @@ const MAX_ROUNDS: usize = 32;
 const MAX_PARKED: usize = 256;
 const PARKED_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
-/// The key of the one input that a parked call asks for.
-const INPUT: &str = "input";
-
 pub struct Rounds<'a> {
     pub gate: &'a Gate,
     pub session: &'a Arc<Session>,
@@ -46,7 +46,7 @@ pub struct Rounds<'a> {
     pub instance: &'a Instance,
     pub live: &'a Live,
     pub method: Method,
-    pub cleared: Cleared,
+    pub cleared: &'a Cleared,
 }
 
 /// A 2025 server's call that waits for a 2026 agent's next round. Dropping it cancels the call.
@@ -98,7 +98,7 @@ impl Rounds<'_> {
             (Era::Modern, Era::Modern) => {
                 let reply = self.follow(self.send(params).await?).await?;
                 if let Some(interim) = input_required(&reply) {
-                    self.gate.grant_continuation(&self.cleared, interim.get("requestState"));
+                    self.gate.grant_continuation(self.cleared, interim.get("requestState"));
                 }
                 Ok(reply)
             }
@@ -187,7 +187,7 @@ impl Rounds<'_> {
             );
             return Err(Error::new(ErrorCode::LimitReached, message, "answer some of them first"));
         }
-        self.gate.grant_continuation(&self.cleared, Some(&json::raw(&state)));
+        self.gate.grant_continuation(self.cleared, Some(&json::raw(&state)));
         all.insert(state, parked);
         Ok(reply)
     }
@@ -295,24 +295,6 @@ impl Rounds<'_> {
     fn log_level(&self) -> Option<LogLevel> {
         self.agent.log_level.or_else(|| self.session.state.lock().log_level)
     }
-}
-
-/// An `input_required` result that asks one thing.
-pub fn input_request(method: &str, params: &RawValue, state: &str) -> Reply {
-    let mut request = Object::default();
-    request.set("method", json::raw(&method));
-    request.set("params", params);
-    let mut requests = Object::default();
-    requests.set(INPUT, request.to_raw());
-    let frame = json::raw(&json!({ "resultType": "input_required", "requestState": state }));
-    let mut result = Object::parse(&frame).unwrap_or_default();
-    result.set("inputRequests", requests.to_raw());
-    Reply::Result(result.to_raw())
-}
-
-/// The agent's answer to [`input_request`], from the parameters of its next round.
-pub fn input_response(params: &Object<'_>) -> Option<Box<RawValue>> {
-    Some(Object::parse(params.get("inputResponses")?)?.get(INPUT)?.to_owned())
 }
 
 fn input_required(reply: &Reply) -> Option<Object<'_>> {

@@ -1,7 +1,5 @@
 //! Finding the server that a tool, prompt or resource belongs to.
 
-use std::sync::Arc;
-
 use gatepost_proto::{Error, ErrorCode, Name, Result, text};
 use serde_json::{json, value::RawValue};
 
@@ -14,13 +12,16 @@ use crate::{
         view::{Entry, View},
     },
     mcp::downstream::Agent,
-    service::servers::Instance,
 };
 
 impl SessionRelay {
     pub(super) async fn call_tool(&self, params: Payload, agent: &Agent) -> Result<Reply> {
         check_params(&params)?;
         let name: String = member(&params, "name")?;
+        if self.session.host_tools.contains_key(&name) {
+            let message = format!("{} is one of the host's own tools", text::excerpt(&name, 128));
+            return Err(Error::new(ErrorCode::NotFound, message, "list the tools again"));
+        }
         let entry = self.named(List::Tools, &name).await?;
         let params = renamed(params, &name, &entry);
         self.call_signing_in(entry, params, agent).await
@@ -105,6 +106,7 @@ impl SessionRelay {
                 self.1.iter().for_each(|params| drop(self.0.unsubscribe(params)));
             }
         }
+        self.services.admit(&self.session).await;
         self.show(&self.services.servers.peek(&self.session));
         let mut watching = Watching(self, Vec::new());
         for uri in uris {
@@ -150,11 +152,11 @@ impl SessionRelay {
 
     fn unknown(&self, list: List, name: &str) -> Error {
         let kind = list.member().trim_end_matches('s');
-        let statuses = self.services.servers.of_session(&self.session);
-        let skipped = statuses
-            .iter()
-            .map(Arc::as_ref)
-            .map(Instance::status)
+        let skipped = self
+            .services
+            .servers
+            .statuses_for(&self.session)
+            .into_iter()
             .filter_map(|status| status.error);
         let notes: String = skipped.map(|error| format!("; {error} ({})", error.hint)).collect();
         let message = format!("there is no {kind} named {}{notes}", text::excerpt(name, 128));

@@ -3,15 +3,11 @@
 use gatepost_proto::{Consent, Error, Name, Result};
 use serde_json::{json, value::RawValue};
 
-use super::{
-    SessionRelay,
-    dispatch::Errand,
-    rounds::{input_request, input_response},
-};
+use super::{SessionRelay, dispatch::Errand};
 use crate::{
     domain::{
         json::{self, Object},
-        message::{Era, Method, Payload, Reply},
+        message::{ELICIT, Era, Method, Payload, Reply, input_request, input_response},
         slot::sign_in_required,
         view::Entry,
     },
@@ -20,7 +16,6 @@ use crate::{
 
 /// Starts the `requestState` of a round that is the daemon's own. The consent's id follows.
 const STATE_PREFIX: &str = "gatepost-sign-in:";
-const ELICIT: &str = "elicitation/create";
 
 impl SessionRelay {
     /// A host that can open a URL is given the sign-in, and the call goes on when that is done.
@@ -79,7 +74,9 @@ impl SessionRelay {
                 &format!("Signed in to {label}. Its tools are now in the list."),
                 false,
             )),
-            Err(error) => Err(services.with_consent(&definition, error).await),
+            Err(error) => {
+                Err(services.with_consent(&self.session.profile, &definition, error).await)
+            }
         }
     }
 
@@ -89,6 +86,7 @@ impl SessionRelay {
         let state: String = members.read("requestState").unwrap_or_default();
         let Some(consent) = state.strip_prefix(STATE_PREFIX) else { return Ok(params.clone()) };
         let accepted = input_response(&members).is_some_and(|answer| is_accepted(&answer));
+        self.services.check_consent(&self.session.profile, consent)?;
         self.wait_for_sign_in(label, consent, async { accepted }).await?;
         members.retain(|member| !matches!(member, "requestState" | "inputResponses"));
         Ok(members.to_raw().into())

@@ -39,8 +39,8 @@ pub struct Instance {
     pub(super) state: Mutex<State>,
     /// Tells the run that the lists are stale or that a user has left.
     pub(super) wake: Notify,
-/// Keeps the calls that wait for a start in their order.
-queue: tokio::sync::Mutex<()>,
+    /// Keeps the calls that wait for a start in their order.
+    queue: tokio::sync::Mutex<()>,
 }
 
 pub(super) struct State {
@@ -56,7 +56,7 @@ pub(super) struct State {
     /// Why the last start failed.
     pub failure: Option<Error>,
     pub failures: u64,
-pub era: Option<Era>,
+    pub era: Option<Era>,
     pub backoff: Backoff,
     pub run: RunHandle,
     /// The sessions that have called it, and whose state it may hold.
@@ -119,7 +119,9 @@ impl Instance {
             announced: 0,
             reflected: 0,
             failure: None,
-            failures: 0, era: None, backoff: Backoff::default(),
+            failures: 0,
+            era: None,
+            backoff: Backoff::default(),
             run,
             users: HashMap::new(),
             last_used: now,
@@ -133,7 +135,8 @@ impl Instance {
             owner,
             log,
             state: state.into(),
-            wake: Notify::new(), queue: Default::default(),
+            wake: Notify::new(),
+            queue: Default::default(),
         })
     }
 

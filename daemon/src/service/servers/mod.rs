@@ -114,6 +114,7 @@ impl Servers {
         definition: &Arc<Definition>,
         session: &Arc<Session>,
     ) -> Result<Arc<Instance>> {
+        self.config.get().admin.check(definition)?;
         let (label, workspace) = (&definition.label, &session.options.workspace);
         let scope = match definition.share() {
             Share::Workspace => Scope::Workspace(workspace.clone()),
@@ -156,8 +157,8 @@ impl Servers {
     }
 
     /// Stops what was the session's alone, and lets the rest go idle.
-    pub fn release(&self, session: &SessionId) {
-        for group in self.groups.lock().values_mut() {
+    pub fn release(&self, session: &SessionId, is_given_up: impl Fn(&Name) -> bool) {
+        for (_, group) in self.groups.lock().iter_mut().filter(|(label, _)| is_given_up(label)) {
             if let Some(own) = group.instances.remove(&Scope::Session(session.clone())) {
                 own.retire();
                 group.parted = Some(own);
@@ -166,12 +167,13 @@ impl Servers {
         }
     }
 
-    /// Stops the servers that were edited or removed, and no others. The future waits until they have ended.
+    /// Stops the servers that were edited, removed or forbidden, and no others. The future waits until they have ended.
     pub fn config_changed(&self) -> impl Future<Output = ()> + use<> {
         let config = self.config.get();
         let mut ending = Vec::new();
         self.groups.lock().retain(|label, group| {
-            let current = config.server(label).ok();
+            let current =
+                config.server(label).ok().filter(|server| config.admin.check(server).is_ok());
             group.parted.take_if(|parted| Some(&parted.definition()) != current);
             group.instances.retain(|_, instance| {
                 let old = instance.definition();
@@ -219,6 +221,14 @@ impl Servers {
             reason: None,
             error: None,
         };
+        if let Err(ban) = self.config.get().admin.check(definition) {
+            return ServerStatus {
+                state: ServerState::Skipped,
+                reason: Some(ban.message.clone()),
+                error: Some(ban),
+                ..idle()
+            };
+        }
         let running = self
             .instances_of(&definition.label)
             .iter()

@@ -251,6 +251,18 @@ impl Run {
         let (settings, tools, log) =
             (&self.definition.settings, &self.instance.context.tools, self.instance.log.clone());
         let workspace = self.instance.workspace.clone();
+        // An agent can put a link in the place of a directory that it was granted.
+        if workspace
+            .as_ref()
+            .is_some_and(|path| path.canonicalize().is_ok_and(|real| real != *path))
+        {
+            let message = "the workspace has become a link to another directory";
+            return Err(Error::new(
+                ErrorCode::Forbidden,
+                message,
+                "start the agent again in its project",
+            ));
+        }
         let cwd = if self.definition.share() == Share::Workspace {
             workspace.or(settings.cwd.clone())
         } else {
@@ -408,7 +420,7 @@ impl Run {
                 return;
             }
             state.failures += 1;
-let was_slow =
+            let was_slow =
                 matches!(state.phase, Phase::Starting) && self.began.elapsed() > SLOW_FAILURE;
             let was_late = matches!(state.phase, Phase::Late) || was_slow && !is_mendable;
             (state.phase, state.failure) =

@@ -2,15 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use gatepost_proto::{Mode, Name};
+use gatepost_proto::{Name, ServerStatus};
 use tokio::{sync::watch, time::Instant};
 
 use super::{Instance, Servers};
 use crate::{
-    domain::{
-        policy::effective_mode,
-        view::{Offer, View},
-    },
+    domain::view::{Offer, View},
     service::sessions::Session,
 };
 
@@ -25,15 +22,18 @@ impl Servers {
 
     /// A session's servers, in the order of the config.
     pub fn of_session(&self, session: &Arc<Session>) -> Vec<Arc<Instance>> {
-        let config = self.config.get();
-        let mode = config
-            .profile(&session.profile)
-            .map_or(Mode::Off, |profile| effective_mode(profile.mode, session.options.mode));
-        let chosen = &session.options.servers;
-        let visible = config.servers().filter(|definition| {
-            mode != Mode::Off && (chosen.is_empty() || chosen.contains(&definition.label))
-        });
-        visible.filter_map(|definition| self.instance(definition, session).ok()).collect()
+        let (config, caller) = (self.config.get(), session.caller());
+        let visible = config.servers().filter(|server| config.shows(&caller, server));
+        visible.filter_map(|server| self.instance(server, session).ok()).collect()
+    }
+
+    /// What became of each of them, and of those that the administrator forbids.
+    pub fn statuses_for(&self, session: &Arc<Session>) -> Vec<ServerStatus> {
+        let (config, caller) = (self.config.get(), session.caller());
+        let status = |server| {
+            self.instance(server, session).map_or_else(|_| self.status(server), |own| own.status())
+        };
+        config.servers().filter(|server| config.shows(&caller, server)).map(status).collect()
     }
 
     /// The view as it is now. Servers whose lists are unknown are started, and not waited for.

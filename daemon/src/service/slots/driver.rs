@@ -2,7 +2,7 @@
 
 use std::{future, sync::Arc, time::Duration};
 
-use gatepost_proto::{Consent, Error, ErrorCode, LoggedOut, Result};
+use gatepost_proto::{AuditKind, Consent, Error, ErrorCode, LoggedOut, Result, text};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{
@@ -243,6 +243,9 @@ impl Driver {
             let mut published = self.published.lock();
             (published.step_ups, published.challenge) = (0, None);
         }
+        if self.machine.held().is_some() {
+            self.note("signed out by the owner");
+        }
         let effects = self.machine.logout();
         self.apply(effects).await;
         if let Some(reply) = self.logout.take() {
@@ -255,7 +258,13 @@ impl Driver {
     }
 
     async fn renewed(&mut self, generation: Generation, result: Result<TokenSet, RenewFailure>) {
+        let was_signed_in = self.machine.held().is_some();
         let effects = self.machine.renewed(generation, result, Timestamp::now());
+        match (was_signed_in, self.machine.held()) {
+            (true, None) => self.note("signed out: the provider rejected the refresh token"),
+            (false, Some(tokens)) => self.note(&signed_in(tokens)),
+            _ => {}
+        }
         self.patience_ends.take_if(|_| self.renewals.is_empty());
         self.apply(effects).await;
     }
@@ -376,6 +385,10 @@ impl Driver {
             self.context.authorizer.forget_client(&label).await;
         }
         tracing::info!(%label, failure = ?outcome.as_ref().err().map(|error| error.code), "the sign-in ended");
+        match (&outcome, self.machine.held()) {
+            (Ok(()), tokens) => tokens.into_iter().for_each(|tokens| self.note(&signed_in(tokens))),
+            (Err(error), _) => self.note(&format!("the sign-in failed: {}", error.code)),
+        }
         let mut published = self.published.lock();
         if outcome.is_ok()
             && published
@@ -403,6 +416,10 @@ impl Driver {
         self.context.changes.publish(Change::Slot(self.definition.label.clone()));
     }
 
+    fn note(&self, detail: &str) {
+        self.context.audit.note(AuditKind::SignIn, Some(&self.definition.label), detail);
+    }
+
     fn saved(&self) -> Result<()> {
         self.unsaved.as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
     }
@@ -420,6 +437,11 @@ impl Driver {
     fn row(&self) -> Row {
         Row::tokens(&self.definition.label, self.definition.account)
     }
+}
+
+fn signed_in(tokens: &TokenSet) -> String {
+    let scopes = text::excerpt(&tokens.granted_scopes.join(" "), 500);
+    format!("signed in by the {} grant, with the scopes \"{scopes}\"", tokens.source.grant)
 }
 
 async fn next_step(

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Configuration, changes::Changes};
+use super::{Configuration, audit::Audit, changes::Changes};
 use crate::{
     domain::{Challenge, Definition, TokenSet, slot::Rejection},
     oauth::{Outcome, Paste},
@@ -41,6 +41,7 @@ pub struct Slots {
 struct Context {
     config: Arc<Configuration>,
     authorizer: Authorizer,
+    audit: Arc<Audit>,
     changes: Changes,
     account_listener: OnceLock<AccountListener>,
     stop: CancellationToken,
@@ -79,10 +80,16 @@ impl Record {
 }
 
 impl Slots {
-    pub fn new(config: Arc<Configuration>, authorizer: Authorizer, changes: Changes) -> Self {
+    pub fn new(
+        config: Arc<Configuration>,
+        authorizer: Authorizer,
+        audit: Arc<Audit>,
+        changes: Changes,
+    ) -> Self {
         let context = Context {
             config,
             authorizer,
+            audit,
             changes,
             account_listener: OnceLock::new(),
             stop: CancellationToken::new(),
@@ -143,6 +150,10 @@ impl Slots {
 
     pub fn consent(&self, id: &str) -> Result<Consent> {
         self.find(id, true).map(|(_, record)| record.consent)
+    }
+
+    pub fn label_of_consent(&self, id: &str) -> Result<Name> {
+        self.find(id, false).map(|(_, record)| record.consent.label)
     }
 
     /// Waits for a consent to end.

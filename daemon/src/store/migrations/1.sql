@@ -2,7 +2,9 @@ CREATE TABLE store (
     -- Names this store's key in the keyring.
     id TEXT NOT NULL,
     -- A digest of the key that the sealed rows are under.
-    key_check TEXT
+    key_check TEXT,
+    -- The size of all records in the audit log.
+    audit_bytes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO store (id) VALUES (lower(hex(randomblob(8))));
 
@@ -36,3 +38,26 @@ CREATE TABLE catalogs (
     record TEXT NOT NULL,
     PRIMARY KEY (label, workspace)
 ) STRICT;
+
+-- The last good copy of an administrator's policy that is fetched.
+CREATE TABLE policies (
+    url TEXT PRIMARY KEY,
+    fetched_at INTEGER NOT NULL,
+    document TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE audit (
+    -- Microseconds since 1970, made unique.
+    id INTEGER PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;
+
+CREATE TRIGGER audit_grows AFTER INSERT ON audit BEGIN
+    UPDATE store SET audit_bytes = audit_bytes + octet_length(new.record);
+END;
+CREATE TRIGGER audit_changes AFTER UPDATE ON audit BEGIN
+    UPDATE store SET audit_bytes = audit_bytes + octet_length(new.record) - octet_length(old.record);
+END;
+CREATE TRIGGER audit_shrinks AFTER DELETE ON audit BEGIN
+    UPDATE store SET audit_bytes = audit_bytes - octet_length(old.record);
+END;

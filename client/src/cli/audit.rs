@@ -1,0 +1,151 @@
+use clap::Args;
+use gatepost_proto::{
+    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, Name, Period, Result, text,
+};
+use indexmap::IndexMap;
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{output, watch, word};
+use crate::Control;
+
+const USUAL_COUNT: usize = 100;
+
+#[derive(Args)]
+pub struct Audit {
+    /// Only this profile
+    #[arg(long)]
+    profile: Option<Name>,
+    /// Only this server or API
+    #[arg(long, value_name = "LABEL")]
+    server: Option<Name>,
+    /// Only tools that match
+    #[arg(long, value_name = "GLOB")]
+    tool: Option<String>,
+    /// call, sign_in, token or policy
+    #[arg(long, value_parser = kind)]
+    kind: Option<AuditKind>,
+    /// allowed, approved, denied, blocked, hidden, missed, waiting, expired, withdrawn or refused
+    #[arg(long, value_parser = word::<Decision>)]
+    decision: Option<Decision>,
+    /// Only this far back, such as 12h
+    #[arg(long, value_name = "TIME")]
+    since: Option<Period>,
+    /// How many of the latest entries [default: 100, or 10000 with --missed]
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
+    /// What unattended profiles were refused, and the rules that would allow it
+    #[arg(long, conflicts_with_all = ["kind", "decision"])]
+    missed: bool,
+    /// Go on printing entries as they are finished
+    #[arg(short, long)]
+    follow: bool,
+    /// Print JSON; with --follow, a line for each entry
+    #[arg(long)]
+    json: bool,
+}
+
+impl Audit {
+    pub fn run(self) -> Result<()> {
+        let (control, mut filter) = (Control::from_env()?, self.filter()?);
+        if self.follow {
+            let print = |entry: AuditEntry| match self.json {
+                true => output::say(output::one_line(&entry)),
+                false => output::say(output::table(&[row(&entry)], "")),
+            };
+            filter.limit = Some(self.limit.unwrap_or(10));
+            control.follow_audit(&filter)?.try_for_each(print)?;
+            return Err(watch::stopped());
+        }
+        let usual = if self.missed { AuditFilter::MAX_LIMIT } else { USUAL_COUNT };
+        let entries = latest(&control, filter, self.limit.unwrap_or(usual))?;
+        match (self.json, self.missed) {
+            (true, _) => output::json(&AuditEntries { entries }),
+            _ if entries.is_empty() => {
+                output::note(if self.missed { "Nothing was missed." } else { "No entry matches." });
+                Ok(())
+            }
+            (_, true) => output::say(output::table(&missed(&entries), "")),
+            (_, false) => {
+                output::say(output::table(&entries.iter().map(row).collect::<Vec<_>>(), ""))
+            }
+        }
+    }
+
+    fn filter(&self) -> Result<AuditFilter> {
+        let since = self.since.map(|since| Timestamp::now().checked_sub(since.get()));
+        let mut filter = AuditFilter::default();
+        filter.since = since.transpose().map_err(Error::internal)?;
+        filter.decision = self.decision.or(self.missed.then_some(Decision::Missed));
+        (filter.kind, filter.tool) = (self.kind, self.tool.clone());
+        (filter.profile, filter.server) = (self.profile.clone(), self.server.clone());
+        Ok(filter)
+    }
+}
+
+fn kind(text: &str) -> Result<AuditKind, &'static str> {
+    let kind = word(&text.replace('-', "_")).ok().filter(|&kind| kind != AuditKind::Gap);
+    kind.ok_or("expected call, sign_in, token or policy")
+}
+
+fn latest(control: &Control, mut filter: AuditFilter, count: usize) -> Result<Vec<AuditEntry>> {
+    let mut entries = Vec::new();
+    loop {
+        let wanted = (count - entries.len()).min(AuditFilter::MAX_LIMIT);
+        filter.limit = Some(wanted);
+        let earlier = control.audit(&filter)?.entries;
+        let is_all = earlier.len() < wanted;
+        entries.splice(0..0, earlier);
+        if is_all || entries.len() >= count {
+            return Ok(entries);
+        }
+        filter.before = entries.first().map(|entry| entry.id);
+    }
+}
+
+fn row(entry: &AuditEntry) -> Vec<String> {
+    let shown = |value: Option<String>| value.unwrap_or_default();
+    let subject =
+        [entry.server.as_deref(), entry.tool.as_deref()].into_iter().flatten().collect::<Vec<_>>();
+    let what = [
+        entry.decision.map(|decision| decision.to_string()),
+        entry.by.map(|by| format!("by {}", by.to_string().replace('_', " "))),
+        entry.rule.clone(),
+    ];
+    let result = [
+        entry.outcome.clone(),
+        entry.duration_ms.map(|ms| format!("in {ms} ms")),
+        entry.detail.clone(),
+    ];
+    let words =
+        |parts: [Option<String>; 3]| parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let told = [words(what), words(result), shown(entry.arguments.as_ref().map(output::one_line))];
+    vec![
+        local(entry.time),
+        entry.kind.to_string(),
+        shown(entry.profile.as_ref().map(Name::to_string)),
+        subject.join("/"),
+        told.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "),
+    ]
+}
+
+/// A row for each tool that a profile wanted.
+fn missed(entries: &[AuditEntry]) -> Vec<Vec<String>> {
+    let mut wanted: IndexMap<(&Name, &str), (usize, Timestamp)> = IndexMap::new();
+    for entry in entries {
+        if let Some(key) = entry.profile.as_ref().zip(entry.would_allow.as_deref()) {
+            let (count, last) = wanted.entry(key).or_default();
+            (*count, *last) = (*count + 1, entry.time);
+        }
+    }
+    let row = |((profile, rule), (count, last)): ((&Name, &str), (usize, Timestamp))| {
+        // The name is a server's or an agent's choice, and this line is made to be pasted.
+        let quoted = text::visible(rule).replace('\'', r"'\''");
+        let command = format!("gatepost allow '{quoted}' --profile {profile}");
+        vec![output::counted(count, "call"), format!("last at {}", local(last)), command]
+    };
+    wanted.into_iter().map(row).collect()
+}
+
+fn local(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

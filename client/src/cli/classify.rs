@@ -1,0 +1,114 @@
+use clap::Args;
+use gatepost_proto::{
+    Class, Classes, Effect, Error, Name, NewRule, Result, ReviewedTool, ToolClass,
+};
+
+use super::{output, rules, terminal, tools::summary, word};
+use crate::{Control, agent::workspace};
+
+#[derive(Args)]
+pub struct Classify {
+    /// A tool or a glob. A label alone reviews all its tools, with the server's hints as suggestions
+    #[arg(value_name = "LABEL[/TOOL]")]
+    tools: String,
+    /// read, write, destructive or unknown
+    #[arg(value_parser = word::<Class>)]
+    class: Option<Class>,
+    /// Take the suggestions without asking
+    #[arg(long, conflicts_with = "class")]
+    yes: bool,
+    /// Print the classes and suggestions as JSON, and change nothing
+    #[arg(long, conflicts_with_all = ["class", "yes"])]
+    json: bool,
+}
+
+impl Classify {
+    pub fn run(self) -> Result<()> {
+        match self.class {
+            Some(class) => rules::make(&NewRule {
+                class: Some(class),
+                ..rules::new_rule(Effect::Classify, &self.tools)?
+            }),
+            None if self.tools.contains('/') => Err(Error::invalid(
+                "the class is missing",
+                "add read, write, destructive or unknown",
+            )),
+            None => self.review(&self.tools.parse()?),
+        }
+    }
+
+    fn review(&self, label: &Name) -> Result<()> {
+        let control = Control::from_env()?;
+        let review = terminal::waiting(&format!("Looking up {label}"), || {
+            control.review(label, workspace().as_deref())
+        })?;
+        if self.json {
+            return output::json(&review);
+        }
+        let heading = ["TOOL", "CLASS", "SUGGESTED", "THE SERVER SAYS"].map(String::from).into();
+        let row = |tool: &ReviewedTool| {
+            vec![
+                tool.tool.clone(),
+                tool.class.to_string(),
+                tool.suggested.to_string(),
+                summary(&tool.description),
+            ]
+        };
+        output::say(output::table(
+            &[heading].into_iter().chain(review.tools.iter().map(row)).collect::<Vec<_>>(),
+            "",
+        ))?;
+
+        // A class that the owner has given is not for a hint to change.
+        let open: Vec<&ReviewedTool> =
+            review.tools.iter().filter(|tool| tool.class == Class::Unknown).collect();
+        let choose: fn(&ReviewedTool) -> Class = match self.choice(open.len()).as_str() {
+            "y" | "yes" => |tool| tool.suggested,
+            "e" => ask_class,
+            _ => {
+                output::note(format!(
+                    "Nothing was changed. gatepost classify {label} --yes takes the suggestions."
+                ));
+                return Ok(());
+            }
+        };
+        let given = |tool: &&ReviewedTool| ToolClass {
+            tool: tool.tool.clone(),
+            fingerprint: tool.fingerprint.clone(),
+            class: choose(tool),
+        };
+        let tools = open.iter().map(given).filter(|given| given.class != Class::Unknown).collect();
+        let made = control.classify(label, &Classes { tools, workspace: workspace() })?;
+        output::note(format!("Classified {}.", output::counted(made.rules.len(), "tool")));
+        Ok(())
+    }
+
+    fn choice(&self, open: usize) -> String {
+        if self.yes || open == 0 {
+            return "y".to_owned();
+        }
+        if !terminal::is_attended() {
+            return String::new();
+        }
+        output::note(
+            "\nThe suggestions are the server's own word. A tool of class read runs without asking.",
+        );
+        terminal::prompt("Take them for the unknown tools? y = all, e = go through each, n = no:");
+        terminal::read_line().unwrap_or_default().to_lowercase()
+    }
+}
+
+fn ask_class(tool: &ReviewedTool) -> Class {
+    loop {
+        terminal::prompt(&format!(
+            "{}: read, write, destructive or unknown [{}]:",
+            tool.tool, tool.suggested
+        ));
+        match terminal::read_line().as_deref().map(|typed| (typed, word(typed))) {
+            None => return Class::Unknown,
+            Some(("", _)) => return tool.suggested,
+            Some((_, Ok(class))) => return class,
+            Some(_) => {}
+        }
+    }
+}

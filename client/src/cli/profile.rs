@@ -1,0 +1,182 @@
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use gatepost_proto::{
+    AddProfile, Error, ErrorCode, Mode, Name, Period, ProfileSettings, ProfileStatus, Result,
+    Selection,
+};
+
+use super::{output, word};
+use crate::Control;
+
+#[derive(Subcommand)]
+pub enum Profile {
+    /// Make a profile, with a socket of its own. It sees all servers unless told otherwise
+    Add(Change),
+    /// Change a profile. That reaches its live sessions and waiting calls at once
+    Set(Change),
+    /// List the profiles
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the path of a profile's socket
+    Socket { name: Name },
+    /// Remove a profile, with its rules, and end its sessions
+    Remove { name: Name },
+}
+
+#[derive(Args)]
+pub struct Change {
+    name: Name,
+    /// off, read-only, ask or auto
+    #[arg(long, value_parser = word::<Mode>)]
+    mode: Option<Mode>,
+    /// The servers and APIs that it sees
+    #[arg(long, value_name = "all|none|A,B", value_parser = labels)]
+    servers: Option<Selection<Name>>,
+    /// For a sandbox: no tokens, sign-in URLs, workspaces or forwarding but those named beside this
+    #[arg(long)]
+    confined: bool,
+    /// The labels whose exported tokens it may have
+    #[arg(long, value_name = "all|none|A,B", value_parser = labels)]
+    tokens: Option<Selection<Name>>,
+    /// A directory under which its workspace may lie; may be repeated
+    #[arg(long = "workspace", value_name = "all|none|DIR")]
+    workspaces: Vec<PathBuf>,
+    /// Give it sign-in URLs
+    #[arg(long, conflicts_with = "no_consents")]
+    consents: bool,
+    /// Keep sign-in URLs from it
+    #[arg(long)]
+    no_consents: bool,
+    /// Let its host ask you, and pass on your answer
+    #[arg(long, conflicts_with = "no_forward")]
+    forward: bool,
+    /// Take answers only from the inbox
+    #[arg(long)]
+    no_forward: bool,
+    /// Refuse at once what would ask; gatepost audit --missed lists it
+    #[arg(long, conflicts_with = "attended")]
+    unattended: bool,
+    /// Wait for your answer
+    #[arg(long)]
+    attended: bool,
+    /// How long an agent's call waits before it is told to come back [default: 50s]
+    #[arg(long, value_name = "TIME")]
+    approval_wait: Option<Period>,
+    /// How long an approval lasts [default: 10m]
+    #[arg(long, value_name = "TIME")]
+    approval_timeout: Option<Period>,
+}
+
+impl Profile {
+    pub fn run(self) -> Result<()> {
+        let control = Control::from_env()?;
+        match self {
+            Self::Add(change) => print(&[control
+                .add_profile(&AddProfile { settings: change.settings()?, name: change.name })?]),
+            Self::Set(change) => {
+                print(&[control.change_profile(&change.name, &change.settings()?)?])
+            }
+            Self::List { json: true } => output::json(&control.profiles()?),
+            Self::List { json: false } => print(&control.profiles()?.profiles),
+            Self::Socket { name } => {
+                let found =
+                    control.profiles()?.profiles.into_iter().find(|profile| profile.name == name);
+                let missing = || {
+                    Error::new(
+                        ErrorCode::NotFound,
+                        format!("there is no profile named {name}"),
+                        format!("gatepost profile add {name}"),
+                    )
+                };
+                output::relay(&found.ok_or_else(missing)?.socket.to_string_lossy())
+            }
+            Self::Remove { name } => {
+                control.remove_profile(&name).map(|()| output::note(format!("Removed {name}.")))
+            }
+        }
+    }
+}
+
+impl Change {
+    fn settings(&self) -> Result<ProfileSettings> {
+        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
+        let mut settings = ProfileSettings::default();
+        settings.mode = self.mode;
+        settings.servers = self.servers.clone();
+        settings.tokens = self.tokens.clone().or(self.confined.then(Selection::none));
+        settings.workspaces = match &self.workspaces[..] {
+            [] => self.confined.then(Selection::none),
+            [word] if word == "all" => Some(Selection::All),
+            [word] if word == "none" => Some(Selection::none()),
+            paths => Some(Selection::Only(paths.iter().map(resolved).collect::<Result<_>>()?)),
+        };
+        settings.consents = either(self.consents, self.no_consents || self.confined);
+        settings.forward = either(self.forward, self.no_forward || self.confined);
+        settings.unattended = either(self.unattended, self.attended);
+        settings.approval_wait = self.approval_wait;
+        settings.approval_timeout = self.approval_timeout;
+        Ok(settings)
+    }
+}
+
+fn labels(text: &str) -> Result<Selection<Name>> {
+    match text {
+        "all" => Ok(Selection::All),
+        "none" => Ok(Selection::none()),
+        list => list
+            .split(',')
+            .map(|label| label.trim().parse())
+            .collect::<Result<_>>()
+            .map(Selection::Only),
+    }
+}
+
+/// A session's workspace is compared with its links resolved.
+fn resolved(path: &PathBuf) -> Result<PathBuf> {
+    std::fs::canonicalize(path).map_err(|cause| {
+        Error::invalid(
+            format!("cannot use {} as a workspace: {cause}", path.display()),
+            "name a directory that exists",
+        )
+    })
+}
+
+fn print(profiles: &[ProfileStatus]) -> Result<()> {
+    output::say(output::table(&profiles.iter().map(row).collect::<Vec<_>>(), ""))
+}
+
+/// Only what differs from a new profile is spelled out.
+pub fn row(profile: &ProfileStatus) -> Vec<String> {
+    fn narrowed<T>(
+        what: &str,
+        selection: &Selection<T>,
+        shown: impl Fn(&T) -> String,
+    ) -> Option<String> {
+        match selection {
+            Selection::All => None,
+            Selection::Only(none) if none.is_empty() => Some(format!("no {what}")),
+            Selection::Only(listed) => {
+                Some(format!("{what} {}", listed.iter().map(shown).collect::<Vec<_>>().join(" ")))
+            }
+        }
+    }
+    let traits = [
+        narrowed("servers", &profile.servers, Name::to_string),
+        narrowed("tokens", &profile.tokens, Name::to_string),
+        narrowed("workspaces", &profile.workspaces, |path| path.display().to_string()),
+        (!profile.consents).then(|| "no sign-in URLs".to_owned()),
+        profile.forward.then(|| "forwards".to_owned()),
+        profile.unattended.then(|| "unattended".to_owned()),
+    ];
+    let traits: Vec<String> = traits.into_iter().flatten().collect();
+    vec![
+        profile.name.to_string(),
+        profile.mode.to_string(),
+        profile.socket.display().to_string(),
+        traits.join(", "),
+    ]
+}

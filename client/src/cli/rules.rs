@@ -1,0 +1,110 @@
+use clap::{Args, Subcommand};
+use gatepost_proto::{Effect, Error, Name, NewRule, Period, Result, Rule};
+
+use super::{output, terminal};
+use crate::{Control, agent::workspace};
+
+#[derive(Args)]
+pub struct Make {
+    /// Such as 'files/read_*', or 'crm/POST:/orders*' for an API
+    #[arg(value_name = "LABEL/GLOB")]
+    calls: String,
+    /// Only for this profile [default: all]
+    #[arg(long)]
+    profile: Option<Name>,
+    /// How long the rule lasts, such as 2h [default: until revoked]
+    #[arg(long = "for", value_name = "TIME")]
+    lasts: Option<Period>,
+}
+
+impl Make {
+    pub fn run(self, effect: Effect) -> Result<()> {
+        let rule =
+            NewRule { profile: self.profile, lasts: self.lasts, ..new_rule(effect, &self.calls)? };
+        make(&rule)
+    }
+}
+
+pub fn new_rule(effect: Effect, calls: &str) -> Result<NewRule> {
+    let (label, pattern) = calls.split_once('/').ok_or_else(|| {
+        Error::invalid("a rule names a label and a pattern", "write it like 'files/read_*'")
+    })?;
+    let (label, pattern) = (label.parse()?, pattern.to_owned());
+    Ok(NewRule {
+        effect,
+        class: None,
+        label,
+        pattern,
+        profile: None,
+        lasts: None,
+        workspace: workspace(),
+    })
+}
+
+pub fn make(rule: &NewRule) -> Result<()> {
+    let (control, label) = (Control::from_env()?, &rule.label);
+    let made = terminal::waiting(&format!("Looking up {label}"), || control.make_rule(rule))?;
+    let leaves_token = rule.effect == Effect::Block && !["*", "token"].contains(&&*rule.pattern);
+    if leaves_token
+        && control.status()?.slots.iter().any(|slot| slot.label == *label && slot.export)
+    {
+        output::warn(&format!(
+            "an agent that takes the token of {label} goes round this; gatepost block {label}/token prevents that"
+        ));
+    }
+    print(&[made])
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Rules {
+    #[command(subcommand)]
+    change: Option<Change>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Change {
+    /// End a rule, a class or a session answer
+    Revoke { id: String },
+}
+
+impl Rules {
+    pub fn run(self) -> Result<()> {
+        let control = Control::from_env()?;
+        if let Some(Change::Revoke { id }) = self.change {
+            return control.revoke_rule(id.trim()).map(|()| output::note("Revoked."));
+        }
+        let listed = control.rules()?;
+        if self.json {
+            return output::json(&listed);
+        }
+        if listed.rules.is_empty() {
+            output::note("There are no rules, so every tool asks.");
+            return Ok(());
+        }
+        print(&listed.rules)
+    }
+}
+
+fn print(rules: &[Rule]) -> Result<()> {
+    output::say(output::table(&rules.iter().map(row).collect::<Vec<_>>(), ""))
+}
+
+fn row(rule: &Rule) -> Vec<String> {
+    let class = rule.class.map(|class| format!(" {class}")).unwrap_or_default();
+    let lasts = match (&rule.session, rule.expires_at) {
+        (Some(_), _) => "for one session".to_owned(),
+        (None, Some(end)) => format!("for {}", output::time_left(end)),
+        (None, None) => "until revoked".to_owned(),
+    };
+    vec![
+        rule.id.clone(),
+        format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),
+        rule.profile.as_ref().map_or("all profiles".to_owned(), |name| format!("profile {name}")),
+        lasts,
+        if rule.tools == [&*rule.pattern] { String::new() } else { rule.tools.join(", ") },
+    ]
+}

@@ -1,0 +1,51 @@
+//! What differs between two definitions of a tool, for the person who is asked again.
+
+use gatepost_proto::ToolChange;
+use indexmap::IndexSet;
+use serde_json::value::RawValue;
+
+use super::{
+    Digest,
+    call::Subject,
+    catalog::Item,
+    json::{self, Object},
+};
+
+/// Deep enough to name one property of a schema.
+const DEPTH: usize = 4;
+
+pub fn since(decided: (Digest, &Item), subject: &Subject<'_>) -> Vec<ToolChange> {
+    let (identity, then) = decided;
+    let mut changes = Vec::new();
+    if identity != subject.identity {
+        let part = "the server's command, URL or environment".to_owned();
+        changes.push(ToolChange { part, before: None, after: None });
+    }
+    if let Some(now) = subject.definition {
+        compare(&mut Vec::new(), [Some(&then.definition), Some(&now.definition)], &mut changes);
+    }
+    changes
+}
+
+fn compare(path: &mut Vec<String>, sides: [Option<&RawValue>; 2], changes: &mut Vec<ToolChange>) {
+    let [before, after] = sides.map(|side| side.map(json::fingerprint));
+    if before == after {
+        return;
+    }
+    if let [Some(before), Some(after)] = sides.map(|side| side.and_then(Object::parse))
+        && path.len() < DEPTH
+    {
+        let members: IndexSet<String> =
+            before.iter().chain(after.iter()).map(|(name, _)| name).collect();
+        for member in members {
+            let sides = [before.get(&member), after.get(&member)];
+            path.push(member);
+            compare(path, sides, changes);
+            path.pop();
+        }
+        return;
+    }
+    let [before, after] =
+        sides.map(|side| side.map(|value| value.get().replace(['\n', '\r', '\t'], " ")));
+    changes.push(ToolChange { part: path.join("."), before, after });
+}

@@ -1,0 +1,154 @@
+//! Whether a call runs, asks or is refused. The strictest of the administrator, the profile and
+//! the session counts.
+
+mod admin;
+mod profile;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use admin::{Admin, AdminDocument, AdminSource};
+use gatepost_proto::{Class, Decider, Error, ErrorCode, Mode, Name, Result};
+use jiff::Timestamp;
+pub use profile::{Limits, Profile};
+pub use rule::{Pattern, Rule, RuleBook};
+
+use super::{
+    Definition,
+    call::{Caller, Subject},
+    config::Config,
+};
+
+#[derive(Debug, Clone)]
+pub enum Ruling {
+    /// With the rule that lets it, if that is not the mode.
+    Run(Option<String>),
+    Ask,
+    Refuse(Refusal),
+}
+
+#[derive(Debug, Clone)]
+pub enum Refusal {
+    Hidden(Decider, Error),
+    Blocked(String),
+}
+
+/// All that decides, at one moment.
+pub struct Policy {
+    pub config: Arc<Config>,
+    pub rules: Arc<RuleBook>,
+    pub now: Timestamp,
+}
+
+impl Policy {
+    /// The order is: hidden, blocked, allowed, and then the mode's table.
+    pub fn judge(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
+        let class = self.rules.class_of(&caller.profile, subject, self.now);
+        if let Some(refusal) = self.hides(caller, subject) {
+            return (class, Ruling::Refuse(refusal));
+        }
+        let mode = self.config.mode_of(caller);
+        let asks = match (mode, class) {
+            (Mode::Off, _)
+            | (Mode::ReadOnly, Class::Write | Class::Destructive | Class::Unknown) => {
+                let why =
+                    unavailable(format!("{} is not available in mode {mode}", subject.name()));
+                return (class, Ruling::Refuse(Refusal::Hidden(Decider::Mode, why)));
+            }
+            (_, Class::Read) | (Mode::Auto, Class::Write) => false,
+            _ => true,
+        };
+        let ruling = match self.rules.block(&caller.profile, subject, self.now) {
+            Some(block) => Ruling::Refuse(Refusal::Blocked(block.id.clone())),
+            None if !asks => Ruling::Run(None),
+            None => (self.rules.allow(&caller.profile, subject, self.now))
+                .map_or(Ruling::Ask, |allow| Ruling::Run(Some(allow.id.clone()))),
+        };
+        (class, ruling)
+    }
+
+    /// Who holds a token goes round every rule, so each of these must agree.
+    pub fn check_export(&self, caller: &Caller, definition: &Definition) -> Result<()> {
+        let (label, profile, mode) =
+            (&definition.label, &caller.profile, self.config.mode_of(caller));
+        self.config.check_shown(caller, definition)?;
+        self.config.admin.check(definition)?;
+        let subject = Subject::named(label, definition.identity, "token", Class::Unknown);
+        let why = if mode <= Mode::ReadOnly {
+            format!("profile {profile} is in mode {mode}, which never gets a token")
+        } else if !definition.exports_token() {
+            format!("{label} does not export a token")
+        } else if !self.config.profile(profile)?.tokens.admits(|granted| granted == label) {
+            format!("profile {profile} may not have the token of {label}")
+        } else if self.rules.block(profile, &subject, self.now).is_some() {
+            format!("the user has blocked the token of {label}")
+        } else {
+            return Ok(());
+        };
+        let instead = match definition.is_api() {
+            true => "use gatepost fetch, which sends it for you",
+            false => "use its tools, which Gatepost calls for you",
+        };
+        Err(Error::new(ErrorCode::Forbidden, why, instead))
+    }
+
+    /// Why the caller can do nothing at all with the subject's label.
+    fn hides(&self, caller: &Caller, subject: &Subject<'_>) -> Option<Refusal> {
+        let label = subject.label;
+        let definition = self.config.labels.get(label);
+        let (by, why) = if *label == Name::host() {
+            (Decider::Administrator, self.config.admin.check_readable().err()?)
+        } else if let Some(definition) =
+            definition.filter(|found| found.identity == subject.identity)
+        {
+            let by_profile = self.config.check_shown(caller, definition).err();
+            let by_admin = || self.config.admin.check(definition).err();
+            (by_profile.map(|why| (Decider::Profile, why)))
+                .or_else(|| Some((Decider::Administrator, by_admin()?)))?
+        } else {
+            let message = format!("{label} was changed or removed, so the call did not run");
+            (
+                Decider::Owner,
+                Error::new(ErrorCode::Cancelled, message, "list the tools and try again"),
+            )
+        };
+        Some(Refusal::Hidden(by, why))
+    }
+}
+
+impl Config {
+    pub fn mode_of(&self, caller: &Caller) -> Mode {
+        let profile = self.profiles.get(&caller.profile).map_or(Mode::Off, |profile| profile.mode);
+        profile.min(caller.limits.mode).min(self.admin.max_mode())
+    }
+
+    /// Whether the label exists as far as this caller is concerned.
+    pub fn check_shown(&self, caller: &Caller, definition: &Definition) -> Result<()> {
+        let (label, name) = (&definition.label, &caller.profile);
+        let profile = self.profile(name)?;
+        let why = if !profile.servers.admits(|seen| seen == label) {
+            format!("{label} is not available to profile {name}")
+        } else if !caller.limits.servers.admits(|seen| seen == label) {
+            format!("{label} is not available to this session")
+        } else if !profile.may_use(definition, caller.workspace.as_deref()) {
+            format!(
+                "{label} runs in a workspace, and this session has none that profile {name} was granted"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(unavailable(why))
+    }
+
+    pub fn shows(&self, caller: &Caller, definition: &Definition) -> bool {
+        self.mode_of(caller) != Mode::Off && self.check_shown(caller, definition).is_ok()
+    }
+}
+
+/// A model reads this, so it names no command that would lift the refusal.
+pub fn unavailable(message: String) -> Error {
+    let hint = "do not repeat the call; tell the user if the task needs it";
+    Error::new(ErrorCode::Forbidden, message, hint)
+}

@@ -1,0 +1,194 @@
+//! The owner's standing decisions.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use gatepost_proto::{Class, Effect, Error, Name, Result, text};
+use globset::{Glob, GlobBuilder, GlobMatcher};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{Digest, call::Subject, catalog::Item};
+
+/// A stored record, so fields are only ever added.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rule {
+    pub id: String,
+    pub effect: Effect,
+    pub class: Option<Class>,
+    pub label: Name,
+    pub pattern: Pattern,
+    pub profile: Option<Name>,
+    pub expires_at: Option<Timestamp>,
+    pub identity: Digest,
+    /// The tools that it is pinned to. A rule without them goes by its pattern.
+    pub tools: Option<BTreeMap<String, Item>>,
+}
+
+impl Rule {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.expires_at.is_none_or(|expiry| now < expiry)
+    }
+
+    /// Whether it would say all that `old` says, and so can take its place.
+    pub fn replaces(&self, old: &Self) -> bool {
+        (self.effect, &self.label, self.pattern.as_str(), &self.profile)
+            == (old.effect, &old.label, old.pattern.as_str(), &old.profile)
+    }
+
+    /// Whether the subject is still what the owner decided about.
+    fn is_pinned_to(&self, subject: &Subject<'_>) -> bool {
+        self.identity == subject.identity
+            && match &self.tools {
+                None => subject.names().any(|name| self.pattern.matches(name)),
+                Some(tools) => (tools.get(subject.tool).zip(subject.definition))
+                    .is_some_and(|(then, now)| then.fingerprint == now.fingerprint),
+            }
+    }
+}
+
+/// The rules, oldest first, indexed so that a decision looks at few of them.
+#[derive(Default)]
+pub struct RuleBook {
+    rules: Vec<Arc<Rule>>,
+    by_label: HashMap<Name, Shelf>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    by_tool: HashMap<String, Vec<Arc<Rule>>>,
+    by_pattern: Vec<Arc<Rule>>,
+}
+
+impl RuleBook {
+    pub fn new(rules: Vec<Arc<Rule>>) -> Self {
+        let mut by_label: HashMap<Name, Shelf> = HashMap::new();
+        for rule in &rules {
+            let shelf = by_label.entry(rule.label.clone()).or_default();
+            shelf.by_pattern.extend(rule.tools.is_none().then(|| rule.clone()));
+            for tool in rule.tools.iter().flat_map(BTreeMap::keys) {
+                shelf.by_tool.entry(tool.clone()).or_default().push(rule.clone());
+            }
+        }
+        Self { rules, by_label }
+    }
+
+    pub fn all(&self) -> &[Arc<Rule>] {
+        &self.rules
+    }
+
+    /// The newest class that the owner gave it, or else the one that it has by nature.
+    pub fn class_of(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Class {
+        let mut classes = self.about(Effect::Classify, profile, subject, now);
+        let given = classes.find(|rule| rule.is_pinned_to(subject)).and_then(|rule| rule.class);
+        given.unwrap_or(subject.class)
+    }
+
+    /// A block goes by name alone, so it also covers tools that change or are yet to come.
+    pub fn block(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {
+        let mut blocks = self.about(Effect::Block, profile, subject, now);
+        blocks.find(|rule| {
+            subject.names().any(|name| rule.pattern.matches(name))
+                || subject.disguises.iter().any(|name| rule.pattern.matches_in_any_case(name))
+        })
+    }
+
+    pub fn allow(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {
+        self.about(Effect::Allow, profile, subject, now).find(|rule| rule.is_pinned_to(subject))
+    }
+
+    /// The server's identity and the tool's definition as the owner last decided about them.
+    pub fn last_decided(&self, subject: &Subject<'_>) -> Option<(Digest, &Item)> {
+        let rule = self.by_label.get(subject.label)?.by_tool.get(subject.tool)?.last()?;
+        Some((rule.identity, rule.tools.as_ref()?.get(subject.tool)?))
+    }
+
+    /// Newest first.
+    fn about<'s>(
+        &'s self,
+        effect: Effect,
+        profile: &Name,
+        subject: &Subject<'_>,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'s Rule> {
+        let shelf = self.by_label.get(subject.label);
+        let pinned = shelf.and_then(|shelf| shelf.by_tool.get(subject.tool));
+        let all = pinned.into_iter().chain(shelf.map(|shelf| &shelf.by_pattern)).flatten();
+        all.rev().map(Arc::as_ref).filter(move |rule| {
+            rule.effect == effect
+                && rule.is_live(now)
+                && rule.profile.as_ref().is_none_or(|own| own == profile)
+        })
+    }
+}
+
+/// A glob in which `*` also matches `/`. It is compiled when first used: most never are.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern {
+    globs: [Glob; 2],
+    matchers: [OnceLock<GlobMatcher>; 2],
+}
+
+impl Pattern {
+    /// The pattern that matches this name and no other.
+    pub fn literal(name: &str) -> String {
+        let escaped = |c: char| "\\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]);
+        name.chars().flat_map(escaped).collect()
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.matcher(0).is_match(name)
+    }
+
+    fn matches_in_any_case(&self, name: &str) -> bool {
+        self.matcher(1).is_match(name)
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.globs[0].glob()
+    }
+
+    fn matcher(&self, index: usize) -> &GlobMatcher {
+        self.matchers[index].get_or_init(|| self.globs[index].compile_matcher())
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = Error;
+
+    fn try_from(pattern: String) -> Result<Self> {
+        let invalid = |cause: &str| {
+            let message =
+                format!("\"{}\" is not a usable pattern: {cause}", text::excerpt(&pattern, 64));
+            Error::invalid(message, "use * for any text, as in files/read_*")
+        };
+        // Compiling panics on a pattern that is too large or too deeply nested.
+        if pattern.is_empty() || pattern.len() > 256 || pattern.matches('{').count() > 8 {
+            return Err(invalid("it must have 1 to 256 characters and at most 8 groups"));
+        }
+        let glob = |any_case: bool| {
+            let built = GlobBuilder::new(&pattern)
+                .backslash_escape(true)
+                .case_insensitive(any_case)
+                .build();
+            built.map_err(|error| invalid(&error.kind().to_string()))
+        };
+        Ok(Self { globs: [glob(false)?, glob(true)?], matchers: Default::default() })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.as_str().to_owned()
+    }
+}

@@ -1,0 +1,84 @@
+//! Putting an approval to the person through the agent's own host, as an elicitation.
+
+use gatepost_proto::{Approval, text};
+use serde_json::{json, value::RawValue};
+
+use crate::{
+    domain::{
+        call::Call,
+        inbox::Answer,
+        json::{self, Object},
+        message::{ELICIT, Era, Payload, Reply, input_request, input_response},
+    },
+    mcp::downstream::Agent,
+};
+
+/// Starts the `requestState` of a round that is the gate's own. The approval's id follows.
+const STATE_PREFIX: &str = "gatepost-approval:";
+/// A host would cut a longer question short, and the person could not see all that would run.
+const MAX_QUESTION_BYTES: usize = 16 * 1024;
+
+/// What a 2026 agent's next round says about an approval.
+pub struct HostAnswer {
+    pub(super) id: String,
+    /// Absent if the person dismissed the question.
+    pub(super) answer: Option<Answer>,
+}
+
+impl HostAnswer {
+    /// Takes the gate's own round out of a call's parameters, which leaves the call that was shown.
+    pub fn split_off(params: Payload, era: Era) -> (Payload, Option<Self>) {
+        let split = || {
+            let mut members = Object::parse(Some(&params).filter(|_| era == Era::Modern)?)?;
+            let id = members.read::<String>("requestState")?.strip_prefix(STATE_PREFIX)?.to_owned();
+            let answer = input_response(&members).and_then(|result| answer_in(&result));
+            members.retain(|member| !matches!(member, "requestState" | "inputResponses"));
+            Some((members.to_raw().into(), Some(Self { id, answer })))
+        };
+        split().unwrap_or((params, None))
+    }
+}
+
+/// `None` where the host cannot be asked, and the person must answer in the inbox.
+pub fn question(agent: &Agent, call: &Call, approval: &Approval) -> Option<Box<RawValue>> {
+    // The gate's round would take the place of the one that the call is in.
+    if agent.era == Era::Modern && call.round().is_some()
+        || call.params.get().len() > MAX_QUESTION_BYTES
+    {
+        return None;
+    }
+    let (server, tool) = (&approval.server, text::visible(&approval.tool));
+    let message = format!("Gatepost: let {server}/{tool} run?\n{}", approval.layout().join("\n"));
+    let mut properties = json!({});
+    if !call.caller.stateless {
+        properties["session"] = json!({ "type": "boolean", "title": "Also for the rest of this session", "default": false });
+    }
+    let question = json::raw(
+        &json!({ "message": message, "requestedSchema": { "type": "object", "properties": properties } }),
+    );
+    (question.get().len() <= MAX_QUESTION_BYTES && agent.can_answer(ELICIT, &question))
+        .then_some(question)
+}
+
+pub async fn ask(agent: &Agent, question: Box<RawValue>) -> Option<Answer> {
+    match agent.ask(ELICIT, question).await {
+        Reply::Result(result) => answer_in(&result),
+        Reply::Error(_) => None,
+    }
+}
+
+pub fn as_result(question: &RawValue, approval: &str) -> Reply {
+    input_request(ELICIT, question, &format!("{STATE_PREFIX}{approval}"))
+}
+
+fn answer_in(result: &RawValue) -> Option<Answer> {
+    let result = Object::parse(result)?;
+    let for_session =
+        result.get("content").and_then(Object::parse).and_then(|content| content.read("session"));
+    match result.read::<&str>("action")? {
+        "accept" if for_session == Some(true) => Some(Answer::Session),
+        "accept" => Some(Answer::Once),
+        "decline" => Some(Answer::Deny(None)),
+        _ => None,
+    }
+}

@@ -1,0 +1,276 @@
+//! The one place where a call is let through.
+
+mod forward;
+mod record;
+mod refusals;
+mod waiting;
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+pub use forward::HostAnswer;
+use gatepost_proto::{self as proto, Approval, Class, Decider, Decision, Error, Result};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use record::Record;
+use serde_json::value::RawValue;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+use waiting::Wait;
+
+use super::{
+    Configuration,
+    audit::Audit,
+    changes::{Change, Changes},
+    rules::Rules,
+};
+use crate::{
+    domain::{
+        call::{Call, SessionId, Subject},
+        inbox::{Answer, Effect, Effects, Inbox, Verdict},
+        message::Reply,
+        policy::{Limits, Policy, Ruling},
+    },
+    mcp::downstream::Agent,
+};
+
+type Waiter = oneshot::Sender<Verdict>;
+
+/// Proof that policy or a person allowed exactly this call. Only the gate can make one. The call's
+/// entry in the audit log is finished when this is dropped.
+pub struct Cleared {
+    call: Arc<Call>,
+    record: Record,
+}
+
+impl Cleared {
+    pub fn call(&self) -> &Call {
+        &self.call
+    }
+
+    pub fn finish(mut self, outcome: impl ToString) {
+        self.record.entry.outcome = Some(outcome.to_string());
+    }
+}
+
+pub enum Passage {
+    Cleared(Box<Cleared>),
+    /// The question is put to a 2026 agent's host as this result, and its next round brings the answer.
+    Forwarded(Reply),
+}
+
+pub struct Gate {
+    config: Arc<Configuration>,
+    rules: Arc<Rules>,
+    audit: Arc<Audit>,
+    changes: Changes,
+    inbox: Mutex<Inbox<Waiter>>,
+    deadlines: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+    revision: AtomicU64,
+}
+
+impl Gate {
+    pub fn new(
+        config: Arc<Configuration>,
+        rules: Arc<Rules>,
+        audit: Arc<Audit>,
+        changes: Changes,
+    ) -> Self {
+        let (inbox, deadlines, revision) = Default::default();
+        Self { config, rules, audit, changes, inbox, deadlines, revision }
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { config: self.config.get(), rules: self.rules.current(), now: Timestamp::now() }
+    }
+
+    /// Rises whenever any decision may have changed.
+    pub fn revision(&self) -> u64 {
+        self.revision.load(Relaxed)
+    }
+
+    /// Refuses what could not run whatever its class, before anything is started for it.
+    pub async fn screen(&self, call: &Call) -> Result<()> {
+        let loaded = self.rules.load().await;
+        let harmless = Subject { class: Class::Read, ..call.subject() };
+        match (loaded, self.policy().judge(&call.caller, &harmless).1) {
+            (Err(error), _) => Err(self.record(call).refuse(Decision::Refused, None, error)),
+            (_, Ruling::Refuse(refusal)) => Err(self.record(call).overrule(call, refusal)),
+            _ => Ok(()),
+        }
+    }
+
+    /// For a caller of the JSON API, which is never asked in a result.
+    pub async fn clear_plain(self: &Arc<Self>, call: Call) -> Result<Cleared> {
+        match self.clear(Arc::new(call), &Agent::plain(), None).await? {
+            Passage::Cleared(cleared) => Ok(*cleared),
+            Passage::Forwarded(_) => {
+                Err(Error::internal("a question for a caller that has no host"))
+            }
+        }
+    }
+
+    /// Waits for a person if the call must ask. Dropping the future, or the agent's hanging up,
+    /// withdraws the question. When the agent's patience runs out it stays open for the same call
+    /// to come back to.
+    pub async fn clear(
+        self: &Arc<Self>,
+        call: Arc<Call>,
+        agent: &Agent,
+        from_host: Option<HostAnswer>,
+    ) -> Result<Passage> {
+        let mut record = self.record(&call);
+        if let Err(error) = self.rules.load().await.and_then(|_| self.audit.check_room()) {
+            return Err(record.refuse(Decision::Refused, None, error));
+        }
+        let mut wait = Wait::new(self, &call, agent, from_host);
+        let (decision, by, rule) = loop {
+            let policy = self.policy();
+            let (class, ruling) = policy.judge(&call.caller, &call.subject());
+            record.entry.class = Some(class);
+            match ruling {
+                Ruling::Refuse(refusal) => return Err(record.overrule(&call, refusal)),
+                Ruling::Run(None) => break (Decision::Allowed, Decider::Mode, None),
+                Ruling::Run(rule) => break (Decision::Allowed, Decider::Rule, rule),
+                Ruling::Ask => {}
+            }
+            if let Some((by, answer)) = self.inbox.lock().covers(&call, policy.now) {
+                break (Decision::Allowed, by, answer);
+            }
+            match wait.for_verdict(&policy, class).await {
+                Ok(Verdict::Again) => {}
+                Ok(Verdict::Yes(by)) => break (Decision::Approved, by, None),
+                Ok(no) => return Err(record.turn_away(&call, no)),
+                Err(waiting::Stop::Forwarded(question)) => {
+                    record.entry.decision = Some(Decision::Waiting);
+                    return Ok(Passage::Forwarded(question));
+                }
+                Err(waiting::Stop::Refused(decision, error)) => {
+                    return Err(record.refuse(decision, None, error));
+                }
+            }
+        };
+        record.let_through(decision, by, rule);
+        if decision == Decision::Approved {
+            // A person's yes is on the disk before it takes effect. If that fails, it is retried.
+            let _ = self.audit.flush().await;
+        }
+        Ok(Passage::Cleared(Box::new(Cleared { call: call.clone(), record })))
+    }
+
+    /// Refuses a cleared call after all, if policy has turned against it while its server started.
+    pub fn confirm(&self, cleared: &Cleared, current: &Call) -> Result<()> {
+        match self.policy().judge(&current.caller, &cleared.call.subject()).1 {
+            Ruling::Refuse(refusal) => Err(refusals::overruled(current, refusal)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets the round that answers this `requestState` through without asking again.
+    pub fn grant_continuation(&self, cleared: &Cleared, state: Option<&RawValue>) {
+        let call = cleared.call();
+        if let Ok(until) = self.deadline(call) {
+            self.inbox.lock().grant_continuation(
+                &call.caller.session,
+                call.continuation(state),
+                until,
+            );
+        }
+    }
+
+    pub fn pending(&self, wanted: impl Fn(&Approval) -> bool) -> Vec<Approval> {
+        self.inbox.lock().pending().filter(|approval| wanted(approval)).cloned().collect()
+    }
+
+    pub fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: Decider) -> Result<()> {
+        let effects = self.inbox.lock().answer(id, answer, by)?;
+        self.apply(effects);
+        Ok(())
+    }
+
+    pub fn session_answers(&self) -> Vec<proto::Rule> {
+        self.inbox.lock().session_answers()
+    }
+
+    pub fn revoke_session_answer(&self, id: &str) {
+        self.inbox.lock().revoke_session_answer(id);
+    }
+
+    /// Brings what waits into line with a changed policy.
+    pub fn reconsider(self: &Arc<Self>) {
+        self.revision.fetch_add(1, Relaxed);
+        let policy = self.policy();
+        let is_unattended = |call: &Call| {
+            policy.config.profile(&call.caller.profile).is_ok_and(|profile| profile.unattended)
+        };
+        self.update(|inbox| {
+            inbox.settle(|call| match policy.judge(&call.caller, &call.subject()).1 {
+                Ruling::Refuse(refusal) => Some(Verdict::Overruled(refusal)),
+                Ruling::Run(_) => Some(Verdict::Again),
+                Ruling::Ask => is_unattended(call).then_some(Verdict::Missed),
+            })
+        });
+    }
+
+    pub fn tighten(self: &Arc<Self>, session: &SessionId, limits: &Arc<Limits>) {
+        self.inbox.lock().tighten(session, limits);
+        self.reconsider();
+    }
+
+    pub fn end_session(self: &Arc<Self>, session: &SessionId) {
+        self.update(|inbox| inbox.end_session(session));
+    }
+
+    pub fn withdraw_all(self: &Arc<Self>) {
+        self.update(|inbox| inbox.settle(|_| Some(Verdict::Withdrawn)));
+    }
+
+    fn record(&self, call: &Call) -> Record {
+        Record::new(self.audit.clone(), call, self.config.get().audit.arguments)
+    }
+
+    fn deadline(&self, call: &Call) -> Result<Timestamp> {
+        let lasts = self.config.get().profile(&call.caller.profile)?.approval_timeout;
+        Timestamp::now().checked_add(lasts.get()).map_err(Error::internal)
+    }
+
+    fn update(self: &Arc<Self>, change: impl FnOnce(&mut Inbox<Waiter>) -> Effects<Waiter>) {
+        let effects = change(&mut self.inbox.lock());
+        self.apply(effects);
+    }
+
+    fn apply(self: &Arc<Self>, effects: Effects<Waiter>) {
+        for effect in effects {
+            match effect {
+                Effect::Tell(waiter, verdict) => drop(waiter.send(verdict)),
+                Effect::Unheard(call, verdict) => self.record(&call).unheard(&call, verdict),
+                Effect::Gone { id } => drop(self.deadlines.lock().remove(&id)),
+                Effect::Closed { id, session, outcome } => {
+                    self.changes.publish(Change::ApprovalClosed { id, session, outcome })
+                }
+                Effect::Opened { id, deadline } => {
+                    let (gate, expiring) = (self.clone(), id.clone());
+                    let timer = tokio::spawn(async move {
+                        let lasts = deadline.duration_since(Timestamp::now());
+                        tokio::time::sleep(lasts.try_into().unwrap_or_default()).await;
+                        gate.update(|inbox| inbox.expire(&expiring));
+                    });
+                    self.deadlines.lock().insert(id.clone(), AbortOnDropHandle::new(timer));
+                    self.changes.publish(Change::ApprovalOpened(id));
+                }
+            }
+        }
+    }
+}
+
+/// Short enough to type, with no characters that look alike.
+pub fn short_id() -> String {
+    const ALPHABET: &[u8; 32] = b"23456789abcdefghijkmnpqrstuvwxyz";
+    let random = uuid::Uuid::new_v4().into_bytes();
+    random[9..].iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}

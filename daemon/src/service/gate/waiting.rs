@@ -1,0 +1,134 @@
+//! One call's wait for a person.
+
+use std::{future, sync::Arc};
+
+use gatepost_proto::{Approval, Class, Decider, Decision, Error};
+use tokio::{sync::oneshot, time::Instant};
+
+use super::{Gate, HostAnswer, forward, refusals, short_id};
+use crate::{
+    domain::{
+        call::Call,
+        changes,
+        inbox::{Ticket, Verdict},
+        message::{Era, Reply},
+        policy::Policy,
+    },
+    mcp::downstream::Agent,
+};
+
+pub struct Wait<'a> {
+    gate: &'a Arc<Gate>,
+    call: &'a Arc<Call>,
+    agent: &'a Agent,
+    from_host: Option<HostAnswer>,
+    since: Instant,
+}
+
+/// How a wait ends without a verdict.
+pub enum Stop {
+    Refused(Decision, Error),
+    Forwarded(Reply),
+}
+
+/// A place among an approval's waiters. Unless it is kept, the last one to go takes the approval along.
+struct Place<'a> {
+    gate: &'a Arc<Gate>,
+    ticket: Ticket,
+    is_kept: bool,
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.gate.update(|inbox| inbox.leave(self.ticket, !self.is_kept));
+    }
+}
+
+impl<'a> Wait<'a> {
+    pub fn new(
+        gate: &'a Arc<Gate>,
+        call: &'a Arc<Call>,
+        agent: &'a Agent,
+        from_host: Option<HostAnswer>,
+    ) -> Self {
+        Self { gate, call, agent, from_host, since: Instant::now() }
+    }
+
+    pub async fn for_verdict(&mut self, policy: &Policy, class: Class) -> Result<Verdict, Stop> {
+        let refused = |error: Error| Stop::Refused(Decision::Refused, error);
+        let profile = policy.config.profile(&self.call.caller.profile).map_err(refused)?;
+        if profile.unattended {
+            return Ok(Verdict::Missed);
+        }
+        if self.agent.hung_up.is_cancelled() {
+            return Ok(Verdict::Withdrawn);
+        }
+        let (waiter, verdict) = oneshot::channel();
+        let (ticket, open) = self.ask(policy, class, waiter).map_err(refused)?;
+        let mut place = Place { gate: self.gate, ticket, is_kept: false };
+
+        let forwarded = open.filter(|_| profile.forward);
+        let answered = self
+            .from_host
+            .take()
+            .filter(|answer| forwarded.as_ref().is_some_and(|open| open.id == answer.id));
+        let question = forwarded.as_ref().filter(|_| answered.is_none());
+        let question = question.and_then(|open| forward::question(self.agent, self.call, open));
+        if let (Some(question), Some(open), Era::Modern) = (&question, &forwarded, self.agent.era) {
+            place.is_kept = true;
+            return Err(Stop::Forwarded(forward::as_result(question, &open.id)));
+        }
+        let through_host = async {
+            let answer = match question {
+                Some(question) => forward::ask(self.agent, question).await,
+                None => answered.and_then(|answered| answered.answer),
+            };
+            // The right may have been taken away meanwhile, and an answer from elsewhere may have won.
+            let may_forward = self
+                .gate
+                .config
+                .get()
+                .profile(&self.call.caller.profile)
+                .is_ok_and(|now| now.forward);
+            if let Some((answer, open)) = answer.zip(forwarded.as_ref()).filter(|_| may_forward) {
+                let _ = self.gate.answer(&open.id, answer, Decider::Forwarded);
+            }
+            future::pending().await
+        };
+        let give_up = tokio::time::sleep_until(self.since + profile.approval_wait.get());
+        tokio::select! {
+            biased;
+            () = self.agent.hung_up.cancelled() => Ok(Verdict::Withdrawn),
+            verdict = verdict => Ok(verdict.unwrap_or(Verdict::Withdrawn)),
+            never = through_host => never,
+            () = give_up, if self.agent.is_mcp() => {
+                place.is_kept = true;
+                Err(Stop::Refused(Decision::Waiting, refusals::still_waiting(self.call)))
+            }
+        }
+    }
+
+    /// Also gives the approval, unless an answer was there already.
+    fn ask(
+        &self,
+        policy: &Policy,
+        class: Class,
+        waiter: oneshot::Sender<Verdict>,
+    ) -> Result<(Ticket, Option<Approval>), Error> {
+        let (call, deadline) = (self.call, self.gate.deadline(self.call)?);
+        let mut inbox = self.gate.inbox.lock();
+        let subject = call.subject();
+        let decided = inbox.last_answered(call).or_else(|| policy.rules.last_decided(&subject));
+        let changes = decided.map(|decided| changes::since(decided, &subject)).unwrap_or_default();
+        let id = std::iter::repeat_with(short_id).find(|id| !inbox.has(id)).unwrap_or_default();
+        let (ticket, effects) = inbox.ask(call, waiter, || Approval {
+            class,
+            changes,
+            ..call.approval(id, deadline)
+        })?;
+        let open = inbox.awaited_by(ticket).cloned();
+        drop(inbox);
+        self.gate.apply(effects);
+        Ok((ticket, open))
+    }
+}

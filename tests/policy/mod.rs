@@ -1,0 +1,7 @@
+mod administrator;
+mod approvals;
+mod audit;
+mod forwarding;
+mod profiles;
+mod rules;
+mod sandbox;

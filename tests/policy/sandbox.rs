@@ -1,0 +1,72 @@
+//! The shipped bubblewrap recipe, with a confined profile.
+
+use std::fs;
+
+use crate::harness::*;
+
+fn inside(home: &Home, directory: &str, script: &str) -> Running {
+    let mut command =
+        home.program(concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/sandbox/gatepost-bwrap"));
+    Running::start(command.current_dir(home.path(directory)).args(["boxed", "sh", "-c", script]))
+}
+
+#[test]
+fn a_confined_agent_can_call_tools_and_nothing_more() {
+    let (_mock, home) = Mock::signed_in(Home::new());
+    let kit = Fixture::add(&home, "kit", &["--share", "workspace"], &[]);
+    ["project", "private"].iter().for_each(|name| fs::create_dir(home.path(name)).unwrap());
+    home.ok(&["profile", "add", "boxed", "--confined", "--workspace", "project"]);
+    home.ok(&["allow", "kit/*", "--profile", "default"]);
+    let run = |script: &str| inside(&home, "project", script).finish();
+
+    let call = inside(&home, "project", "gatepost call kit/whoami --profile default");
+    let approval = home.approvals(1).remove(0);
+    assert_eq!(approval["profile"], "boxed");
+    let (id, real_home) = (string(&approval["id"]), home.path("gatepost"));
+    for place in [&*real_home, "/run", "/run/gatepost", "/run/gatepost/.."] {
+        for command in [
+            format!("approve {id}"),
+            "allow 'kit/*'".to_owned(),
+            "profile set boxed --forward".to_owned(),
+        ] {
+            assert_ne!(run(&format!("GATEPOST_HOME={place} gatepost {command}")).code, Some(0));
+        }
+    }
+    let other = format!("GATEPOST_SOCKET={} gatepost tools", home.socket_of("default"));
+    assert_has(run(&other).fails(5), "No such file");
+    run("gatepost token crm").fails(4);
+    let found = run("find /etc /run /tmp $HOME -type s -o -name 'store.*' -o -name config.toml");
+    assert_eq!(found.stdout, "/run/gatepost/agent.sock\n");
+    assert_ne!(run("rm /run/gatepost/agent.sock").code, Some(0));
+    assert_lacks(run("cat /proc/*/cmdline").stdout, "gatepostd");
+
+    // It can make a directory of that name, but not claim it.
+    let claim = format!("mkdir {0} && cd {0} && gatepost call kit/whoami", home.path("private"));
+    assert_has(run(&claim).fails(4), "none that profile boxed was granted");
+    assert_eq!((home.approval(), kit.calls()), (id, 0));
+
+    home.approve();
+    assert_eq!(parse(&call.finish().ok())["cwd"], home.path("project"));
+}
+
+#[test]
+fn a_sandbox_outlives_a_restart_of_the_daemon() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    fs::create_dir(home.path("project")).unwrap();
+    home.ok(&["profile", "add", "boxed", "--confined"]);
+    let mut agent = inside(&home, "project", "echo started; read line; gatepost call kit/echo");
+    agent.first_line();
+    home.ok(&["daemon", "stop"]);
+    home.ok(&["daemon", "start"]);
+    assert_eq!(agent.finish().ok(), "started\n{}");
+}
+
+#[test]
+fn the_recipe_refuses_a_directory_that_holds_gateposts_files() {
+    let home = Home::new();
+    home.ok(&["profile", "add", "boxed", "--confined"]);
+    for directory in ["", "gatepost"] {
+        assert_has(inside(&home, directory, "true").finish().fails(2), "must not reach");
+    }
+}
