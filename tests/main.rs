@@ -4,6 +4,7 @@ mod harness;
 
 mod conformance;
 mod daemon;
+mod inbox;
 mod keyring;
 mod main_job;
 mod oauth;

@@ -5,9 +5,9 @@ use std::{
 
 use gatepost_proto::{
     AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Classes, Deny,
-    Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, NewRule, OpenEndpoint, PastedRedirect,
-    Pending, Places, ProfileSettings, ProfileStatus, Profiles, Result, Review, Rule, Rules, Secret,
-    SecretNames, SecretValue, SlotStatus, Status,
+    Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, NewRule, OpenEndpoint, OpenPage, Page,
+    PastedRedirect, Pending, Places, ProfileSettings, ProfileStatus, Profiles, Result, Review,
+    Rule, Rules, Secret, SecretNames, SecretValue, SlotStatus, Status,
 };
 use http::Method;
 
@@ -27,6 +27,12 @@ impl Control {
     /// A client of this very socket, which never starts a daemon.
     pub fn at(socket: impl Into<PathBuf>) -> Self {
         Self(Dialer::at(socket.into()))
+    }
+
+    /// A client of the same daemon, which leaves it stopped if it is.
+    #[must_use]
+    pub fn without_starting(&self) -> Self {
+        Self::at(&self.0.socket)
     }
 
     pub fn hello(&self) -> Result<Hello> {
@@ -171,6 +177,16 @@ impl Control {
 
     pub fn close_endpoint(&self) -> Result<()> {
         self.0.delete("/v1/endpoint")
+    }
+
+    /// Opens the owner's page if it is closed, and gives a link to it that works once.
+    pub fn open_page(&self, request: &OpenPage) -> Result<Page> {
+        self.0.post("/v1/pages", request)
+    }
+
+    /// Closes the page's ports, and so every tab's access.
+    pub fn close_pages(&self) -> Result<()> {
+        self.0.delete("/v1/pages")
     }
 
     pub fn reload(&self) -> Result<()> {

@@ -12,6 +12,9 @@ pub struct Approval {
     pub id: String,
     pub profile: Name,
     pub session: String,
+    /// Unrelated callers share its session, so it cannot be approved for the session.
+    #[serde(default)]
+    pub stateless: bool,
     /// What the client calls itself. For display only.
     pub client: Option<String>,
     pub workspace: Option<PathBuf>,
@@ -74,6 +77,15 @@ pub struct Pending {
 pub struct Approve {
     /// Also allow this tool for the rest of the session.
     pub session: bool,
+    /// Also make a rule that allows this tool, as it is defined now, for the caller's profile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub always: bool,
+}
+
+impl Approve {
+    pub const ONCE: Self = Self { session: false, always: false };
+    pub const SESSION: Self = Self { session: true, always: false };
+    pub const ALWAYS: Self = Self { session: false, always: true };
 }
 
 /// The body of `POST /v1/approvals/{id}/deny`.

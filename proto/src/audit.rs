@@ -103,7 +103,7 @@ macro_rules! display_as_written {
         }
     )*};
 }
-display_as_written!(AuditKind, Class, Decider, Decision, crate::ErrorCode);
+display_as_written!(crate::ApprovalOutcome, AuditKind, Class, Decider, Decision, crate::ErrorCode);
 
 /// The query of `GET /v1/audit`. An entry must match all that is set.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,54 +1,188 @@
-//! A waiting call as lines of text, the same wherever a person is asked.
+//! A waiting call laid out for reading, the same wherever a person is asked.
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{Approval, text};
 
+/// A server's words must not push the arguments out of sight.
 const DESCRIPTION_CHARS: usize = 300;
+const PREVIEW_CHARS: usize = 160;
+/// An object or list up to this long reads best on one line.
+const SHORT_BYTES: usize = 60;
+/// What is deeper or longer than these is shown as the JSON that it is.
+const MAX_DEPTH: usize = 8;
+const MAX_ROWS: usize = 4000;
+
+/// All of a call, safe to show. Nothing that the server will get is shortened.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Layout {
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub kind: RowKind,
+    /// How far it is indented.
+    pub depth: usize,
+    pub name: Option<String>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowKind {
+    /// What the server says of its tool.
+    Description,
+    /// How the tool differs from when the owner last decided about it.
+    Change,
+    Heading,
+    /// A string of several lines, without its quotes.
+    Lines,
+    /// JSON on one line, or nothing if its members follow.
+    #[serde(other)]
+    Value,
+}
 
 impl Approval {
-    /// What the call is, safe to print. Nothing that the server will get is shortened.
-    pub fn layout(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.description.iter().map(|description| {
+    pub fn layout(&self) -> Layout {
+        let mut layout = Layout { rows: Vec::new() };
+        if let Some(description) = &self.description {
             let words: Vec<&str> = description.split_whitespace().collect();
-            format!("the server says: {}", text::excerpt(&words.join(" "), DESCRIPTION_CHARS))
-        }));
+            let said = text::excerpt(&words.join(" "), DESCRIPTION_CHARS);
+            layout.push(RowKind::Description, 0, Some("the server says"), &said);
+        }
         for change in &self.changes {
-            lines.push(format!("changed since your earlier decision: {}", change.part));
-            lines.extend(change.before.iter().map(|before| format!("  was: {before}")));
-            lines.extend(change.after.iter().map(|after| format!("  now: {after}")));
+            let heading = Some("changed since your earlier decision");
+            layout.push(RowKind::Change, 0, heading, &change.part);
+            for (name, value) in [("was", &change.before), ("now", &change.after)] {
+                value.iter().for_each(|value| layout.push(RowKind::Change, 1, Some(name), value));
+            }
         }
-        lines.push("arguments:".to_owned());
-        lines.extend(members(&self.arguments));
-        if let Some(extra) = &self.extra {
-            lines.push("beside its arguments:".to_owned());
-            lines.extend(members(extra));
-        }
-        lines.iter().map(|line| text::visible(line)).collect()
+        layout.section("arguments", &self.arguments);
+        self.extra.iter().for_each(|extra| layout.section("beside its arguments", extra));
+        layout
+    }
+
+    /// The start of the arguments, for telling the calls of a list apart.
+    pub fn preview(&self) -> String {
+        let json = self.arguments.get();
+        let members = json.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let start: String = members.unwrap_or_default().chars().take(PREVIEW_CHARS + 1).collect();
+        text::excerpt(&flat(&start), PREVIEW_CHARS).trim().to_owned()
     }
 }
 
-/// A line for each member, as the JSON that it is. The lines of a longer text stand behind a
-/// bar, so that none can pass for another member.
-fn members(object: &RawValue) -> Vec<String> {
-    let flat = |value: &RawValue| value.get().replace(['\n', '\r', '\t'], " ");
-    let Ok(members) = serde_json::from_str::<IndexMap<String, &RawValue>>(object.get()) else {
-        return vec![format!("  {}", flat(object))];
-    };
-    if members.is_empty() {
-        return vec!["  (none)".to_owned()];
+impl Layout {
+    /// As plain text.
+    pub fn lines(&self) -> Vec<String> {
+        self.rows.iter().flat_map(Row::lines).collect()
     }
-    let member = |(name, value): (&String, &&RawValue)| {
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-        let name = if is_plain { name.clone() } else { serde_json::json!(name).to_string() };
-        match serde_json::from_str::<String>(value.get()) {
-            Ok(text) if text.contains('\n') => {
-                let lines = text.split('\n').map(|line| format!("    | {line}"));
-                [format!("  {name}:")].into_iter().chain(lines).collect()
-            }
-            _ => vec![format!("  {name}: {}", flat(value))],
+
+    fn section(&mut self, heading: &str, object: &RawValue) {
+        self.push(RowKind::Heading, 0, Some(heading), "");
+        match self.parts(object) {
+            Some(members) if members.is_empty() => self.push(RowKind::Value, 1, None, "(none)"),
+            Some(members) => members.iter().for_each(|(name, value)| self.value(1, name, value)),
+            None => self.push(RowKind::Value, 1, None, &flat(object.get())),
         }
-    };
-    members.iter().flat_map(member).collect()
+    }
+
+    fn value(&mut self, depth: usize, name: &str, value: &RawValue) {
+        let json = value.get();
+        if let Some(text) = serde_json::from_str::<String>(json).ok().filter(|s| s.contains('\n')) {
+            let line = |line: &str| text::visible(&line.replace('\t', "→   "));
+            let text = text.split('\n').map(line).collect::<Vec<_>>().join("\n");
+            let name = Some(text::visible(name));
+            return self.rows.push(Row { kind: RowKind::Lines, depth, name, text });
+        }
+        let is_short = json.len() <= SHORT_BYTES && !json.contains("\\n");
+        let parts = (!is_short && depth < MAX_DEPTH).then(|| self.parts(value)).flatten();
+        match parts.filter(|parts| !parts.is_empty()) {
+            Some(parts) => {
+                self.push(RowKind::Value, depth, Some(name), "");
+                parts.iter().for_each(|(name, value)| self.value(depth + 1, name, value));
+            }
+            None => self.push(RowKind::Value, depth, Some(name), &flat(json)),
+        }
+    }
+
+    /// The members of an object or list, if there is room for them.
+    fn parts<'a>(&self, value: &'a RawValue) -> Option<Vec<(String, &'a RawValue)>> {
+        let fits = |count: usize| self.rows.len() + count <= MAX_ROWS;
+        if value.get().starts_with('[') {
+            let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
+            let numbered = |(index, item)| (format!("[{index}]"), item);
+            return fits(items.len())
+                .then(|| items.into_iter().enumerate().map(numbered).collect());
+        }
+        let members: IndexMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
+        // Any other name is quoted, so that it cannot pass for a name with its value.
+        let named = |(name, value): (String, &'a RawValue)| {
+            let is_plain =
+                !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+            (if is_plain { name } else { serde_json::json!(name).to_string() }, value)
+        };
+        fits(members.len()).then(|| members.into_iter().map(named).collect())
+    }
+
+    fn push(&mut self, kind: RowKind, depth: usize, name: Option<&str>, text: &str) {
+        let (name, text) = (name.map(text::visible), text::visible(text));
+        self.rows.push(Row { kind, depth, name, text });
+    }
+}
+
+impl Row {
+    /// The lines of a longer text stand behind a bar, so that none can pass for another member.
+    pub fn lines(&self) -> Vec<String> {
+        let indent = "  ".repeat(self.depth);
+        match (&self.name, self.kind) {
+            (Some(name), RowKind::Lines) => {
+                let lines = self.text.split('\n').map(|line| format!("{indent}  | {line}"));
+                [format!("{indent}{name}:")].into_iter().chain(lines).collect()
+            }
+            (Some(name), _) if self.text.is_empty() => vec![format!("{indent}{name}:")],
+            (Some(name), _) => vec![format!("{indent}{name}: {}", self.text)],
+            (None, _) => vec![format!("{indent}{}", self.text)],
+        }
+    }
+}
+
+/// In JSON these stand only between values.
+fn flat(json: &str) -> String {
+    json.replace(['\n', '\r', '\t'], " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines_of(arguments: &str) -> Vec<String> {
+        let mut layout = Layout { rows: Vec::new() };
+        layout.section("arguments", serde_json::from_str(arguments).unwrap());
+        layout.lines().split_off(1)
+    }
+
+    #[test]
+    fn a_nested_text_is_shown_as_lines_that_cannot_pass_for_members() {
+        let lines = lines_of(r#"{"edits":[{"new":"a\nsafe: true","at":1.10}],"x: 1":[1,2]}"#);
+        let expected = [
+            "  edits:",
+            "    [0]:",
+            "      new:",
+            "        | a",
+            "        | safe: true",
+            "      at: 1.10",
+            "  \"x: 1\": [1,2]",
+        ];
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_list_too_long_for_rows_is_still_shown_whole() {
+        let list = format!("[{}\"last\"]", "0,".repeat(MAX_ROWS));
+        assert_eq!(lines_of(&format!("{{\"list\":{list}}}")), [format!("  list: {list}")]);
+    }
 }

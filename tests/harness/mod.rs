@@ -1,12 +1,15 @@
 //! What the tests share: a scratch home, an agent, a browser, and the components to run against.
 
 mod agent;
+mod bus;
+mod chromium;
 mod components;
 mod glewlwyd;
 mod home;
 mod keyring;
 mod mock;
 mod process;
+mod terminal;
 mod web;
 
 use std::{
@@ -15,13 +18,16 @@ use std::{
 };
 
 pub use agent::{Agent, Era, text_of};
+pub use bus::session_bus;
+pub use chromium::Chromium;
 pub use components::{Fixture, Oidc, component, fixture_file, official_server};
 pub use glewlwyd::Glewlwyd;
 pub use home::Home;
 pub use keyring::Keyring;
 pub use mock::{Act, Gate, Mock};
-pub use process::{Finished, Running, Terminal, is_alive, signal};
+pub use process::{Finished, Running, is_alive, signal};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use web::{Browser, Reply, Web, block_on, free_port, query_of};
 
 /// Reached only by a test that is failing.

@@ -1,22 +1,18 @@
 use std::{
-    fs::{self, File},
+    fs,
     io::{Read, Write},
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex},
     thread::{self, JoinHandle},
 };
 
-use rustix::{
-    process::{Pid, Signal, kill_process},
-    pty::{self, OpenptFlags},
-    termios,
-};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::{assert_has, wait_for, wait_until};
 
 /// A process that is killed when it is dropped.
 pub struct Running {
-    child: Child,
+    pub(super) child: Child,
     name: String,
     stdout: Capture,
     stderr: Capture,
@@ -30,13 +26,13 @@ pub struct Finished {
 }
 
 #[derive(Default)]
-struct Capture {
+pub(super) struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
     reader: Option<JoinHandle<()>>,
 }
 
 impl Capture {
-    fn of(mut source: impl Read + Send + 'static) -> Self {
+    pub fn of(mut source: impl Read + Send + 'static) -> Self {
         let (bytes, mut buffer) = (Arc::<Mutex<Vec<u8>>>::default(), vec![0; 1 << 16]);
         let sink = bytes.clone();
         let reader = thread::spawn(move || {
@@ -47,11 +43,15 @@ impl Capture {
         Self { bytes, reader: Some(reader) }
     }
 
-    fn text(&self) -> String {
+    pub fn bytes(&self) -> Vec<u8> {
+        self.bytes.lock().unwrap().clone()
+    }
+
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
     }
 
-    fn is_done(&self) -> bool {
+    pub fn is_done(&self) -> bool {
         self.reader.as_ref().is_none_or(JoinHandle::is_finished)
     }
 }
@@ -61,7 +61,7 @@ impl Running {
         Self::as_set_up(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
     }
 
-    fn as_set_up(command: &mut Command) -> Self {
+    pub(super) fn as_set_up(command: &mut Command) -> Self {
         let name =
             format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
         let mut child = command.spawn().unwrap_or_else(|cause| {
@@ -139,55 +139,6 @@ impl Finished {
             assert_has(&self.stderr, "\n  hint: ");
         }
         self.stderr
-    }
-}
-
-/// A command whose input and output are a pseudo-terminal.
-pub struct Terminal {
-    keys: File,
-    screen: Capture,
-    running: Running,
-}
-
-impl Terminal {
-    pub fn start(mut command: Command) -> Self {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC);
-        let keys = File::from(master.unwrap());
-        pty::unlockpt(&keys).unwrap();
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let far_end = || pty::ioctl_tiocgptpeer(&keys, flags).unwrap();
-        command.env("TERM", "xterm").stdin(far_end()).stdout(far_end()).stderr(far_end());
-        let running = Running::as_set_up(&mut command);
-        Self { screen: Capture::of(keys.try_clone().unwrap()), keys, running }
-    }
-
-    /// All that was written, once it holds `text`.
-    #[track_caller]
-    pub fn shows(&self, text: &str) -> String {
-        wait_for(text, || Some(self.screen.text()).filter(|screen| screen.contains(text)))
-    }
-
-    pub fn echoes(&self) -> bool {
-        termios::tcgetattr(&self.keys).unwrap().local_modes.contains(termios::LocalModes::ECHO)
-    }
-
-    pub fn enter(&mut self, line: &str) {
-        writeln!(self.keys, "{line}").unwrap();
-    }
-
-    #[track_caller]
-    pub fn exits(mut self, code: i32) -> String {
-        wait_until("the command to exit", || self.running.has_exited() && self.screen.is_done());
-        assert_eq!(self.running.child.wait().unwrap().code(), Some(code), "{}", self.screen.text());
-        self.screen.text()
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            eprintln!("--- the terminal\n{}", self.screen.text().escape_debug());
-        }
     }
 }
 

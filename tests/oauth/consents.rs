@@ -278,7 +278,7 @@ fn a_refused_registration_names_the_flag_and_poses_as_nobody() {
 #[test]
 fn without_a_browser_the_device_grant_is_registered_and_shown_with_a_qr_code() {
     let (mock, home) = Mock::added(Home::new().without("BROWSER"), &[]);
-    let login = home.terminal(&["login", "crm"]);
+    let mut login = home.terminal(&["login", "crm"]);
     assert_has(login.shows("█"), "WXYZ-0000");
     let registered = parse(&mock.seen("/register")[0].body)["grant_types"].take();
     assert_eq!(
@@ -320,7 +320,7 @@ fn a_browser_that_does_not_start_leaves_the_wait_going() {
 #[test]
 fn adding_a_protected_server_at_a_terminal_goes_on_to_the_sign_in() {
     let (mock, home) = (Mock::start(), Home::new());
-    let add = home.terminal(&["add", "notes", &mock.url("/mcp")]);
+    let mut add = home.terminal(&["add", "notes", &mock.url("/mcp")]);
     add.shows("To sign in to notes");
     Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
     assert_has(add.exits(0), "add_note");

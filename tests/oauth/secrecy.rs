@@ -82,7 +82,8 @@ fn no_secret_of_any_grant_reaches_a_log_an_error_an_event_or_a_file() {
     home.ok(&["daemon", "stop"]);
 
     let on_disk = [on_disk_while_signed_in, all_under(Path::new(&home.path("gatepost")))].concat();
-    let everything = format!("{shown} {:?} {}", watch.finish(), String::from_utf8_lossy(&on_disk));
+    wait_until("the last event", || watch.stderr().contains("has stopped"));
+    let everything = format!("{shown} {} {}", watch.stdout(), String::from_utf8_lossy(&on_disk));
     ["TRACE", "consent_closed", "unusual", "refused its configured credential"]
         .iter()
         .for_each(|sign| assert_has(&everything, sign));

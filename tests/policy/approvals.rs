@@ -179,20 +179,17 @@ fn all_of_a_call_is_shown_and_none_of_it_can_steer_the_terminal() {
         &[&format!("--pages={}", home.write("pages", pages.to_string()))],
     );
     let added = kit.try_add(&home, "kit", &[]).ok();
-    let (lines, terminal) = (home.start(&["watch"]), home.terminal(&["watch"]));
+    let lines = home.start(&["watch"]);
     let mut agent = Agent::silent(home.command(&["mcp"]), Era::Legacy, json!({}));
     agent.greet("2025-11-25", trick);
     let script = format!("{}{trick}\nrm the last line", "echo fine\n".repeat(500));
     agent.begin(trick, json!({ "script": script, trick: trick }));
     home.approval();
 
-    let watched = wait_for("the line", || Some(lines.stdout()).filter(|line| line.ends_with('\n')));
-    let whole = [
-        home.ok(&["pending"]),
-        home.ok(&["pending", "--json"]),
-        watched,
-        terminal.shows("Run it?"),
-    ];
+    let watched = wait_for("the line", || {
+        Some(lines.stdout()).filter(|all| all.contains("approval") && all.ends_with('\n'))
+    });
+    let whole = [home.ok(&["pending"]), home.ok(&["pending", "--json"]), watched];
     whole.iter().for_each(|shown| assert_has(shown, "rm the last line"));
     assert_eq!(parse(&whole[1])["approvals"][0]["arguments"]["script"], script);
     for shown in
@@ -218,26 +215,9 @@ fn call_asks_at_its_own_terminal_and_takes_an_answer_from_elsewhere_too() {
     let mut no = asking();
     no.enter("n too risky");
     assert_has(no.exits(4), "denied the call to kit/echo: too risky");
-    let elsewhere = asking();
+    let mut elsewhere = asking();
     home.approve();
     elsewhere.exits(0);
-}
-
-#[test]
-fn a_line_typed_in_watch_never_answers_a_call_that_took_anothers_place() {
-    let (home, kit) = with_kit("");
-    let (mut watch, mut agent) = (home.terminal(&["watch"]), Agent::legacy(&home));
-    let seen = agent.begin("echo", json!({}));
-    watch.shows("kit/echo");
-    let unseen = agent.begin("whoami", json!({}));
-    home.approvals(2);
-    agent.cancel(seen);
-    watch.shows("Press Enter");
-    watch.enter("y");
-    watch.shows("kit/whoami");
-    assert_eq!((home.approvals(1).len(), kit.calls()), (1, 0));
-    watch.enter("y");
-    assert_has(text_of(&agent.response(unseen)), "pid");
 }
 
 #[test]

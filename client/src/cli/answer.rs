@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{self as proto, Result};
 
-use super::output;
+use super::{ask, output};
 use crate::Control;
 
 #[derive(Args)]
@@ -11,12 +11,16 @@ pub struct Approve {
     /// Also let this tool run for the rest of that agent's session
     #[arg(long)]
     session: bool,
+    /// Also let this tool run from now on, for that agent's profile
+    #[arg(long, conflicts_with = "session")]
+    always: bool,
 }
 
 impl Approve {
     pub fn run(self) -> Result<()> {
-        Control::from_env()?.approve(self.id.trim(), &proto::Approve { session: self.session })?;
-        output::note(if self.session { "Approved for the session." } else { "Approved once." });
+        let answer = proto::Approve { session: self.session, always: self.always };
+        Control::from_env()?.approve(self.id.trim(), &answer)?;
+        output::note(format!("Approved {}.", ask::reach(&answer)));
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use gatepost_proto::{Approval, Approve, Deny, Error, Event, Result, text};
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, dial::given_socket};
 
-pub const QUESTION: &str = "Run it? y = once, s = for this session, n [REASON] = no:";
+const QUESTION: &str = "Run it? y = once, s = for this session, a = always, n [REASON] = no:";
 
 /// All of a call. Nothing that the server will get is shortened.
 pub fn describe(approval: &Approval) -> String {
@@ -21,16 +21,26 @@ pub fn describe(approval: &Approval) -> String {
     from.push(format!("{} left", output::time_left(approval.deadline)));
 
     let mut lines = vec![format!("{id}  {server}/{tool}"), format!("  {}", from.join(", "))];
-    lines.extend(approval.layout().iter().map(|line| format!("  {line}")));
+    lines.extend(approval.layout().lines().iter().map(|line| format!("  {line}")));
     lines.iter().map(|line| text::visible(line)).collect::<Vec<_>>().join("\n")
 }
 
+/// How far a yes goes, in words that follow "approved".
+pub fn reach(answer: &Approve) -> &'static str {
+    match (answer.always, answer.session) {
+        (true, _) => "and allowed from now on",
+        (_, true) => "for the session",
+        _ => "once",
+    }
+}
+
 /// Sends the answer that the person typed. `false` if it was none of those offered.
-pub fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
+fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
     let (word, reason) = typed.split_once(' ').unwrap_or((typed, ""));
     match (word.to_lowercase().as_str(), reason.trim()) {
-        ("y" | "yes", "") => control.approve(id, &Approve { session: false })?,
-        ("s" | "session", "") => control.approve(id, &Approve { session: true })?,
+        ("y" | "yes", "") => control.approve(id, &Approve::ONCE)?,
+        ("s" | "session", "") => control.approve(id, &Approve::SESSION)?,
+        ("a" | "always", "") => control.approve(id, &Approve::ALWAYS)?,
         ("n" | "no" | "no,", reason) => {
             control.deny(id, &Deny { reason: Some(reason.to_owned()) })?
         }

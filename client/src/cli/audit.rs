@@ -1,11 +1,12 @@
 use clap::Args;
 use gatepost_proto::{
-    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, Name, Period, Result, text,
+    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name, Period,
+    Result, text,
 };
 use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{output, watch, word};
+use super::{output, word};
 use crate::Control;
 
 const USUAL_COUNT: usize = 100;
@@ -54,7 +55,9 @@ impl Audit {
             };
             filter.limit = Some(self.limit.unwrap_or(10));
             control.follow_audit(&filter)?.try_for_each(print)?;
-            return Err(watch::stopped());
+            let (message, hint) =
+                ("the daemon has stopped", "run the command again, which starts it");
+            return Err(Error::new(ErrorCode::DaemonUnavailable, message, hint).retryable());
         }
         let usual = if self.missed { AuditFilter::MAX_LIMIT } else { USUAL_COUNT };
         let entries = latest(&control, filter, self.limit.unwrap_or(usual))?;

@@ -1,5 +1,4 @@
 use std::{
-    env,
     io::{self, IsTerminal},
     thread,
 };
@@ -8,7 +7,7 @@ use clap::Args;
 use gatepost_proto::{Consent, Error, ErrorCode, Grant, Name, Result, Secret, StartConsent, text};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
-use super::{output, store, terminal, word};
+use super::{browser, output, store, terminal, word};
 use crate::Control;
 
 #[derive(Args)]
@@ -31,7 +30,7 @@ impl Login {
         if self.cancel {
             return cancel(&control, label);
         }
-        let browser = !self.no_browser && has_browser();
+        let browser = !self.no_browser && browser::is_at_hand();
         let request =
             StartConsent { label: label.clone(), grant: self.grant, browser: Some(browser) };
         let started = store::with_key(&control, || {
@@ -62,12 +61,7 @@ fn attend(control: &Control, consent: &Consent, browser: bool) -> Result<()> {
     let complete = || control.consents().complete(&consent.id).map(drop);
     if browser {
         let url = consent.url.clone();
-        // A browser in the terminal keeps this thread until it is closed.
-        thread::spawn(move || {
-            if webbrowser::open(&url).is_err() {
-                output::warn("no browser could be started, so open that address yourself");
-            }
-        });
+        thread::spawn(move || browser::open(&url).map_err(output::warn));
     } else if consent.grant == Grant::Code {
         output::note(
             "A browser on another machine ends on a page that fails to load. Paste its address here.",
@@ -101,16 +95,6 @@ fn show_qr_code(url: &str) {
             let _ = console::Term::stderr().write_line(&line.to_string());
         }
     }
-}
-
-fn has_browser() -> bool {
-    let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    is_set("BROWSER")
-        || if cfg!(target_os = "linux") {
-            ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].into_iter().any(is_set)
-        } else {
-            !is_set("SSH_CONNECTION")
-        }
 }
 
 fn cancel(control: &Control, label: &Name) -> Result<()> {

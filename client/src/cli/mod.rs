@@ -1,10 +1,10 @@
 //! The `gatepost` command line. Results go to stdout, everything else to stderr.
 
 mod add;
-
 mod answer;
 mod ask;
 mod audit;
+mod browser;
 mod call;
 mod classify;
 mod daemon;
@@ -25,6 +25,7 @@ mod store;
 mod terminal;
 mod token;
 mod tools;
+mod ui;
 mod watch;
 
 use std::process::ExitCode;
@@ -70,6 +71,8 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Show calls and sign-ins as they arrive, and answer them
     Watch(watch::Watch),
+    /// Open the inbox, servers, rules and activity in a browser
+    Ui(ui::Ui),
     /// List the calls and sign-ins that wait for you
     Pending(pending::Pending),
     /// Let a waiting call run
@@ -126,6 +129,7 @@ fn run(command: Command) -> Result<()> {
         Command::Call(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Watch(command) => command.run(),
+        Command::Ui(command) => command.run(),
         Command::Pending(command) => command.run(),
         Command::Approve(command) => command.run(),
         Command::Deny(command) => command.run(),

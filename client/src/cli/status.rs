@@ -56,8 +56,14 @@ fn section(title: &str, rows: Vec<Vec<String>>) -> Result<()> {
 }
 
 fn server(server: &ServerStatus) -> Vec<String> {
+    let (state, detail) = condition(server);
+    vec![server.label.to_string(), state.to_owned(), server.target.clone(), detail]
+}
+
+/// A server's state in a word, and more about it.
+pub fn condition(server: &ServerStatus) -> (&'static str, String) {
     let tools = output::counted(server.tools.len(), "tool");
-    let (state, detail) = match (server.state, &server.error) {
+    match (server.state, &server.error) {
         (_, Some(error)) => ("skipped", format!("{error} ({})", error.hint)),
         (ServerState::Attached, _) if server.running == 0 => {
             ("attached", format!("{tools}, starts when called"))
@@ -65,17 +71,20 @@ fn server(server: &ServerStatus) -> Vec<String> {
         (ServerState::Attached, _) => ("attached", format!("{tools}, {} running", server.running)),
         (ServerState::Starting, _) => ("starting", String::new()),
         _ => ("idle", "no session has needed it yet".to_owned()),
-    };
-    vec![server.label.to_string(), state.to_owned(), server.target.clone(), detail]
+    }
 }
 
-fn slot(slot: &SlotStatus) -> Vec<String> {
-    let state = match slot.state {
+pub fn sign_in_state(slot: &SlotStatus) -> &'static str {
+    match slot.state {
         SlotState::SignedIn => "signed in",
         SlotState::AwaitingConsent => "signing in",
         SlotState::Static => "static credential",
         _ => "signed out",
-    };
+    }
+}
+
+fn slot(slot: &SlotStatus) -> Vec<String> {
+    let state = sign_in_state(slot);
     let detail = slot.token.as_ref().map(|token| {
         let mut facts = vec![token.token_type.clone()];
         facts.extend(token.expires_at.map(|end| format!("{} left", output::time_left(end))));

@@ -175,7 +175,7 @@ async fn forward_yes(
     Document(approve): Document<Approve>,
 ) -> Answer<StatusCode> {
     let session = door.services.sessions.find(&door.profile, &id)?;
-    shared::done(door.services.forward_answer(&session, &approval, shared::yes(approve)))
+    shared::done(door.services.forward_answer(&session, &approval, shared::yes(approve)?))
 }
 
 async fn forward_no(

@@ -10,7 +10,8 @@ use axum::{
 };
 use gatepost_proto::{
     AddLabel, Added, Consent, Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, OpenEndpoint,
-    PastedRedirect, Pending, SecretNames, SecretValue, SlotStatus, StartConsent, Status,
+    OpenPage, Page, PastedRedirect, Pending, SecretNames, SecretValue, SlotStatus, StartConsent,
+    Status,
 };
 use http::StatusCode;
 
@@ -21,7 +22,7 @@ use super::{
 };
 use crate::service::{Audience, Services};
 
-const CAPABILITIES: [&str; 11] = [
+const CAPABILITIES: [&str; 12] = [
     "status",
     "labels",
     "approvals",
@@ -32,6 +33,7 @@ const CAPABILITIES: [&str; 11] = [
     "secrets",
     "store",
     "endpoint",
+    "pages",
     "events",
 ];
 
@@ -66,6 +68,7 @@ pub fn router(listeners: Arc<Listeners>) -> Router {
         .route("/v1/store/key-file", put(use_key_file))
         .route("/v1/store/reset", post(reset_store))
         .route("/v1/endpoint", post(open_endpoint).delete(close_endpoint))
+        .route("/v1/pages", post(open_page).delete(close_pages))
         .route("/v1/reload", post(reload))
         .route("/v1/shutdown", post(shutdown))
         .fallback(wire::no_such_route)
@@ -84,7 +87,7 @@ async fn hello() -> Json<Hello> {
     shared::hello(None, &CAPABILITIES)
 }
 
-async fn status(State(services): Daemon) -> Answer<Json<Status>> {
+pub async fn status(State(services): Daemon) -> Answer<Json<Status>> {
     Ok(Json(services.status().await?))
 }
 
@@ -107,7 +110,10 @@ async fn logs(State(services): Daemon, Segment(label): Segment<Name>) -> Answer<
     Ok(Json(Logs { lines: services.servers.log(&label)? }))
 }
 
-async fn logout(State(services): Daemon, Segment(label): Segment<Name>) -> Answer<Json<LoggedOut>> {
+pub async fn logout(
+    State(services): Daemon,
+    Segment(label): Segment<Name>,
+) -> Answer<Json<LoggedOut>> {
     Ok(Json(services.slots.of(services.config.get().label(&label)?)?.logout().await?))
 }
 
@@ -182,6 +188,18 @@ async fn open_endpoint(
 async fn close_endpoint(State(Owner(listeners)): State<Owner>) -> Answer<StatusCode> {
     listeners.services.set_top_level("endpoint_port", None).await?;
     done(listeners.follow_config().await)
+}
+
+async fn open_page(
+    State(Owner(listeners)): State<Owner>,
+    Document(request): Document<OpenPage>,
+) -> Answer<(StatusCode, Json<Page>)> {
+    Ok((StatusCode::CREATED, Json(listeners.open_page(request).await?)))
+}
+
+async fn close_pages(State(Owner(listeners)): State<Owner>) -> StatusCode {
+    listeners.close_pages().await;
+    StatusCode::NO_CONTENT
 }
 
 async fn reload(State(Owner(listeners)): State<Owner>) -> Answer<StatusCode> {

@@ -1,13 +1,10 @@
-//! The sockets and the port that are open, kept in line with the config.
+//! The sockets and ports that are open, kept in line with the config.
 
-use std::{collections::HashMap, net::Ipv4Addr, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use axum::{
-    Router,
-    serve::{Listener, ListenerExt},
-};
-use gatepost_proto::{Endpoint, Error, ErrorCode, Name, OpenEndpoint, Result};
-use tokio::{net::TcpListener, sync::Mutex};
+use axum::{Router, serve::Listener};
+use gatepost_proto::{Endpoint, Error, ErrorCode, Name, OpenEndpoint, OpenPage, Page, Result};
+use tokio::sync::Mutex;
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
@@ -17,11 +14,14 @@ use super::{
     agent::{self, Door},
     control,
     endpoint::{self, Front},
+    loopback,
+    page::{self, Access},
 };
 use crate::{platform::socket::Socket, service::Services};
 
 /// For the last answers to leave.
 const FAREWELL: Duration = Duration::from_secs(1);
+const MAX_PAGE_PORTS: usize = 8;
 
 pub struct Listeners {
     pub(super) services: Arc<Services>,
@@ -33,6 +33,7 @@ pub struct Listeners {
 struct Open {
     profiles: HashMap<Name, DropGuard>,
     endpoint: Option<(u16, Arc<Front>, DropGuard)>,
+    pages: Vec<Arc<Access>>,
 }
 
 impl Listeners {
@@ -90,6 +91,29 @@ impl Listeners {
         Ok(Endpoint { profile, url: format!("http://127.0.0.1:{port}{}", endpoint::PATH), secret })
     }
 
+    pub(super) async fn open_page(&self, request: OpenPage) -> Result<Page> {
+        let (wanted, mut open) = (request.port.unwrap_or(0), self.open.lock().await);
+        open.pages.retain(|page| !page.stop.is_cancelled());
+        if let Some(page) = open.pages.iter().find(|page| wanted == 0 || wanted == page.port) {
+            return Ok(page.new_link());
+        }
+        if open.pages.len() == MAX_PAGE_PORTS {
+            let message = format!("the page is open on {MAX_PAGE_PORTS} ports, which is the limit");
+            return Err(Error::new(ErrorCode::LimitReached, message, "run gatepost ui --off"));
+        }
+        let (port, listener) = loopback::bind(wanted, "gatepost ui").await?;
+        let access = Access::new(port, self.services.stop.child_token());
+        let router = page::router(self.services.clone(), access.clone());
+        self.serve(listener, router, access.stop.clone());
+        self.tasks.spawn(access.clone().close_when_unused());
+        open.pages.push(access.clone());
+        Ok(access.new_link())
+    }
+
+    pub(super) async fn close_pages(&self) {
+        self.open.lock().await.pages.drain(..).for_each(|page| page.stop.cancel());
+    }
+
     pub(super) async fn open_profiles(&self) -> Result<()> {
         let (config, mut open) = (self.services.config.get(), self.open.lock().await);
         open.profiles.retain(|name, _| config.profiles.contains_key(name));
@@ -121,23 +145,10 @@ impl Listeners {
         {
             return Ok((*bound, front.clone()));
         }
-        let unavailable = |cause: std::io::Error| {
-            let message = format!("cannot listen on 127.0.0.1:{port}: {cause}");
-            Error::new(
-                ErrorCode::InvalidConfig,
-                message,
-                "choose another port with gatepost endpoint --port",
-            )
-        };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unavailable)?;
-        let (port, stop) =
-            (listener.local_addr().map_err(unavailable)?.port(), self.services.stop.child_token());
+        let (port, listener) = loopback::bind(port, "gatepost endpoint").await?;
+        let stop = self.services.stop.child_token();
         let front = Front::new(self.services.clone(), port, stop.clone());
-        self.serve(
-            listener.tap_io(|stream| drop(stream.set_nodelay(true))),
-            front.clone().router(),
-            stop.clone(),
-        );
+        self.serve(listener, front.clone().router(), stop.clone());
         open.endpoint = Some((port, front.clone(), stop.drop_guard()));
         Ok((port, front))
     }

@@ -6,6 +6,8 @@ mod control;
 mod endpoint;
 mod fetch;
 mod listeners;
+mod loopback;
+mod page;
 mod policy;
 mod shared;
 mod wire;

@@ -11,8 +11,8 @@ use axum::{
 };
 use futures::StreamExt;
 use gatepost_proto::{
-    AddProfile, Approve, AuditEntries, AuditFilter, Classes, Decider, Deny, Name, NewRule,
-    ProfileSettings, ProfileStatus, Profiles, Review, Rule, Rules,
+    AddProfile, Approve, AuditEntries, AuditFilter, Classes, Decider, Deny, Error, Layout, Name,
+    NewRule, ProfileSettings, ProfileStatus, Profiles, Review, Rule, Rules,
 };
 use http::{StatusCode, header};
 use serde::Deserialize;
@@ -26,6 +26,7 @@ use crate::domain::json;
 
 pub fn routes() -> Router<Owner> {
     Router::new()
+        .route("/v1/approvals/{id}/layout", get(layout))
         .route("/v1/approvals/{id}/approve", post(approve))
         .route("/v1/approvals/{id}/deny", post(deny))
         .route("/v1/rules", get(rules).post(make_rule))
@@ -43,15 +44,27 @@ struct InWorkspace {
     workspace: Option<PathBuf>,
 }
 
-async fn approve(
+pub async fn approve(
     State(services): Daemon,
     Segment(id): Segment<String>,
     Document(approve): Document<Approve>,
 ) -> Answer<StatusCode> {
-    done(services.gate.answer(&id, shared::yes(approve), Decider::Owner))
+    if approve.always && !approve.session {
+        return to_the_end(async move { services.approve_always(&id).await })
+            .await
+            .map(|()| StatusCode::NO_CONTENT);
+    }
+    done(services.gate.answer(&id, shared::yes(approve)?, Decider::Owner))
 }
 
-async fn deny(
+pub async fn layout(State(services): Daemon, Segment(id): Segment<String>) -> Answer<Json<Layout>> {
+    let (approval, _) = services.gate.waiting(&id)?;
+    // Megabytes of arguments must not hold up the calls of others.
+    let layout = tokio::task::spawn_blocking(move || approval.layout());
+    Ok(Json(layout.await.map_err(Error::internal)?))
+}
+
+pub async fn deny(
     State(services): Daemon,
     Segment(id): Segment<String>,
     Document(deny): Document<Deny>,
@@ -59,7 +72,7 @@ async fn deny(
     done(services.gate.answer(&id, shared::no(deny)?, Decider::Owner))
 }
 
-async fn rules(State(services): Daemon) -> Answer<Json<Rules>> {
+pub async fn rules(State(services): Daemon) -> Answer<Json<Rules>> {
     Ok(Json(Rules { rules: services.list_rules().await? }))
 }
 
@@ -73,7 +86,7 @@ async fn make_rule(
     ))
 }
 
-async fn revoke(State(services): Daemon, Segment(id): Segment<String>) -> Answer<StatusCode> {
+pub async fn revoke(State(services): Daemon, Segment(id): Segment<String>) -> Answer<StatusCode> {
     to_the_end(async move { services.revoke(&id).await }).await.map(|()| StatusCode::NO_CONTENT)
 }
 
@@ -132,7 +145,7 @@ async fn remove_profile(
     to_the_end(remove).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-async fn audit(
+pub async fn audit(
     State(services): Daemon,
     Parameters(filter): Parameters<AuditFilter>,
 ) -> Answer<Json<AuditEntries>> {

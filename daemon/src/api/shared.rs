@@ -72,7 +72,7 @@ pub fn events(services: Arc<Services>, audience: Audience, session: Option<Hold>
     Sse::new(frames).into_response()
 }
 
-fn frame(event: &Event) -> sse::Event {
+pub fn frame(event: &Event) -> sse::Event {
     let tagged = json::raw(event);
     let tagged = Object::parse(&tagged).unwrap_or_default();
     let frame = |(name, data): (String, &serde_json::value::RawValue)| {
@@ -95,7 +95,7 @@ async fn complete(
     slot_status(&services, &services.slots.complete(&id).await?).await
 }
 
-async fn cancel(
+pub async fn cancel(
     State(services): State<Arc<Services>>,
     Segment(id): Segment<String>,
 ) -> Answer<StatusCode> {
@@ -106,8 +106,13 @@ pub fn done(result: gatepost_proto::Result<()>) -> Answer<StatusCode> {
     Ok(result.map(|()| StatusCode::NO_CONTENT)?)
 }
 
-pub fn yes(approve: Approve) -> inbox::Answer {
-    if approve.session { inbox::Answer::Session } else { inbox::Answer::Once }
+/// A yes that makes no rule.
+pub fn yes(approve: Approve) -> Answer<inbox::Answer> {
+    if approve.always {
+        let message = "always is for the owner alone, and does not go with session";
+        return Err(Error::invalid(message, "leave it out").into());
+    }
+    Ok(if approve.session { inbox::Answer::Session } else { inbox::Answer::Once })
 }
 
 pub fn no(deny: Deny) -> Answer<inbox::Answer> {

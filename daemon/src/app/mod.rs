@@ -8,7 +8,7 @@ use futures::{FutureExt, TryFutureExt};
 use gatepost_proto::{Name, Places, Result};
 pub use program::main;
 use rmcp::{RoleClient, transport::IntoTransport};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
     api::Listeners,
@@ -87,8 +87,11 @@ impl Builder {
         let listeners =
             Listeners::open(services.clone()).await.inspect_err(|_| services.stop.cancel())?;
         let tending = AbortOnDropHandle::new(tokio::spawn(services.clone().tend()));
+        let notifying = TaskTracker::new();
+        notifying.spawn(services.clone().keep_notifying());
+        notifying.close();
         tracing::info!(version = gatepost_proto::VERSION, pid = std::process::id(), "ready");
-        Ok(Daemon { services, listeners, lock, _tending: tending })
+        Ok(Daemon { services, listeners, lock, notifying, _tending: tending })
     }
 }
 
@@ -97,6 +100,7 @@ pub struct Daemon {
     services: Arc<Services>,
     listeners: Arc<Listeners>,
     lock: InstanceLock,
+    notifying: TaskTracker,
     _tending: AbortOnDropHandle<()>,
 }
 
@@ -116,7 +120,7 @@ impl Daemon {
     pub async fn shut_down(&self) {
         self.services.stop.cancel();
         self.services.shut_down().await;
-        self.listeners.closed().await;
+        tokio::join!(self.listeners.closed(), self.notifying.wait());
         // A failure is logged, and nothing more can be done about it.
         let _ = self.services.audit.flush().await;
         self.lock.mark_clean();

@@ -166,6 +166,7 @@ impl Call {
             id,
             profile: self.caller.profile.clone(),
             session: self.caller.session.to_string(),
+            stateless: self.caller.stateless,
             client: self.caller.client.clone(),
             workspace: self.caller.workspace.clone(),
             server: self.label.clone(),

@@ -24,6 +24,7 @@ pub struct Config {
     pub key_file: Option<PathBuf>,
     pub sign_in_timeout: Period,
     pub endpoint_port: Option<u16>,
+    pub notifications: bool,
     /// In the order of the file, which decides between equal tool names.
     pub labels: IndexMap<Name, Arc<Definition>>,
     pub profiles: IndexMap<Name, Profile>,
@@ -65,6 +66,7 @@ struct File {
     key_file: Option<PathBuf>,
     sign_in_timeout: Option<Period>,
     endpoint_port: Option<u16>,
+    notifications: Option<bool>,
     servers: IndexMap<Name, LabelSettings>,
     apis: IndexMap<Name, LabelSettings>,
     profiles: IndexMap<Name, ProfileSettings>,
@@ -138,6 +140,7 @@ impl Config {
             key_file: file.key_file,
             sign_in_timeout: file.sign_in_timeout.unwrap_or(SIGN_IN_TIMEOUT),
             endpoint_port: file.endpoint_port,
+            notifications: file.notifications.unwrap_or(true),
             labels,
             profiles: profiles.collect::<Result<_, _>>()?,
             audit: file.audit,

@@ -118,6 +118,11 @@ impl<W> Inbox<W> {
         self.entries.values().filter(|entry| entry.unused.is_none()).map(|entry| &entry.approval)
     }
 
+    pub fn waiting(&self, id: &str) -> Result<(&Approval, &Arc<Call>)> {
+        let entry = self.entries.get(id).filter(|entry| entry.unused.is_none());
+        entry.map(|entry| (&entry.approval, &entry.call)).ok_or_else(not_waiting)
+    }
+
     pub fn has(&self, id: &str) -> bool {
         self.entries.contains_key(id)
     }
@@ -213,12 +218,8 @@ impl<W> Inbox<W> {
     }
 
     pub fn answer(&mut self, id: &str, answer: Answer, by: Decider) -> Result<Effects<W>> {
-        let entry =
-            self.entries.get_mut(id).filter(|entry| entry.unused.is_none()).ok_or_else(|| {
-                let message =
-                    "no such approval is waiting: it was answered, withdrawn or has expired";
-                Error::new(ErrorCode::NotFound, message, "gatepost pending lists those that are")
-            })?;
+        let entry = self.entries.get_mut(id).filter(|entry| entry.unused.is_none());
+        let entry = entry.ok_or_else(not_waiting)?;
         let call = entry.call.clone();
         let verdict = match answer {
             Answer::Once => Verdict::Yes(by),
@@ -321,6 +322,11 @@ impl<W> Inbox<W> {
         )
         .retryable())
     }
+}
+
+fn not_waiting() -> Error {
+    let message = "no such approval is waiting: it was answered, withdrawn or has expired";
+    Error::new(ErrorCode::NotFound, message, "gatepost pending lists those that are")
 }
 
 fn closed<W>(id: &str, call: &Call, verdict: &Verdict) -> Effect<W> {

@@ -12,6 +12,7 @@ pub mod inbox;
 pub mod issuer;
 pub mod json;
 pub mod message;
+pub mod notice;
 pub mod policy;
 pub mod restart;
 pub mod root;

@@ -163,7 +163,7 @@ async fn land(State(expected): State<Arc<Expected>>, uri: Uri) -> Response {
             StatusCode::BAD_REQUEST,
             &format!("Not signed in to {label}"),
             &error.message,
-            &error.hint,
+            &format!("What to do: {}", error.hint),
         ),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod config_file;
+pub mod desktop;
 pub mod detach;
 pub mod files;
 pub mod lock;

@@ -15,6 +15,7 @@ use super::Configuration;
 use crate::{domain::policy::Pattern, store::Store};
 
 const GATHERING: Duration = Duration::from_millis(50);
+const GROWTH_PACE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(2);
 /// While the store cannot be written. Past it, calls are refused rather than go unrecorded.
 const MAX_UNWRITTEN: usize = 20_000;
@@ -176,6 +177,17 @@ impl Audit {
             std::future::ready(entry.kind == AuditKind::Gap || matches(entry) && !was_shown)
         };
         Ok(stream::iter(past).chain(live.filter(is_new)))
+    }
+
+    /// An item after entries were finished, and at most two a second.
+    pub fn growth(&self) -> impl Stream<Item = ()> + use<> {
+        stream::unfold(self.finished.subscribe(), async |mut finished| {
+            if let Err(RecvError::Closed) = finished.recv().await {
+                return None;
+            }
+            tokio::time::sleep(GROWTH_PACE).await;
+            Some(((), finished.resubscribe()))
+        })
     }
 
     fn put(&self, entry: Arc<AuditEntry>) {

@@ -40,6 +40,10 @@ impl Changes {
         Self(broadcast::Sender::new(BACKLOG))
     }
 
+    pub fn subscribe(&self) -> broadcast::Receiver<Change> {
+        self.0.subscribe()
+    }
+
     pub fn publish(&self, change: Change) {
         // It is no failure that nobody listens.
         let _ = self.0.send(change);
@@ -65,7 +69,7 @@ impl Audience {
 impl Services {
     pub fn events(self: Arc<Self>, audience: Audience) -> impl Stream<Item = Event> + Send + use<> {
         // Subscribed before the snapshot is taken, so nothing falls between them.
-        let start = (self.changes.0.subscribe(), Some(Change::Config));
+        let start = (self.changes.subscribe(), Some(Change::Config));
         futures::stream::unfold(start, move |(mut changes, mut first)| {
             let (services, audience) = (self.clone(), audience.clone());
             async move {

@@ -31,7 +31,7 @@ impl Services {
         {
             return Ok(secret);
         }
-        let secret = Secret::new(format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()));
+        let secret = random_secret();
         self.store
             .put(&Row::endpoint_secret(profile, &digest_of(secret.expose())), &secret)
             .await?;
@@ -58,6 +58,10 @@ impl Services {
             .and_then(|(profile, _)| profile.parse().ok());
         Ok(profile.filter(|profile| self.config.get().profiles.contains_key(profile)))
     }
+}
+
+pub fn random_secret() -> Secret {
+    Secret::new(format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()))
 }
 
 fn digest_of(secret: &str) -> String {

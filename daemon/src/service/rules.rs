@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use gatepost_proto::{
-    self as proto, AuditKind, Class, Classes, Effect, Error, ErrorCode, Name, NewRule, Result,
-    Review, ReviewedTool, text,
+    self as proto, AuditKind, Class, Classes, Decider, Effect, Error, ErrorCode, Name, NewRule,
+    Result, Review, ReviewedTool, text,
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use crate::{
         Definition, Digest,
         call::{HOST_IDENTITY, Subject},
         catalog::{Catalog, Item},
+        inbox::Answer,
         message::List,
         policy::{Pattern, Rule, RuleBook},
     },
@@ -143,6 +144,31 @@ impl Services {
             tools,
         };
         self.add_rules(vec![rule]).await?.pop().ok_or_else(|| Error::internal("no rule was made"))
+    }
+
+    /// Approves a call, and allows its tool from now on. The rule is pinned to the definition that
+    /// the person was shown, whatever the server says by now.
+    pub async fn approve_always(&self, approval: &str) -> Result<()> {
+        let (_, call) = self.gate.waiting(approval)?;
+        let rule = Rule {
+            id: short_id(),
+            effect: Effect::Allow,
+            class: None,
+            label: call.label.clone(),
+            pattern: Pattern::literal(&call.tool).try_into().map_err(|_| {
+                Error::invalid("this call's name is too long for a rule", "approve it once")
+            })?,
+            profile: Some(call.caller.profile.clone()),
+            expires_at: None,
+            identity: call.identity,
+            tools: call.definition.clone().map(|item| [(call.tool.clone(), item)].into()),
+        };
+        // The answer goes first, so that one which lost to another leaves no rule behind.
+        self.gate.answer(approval, Answer::Once, Decider::Owner)?;
+        self.add_rules(vec![rule]).await.map(drop).map_err(|mut error| {
+            error.message = format!("the call was approved, but no rule was made: {error}");
+            error
+        })
     }
 
     pub async fn review(&self, label: &Name, workspace: Option<PathBuf>) -> Result<Review> {

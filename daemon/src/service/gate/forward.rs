@@ -48,7 +48,8 @@ pub fn question(agent: &Agent, call: &Call, approval: &Approval) -> Option<Box<R
         return None;
     }
     let (server, tool) = (&approval.server, text::visible(&approval.tool));
-    let message = format!("Gatepost: let {server}/{tool} run?\n{}", approval.layout().join("\n"));
+    let message =
+        format!("Gatepost: let {server}/{tool} run?\n{}", approval.layout().lines().join("\n"));
     let mut properties = json!({});
     if !call.caller.stateless {
         properties["session"] = json!({ "type": "boolean", "title": "Also for the rest of this session", "default": false });

@@ -187,6 +187,10 @@ impl Gate {
         self.inbox.lock().pending().filter(|approval| wanted(approval)).cloned().collect()
     }
 
+    pub fn waiting(&self, id: &str) -> Result<(Approval, Arc<Call>)> {
+        self.inbox.lock().waiting(id).map(|(approval, call)| (approval.clone(), call.clone()))
+    }
+
     pub fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: Decider) -> Result<()> {
         let effects = self.inbox.lock().answer(id, answer, by)?;
         self.apply(effects);

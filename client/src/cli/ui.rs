@@ -1,0 +1,36 @@
+use clap::Args;
+use gatepost_proto::{OpenPage, Page, Result};
+
+use super::{browser, output};
+use crate::Control;
+
+#[derive(Args)]
+pub struct Ui {
+    /// Only print the link
+    #[arg(long)]
+    no_browser: bool,
+    /// The port of 127.0.0.1 to use, such as one that SSH forwards [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Close the page, for every tab that has it open
+    #[arg(long, conflicts_with_all = ["no_browser", "port"])]
+    off: bool,
+}
+
+impl Ui {
+    pub fn run(self) -> Result<()> {
+        let control = Control::from_env()?;
+        if self.off {
+            return control.close_pages().map(|()| output::note("The page is closed."));
+        }
+        let Page { url, port } = control.open_page(&OpenPage { port: self.port })?;
+        output::say(url.expose())?;
+        output::note("This link works once, within 5 minutes.");
+        if !browser::is_at_hand() {
+            output::note(format!("From another machine: ssh -L {port}:127.0.0.1:{port} THIS-HOST"));
+        } else if !self.no_browser {
+            browser::open(url.expose()).unwrap_or_else(output::warn);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! All that can happen to the screen, gathered in one queue.
+
+use std::{
+    iter,
+    sync::mpsc::{self, Receiver, SyncSender},
+    thread,
+    time::Duration,
+};
+
+use gatepost_proto::{AuditEntry, AuditFilter, AuditKind, Event, Result};
+use ratatui::crossterm::event as terminal;
+
+use crate::Control;
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+const BACKLOG: usize = 256;
+pub const RECENT_ENTRIES: usize = 60;
+
+pub enum Input {
+    /// Absent when the daemon has gone.
+    Event(Option<Box<Event>>),
+    Activity(Box<AuditEntry>),
+    Terminal(terminal::Event),
+    Quit,
+}
+
+/// A stream that is opened again after each restart, with `None` where it broke. Only the first
+/// attempt starts a daemon: one that its owner stopped stays stopped.
+pub fn lasting<S: Iterator, F: Fn(&Control) -> Result<S>>(
+    control: &Control,
+    open: F,
+) -> Result<impl Iterator<Item = Option<S::Item>> + use<S, F>> {
+    let first = open(control)?;
+    let streams = iter::once(first).chain(reopened(control.without_starting(), open));
+    Ok(streams.flat_map(|stream| stream.map(Some).chain([None])))
+}
+
+fn reopened<S>(control: Control, open: impl Fn(&Control) -> Result<S>) -> impl Iterator<Item = S> {
+    let attempts = iter::repeat_with(move || {
+        thread::sleep(RECONNECT_PAUSE);
+        open(&control)
+    });
+    attempts.flatten()
+}
+
+pub fn gather(
+    control: Control,
+    events: impl Iterator<Item = Option<Event>> + Send + 'static,
+) -> Receiver<Input> {
+    let (sender, inputs) = mpsc::sync_channel(BACKLOG);
+    #[cfg(unix)]
+    {
+        use signal_hook::{consts::*, iterator::Signals};
+        if let Ok(mut signals) = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]) {
+            let caught = iter::from_fn(move || signals.forever().next());
+            forward(&sender, caught.map(|_| Input::Quit));
+        }
+    }
+    forward(&sender, events.map(|event| Input::Event(event.map(Box::new))));
+    let is_news = |entry: &AuditEntry| matches!(entry.kind, AuditKind::Call | AuditKind::SignIn);
+    let activity = reopened(control, |control: &Control| {
+        let mut filter = AuditFilter::default();
+        filter.limit = Some(RECENT_ENTRIES);
+        control.follow_audit(&filter)
+    });
+    forward(&sender, activity.flatten().filter(is_news).map(|entry| Input::Activity(entry.into())));
+    forward(&sender, iter::repeat_with(|| terminal::read().map_or(Input::Quit, Input::Terminal)));
+    inputs
+}
+
+fn forward(sender: &SyncSender<Input>, mut inputs: impl Iterator<Item = Input> + Send + 'static) {
+    let sender = sender.clone();
+    thread::spawn(move || inputs.try_for_each(|input| sender.send(input).map_err(drop)));
+}

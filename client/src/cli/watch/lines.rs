@@ -1,0 +1,34 @@
+//! Events as lines of text.
+
+use gatepost_proto::{Approval, Event, text};
+
+use crate::cli::{output::one_line, pending, status};
+
+pub fn of(event: &Event) -> Vec<String> {
+    let opened = |approval: &Approval| {
+        let Approval { id, server, tool, profile, arguments, extra, .. } = approval;
+        let extra = extra.as_ref().map(|extra| format!(" and {}", one_line(extra)));
+        let (arguments, extra) = (one_line(arguments), extra.unwrap_or_default());
+        format!("approval {id}: {server}/{tool} for {profile} {arguments}{extra}")
+    };
+    let lines = match event {
+        Event::Snapshot(all) => {
+            let approvals = all.approvals.iter().map(opened);
+            approvals.chain(all.consents.iter().map(pending::describe)).collect()
+        }
+        Event::ApprovalOpened(approval) => vec![opened(approval)],
+        Event::ApprovalClosed { id, outcome } => vec![format!("approval {id}: {outcome}")],
+        Event::ConsentOpened(consent) => vec![pending::describe(consent)],
+        Event::ConsentClosed { label, error: None, .. } => vec![format!("signed in to {label}")],
+        Event::ConsentClosed { error: Some(error), .. } => vec![error.message.clone()],
+        Event::ServerChanged(server) => {
+            let (state, detail) = status::condition(server);
+            vec![format!("server {}: {state} {detail}", server.label)]
+        }
+        Event::SlotChanged(slot) => {
+            vec![format!("sign-in {}: {}", slot.label, status::sign_in_state(slot))]
+        }
+        _ => Vec::new(),
+    };
+    lines.iter().map(|line| text::visible(line.trim_end())).collect()
+}

@@ -1,0 +1,64 @@
+// A call or a sign-in, laid out for reading.
+
+/** @import { Approval, Consent, Row } from "./daemon.js" */
+
+import { badge, code, countdown, make } from "./dom.js";
+
+const CHUNK_CHARS = 8000;
+/** @type {Record<string, string>} */
+const CLASS_TONES = { read: "good", write: "warn", destructive: "bad" };
+
+/** @param {Approval} call */
+export function callSummary(call) {
+  const kind = badge(call.class === "unknown" ? "unclassified" : call.class, CLASS_TONES[call.class]);
+  const facts = Object.entries({ Profile: call.profile, Client: call.client?.slice(0, 60), Workspace: call.workspace });
+  return [
+    make("header", {}, make("h2", {}, make("span", "faint", `${call.server}/`), call.tool), kind, countdown(call.deadline)),
+    make("dl", "facts", ...facts.flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : []))),
+  ];
+}
+
+/** @param {Row[]} rows */
+export function callRows(rows) {
+  return make("div", {}, ...rows.flatMap(row));
+}
+
+/** @param {Consent} consent */
+export function consentReading(consent) {
+  return [
+    make("header", {}, make("h2", {}, `Sign in to ${consent.label}`), countdown(consent.deadline)),
+    make("p", {}, "You sign in once, at ", make("strong", {}, URL.parse(consent.url)?.host), ", and all your agents share it."),
+    consent.user_code && make("div", {}, make("h3", {}, "Enter this code there"), make("p", "code", consent.user_code)),
+    make("div", "faint", make("h3", {}, "Address"), code(consent.url)),
+  ];
+}
+
+/**
+ * @param {Row} row
+ * @param {number} index
+ * @param {Row[]} rows
+ */
+function row({ kind, depth, name, text }, index, rows) {
+  if (kind === "heading") return [make("h3", {}, name)];
+  if (kind === "description") return [make("h3", {}, name), make("p", {}, text)];
+  if (kind === "change" && depth === 0) {
+    return [rows[index - 1]?.kind !== "change" && make("h3", {}, name), make("div", "row change", make("strong", {}, text))];
+  }
+  const value = make(kind === "lines" ? "pre" : "span", "text");
+  // The daemon has escaped these already, all but their line breaks.
+  value.append(...(text.length > CHUNK_CHARS ? chunks(text) : [text]));
+  const line = make("div", {}, name !== null && make("span", "name", `${name}: `), kind !== "lines" && value);
+  const element = make("div", `row ${kind}`, line, kind === "lines" && value);
+  if (text.length > CHUNK_CHARS) value.style.flex = "1";
+  element.style.setProperty("--depth", String(depth));
+  return [element];
+}
+
+/**
+ * Pieces that end with a line where they can, and never inside a character.
+ * @param {string} text
+ */
+function chunks(text) {
+  const pieces = text.match(new RegExp(`[^]{1,${CHUNK_CHARS}}(?:\n|$)|[^]{1,${CHUNK_CHARS}}`, "gu")) ?? [];
+  return pieces.map((piece) => Object.assign(make("span", "chunk"), { textContent: piece }));
+}

@@ -1,0 +1,95 @@
+// The daemon's routes, and the bearer that opens them.
+
+/**
+ * @typedef {{ message: string, hint: string }} Failure
+ * @typedef {{ id: string, profile: string, stateless: boolean, client: string | null,
+ *   workspace: string | null, server: string, tool: string, class: string, arguments: string,
+ *   deadline: string }} Approval Its `arguments` are only a preview.
+ * @typedef {{ id: string, label: string, url: string, user_code: string | null, deadline: string }} Consent
+ * @typedef {{ kind: string, depth: number, name: string | null, text: string }} Row
+ * @typedef {{ label: string, target: string, state: string, running: number, tools: string[],
+ *   error: Failure | null }} Server
+ * @typedef {{ token_type: string, expires_at: string | null, scopes: string[], refreshable: boolean }} Token
+ * @typedef {{ label: string, root: string, state: string, export: boolean, token: Token | null,
+ *   warning: string | null }} Slot
+ * @typedef {{ servers: Server[], slots: Slot[], profiles: { name: string }[] }} Status
+ * @typedef {{ id: string, effect: string, class: string | null, label: string, pattern: string,
+ *   profile: string | null, session: string | null, expires_at: string | null, tools: string[] }} Rule
+ * @typedef {{ time: string, kind: string, profile: string | null, server: string | null,
+ *   tool: string | null, decision: string | null, by: string | null, outcome: string | null,
+ *   duration_ms: number | null, detail: string | null }} Entry
+ * @typedef {{ name: "snapshot", data: { approvals: Approval[], consents: Consent[] } }
+ *   | { name: "approval_opened", data: Approval }
+ *   | { name: "approval_closed", data: { id: string, outcome: string } }
+ *   | { name: "consent_opened", data: Consent }
+ *   | { name: "consent_closed", data: { id: string, error: Failure | null } }
+ *   | { name: "server_changed" | "slot_changed" | "activity", data: unknown }} Change
+ */
+
+// Session storage belongs to this tab and this port. A cookie would go to every port of the host.
+const BEARER = "bearer";
+
+/** The daemon was reached, and said no. */
+export class Refusal extends Error {}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ */
+async function send(method, path, body) {
+  const headers = { authorization: `Bearer ${sessionStorage.getItem(BEARER)}` };
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
+    throw new Error("The daemon cannot be reached.");
+  });
+  if (response.ok) return response;
+  /** @type {{ error: Failure }} */
+  const { error } = await response.json();
+  throw new Refusal(`${error.message}; ${error.hint}`);
+}
+
+/** @param {string} path */
+const get = async (path) => (await send("GET", path)).json();
+
+export const hasBearer = () => sessionStorage.getItem(BEARER) !== null;
+
+/** @param {string} secret A link's, which this spends. */
+export async function enter(secret) {
+  const response = await send("POST", "/v1/bearer", { secret });
+  sessionStorage.setItem(BEARER, (await response.json()).secret);
+}
+
+/** @returns {Promise<Status>} */
+export const status = () => get("/v1/status");
+
+/** @returns {Promise<{ rules: Rule[] }>} */
+export const rules = () => get("/v1/rules");
+
+/** @type {(query: URLSearchParams) => Promise<{ entries: Entry[] }>} */
+export const audit = (query) => get(`/v1/audit?${query}`);
+
+/** @type {(id: string) => Promise<{ rows: Row[] }>} */
+export const layout = (id) => get(`/v1/approvals/${encodeURIComponent(id)}/layout`);
+
+/** @type {(id: string, verb: "approve" | "deny", body: object) => Promise<unknown>} */
+export const answer = (id, verb, body) => send("POST", `/v1/approvals/${encodeURIComponent(id)}/${verb}`, body);
+
+/** @type {(kind: "consents" | "rules" | "slots", id: string) => Promise<Response>} */
+export const remove = (kind, id) => send("DELETE", `/v1/${kind}/${encodeURIComponent(id)}`);
+
+/**
+ * Read with fetch, since EventSource cannot send a header.
+ * @returns {AsyncGenerator<Change>}
+ */
+export async function* changes() {
+  const reader = (await send("GET", "/v1/events")).body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+    const frames = (unfinished + read.value).split("\n\n");
+    unfinished = frames.pop() ?? "";
+    for (const frame of frames) {
+      const [, name, data] = /^event: (\w+)\ndata: (.*)$/s.exec(frame) ?? [];
+      if (data) yield /** @type {Change} */ ({ name, data: JSON.parse(data) });
+    }
+  }
+}

@@ -1,0 +1,140 @@
+// Building elements. A string only ever becomes a text node, so nothing can turn into markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+const DECEPTIVE = /[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\ufff9-\ufffb]/gu;
+const TOAST_MS = 5000;
+
+/**
+ * Writes out the characters that could reorder or hide text.
+ * @param {string} text
+ */
+function visible(text) {
+  /** @param {string} unit */
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(DECEPTIVE, (found) => found.split("").map(escaped).join(""));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]> | string} properties Text stands for the class.
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function make(tag, properties = {}, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, typeof properties === "string" ? { className: properties } : properties);
+  return fill(element, ...children);
+}
+
+/**
+ * @template {Element} Parent
+ * @param {Parent} parent
+ * @param {Child[]} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.flatMap((child) => (typeof child === "string" ? visible(child) : child || [])));
+  return parent;
+}
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string} text */
+export const code = (text) => make("code", {}, text);
+
+/**
+ * @param {string} word
+ * @param {string} tone
+ */
+export const badge = (word, tone = "faint") => make("span", `badge ${tone}`, word.replaceAll("_", " "));
+
+/**
+ * @param {string} title
+ * @param {Child[]} advice
+ */
+export const empty = (title, ...advice) => make("div", "empty", make("h2", {}, title), make("p", {}, ...advice));
+
+/**
+ * A list of entries, or what to say when there are none.
+ * @param {HTMLElement[]} rows
+ * @param {HTMLElement} otherwise
+ */
+export const entries = (rows, otherwise) => make("div", "card", rows.length ? make("ul", "entries", ...rows) : otherwise);
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {string} deadline */
+export function timeLeft(deadline) {
+  const seconds = Math.max(0, Math.floor((Date.parse(deadline) - Date.now()) / 1000));
+  if (seconds < 120) return `${seconds} s left`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min left`;
+  if (seconds < 172_800) return `${Math.round(seconds / 3600)} h left`;
+  return `${Math.round(seconds / 86_400)} days left`;
+}
+
+/**
+ * The time left, which the page keeps current.
+ * @param {string} deadline
+ */
+export const countdown = (deadline) => make("time", { className: "countdown faint", dateTime: deadline }, timeLeft(deadline));
+
+let toastTimer = 0;
+
+/**
+ * @param {string} message
+ * @param {"good" | "bad"} tone
+ */
+export function toast(message, tone) {
+  const element = fill(byId("toast"), message);
+  element.className = tone;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => fill(element), TOAST_MS);
+}
+
+/**
+ * Says how a request went, and whether it went well.
+ * @param {Promise<unknown>} request
+ * @param {string} done
+ */
+export async function report(request, done) {
+  try {
+    await request;
+    toast(done, "good");
+    return true;
+  } catch (error) {
+    toast(/** @type {Error} */ (error).message, "bad");
+    return false;
+  }
+}
+
+/**
+ * Asks in a dialog, which names its subject and stays put whatever changes behind it.
+ * @param {string} question
+ * @param {string} action
+ * @param {Child[]} content
+ * @returns {Promise<boolean>}
+ */
+export function confirm(question, action, ...content) {
+  const cancel = make("button", { type: /** @type {const} */ ("button"), onclick: () => dialog.close() }, "Cancel");
+  const buttons = make("div", "buttons", make("button", "bad", action), cancel);
+  const form = make("form", {}, make("h2", {}, question), ...content, buttons);
+  const dialog = make("dialog", { className: "card", ariaLabel: visible(question) }, form);
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    dialog.close(action);
+  };
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === action);
+    };
+  });
+}

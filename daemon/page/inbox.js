@@ -1,0 +1,226 @@
+// What waits, and which of it is in front of the person.
+//
+// No key or click may land on a call that they have not seen. So what is in front changes only by
+// their own doing, and its buttons stay off for a moment after it appears.
+
+/** @import { Approval, Change, Consent } from "./daemon.js" */
+
+import { callRows, callSummary, consentReading } from "./call.js";
+import * as daemon from "./daemon.js";
+import { byId, confirm, countdown, empty, fill, make, report } from "./dom.js";
+
+/** @typedef {{ subject: Approval | Consent, row: HTMLButtonElement, ending?: string, isAnswering?: boolean }} Item */
+
+/** Longer than a double click. */
+const ARMING_MS = 600;
+/** How long an item that ended by itself stays in front, if nothing else waits. */
+const LINGER_MS = 1500;
+/** @type {Record<string, string>} */
+const ENDINGS = { approved: "Approved elsewhere", denied: "Denied elsewhere", expired: "Expired" };
+/** @type {Record<string, number>} */
+const STEPS = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
+
+/** @type {Map<string, Item>} */
+const items = new Map();
+/** @type {Item | undefined} */
+let front;
+/** The buttons of the item in front, once all of it is shown. @type {HTMLButtonElement[]} */
+let buttons = [];
+let armingTimer = 0;
+
+const list = make("div", { className: "waiting card", role: "group", ariaLabel: "Waiting", onpointerleave: tidy });
+const pane = make("article", "front card");
+export const element = make("div", "inbox", list, pane);
+
+export function refresh() {
+  show(front ?? waiting()[0]);
+}
+
+/** @param {Change} change */
+export function follow({ name, data }) {
+  if (name === "snapshot") {
+    const all = [...data.approvals, ...data.consents];
+    const ids = new Set(all.map(({ id }) => id));
+    for (const id of items.keys()) if (!ids.has(id)) end(id, "No longer waiting");
+    all.forEach(add);
+  } else if (name === "approval_opened" || name === "consent_opened") add(data);
+  else if (name === "approval_closed") end(data.id, ENDINGS[data.outcome] ?? "Withdrawn");
+  else if (name === "consent_closed") end(data.id, data.error?.message ?? "Signed in");
+  tidy();
+  if (!front && waiting().length) show(waiting()[0]);
+}
+
+/** @param {KeyboardEvent} event */
+export function takeKey(event) {
+  const isReading = event.key.startsWith("Arrow") && pane.querySelector(".reading:focus");
+  if (Object.hasOwn(STEPS, event.key) && !isReading) {
+    event.preventDefault();
+    return show(neighbour(STEPS[event.key]) ?? front);
+  }
+  const button = [...pane.querySelectorAll("button")].find((found) => found.ariaKeyShortcuts === event.key);
+  if (!button) return;
+  event.preventDefault();
+  if (button.disabled || event.repeat) arm();
+  else button.click();
+}
+
+const waiting = () => [...items.values()].filter((item) => !item.ending);
+
+/** @param {Approval | Consent} subject */
+const titleOf = (subject) => ("tool" in subject ? `${subject.server}/${subject.tool}` : `Sign in to ${subject.label}`);
+
+/** @param {number} step */
+function neighbour(step) {
+  const all = [...items.values()].filter((item) => !item.ending || item === front);
+  return front && all[all.indexOf(front) + step];
+}
+
+/** @param {Approval | Consent} subject */
+function add(subject) {
+  if (items.has(subject.id)) return;
+  const about = "tool" in subject ? [subject.profile, subject.arguments].filter(Boolean).join(" · ") : "A sign-in";
+  const row = make("button", { tabIndex: -1, onclick: () => show(item) }, make("strong", {}, titleOf(subject).slice(0, 200)));
+  row.append(make("small", {}, countdown(subject.deadline)), make("small", "faint", about));
+  const item = { subject, row };
+  items.set(subject.id, item);
+  list.append(row);
+}
+
+/**
+ * @param {string} id
+ * @param {string} how
+ */
+function end(id, how) {
+  const item = items.get(id);
+  if (!item || item.ending) return;
+  item.ending = how;
+  item.row.classList.add("ended");
+  if (item === front && !item.isAnswering) showEnding(item);
+}
+
+/** Rows that have ended keep their place while the pointer is on the list. */
+function tidy() {
+  const count = waiting().length;
+  for (const [id, item] of items) {
+    if (item.ending && item !== front && !(count && list.matches(":hover"))) {
+      item.row.remove();
+      items.delete(id);
+    }
+  }
+  fill(byId("count"), String(count)).classList.toggle("none", !count);
+  document.title = count ? `(${count}) Gatepost` : "Gatepost";
+}
+
+function moveOn() {
+  show(neighbour(1) ?? neighbour(-1));
+}
+
+/** @param {Item | undefined} item */
+function show(item) {
+  if (front) front.row.ariaCurrent = null;
+  [front, buttons] = [item, []];
+  pane.classList.remove("ended");
+  tidy();
+  if (!item) return void fill(pane, empty("Nothing is waiting", "When an agent wants to run a tool or needs a sign-in, it appears here."));
+  item.row.ariaCurrent = "true";
+  item.row.scrollIntoView({ block: "nearest" });
+  const reading = make("div", { className: "reading", tabIndex: 0, role: "region", ariaLabel: "Details" });
+  const answers = make("footer", "answers");
+  fill(pane, reading, answers);
+  if ("tool" in item.subject) void showCall(item, item.subject, reading, answers);
+  else showConsent(item, item.subject, reading, answers);
+  if (item.ending) showEnding(item);
+}
+
+/** @param {Item} item */
+function showEnding(item) {
+  buttons = [];
+  pane.classList.add("ended");
+  const answers = /** @type {Element} */ (pane.lastElementChild);
+  fill(answers, make("strong", { role: "status" }, item.ending), button("Next", "j", "", moveOn));
+  setTimeout(() => item === front && !waiting().length && moveOn(), LINGER_MS);
+}
+
+/**
+ * @param {Item} item
+ * @param {Approval} call
+ * @param {HTMLElement} reading
+ * @param {HTMLElement} answers
+ */
+async function showCall(item, call, reading, answers) {
+  /** @type {(reach: object, how: string) => () => void} */
+  const approve = (reach, how) => () => conclude(item, daemon.answer(call.id, "approve", reach), `approved ${how}`);
+  async function deny() {
+    const reason = make("input", { placeholder: "Reason for the agent (optional)", ariaLabel: "Reason", maxLength: 2000 });
+    if (await confirm(`Deny ${titleOf(call).slice(0, 200)}?`, "Deny", reason)) {
+      await conclude(item, daemon.answer(call.id, "deny", { reason: reason.value }), "denied");
+    }
+  }
+  const offered = [
+    button("Approve once", "y", "primary", approve({}, "once")),
+    ...(call.stateless ? [] : [button("Session", "s", "", approve({ session: true }, "for the session"))]),
+    button("Always", "a", "", approve({ always: true }, "and allowed from now on")),
+    button("Deny", "n", "bad", deny),
+  ];
+  for (const found of offered) found.disabled = true;
+  const more = make("span", { className: "more", hidden: true }, "More below ↓");
+  fill(answers, more, ...offered);
+  fill(reading, ...callSummary(call));
+  try {
+    const rows = callRows((await daemon.layout(call.id)).rows);
+    const last = rows.appendChild(make("div"));
+    reading.append(rows);
+    new IntersectionObserver((seen) => (more.hidden = Boolean(seen.at(-1)?.isIntersecting)), { root: reading }).observe(last);
+    if (!reading.isConnected || item.ending) return;
+    buttons = offered;
+    arm();
+  } catch (error) {
+    if (!item.ending) reading.append(make("p", "bad", /** @type {Error} */ (error).message));
+  }
+}
+
+/**
+ * @param {Item} item
+ * @param {Consent} consent
+ * @param {HTMLElement} reading
+ * @param {HTMLElement} answers
+ */
+function showConsent(item, consent, reading, answers) {
+  const visit = () => /^https?:/.test(consent.url) && open(consent.url, "_blank", "noreferrer");
+  const cancel = () => conclude(item, daemon.remove("consents", consent.id), "cancelled");
+  buttons = [button("Open the sign-in", "o", "primary", visit), button("Cancel it", "n", "bad", cancel)];
+  fill(reading, ...consentReading(consent));
+  fill(answers, ...buttons);
+  arm();
+}
+
+/** @type {(label: string, key: string, className: string, onclick: () => unknown) => HTMLButtonElement} */
+function button(label, key, className, onclick) {
+  return make("button", { className, onclick, ariaKeyShortcuts: key }, label, make("kbd", { ariaHidden: "true" }, key));
+}
+
+/** Turns the buttons off, and on again once they have been in sight for a moment. */
+function arm() {
+  clearTimeout(armingTimer);
+  for (const found of buttons) found.disabled = true;
+  if (!document.hidden) armingTimer = setTimeout(() => buttons.forEach((found) => (found.disabled = false)), ARMING_MS);
+}
+
+/**
+ * @param {Item} item
+ * @param {Promise<unknown>} request
+ * @param {string} done
+ */
+async function conclude(item, request, done) {
+  item.isAnswering = true;
+  arm();
+  const isAnswered = await report(request, `${titleOf(item.subject).slice(0, 200)} ${done}`);
+  if (isAnswered) end(item.subject.id, "Answered");
+  item.isAnswering = false;
+  if (item === front && isAnswered) moveOn();
+  else if (item === front && item.ending) showEnding(item);
+}
+
+// The click that raises the window must not answer as well.
+addEventListener("focus", arm);
+document.addEventListener("visibilitychange", arm);

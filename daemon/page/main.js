@@ -1,0 +1,102 @@
+// Getting in, keeping in step with the daemon, and choosing the view.
+
+import { activity } from "./activity.js";
+import * as daemon from "./daemon.js";
+import { byId, code, empty, fill, timeLeft, toast } from "./dom.js";
+import * as inbox from "./inbox.js";
+import { rules } from "./rules.js";
+import { servers } from "./servers.js";
+import { signIns } from "./sign-ins.js";
+
+/** @typedef {{ element: HTMLElement, refresh: () => Promise<void> | void }} View */
+
+const RETRY_MS = 1000;
+
+/** @type {Map<string, View>} */
+const views = new Map(
+  Object.entries({ "#/inbox": inbox, "#/servers": servers, "#/sign-ins": signIns, "#/rules": rules, "#/activity": activity }),
+);
+const [main, navigation] = [byId("main"), byId("views")];
+const links = [...navigation.querySelectorAll("a")];
+/** @type {View | undefined} */
+let current;
+let [isRefreshing, isStale] = [false, false];
+
+/** One at a time, so that a burst of changes costs two requests. */
+async function refresh() {
+  isStale = true;
+  if (isRefreshing) return;
+  isRefreshing = true;
+  while (isStale) {
+    isStale = false;
+    await current?.refresh()?.catch((error) => toast(error.message, "bad"));
+  }
+  isRefreshing = false;
+}
+
+function showView() {
+  const hash = views.has(location.hash) ? location.hash : "#/inbox";
+  for (const link of links) link.ariaCurrent = link.hash === hash ? "page" : null;
+  current = views.get(hash);
+  navigation.hidden = false;
+  fill(main, current?.element);
+  void refresh();
+}
+
+/**
+ * @param {string} title
+ * @param {string} advice
+ */
+function shutOut(title, advice) {
+  current = undefined;
+  navigation.hidden = true;
+  document.title = "Gatepost";
+  fill(main, empty(title, `${advice} Run `, code("gatepost ui"), " for a new link."));
+}
+
+async function follow() {
+  for (;;) {
+    try {
+      for await (const change of daemon.changes()) {
+        inbox.follow(change);
+        if (!current) showView();
+        else if (current !== inbox) void refresh();
+      }
+    } catch (error) {
+      if (error instanceof daemon.Refusal) return shutOut("This tab is signed out", "The page was closed or the daemon restarted.");
+    }
+    shutOut("Not connected", "The page was closed, the daemon has stopped or a tunnel is down.");
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}
+
+const secretInLink = () => /^#(\w+)$/.exec(location.hash)?.[1];
+
+async function start() {
+  const secret = secretInLink();
+  if (secret) {
+    history.replaceState(null, "", "/");
+    await daemon.enter(secret).catch(() => shutOut("This link is used up", "A link works once, within five minutes."));
+  } else if (!daemon.hasBearer()) {
+    shutOut("Open this page from your terminal", "Only you may answer here.");
+  }
+  if (daemon.hasBearer()) await follow();
+}
+
+addEventListener("hashchange", () => {
+  if (secretInLink()) location.reload();
+  else if (current) showView();
+});
+
+addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof Element && event.target.closest("input, select");
+  if (isTyping || document.querySelector("dialog") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (/^[1-5]$/.test(event.key)) links[Number(event.key) - 1].click();
+  else if (current === inbox) inbox.takeKey(event);
+});
+
+setInterval(() => {
+  for (const time of document.querySelectorAll("time.countdown")) fill(time, timeLeft(time.getAttribute("datetime") ?? ""));
+}, 1000);
+
+await start();

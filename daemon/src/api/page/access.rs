@@ -1,0 +1,104 @@
+//! Who may use the page on one port. All of it is in memory, and ends when the port closes.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use gatepost_proto::{Page, Secret};
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{domain::Digest, service::random_secret};
+
+/// A link stays in the terminal's scrollback for much longer.
+const LINK_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+const IDLE: Duration = Duration::from_secs(10 * 60);
+/// Of links, and of bearers. The oldest gives way.
+const MAX_HELD: usize = 32;
+
+/// Digests are compared, so the time that a check takes says nothing about a secret.
+pub struct Access {
+    pub port: u16,
+    pub stop: CancellationToken,
+    links: Mutex<VecDeque<(Digest, Timestamp)>>,
+    bearers: Mutex<VecDeque<Digest>>,
+    used: Notify,
+    tabs: watch::Sender<()>,
+}
+
+impl Access {
+    pub fn new(port: u16, stop: CancellationToken) -> Arc<Self> {
+        let (links, bearers, used) = Default::default();
+        Arc::new(Self { port, stop, links, bearers, used, tabs: watch::Sender::new(()) })
+    }
+
+    pub fn new_link(&self) -> Page {
+        let (secret, port) = (random_secret(), self.port);
+        hold(&mut self.links.lock(), (Digest::of([secret.expose()]), Timestamp::now()));
+        self.used.notify_one();
+        Page { url: Secret::new(format!("http://127.0.0.1:{port}/#{}", secret.expose())), port }
+    }
+
+    /// Spends a link's secret on a bearer.
+    pub fn exchange(&self, secret: &Secret) -> Option<Secret> {
+        let (digest, mut links) = (Digest::of([secret.expose()]), self.links.lock());
+        let found = links.iter().position(|(held, _)| *held == digest)?;
+        links
+            .remove(found)
+            .filter(|(_, made)| Timestamp::now().duration_since(*made) < LINK_LIFETIME)?;
+        let bearer = random_secret();
+        hold(&mut self.bearers.lock(), Digest::of([bearer.expose()]));
+        Some(bearer)
+    }
+
+    pub fn admits(&self, bearer: &str) -> bool {
+        let is_known = self.bearers.lock().contains(&Digest::of([bearer]));
+        if is_known {
+            self.used.notify_one();
+        }
+        is_known && !self.stop.is_cancelled()
+    }
+
+    /// The port stays open for as long as this is held.
+    pub fn tab(&self) -> watch::Receiver<()> {
+        self.tabs.subscribe()
+    }
+
+    pub async fn close_when_unused(self: Arc<Self>) {
+        let unused = async {
+            while timeout(IDLE, self.used.notified()).await.is_ok() || !self.tabs.is_closed() {
+                self.tabs.closed().await;
+            }
+        };
+        self.stop.run_until_cancelled(unused).await;
+        self.stop.cancel();
+    }
+}
+
+fn hold<T>(held: &mut VecDeque<T>, newest: T) {
+    held.truncate(MAX_HELD - 1);
+    held.push_front(newest);
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_port_closes_a_while_after_its_last_tab() {
+        let access = Access::new(1, CancellationToken::new());
+        let tab = access.tab();
+        tokio::spawn(access.clone().close_when_unused());
+        sleep(IDLE * 3).await;
+        drop(tab);
+        sleep(IDLE / 2).await;
+        assert!(!access.stop.is_cancelled());
+        sleep(IDLE).await;
+        assert!(access.stop.is_cancelled());
+    }
+}

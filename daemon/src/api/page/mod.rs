@@ -1,0 +1,140 @@
+//! The owner's page. It may answer and revoke. A route that is not here cannot be reached from a
+//! browser at all, so the page can neither add a server nor read a token.
+
+mod access;
+mod assets;
+
+use std::{convert::Infallible, sync::Arc};
+
+pub use access::Access;
+use axum::{
+    Json, Router,
+    extract::{FromRef, Request, State},
+    middleware::{self, Next},
+    response::{IntoResponse, Response, Sse, sse},
+    routing::{delete, get, post},
+};
+use futures::{StreamExt, stream};
+use gatepost_proto::{Approval, Event, Secret};
+use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    control, loopback, policy, shared,
+    wire::{self, ApiError, Document},
+};
+use crate::{
+    domain::json,
+    service::{Audience, Services},
+};
+
+const HINT: &str = "run gatepost ui for a new link";
+
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+#[derive(Clone)]
+struct Site {
+    services: Arc<Services>,
+    access: Arc<Access>,
+}
+
+impl FromRef<Site> for Arc<Services> {
+    fn from_ref(site: &Site) -> Self {
+        site.services.clone()
+    }
+}
+
+/// A link's secret on the way in, and a bearer on the way out.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Exchanged {
+    secret: Secret,
+}
+
+pub fn router(services: Arc<Services>, access: Arc<Access>) -> Router {
+    let site = Site { services, access };
+    Router::new()
+        .route("/v1/events", get(events))
+        .route("/v1/status", get(control::status))
+        .route("/v1/approvals/{id}/layout", get(policy::layout))
+        .route("/v1/approvals/{id}/approve", post(policy::approve))
+        .route("/v1/approvals/{id}/deny", post(policy::deny))
+        .route("/v1/consents/{id}", delete(shared::cancel))
+        .route("/v1/slots/{label}", delete(control::logout))
+        .route("/v1/rules", get(policy::rules))
+        .route("/v1/rules/{id}", delete(policy::revoke))
+        .route("/v1/audit", get(policy::audit))
+        .fallback(wire::no_such_route)
+        .method_not_allowed_fallback(wire::no_such_method)
+        .layer(middleware::from_fn_with_state(site.clone(), require_bearer))
+        .route("/v1/bearer", post(exchange))
+        .merge(assets::routes())
+        .layer(middleware::from_fn_with_state(site.clone(), guard))
+        .with_state(site)
+}
+
+async fn guard(State(site): State<Site>, request: Request, next: Next) -> Response {
+    let checked =
+        loopback::check_addressed(request.headers(), &["127.0.0.1"], site.access.port, HINT);
+    let mut response = match checked {
+        Ok(()) => next.run(request).await,
+        Err(error) => ApiError::from(error).into_response(),
+    };
+    let header = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
+    response.headers_mut().extend(HEADERS.map(header));
+    response
+}
+
+async fn require_bearer(State(site): State<Site>, request: Request, next: Next) -> Response {
+    match loopback::bearer(request.headers()) {
+        Some(bearer) if site.access.admits(bearer) => next.run(request).await,
+        _ => loopback::unauthorized("the page's bearer is missing or no longer good", HINT),
+    }
+}
+
+async fn exchange(State(site): State<Site>, Document(link): Document<Exchanged, 1024>) -> Response {
+    match site.access.exchange(&link.secret) {
+        Some(secret) => Json(Exchanged { secret }).into_response(),
+        None => loopback::unauthorized("this link has been used, or has expired", HINT),
+    }
+}
+
+/// The owner's events, and an `activity` event whenever the audit log has grown.
+async fn events(State(Site { services, access }): State<Site>) -> Response {
+    let activity =
+        services.audit.growth().map(|()| sse::Event::default().event("activity").data("{}"));
+    let changes = services.events(Audience::Owner).map(|event| shared::frame(&previewed(event)));
+    let tab = access.tab();
+    let frames = stream::select(changes, activity).map(move |frame| {
+        let _open = &tab;
+        Ok::<_, Infallible>(frame)
+    });
+    Sse::new(frames.take_until(access.stop.clone().cancelled_owned())).into_response()
+}
+
+/// The page asks for all of a call only when it shows that one.
+fn previewed(mut event: Event) -> Event {
+    let shorten = |approval: &mut Approval| {
+        approval.arguments = json::raw(&approval.preview()).into();
+        (approval.extra, approval.description, approval.changes) = Default::default();
+    };
+    match &mut event {
+        Event::Snapshot(all) => all.approvals.iter_mut().for_each(shorten),
+        Event::ApprovalOpened(approval) => shorten(approval),
+        _ => {}
+    }
+    event
+}

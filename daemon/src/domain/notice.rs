@@ -1,0 +1,76 @@
+//! What a desktop notification says.
+
+use gatepost_proto::{Approval, Consent, RowKind, text};
+use jiff::Timestamp;
+
+/// What the common desktops show without cutting it short.
+const TITLE_CHARS: usize = 50;
+const BODY_LINES: usize = 5;
+const LINE_CHARS: usize = 48;
+
+const WHERE_TO_ANSWER: &str = "Answer in gatepost watch or gatepost ui.";
+
+#[derive(Debug)]
+pub struct Notice {
+    pub title: String,
+    /// For a notification without buttons.
+    pub body: String,
+    /// All of a call, if it fits. Only with this may a notification offer to approve it.
+    pub whole_call: Option<String>,
+    pub deadline: Timestamp,
+}
+
+impl Notice {
+    pub fn of_approval(approval: &Approval) -> Self {
+        let title = format!("Run {}/{}?", approval.server, approval.tool);
+        let place = approval.workspace.as_ref().map(|path| format!(" in {}", path.display()));
+        let asker =
+            text::visible(&format!("{} asks{}", approval.profile, place.unwrap_or_default()));
+        let fits = text::visible(&title).chars().count() <= TITLE_CHARS;
+        Self {
+            title: text::excerpt(&title, TITLE_CHARS),
+            body: format!("{}\n{WHERE_TO_ANSWER}", text::excerpt(&asker, 2 * LINE_CHARS)),
+            whole_call: whole_call(approval, asker).filter(|_| fits),
+            deadline: approval.deadline,
+        }
+    }
+
+    pub fn of_consent(consent: &Consent) -> Self {
+        Self {
+            title: format!("Sign in to {}", consent.label),
+            body: format!("Open it from gatepost watch, or run gatepost login {}.", consent.label),
+            whole_call: None,
+            deadline: consent.deadline,
+        }
+    }
+
+    pub fn of_group(count: usize, deadline: Timestamp) -> Self {
+        let title = match count {
+            1 => "A request waits for you".to_owned(),
+            _ => format!("{count} requests wait for you"),
+        };
+        Self { title, body: WHERE_TO_ANSWER.to_owned(), whole_call: None, deadline }
+    }
+}
+
+fn whole_call(approval: &Approval, asker: String) -> Option<String> {
+    let is_small = approval.arguments.get().len() <= 4 * BODY_LINES * LINE_CHARS;
+    if !is_small || approval.extra.is_some() || !approval.changes.is_empty() {
+        return None;
+    }
+    let mut lines = vec![asker];
+    for row in approval.layout().rows {
+        match (row.kind, row.name) {
+            (RowKind::Description | RowKind::Heading, _) => {}
+            (RowKind::Value, Some(name)) if row.depth == 1 => {
+                lines.push(format!("{name}: {}", row.text));
+            }
+            (RowKind::Value, None) => lines.push("No arguments".to_owned()),
+            // Some desktops run lines together and drop indents.
+            _ => return None,
+        }
+    }
+    // Bytes, since what is not ASCII may be much wider.
+    let height: usize = lines.iter().map(|line| line.len().div_ceil(LINE_CHARS)).sum();
+    (height <= BODY_LINES).then(|| lines.join("\n"))
+}

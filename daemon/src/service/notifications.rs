@@ -1,0 +1,120 @@
+//! Keeping the desktop's notifications in line with what waits for a person.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io, mem,
+    sync::Arc,
+    time::Duration,
+};
+
+use gatepost_proto::{Decider, Pending};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Services, changes::Change};
+use crate::{
+    domain::{inbox::Answer, notice::Notice},
+    platform::desktop::{Desktop, Press, Shown},
+};
+
+/// The least time between two changes. It gathers a burst, and keeps the second click of a
+/// double click from landing on the next call's button.
+const PACE: Duration = Duration::from_millis(700);
+/// Whatever waits beside this many shares one notification.
+const MAX_SINGLES: usize = 3;
+const PATIENCE: Duration = Duration::from_secs(5);
+const FAREWELL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Board {
+    desktop: Desktop,
+    /// The approvals and consents that the person has been told of.
+    told: HashSet<String>,
+    /// Each with whether it has buttons.
+    singles: HashMap<String, (Shown, bool)>,
+    group: Option<Shown>,
+}
+
+impl Services {
+    /// Ends once the daemon stops. A desktop that fails holds up nothing else.
+    pub async fn keep_notifying(self: Arc<Self>) {
+        let (mut changes, mut board) = (self.changes.subscribe(), Board::default());
+        let (mut is_stale, mut not_before) = (true, Instant::now());
+        loop {
+            tokio::select! {
+                () = self.stop.cancelled() => break,
+                change = changes.recv() => {
+                    is_stale |= !matches!(change, Ok(Change::Server(_) | Change::Slot(_)));
+                }
+                (shown, press) = board.desktop.next_press() => {
+                    self.take_press(&board, &shown, press);
+                    not_before = Instant::now() + PACE;
+                }
+                () = sleep_until(not_before), if is_stale => {
+                    let is_on = self.config.get().notifications;
+                    let pending = if is_on { self.pending() } else { Pending::default() };
+                    let update = timeout(PATIENCE, board.update(&pending));
+                    let Some(updated) = self.stop.run_until_cancelled(update).await else { break };
+                    match updated.unwrap_or_else(|late| Err(late.into())) {
+                        Ok(false) => {}
+                        Ok(true) => not_before = Instant::now() + PACE,
+                        Err(cause) => {
+                            tracing::debug!(%cause, "the desktop takes no notification");
+                            not_before = Instant::now() + PACE;
+                        }
+                    }
+                    is_stale = false;
+                }
+            }
+        }
+        let _ = timeout(FAREWELL, board.update(&Pending::default())).await;
+    }
+
+    fn take_press(&self, board: &Board, pressed: &Shown, press: Press) {
+        let mut singles = board.singles.iter();
+        let found = singles.find(|(_, (shown, has_buttons))| shown == pressed && *has_buttons);
+        let answer = match press {
+            Press::Approve => Answer::Once,
+            Press::Deny => Answer::Deny(None),
+        };
+        if let Some((id, _)) = found {
+            // An answer from elsewhere may have come first.
+            let _ = self.gate.answer(id, answer, Decider::Owner);
+        }
+    }
+}
+
+impl Board {
+    /// Says whether anything new was shown.
+    async fn update(&mut self, pending: &Pending) -> io::Result<bool> {
+        let approvals = pending.approvals.iter().map(|approval| (&approval.id, approval.deadline));
+        let consents = pending.consents.iter().map(|consent| (&consent.id, consent.deadline));
+        let waiting: HashMap<_, _> = approvals.chain(consents).collect();
+        let told = mem::replace(&mut self.told, waiting.keys().map(|&id| id.clone()).collect());
+
+        let answered = self.singles.extract_if(|id, _| !waiting.contains_key(id));
+        let mut gone: Vec<Shown> = answered.map(|(_, (shown, _))| shown).collect();
+        let still_told = told.iter().filter(|id| waiting.contains_key(id)).count();
+        gone.extend(self.group.take_if(|_| still_told == self.singles.len()));
+        for shown in gone {
+            // The person may have dismissed it already.
+            let _ = self.desktop.close(&shown).await;
+        }
+
+        let Some(&last_deadline) = waiting.values().max().filter(|_| waiting.len() > still_told)
+        else {
+            return Ok(false);
+        };
+        if waiting.len() > MAX_SINGLES || self.group.is_some() {
+            let notice = Notice::of_group(waiting.len(), last_deadline);
+            self.group = Some(self.desktop.show(&notice, self.group.as_ref()).await?.0);
+            return Ok(true);
+        }
+        let approvals = pending.approvals.iter().map(|it| (&it.id, Notice::of_approval(it)));
+        let consents = pending.consents.iter().map(|it| (&it.id, Notice::of_consent(it)));
+        let new: Vec<_> = approvals.chain(consents).filter(|(id, _)| !told.contains(*id)).collect();
+        for (id, notice) in new {
+            self.singles.insert(id.clone(), self.desktop.show(&notice, None).await?);
+        }
+        Ok(true)
+    }
+}

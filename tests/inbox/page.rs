@@ -1,0 +1,189 @@
+//! `gatepost ui`, in Chromium.
+
+use super::*;
+
+fn open(home: &Home) -> Chromium {
+    Chromium::at(home, &home.ok(&["ui", "--no-browser"]))
+}
+
+const READY: &str = "button.primary:enabled";
+
+#[test]
+fn calls_are_answered_by_pointer_and_by_keyboard_and_a_reload_keeps_working() {
+    let (home, _kit, mut agent) = with_kit();
+    let mut page = open(&home);
+    page.sees("main", "Nothing is waiting");
+    assert_eq!(
+        page.read("[location.hash, document.cookie, document.title]"),
+        json!(["", "", "Gatepost"])
+    );
+
+    let once = agent.begin("echo", json!({ "script": "cd /srv\nmake clean" }));
+    page.sees(".reading pre", "make clean");
+    assert_eq!(page.read("document.title"), "(1) Gatepost");
+    page.click("Approve once");
+    assert_has(text_of(&agent.response(once)), "make clean");
+
+    page.step(json!(["reload"]));
+    let denied = agent.begin("whoami", json!({}));
+    page.sees(READY, "");
+    page.press("n");
+    page.step(json!(["type", "yes, say no\n"]));
+    assert_has(text_of(&agent.response(denied)), "yes, say no");
+
+    let always = agent.begin("log", json!({}));
+    page.sees(".reading", "The log tool.");
+    page.sees(READY, "");
+    page.press("a");
+    agent.response(always);
+    page.press("4");
+    page.sees(".entries", "kit/log");
+    page.click("Revoke");
+    page.sees("dialog", "allow kit/log");
+    page.click("Revoke");
+    page.sees("main", "No rules yet");
+    assert_eq!(home.json("rules")["rules"], json!([]));
+}
+
+#[test]
+fn nothing_moves_under_a_key_or_the_pointer() {
+    let (home, kit, mut agent) = with_kit();
+    let mut page = open(&home);
+    let mut calls = Vec::new();
+    for n in 1..=4 {
+        calls.push(agent.begin("echo", json!({ "n": n })));
+        page.sees("#count", &n.to_string());
+    }
+    page.sees(READY, "");
+    page.step(json!(["hover", ".waiting button:last-child"]));
+    let places =
+        "[...document.querySelectorAll('.waiting button')].slice(0, 4).map((row) => row.offsetTop)";
+    let before = page.read(places);
+    agent.cancel(calls[0]);
+    agent.cancel(calls[1]);
+    agent.begin("whoami", json!({}));
+    page.sees(".waiting", "kit/whoami");
+    page.sees("#count", "3");
+    page.sees(".answers", "Withdrawn");
+    page.press("y");
+    assert_eq!(page.read(places), before);
+
+    // The second half of a double press comes as soon as the next call is laid out.
+    page.read(
+        "new MutationObserver((_, observer) => {
+           if (!document.querySelector('.reading .row')) return;
+           observer.disconnect();
+           dispatchEvent(new KeyboardEvent('keydown', { key: 'y' }));
+         }).observe(document.querySelector('.front'), { childList: true, subtree: true })",
+    );
+    page.click("Next");
+    page.sees(READY, "");
+    page.sees(".reading", "n: 3");
+    assert_eq!((home.approvals(3).len(), kit.calls()), (3, 0));
+}
+
+#[test]
+fn hostile_text_is_inert_in_every_view() {
+    let home = Home::new();
+    let (_agent, mut page) = (hostile_call(&home), open(&home));
+    let check = |page: &mut Chromium| {
+        page.sees("main", r"<img src=x onerror=alert(1)>\u001b");
+        assert_eq!(page.read("document.querySelector('main img')"), Value::Null);
+        assert!(
+            !string(&page.read("document.body.textContent"))
+                .contains(['\u{1b}', '\u{202e}', '\u{200b}'])
+        );
+    };
+    page.sees(".reading pre", "the last line");
+    check(&mut page);
+    page.click("Always");
+    for view in ["Rules", "Activity", "Servers"] {
+        page.go_to(view);
+        page.sees(".view h2", view);
+        check(&mut page);
+    }
+}
+
+#[test]
+fn two_hundred_calls_and_a_mebibyte_stay_usable() {
+    let (home, _kit, mut agent) = with_kit();
+    let mut page = open(&home);
+    let calls = flood(&home, &mut agent);
+    page.sees("#count", "200");
+    for (call, length) in calls.into_iter().zip([(1 << 20) + "the last line".len(), 1 << 20]) {
+        page.sees(READY, "");
+        page.sees(".more", "More below");
+        let shown = page.read(
+            "document.querySelector('.reading .text').textContent.replaceAll('\"', '').length",
+        );
+        assert_eq!(shown, length);
+        page.click("Approve once");
+        assert_eq!(text_of(&agent.response(call)), length.to_string());
+    }
+    page.sees("#count", "198");
+    page.step(json!(["resize", 360, 700]));
+    page.click("\"index\":199");
+    page.sees(".reading", "index: 199");
+    assert_eq!(page.read("document.documentElement.scrollWidth"), 360);
+}
+
+#[test]
+fn the_timeline_follows_the_log_and_is_filtered() {
+    let (home, _kit, mut agent) = with_kit();
+    let mut page = open(&home);
+    home.ok(&["allow", "kit/echo"]);
+    home.ok(&["block", "kit/whoami"]);
+    page.go_to("Activity");
+    page.sees(".chart", "0 calls");
+    for tool in ["echo", "echo", "whoami"] {
+        agent.call(tool, json!({}));
+    }
+    page.sees(".chart", "3 calls■ 2 ran■ 1 refused");
+    page.step(json!(["choose", "decision", "blocked"]));
+    page.sees(".chart", "1 call■ 0 ran");
+    assert_lacks(page.read("document.querySelector('.timeline').textContent"), "echo");
+    page.step(json!(["click", "searchbox", "tool"]));
+    page.step(json!(["type", "[ech"]));
+    page.sees("main", "Nothing matches");
+}
+
+#[test]
+fn a_sign_in_is_opened_and_later_revoked() {
+    let home = Home::new();
+    let oidc = Oidc::start(&home, &[]);
+    home.ok(&["add", "crm", &oidc.url("/odata"), "--api"]);
+    let mut page = open(&home);
+    let consent = home.agent_api().post("/v1/consents", json!({ "label": "crm" })).json();
+    assert_has(page.step(json!(["opens", "Open the sign-in"])), "/interaction/");
+    Browser::default().sign_in(&string(&consent["url"]));
+    page.sees("main", "Nothing is waiting");
+
+    let token = home.ok(&["token", "crm"]);
+    page.go_to("Sign-ins");
+    page.click("Sign out");
+    page.sees("dialog", "Sign out of crm?");
+    page.click("Sign out");
+    page.sees("main", "gatepost login crm");
+    home.fails(&["token", "crm"], 3);
+    assert_lacks(page.read("document.body.textContent"), &token);
+}
+
+#[test]
+fn a_tab_without_access_says_how_to_get_it() {
+    let home = Home::new();
+    let link = home.ok(&["ui", "--no-browser"]);
+    let mut page = Chromium::at(&home, &link);
+    page.sees("main", "Nothing is waiting");
+    home.ok(&["ui", "--off"]);
+    page.sees("main", "Not connected");
+
+    let link = home.ok(&["ui", "--no-browser"]);
+    for (url, shown) in [
+        (&*link, "Nothing is waiting"),
+        (&link, "used up"),
+        (link.split('#').next().unwrap(), "from your terminal"),
+    ] {
+        page.step(json!(["tab", url]));
+        page.sees("main", shown);
+    }
+}

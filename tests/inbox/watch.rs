@@ -1,0 +1,164 @@
+//! `gatepost watch`, on a pseudo-terminal.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use super::*;
+
+#[test]
+fn a_call_is_shown_whole_and_each_key_gives_its_answer() {
+    let (home, _kit, mut agent) = with_kit();
+    let mut watch = home.terminal(&["watch"]);
+    watch.displays("Nothing is waiting");
+
+    let once = agent.begin("echo", json!({ "script": "cd /srv\nmake clean" }));
+    let screen = watch.displays("y once");
+    for part in ["kit/echo", "default", "unknown", "The echo tool.", "min left", "│ make clean"] {
+        assert_has(&screen, part);
+    }
+    assert_has(&screen, home.path("").trim_end_matches('/'));
+    watch.press("y");
+    assert_has(text_of(&agent.response(once)), "make clean");
+    watch.displays("✓ kit/echo");
+
+    let denied = agent.begin("echo", json!({ "n": 2 }));
+    watch.displays("n: 2");
+    watch.press("nyes, say no\r");
+    assert_has(text_of(&agent.response(denied)), "yes, say no");
+
+    for (tool, key) in [("whoami", "s"), ("log", "a")] {
+        let call = agent.begin(tool, json!({}));
+        watch.displays(&format!("The {tool} tool."));
+        watch.press(key);
+        agent.response(call);
+    }
+    watch.displays("from now on");
+    let rules = home.json("rules");
+    let made = items(&rules["rules"])
+        .iter()
+        .map(|rule| json!([rule["pattern"], rule["session"].is_null()]));
+    assert_eq!(made.collect::<Value>(), json!([["log", true], ["whoami", false]]));
+}
+
+#[test]
+fn a_key_never_answers_a_call_that_was_not_on_the_screen() {
+    let (home, kit, mut agent) = with_kit();
+    let mut watch = home.terminal(&["watch"]);
+    let mut calls = Vec::new();
+    for n in 1..=3 {
+        calls.push(agent.begin("echo", json!({ "n": n })));
+        watch.displays(&format!("1 of {n}"));
+    }
+    watch.press("yyy");
+    agent.response(calls[0]);
+    watch.displays("n: 2");
+
+    agent.cancel(calls[1]);
+    watch.displays("Withdrawn");
+    watch.press("ya\r");
+    watch.displays("n: 3");
+    watch.press("\u{1b}[200~yes\u{1b}[201~n");
+    watch.displays("Reason");
+    assert_eq!((home.approvals(1).len(), kit.calls()), (1, 1));
+}
+
+#[test]
+fn hostile_text_is_inert() {
+    let home = Home::new();
+    let (_agent, mut watch) = (hostile_call(&home), home.terminal(&["watch"]));
+    assert_has(watch.displays("│ the last line"), r"\u001b]0;owned\u0007\u001b[2J");
+    watch.press("n\r");
+    watch.displays("✗ evil/<img");
+    watch.press("q");
+    let written = watch.exits(0);
+    ["\u{1b}]0;owned", "\u{202e}", "\u{200b}"].iter().for_each(|raw| assert_lacks(&written, raw));
+}
+
+#[test]
+fn two_hundred_calls_and_a_mebibyte_stay_usable() {
+    let (home, _kit, mut agent) = with_kit();
+    let mut watch = home.terminal(&["watch"]);
+    let [lines, line] = flood(&home, &mut agent);
+    assert_has(watch.displays("1 of 200"), "lines more");
+    watch.press("G");
+    watch.displays("│ the last line");
+    watch.press("j");
+    watch.displays("2 of 200");
+    watch.press("G");
+    watch.displays("the end");
+    watch.press("y");
+    assert_eq!(text_of(&agent.response(line)), "1048576");
+    watch.displays("1 of 199");
+    watch.press("y");
+    agent.response(lines);
+    watch.displays("1 of 198");
+    watch.press(&"j".repeat(300));
+    watch.displays("198 of 198");
+}
+
+#[test]
+fn it_comes_back_after_a_restart() {
+    let (home, _kit, mut agent) = with_kit();
+    let (mut watch, lines) = (home.terminal(&["watch"]), home.start(&["watch"]));
+    agent.begin("echo", json!({}));
+    watch.displays("y once");
+    wait_until("the line", || lines.stdout().contains("kit/echo for default"));
+    drop(agent);
+    home.ok(&["daemon", "stop"]);
+    watch.displays("Reconnecting");
+
+    let call = home.start(&["call", "kit/whoami"]);
+    wait_until("the line", || lines.stdout().contains("kit/whoami"));
+    watch.displays("1 waiting");
+    watch.press("j");
+    watch.displays("The whoami tool.");
+    watch.press("y");
+    call.finish().ok();
+    wait_until("the outcome", || lines.stdout().contains(": approved"));
+}
+
+#[test]
+fn the_terminal_is_given_back_however_it_ends() {
+    let home = Home::new();
+    let endings: [fn(&mut Terminal); 4] = [
+        |watch| watch.press("q"),
+        |watch| watch.press("\u{3}"),
+        |watch| signal(watch.pid(), Signal::TERM),
+        |watch| signal(watch.pid(), Signal::HUP),
+    ];
+    for end in endings {
+        let mut watch = home.terminal(&["watch"]);
+        watch.displays("Nothing is waiting");
+        let is_taken = |watch: &Terminal| {
+            let screen = watch.emulated();
+            [
+                !watch.echoes(),
+                screen.alternate_screen(),
+                screen.bracketed_paste(),
+                screen.hide_cursor(),
+            ]
+        };
+        wait_until("the terminal to be taken", || is_taken(&watch) == [true; 4]);
+        end(&mut watch);
+        watch.exits(0);
+        assert_eq!(is_taken(&watch), [false; 4]);
+    }
+}
+
+#[test]
+fn a_sign_in_is_opened_with_a_key() {
+    let home = Home::new();
+    let oidc = Oidc::start(&home, &[]);
+    home.ok(&["add", "crm", &oidc.url("/odata"), "--api"]);
+    let script = home.write("browser", format!("echo \"$1\" >{}\n", home.path("opened")));
+    let home = home.with("BROWSER", &format!("sh {script} %s"));
+    let mut watch = home.terminal(&["watch"]);
+    home.agent_api().post("/v1/consents", json!({ "label": "crm" }));
+    watch.displays("crm needs you to sign in");
+    watch.press("o");
+    let opened = || fs::read_to_string(home.path("opened")).ok().filter(|url| url.ends_with('\n'));
+    Browser::default().sign_in(wait_for("the browser", opened).trim());
+    watch.displays("Nothing is waiting");
+    assert!(oidc.accepts(&home.ok(&["token", "crm"])));
+}
