@@ -1,8 +1,8 @@
 use std::{env, io::BufReader, path::PathBuf};
 
 use gatepost_proto::{
-    Acquire, Approve, Deny, Error, ErrorCode, Hello, HostCall, Name, NewSession, Places, Result,
-    Session, Tighten, Token, TokenRequest, ToolCall, Tools, header,
+    Acquire, Approve, Deny, Error, ErrorCode, Hello, HostCall, Name, NewSession, Result, Session,
+    Tighten, Token, TokenRequest, ToolCall, Tools, header,
 };
 use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::value::RawValue;
@@ -43,8 +43,7 @@ impl Agent {
         if let Some(socket) = given_socket() {
             return Ok(Self::at(socket));
         }
-        let places = Places::from_env()?;
-        Dialer::on_demand(places.agent_socket(profile)?, &places).map(Self)
+        Dialer::on_demand(Some(profile)).map(Self)
     }
 
     /// A client of this very socket, which never starts a daemon.

@@ -6,8 +6,8 @@ use std::{
 use gatepost_proto::{
     AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Classes, Deny,
     Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, NewRule, OpenEndpoint, OpenPage, Page,
-    PastedRedirect, Pending, Places, ProfileSettings, ProfileStatus, Profiles, Result, Review,
-    Rule, Rules, Secret, SecretNames, SecretValue, SlotStatus, Status,
+    PastedRedirect, Pending, ProfileSettings, ProfileStatus, Profiles, Result, Review, Rule, Rules,
+    Secret, SecretNames, SecretValue, SlotStatus, Status,
 };
 use http::Method;
 
@@ -20,8 +20,7 @@ pub struct Control(Dialer);
 impl Control {
     /// The user's daemon, started on demand unless `GATEPOST_SOCKET` is set.
     pub fn from_env() -> Result<Self> {
-        let places = Places::from_env()?;
-        Dialer::on_demand(places.control_socket()?, &places).map(Self)
+        Dialer::on_demand(None).map(Self)
     }
 
     /// A client of this very socket, which never starts a daemon.

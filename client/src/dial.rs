@@ -2,25 +2,29 @@
 
 use std::{
     env, io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
-use gatepost_proto::{Error, ErrorBody, ErrorCode, Places, Result};
+use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Name, Places, Result};
 
-use crate::socket::Socket;
+use crate::{programs, service::Manager, socket::Socket};
 
 /// Long enough for a daemon that is stopping to end its servers and give up the lock.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// launchd and the Task Scheduler return before the daemon is ready.
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone)]
 pub struct Dialer {
     pub socket: PathBuf,
-    /// The control socket of the daemon to start on demand.
-    pub starts: Option<PathBuf>,
+    /// The places of the daemon to start on demand.
+    starts: Option<Places>,
+    /// Whose socket it is, unless it is the owner's.
+    profile: Option<Name>,
 }
 
 /// The socket of a client that was handed one, and so has no daemon of its own to start.
@@ -30,27 +34,36 @@ pub fn given_socket() -> Option<PathBuf> {
 
 impl Dialer {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket, starts: None }
+        Self { socket, starts: None, profile: None }
     }
 
-    pub fn on_demand(socket: PathBuf, places: &Places) -> Result<Self> {
-        let control = places.control_socket()?;
-        Ok(Self { socket, starts: given_socket().is_none().then_some(control) })
+    pub fn on_demand(profile: Option<&Name>) -> Result<Self> {
+        let places = Places::from_env()?;
+        let socket =
+            profile.map_or_else(|| places.control_socket(), |name| places.agent_socket(name))?;
+        Ok(Self {
+            socket,
+            starts: given_socket().is_none().then_some(places),
+            profile: profile.cloned(),
+        })
     }
 
     pub fn connect(&self) -> Result<Socket> {
-        let control = match (Socket::connect(&self.socket), &self.starts) {
-            (Err(cause), Some(control)) if is_absent(&cause) => control,
+        let places = match (Socket::connect(&self.socket), &self.starts) {
+            (Err(cause), Some(places)) if is_absent(&cause) => places,
             (connected, _) => return connected.map_err(|cause| self.unreachable(&cause)),
         };
-        start(control)?;
-        Socket::connect(&self.socket).map_err(|cause| {
-            if cause.kind() != io::ErrorKind::NotFound || self.socket == *control {
-                return self.unreachable(&cause);
+        start(places)?;
+        if self.profile.is_some() {
+            // A service manager takes connections before its daemon has opened the other sockets.
+            Self::at(places.control_socket()?).get::<Hello>("/v1/hello")?;
+        }
+        Socket::connect(&self.socket).map_err(|cause| match &self.profile {
+            Some(profile) if cause.kind() == io::ErrorKind::NotFound => {
+                let message = format!("there is no profile named {profile}");
+                Error::new(ErrorCode::NotFound, message, "gatepost status lists them")
             }
-            let profile = self.socket.parent().and_then(Path::file_name).unwrap_or_default();
-            let message = format!("there is no profile named {}", profile.display());
-            Error::new(ErrorCode::NotFound, message, "gatepost status lists them")
+            _ => self.unreachable(&cause),
         })
     }
 
@@ -70,9 +83,18 @@ fn is_absent(cause: &io::Error) -> bool {
 }
 
 /// Of several clients that try at once, one daemon gets the lock and all wait for that one.
-fn start(control: &Path) -> Result<()> {
+fn start(places: &Places) -> Result<()> {
+    let control = places.control_socket()?;
+    let is_absent = || Socket::connect(&control).is_err();
+    // If the service fails, a start of our own either works or says what is wrong.
+    if is_absent() && Manager::installed(places).is_some_and(|manager| manager.start().is_ok()) {
+        let deadline = Instant::now() + SERVICE_TIMEOUT;
+        while is_absent() && Instant::now() < deadline {
+            thread::sleep(PAUSE);
+        }
+    }
     let deadline = Instant::now() + START_TIMEOUT;
-    while Socket::connect(control).is_err() {
+    while is_absent() {
         match launch() {
             Err(held) if held.code == ErrorCode::AlreadyExists && Instant::now() < deadline => {
                 thread::sleep(PAUSE);
@@ -89,9 +111,7 @@ fn start(control: &Path) -> Result<()> {
 }
 
 fn launch() -> Result<()> {
-    let name = format!("gatepostd{}", env::consts::EXE_SUFFIX);
-    let beside = env::current_exe().ok().map(|own| own.with_file_name(&name));
-    let program = beside.filter(|program| program.is_file()).unwrap_or_else(|| name.into());
+    let program = programs::daemon();
     let failed = |cause: String| {
         Error::new(
             ErrorCode::DaemonUnavailable,

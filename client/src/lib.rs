@@ -17,6 +17,9 @@ mod control;
 mod dial;
 mod events;
 mod exchange;
+mod files;
+mod programs;
+mod service;
 mod socket;
 
 pub use agent::{Agent, Fetch};

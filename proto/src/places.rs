@@ -8,7 +8,13 @@ use directories::BaseDirs;
 use crate::{Error, ErrorCode, Name, Result};
 
 /// The room in a socket address, less its terminator.
-const MAX_SOCKET_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
+const MAX_SOCKET_PATH: usize = if cfg!(windows) {
+    256
+} else if cfg!(target_os = "linux") {
+    107
+} else {
+    103
+};
 
 /// Where one user's Gatepost keeps its files and sockets.
 #[derive(Debug, Clone)]
@@ -73,7 +79,12 @@ impl Places {
         self.state_dir().join("daemon.log")
     }
 
-    /// The owner's socket.
+    /// The file that is there while a service is installed for these places.
+    pub fn service_file(&self) -> PathBuf {
+        self.state_dir().join("service")
+    }
+
+    /// The owner's socket. On Windows each socket is a named pipe.
     pub fn control_socket(&self) -> Result<PathBuf> {
         fit_for_socket(self.run_dir().join("control.sock"))
     }
@@ -84,7 +95,13 @@ impl Places {
     }
 }
 
-fn fit_for_socket(path: PathBuf) -> Result<PathBuf> {
+fn fit_for_socket(mut path: PathBuf) -> Result<PathBuf> {
+    if cfg!(windows) {
+        // Pipes have one flat namespace, so the name holds the whole path.
+        path =
+            format!(r"\\.\pipe\gatepost+{}", path.to_string_lossy().replace(['\\', '/', ':'], "+"))
+                .into();
+    }
     let length = path.as_os_str().len();
     if length <= MAX_SOCKET_PATH {
         return Ok(path);

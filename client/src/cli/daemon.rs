@@ -9,7 +9,7 @@ use clap::Subcommand;
 use gatepost_proto::{Error, ErrorCode, Places, Result};
 
 use super::{output, terminal};
-use crate::Control;
+use crate::{Control, service::Manager};
 
 /// A refresh that is in flight is waited for, and it may take two requests.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,6 +21,17 @@ pub enum Daemon {
     Start,
     /// Stop it, and wait until it and its servers have ended
     Stop,
+    /// Run it as a service of yours, from each login on
+    Install {
+        /// Print the service's files and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// With --dry-run, the files for another system
+        #[arg(long, requires = "dry_run")]
+        manager: Option<Manager>,
+    },
+    /// Remove the service; commands then start the daemon on demand
+    Uninstall,
 }
 
 impl Daemon {
@@ -34,19 +45,69 @@ impl Daemon {
                 ));
                 Ok(())
             }
-            Self::Stop => stop(&Places::from_env()?),
+            Self::Stop => {
+                let was_running = stop(&Places::from_env()?)?;
+                output::note(if was_running { "Stopped." } else { "The daemon is not running." });
+                Ok(())
+            }
+            Self::Install { dry_run: true, manager } => {
+                let units = manager.unwrap_or(Manager::NATIVE).units(&Places::from_env()?)?;
+                units.iter().try_for_each(|unit| {
+                    output::note(format!("# {}", unit.path.display()));
+                    output::say(&unit.text)
+                })
+            }
+            Self::Install { .. } => install(&Places::from_env()?),
+            Self::Uninstall => uninstall(&Places::from_env()?),
         }
     }
 }
 
-fn stop(places: &Places) -> Result<()> {
-    let (control, lock) = (Control::at(places.control_socket()?), places.lock_file());
-    if !is_held(&lock) {
-        output::note("The daemon is not running.");
+pub fn install(places: &Places) -> Result<()> {
+    let manager = Manager::NATIVE;
+    let units = manager.write(places)?;
+    units.iter().for_each(|unit| output::note(format!("Wrote {}", unit.path.display())));
+    let mut started = manager.enable(&units);
+    if started.is_ok() {
+        // A daemon that is running has neither the new settings nor the manager's eye on it.
+        stop(places)?;
+        started = terminal::waiting("Starting the service", || manager.start());
+    }
+    match started {
+        Ok(()) => output::note("The service is running, and starts at each login."),
+        Err(complaint) => {
+            let message =
+                format!("the service's files are in place, but it is not running: {complaint}");
+            let hint = "run gatepost daemon install again from a login session; until then the daemon starts on demand";
+            output::report("warning", &Error::new(ErrorCode::DaemonUnavailable, message, hint));
+        }
+    }
+    manager.logout_warning().into_iter().for_each(output::warn);
+    Ok(())
+}
+
+pub fn uninstall(places: &Places) -> Result<()> {
+    let disabled = terminal::waiting("Stopping the service", || Manager::NATIVE.disable());
+    if !Manager::NATIVE.erase(places)? {
+        output::note("No service is installed.");
         return Ok(());
     }
+    output::note("The service is removed. Commands start the daemon on demand.");
+    disabled
+        .err()
+        .iter()
+        .for_each(|complaint| output::warn(&format!("its manager was not told: {complaint}")));
+    Ok(())
+}
+
+/// Says whether it was running.
+fn stop(places: &Places) -> Result<bool> {
+    let (control, lock) = (Control::at(places.control_socket()?), places.lock_file());
+    let was_running = is_held(&lock);
     let deadline = Instant::now() + STOP_TIMEOUT;
     terminal::waiting("Stopping the daemon", || {
+        // A manager that cannot be reached has no sockets open.
+        let _ = Manager::installed(places).map(Manager::close_sockets);
         let mut asked = false;
         while is_held(&lock) {
             if Instant::now() > deadline {
@@ -62,10 +123,8 @@ fn stop(places: &Places) -> Result<()> {
             asked = asked || control.shut_down().is_ok();
             thread::sleep(PAUSE);
         }
-        Ok(())
-    })?;
-    output::note("Stopped.");
-    Ok(())
+        Ok(was_running)
+    })
 }
 
 fn is_held(lock: &Path) -> bool {

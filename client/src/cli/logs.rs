@@ -4,7 +4,7 @@ use clap::Args;
 use gatepost_proto::{self as proto, Error, ErrorCode, Name, Places, Result};
 
 use super::output;
-use crate::Control;
+use crate::{Control, service::Manager};
 
 #[derive(Args)]
 pub struct Logs {
@@ -22,7 +22,7 @@ impl Logs {
     pub fn run(self) -> Result<()> {
         let mut logs = match &self.label {
             Some(label) => Control::from_env()?.logs(label)?,
-            None => of_daemon()?,
+            None => of_daemon(&Places::from_env()?)?,
         };
         logs.lines.drain(..logs.lines.len().saturating_sub(self.lines));
         if self.json {
@@ -36,8 +36,11 @@ impl Logs {
 }
 
 /// Read from its file, since the daemon may be what fails to start.
-fn of_daemon() -> Result<proto::Logs> {
-    let path = Places::from_env()?.log_file();
+fn of_daemon(places: &Places) -> Result<proto::Logs> {
+    if Manager::installed(places) == Some(Manager::Systemd) {
+        output::note("The service logs to the journal: journalctl --user --unit gatepost");
+    }
+    let path = places.log_file();
     let bytes = match fs::read(&path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
         read => read.map_err(|cause| {

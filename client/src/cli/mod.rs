@@ -104,7 +104,7 @@ enum Command {
     Logs(logs::Logs),
     /// Apply edits of config.toml
     Reload,
-    /// Start or stop the daemon
+    /// Start or stop the daemon, or run it as a service
     #[command(subcommand)]
     Daemon(daemon::Daemon),
 }

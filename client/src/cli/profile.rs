@@ -137,7 +137,7 @@ fn labels(text: &str) -> Result<Selection<Name>> {
 
 /// A session's workspace is compared with its links resolved.
 fn resolved(path: &PathBuf) -> Result<PathBuf> {
-    std::fs::canonicalize(path).map_err(|cause| {
+    dunce::canonicalize(path).map_err(|cause| {
         Error::invalid(
             format!("cannot use {} as a workspace: {cause}", path.display()),
             "name a directory that exists",

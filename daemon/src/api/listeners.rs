@@ -17,7 +17,10 @@ use super::{
     loopback,
     page::{self, Access},
 };
-use crate::{platform::socket::Socket, service::Services};
+use crate::{
+    platform::{manager::Manager, socket::Socket},
+    service::Services,
+};
 
 /// For the last answers to leave.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -25,6 +28,7 @@ const MAX_PAGE_PORTS: usize = 8;
 
 pub struct Listeners {
     pub(super) services: Arc<Services>,
+    manager: Manager,
     open: Mutex<Open>,
     tasks: TaskTracker,
 }
@@ -38,14 +42,15 @@ struct Open {
 
 impl Listeners {
     /// The control socket opens last: a client that finds it can count on the others.
-    pub async fn open(services: Arc<Services>) -> Result<Arc<Self>> {
+    pub async fn open(services: Arc<Services>, manager: Manager) -> Result<Arc<Self>> {
         let listeners =
-            Arc::new(Self { services, open: Mutex::default(), tasks: TaskTracker::new() });
+            Arc::new(Self { services, manager, open: Mutex::default(), tasks: TaskTracker::new() });
         listeners.open_profiles().await?;
         if let Err(error) = listeners.follow_config().await {
             tracing::warn!(%error, "the loopback endpoint stays closed");
         }
-        let control = Socket::bind(&listeners.services.places.control_socket()?)?;
+        let control =
+            Socket::bind(&listeners.services.places.control_socket()?, &listeners.manager)?;
         listeners.serve(
             control,
             control::router(listeners.clone()),
@@ -120,7 +125,7 @@ impl Listeners {
         for profile in config.profiles.keys() {
             if !open.profiles.contains_key(profile) {
                 let (socket, stop) = (
-                    Socket::bind(&self.services.places.agent_socket(profile)?)?,
+                    Socket::bind(&self.services.places.agent_socket(profile)?, &self.manager)?,
                     self.services.stop.child_token(),
                 );
                 self.serve(

@@ -2,10 +2,10 @@
 
 mod program;
 
-use std::{future::Future, io, path::PathBuf, sync::Arc};
+use std::{future::Future, io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::{FutureExt, TryFutureExt};
-use gatepost_proto::{Name, Places, Result};
+use gatepost_proto::{ErrorCode, Name, Places, Result};
 pub use program::main;
 use rmcp::{RoleClient, transport::IntoTransport};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -13,9 +13,14 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use crate::{
     api::Listeners,
     mcp::upstream::Pipe,
-    platform::{config_file::ConfigFile, files, lock::InstanceLock, process::Spawner},
+    platform::{
+        config_file::ConfigFile, files, lock::InstanceLock, manager::Manager, process::Spawner,
+    },
     service::{Configuration, Factories, Services},
 };
+
+/// How long a daemon that makes way for the service may take to stop.
+const HANDOVER: Duration = Duration::from_secs(60);
 
 /// Describes a daemon before it starts.
 pub struct Builder {
@@ -23,11 +28,13 @@ pub struct Builder {
     key_file: Option<PathBuf>,
     policy_files: Vec<PathBuf>,
     factories: Factories,
+    manager: Manager,
 }
 
 impl Builder {
     pub fn new(places: Places) -> Self {
-        Self { places, key_file: None, policy_files: Vec::new(), factories: Factories::new() }
+        let (key_file, policy_files, factories, manager) = Default::default();
+        Self { places, key_file, policy_files, factories, manager }
     }
 
     /// Keeps the store's key in this file, whatever the config says.
@@ -68,11 +75,19 @@ impl Builder {
 
     /// Takes the user's lock and opens the sockets. Call it inside a tokio runtime.
     pub async fn start(self) -> Result<Daemon> {
-        let Self { places, key_file, policy_files, factories } = self;
+        let Self { places, key_file, policy_files, factories, manager } = self;
         places.agent_socket(&Name::default_profile())?;
         files::private_dir(&places.run_dir())?;
         files::private_dir(&places.state_dir())?;
-        let lock = InstanceLock::take(&places).await?;
+        let lock = match InstanceLock::take(&places, Duration::ZERO).await {
+            Err(held)
+                if held.code == ErrorCode::AlreadyExists
+                    && manager.displace(&places.lock_file()) =>
+            {
+                InstanceLock::take(&places, HANDOVER).await?
+            }
+            taken => taken?,
+        };
         let spawner = Spawner::new(&places.run_dir());
         if lock.after_crash {
             spawner.end_leftovers();
@@ -84,8 +99,9 @@ impl Builder {
         )?;
         let services = Services::new(places, config, spawner, factories, policy_files);
         services.glance_at_admin().await;
-        let listeners =
-            Listeners::open(services.clone()).await.inspect_err(|_| services.stop.cancel())?;
+        let listeners = Listeners::open(services.clone(), manager)
+            .await
+            .inspect_err(|_| services.stop.cancel())?;
         let tending = AbortOnDropHandle::new(tokio::spawn(services.clone().tend()));
         let notifying = TaskTracker::new();
         notifying.spawn(services.clone().keep_notifying());

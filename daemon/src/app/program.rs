@@ -2,8 +2,9 @@
 
 use std::{
     env,
+    ffi::OsString,
     io::{self, Write},
-    path,
+    path::{self, PathBuf},
     process::ExitCode,
 };
 
@@ -12,8 +13,11 @@ use gatepost_proto::{Error, ErrorBody, Places, Result, text};
 
 use super::{Builder, Daemon};
 use crate::platform::{
-    detach, files, logging,
-    signals::{Signal, Signals},
+    Signal,
+    detach::{self, report},
+    files, logging,
+    manager::{self, Manager},
+    signals::Signals,
 };
 
 /// The Gatepost daemon. It runs in the foreground and logs to stderr; any `gatepost` command
@@ -24,6 +28,12 @@ struct Options {
     /// Start in the background, logging to a file. Prints `ready`, or an error as JSON.
     #[arg(long)]
     background: bool,
+    /// With --background, a variable for the daemon; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "background")]
+    env: Vec<String>,
+    /// Stay in the foreground, but log to the file that `gatepost logs` reads
+    #[arg(long)]
+    log_to_file: bool,
     #[arg(long, hide = true)]
     detached: bool,
 }
@@ -33,7 +43,7 @@ const READY: &str = "ready";
 /// The whole of the `gatepostd` program.
 pub fn main() -> ExitCode {
     let options = Options::parse();
-    let result = if options.background { launch() } else { run(options.detached) };
+    let result = if options.background { launch(&options.env) } else { run(&options) };
     let Err(error) = result else { return ExitCode::SUCCESS };
     if options.background || options.detached {
         report(&serde_json::to_string(&ErrorBody { error }).unwrap_or_default());
@@ -48,13 +58,19 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Whoever started the daemon may have stopped listening.
-fn report(line: &str) {
-    let _ = writeln!(io::stdout(), "{line}");
-}
-
-fn launch() -> Result<()> {
-    let said = detach::relaunch("--detached")
+fn launch(given: &[String]) -> Result<()> {
+    let mut variables: Vec<(String, OsString)> = Vec::new();
+    // The daemon runs in another directory.
+    for name in ["GATEPOST_HOME", "GATEPOST_KEY_FILE", "GATEPOST_POLICY"] {
+        variables.extend(path_in(name)?.map(|path| (name.to_owned(), path.into())));
+    }
+    for pair in given {
+        let (name, value) = pair
+            .split_once('=')
+            .ok_or_else(|| Error::invalid("a value of --env has no =", "write it as NAME=VALUE"))?;
+        variables.push((name.to_owned(), value.into()));
+    }
+    let said = detach::relaunch("--detached", variables)
         .map_err(|cause| Error::internal(format!("cannot start gatepostd: {cause}")))?;
     if said.trim() != READY {
         return Err(serde_json::from_str::<ErrorBody>(&said)
@@ -64,23 +80,30 @@ fn launch() -> Result<()> {
     Ok(())
 }
 
-fn run(detached: bool) -> Result<()> {
-    let places = Places::from_env()?;
-    if detached {
+fn path_in(variable: &str) -> Result<Option<PathBuf>> {
+    let given = env::var_os(variable).filter(|path| !path.is_empty());
+    given.map(path::absolute).transpose().map_err(Error::internal)
+}
+
+fn run(options: &Options) -> Result<()> {
+    let (places, manager) = (Places::from_env()?, Manager::from_env());
+    if options.detached {
         detach::leave_session();
+    }
+    let log_file = (options.detached || options.log_to_file).then(|| places.log_file());
+    if log_file.is_some() {
         files::private_dir(&places.state_dir())?;
     }
-    logging::start(detached.then(|| places.log_file()))?;
+    logging::start(log_file)?;
     std::panic::set_hook(Box::new(
         |panic| tracing::error!(at = ?panic.location(), "panicked, which is a bug in Gatepost"),
     ));
-    let mut builder = Builder::new(places);
-    if let Some(path) = env::var_os("GATEPOST_KEY_FILE").filter(|path| !path.is_empty()) {
-        builder = builder.key_file(path::absolute(path).map_err(Error::internal)?);
-    }
-    if let Some(path) = env::var_os("GATEPOST_POLICY").filter(|path| !path.is_empty()) {
-        builder = builder.policy_file(path::absolute(path).map_err(Error::internal)?);
-    }
+    let builder = Builder {
+        key_file: path_in("GATEPOST_KEY_FILE")?,
+        policy_files: Vec::from_iter(path_in("GATEPOST_POLICY")?),
+        manager,
+        ..Builder::new(places)
+    };
     // One thread relays as fast as several, in less memory.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -89,8 +112,10 @@ fn run(detached: bool) -> Result<()> {
     let daemon = runtime.block_on(async {
         let signals = Signals::catch()?;
         let daemon = builder.start().await?;
-        if detached {
+        if options.detached {
             report(READY);
+        } else {
+            manager::report_ready();
         }
         serve(&daemon, signals).await;
         Result::<Daemon>::Ok(daemon)

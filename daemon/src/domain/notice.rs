@@ -11,6 +11,7 @@ const LINE_CHARS: usize = 48;
 const WHERE_TO_ANSWER: &str = "Answer in gatepost watch or gatepost ui.";
 
 #[derive(Debug)]
+#[cfg_attr(any(windows, target_os = "macos"), expect(dead_code, reason = "they show only text"))]
 pub struct Notice {
     pub title: String,
     /// For a notification without buttons.

@@ -8,32 +8,21 @@ use std::{
 
 use gatepost_proto::MAX_DOCUMENT_BYTES;
 
+pub use super::os::user_name;
 use crate::domain::policy::{AdminDocument, AdminSource};
-
-const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/Gatepost/policy.toml"
-} else {
-    "/etc/gatepost/policy.toml"
-};
-
-/// From the system's own records: `USER` is anyone's to set.
-pub fn user_name() -> String {
-    let name = uzers::get_effective_username().and_then(|name| name.into_string().ok());
-    name.unwrap_or_else(|| uzers::get_effective_uid().to_string())
-}
 
 /// The system's file if there is one, and each further one whether it exists or not.
 pub fn read_policies(further: &[PathBuf]) -> Vec<AdminSource> {
     // A link that leads nowhere is a policy that cannot be read.
     let is_absent = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
-    let system =
-        Some(Path::new(SYSTEM_FILE)).filter(|path| !path.symlink_metadata().is_err_and(is_absent));
-    let source = |path: &Path| AdminSource {
+    let system = Some(super::os::system_policy())
+        .filter(|path| !path.symlink_metadata().is_err_and(is_absent));
+    let source = |path: &PathBuf| AdminSource {
         place: path.display().to_string(),
         document: (read(path).map_err(|cause| cause.to_string()))
             .and_then(|text| AdminDocument::parse(&text).map_err(|fault| fault.to_string())),
     };
-    system.into_iter().chain(further.iter().map(PathBuf::as_path)).map(source).collect()
+    system.iter().chain(further).map(source).collect()
 }
 
 fn read(path: &Path) -> io::Result<String> {

@@ -1,9 +1,9 @@
-//! Files and directories that only their owner can open.
+//! Files and directories that only their owner can open. On Windows they have the access list of
+//! the user's profile, under which they lie.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions, Permissions},
+    fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::Path,
 };
 
@@ -11,13 +11,22 @@ use gatepost_proto::{Error, ErrorCode, Result};
 
 /// Makes the directory, or takes other users' access away from it.
 pub fn private_dir(path: &Path) -> Result<()> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
-    made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o700)))
-        .map_err(|cause| unwritable(path, &cause))
+    make_private_dir(path).map_err(|cause| unwritable(path, &cause))
 }
 
-pub fn open_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
+pub(super) fn make_private_dir(path: &Path) -> io::Result<()> {
+    directory_builder().create(path)?;
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    Ok(())
+}
+
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).create(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
 }
 
 /// A crash leaves the old content or the new. A symbolic link stays a link.
@@ -25,14 +34,22 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let directory = target.parent().unwrap_or(&target);
-        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        directory_builder().create(directory)?;
         let mut file = tempfile::NamedTempFile::new_in(directory)?;
         file.write_all(content)?;
         file.as_file().sync_all()?;
         file.persist(&target)?;
-        File::open(directory)?.sync_all()
+        if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
     };
     write().map_err(|cause| unwritable(path, &cause))
+}
+
+fn directory_builder() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    builder.recursive(true);
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
 }
 
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {

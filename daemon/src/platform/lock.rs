@@ -11,7 +11,7 @@ use gatepost_proto::{Error, ErrorCode, Places, Result};
 use super::files;
 
 /// A client that waits for a daemon to stop holds the lock for an instant.
-const ATTEMPTS: u32 = 5;
+const INSTANT: Duration = Duration::from_millis(50);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// The OS releases it when the process ends, however that happens.
@@ -22,11 +22,11 @@ pub struct InstanceLock {
 }
 
 impl InstanceLock {
-    pub async fn take(places: &Places) -> Result<Self> {
+    pub async fn take(places: &Places, patience: Duration) -> Result<Self> {
         let path = places.lock_file();
         let failed = |cause| files::unwritable(&path, &cause);
-        let mut file = files::open_private(&path).map_err(failed)?;
-        for _ in 0..ATTEMPTS {
+        let mut file = files::private_file().write(true).open(&path).map_err(failed)?;
+        for _ in 0..(patience + INSTANT).as_millis() / PAUSE.as_millis() {
             match file.try_lock() {
                 Ok(()) => {
                     let after_crash = file.metadata().map_err(failed)?.len() > 0;

@@ -50,7 +50,10 @@ struct BoundedFile {
 
 impl Write for BoundedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut file = self.open.take().map_or_else(|| files::open_private(&self.path), Ok)?;
+        let mut file = self
+            .open
+            .take()
+            .map_or_else(|| files::private_file().append(true).open(&self.path), Ok)?;
         file.write_all(bytes)?;
         if file.metadata()?.len() < MAX_FILE_BYTES {
             self.open = Some(file);

@@ -1,13 +1,21 @@
-//! What the operating system provides: files, sockets, processes and signals.
+//! What the operating system provides: files, sockets, processes, signals and the desktop.
 
 pub mod admin;
 pub mod config_file;
 pub mod desktop;
-pub mod detach;
 pub mod files;
 pub mod lock;
 pub mod logging;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod os;
 pub mod process;
-pub mod signals;
 pub mod socket;
-mod tree;
+
+pub use os::{detach, manager, signals};
+
+pub enum Signal {
+    Stop,
+    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no such signal"))]
+    Reload,
+}

@@ -1,25 +1,23 @@
 //! Starting a server's process, and ending all that it started.
 
 use std::{
-    env, io,
-    os::fd::{AsFd, OwnedFd},
+    env,
+    ffi::OsString,
+    io,
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
 use gatepost_proto::Secret;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     time::timeout,
 };
-use uuid::Uuid;
 
-use super::tree;
-use crate::domain::Digest;
+use super::os::tree::{InputGauge, NEEDED, Tree, Trees};
 
-/// How long a server gets to leave after its input closes, and again after SIGTERM.
+/// How long a server gets to leave after its input closes, and again after it is told to.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// What any program may need. Whatever else the daemon inherited may be someone's key.
@@ -54,17 +52,11 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
 }
 
-/// Starts processes marked as this daemon's.
-pub struct Spawner {
-    mark: String,
-    groups: PathBuf,
-}
+pub struct Spawner(Trees);
 
 pub struct Process {
     child: Child,
-    group: Pid,
-    mark: String,
-    _record: tree::Record,
+    tree: Tree,
 }
 
 pub struct Streams {
@@ -74,59 +66,56 @@ pub struct Streams {
     pub input: InputGauge,
 }
 
-/// Tells a program that is still starting from one that read its input and says nothing. It keeps
-/// that input open until it is dropped.
-pub struct InputGauge(OwnedFd);
+impl Launch {
+    /// The file that the command names.
+    pub fn locate(&self) -> io::Result<PathBuf> {
+        which::which_in(&self.command, self.search_path(), self.directory())
+            .map_err(|_| io::ErrorKind::NotFound.into())
+    }
 
-impl InputGauge {
-    pub fn has_unread(&self) -> bool {
-        rustix::io::ioctl_fionread(&self.0).is_ok_and(|unread| unread > 0)
+    pub fn search_path(&self) -> Option<OsString> {
+        let own = self.env.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        own.map(|(_, path)| path.expose().into()).or_else(|| env::var_os("PATH"))
+    }
+
+    fn directory(&self) -> PathBuf {
+        let home = || env::home_dir().filter(|home| home.is_dir());
+        self.cwd.clone().or_else(home).unwrap_or_else(|| "/".into())
     }
 }
 
 impl Spawner {
-    /// `home` tells this daemon's processes from those of the user's other daemons.
     pub fn new(home: &Path) -> Self {
-        let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
-        Self {
-            mark: format!("{:.16}.", Digest::of([home.as_os_str().as_encoded_bytes()]).to_string()),
-            groups: home.join("groups.d"),
-        }
+        Self(Trees::new(home))
     }
 
     pub fn end_leftovers(&self) {
-        if tree::kill_recorded(&self.groups) | tree::signal(&self.mark, Signal::KILL) {
-            tracing::info!("ended servers that a killed daemon left running");
-        }
+        self.0.end_leftovers();
     }
 
     pub fn spawn(&self, launch: &Launch) -> io::Result<(Process, Streams)> {
-        let mark = format!("{}{}", self.mark, Uuid::new_v4().simple());
-        let cwd = launch.cwd.clone().or_else(|| env::home_dir().filter(|home| home.is_dir()));
-        let mut child = Command::new(&launch.command)
+        // Windows itself looks only for .exe, and npx is npx.cmd.
+        let program = if cfg!(windows) { launch.locate()? } else { launch.command.clone().into() };
+        let inherited = INHERITED.iter().chain(&NEEDED);
+        let mut command = Command::new(program);
+        command
             .args(launch.args.iter().map(Secret::expose))
             .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
+            .envs(inherited.filter_map(|name| Some((name, env::var_os(name)?))))
             .envs(launch.env.iter().map(|(name, value)| (name, value.expose())))
-            .env(tree::VARIABLE, &mark)
-            .current_dir(cwd.unwrap_or_else(|| "/".into()))
+            .current_dir(launch.directory())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true)
-            .spawn()?;
-        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let (Some(group), Some(stdin), Some(stdout), Some(stderr)) =
-            (group, child.stdin.take(), child.stdout.take(), child.stderr.take())
+            .kill_on_drop(true);
+        let (mut child, tree) = self.0.spawn(&mut command)?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::Error::other("the process has no pipes"));
         };
-        let input = InputGauge(stdin.as_fd().try_clone_to_owned()?);
-        Ok((
-            Process { child, group, mark, _record: tree::Record::new(&self.groups, group) },
-            Streams { stdin, stdout, stderr, input },
-        ))
+        let input = InputGauge::of(&stdin)?;
+        Ok((Process { child, tree }, Streams { stdin, stdout, stderr, input }))
     }
 }
 
@@ -138,20 +127,7 @@ impl Process {
     /// Call this after closing its input. Gives the exit status if it left by itself.
     pub async fn end(mut self) -> Option<ExitStatus> {
         let status = timeout(GRACE, self.child.wait()).await.ok().and_then(io::Result::ok);
-        if self.signal(Signal::TERM).await {
-            let _ = timeout(GRACE, self.child.wait()).await;
-            // Descendants cannot be waited for, so they get a moment of their own.
-            tokio::time::sleep(GRACE / 10).await;
-            self.signal(Signal::KILL).await;
-            let _ = timeout(GRACE, self.child.wait()).await;
-        }
+        self.tree.end(&mut self.child, GRACE).await;
         status
-    }
-
-    async fn signal(&self, signal: Signal) -> bool {
-        let in_group = kill_process_group(self.group, signal).is_ok();
-        let mark = self.mark.clone();
-        tokio::task::spawn_blocking(move || tree::signal(&mark, signal)).await.unwrap_or(true)
-            || in_group
     }
 }

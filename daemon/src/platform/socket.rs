@@ -1,47 +1,36 @@
 //! Local sockets that answer only their owner.
 
 use std::{
-    fs, io,
-    os::unix::fs::PermissionsExt,
+    io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use gatepost_proto::Result;
 use interprocess::local_socket::{
-    GenericFilePath, ListenerOptions,
-    tokio::{Listener, Stream, prelude::*},
+    GenericFilePath,
+    tokio::{Stream, prelude::*},
 };
 
-use super::files;
+use super::{
+    files,
+    manager::Manager,
+    os::socket::{Bound, is_own_user},
+};
 
 /// Time for descriptors to be freed when there are none left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Removes its file when dropped.
 pub struct Socket {
-    listener: Listener,
+    bound: Bound,
     path: PathBuf,
 }
 
 impl Socket {
-    /// The caller holds the instance lock, so a file at `path` is a dead daemon's.
-    pub fn bind(path: &Path) -> Result<Self> {
-        files::private_dir(path.parent().unwrap_or(path))?;
-        let bind = || {
-            let _ = fs::remove_file(path);
-            let name = path.to_fs_name::<GenericFilePath>()?;
-            let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
-            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
-            Ok(Self { listener, path: path.to_owned() })
-        };
-        bind().map_err(|cause| files::unwritable(path, &cause))
-    }
-}
-
-impl Drop for Socket {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+    /// The caller holds the instance lock.
+    pub fn bind(path: &Path, manager: &Manager) -> Result<Self> {
+        let bound = Bound::new(path, manager).map_err(|cause| files::unwritable(path, &cause))?;
+        Ok(Self { bound, path: path.to_owned() })
     }
 }
 
@@ -51,7 +40,7 @@ impl axum::serve::Listener for Socket {
 
     async fn accept(&mut self) -> (Stream, ()) {
         loop {
-            match self.listener.accept().await {
+            match self.bound.listener.accept().await {
                 Ok(stream) if is_own_user(&stream) => return (stream, ()),
                 Ok(_) => {
                     tracing::warn!(socket = %self.path.display(), "refused a connection from another user")
@@ -67,12 +56,6 @@ impl axum::serve::Listener for Socket {
     fn local_addr(&self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn is_own_user(stream: &Stream) -> bool {
-    // interprocess takes a peer whose pid cannot be seen from here, as from a container, for an error.
-    let Stream::UdSocket(stream) = stream;
-    stream.inner().peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
 /// Connects to a server that the owner configured.

@@ -342,10 +342,12 @@ async fn idle_for(mut holds: watch::Receiver<usize>, timeout: Duration) {
 
 /// Resolved, so that two spellings of one project share one process.
 fn real_directory(path: PathBuf) -> Result<PathBuf> {
-    path.canonicalize().ok().filter(|real| path.is_absolute() && real.is_dir()).ok_or_else(|| {
-        Error::invalid(
-            "the workspace is not the absolute path of a directory that the daemon can see",
-            "start the agent in its project",
-        )
-    })
+    dunce::canonicalize(&path).ok().filter(|real| path.is_absolute() && real.is_dir()).ok_or_else(
+        || {
+            Error::invalid(
+                "the workspace is not the absolute path of a directory that the daemon can see",
+                "start the agent in its project",
+            )
+        },
+    )
 }

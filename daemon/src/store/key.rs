@@ -196,6 +196,7 @@ fn fetch_file(path: &Path, new_key: Option<&str>) -> io::Result<Option<Material>
             writeln!(file, "{new_key}")?;
             file.as_file().sync_all()?;
             file.persist(path)?;
+            #[cfg(unix)]
             fs::File::open(directory)?.sync_all()?;
             fs::read(path).map(|read| Some(read.into()))
         }

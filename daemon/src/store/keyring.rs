@@ -13,7 +13,7 @@ pub fn fetch(store_id: &str, new_key: Option<&str>) -> Result<Option<Zeroizing<V
     match (key.get_secret(), new_key) {
         (Ok(found), _) => Ok(Some(found.into())),
         (Err(keyring_core::Error::NoEntry), Some(new_key)) => key
-            .set_password(new_key)
+            .set_secret(new_key.as_bytes())
             .and_then(|()| key.get_secret())
             .map(|read| Some(read.into()))
             .map_err(explain),
@@ -34,7 +34,9 @@ pub fn fetch(store_id: &str, new_key: Option<&str>) -> Result<Option<Zeroizing<V
 fn entry(user: &str) -> keyring_core::Result<Entry> {
     #[cfg(target_os = "macos")]
     let store = apple_native_keyring_store::keychain::Store::new()?;
-    #[cfg(not(target_os = "macos"))]
+    #[cfg(windows)]
+    let store = windows_native_keyring_store::Store::new()?;
+    #[cfg(all(unix, not(target_os = "macos")))]
     let store = zbus_secret_service_keyring_store::Store::new()?;
     store.build(SERVICE, user, None)
 }

@@ -254,7 +254,7 @@ impl Run {
         // An agent can put a link in the place of a directory that it was granted.
         if workspace
             .as_ref()
-            .is_some_and(|path| path.canonicalize().is_ok_and(|real| real != *path))
+            .is_some_and(|path| dunce::canonicalize(path).is_ok_and(|real| real != *path))
         {
             let message = "the workspace has become a link to another directory";
             return Err(Error::new(

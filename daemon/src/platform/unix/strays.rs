@@ -1,5 +1,6 @@
 //! Finding a server's descendants by a variable that they inherit. That reaches those that left
-//! its process group, and those of a daemon that was killed. It needs Linux's `/proc`.
+//! its process group, and those of a daemon that was killed. It needs Linux's `/proc`; elsewhere
+//! there are only the recorded groups.
 
 use std::{
     fs,
@@ -65,9 +66,22 @@ pub fn kill_recorded(directory: &Path) -> bool {
 }
 
 /// What tells a process from a later one with the same id.
+#[cfg(target_os = "linux")]
 fn birth(pid: Pid) -> Option<String> {
     const START_TIME_FIELD: usize = 19;
     let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let started = stat.rsplit_once(") ")?.1.split(' ').nth(START_TIME_FIELD)?;
     Some(fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()? + started)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn birth(pid: Pid) -> Option<String> {
+    let mut ps = std::process::Command::new("/bin/ps");
+    ps.env_clear().env("TZ", "UTC").args([
+        "-o",
+        "lstart=",
+        "-p",
+        &pid.as_raw_nonzero().to_string(),
+    ]);
+    String::from_utf8(ps.output().ok()?.stdout).ok().filter(|started| !started.trim().is_empty())
 }

@@ -3,23 +3,19 @@
 
 use std::{
     env,
-    io::{self, BufRead, BufReader},
-    path,
+    ffi::OsString,
+    io::{self, BufRead, BufReader, Write},
     process::{Command, Stdio},
 };
 
-/// Starts this program again with `flag`, and gives the one line that it reports.
-pub fn relaunch(flag: &str) -> io::Result<String> {
+/// Starts this program again with `flag` and these further variables, and gives the one line that it reports.
+pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<String> {
     // A pipe or lock that the caller's shell left open would stay open for as long as the daemon.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut command = Command::new(env::current_exe()?);
-    for variable in ["GATEPOST_HOME", "GATEPOST_KEY_FILE", "GATEPOST_POLICY"] {
-        if let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) {
-            command.env(variable, path::absolute(value)?);
-        }
-    }
     command
         .arg(flag)
+        .envs(variables)
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -29,6 +25,11 @@ pub fn relaunch(flag: &str) -> io::Result<String> {
         BufReader::new(stdout).read_line(&mut report)?;
     }
     Ok(report)
+}
+
+pub fn report(line: &str) {
+    // Whoever started the daemon may have stopped listening.
+    let _ = writeln!(io::stdout(), "{line}");
 }
 
 pub fn leave_session() {

@@ -1,8 +1,11 @@
 //! A connection to one of the daemon's sockets.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
 use std::{
     io::{self, Read, Write},
-    net::Shutdown,
     path::Path,
     sync::Arc,
     time::Duration,
@@ -18,7 +21,7 @@ impl Socket {
     /// Refuses a listener of another user, who would be told secrets and could invent answers.
     pub fn connect(path: &Path) -> io::Result<Self> {
         let stream = Stream::connect(path.to_fs_name::<GenericFilePath>()?)?;
-        if peer_uid(&stream)? != Some(rustix::process::geteuid().as_raw()) {
+        if !os::is_own_user(&stream)? {
             return Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,
                 "another user is listening on it",
@@ -28,28 +31,13 @@ impl Socket {
     }
 
     pub fn set_patience(&self, patience: Option<Duration>) -> io::Result<()> {
-        self.0.set_recv_timeout(patience)?;
-        self.0.set_send_timeout(patience)
+        os::set_patience(&self.0, patience)
     }
 
     /// Tells the daemon that no more will come, and leaves its answers readable.
     pub fn finish_writing(&self) -> io::Result<()> {
-        let Stream::UdSocket(stream) = &*self.0;
-        stream.inner().shutdown(Shutdown::Write)
+        os::finish_writing(&self.0)
     }
-}
-
-/// interprocess takes a peer in another pid namespace, as the daemon is to a sandbox, for an error.
-#[cfg(target_os = "linux")]
-fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
-    use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-    let Stream::UdSocket(stream) = stream;
-    Ok(Some(getsockopt(stream.inner(), PeerCredentials)?.uid()))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
-    Ok(stream.peer_creds()?.euid())
 }
 
 impl Read for Socket {

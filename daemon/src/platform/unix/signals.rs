@@ -2,10 +2,7 @@ use futures::StreamExt;
 use gatepost_proto::{Error, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-pub enum Signal {
-    Stop,
-    Reload,
-}
+use crate::platform::Signal;
 
 pub struct Signals(signal_hook_tokio::Signals);
 

@@ -1,0 +1,54 @@
+//! Writing a file so that a crash leaves the old content or the new.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+};
+
+use gatepost_proto::{Error, ErrorCode, Result};
+
+/// A link stays a link, and a file keeps its permissions. A new one is for its owner alone.
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || {
+        let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let directory = target.parent().unwrap_or(&target);
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(directory)?;
+        let mut file = tempfile::NamedTempFile::new_in(directory)?;
+        file.write_all(content)?;
+        if let Ok(old) = fs::metadata(&target) {
+            if old.permissions().readonly() {
+                return Err(io::Error::other("it is read-only"));
+            }
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                fchown(&file, Some(old.uid()), Some(old.gid()))?;
+            }
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        file.persist(&target).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|cause| failed("write", path, &cause))
+}
+
+/// Says whether it was there.
+pub fn remove(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true).map_err(|cause| failed("remove", path, &cause)),
+    }
+}
+
+fn failed(verb: &str, path: &Path, cause: &io::Error) -> Error {
+    let message = format!("cannot {verb} {}: {cause}", path.display());
+    Error::new(
+        ErrorCode::InvalidConfig,
+        message,
+        "check that its disk has room and that it is yours to change",
+    )
+}

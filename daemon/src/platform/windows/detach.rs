@@ -1,0 +1,69 @@
+//! Starting the daemon so that nothing ties it to the command that needed it.
+//!
+//! It inherits no handles, or it would hold its caller's pipes open for as long as it runs. The
+//! standard library cannot start a program so, and its report has to come through a file.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    fs,
+    io::{self, Write},
+};
+
+use winsafe::{STARTUPINFO, co};
+
+const REPORT_FILE: &str = "GATEPOST_REPORT_FILE";
+const PAUSE_MS: u32 = 10;
+
+/// Starts this program again with `flag` and these further variables, and gives the one line that it reports.
+pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<String> {
+    let (program, report) = (env::current_exe()?, tempfile::NamedTempFile::new()?.into_temp_path());
+    let further =
+        variables.into_iter().chain([(REPORT_FILE.to_owned(), report.as_os_str().into())]);
+    let all = env::vars_os().chain(further.map(|(name, value)| (name.into(), value)));
+    let all: BTreeMap<String, String> = all
+        .map(|(name, value)| (name.to_string_lossy().to_uppercase(), value.display().to_string()))
+        .collect();
+    let all: Vec<(&str, &str)> = all.iter().map(|(name, value)| (&**name, &**value)).collect();
+
+    let line = format!("\"{}\" {flag}", program.display());
+    let directory = winsafe::GetSystemDirectory().map_err(io::Error::other)?;
+    let start = |flags: co::CREATE| {
+        let flags = flags | co::CREATE::DETACHED_PROCESS | co::CREATE::NEW_PROCESS_GROUP;
+        let startup = &mut STARTUPINFO::default();
+        winsafe::CreateProcess(
+            None,
+            Some(&line),
+            None,
+            None,
+            false,
+            flags,
+            &all,
+            Some(&directory),
+            startup,
+        )
+    };
+    // An agent's job may forbid leaving it.
+    let daemon = start(co::CREATE::BREAKAWAY_FROM_JOB).or_else(|_| start(co::CREATE::NoValue));
+    let daemon = daemon.map_err(io::Error::other)?;
+    loop {
+        let is_running =
+            daemon.hProcess.WaitForSingleObject(Some(PAUSE_MS)) == Ok(co::WAIT::TIMEOUT);
+        let said = fs::read_to_string(&report)?;
+        if said.ends_with('\n') || !is_running {
+            return Ok(said);
+        }
+    }
+}
+
+pub fn report(line: &str) {
+    // Whoever started the daemon may have stopped listening.
+    let _ = match env::var_os(REPORT_FILE) {
+        Some(path) => fs::write(path, format!("{line}\n")),
+        None => writeln!(io::stdout(), "{line}"),
+    };
+}
+
+/// It was started without a console.
+pub fn leave_session() {}
