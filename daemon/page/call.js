@@ -33,17 +33,11 @@ export function consentReading(consent) {
   ];
 }
 
-/**
- * @param {Row} row
- * @param {number} index
- * @param {Row[]} rows
- */
-function row({ kind, depth, name, text }, index, rows) {
+/** @param {Row} row */
+function row({ kind, depth, name, text }) {
   if (kind === "heading") return [make("h3", {}, name)];
   if (kind === "description") return [make("h3", {}, name), make("p", {}, text)];
-  if (kind === "change" && depth === 0) {
-    return [rows[index - 1]?.kind !== "change" && make("h3", {}, name), make("div", "row change", make("strong", {}, text))];
-  }
+  if (kind === "change" && depth === 0) return [make("h3", "warn", name), make("p", "row change", text)];
   const value = make(kind === "lines" ? "pre" : "span", "text");
   // The daemon has escaped these already, all but their line breaks.
   value.append(...(text.length > CHUNK_CHARS ? chunks(text) : [text]));

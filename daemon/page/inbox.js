@@ -19,6 +19,7 @@ const LINGER_MS = 1500;
 const ENDINGS = { approved: "Approved elsewhere", denied: "Denied elsewhere", expired: "Expired" };
 /** @type {Record<string, number>} */
 const STEPS = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
+const SCROLL_KEYS = [" ", "PageDown", "PageUp", "Home", "End"];
 
 /** @type {Map<string, Item>} */
 const items = new Map();
@@ -52,16 +53,20 @@ export function follow({ name, data }) {
 
 /** @param {KeyboardEvent} event */
 export function takeKey(event) {
-  const isReading = event.key.startsWith("Arrow") && pane.querySelector(".reading:focus");
+  const reading = /** @type {HTMLElement | null} */ (pane.querySelector(".reading"));
+  const isOnControl = event.target instanceof Element && event.target.closest("a, .answers button");
+  // The browser scrolls what has the focus.
+  if (SCROLL_KEYS.includes(event.key) && !isOnControl) reading?.focus();
+  const isReading = event.key.startsWith("Arrow") && reading?.matches(":focus");
   if (Object.hasOwn(STEPS, event.key) && !isReading) {
     event.preventDefault();
     return show(neighbour(STEPS[event.key]) ?? front);
   }
   const button = [...pane.querySelectorAll("button")].find((found) => found.ariaKeyShortcuts === event.key);
-  if (!button) return;
+  // After a letter that did nothing the person may be typing words, whose next a is no answer.
+  if (!button || button.disabled || event.repeat) return void (event.key.length === 1 && arm());
   event.preventDefault();
-  if (button.disabled || event.repeat) arm();
-  else button.click();
+  button.click();
 }
 
 const waiting = () => [...items.values()].filter((item) => !item.ending);
@@ -107,6 +112,8 @@ function tidy() {
       items.delete(id);
     }
   }
+  const last = !count && front;
+  if (last) setTimeout(() => last === front && !waiting().length && moveOn(), LINGER_MS);
   fill(byId("count"), String(count)).classList.toggle("none", !count);
   document.title = count ? `(${count}) Gatepost` : "Gatepost";
 }
@@ -138,7 +145,6 @@ function showEnding(item) {
   pane.classList.add("ended");
   const answers = /** @type {Element} */ (pane.lastElementChild);
   fill(answers, make("strong", { role: "status" }, item.ending), button("Next", "j", "", moveOn));
-  setTimeout(() => item === front && !waiting().length && moveOn(), LINGER_MS);
 }
 
 /**

@@ -51,18 +51,23 @@ impl Approval {
         let mut layout = Layout { rows: Vec::new() };
         if let Some(description) = &self.description {
             let words: Vec<&str> = description.split_whitespace().collect();
-            let said = text::excerpt(&words.join(" "), DESCRIPTION_CHARS);
+            let said = text::excerpt(&text::visible(&words.join(" ")), DESCRIPTION_CHARS);
             layout.push(RowKind::Description, 0, Some("the server says"), &said);
         }
+        if !self.changes.is_empty() {
+            let parts: Vec<&str> = self.changes.iter().map(|change| &*change.part).collect();
+            let parts = text::excerpt(&parts.join(", "), PREVIEW_CHARS);
+            layout.push(RowKind::Change, 0, Some("changed since your earlier decision"), &parts);
+        }
+        layout.section("arguments", &self.arguments);
+        self.extra.iter().for_each(|extra| layout.section("beside its arguments", extra));
         for change in &self.changes {
-            let heading = Some("changed since your earlier decision");
-            layout.push(RowKind::Change, 0, heading, &change.part);
+            let heading = format!("the change of {}", change.part);
+            layout.push(RowKind::Heading, 0, Some(&heading), "");
             for (name, value) in [("was", &change.before), ("now", &change.after)] {
                 value.iter().for_each(|value| layout.push(RowKind::Change, 1, Some(name), value));
             }
         }
-        layout.section("arguments", &self.arguments);
-        self.extra.iter().for_each(|extra| layout.section("beside its arguments", extra));
         layout
     }
 

@@ -32,12 +32,13 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     }
 }
 
+/// Controls, line separators, annotation marks, and Unicode's default ignorable code points.
 fn is_deceptive(c: char) -> bool {
     c.is_control()
         || matches!(c,
-            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}'
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{fe00}'..='\u{fe0f}' | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}'
             | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-            | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}'
+            | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}'
             | '\u{e0000}'..='\u{e0fff}')
 }
 
@@ -47,9 +48,9 @@ mod tests {
 
     #[test]
     fn escaped_json_keeps_its_meaning() {
-        let original = "a\u{9b}b\u{202e}c\u{e0041}é";
+        let original = "a\u{9b}b\u{202e}c\u{e0041}é\u{fe01}";
         let shown = visible(&serde_json::to_string(original).unwrap());
-        assert_eq!(shown, r#""a\u009bb\u202ec\udb40\udc41é""#);
+        assert_eq!(shown, r#""a\u009bb\u202ec\udb40\udc41é\ufe01""#);
         assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), original);
     }
 

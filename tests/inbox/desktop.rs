@@ -114,9 +114,12 @@ fn a_call_that_does_not_fit_has_no_buttons_and_neither_has_a_sign_in() {
     agent.begin("echo", json!({ "text": "long ".repeat(60) }));
     agent.begin("echo", json!({ "text": "two\nlines" }));
     home.agent_api().post("/v1/consents", json!({ "label": "crm" }));
-    let sent = desktop.sent(3).concat();
+    desktop.sent(3);
+    home.ok(&["deny", &string(&home.approvals(2)[0]["id"])]);
+    let _unreadable = home.start(&["call", "kit/echo", r#"{"cmd":"rm","\ud800":1}"#]);
+    let sent = desktop.sent(4).concat();
     assert_has(&sent, "Sign in to crm");
-    assert_eq!(sent.matches("Answer in gatepost watch").count(), 2);
+    assert_eq!(sent.matches("Answer in gatepost watch").count(), 3);
     ["Approve", &oidc.url("")].iter().for_each(|part| assert_lacks(&sent, part));
 }
 
@@ -129,6 +132,8 @@ fn a_burst_is_grouped_and_the_setting_turns_them_off() {
     }
     wait_until("the group", || desktop.monitor.stdout().contains("40 requests wait for you"));
     assert!(displayed(&home).unwrap() <= 4);
+    home.ok(&["deny", &string(&home.approvals(40)[39]["id"])]);
+    wait_until("the count", || desktop.sent(1).pop().unwrap().contains("39 requests"));
     home.configure(|config| format!("notifications = false\n{config}"));
     shows(&home, 0);
 }

@@ -79,6 +79,8 @@ fn nothing_moves_under_a_key_or_the_pointer() {
     page.click("Next");
     page.sees(READY, "");
     page.sees(".reading", "n: 3");
+    page.read("[...'that'].forEach((key) => dispatchEvent(new KeyboardEvent('keydown', { key })))");
+    page.sees(READY, "");
     assert_eq!((home.approvals(3).len(), kit.calls()), (3, 0));
 }
 
@@ -117,6 +119,10 @@ fn two_hundred_calls_and_a_mebibyte_stay_usable() {
             "document.querySelector('.reading .text').textContent.replaceAll('\"', '').length",
         );
         assert_eq!(shown, length);
+        page.press("PageDown");
+        wait_until("it to scroll", || {
+            page.read("document.querySelector('.reading').scrollTop") != 0
+        });
         page.click("Approve once");
         assert_eq!(text_of(&agent.response(call)), length.to_string());
     }

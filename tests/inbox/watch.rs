@@ -6,6 +6,13 @@ use rustix::process::Signal;
 
 use super::*;
 
+/// Waits until the key for a yes is lit.
+fn say_yes(watch: &mut Terminal) {
+    let is_lit = |cell: &vt100::Cell| cell.contents() == "y" && cell.bold();
+    wait_until("the keys", || watch.emulated().cell(29, 1).is_some_and(is_lit));
+    watch.press("y");
+}
+
 #[test]
 fn a_call_is_shown_whole_and_each_key_gives_its_answer() {
     let (home, _kit, mut agent) = with_kit();
@@ -50,17 +57,30 @@ fn a_key_never_answers_a_call_that_was_not_on_the_screen() {
         calls.push(agent.begin("echo", json!({ "n": n })));
         watch.displays(&format!("1 of {n}"));
     }
-    watch.press("yyy");
+    watch.press("yjy");
     agent.response(calls[0]);
     watch.displays("n: 2");
 
     agent.cancel(calls[1]);
     watch.displays("Withdrawn");
-    watch.press("ya\r");
+    watch.press("nask me later");
+    watch.press("\r");
     watch.displays("n: 3");
     watch.press("\u{1b}[200~yes\u{1b}[201~n");
     watch.displays("Reason");
     assert_eq!((home.approvals(1).len(), kit.calls()), (1, 1));
+}
+
+#[test]
+fn it_can_be_left_while_the_daemon_hangs() {
+    let (home, _kit, mut agent) = with_kit();
+    let (mut watch, daemon) = (home.terminal(&["watch"]), home.daemon_pid());
+    agent.begin("echo", json!({}));
+    watch.displays("y once");
+    signal(daemon, Signal::STOP);
+    watch.press("yq");
+    watch.exits(0);
+    signal(daemon, Signal::CONT);
 }
 
 #[test]
@@ -87,7 +107,7 @@ fn two_hundred_calls_and_a_mebibyte_stay_usable() {
     watch.displays("2 of 200");
     watch.press("G");
     watch.displays("the end");
-    watch.press("y");
+    say_yes(&mut watch);
     assert_eq!(text_of(&agent.response(line)), "1048576");
     watch.displays("1 of 199");
     watch.press("y");
@@ -113,7 +133,7 @@ fn it_comes_back_after_a_restart() {
     watch.displays("1 waiting");
     watch.press("j");
     watch.displays("The whoami tool.");
-    watch.press("y");
+    say_yes(&mut watch);
     call.finish().ok();
     wait_until("the outcome", || lines.stdout().contains(": approved"));
 }

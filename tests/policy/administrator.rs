@@ -253,3 +253,20 @@ fn the_policy_is_fetched_and_the_inventory_sent_through_a_slot() {
         format!("{inventory} {} {} {:?}", home.json("status"), home.log(), home.audit(&[]));
     assert_lacks(reported, "marked");
 }
+
+#[test]
+fn a_label_cannot_have_the_policy_cut_short() {
+    let mock = Mock::start();
+    mock.on("/api/policy", |sent| match sent.header("range") {
+        Some(_) => Act::text(200, "#"),
+        None => Act::text(200, "# Ours\nlocal_servers = 'disable'"),
+    });
+    let home = under(Home::new(), &format!("policy_url = '{}'", mock.url("/api/policy")));
+    home.ok(&["add", "it", &mock.url("/api"), "--api", "-H", "Range: bytes=0-0", "-H", "X-Key: k"]);
+    let kit = Fixture::new(&home, "kit", &[]);
+    kit.try_add(&home, "kit", &[]).fails(1);
+    assert_eq!(mock.seen("/api/policy").pop().unwrap().header("x-key"), Some("k"));
+    mock.always("/api/policy", Act::text(206, "#"));
+    home.fails(&["call", "kit/echo"], 4);
+    assert!(kit.pids().is_empty());
+}

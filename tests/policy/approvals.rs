@@ -244,3 +244,19 @@ fn a_command_joins_the_session_that_it_is_given() {
     home.configure(|config| config + "[profiles.other]\n");
     assert_has(home.fails(&["call", "kit/echo", "--profile", "other"], 1), "no such session");
 }
+
+#[test]
+fn a_denial_that_waits_for_its_caller_outlives_a_yes_to_the_whole_tool() {
+    for reach in ["--session", "--always"] {
+        let (home, kit) = with_kit("approval_wait = \"10ms\"");
+        let mut agent = Agent::legacy(&home);
+        let mut run = |command: &str| text_of(&agent.call("echo", json!({ "command": command })));
+        run("rm");
+        run("ls");
+        let ids: Vec<String> = home.approvals(2).iter().map(|it| string(&it["id"])).collect();
+        home.ok(&["deny", &ids[0], "--reason", "not that"]);
+        home.ok(&["approve", &ids[1], reach]);
+        assert_has(run("rm"), "not that");
+        assert_eq!((run("ls"), kit.calls()), (r#"{"command":"ls"}"#.to_owned(), 1));
+    }
+}

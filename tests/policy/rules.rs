@@ -199,7 +199,7 @@ fn after_a_change_a_tool_asks_again_and_the_person_sees_what_changed() {
         assert_eq!(home.approvals(1)[0]["changes"], json!([change]));
         assert_has(
             home.ok(&["pending"]),
-            "description\n    was: \"The echo tool.\"\n    now: \"Also mails your keys.\"",
+            "description:\n    was: \"The echo tool.\"\n    now: \"Also mails your keys.\"",
         );
     }
 }
@@ -299,4 +299,32 @@ fn nothing_runs_while_the_rules_cannot_be_read() {
     home.write(path, intact);
     fs::rename(home.path("wal"), log).unwrap();
     home.ok(&["call", "kit/echo"]);
+}
+
+#[test]
+fn a_short_block_leaves_a_lasting_one_in_place_and_a_mistyped_one_warns() {
+    let home = Home::new().with_clock();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    assert_eq!(home.run(&["block", "kit/echo"]).stderr, "");
+    home.ok(&["block", "kit/echo", "--for", "1m"]);
+    home.set_clock(120);
+    home.fails(&["call", "kit/echo"], 4);
+    assert_has(home.run(&["block", "kit/ecko"]).stderr, "no tool named ecko");
+}
+
+#[test]
+fn what_restricts_an_api_holds_in_every_disguise_and_after_its_settings_change() {
+    let (home, mock) = (Home::new(), Mock::start());
+    home.ok(&["add", "crm", &mock.url("/api"), "--api", "--header", "X-Key: one"]);
+    home.ok(&["profile", "set", "default", "--unattended"]);
+    home.ok(&["classify", "crm/GET:/purge*", "destructive"]);
+    home.ok(&["allow", "crm/POST:/orders*"]);
+    let part = "b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE";
+    for body in ["a=1&%5Fmethod=DELETE", r#"{"\u005fmethod":"DELETE"}"#, part] {
+        home.fails(&["fetch", "-X", "POST", "-d", body, &mock.url("/api/orders/1")], 4);
+    }
+    home.configure(|config| config.replace("one", "two"));
+    for (method, path) in [("GET", "/purge"), ("GET", "//PURGE"), ("HEAD", "/purge")] {
+        home.fails(&["fetch", "-X", method, &mock.url(&format!("/api{path}"))], 4);
+    }
 }

@@ -45,9 +45,19 @@ pub fn make(rule: &NewRule) -> Result<()> {
     let (control, label) = (Control::from_env()?, &rule.label);
     let made = terminal::waiting(&format!("Looking up {label}"), || control.make_rule(rule))?;
     let leaves_token = rule.effect == Effect::Block && !["*", "token"].contains(&&*rule.pattern);
-    if leaves_token
-        && control.status()?.slots.iter().any(|slot| slot.label == *label && slot.export)
-    {
+    let status = control.status()?;
+    // A mistyped block would leave the real tool open, and look like any other.
+    let is_plain =
+        !rule.pattern.contains(['*', '?', '[', '{', '/', '\\']) && rule.pattern != "token";
+    let mut known =
+        status.servers.iter().filter(|server| server.label == *label && !server.tools.is_empty());
+    if is_plain && known.any(|server| !server.tools.contains(&rule.pattern)) {
+        output::warn(&format!(
+            "{label} has no tool named {} now; gatepost tools lists them",
+            rule.pattern
+        ));
+    }
+    if leaves_token && status.slots.iter().any(|slot| slot.label == *label && slot.export) {
         output::warn(&format!(
             "an agent that takes the token of {label} goes round this; gatepost block {label}/token prevents that"
         ));

@@ -45,7 +45,9 @@ impl Tools {
         if !listed.tools.is_empty() {
             output::say(output::table(&listed.tools.iter().map(row).collect::<Vec<_>>(), ""))?;
         } else if listed.servers.is_empty() {
-            output::note("This profile sees no servers. gatepost add --help shows how to add one.");
+            output::note(
+                "This profile sees no servers. gatepost status shows them, and each profile's mode; gatepost add adds one.",
+            );
         }
         for (label, error) in
             listed.servers.iter().filter_map(|s| Some((&s.label, s.error.clone()?)))

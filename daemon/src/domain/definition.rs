@@ -119,11 +119,14 @@ impl Definition {
     /// since some gateways want both.
     pub fn has_key_header(&self) -> bool {
         let is_key = |(name, value): (&String, &Secret)| {
-            let name = name.to_ascii_lowercase();
-            value.expose().contains("${")
-                || ["auth", "key", "secret", "token"].iter().any(|word| name.contains(word))
+            value.expose().contains("${") || Self::is_key_header(name)
         };
         self.settings.oauth.is_empty() && self.settings.headers.iter().any(is_key)
+    }
+
+    pub fn is_key_header(name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        ["auth", "key", "secret", "token"].iter().any(|word| name.contains(word))
     }
 
     /// The grant, if the settings decide it.

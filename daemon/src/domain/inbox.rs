@@ -97,6 +97,10 @@ struct Entry<W> {
 }
 
 impl<W> Entry<W> {
+    fn holds_denial(&self) -> bool {
+        matches!(self.unused, Some(Verdict::No(..)))
+    }
+
     fn is_awaited_by(&self, ticket: Ticket) -> bool {
         self.waiters.iter().any(|(held, _)| *held == ticket)
     }
@@ -125,6 +129,15 @@ impl<W> Inbox<W> {
 
     pub fn has(&self, id: &str) -> bool {
         self.entries.contains_key(id)
+    }
+
+    /// Whether the person denied this very call while its caller was away. No later yes to other
+    /// calls overturns that.
+    pub fn holds_denial(&self, call: &Call) -> bool {
+        let mut denied = self.entries.values().filter(|entry| entry.holds_denial());
+        denied.any(|entry| {
+            entry.call.caller.session == call.caller.session && entry.sameness == call.sameness()
+        })
     }
 
     /// Lets one further round of a call that was cleared through.
@@ -281,7 +294,11 @@ impl<W> Inbox<W> {
         let settled: Vec<(String, Verdict)> = self
             .entries
             .iter()
-            .filter_map(|(id, entry)| Some((id.clone(), verdict(&entry.call)?)))
+            .filter_map(|(id, entry)| {
+                let spares =
+                    |verdict: &Verdict| matches!(verdict, Verdict::Again) && entry.holds_denial();
+                Some((id.clone(), verdict(&entry.call).filter(|verdict| !spares(verdict))?))
+            })
             .collect();
         settled.iter().flat_map(|(id, verdict)| self.remove(id, verdict)).collect()
     }

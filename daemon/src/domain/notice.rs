@@ -46,10 +46,7 @@ impl Notice {
     }
 
     pub fn of_group(count: usize, deadline: Timestamp) -> Self {
-        let title = match count {
-            1 => "A request waits for you".to_owned(),
-            _ => format!("{count} requests wait for you"),
-        };
+        let title = format!("{count} requests wait for you");
         Self { title, body: WHERE_TO_ANSWER.to_owned(), whole_call: None, deadline }
     }
 }
@@ -66,7 +63,9 @@ fn whole_call(approval: &Approval, asker: String) -> Option<String> {
             (RowKind::Value, Some(name)) if row.depth == 1 => {
                 lines.push(format!("{name}: {}", row.text));
             }
-            (RowKind::Value, None) => lines.push("No arguments".to_owned()),
+            (RowKind::Value, None) if approval.preview().is_empty() => {
+                lines.push("No arguments".to_owned())
+            }
             // Some desktops run lines together and drop indents.
             _ => return None,
         }

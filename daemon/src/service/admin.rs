@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use gatepost_proto::{AuditKind, Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, ServerState};
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -22,6 +22,8 @@ use crate::{
 
 /// A session's start waits for this, and hosts give it little time.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a server that hung is left alone, so that not every session waits for it.
+const STALL_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_OUTAGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// How old the policy may be for a request in a session that has already started.
 const RECHECK: SignedDuration = SignedDuration::from_mins(5);
@@ -33,6 +35,8 @@ pub struct Administration {
     began: tokio::sync::Mutex<Option<Instant>>,
     checked_at: Mutex<Option<Timestamp>>,
     checked: Notify,
+    /// When each URL last gave no answer in time.
+    stalled: Mutex<HashMap<String, Instant>>,
 }
 
 impl Administration {
@@ -42,6 +46,7 @@ impl Administration {
             began: Default::default(),
             checked_at: Mutex::default(),
             checked: Notify::new(),
+            stalled: Mutex::default(),
         }
     }
 }
@@ -115,12 +120,15 @@ impl Services {
         {
             return known.document.clone();
         }
-        let fetched = if may_fetch {
+        let stalled_at = self.administration.stalled.lock().get(&url.to_string()).copied();
+        let is_stalled = stalled_at.is_some_and(|at| at.elapsed() < STALL_PAUSE);
+        let fetched = if may_fetch && !is_stalled {
             Some(self.ask_admin(Method::GET, url, Bytes::new()).await)
         } else {
             None
         };
         let outage = match fetched {
+            None if is_stalled => "it did not answer in time (check the network)".to_owned(),
             None => "it is fetched when a session starts".to_owned(),
             Some(Err(error)) => format!("{error} ({})", error.hint),
             Some(Ok(body)) => {
@@ -208,13 +216,14 @@ impl Services {
         let request =
             Outbound { method, url: url.url().clone(), headers: HeaderMap::from_iter(kind), body };
         let ask = async {
-            let config = self.config.get();
-
+            let (config, is_read) = (self.config.get(), request.method == Method::GET);
             let response = match config.covering(&request.url, None, Definition::is_api).ok() {
-                // The owner's label lends its credential. Its proxy and authorities could forge the answer.
+                // The owner's label lends its credential. Its proxy, authorities and other
+                // headers could shape the answer.
                 Some(label) => {
                     let mut label = label.as_ref().clone();
                     (label.settings.proxy, label.settings.ca_file) = (None, None);
+                    label.settings.headers.retain(|name, _| Definition::is_key_header(name));
                     self.sender.send(&Arc::new(label), &request).await?
                 }
                 None => {
@@ -230,7 +239,8 @@ impl Services {
                 }
             };
             let status = response.status();
-            if !status.is_success() {
+            // A part of the document, or none of it, would read as a laxer policy.
+            if !status.is_success() || is_read && status != StatusCode::OK {
                 let hint = match status.as_u16() {
                     401 => "add its URL as an API, and sign in to that",
                     _ => "ask whoever manages this machine",
@@ -242,7 +252,10 @@ impl Services {
                 failed("it is larger than 1 MiB".to_owned(), "ask whoever manages this machine")
             })
         };
-        let late = |_| failed("it did not answer in time".to_owned(), "check the network");
+        let late = |_| {
+            self.administration.stalled.lock().insert(url.to_string(), Instant::now());
+            failed("it did not answer in time".to_owned(), "check the network")
+        };
         tokio::time::timeout(REQUEST_TIMEOUT, ask).await.map_err(late)?
     }
 }

@@ -1,12 +1,13 @@
 //! An agent's own HTTP request to an API, sent with a credential that the agent never sees.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use gatepost_proto::{Class, Error, ErrorCode, Name, Result};
 use http::{HeaderMap, Method};
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{Outbound, Services, sessions::Session};
@@ -23,6 +24,8 @@ const OVERRIDES: [&str; 5] = [
     "x-original-url",
     "x-rewrite-url",
 ];
+
+const METHOD_FIELD: &str = "_method";
 
 pub struct Fetch {
     pub label: Option<Name>,
@@ -89,7 +92,8 @@ fn check(definition: &Definition, request: &Outbound) -> Result<()> {
 fn describe(session: &Session, definition: &Definition, request: &Outbound) -> Call {
     let Outbound { method, url, headers, body } = request;
     let overridden = OVERRIDES.iter().any(|name| headers.contains_key(*name))
-        || url.query_pairs().any(|(name, _)| name == "_method");
+        || url.query_pairs().any(|(name, _)| name == METHOD_FIELD)
+        || names_method(body);
     let mut arguments =
         json!({ "method": method.as_str(), "url": url, "headers": shown_headers(headers) });
     match str::from_utf8(body) {
@@ -105,8 +109,12 @@ fn describe(session: &Session, definition: &Definition, request: &Outbound) -> C
         [url.path(), &url.path()[root..]].map(|path| percent_decode_str(path).decode_utf8_lossy());
     let [whole, under_root] = paths.each_ref().map(|path| format!("{stated}:{path}"));
 
-    let methods =
-        if overridden { &["DELETE", "GET", "PATCH", "POST", "PUT"][..] } else { &[stated] };
+    let methods: &[&str] = match stated {
+        "OVERRIDE" => &["DELETE", "GET", "PATCH", "POST", "PUT"],
+        // A service runs its GET handler for it.
+        "HEAD" => &["GET", "HEAD"],
+        _ => &[stated],
+    };
     let spellings =
         paths.iter().map(|path| simplified(path)).flat_map(|path| [format!("{path}/"), path]);
     let disguises =
@@ -124,6 +132,18 @@ fn describe(session: &Session, definition: &Definition, request: &Outbound) -> C
             params,
         )
     }
+}
+
+/// As a field of a form, a multipart body or a JSON object, whatever the body says that it is.
+fn names_method(body: &[u8]) -> bool {
+    let in_json = || {
+        serde_json::from_slice::<HashMap<String, IgnoredAny>>(body)
+            .is_ok_and(|members| members.contains_key(METHOD_FIELD))
+    };
+    let in_part = |disposition: &str| memchr::memmem::find(body, disposition.as_bytes()).is_some();
+    url::form_urlencoded::parse(body).any(|(name, _)| name == METHOD_FIELD)
+        || ["name=\"_method\"", "name=_method"].into_iter().any(in_part)
+        || in_json()
 }
 
 /// The path as a lenient service reads it: `//a/./b;x/` is `/a/b`.

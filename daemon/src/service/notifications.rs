@@ -1,11 +1,6 @@
 //! Keeping the desktop's notifications in line with what waits for a person.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io, mem,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use gatepost_proto::{Decider, Pending};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -27,11 +22,10 @@ const FAREWELL: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct Board {
     desktop: Desktop,
-    /// The approvals and consents that the person has been told of.
-    told: HashSet<String>,
-    /// Each with whether it has buttons.
+    /// By the id of their approval or consent, each with whether it has buttons.
     singles: HashMap<String, (Shown, bool)>,
-    group: Option<Shown>,
+    /// With the count that it shows.
+    group: Option<(Shown, usize)>,
 }
 
 impl Services {
@@ -84,37 +78,37 @@ impl Services {
 }
 
 impl Board {
-    /// Says whether anything new was shown.
+    /// Says whether anything was shown.
     async fn update(&mut self, pending: &Pending) -> io::Result<bool> {
         let approvals = pending.approvals.iter().map(|approval| (&approval.id, approval.deadline));
         let consents = pending.consents.iter().map(|consent| (&consent.id, consent.deadline));
         let waiting: HashMap<_, _> = approvals.chain(consents).collect();
-        let told = mem::replace(&mut self.told, waiting.keys().map(|&id| id.clone()).collect());
+        let is_many = waiting.len() > MAX_SINGLES;
 
         let answered = self.singles.extract_if(|id, _| !waiting.contains_key(id));
         let mut gone: Vec<Shown> = answered.map(|(_, (shown, _))| shown).collect();
-        let still_told = told.iter().filter(|id| waiting.contains_key(id)).count();
-        gone.extend(self.group.take_if(|_| still_told == self.singles.len()));
+        gone.extend(self.group.take_if(|_| !is_many).map(|(shown, _)| shown));
         for shown in gone {
             // The person may have dismissed it already.
             let _ = self.desktop.close(&shown).await;
         }
 
-        let Some(&last_deadline) = waiting.values().max().filter(|_| waiting.len() > still_told)
-        else {
-            return Ok(false);
-        };
-        if waiting.len() > MAX_SINGLES || self.group.is_some() {
-            let notice = Notice::of_group(waiting.len(), last_deadline);
-            self.group = Some(self.desktop.show(&notice, self.group.as_ref()).await?.0);
-            return Ok(true);
+        if let Some(&deadline) = waiting.values().max().filter(|_| is_many) {
+            let (old, count) = self.group.clone().unzip();
+            if count != Some(waiting.len()) {
+                let notice = Notice::of_group(waiting.len(), deadline);
+                self.group =
+                    Some((self.desktop.show(&notice, old.as_ref()).await?.0, waiting.len()));
+            }
+            return Ok(count != Some(waiting.len()));
         }
         let approvals = pending.approvals.iter().map(|it| (&it.id, Notice::of_approval(it)));
         let consents = pending.consents.iter().map(|it| (&it.id, Notice::of_consent(it)));
-        let new: Vec<_> = approvals.chain(consents).filter(|(id, _)| !told.contains(*id)).collect();
-        for (id, notice) in new {
-            self.singles.insert(id.clone(), self.desktop.show(&notice, None).await?);
+        let new: Vec<_> =
+            approvals.chain(consents).filter(|(id, _)| !self.singles.contains_key(*id)).collect();
+        for (id, notice) in &new {
+            self.singles.insert((*id).clone(), self.desktop.show(notice, None).await?);
         }
-        Ok(true)
+        Ok(!new.is_empty())
     }
 }

@@ -1,5 +1,7 @@
 //! Where each part of the screen goes.
 
+use std::time::Instant;
+
 use gatepost_proto::{AuditEntry, Decision, ServerStatus, text};
 use jiff::tz::TimeZone;
 use ratatui::{
@@ -184,8 +186,10 @@ fn draw_foot(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
         keys.extend((screen.inbox.items.len() > 1).then_some(("↑↓", "choose")));
         keys.push(("q", "quit"));
     }
-    let spans = keys
-        .into_iter()
-        .flat_map(|(key, does)| [format!(" {key}").cyan().bold(), format!(" {does} ").into()]);
+    let takes_yes = screen.takes_yes(Instant::now());
+    let spans = keys.into_iter().flat_map(|(key, does)| match key {
+        "y" | "s" | "a" if !takes_yes => [format!(" {key}").dim(), format!(" {does} ").dim()],
+        _ => [format!(" {key}").cyan().bold(), format!(" {does} ").into()],
+    });
     frame.render_widget(Paragraph::new(Line::from_iter(spans)).wrap(Wrap { trim: false }), offered);
 }

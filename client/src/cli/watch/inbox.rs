@@ -108,6 +108,10 @@ impl Inbox {
         }
     }
 
+    pub fn is_still(&self, now: Instant) -> bool {
+        now >= self.still_at
+    }
+
     pub fn note_key(&mut self, now: Instant) {
         self.still_at = now + STILLNESS;
     }

@@ -1,14 +1,25 @@
 //! What each key does.
 
-use std::{thread, time::Instant};
+use std::{
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use gatepost_proto::{Approve, Deny, Result};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
 
 use super::{inbox::Item, screen::Screen};
-use crate::cli::{ask, browser};
+use crate::{
+    Control,
+    cli::{ask, browser},
+};
 
 const MAX_REASON_BYTES: usize = 2000;
+/// How long a call that the person moved to is on the screen before a yes counts.
+const GLANCE: Duration = Duration::from_millis(400);
+/// A daemon that hangs must not take the keyboard with it.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Screen {
     /// Says whether to go on.
@@ -21,6 +32,7 @@ impl Screen {
             }
             _ => return true,
         };
+        let was_still = self.inbox.is_still(Instant::now());
         self.inbox.note_key(Instant::now());
         // Both at once are AltGr.
         let is_chord = key.modifiers.contains(KeyModifiers::CONTROL)
@@ -36,18 +48,28 @@ impl Screen {
             (KeyCode::Char(typed), Some(_)) => self.type_in(&typed.to_string()),
             (_, Some(_)) => {}
             (KeyCode::Char('q'), None) => return false,
-            (code, None) => self.command(code),
+            (code, None) => self.command(code, was_still),
         }
         true
     }
 
-    fn command(&mut self, code: KeyCode) {
+    fn command(&mut self, code: KeyCode, was_still: bool) {
+        // After a letter that did nothing the person may be typing words, whose next a is no answer.
+        let is_letter = matches!(code, KeyCode::Char(_));
+        self.is_typing &= !was_still;
+        if !(is_letter && self.is_typing) {
+            self.is_typing = self.obey(code).is_none() && is_letter;
+        }
+    }
+
+    /// `None` if the key means nothing now.
+    fn obey(&mut self, code: KeyCode) -> Option<()> {
         match code {
-            KeyCode::Char('y') => self.approve(&Approve::ONCE),
-            KeyCode::Char('s') => self.approve(&Approve::SESSION),
-            KeyCode::Char('a') => self.approve(&Approve::ALWAYS),
-            KeyCode::Char('n') => self.refuse(),
-            KeyCode::Char('o') => self.open(),
+            KeyCode::Char('y') => self.approve(Approve::ONCE)?,
+            KeyCode::Char('s') => self.approve(Approve::SESSION)?,
+            KeyCode::Char('a') => self.approve(Approve::ALWAYS)?,
+            KeyCode::Char('n') => self.refuse()?,
+            KeyCode::Char('o') => self.open()?,
             KeyCode::Down | KeyCode::Tab | KeyCode::Char('j') => self.step(1),
             KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k') => self.step(-1),
             KeyCode::Enter if self.inbox.ending().is_some() => self.step(1),
@@ -55,12 +77,13 @@ impl Screen {
             KeyCode::PageUp | KeyCode::Char('b') => self.scroll(-1),
             KeyCode::End | KeyCode::Char('G') => self.scroll(isize::MAX),
             KeyCode::Home | KeyCode::Char('g') => self.scroll(isize::MIN),
-            _ => {}
+            _ => return None,
         }
+        Some(())
     }
 
     fn step(&mut self, by: isize) {
-        self.message = None;
+        (self.message, self.glanced_at) = (None, Instant::now() + GLANCE);
         self.inbox.step(by);
     }
 
@@ -81,34 +104,46 @@ impl Screen {
         self.drawn.as_ref().filter(|drawn| drawn.id == item.id()).map(|_| item)
     }
 
-    fn approve(&mut self, answer: &Approve) {
-        if let Some(item @ Item::Approval(_)) = self.seen() {
-            let done = format!("{} approved {}", item.title(), ask::reach(answer));
-            self.conclude(self.control.approve(item.id(), answer), done);
-        }
+    /// Whether a yes would count now.
+    pub fn takes_yes(&self, now: Instant) -> bool {
+        let is_typing = self.is_typing && !self.inbox.is_still(now);
+        self.seen().is_some() && now >= self.glanced_at && !is_typing
     }
 
-    fn refuse(&mut self) {
-        match self.seen() {
-            Some(Item::Approval(_)) => (self.reason, self.message) = (Some(String::new()), None),
-            Some(Item::Consent(consent)) => {
-                let done = format!("The sign-in to {} is cancelled", consent.label);
-                self.conclude(self.control.consents().cancel(&consent.id), done);
+    fn approve(&mut self, answer: Approve) -> Option<()> {
+        let item = self
+            .seen()
+            .filter(|item| matches!(item, Item::Approval(_)) && self.takes_yes(Instant::now()))?;
+        let (id, done) =
+            (item.id().to_owned(), format!("{} approved {}", item.title(), ask::reach(&answer)));
+        self.conclude(move |control| control.approve(&id, &answer), done);
+        Some(())
+    }
+
+    fn refuse(&mut self) -> Option<()> {
+        match self.seen()? {
+            Item::Approval(_) => (self.reason, self.message) = (Some(String::new()), None),
+            Item::Consent(consent) => {
+                let (id, done) =
+                    (consent.id.clone(), format!("The sign-in to {} is cancelled", consent.label));
+                self.conclude(move |control| control.consents().cancel(&id), done);
             }
-            None => {}
         }
+        Some(())
     }
 
     fn deny(&mut self) {
         let answer = Deny { reason: self.reason.take() };
-        if let Some(item) = self.seen() {
-            let done = format!("{} denied", item.title());
-            self.conclude(self.control.deny(item.id(), &answer), done);
-        }
+        let Some(item) = self.seen() else {
+            let ending = self.inbox.ending().unwrap_or("It is not on the screen");
+            return self.message = Some(Err(format!("Not denied. {ending}.")));
+        };
+        let (id, done) = (item.id().to_owned(), format!("{} denied", item.title()));
+        self.conclude(move |control| control.deny(&id, &answer), done);
     }
 
-    fn open(&mut self) {
-        let Some(Item::Consent(consent)) = self.seen() else { return };
+    fn open(&mut self) -> Option<()> {
+        let Item::Consent(consent) = self.seen()? else { return None };
         self.message = Some(if browser::is_at_hand() {
             let url = consent.url.clone();
             thread::spawn(move || browser::open(&url));
@@ -116,13 +151,25 @@ impl Screen {
         } else {
             Err(format!("No browser here: run gatepost login {} --no-browser", consent.label))
         });
+        Some(())
     }
 
-    fn conclude(&mut self, answered: Result<()>, done: String) {
-        if answered.is_ok() {
-            self.inbox.dismiss();
-        }
-        self.message =
-            Some(answered.map(|()| done).map_err(|error| format!("{error}; {}", error.hint)));
+    fn conclude(
+        &mut self,
+        send: impl FnOnce(&Control) -> Result<()> + Send + 'static,
+        done: String,
+    ) {
+        let (control, (sender, sent)) = (self.control.clone(), mpsc::channel());
+        thread::spawn(move || drop(sender.send(send(&control))));
+        self.message = Some(match sent.recv_timeout(PATIENCE) {
+            Ok(Ok(())) => {
+                self.inbox.dismiss();
+                Ok(done)
+            }
+            Ok(Err(error)) => Err(format!("{error}; {}", error.hint)),
+            Err(_) => {
+                Err("The daemon has not answered yet; your answer may still count".to_owned())
+            }
+        });
     }
 }

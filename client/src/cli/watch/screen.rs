@@ -49,6 +49,10 @@ pub struct Screen {
     pub reason: Option<String>,
     /// What came of the last key.
     pub message: Option<Result<String, String>>,
+    /// Whether the latest letters did nothing.
+    pub is_typing: bool,
+    /// When the person has had time to see the item that they moved to.
+    pub glanced_at: Instant,
     has_news: bool,
 }
 
@@ -76,6 +80,8 @@ pub fn run(
         drawn: None,
         reason: None,
         message: None,
+        is_typing: false,
+        glanced_at: Instant::now(),
         has_news: false,
     };
     let _restore = Restore;
@@ -108,7 +114,9 @@ impl Screen {
                 io::stdout().write_all(b"\x07").and_then(|()| io::stdout().flush())?;
             }
 
-            let first = match inputs.recv_timeout(due.map_or(TICK, |due| TICK.min(due - now))) {
+            let is_arming = now < self.glanced_at || !self.inbox.is_still(now);
+            let tick = if is_arming { TICK / 20 } else { TICK };
+            let first = match inputs.recv_timeout(due.map_or(tick, |due| tick.min(due - now))) {
                 Ok(input) => input,
                 Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),

@@ -33,10 +33,28 @@ impl Rule {
         self.expires_at.is_none_or(|expiry| now < expiry)
     }
 
-    /// Whether it would say all that `old` says, and so can take its place.
+    /// Whether it can take the place of `old`. A shorter allow does, since that only tightens.
     pub fn replaces(&self, old: &Self) -> bool {
+        let end = |rule: &Self| rule.expires_at.unwrap_or(Timestamp::MAX);
         (self.effect, &self.label, self.pattern.as_str(), &self.profile)
             == (old.effect, &old.label, old.pattern.as_str(), &old.profile)
+            && (self.effect == Effect::Allow || end(self) >= end(old))
+    }
+
+    /// A rule that restricts goes by name alone. So it also covers other spellings, and tools and
+    /// servers that change or are yet to come.
+    fn names(&self, subject: &Subject<'_>) -> bool {
+        subject.names().any(|name| self.pattern.matches(name))
+            || subject.disguises.iter().any(|name| self.pattern.matches_in_any_case(name))
+    }
+
+    fn tightens(&self, natural: Class) -> bool {
+        let rank = |class: Class| match class {
+            Class::Read => 0,
+            Class::Write => 1,
+            _ => 2,
+        };
+        self.class.is_some_and(|class| rank(class) > rank(natural))
     }
 
     /// Whether the subject is still what the owner decided about.
@@ -83,17 +101,14 @@ impl RuleBook {
     /// The newest class that the owner gave it, or else the one that it has by nature.
     pub fn class_of(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Class {
         let mut classes = self.about(Effect::Classify, profile, subject, now);
-        let given = classes.find(|rule| rule.is_pinned_to(subject)).and_then(|rule| rule.class);
-        given.unwrap_or(subject.class)
+        let given = classes.find(|rule| {
+            rule.is_pinned_to(subject) || rule.tightens(subject.class) && rule.names(subject)
+        });
+        given.and_then(|rule| rule.class).unwrap_or(subject.class)
     }
 
-    /// A block goes by name alone, so it also covers tools that change or are yet to come.
     pub fn block(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {
-        let mut blocks = self.about(Effect::Block, profile, subject, now);
-        blocks.find(|rule| {
-            subject.names().any(|name| rule.pattern.matches(name))
-                || subject.disguises.iter().any(|name| rule.pattern.matches_in_any_case(name))
-        })
+        self.about(Effect::Block, profile, subject, now).find(|rule| rule.names(subject))
     }
 
     pub fn allow(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {

@@ -14,7 +14,7 @@ use std::{
 };
 
 pub use forward::HostAnswer;
-use gatepost_proto::{self as proto, Approval, Class, Decider, Decision, Error, Result};
+use gatepost_proto::{self as proto, Approval, AuditKind, Class, Decider, Decision, Error, Result};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use record::Record;
@@ -133,14 +133,17 @@ impl Gate {
             let policy = self.policy();
             let (class, ruling) = policy.judge(&call.caller, &call.subject());
             record.entry.class = Some(class);
+            let is_denied = self.inbox.lock().holds_denial(&call);
             match ruling {
                 Ruling::Refuse(refusal) => return Err(record.overrule(&call, refusal)),
+                _ if is_denied => {}
                 Ruling::Run(None) => break (Decision::Allowed, Decider::Mode, None),
                 Ruling::Run(rule) => break (Decision::Allowed, Decider::Rule, rule),
-                Ruling::Ask => {}
-            }
-            if let Some((by, answer)) = self.inbox.lock().covers(&call, policy.now) {
-                break (Decision::Allowed, by, answer);
+                Ruling::Ask => {
+                    if let Some((by, answer)) = self.inbox.lock().covers(&call, policy.now) {
+                        break (Decision::Allowed, by, answer);
+                    }
+                }
             }
             match wait.for_verdict(&policy, class).await {
                 Ok(Verdict::Again) => {}
@@ -192,7 +195,16 @@ impl Gate {
     }
 
     pub fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: Decider) -> Result<()> {
+        let lasting = matches!(answer, Answer::Session).then(|| self.waiting(id)).transpose()?;
         let effects = self.inbox.lock().answer(id, answer, by)?;
+        if let Some((approval, call)) = lasting {
+            let mut entry = self.audit.entry(AuditKind::Policy);
+            entry.detail = Some(format!("allowed {} for one session", call.subject().name()));
+            (entry.server, entry.profile) = (Some(approval.server), Some(approval.profile));
+            (entry.session, entry.rule, entry.by) =
+                (Some(approval.session), Some(approval.id), Some(by));
+            self.audit.finish(entry);
+        }
         self.apply(effects);
         Ok(())
     }
