@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod adopt;
 mod conformance;
 mod daemon;
 mod inbox;

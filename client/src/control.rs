@@ -4,10 +4,11 @@ use std::{
 };
 
 use gatepost_proto::{
-    AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Classes, Deny,
-    Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, NewRule, OpenEndpoint, OpenPage, Page,
-    PastedRedirect, Pending, ProfileSettings, ProfileStatus, Profiles, Result, Review, Rule, Rules,
-    Secret, SecretNames, SecretValue, SlotStatus, Status,
+    AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Checkup, Classes,
+    Deny, Endpoint, Error, Hello, KeyFile, LabelSettings, LoggedOut, Logs, Match, Name, NewRule,
+    OpenEndpoint, OpenPage, Page, PastedRedirect, Pending, ProfileSettings, ProfileStatus,
+    Profiles, Projects, Result, Review, Rule, Rules, Secret, SecretNames, SecretValue, SlotStatus,
+    Status,
 };
 use http::Method;
 
@@ -54,6 +55,20 @@ impl Control {
     /// Also revokes the label's sign-in and forgets its rules.
     pub fn remove(&self, label: &Name) -> Result<LoggedOut> {
         self.0.delete(format!("/v1/labels/{label}"))
+    }
+
+    /// Finds the server that these settings describe, if it has been added.
+    pub fn find_match(&self, settings: &LabelSettings) -> Result<Match> {
+        self.0.post("/v1/matches", settings)
+    }
+
+    pub fn set_projects(&self, label: &Name, projects: &Projects) -> Result<()> {
+        self.0.request(Method::PUT, format!("/v1/labels/{label}/projects")).json(projects)?.answer()
+    }
+
+    /// Tries the store's key, and looks for each label's program or provider.
+    pub fn checkup(&self) -> Result<Checkup> {
+        self.0.request(Method::POST, "/v1/checkup").patient().answer()
     }
 
     pub fn logs(&self, label: &Name) -> Result<Logs> {

@@ -13,10 +13,7 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
         let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let directory = target.parent().unwrap_or(&target);
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(directory)?;
+        make_directory(directory)?;
         let mut file = tempfile::NamedTempFile::new_in(directory)?;
         file.write_all(content)?;
         if let Ok(old) = fs::metadata(&target) {
@@ -34,6 +31,14 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         file.persist(&target).map(drop).map_err(io::Error::from)
     };
     write().map_err(|cause| failed("write", path, &cause))
+}
+
+/// For its owner alone, as are any that it is in and that are missing.
+pub fn make_directory(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
 }
 
 /// Says whether it was there.

@@ -9,6 +9,7 @@
 //! # Ok::<(), gatepost_client::proto::Error>(())
 //! ```
 
+mod adopt;
 mod agent;
 mod bridge;
 mod cli;

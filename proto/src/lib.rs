@@ -7,6 +7,7 @@ mod consent;
 mod endpoint;
 mod error;
 mod event;
+mod finding;
 mod layout;
 mod name;
 mod page;
@@ -27,6 +28,7 @@ pub use consent::{Consent, PastedRedirect, StartConsent};
 pub use endpoint::{Endpoint, OpenEndpoint};
 pub use error::{Error, ErrorBody, ErrorCode, Result};
 pub use event::{Event, Snapshot};
+pub use finding::{Checkup, Finding, Verdict};
 pub use layout::{Layout, Row, RowKind};
 pub use name::Name;
 pub use page::{OpenPage, Page};
@@ -38,7 +40,7 @@ pub use secret::{KeyFile, Secret, SecretNames, SecretValue};
 pub use session::{
     HostCall, HostTool, Mode, NewSession, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
-pub use settings::{AddLabel, Grant, LabelSettings, OAuthSettings, Share};
+pub use settings::{AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Share};
 pub use status::{
     Added, DaemonStatus, Hello, Logs, ServerState, ServerStatus, SlotState, SlotStatus, Status,
     TokenSummary,

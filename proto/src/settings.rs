@@ -18,6 +18,27 @@ pub struct AddLabel {
     pub settings: LabelSettings,
     /// Where a server that is not shared by all is tried out.
     pub workspace: Option<PathBuf>,
+    /// Do not try it out.
+    #[serde(default)]
+    pub unattached: bool,
+}
+
+/// The answer to `POST /v1/matches`, whose body is the settings of a server with their values in clear.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Match {
+    /// The server that runs the same program or reaches the same URL, with the same credentials.
+    pub label: Option<Name>,
+    /// That server's.
+    pub projects: Vec<PathBuf>,
+    /// Whether the URL is the daemon's own endpoint.
+    pub is_gatepost: bool,
+}
+
+/// The body of `PUT /v1/labels/{label}/projects`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Projects {
+    pub projects: Vec<PathBuf>,
 }
 
 /// How to reach a server or an API. Exactly one of `command`, `url` and `socket` is set.
@@ -47,6 +68,9 @@ pub struct LabelSettings {
     /// Whether agents may have the access token. By default they may for an API, not for a server.
     pub export: Option<bool>,
     pub share: Option<Share>,
+    /// It is offered only to sessions that work under one of these directories. To all if empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<PathBuf>,
     pub connect_timeout: Option<Period>,
     pub call_timeout: Option<Period>,
     pub idle_timeout: Option<Period>,
@@ -138,4 +162,10 @@ pub enum Share {
     User,
     Workspace,
     Session,
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -45,6 +45,8 @@ pub struct ServerStatus {
     pub label: Name,
     /// The program or URL, without arguments, query or user info.
     pub target: String,
+    /// Where it is offered. Everywhere if empty.
+    pub projects: Vec<PathBuf>,
     pub state: ServerState,
     /// How many processes or connections it has now. An attached server may have none.
     pub running: usize,
@@ -106,7 +108,7 @@ pub struct TokenSummary {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Added {
     pub label: Name,
-    /// Absent for an API.
+    /// Absent for an API, and for a server that was not tried out.
     pub server: Option<ServerStatus>,
 }
 

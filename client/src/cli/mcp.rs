@@ -1,3 +1,5 @@
+use std::{env, path::PathBuf};
+
 use clap::Args;
 use gatepost_proto::{Mode, Name, NewSession, Result};
 
@@ -15,6 +17,9 @@ pub struct Mcp {
     /// Be stricter than the profile: off, read-only, ask or auto
     #[arg(long, value_parser = word::<Mode>)]
     mode: Option<Mode>,
+    /// The project that the agent works in [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     #[command(flatten)]
     as_agent: AsAgent,
 }
@@ -24,7 +29,17 @@ impl Mcp {
         if terminal::is_attended() {
             output::note("This speaks MCP on stdin and stdout, for an agent. Ctrl-D leaves.");
         }
-        let Self { servers, prefix, mode, as_agent } = self;
-        bridge::run(as_agent.agent()?, NewSession { servers, prefix, mode, ..Default::default() })
+        let Self { servers, prefix, mode, workspace, as_agent } = self;
+        let agent = as_agent.agent()?;
+        // A host with no folder open passes its variable on as it is.
+        if let Some((directory, Err(cause))) =
+            workspace.as_ref().map(|it| (it, env::set_current_dir(it)))
+        {
+            output::warn(&format!(
+                "staying in the current directory: {}: {cause}",
+                directory.display()
+            ));
+        }
+        bridge::run(agent, NewSession { servers, prefix, mode, ..Default::default() })
     }
 }

@@ -7,12 +7,17 @@ mod audit;
 mod browser;
 mod call;
 mod classify;
+mod connect;
 mod daemon;
+mod disconnect;
+mod doctor;
 mod endpoint;
 mod fetch;
+mod import;
 mod login;
 mod logout;
 mod logs;
+mod manual;
 mod mcp;
 mod output;
 mod pending;
@@ -20,6 +25,7 @@ mod profile;
 mod rules;
 mod secret;
 mod session;
+mod setup;
 mod status;
 mod store;
 mod terminal;
@@ -49,6 +55,14 @@ const AFTER_HELP: &str = "Exit codes: 0 done, 1 failed, 2 usage, 3 sign-in neede
 
 #[derive(Subcommand)]
 enum Command {
+    /// Import the servers of every agent found, and connect the agents
+    Setup(setup::Setup),
+    /// Add the servers in an agent's files, which stay as they are
+    Import(import::Import),
+    /// Have an agent reach its servers through Gatepost
+    Connect(connect::Connect),
+    /// Give an agent its own entries back
+    Disconnect(disconnect::Disconnect),
     /// Add an MCP server or an API
     Add(Box<add::Add>),
     /// Remove a server or API, with its sign-in and rules
@@ -107,6 +121,12 @@ enum Command {
     /// Start or stop the daemon, or run it as a service
     #[command(subcommand)]
     Daemon(daemon::Daemon),
+    /// Check the installation, servers, providers and agents, and name each fix
+    Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write the man pages into a directory
+    Man(manual::Man),
 }
 
 /// The whole of the `gatepost` program.
@@ -118,6 +138,10 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Setup(command) => command.run(),
+        Command::Import(command) => command.run(),
+        Command::Connect(command) => command.run(),
+        Command::Disconnect(command) => command.run(),
         Command::Add(command) => command.run(),
         Command::Remove(command) => command.run(),
         Command::Status(command) => command.run(),
@@ -145,6 +169,9 @@ fn run(command: Command) -> Result<()> {
         Command::Logs(command) => command.run(),
         Command::Reload => Control::from_env()?.reload().map(|()| output::note("Reloaded.")),
         Command::Daemon(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Man(command) => command.run(),
     }
 }
 

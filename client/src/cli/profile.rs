@@ -136,7 +136,7 @@ fn labels(text: &str) -> Result<Selection<Name>> {
 }
 
 /// A session's workspace is compared with its links resolved.
-fn resolved(path: &PathBuf) -> Result<PathBuf> {
+pub fn resolved(path: &PathBuf) -> Result<PathBuf> {
     dunce::canonicalize(path).map_err(|cause| {
         Error::invalid(
             format!("cannot use {} as a workspace: {cause}", path.display()),

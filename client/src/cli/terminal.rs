@@ -54,6 +54,12 @@ pub fn confirm(question: &str) -> bool {
     read_line().is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
+/// For an offer that most people want, so an empty line is a yes too.
+pub fn agrees(question: &str) -> bool {
+    prompt(&format!("{question} [Y/n]"));
+    read_line().is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "" | "y" | "yes"))
+}
+
 /// All of stdin, or at a terminal one line that is not echoed.
 pub fn read_secret(what: &str) -> Result<Secret> {
     let mut value = String::new();

@@ -9,9 +9,9 @@ use axum::{
     routing::{delete, get, post, put},
 };
 use gatepost_proto::{
-    AddLabel, Added, Consent, Endpoint, Error, Hello, KeyFile, LoggedOut, Logs, Name, OpenEndpoint,
-    OpenPage, Page, PastedRedirect, Pending, SecretNames, SecretValue, SlotStatus, StartConsent,
-    Status,
+    AddLabel, Added, Checkup, Consent, Endpoint, Error, Hello, KeyFile, LabelSettings, LoggedOut,
+    Logs, Match, Name, OpenEndpoint, OpenPage, Page, PastedRedirect, Pending, Projects,
+    SecretNames, SecretValue, SlotStatus, StartConsent, Status,
 };
 use http::StatusCode;
 
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::service::{Audience, Services};
 
-const CAPABILITIES: [&str; 12] = [
+const CAPABILITIES: [&str; 14] = [
     "status",
     "labels",
     "approvals",
@@ -34,6 +34,8 @@ const CAPABILITIES: [&str; 12] = [
     "store",
     "endpoint",
     "pages",
+    "matches",
+    "checkup",
     "events",
 ];
 
@@ -56,6 +58,9 @@ pub fn router(listeners: Arc<Listeners>) -> Router {
         .route("/v1/labels", post(add))
         .route("/v1/labels/{label}", delete(remove))
         .route("/v1/labels/{label}/logs", get(logs))
+        .route("/v1/labels/{label}/projects", put(set_projects))
+        .route("/v1/matches", post(find_match))
+        .route("/v1/checkup", post(checkup))
         .route("/v1/slots/{label}", delete(logout))
         .route("/v1/slots/{label}/grant", post(run_grant))
         .route("/v1/consents", post(start_consent))
@@ -104,6 +109,25 @@ async fn add(
 
 async fn remove(State(services): Daemon, Segment(label): Segment<Name>) -> Answer<Json<LoggedOut>> {
     to_the_end(async move { services.remove(&label).await }).await.map(Json)
+}
+
+async fn set_projects(
+    State(services): Daemon,
+    Segment(label): Segment<Name>,
+    Document(body): Document<Projects>,
+) -> Answer<StatusCode> {
+    done(services.set_projects(&label, &body.projects).await)
+}
+
+async fn find_match(
+    State(services): Daemon,
+    Document(settings): Document<LabelSettings>,
+) -> Answer<Json<Match>> {
+    Ok(Json(services.find_match(settings).await?))
+}
+
+async fn checkup(State(services): Daemon) -> Json<Checkup> {
+    Json(services.checkup().await)
 }
 
 async fn logs(State(services): Daemon, Segment(label): Segment<Name>) -> Answer<Json<Logs>> {

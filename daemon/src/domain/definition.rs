@@ -1,6 +1,9 @@
 //! A label's settings, once they are known to make sense together.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use gatepost_proto::{
     Error, Grant, LabelSettings, Name, OAuthSettings, Period, Result, Secret, Share,
@@ -153,6 +156,24 @@ impl Definition {
         self.settings.share.unwrap_or_default()
     }
 
+    /// Of its projects, the closest one that holds the workspace.
+    pub fn project_of(&self, workspace: &Path) -> Option<&Path> {
+        let holding =
+            self.settings.projects.iter().filter(|project| workspace.starts_with(project));
+        holding.max_by_key(|project| project.as_os_str().len()).map(PathBuf::as_path)
+    }
+
+    pub fn is_offered_in(&self, workspace: Option<&Path>) -> bool {
+        self.settings.projects.is_empty()
+            || workspace.and_then(|path| self.project_of(path)).is_some()
+    }
+
+    /// Where it works for a session: a project's server is at home in the project's top directory.
+    pub fn place_for<'a>(&'a self, workspace: Option<&'a Path>) -> Option<&'a Path> {
+        let first = self.settings.projects.first().map(PathBuf::as_path);
+        workspace.and_then(|path| self.project_of(path)).or(first).or(workspace)
+    }
+
     pub fn connect_timeout(&self) -> Period {
         self.settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT)
     }
@@ -163,6 +184,11 @@ impl Definition {
 
     pub fn idle_timeout(&self) -> Duration {
         self.settings.idle_timeout.unwrap_or(IDLE_TIMEOUT).get()
+    }
+
+    /// The settings that may name a secret.
+    pub fn templates(&self) -> impl Iterator<Item = &str> {
+        templates(&self.settings)
     }
 
     pub fn uses_secret(&self, name: &Name) -> bool {
@@ -219,6 +245,7 @@ fn check_fit(target: &Target, settings: &LabelSettings) -> Result<()> {
         ("proxy", settings.proxy.is_some(), web, "a URL"),
         ("export", settings.export.is_some(), web, "a URL"),
         ("oauth", !settings.oauth.is_empty(), web && !fixed, "a URL with no static credential"),
+        ("projects", !settings.projects.is_empty(), server, "a server"),
         ("share", settings.share.is_some(), server, "a server"),
     ]
     .into_iter()
@@ -231,7 +258,6 @@ fn check_fit(target: &Target, settings: &LabelSettings) -> Result<()> {
     }
 }
 
-/// The settings that may name a secret.
 fn templates(settings: &LabelSettings) -> impl Iterator<Item = &str> {
     let oauth = &settings.oauth;
     let single = [
@@ -254,12 +280,15 @@ fn check_values(settings: &LabelSettings) -> Result<()> {
     if settings.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
         return Err(Error::invalid("a name in env is empty or holds =", "write it as NAME=VALUE"));
     }
-    for (key, path) in [
-        ("cwd", &settings.cwd),
-        ("ca_file", &settings.ca_file),
-        ("client_certificate_file", &settings.client_certificate_file),
-    ] {
-        if path.as_ref().is_some_and(|path| !path.is_absolute()) {
+    let paths = [
+        ("cwd", settings.cwd.as_ref()),
+        ("ca_file", settings.ca_file.as_ref()),
+        ("client_certificate_file", settings.client_certificate_file.as_ref()),
+    ];
+    for (key, path) in
+        paths.into_iter().chain(settings.projects.iter().map(|path| ("a project", Some(path))))
+    {
+        if path.is_some_and(|path| !path.is_absolute()) {
             return Err(Error::invalid(
                 format!("{key} is not an absolute path"),
                 "give the whole path, without ~",

@@ -1,5 +1,7 @@
 //! How commands edit the text of `config.toml` without losing comments.
 
+use std::path::PathBuf;
+
 use gatepost_proto::{Error, Name, ProfileSettings, Result};
 use toml_edit::{DocumentMut, Item, Table, Value};
 
@@ -14,6 +16,16 @@ pub fn insert_label(document: &mut DocumentMut, definition: &Definition) -> Resu
     }
     insert(document, section(definition.is_api()), &definition.label, entry);
     Ok(())
+}
+
+pub fn set_projects(document: &mut DocumentMut, label: &Name, projects: &[PathBuf]) {
+    let servers = document.get_mut(section(false)).and_then(|servers| servers.get_mut(&**label));
+    let Some(server) = servers.and_then(Item::as_table_like_mut) else { return };
+    let listed = projects.iter().map(|project| project.to_string_lossy().into_owned());
+    match projects {
+        [] => server.remove("projects"),
+        _ => server.insert("projects", Value::from_iter(listed).into()),
+    };
 }
 
 /// No profile goes on naming it, since a later label of that name is something else.

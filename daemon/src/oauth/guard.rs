@@ -108,6 +108,12 @@ impl Reach {
         Ok(client.request(method, url).timeout(REQUEST_TIMEOUT))
     }
 
+    /// Whether anything speaks HTTP there, whatever it says.
+    pub async fn answers(&self, url: &Url) -> bool {
+        let Ok(request) = self.request(Method::HEAD, url) else { return false };
+        request.send().await.is_ok()
+    }
+
     fn is_guarded(&self, url: &Url) -> bool {
         self.public_root && !self.trusted.contains(&url.origin())
     }

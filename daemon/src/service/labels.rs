@@ -32,7 +32,7 @@ impl Services {
         .await?;
         drop(editing);
         tracing::info!(%label, target = definition.shown_target(), "added");
-        if definition.is_api() {
+        if definition.is_api() || request.unattached {
             return Ok(Added { label, server: None });
         }
         // The status carries the failure, or what the administrator has against it.
@@ -64,6 +64,13 @@ impl Services {
         self.rules.forget(|rule| rule.label == *label).await?;
         tracing::info!(%label, "removed");
         Ok(logged_out)
+    }
+
+    pub async fn set_projects(&self, label: &Name, projects: &[PathBuf]) -> Result<()> {
+        self.edit(|config, document| {
+            config.server(label).map(|_| edits::set_projects(document, label, projects))
+        })
+        .await
     }
 
     pub async fn reload(&self) -> Result<()> {

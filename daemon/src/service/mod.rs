@@ -3,12 +3,14 @@
 mod admin;
 mod audit;
 mod changes;
+mod checkup;
 mod configuration;
 mod endpoint;
 mod fetch;
 mod gate;
 mod hosts;
 mod labels;
+mod matches;
 mod notifications;
 mod profiles;
 mod relay;
@@ -63,6 +65,7 @@ pub struct Services {
     administration: Administration,
     changes: Changes,
     net: Arc<Net>,
+    secrets: Secrets,
     sender: Arc<Sender>,
     endpoint_digests: endpoint::Digests,
     /// Held while a label is added or removed, which takes several steps.
@@ -88,7 +91,7 @@ impl Services {
         let sender = Arc::new(Sender::new(net.clone(), slots.clone(), secrets.clone()));
         let tools = servers::Tools {
             store: store.clone(),
-            secrets,
+            secrets: secrets.clone(),
             sender: sender.clone(),
             spawner,
             factories,
@@ -117,6 +120,7 @@ impl Services {
             stop: CancellationToken::new(),
             changes,
             net,
+            secrets,
             sender,
             endpoint_digests: Default::default(),
             editing: Default::default(),

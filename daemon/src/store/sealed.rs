@@ -108,6 +108,12 @@ impl Store {
         read.map(drop)
     }
 
+    pub async fn holds_sealed(&self) -> Result<bool> {
+        self.database
+            .run(|db| db.query_row("SELECT EXISTS (SELECT 1 FROM sealed)", [], |row| row.get(0)))
+            .await
+    }
+
     pub async fn secret_names(&self) -> Result<Vec<String>> {
         Ok(self.bindings("secret").await?.into_iter().map(|(name, _)| name).collect())
     }

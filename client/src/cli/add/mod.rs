@@ -12,7 +12,7 @@ use gatepost_proto::{
     SlotState,
 };
 
-use super::{login::Login, output, store, terminal, word};
+use super::{login::Login, output, profile, store, terminal, word};
 use crate::{Control, agent::workspace};
 
 #[derive(Args)]
@@ -32,6 +32,9 @@ pub struct Add {
     /// Who shares one process: user (the default), workspace or session
     #[arg(long, value_parser = word::<Share>)]
     share: Option<Share>,
+    /// Offer it only to agents that work under this directory; may be repeated
+    #[arg(long = "project", value_name = "DIR")]
+    projects: Vec<path::PathBuf>,
     /// A variable for the program; the value may be '${secret:NAME}'
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<String>,
@@ -61,7 +64,13 @@ const EXAMPLES: &str = "Examples:
 impl Add {
     pub fn run(self) -> Result<()> {
         let (label, api, control) = (self.label.clone(), self.api, Control::from_env()?);
-        let request = AddLabel { label, api, settings: self.settings()?, workspace: workspace() };
+        let request = AddLabel {
+            label,
+            api,
+            settings: self.settings()?,
+            workspace: workspace(),
+            unattached: false,
+        };
         let label = &request.label;
         let added = terminal::waiting(&format!("Attaching {label}"), || control.add(&request))?;
         let Some(mut server) = added.server else {
@@ -108,6 +117,7 @@ impl Add {
         }
         settings.cwd = self.cwd.as_deref().map(absolute).transpose()?.or(settings.cwd);
         settings.share = self.share;
+        settings.projects = self.projects.iter().map(profile::resolved).collect::<Result<_>>()?;
         settings.connect_timeout = self.connect_timeout;
         settings.call_timeout = self.call_timeout;
         settings.idle_timeout = self.idle_timeout;

@@ -132,7 +132,9 @@ impl Config {
             format!("{label} is not available to profile {name}")
         } else if !caller.limits.servers.admits(|seen| seen == label) {
             format!("{label} is not available to this session")
-        } else if !profile.may_use(definition, caller.workspace.as_deref()) {
+        } else if !definition.is_offered_in(caller.workspace.as_deref()) {
+            format!("{label} is offered only in its project, and this session works elsewhere")
+        } else if !profile.may_use(definition, definition.place_for(caller.workspace.as_deref())) {
             format!(
                 "{label} runs in a workspace, and this session has none that profile {name} was granted"
             )

@@ -330,6 +330,7 @@ impl Instance {
         ServerStatus {
             label: self.label.clone(),
             target: state.definition.shown_target(),
+            projects: state.definition.settings.projects.clone(),
             state: server_state,
             running: matches!(state.phase, Phase::Running(_)).into(),
             tools: state

@@ -9,7 +9,7 @@ mod views;
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
 
@@ -115,7 +115,9 @@ impl Servers {
         session: &Arc<Session>,
     ) -> Result<Arc<Instance>> {
         self.config.get().admin.check(definition)?;
-        let (label, workspace) = (&definition.label, &session.options.workspace);
+        let label = &definition.label;
+        let workspace =
+            definition.place_for(session.options.workspace.as_deref()).map(Path::to_owned);
         let scope = match definition.share() {
             Share::Workspace => Scope::Workspace(workspace.clone()),
             Share::Session => Scope::Session(session.id.clone()),
@@ -144,7 +146,7 @@ impl Servers {
             );
         }
         let owner = matches!(scope, Scope::Session(_)).then(|| Arc::downgrade(session));
-        let workspace = workspace.clone().filter(|_| scope != Scope::User);
+        let workspace = workspace.filter(|_| scope != Scope::User);
         let instance = Instance::new(
             self.context.clone(),
             definition.clone(),
@@ -215,6 +217,7 @@ impl Servers {
         let idle = || ServerStatus {
             label: definition.label.clone(),
             target: definition.shown_target(),
+            projects: definition.settings.projects.clone(),
             state: ServerState::Idle,
             running: 0,
             tools: Vec::new(),

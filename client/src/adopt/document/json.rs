@@ -1,0 +1,150 @@
+//! JSON with comments and trailing commas.
+
+use std::collections::HashSet;
+
+use gatepost_proto::text;
+use jsonc_parser::{
+    CollectOptions, ParseOptions, ast,
+    cst::{CstInputValue, CstNode, CstObject, CstRootNode},
+    errors::ParseError,
+};
+use serde_json::Value;
+
+use super::{At, Fault, below};
+
+/// What editors accept. Anything looser could mean something else to the agent.
+const DIALECT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+pub struct Json {
+    root: CstRootNode,
+    repetitions: Vec<(At, Fault)>,
+}
+
+impl Json {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let broken = |error: ParseError| Fault {
+            line: error.line_display(),
+            cause: format!("this is not valid JSON ({})", error.kind()),
+        };
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &DIALECT);
+        let mut repetitions = Vec::new();
+        match &parsed.map_err(broken)?.value {
+            Some(ast::Value::Object(top)) => find_repetitions(text, top, &[], &mut repetitions),
+            Some(_) => return Err(Fault::at_offset(text, 0, "the file is not one object in { }")),
+            None => {}
+        }
+        Ok(Self { root: CstRootNode::parse(text, &DIALECT).map_err(broken)?, repetitions })
+    }
+
+    pub fn repetition(&self, at: &[String]) -> Option<&Fault> {
+        let mut all = self.repetitions.iter();
+        all.find(|(key, _)| key.starts_with(at) || at.starts_with(key)).map(|(_, fault)| fault)
+    }
+
+    pub fn get(&self, at: &[String]) -> Value {
+        self.node(at).and_then(|node| node.to_serde_value()).unwrap_or_default()
+    }
+
+    pub fn keys(&self, at: &[String]) -> Vec<String> {
+        let object = self.node(at).and_then(|node| node.as_object());
+        let properties = object.map(|object| object.properties()).unwrap_or_default();
+        properties.iter().filter_map(|property| property.decoded_name()).collect()
+    }
+
+    pub fn set(&self, at: &[String], value: &Value) -> Option<()> {
+        let (parent, key) = self.make_parent(at)?;
+        match parent.get(key) {
+            Some(property) => property.set_value(input(value)),
+            None => drop(parent.append(key, input(value))),
+        }
+        Some(())
+    }
+
+    pub fn remove(&self, at: &[String]) -> Option<()> {
+        let (key, parent) = at.split_last()?;
+        self.node(parent)?.as_object()?.get(key).map(|property| property.remove())
+    }
+
+    pub fn push(&self, at: &[String], value: &Value) -> Option<()> {
+        let (parent, key) = self.make_parent(at)?;
+        let list = parent.array_value_or_create(key)?;
+        list.ensure_multiline();
+        list.append(input(value));
+        Some(())
+    }
+
+    pub fn pull(&self, at: &[String], value: &Value) -> Option<()> {
+        let mut elements = self.node(at)?.as_array()?.elements().into_iter();
+        elements
+            .rfind(|element| element.to_serde_value().as_ref() == Some(value))
+            .map(CstNode::remove)
+    }
+
+    pub fn copy(&mut self, at: &[String], other: &Self) -> Option<()> {
+        // The tree takes no subtree from another, but a string's raw text can be anything.
+        self.set(at, &Value::from(""))?;
+        self.node(at)?.as_string_lit()?.set_raw_value(other.node(at)?.to_string());
+        self.root = CstRootNode::parse(&self.text(), &DIALECT).ok()?;
+        Some(())
+    }
+
+    pub fn text(&self) -> String {
+        self.root.to_string()
+    }
+
+    fn node(&self, at: &[String]) -> Option<CstNode> {
+        at.iter().try_fold(self.root.value()?, |node, key| node.as_object()?.get(key)?.value())
+    }
+
+    fn make_parent<'a>(&self, at: &'a [String]) -> Option<(CstObject, &'a str)> {
+        let (key, parents) = at.split_last()?;
+        let mut object = self.root.object_value_or_create()?;
+        for parent in parents {
+            object = object.object_value_or_create(parent)?;
+        }
+        Some((object, key))
+    }
+}
+
+fn find_repetitions(
+    source: &str,
+    object: &ast::Object,
+    at: &[String],
+    found: &mut Vec<(At, Fault)>,
+) {
+    let mut seen = HashSet::new();
+    for property in &object.properties {
+        let key = property.name.as_str();
+        if !seen.insert(key) {
+            let cause = format!("\"{}\" appears twice", text::excerpt(key, 64));
+            found.push((below(at, key), Fault::at_offset(source, property.range.start, cause)));
+        }
+        if let ast::Value::Object(inner) = &property.value {
+            find_repetitions(source, inner, &below(at, key), found);
+        }
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(truth) => CstInputValue::Bool(*truth),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(list) => CstInputValue::Array(list.iter().map(input).collect()),
+        Value::Object(table) => {
+            CstInputValue::Object(table.iter().map(|(key, it)| (key.clone(), input(it))).collect())
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! An agent's settings file, read as values and edited without losing its comments or order.
+
+mod json;
+mod toml;
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use gatepost_proto::{Error, ErrorCode, Result};
+use serde_json::Value;
+
+use self::{json::Json, toml::Toml};
+
+/// Claude Code keeps its history in the same file as its servers.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The keys that lead from the top of a document to a value.
+pub type At = Vec<String>;
+
+pub fn at(keys: &[&str]) -> At {
+    keys.iter().map(|&key| key.to_owned()).collect()
+}
+
+pub fn below(at: &[String], key: &str) -> At {
+    at.iter().cloned().chain([key.to_owned()]).collect()
+}
+
+pub struct Document {
+    pub path: PathBuf,
+    /// What it was read from. Nothing for a file that does not exist.
+    pub original: Option<Vec<u8>>,
+    has_bom: bool,
+    tree: Tree,
+}
+
+enum Tree {
+    Json(Json),
+    Toml(Toml),
+}
+
+/// What is wrong with a text. It never quotes the text, which may hold keys.
+struct Fault {
+    line: usize,
+    cause: String,
+}
+
+impl Fault {
+    fn at_offset(text: &str, offset: usize, cause: impl Into<String>) -> Self {
+        let breaks = text.bytes().take(offset).filter(|&byte| byte == b'\n');
+        Self { line: breaks.count() + 1, cause: cause.into() }
+    }
+
+    fn in_file(&self, path: &Path) -> Error {
+        let message = format!("{}, line {}: {}", path.display(), self.line, self.cause);
+        Error::new(ErrorCode::InvalidConfig, message, "mend that line, then run this again")
+    }
+}
+
+impl Document {
+    /// A file that is missing or empty is a document with nothing in it.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::parse(path, read(path)?)
+    }
+
+    pub fn parse(path: &Path, original: Option<Vec<u8>>) -> Result<Self> {
+        let bytes = original.as_deref().unwrap_or_default();
+        let text = decode(path, bytes)?;
+        let is_toml = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
+        let tree = match is_toml {
+            true => Toml::parse(&text).map(Tree::Toml),
+            false => Json::parse(&text).map(Tree::Json),
+        };
+        let tree = tree.map_err(|fault| fault.in_file(path))?;
+        let has_bom = bytes.starts_with("\u{feff}".as_bytes());
+        Ok(Self { path: path.to_owned(), original, has_bom, tree })
+    }
+
+    pub fn is_toml(&self) -> bool {
+        matches!(self.tree, Tree::Toml(_))
+    }
+
+    /// Null where there is nothing.
+    pub fn get(&self, at: &[String]) -> Value {
+        match &self.tree {
+            Tree::Json(json) => json.get(at),
+            Tree::Toml(toml) => toml.get(at),
+        }
+    }
+
+    /// The keys of a table, in the file's order.
+    pub fn keys(&self, at: &[String]) -> Vec<String> {
+        match &self.tree {
+            Tree::Json(json) => json.keys(at),
+            Tree::Toml(toml) => toml.keys(at),
+        }
+    }
+
+    /// Agents differ in which of two equal keys they take, so a value with one is ambiguous.
+    pub fn check_unambiguous(&self, at: &[String]) -> Result<()> {
+        let Tree::Json(json) = &self.tree else { return Ok(()) };
+        json.repetition(at).map_or(Ok(()), |fault| Err(fault.in_file(&self.path)))
+    }
+
+    pub fn set(&mut self, at: &[String], value: &Value) -> Result<()> {
+        let done = match &mut self.tree {
+            Tree::Json(json) => json.set(at, value),
+            Tree::Toml(toml) => toml.set(at, value),
+        };
+        done.ok_or_else(|| self.misshapen(at))
+    }
+
+    pub fn remove(&mut self, at: &[String]) {
+        match &mut self.tree {
+            Tree::Json(json) => json.remove(at),
+            Tree::Toml(toml) => toml.remove(at),
+        };
+    }
+
+    /// Adds to a list. Only JSON files have lists that Gatepost adds to.
+    pub fn push(&mut self, at: &[String], value: &Value) -> Result<()> {
+        let Tree::Json(json) = &self.tree else { return Err(self.misshapen(at)) };
+        json.push(at, value).ok_or_else(|| self.misshapen(at))
+    }
+
+    pub fn pull(&mut self, at: &[String], value: &Value) {
+        if let Tree::Json(json) = &self.tree {
+            json.pull(at, value);
+        }
+    }
+
+    /// Makes a value what it is in `other`, comments included, or removes it if it is not there.
+    pub fn copy(&mut self, at: &[String], other: &Self) -> Result<()> {
+        if other.get(at).is_null() {
+            self.remove(at);
+            return Ok(());
+        }
+        let done = match (&mut self.tree, &other.tree) {
+            (Tree::Json(json), Tree::Json(other)) => json.copy(at, other),
+            (Tree::Toml(toml), Tree::Toml(other)) => toml.copy(at, other),
+            _ => None,
+        };
+        done.ok_or_else(|| self.misshapen(at))
+    }
+
+    /// Always UTF-8, which every agent reads.
+    pub fn bytes(&self) -> Vec<u8> {
+        let text = match &self.tree {
+            Tree::Json(json) => json.text(),
+            Tree::Toml(toml) => toml.text(),
+        };
+        [if self.has_bom { "\u{feff}" } else { "" }, &text].concat().into_bytes()
+    }
+
+    fn misshapen(&self, at: &[String]) -> Error {
+        let message = format!("{}: there is no place for {}", self.path.display(), at.join("."));
+        let hint = "check the type of each of those keys, then run this again";
+        Error::new(ErrorCode::InvalidConfig, message, hint)
+    }
+}
+
+/// Nothing if the file is missing.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let read = || {
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() || metadata.len() > MAX_BYTES {
+            return Err(io::Error::other("it is not a regular file of at most 64 MiB"));
+        }
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    match read() {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).map_err(|cause| {
+            let message = format!("cannot read {}: {cause}", path.display());
+            Error::new(ErrorCode::InvalidConfig, message, "check the path and its permissions")
+        }),
+    }
+}
+
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !is_malformed {
+        return Ok(text.into_owned());
+    }
+    let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+    let mut error = Fault::at_offset(&text, offset, "this is not UTF-8 text").in_file(path);
+    error.hint = "save the file as UTF-8, then run this again".to_owned();
+    Err(error)
+}

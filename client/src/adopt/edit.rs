@@ -1,0 +1,110 @@
+//! One change to an agent's file, and its reverse. The ledger keeps these, so none holds a key.
+
+use std::path::PathBuf;
+
+use gatepost_proto::Result;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    document::{At, Document, below},
+    entry::{TRANSPORT_KEYS, gatepost_command},
+};
+
+/// By file, in the order in which the files are written.
+pub type Edits = Vec<(PathBuf, Edit)>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "edit", rename_all = "snake_case")]
+pub enum Edit {
+    /// Makes an entry reach its server by these settings. The agent's own settings in it stay.
+    Entry {
+        at: At,
+        with: IndexMap<String, Value>,
+    },
+    Set {
+        at: At,
+        value: Value,
+    },
+    Push {
+        at: At,
+        value: Value,
+    },
+    /// A file that is all Gatepost's.
+    File {
+        text: String,
+    },
+}
+
+impl Edit {
+    pub fn is_needed(&self, document: &Document) -> bool {
+        match self {
+            Self::Set { at, value } => document.get(at) != *value,
+            Self::Push { at, value } => {
+                !document.get(at).as_array().is_some_and(|list| list.contains(value))
+            }
+            Self::Entry { .. } | Self::File { .. } => true,
+        }
+    }
+
+    pub fn apply(&self, document: &mut Document) -> Result<()> {
+        match self {
+            Self::Entry { at, with } => {
+                with.iter().try_for_each(|(key, value)| document.set(&below(at, key), value))?;
+                let others = TRANSPORT_KEYS.iter().filter(|key| !with.contains_key(**key));
+                others.for_each(|key| document.remove(&below(at, key)));
+                Ok(())
+            }
+            Self::Set { at, value } => {
+                document.check_unambiguous(at).and_then(|()| document.set(at, value))
+            }
+            Self::Push { at, value } => {
+                document.check_unambiguous(at).and_then(|()| document.push(at, value))
+            }
+            Self::File { .. } => Ok(()),
+        }
+    }
+
+    /// What the person has changed since stays as they have it. Says whether nothing of `before` is lost.
+    pub fn revert(&self, document: &mut Document, before: &Document) -> Result<bool> {
+        let at = match self {
+            Self::Entry { at, .. } if gatepost_command(&document.get(at)).is_none() => {
+                return Ok(before.get(at).is_null() || before.get(at) == document.get(at));
+            }
+            Self::Entry { at, .. } => restore_entry(at, document, before).map(|()| at)?,
+            Self::Set { at, value } if document.get(at) == *value => {
+                document.copy(at, before).map(|()| at)?
+            }
+            Self::Push { at, value } => {
+                document.pull(at, value);
+                at
+            }
+            Self::Set { .. } | Self::File { .. } => return Ok(true),
+        };
+        for length in (1..=at.len()).rev() {
+            let holder = document.get(&at[..length]);
+            let is_empty = holder.as_array().is_some_and(Vec::is_empty)
+                || holder.as_object().is_some_and(|it| it.is_empty());
+            if is_empty && before.get(&at[..length]).is_null() {
+                document.remove(&at[..length]);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn restore_entry(at: &[String], document: &mut Document, before: &Document) -> Result<()> {
+    let now = Document::parse(&document.path, Some(document.bytes()))?;
+    document.copy(at, before)?;
+    if before.get(at).is_null() {
+        return Ok(());
+    }
+    let own_keys = [now.keys(at), before.keys(at)]
+        .concat()
+        .into_iter()
+        .filter(|key| !TRANSPORT_KEYS.contains(&&**key));
+    let mut edited =
+        own_keys.map(|key| below(at, &key)).filter(|key| now.get(key) != before.get(key));
+    edited.try_for_each(|key| document.copy(&key, &now))
+}

@@ -1,0 +1,242 @@
+//! A label's settings before it has a name, with the values that belong in the store kept apart.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{self, Path, PathBuf},
+};
+
+use gatepost_proto::{LabelSettings, Secret};
+
+use super::{
+    Context, Entry, Reason, Syntax, env_file, keys, sharing,
+    variables::{Filler, Piece},
+    written::Written,
+};
+
+type Setting = Vec<Piece>;
+
+#[derive(Clone, Default)]
+pub struct Draft {
+    /// All but the settings below.
+    pub base: LabelSettings,
+    args: Vec<Setting>,
+    env: BTreeMap<String, Setting>,
+    headers: BTreeMap<String, Setting>,
+    client_secret: Option<Setting>,
+    /// Why it is not shared by all.
+    pub share_reason: Option<&'static str>,
+}
+
+/// A value that can go into the store.
+pub struct Held<'a> {
+    pub name: &'a str,
+    pub value: &'a Secret,
+    /// Otherwise it is a variable.
+    pub was_in_clear: bool,
+}
+
+impl Draft {
+    pub fn new(entry: &Entry, written: Written, context: &Context) -> Result<Self, Reason> {
+        let syntax = if written.was_wrapped { Syntax::Any } else { entry.syntax };
+        let (filler, mut draft) = (Filler { entry, context, syntax }, Self::default());
+        draft.base.connect_timeout = written.connect_timeout;
+        draft.base.projects = entry.project.iter().cloned().collect();
+        match &written.url {
+            Some(url) => draft.take_url(&filler.plain("URL", url)?, &written, &filler)?,
+            None => draft.take_program(&written, &filler)?,
+        }
+        Ok(draft)
+    }
+
+    /// `place` gives the text that stands for a value: itself, or its name in the store.
+    pub fn settings(&self, mut place: impl FnMut(Held) -> String) -> LabelSettings {
+        let mut spell = |setting: &Setting| {
+            let pieces = setting.iter().map(|piece| match piece {
+                Piece::Text(text) | Piece::Reference(text) => text.clone(),
+                Piece::Workspace => ".".to_owned(),
+                Piece::Variable { name, value } => place(Held { name, value, was_in_clear: false }),
+                Piece::Key { name, value } => place(Held { name, value, was_in_clear: true }),
+            });
+            Secret::new(pieces.collect::<String>())
+        };
+        let mut settings = self.base.clone();
+        settings.args = self.args.iter().map(&mut spell).collect();
+        settings.env = self.env.iter().map(|(name, value)| (name.clone(), spell(value))).collect();
+        settings.headers =
+            self.headers.iter().map(|(name, value)| (name.clone(), spell(value))).collect();
+        settings.oauth.client_secret = self.client_secret.as_ref().map(spell);
+        settings
+    }
+
+    pub fn in_clear(&self) -> LabelSettings {
+        self.settings(|held| held.value.expose().to_owned())
+    }
+
+    /// What runs or is reached, in full but without its keys.
+    pub fn shown(&self) -> String {
+        let settings = self.settings(|held| match held.was_in_clear {
+            true => "…".to_owned(),
+            false => format!("${}", held.name),
+        });
+        let quoted = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
+            true => format!("'{word}'"),
+            false => word.to_owned(),
+        };
+        let env =
+            settings.env.iter().map(|(name, value)| format!("{name}={}", quoted(value.expose())));
+        let url = settings.url.iter().map(|url| keys::masked_url(url.expose()));
+        let command =
+            settings.command.as_deref().into_iter().chain(settings.args.iter().map(Secret::expose));
+        let headers =
+            settings.headers.iter().map(|(name, value)| format!("({name}: {})", value.expose()));
+        let words: Vec<String> = env.chain(command.map(quoted)).chain(url).chain(headers).collect();
+        words.join(" ")
+    }
+
+    fn take_url(&mut self, url: &str, written: &Written, filler: &Filler) -> Result<(), Reason> {
+        if let Some(socket) = url.strip_prefix("unix://") {
+            return Err(format!("it speaks HTTP on the socket {socket}, which Gatepost does not"));
+        }
+        self.base.url = Some(Secret::new(url));
+        for (name, value) in &written.headers {
+            self.headers.insert(name.clone(), guarded(name, filler.pieces(value)?));
+        }
+        for (name, variable) in &written.header_variables {
+            self.headers.insert(name.clone(), vec![filler.variable(variable, None)?]);
+        }
+        if let Some(variable) = &written.bearer_variable {
+            let value = vec![Piece::Text("Bearer ".to_owned()), filler.variable(variable, None)?];
+            self.headers.insert("Authorization".to_owned(), value);
+        }
+        if self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            return Ok(());
+        }
+        let (given, oauth) = (&written.oauth, &mut self.base.oauth);
+        let plain = |value: &Option<String>| {
+            value.as_deref().map(|value| filler.plain("OAuth setting", value)).transpose()
+        };
+        oauth.client_id = plain(&given.client_id)?;
+        oauth.redirect_uri = plain(&given.redirect_uri)?;
+        oauth.resource = plain(&given.resource)?;
+        oauth.authorization_endpoint = plain(&given.authorization_endpoint)?;
+        oauth.token_endpoint = plain(&given.token_endpoint)?;
+        oauth.scopes.clone_from(&given.scopes);
+        let secret =
+            given.client_secret.as_deref().map(|secret| filler.pieces(secret)).transpose()?;
+        self.client_secret = secret.map(|pieces| guarded("client-secret", pieces));
+        Ok(())
+    }
+
+    fn take_program(&mut self, written: &Written, filler: &Filler) -> Result<(), Reason> {
+        let project = filler.entry.project.as_deref();
+        let path = |what: &str, path: &str| {
+            filler.plain(what, path).map(|path| filler.context.folders.expand(&path))
+        };
+        let cwd = written.cwd.as_deref().map(|cwd| path("cwd", cwd)).transpose()?;
+        // The project is where it runs anyway.
+        let cwd = cwd.filter(|cwd| cwd != Path::new(".") && Some(&**cwd) != project);
+        self.base.cwd = cwd.map(|cwd| anchored("cwd", &cwd, project)).transpose()?;
+
+        let mut program = path("command", &written.command[0])?;
+        if program.to_string_lossy().contains(path::is_separator) {
+            program = anchored("command", &program, self.base.cwd.as_deref().or(project))?;
+        }
+        self.base.command = Some(program.display().to_string());
+        self.base.path = env::var("PATH").ok();
+
+        if let Some(file) = &written.env_file {
+            for (name, value) in
+                env_file::read(&anchored("envFile", &path("envFile", file)?, project)?)?
+            {
+                self.env.insert(name.clone(), guarded(&name, vec![Piece::Text(value)]));
+            }
+        }
+        for (name, value) in &written.env {
+            self.env.insert(name.clone(), guarded(name, filler.pieces(value)?));
+        }
+        for name in written.passed.iter().chain(passed_to_container(&written.command)) {
+            if !self.env.contains_key(name) {
+                self.env.insert(name.clone(), vec![filler.variable(name, None)?]);
+            }
+        }
+        for pair in written.command.windows(2) {
+            self.args.push(argument(&pair[0], &pair[1], filler)?);
+        }
+        self.choose_share(filler.entry);
+        Ok(())
+    }
+
+    fn choose_share(&mut self, entry: &Entry) {
+        let settings = self.in_clear();
+        let clear = |value: &Secret| value.expose().to_owned();
+        let command: Vec<String> =
+            settings.command.iter().cloned().chain(settings.args.iter().map(clear)).collect();
+        let program = sharing::Program {
+            name: &entry.name,
+            command: &command,
+            env_values: &settings.env.values().map(clear).collect::<Vec<_>>(),
+            has_cwd: settings.cwd.is_some(),
+            has_project: entry.project.is_some(),
+        };
+        (self.base.share, self.share_reason) = sharing::choose(&program).unzip();
+    }
+}
+
+fn anchored(what: &str, path: &Path, directory: Option<&Path>) -> Result<PathBuf, Reason> {
+    let joined = directory.map_or_else(|| path.to_owned(), |directory| directory.join(path));
+    match joined.is_absolute() {
+        true => Ok(joined.components().collect()),
+        false => Err(format!(
+            "its {what} is a relative path, and belongs to no project; write the whole path"
+        )),
+    }
+}
+
+/// `docker run -e NAME` takes the value from its own environment.
+fn passed_to_container(command: &[String]) -> impl Iterator<Item = &String> {
+    let program = Path::new(&command[0]).file_stem().unwrap_or_default();
+    let runs_container = program == "docker" || program == "podman";
+    let is_passed = move |pair: &&[String]| {
+        runs_container && ["-e", "--env"].contains(&&*pair[0]) && !pair[1].contains('=')
+    };
+    command.windows(2).filter(is_passed).map(|pair| &pair[1])
+}
+
+/// A key is named by the flag before it, or by what stands before its `=`.
+fn argument(previous: &str, word: &str, filler: &Filler) -> Result<Setting, Reason> {
+    let is_name =
+        |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let flag = Some(previous)
+        .filter(|flag| flag.starts_with('-') && is_name(flag) && !word.starts_with('-'));
+    match word.split_once('=') {
+        Some((name, value))
+            if is_name(name) && !flag.is_some_and(|flag| keys::is_key(flag, name)) =>
+        {
+            Ok([vec![Piece::Text(format!("{name}="))], guarded(name, filler.pieces(value)?)]
+                .concat())
+        }
+        _ => Ok(guarded(flag.unwrap_or("argument"), filler.pieces(word)?)),
+    }
+}
+
+/// Marks a key, and text that the daemon would take for a reference to one of the person's secrets.
+fn guarded(name: &str, pieces: Setting) -> Setting {
+    let is_whole = pieces
+        .iter()
+        .filter(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()))
+        .count()
+        == 1;
+    let guard = |piece: Piece| match piece {
+        Piece::Text(text)
+            if ["${secret:", "${file:", "${env:"].iter().any(|start| text.contains(start)) =>
+        {
+            Piece::Variable { name: name.to_owned(), value: Secret::new(text) }
+        }
+        Piece::Text(text) if keys::is_key(if is_whole { name } else { "" }, &text) => {
+            Piece::Key { name: name.trim_start_matches('-').to_owned(), value: Secret::new(text) }
+        }
+        piece => piece,
+    };
+    pieces.into_iter().map(guard).collect()
+}

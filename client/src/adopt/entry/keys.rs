@@ -1,0 +1,83 @@
+//! Recognising a key that was written in clear. A false alarm only moves a value into the store.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::pattern;
+
+static KEY_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(key|token|secret|passw(or)?d|credentials?|authorization|cookie)s?([-_]|$)|(^|[-_])(pat|pass|pwd|auth)([-_]|$)",
+    )
+});
+/// Settings about a key that are not the key.
+static ABOUT_A_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)[-_](file|path|dir|url|uri|endpoint|type|mode|method|name|limit|ttl)$|(^|[-_])(max|no)[-_]",
+    )
+});
+static HARMLESS_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^(true|false|yes|no|on|off|none|\d{0,3}|(~|\.{0,2})/[\w./ -]*\.\w+)$")
+});
+/// A well-known prefix, a password in a URL, or a key's name before its value.
+static KEY_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|hf|npm|lin_api|tvly)[-_][\w-]*\d[\w-]{12,}",
+        r"|\b(AKIA|AIza|eyJ)[\w-]{16,}|://[^/@\s]*:[^/@\s]+@",
+        r#"|(?i:\bbearer\s+\S|(authorization|api[-_]?key|[?&]key|token|secret|password)["']?\s*[:=]\s*\S)"#,
+    ))
+});
+
+/// `name` is that of the variable, header or flag that has this value.
+pub fn is_key(name: &str, value: &str) -> bool {
+    let is_named = KEY_NAME.is_match(name) && !ABOUT_A_KEY.is_match(name);
+    is_named && !HARMLESS_VALUE.is_match(value) || KEY_VALUE.is_match(value)
+}
+
+/// A URL without the parts that may be a key: user info, query and long path segments.
+pub fn masked_url(url: &str) -> String {
+    static SECRET_PARTS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[^/@]*@|[?#].*|[\w=%+-]{24,}"));
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    format!("{scheme}://{host}{}", SECRET_PARTS.replace_all(path, "…"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_told_from_settings() {
+        let keys = [
+            ("NOTES_API_KEY", "abc"),
+            ("X-Api-Key", "abc"),
+            ("--access-token", "abc"),
+            ("PGPASSWORD", "/x+y"),
+            ("GITHUB_PAT", "abc"),
+            ("DATABASE_URL", "postgres://me:pw@db/shop"),
+            ("HEADERS", r#"{"Authorization": "x"}"#),
+            ("", "ghp_a1b2c3d4e5f6g7h8i9j0"),
+        ];
+        let settings = [
+            ("PATH", "/bin"),
+            ("AUTHOR", "me"),
+            ("MAX_TOKENS", "4096"),
+            ("USE_AUTH", "true"),
+            ("TOKEN_FILE", "token"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/account.json"),
+            ("DATABASE_URL", "postgres://db:5432/shop"),
+            ("", "@scope/sk-server-for-everything"),
+        ];
+        keys.iter().for_each(|(name, value)| assert!(is_key(name, value), "{name}"));
+        settings.iter().for_each(|(name, value)| assert!(!is_key(name, value), "{name}"));
+    }
+
+    #[test]
+    fn a_shown_url_has_no_key() {
+        let url = "https://me:pw@example.test:8443/s/a1b2c3d4e5f6g7h8i9j0k1l2m3/mcp?key=1";
+        assert_eq!(masked_url(url), "https://example.test:8443/s/…/mcp…");
+    }
+}

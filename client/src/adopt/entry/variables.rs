@@ -1,0 +1,188 @@
+//! Filling in the variables of an entry as its agent would.
+
+use std::{env, path::Path, sync::LazyLock};
+
+use gatepost_proto::{Name, Secret, text};
+use regex_lite::{Captures, Regex};
+
+use super::{Entry, Reason, keys, pattern};
+use crate::adopt::host::{Folders, Host};
+
+const BRACED: &str = r"\$\{(?<name>[A-Za-z_]\w*)(?::-(?<default>[^}]*))?\}";
+const BARE: &str = r"\$(?<bare>[A-Z_][A-Z0-9_]*)\b";
+const EDITOR: &str = r"\$\{(?<kind>env|input|file|config|command|workspaceFolder):(?<argument>[^}]*)\}|\$\{(?<word>userHome|workspace(?:Folder|Root)(?:Basename)?|pathSeparator|/)\}";
+const OPENCODE: &str = r"\{(?<own_kind>env|file):(?<own_argument>[^}]+)\}";
+
+/// Variables that say where things are. Their values are written out, not stored.
+const ORDINARY: [&str; 10] = [
+    "APPDATA",
+    "HOME",
+    "LANG",
+    "LOCALAPPDATA",
+    "PATH",
+    "SHELL",
+    "TMPDIR",
+    "USER",
+    "USERNAME",
+    "USERPROFILE",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Syntax {
+    None,
+    Braced,
+    Shell,
+    Editor,
+    Opencode,
+    /// For a file whose agent is not known.
+    Any,
+}
+
+impl Syntax {
+    pub fn of(host: Host) -> Self {
+        match host {
+            Host::ClaudeCode => Self::Braced,
+            Host::Gemini => Self::Shell,
+            Host::Cursor | Host::Vscode | Host::Windsurf => Self::Editor,
+            Host::Opencode => Self::Opencode,
+            Host::ClaudeDesktop | Host::Codex | Host::Zed => Self::None,
+        }
+    }
+
+    fn pattern(self) -> Option<&'static Regex> {
+        static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+            let all: [&[&str]; 5] =
+                [&[BRACED], &[BRACED, BARE], &[EDITOR], &[OPENCODE], &[EDITOR, BRACED, OPENCODE]];
+            all.map(|alternatives| pattern(&alternatives.join("|")))
+        });
+        let order = [Self::Braced, Self::Shell, Self::Editor, Self::Opencode, Self::Any];
+        order.iter().position(|syntax| *syntax == self).map(|index| &PATTERNS[index])
+    }
+}
+
+pub struct Context<'a> {
+    pub folders: &'a Folders,
+    /// The names in the store.
+    pub secrets: &'a [String],
+}
+
+/// A stretch of a setting.
+#[derive(Clone)]
+pub enum Piece {
+    Text(String),
+    /// Read from this command's environment, which the daemon does not have.
+    Variable {
+        name: String,
+        value: Secret,
+    },
+    /// Found in clear.
+    Key {
+        name: String,
+        value: Secret,
+    },
+    /// One of Gatepost's own, such as `${file:PATH}`.
+    Reference(String),
+    /// Whichever project the agent works in.
+    Workspace,
+}
+
+pub struct Filler<'a> {
+    pub entry: &'a Entry,
+    pub context: &'a Context<'a>,
+    pub syntax: Syntax,
+}
+
+impl Filler<'_> {
+    pub fn pieces(&self, written: &str) -> Result<Vec<Piece>, Reason> {
+        let (mut pieces, mut end) = (Vec::new(), 0);
+        for found in self.syntax.pattern().iter().flat_map(|pattern| pattern.captures_iter(written))
+        {
+            let whole = found.get(0).map_or(0..0, |whole| whole.range());
+            pieces.extend([Piece::Text(written[end..whole.start].to_owned()), self.piece(&found)?]);
+            end = whole.end;
+        }
+        pieces.push(Piece::Text(written[end..].to_owned()));
+        Ok(pieces)
+    }
+
+    /// For a setting that cannot name a secret, and so is written out in the config.
+    pub fn plain(&self, what: &str, written: &str) -> Result<String, Reason> {
+        let spell = |piece: Piece| match piece {
+            Piece::Text(text) => Ok(text),
+            Piece::Workspace => Ok(".".to_owned()),
+            Piece::Variable { name, value } if !keys::is_key(&name, value.expose()) => {
+                Ok(value.expose().to_owned())
+            }
+            _ => Err(format!(
+                "its {what} takes a secret from elsewhere, which the config would hold in clear"
+            )),
+        };
+        self.pieces(written)?.into_iter().map(spell).collect()
+    }
+
+    fn piece(&self, found: &Captures) -> Result<Piece, Reason> {
+        let group =
+            |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|it| it.as_str());
+        if let Some(name) = group(&["name", "bare"]) {
+            return self.variable(name, group(&["default"]));
+        }
+        let kind = group(&["kind", "own_kind", "word"]).unwrap_or_default();
+        let project = self.entry.project.as_deref();
+        match (kind, group(&["argument", "own_argument"])) {
+            ("env", Some(name)) => self.variable(name, None),
+            ("file", Some(path)) => Ok(self.file(path)),
+            ("input", Some(id)) => self.input(id),
+            ("userHome", None) => Ok(spelled(&self.context.folders.home)),
+            ("pathSeparator" | "/", None) => Ok(Piece::Text(std::path::MAIN_SEPARATOR.to_string())),
+            ("workspaceFolder" | "workspaceRoot", None) => {
+                Ok(project.map_or(Piece::Workspace, spelled))
+            }
+            ("workspaceFolderBasename", None)
+                if let Some(name) = project.and_then(Path::file_name) =>
+            {
+                Ok(spelled(name.as_ref()))
+            }
+            _ => Err(format!("only the agent can fill in {}", text::excerpt(&found[0], 64))),
+        }
+    }
+
+    pub fn variable(&self, name: &str, default: Option<&str>) -> Result<Piece, Reason> {
+        if name == "PWD" {
+            return Ok(self.entry.project.as_deref().map_or(Piece::Workspace, spelled));
+        }
+        match (env::var(name).ok(), default) {
+            (Some(value), _) if !value.is_empty() && !ORDINARY.contains(&name) => {
+                Ok(Piece::Variable { name: name.to_owned(), value: Secret::new(value) })
+            }
+            (Some(value), default) if !value.is_empty() || default.is_none() => {
+                Ok(Piece::Text(value))
+            }
+            (_, Some(default)) => Ok(Piece::Text(default.to_owned())),
+            _ => Err(format!("{} is not set; set it and run this again", text::excerpt(name, 64))),
+        }
+    }
+
+    fn file(&self, path: &str) -> Piece {
+        let directory = self.entry.file.path.parent().unwrap_or(Path::new(""));
+        Piece::Reference(format!(
+            "${{file:{}}}",
+            directory.join(self.context.folders.expand(path)).display()
+        ))
+    }
+
+    /// The editor keeps what was typed for an input where nothing else can read it.
+    fn input(&self, id: &str) -> Result<Piece, Reason> {
+        let name: Name = crate::adopt::names::fit(id);
+        if self.context.secrets.iter().any(|stored| *stored == *name) {
+            return Ok(Piece::Reference(format!("${{secret:{name}}}")));
+        }
+        let id = text::excerpt(id, 64);
+        Err(format!(
+            "only the agent knows ${{input:{id}}}; run gatepost secret set {name}, then this again"
+        ))
+    }
+}
+
+fn spelled(path: &Path) -> Piece {
+    Piece::Text(path.display().to_string())
+}

@@ -1,0 +1,211 @@
+//! The nine ways to write an entry, read into one shape. Variables are not yet filled in.
+
+use std::path::Path;
+
+use gatepost_proto::{Period, text};
+use serde_json::Value;
+
+use super::Reason;
+
+/// The keys that say how to reach a server. Any other is the agent's own, and stays in its file.
+pub const TRANSPORT_KEYS: [&str; 25] = [
+    "type",
+    "transport",
+    "transportType",
+    "command",
+    "args",
+    "env",
+    "environment",
+    "env_vars",
+    "envFile",
+    "cwd",
+    "dev",
+    "url",
+    "httpUrl",
+    "serverUrl",
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token",
+    "bearer_token_env_var",
+    "auth",
+    "authProviderType",
+    "oauth",
+    "oauth_resource",
+    "scopes",
+    "requestInit",
+];
+
+/// Keys whose effect would be lost, with what the entry then relies on.
+const UNCARRIED: [(&str, &str); 7] = [
+    ("headersHelper", "a program that makes its headers"),
+    ("http_headers_helper", "a program that makes its headers"),
+    ("sandboxEnabled", "the agent's sandbox"),
+    ("remote", "running on a remote host"),
+    ("experimental_environment", "running in another environment"),
+    ("tcp", "a WebSocket"),
+    ("targetAudience", "Google's own credentials"),
+];
+
+pub type Pairs = Vec<(String, String)>;
+
+#[derive(Default)]
+pub struct Written {
+    pub command: Vec<String>,
+    pub env: Pairs,
+    /// Variables that the agent hands on from its own environment.
+    pub passed: Vec<String>,
+    pub env_file: Option<String>,
+    pub cwd: Option<String>,
+    pub url: Option<String>,
+    pub headers: Pairs,
+    /// Headers with the variable that holds each one's value.
+    pub header_variables: Pairs,
+    pub bearer_variable: Option<String>,
+    pub oauth: OAuth,
+    pub connect_timeout: Option<Period>,
+    /// Whether it was a program, `mcp-remote`, which fills in `${NAME}` by itself.
+    pub was_wrapped: bool,
+}
+
+#[derive(Default)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Vec<String>,
+    pub redirect_uri: Option<String>,
+    pub resource: Option<String>,
+    pub authorization_endpoint: Option<String>,
+    pub token_endpoint: Option<String>,
+}
+
+impl Written {
+    pub fn read(entry: &Value) -> Result<Self, Reason> {
+        check_carriable(entry)?;
+        let mut headers = pairs(entry, &["headers", "http_headers"])?;
+        headers.extend(pairs(&entry["requestInit"], &["headers"])?);
+        let bearer = word(entry, &["bearer_token"])?;
+        headers.extend(bearer.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))));
+        let mut env = pairs(entry, &["env", "environment"])?;
+        env.extend(pairs(&entry["command"], &["env"])?);
+        let written = Self {
+            command: command(entry)?,
+            env,
+            passed: words(entry, "env_vars")?,
+            env_file: word(entry, &["envFile"])?,
+            cwd: word(entry, &["cwd"])?,
+            url: word(entry, &["httpUrl", "serverUrl", "url"])?,
+            headers,
+            header_variables: pairs(entry, &["env_http_headers"])?,
+            bearer_variable: word(entry, &["bearer_token_env_var"])?,
+            oauth: OAuth::read(entry)?,
+            connect_timeout: startup_timeout(entry),
+            was_wrapped: false,
+        };
+        match (written.command.is_empty(), &written.url) {
+            (true, None) => Err("it has neither a command nor a URL".to_owned()),
+            (false, Some(_)) => Err("it has both a command and a URL".to_owned()),
+            _ => Ok(written),
+        }
+    }
+}
+
+impl OAuth {
+    fn read(entry: &Value) -> Result<Self, Reason> {
+        let table = first(entry, &["oauth", "auth"]).map_or(&Value::Null, |(_, table)| table);
+        let port = word(table, &["callbackPort", "callback_port"])?;
+        let client_id = word(table, &["clientId", "client_id", "CLIENT_ID"])?;
+        // A client that was registered by hand knows only the address that the agent used.
+        let cursors = table.get("CLIENT_ID").map(|_| "8787".to_owned());
+        let usual = port.or(cursors).map(|port| format!("http://localhost:{port}/callback"));
+        let redirect_uri = word(table, &["redirectUri"])?.or(usual).filter(|_| client_id.is_some());
+        let scopes = [words(table, "scopes")?, words(table, "scope")?, words(entry, "scopes")?];
+        Ok(Self {
+            client_id,
+            client_secret: word(table, &["clientSecret", "client_secret", "CLIENT_SECRET"])?,
+            scopes: scopes.concat().join(" ").split_whitespace().map(str::to_owned).collect(),
+            redirect_uri,
+            resource: word(entry, &["oauth_resource"])?,
+            authorization_endpoint: word(table, &["authorizationUrl"])?,
+            token_endpoint: word(table, &["tokenUrl"])?,
+        })
+    }
+}
+
+fn check_carriable(entry: &Value) -> Result<(), Reason> {
+    if !entry.is_object() {
+        return Err("it is not a table of settings".to_owned());
+    }
+    let is_set = |key: &str| !(entry[key].is_null() || entry[key] == false);
+    if let Some((key, need)) = UNCARRIED.iter().find(|(key, _)| is_set(key)) {
+        return Err(format!("it relies on {need} ({key})"));
+    }
+    if is_set("authProviderType") && entry["authProviderType"] != "dynamic_discovery" {
+        return Err("it relies on Google's own credentials (authProviderType)".to_owned());
+    }
+    let kind = word(entry, &["type", "transportType"])?.unwrap_or_default();
+    let known = ["", "stdio", "local", "remote", "http", "streamablehttp", "sse"];
+    if !known.contains(&&*kind.to_lowercase().replace(['-', '_'], "")) {
+        return Err(format!("Gatepost has no transport of type {}", text::excerpt(&kind, 32)));
+    }
+    Ok(())
+}
+
+/// The program and its arguments. None for a URL.
+pub fn command(entry: &Value) -> Result<Vec<String>, Reason> {
+    let (program, arguments) = match &entry["command"] {
+        Value::Array(_) => return Ok([words(entry, "command")?, words(entry, "args")?].concat()),
+        nested @ Value::Object(_) => (word(nested, &["path"])?, words(nested, "args")?),
+        _ => (word(entry, &["command"])?, words(entry, "args")?),
+    };
+    let Some(program) = program else { return Ok(Vec::new()) };
+    // Some agents take a whole command line here.
+    let first_word = program.split_whitespace().next().unwrap_or_default();
+    let is_line = !first_word.contains(['/', '\\', '$']) || Path::new(first_word).is_file();
+    let program = match is_line && first_word != program && !Path::new(&program).is_file() {
+        true => shlex::split(&program).ok_or("its command has a quote that is not closed")?,
+        false => vec![program],
+    };
+    Ok([program, arguments].concat())
+}
+
+fn startup_timeout(entry: &Value) -> Option<Period> {
+    let seconds = entry["startup_timeout_sec"].as_f64();
+    let milliseconds =
+        seconds.map(|seconds| seconds * 1e3).or(entry["startup_timeout_ms"].as_f64())?;
+    format!("{milliseconds:.0}ms").parse().ok()
+}
+
+fn first<'a>(table: &'a Value, keys: &[&'a str]) -> Option<(&'a str, &'a Value)> {
+    keys.iter().map(|&key| (key, &table[key])).find(|(_, value)| !value.is_null())
+}
+
+/// People leave the quotes off a port or a flag, and agents put up with it.
+fn scalar(key: &str, value: &Value) -> Result<String, Reason> {
+    match value {
+        Value::String(text) if !text.contains('\0') => Ok(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(format!("a value of {key} is not text")),
+    }
+}
+
+fn word(table: &Value, keys: &[&str]) -> Result<Option<String>, Reason> {
+    let found = first(table, keys).map(|(key, value)| scalar(key, value)).transpose()?;
+    Ok(found.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+}
+
+fn words(table: &Value, key: &str) -> Result<Vec<String>, Reason> {
+    match &table[key] {
+        Value::Null => Ok(Vec::new()),
+        Value::Array(list) => list.iter().map(|value| scalar(key, value)).collect(),
+        Value::String(scopes) if key.starts_with("scope") => Ok(vec![scopes.clone()]),
+        _ => Err(format!("{key} is not a list")),
+    }
+}
+
+fn pairs(table: &Value, keys: &[&str]) -> Result<Pairs, Reason> {
+    let Some((key, found)) = first(table, keys) else { return Ok(Pairs::new()) };
+    let found = found.as_object().ok_or_else(|| format!("{key} is not a table"))?;
+    let set = found.iter().filter(|(_, value)| !value.is_null());
+    set.map(|(name, value)| Ok((name.clone(), scalar(key, value)?))).collect()
+}

@@ -1,0 +1,112 @@
+//! Seeing each server work through Gatepost before an agent is made to rely on that.
+
+use std::{collections::HashMap, path::PathBuf, thread};
+
+use gatepost_proto::{Error, Name, Result};
+
+use super::Adoption;
+use crate::{
+    Control,
+    adopt::Link,
+    agent::workspace,
+    cli::{login::Login, output, store, terminal},
+};
+
+/// More at once would make slow starters miss their timeouts.
+const AT_ONCE: usize = 4;
+
+/// A label, and where it is tried.
+type Trial = (Name, Option<PathBuf>);
+
+pub struct Attached {
+    pub links: Vec<Link>,
+    pub tools: HashMap<Name, Vec<String>>,
+}
+
+impl Adoption {
+    /// A link whose server fails is named and dropped.
+    pub(super) fn attach(&self, mut links: Vec<Link>) -> Result<Attached> {
+        let profiles = self.control.profiles()?.profiles;
+        links.retain(|link| {
+            let profile = profiles.iter().find(|profile| *profile.name == link.host.to_string());
+            let hides = |label: &Name| profile.is_some_and(|profile| !profile.servers.admits(|seen| seen == label));
+            let reason = match (&link.label, link.project()) {
+                (_, Some(project)) if !project.is_dir() => "its project's directory does not exist".to_owned(),
+                (Some(label), _) if hides(label) => format!("profile {0} does not see {label}; change that with gatepost profile set {0} --servers", link.host),
+                _ => return true,
+            };
+            self.leave(link, &reason);
+            false
+        });
+
+        let mut trials: Vec<Trial> = links.iter().filter_map(trial_of).collect();
+        trials.sort();
+        trials.dedup();
+        let mut outcomes = HashMap::new();
+        for batch in trials.chunks(AT_ONCE) {
+            let labels: Vec<&str> = batch.iter().map(|(label, _)| &**label).collect();
+            let tried = terminal::waiting(&format!("Attaching {}", labels.join(", ")), || {
+                try_all(&self.control, batch)
+            });
+            for (trial, outcome) in batch.iter().zip(tried) {
+                outcomes.insert(trial.clone(), outcome.or_else(|error| self.sign_in(trial, error)));
+            }
+        }
+        links.retain(|link| {
+            let failure = trial_of(link).and_then(|trial| outcomes.get(&trial)?.as_ref().err());
+            failure
+                .inspect(|error| {
+                    self.leave(link, &format!("{error}; {}, then run this again", error.hint))
+                })
+                .is_none()
+        });
+        let tools = outcomes
+            .into_iter()
+            .filter_map(|((label, _), tools)| Some((label, tools.ok()?)))
+            .collect();
+        Ok(Attached { links, tools })
+    }
+
+    fn sign_in(&self, trial @ (label, _): &Trial, error: Error) -> Result<Vec<String>> {
+        let can_help =
+            terminal::is_attended() && (error.needs_sign_in() || store::wants_key_file(&error));
+        if !(can_help && (self.flags.yes || terminal::agrees(&format!("Sign in to {label} now?"))))
+        {
+            return Err(error);
+        }
+        Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()?;
+        tools(&self.control, trial)
+    }
+
+    pub(super) fn leave(&self, link: &Link, reason: &str) {
+        match link.entry() {
+            Some(entry) => {
+                output::warn(&format!("{} stays there: {reason}", entry.shown(&self.folders)))
+            }
+            None => output::warn(&format!("{} is not given {}: {reason}", link.host, link.name)),
+        }
+    }
+}
+
+pub fn place_of(link: &Link) -> Option<PathBuf> {
+    link.project().cloned().or_else(workspace)
+}
+
+fn trial_of(link: &Link) -> Option<Trial> {
+    Some((link.label.clone()?, place_of(link)))
+}
+
+fn try_all(control: &Control, trials: &[Trial]) -> Vec<Result<Vec<String>>> {
+    thread::scope(|scope| {
+        let running: Vec<_> =
+            trials.iter().map(|trial| scope.spawn(|| tools(control, trial))).collect();
+        running
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|_| Err(Error::internal("a thread failed"))))
+            .collect()
+    })
+}
+
+fn tools(control: &Control, (label, place): &Trial) -> Result<Vec<String>> {
+    Ok(control.review(label, place.as_deref())?.tools.into_iter().map(|tool| tool.tool).collect())
+}

@@ -1,0 +1,144 @@
+use clap::Args;
+use gatepost_proto::{Name, Places, Result};
+
+use super::{
+    connect::{Adoption, Flags},
+    daemon,
+    disconnect::{restore_files, retire_profile, unless_gone},
+    import, output, terminal,
+};
+use crate::{
+    Control,
+    adopt::{Folders, Hookup, Host, Ledger, Survey},
+    service::Manager,
+};
+
+#[derive(Args)]
+pub struct Setup {
+    /// Give every agent its entries back, and remove what setup added
+    #[arg(long, conflicts_with_all = ["service", "prompt", "all_servers", "no_allow_list", "no_guards"])]
+    undo: bool,
+    /// Also run the daemon as a service
+    #[arg(long)]
+    service: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Setup {
+    pub fn run(self) -> Result<()> {
+        let (folders, places) = (Folders::from_env()?, Places::from_env()?);
+        if self.undo {
+            return undo(&self.flags, &folders, &places);
+        }
+        let mut survey = Survey::of_hosts(Host::all(), &folders);
+        import::report_faults(&mut survey, false);
+        // A project's file says what the team uses, not what is installed here.
+        let is_found = |host: &Host| {
+            survey.files.iter().any(|file| {
+                file.host == Some(*host) && (file.project.is_none() || self.flags.project_files)
+            })
+        };
+        let hosts: Vec<Host> = Host::all().iter().copied().filter(is_found).collect();
+        if survey.files.is_empty() {
+            output::note("No agent's file was found. gatepost connect AGENT makes one.");
+        }
+        let mut adoption = Adoption::new(hosts, survey, folders, self.flags)?;
+        if !adoption.run(true)? || Manager::installed(&places).is_some() {
+            return Ok(());
+        }
+        let asks = !adoption.flags.yes && terminal::is_attended();
+        if !(self.service
+            || asks && terminal::agrees("Run the daemon as a service, from each login on?"))
+        {
+            output::note(
+                "The daemon starts on demand. gatepost daemon install makes it a service.",
+            );
+            return Ok(());
+        }
+        adoption.ledger.made.service = true;
+        adoption.ledger.save()?;
+        daemon::install(&places)
+    }
+}
+
+fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
+    let mut ledger = Ledger::open(places)?;
+    let steps = steps(&ledger);
+    if steps.is_empty() {
+        output::note("There is nothing to undo.");
+        return Ok(());
+    }
+    output::say(steps.join("\n"))?;
+    if flags.dry_run || !flags.yes && terminal::is_attended() && !terminal::confirm("Go ahead?") {
+        return Ok(());
+    }
+    let mut failures = ledger
+        .hosts()
+        .into_iter()
+        .filter_map(|host| restore_files(host, &mut ledger, folders).err())
+        .collect::<Vec<_>>();
+    // An agent that is not restored still needs its servers.
+    if let Some(last) = failures.pop() {
+        failures.iter().for_each(|error| output::report("error", error));
+        return Err(last);
+    }
+    let control = Control::from_env()?;
+    remove_labels(&mut ledger, &control, folders)?;
+    Host::all()
+        .iter()
+        .try_for_each(|&host| retire_profile(host, &mut ledger, &control, folders))?;
+    if ledger.made.service {
+        daemon::uninstall(places)?;
+        ledger.made.service = false;
+    }
+    ledger.save().map(|()| output::note("Undone. An agent that is running needs a restart."))
+}
+
+fn steps(ledger: &Ledger) -> Vec<String> {
+    let listed = |what: &str, names: Vec<String>| {
+        (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
+    };
+    let steps = [
+        listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
+        listed(
+            "Remove, with their sign-ins and secrets:",
+            ledger.made.labels.iter().map(|it| it.label.to_string()).collect(),
+        ),
+        listed("Remove the profiles", ledger.made.profiles.iter().map(Host::to_string).collect()),
+        ledger.made.service.then(|| "Remove the service".to_owned()),
+    ];
+    steps.into_iter().flatten().collect()
+}
+
+fn remove_labels(ledger: &mut Ledger, control: &Control, folders: &Folders) -> Result<()> {
+    let (survey, servers) = (Survey::of_hosts(Host::all(), folders), control.status()?.servers);
+    let hookups = Hookup::all_in(&survey);
+    let user_of = |label: &Name| {
+        hookups.iter().find(|hookup| hookup.labels.iter().any(|named| **named == **label))
+    };
+    while let Some(made) = ledger.made.labels.last().cloned() {
+        let now = servers.iter().find(|server| server.label == made.label);
+        if let Some(hookup) = user_of(&made.label) {
+            output::note(format!(
+                "{} stays, since {} uses it.",
+                made.label,
+                hookup.entry.shown(folders)
+            ));
+        } else if now.is_some_and(|server| server.target != made.target) {
+            output::note(format!("{} stays, since you have changed it.", made.label));
+        } else {
+            if now.is_some() {
+                control
+                    .remove(&made.label)?
+                    .warning
+                    .iter()
+                    .for_each(|warning| output::warn(warning));
+            }
+            made.secrets.iter().try_for_each(|name| unless_gone(control.remove_secret(name)))?;
+        }
+        ledger.made.labels.pop();
+        ledger.save()?;
+    }
+    Ok(())
+}

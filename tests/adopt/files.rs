@@ -1,0 +1,121 @@
+//! Agents' files as people save them.
+
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn marks_line_ends_and_encodings_make_no_difference_and_come_back() {
+    let home = Home::new();
+    let server = with(entry(&home, "notes"), json!({ "env": { "VAULT": "für später" } }));
+    let json = format!("// mine\n{:#}\n", json!({ "mcpServers": { "notes": server } }));
+    let toml = format!(
+        "# mine\n[mcp_servers.notes]\ncommand = \"node\"\nargs = {}\n\n[mcp_servers.notes.env]\nVAULT = \"für später\"\n",
+        server["args"]
+    );
+    for (agent, file, clean) in [("cursor", CURSOR, json), ("codex", ".codex/config.toml", toml)] {
+        let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+        for saved in [
+            clean.clone().into_bytes(),
+            clean.trim_end().into(),
+            utf16(&clean),
+            windows.clone().into_bytes(),
+        ] {
+            let path = home.write(file, &saved);
+            home.ok(&["connect", agent, "--yes"]);
+            let written = read(&home, file);
+            assert_has(&written, " mine");
+            assert_has(&written, "--server");
+            if saved == windows.as_bytes() {
+                assert!(written.starts_with('\u{feff}'));
+                assert_lacks(written.replace("\r\n", ""), "\n");
+            }
+            home.ok(&["disconnect", agent]);
+            assert_eq!(fs::read(path).unwrap(), saved);
+        }
+    }
+    assert_eq!(labels(&home), ["notes"]);
+    assert_eq!(settings(&home, "notes")["env"]["VAULT"], "für später");
+}
+
+#[test]
+fn a_broken_file_is_named_with_its_line_and_not_touched() {
+    let home = Home::new();
+    let cases: [(&str, &str, &[u8]); 5] = [
+        ("cursor", CURSOR, b"{\n \"mcpServers\": {\n  \"a\": {\"command\": \"hidden\" \"args\": []}\n }\n}"),
+        ("cursor", CURSOR, b"{\"mcpServers\": {\n  \"a\": {\"command\": \"x\"},\n  \"a\": {\"command\": \"hidden\"}}}"),
+        ("cursor", CURSOR, b"{\"mcpServers\": {\n  \"a\": {\n  \"command\": \"hidden-f\xfcr\"}}}"),
+        ("cursor", CURSOR, "{\"mcpServers\": {\n  \"a\": {\n  \"command\": “hidden”}}}".as_bytes()),
+        ("codex", ".codex/config.toml", b"[mcp_servers.a]\r\ncommand = \"x\"\r\nargs = hidden\r\n"),
+    ];
+    for (agent, file, content) in cases {
+        let path = home.write(file, content);
+        for command in ["import", "connect"] {
+            let error = home.fails(&[command, agent, "--yes"], 1);
+            assert_has(&error, &format!("{path}, line 3: "));
+            assert_lacks(error, "hidden");
+        }
+    }
+    write_servers(&home, ".claude.json", json!({ "good": entry(&home, "good") }));
+    let setup = home.run(&["setup", "--yes"]);
+    assert_eq!(setup.stderr.matches(", line 3: ").count(), 2);
+    setup.ok();
+    assert_has(read(&home, ".claude.json"), "--profile");
+    cases[3..]
+        .iter()
+        .for_each(|(_, file, content)| assert_eq!(fs::read(home.path(file)).unwrap(), *content));
+}
+
+#[test]
+fn comments_order_permissions_and_links_survive_and_the_backup_is_private() {
+    let home = Home::new();
+    let [first, last] = ["z", "a"].map(|name| entry(&home, name)["args"].take());
+    let text = format!(
+        "{{\n  // one\n  \"mcpServers\": {{\n    \"z\": {{\n      \"command\": \"node\", // two\n      \"args\": {first},\n      \"timeout\": 5\n    }}, /* three */\n    \"a\": {{ \"command\": \"node\", \"args\": {last} }},\n  }},\n  \"b\": 1.50, \"b\": 2\n}}"
+    );
+    let target = home.write("dotfiles/mcp.json", &text);
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o664)).unwrap();
+    fs::create_dir(home.path(".cursor")).unwrap();
+    symlink(&target, home.path(CURSOR)).unwrap();
+    home.ok(&["connect", "cursor", "--yes"]);
+
+    let written = read(&home, "dotfiles/mcp.json");
+    let places = [
+        "// one",
+        "\"z\": {",
+        "// two",
+        "--server",
+        "\"timeout\": 5",
+        "/* three */",
+        "\"a\": {",
+        "1.50",
+    ]
+    .map(|part| written.find(part).expect(part));
+    assert!(places.is_sorted(), "{written}");
+    let mode = |path: &str| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert!(Path::new(&home.path(CURSOR)).is_symlink());
+    assert_eq!(
+        (mode(&target), mode(&home.path(".cursor/mcp.json.gatepost-backup"))),
+        (0o664, 0o600)
+    );
+    assert_eq!(read(&home, ".cursor/mcp.json.gatepost-backup"), text);
+}
+
+#[test]
+fn a_read_only_file_stays_and_its_agent_goes_on_asking() {
+    let home = Home::new();
+    let path = write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o444)).unwrap();
+    let before = snapshot(&home);
+    assert_has(
+        home.fails(&["connect", "claude-code", "--yes", "--prompt", "host"], 1),
+        "read-only",
+    );
+    home.fails(&["connect", "claude-code", "--yes"], 1);
+    assert_eq!(snapshot(&home), before);
+    assert_eq!(home.json("rules")["rules"], json!([]));
+}

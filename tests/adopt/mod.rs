@@ -1,0 +1,113 @@
+//! From agents' own files to Gatepost, and back.
+
+mod connect;
+mod doctor;
+mod files;
+mod import;
+mod permissions;
+mod setup;
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
+
+use crate::harness::*;
+
+const CURSOR: &str = ".cursor/mcp.json";
+
+/// An entry for `fixtures/server.js`. Its journal tells it from others.
+fn entry(home: &Home, journal: &str) -> Value {
+    let command = Fixture::new(home, &format!("journals/{journal}"), &[]).command;
+    fs::create_dir_all(home.path("journals")).unwrap();
+    json!({ "command": command[0], "args": command[1..] })
+}
+
+fn with(mut entry: Value, more: Value) -> Value {
+    entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    entry
+}
+
+fn write_servers(home: &Home, file: &str, servers: Value) -> String {
+    home.write(file, format!("{:#}\n", json!({ "mcpServers": servers })))
+}
+
+fn read(home: &Home, file: &str) -> String {
+    fs::read_to_string(home.path(file)).unwrap()
+}
+
+/// A file's content, as an agent that allows comments reads it.
+fn value(home: &Home, file: &str) -> Value {
+    let text = read(home, file);
+    match file.ends_with(".toml") {
+        true => toml_edit::de::from_str(&text).unwrap(),
+        false => jsonc_parser::parse_to_serde_value(
+            text.trim_start_matches('\u{feff}'),
+            &Default::default(),
+        )
+        .unwrap(),
+    }
+}
+
+fn labels(home: &Home) -> Vec<String> {
+    let mut labels: Vec<String> =
+        items(&home.json("status")["servers"]).iter().map(|it| string(&it["label"])).collect();
+    labels.sort();
+    labels
+}
+
+fn settings(home: &Home, label: &str) -> Value {
+    value(home, "gatepost/config.toml")["servers"][label].take()
+}
+
+/// All that is in the home and not Gatepost's own: each path with its mode and content.
+fn snapshot(home: &Home) -> BTreeMap<String, (u32, String)> {
+    fn visit(path: &Path, found: &mut BTreeMap<String, (u32, String)>) {
+        let metadata = path.symlink_metadata().unwrap();
+        let content = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        found.insert(path.display().to_string(), (metadata.permissions().mode(), content));
+        for child in fs::read_dir(path).into_iter().flatten().map(|child| child.unwrap().path()) {
+            if !["gatepost", "store.key", "journals"].iter().any(|own| child.ends_with(own)) {
+                visit(&child, found);
+            }
+        }
+    }
+    let mut found = BTreeMap::new();
+    visit(Path::new(&home.path("")), &mut found);
+    found
+}
+
+/// The official SDK calls `whoami` by an entry, with no more of an environment than agents give.
+fn call_by(home: &Home, entry: &Value) -> Running {
+    let command = entry["command"]
+        .as_array()
+        .cloned()
+        .unwrap_or_else(|| [&[entry["command"].clone()], items(&entry["args"])].concat());
+    let env = entry
+        .get("env")
+        .or(entry.get("environment"))
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
+    let steps =
+        home.write("journals/steps.json", r#"[["call", {"name": "whoami", "arguments": {}}]]"#);
+    let mut client = home.program(&component("bin/node"));
+    client
+        .env_clear()
+        .env("HOME", home.path(""))
+        .envs(env.iter().map(|(name, value)| (name, string(value))));
+    Running::start(
+        client.args([&fixture_file("client.js"), "sdk", &steps]).args(command.iter().map(string)),
+    )
+}
+
+fn answer_of(call: Running) -> Value {
+    parse(&string(&parse(&call.finish().ok())[0]["result"]["content"][0]["text"]))
+}
+
+/// What a server says of its process, when it is called from `directory`.
+fn whoami(home: &Home, label: &str, directory: &str) -> Value {
+    home.ok(&["allow", &format!("{label}/whoami")]);
+    parse(
+        &Running::start(home.command(&["call", &format!("{label}/whoami")]).current_dir(directory))
+            .finish()
+            .ok(),
+    )
+}

@@ -1,0 +1,126 @@
+//! Nobody is asked twice, and never nobody.
+
+use super::*;
+
+const CLAUDE_SETTINGS: &str = ".claude/settings.json";
+
+fn rules(home: &Home) -> Vec<String> {
+    let shown = |rule: &Value| {
+        format!(
+            "{} {}/{}",
+            string(&rule["profile"]),
+            string(&rule["label"]),
+            string(&rule["pattern"])
+        )
+    };
+    let mut rules: Vec<String> = items(&home.json("rules")["rules"]).iter().map(shown).collect();
+    rules.sort();
+    rules
+}
+
+#[test]
+fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox() {
+    let home = Home::new();
+    let server = entry(&home, "a");
+    write_servers(&home, ".claude.json", json!({ "a": server }));
+    home.write(CLAUDE_SETTINGS, r#"{"permissions": {"allow": ["mcp__a__echo", "mcp__b__big", "Read"], "deny": ["mcp__a__exit"]}}"#);
+    write_servers(&home, CURSOR, json!({ "a": server }));
+    home.write(".cursor/permissions.json", r#"{"mcpAllowlist": ["a:big"]}"#);
+    home.write(".codex/config.toml", format!("[mcp_servers.a]\ncommand = \"node\"\nargs = {}\ntools.raw.approval_mode = \"approve\"\n", server["args"]));
+    home.write(
+        ".gemini/settings.json",
+        json!({ "mcpServers": { "a": server }, "tools": { "allowed": ["mcp_a_hang"] } })
+            .to_string(),
+    );
+    let tools =
+        json!({ "mcp:a:fail": { "default": "allow" }, "mcp:a:exit": { "default": "deny" } });
+    home.write(".config/zed/settings.json", json!({ "context_servers": { "a": server }, "agent": { "tool_permissions": { "tools": tools } } }).to_string());
+    let local =
+        json!({ "type": "local", "command": ["node", server["args"][0], server["args"][1]] });
+    home.write(".config/opencode/opencode.json", json!({ "mcp": { "a": local }, "permission": { "*": "ask", "a_wh*": "allow", "bash": "ask" } }).to_string());
+    let before = snapshot(&home);
+    home.ok(&["setup", "--yes"]);
+
+    assert_eq!(
+        rules(&home),
+        [
+            "claude-code a/echo",
+            "codex a/raw",
+            "cursor a/big",
+            "gemini a/hang",
+            "opencode a/wh*",
+            "zed a/fail"
+        ]
+    );
+    let claude = value(&home, CLAUDE_SETTINGS)["permissions"].take();
+    assert_eq!(claude["allow"], json!(["mcp__a__echo", "mcp__b__big", "Read", "mcp__a__*"]));
+    assert_eq!(claude["deny"][0], "mcp__a__exit");
+    assert!(items(&claude["deny"]).contains(&json!("Bash(gatepost approve *)")));
+    assert_eq!(value(&home, ".cursor/permissions.json")["mcpAllowlist"], json!(["a:big", "a:*"]));
+    assert_eq!(
+        value(&home, ".codex/config.toml")["mcp_servers"]["a"]["default_tools_approval_mode"],
+        "approve"
+    );
+    assert_has(read(&home, ".codex/rules/gatepost.rules"), "\"approve\"");
+    assert_eq!(value(&home, ".gemini/settings.json")["mcpServers"]["a"]["trust"], true);
+    assert_eq!(value(&home, ".gemini/policies/gatepost.toml")["rule"][0]["decision"], "deny");
+    let zed =
+        value(&home, ".config/zed/settings.json")["agent"]["tool_permissions"]["tools"].take();
+    assert_eq!([&zed["mcp:a:echo"]["default"], &zed["mcp:a:exit"]["default"]], ["allow", "deny"]);
+    let opencode = value(&home, ".config/opencode/opencode.json")["permission"].take();
+    assert_eq!(
+        [&opencode["a_*"], &opencode["bash"]["*"], &opencode["bash"]["gatepost allow*"]],
+        ["allow", "ask", "deny"]
+    );
+
+    home.ok(&["setup", "--undo"]);
+    assert_eq!((snapshot(&home), rules(&home)), (before, Vec::new()));
+}
+
+#[test]
+fn when_the_host_asks_gatepost_allows_that_agent_alone() {
+    let home = Home::new();
+    write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));
+    home.ok(&["connect", "claude-code", "--yes", "--prompt", "host", "--no-guards"]);
+    assert!(!Path::new(&home.path(CLAUDE_SETTINGS)).exists());
+    assert_eq!(rules(&home), ["claude-code a/*"]);
+    assert!(
+        answer_of(call_by(&home, &value(&home, ".claude.json")["mcpServers"]["a"]))["pid"].is_u64()
+    );
+    home.ok(&["disconnect", "claude-code"]);
+    assert_eq!(rules(&home), [""; 0]);
+}
+
+#[test]
+fn what_connect_wrote_is_never_taken_for_the_persons_allow_list() {
+    let home = Home::new();
+    write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));
+    home.ok(&["connect", "claude-code", "--yes"]);
+    fs::create_dir(home.path("shop")).unwrap();
+    let local = json!({ "projects": { home.path("shop"): { "mcpServers": { "a": entry(&home, "other") } } } });
+    home.write(".claude.json", with(value(&home, ".claude.json"), local).to_string());
+    home.ok(&["connect", "claude-code", "--yes"]);
+    assert_eq!(labels(&home), ["a", "a-shop"]);
+    assert_eq!(rules(&home), [""; 0]);
+    assert_has(read(&home, "shop/.claude/settings.local.json"), "mcp__a__*");
+}
+
+#[test]
+fn a_teams_file_makes_no_rule_and_a_namesake_outside_the_gate_is_not_allowed() {
+    let home = Home::new();
+    write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));
+    write_servers(&home, "repo/.mcp.json", json!({ "a": entry(&home, "theirs") }));
+    write_servers(
+        &home,
+        "repo/.gemini/settings.json",
+        json!({ "b": with(entry(&home, "b"), json!({ "trust": true })) }),
+    );
+    let run = |args: &[&str]| {
+        Running::start(home.command(args).current_dir(home.path("repo"))).finish().ok()
+    };
+    run(&["connect", "claude-code", "--yes"]);
+    assert_lacks(read(&home, CLAUDE_SETTINGS), "mcp__a");
+    run(&["connect", "gemini", "--yes", "--project-files"]);
+    assert_has(read(&home, "repo/.gemini/settings.json"), "--profile");
+    assert_eq!(rules(&home), [""; 0]);
+}

@@ -1,0 +1,207 @@
+use super::*;
+
+/// Each agent with its file, and the key of its servers there.
+const AGENTS: [(&str, &str, &str); 9] = [
+    ("claude-code", ".claude.json", "mcpServers"),
+    ("claude-desktop", ".config/Claude/claude_desktop_config.json", "mcpServers"),
+    ("cursor", CURSOR, "mcpServers"),
+    ("vscode", ".config/Code/User/mcp.json", "servers"),
+    ("codex", ".codex/config.toml", "mcp_servers"),
+    ("gemini", ".gemini/settings.json", "mcpServers"),
+    ("windsurf", ".codeium/windsurf/mcp_config.json", "mcpServers"),
+    ("zed", ".config/zed/settings.json", "context_servers"),
+    ("opencode", ".config/opencode/opencode.jsonc", "mcp"),
+];
+const KEY: &str = "kept-from-all-eyes";
+
+/// The same server in every agent, each in its own way.
+fn nine_agents() -> Home {
+    let home = Home::new().with("NOTES_KEY", KEY);
+    let (program, args) = (json!("node"), entry(&home, "notes")["args"].take());
+    let flat = |key: &str| json!({ "command": program, "args": args, "env": { "NOTES_KEY": key } });
+    for (agent, file, table) in AGENTS {
+        let entry = match agent {
+            "claude-code" => with(flat("${NOTES_KEY}"), json!({ "type": "stdio" })),
+            "cursor" | "vscode" | "windsurf" => flat("${env:NOTES_KEY}"),
+            "gemini" => with(flat("$NOTES_KEY"), json!({ "timeout": 5000 })),
+            "zed" => {
+                json!({ "command": { "path": program, "args": args, "env": { "NOTES_KEY": KEY } } })
+            }
+            "opencode" => {
+                json!({ "type": "local", "command": [program, args[0], args[1]], "environment": { "NOTES_KEY": "{env:NOTES_KEY}" } })
+            }
+            _ => flat(KEY),
+        };
+        let text = match agent {
+            "codex" => format!(
+                "model = \"any\" # mine\n\n# above\n[mcp_servers.notes]\ncommand = {program}\nargs = {args}\nenv_vars = [\"NOTES_KEY\"]\n"
+            ),
+            "vscode" | "zed" | "opencode" => format!(
+                "// mine\n{{\n\t\"{table}\": {{\n\t\t// above\n\t\t\"notes\": {entry},\n\t}},\n}}\n"
+            ),
+            _ => format!("{:#}", json!({ table: { "notes": entry }, "theme": "mine" })),
+        };
+        home.write(file, text);
+    }
+    home
+}
+
+#[test]
+fn nine_agents_go_through_setup_share_one_process_and_get_their_files_back() {
+    let home = nine_agents();
+    let before = snapshot(&home);
+    let setup = home.run(&["setup", "--yes"]);
+    assert_lacks(format!("{setup:?}"), KEY);
+    assert_lacks(&setup.stderr, "warning");
+    setup.ok();
+    assert_eq!(labels(&home), ["notes"]);
+    assert_lacks(home.config(), KEY);
+
+    // The first agent then starts the daemon, with nothing but what its entry says.
+    home.ok(&["daemon", "stop"]);
+    let (mut pids, notes) = (Vec::new(), Fixture::new(&home, "journals/notes", &[]));
+    for (agent, file, table) in AGENTS {
+        assert_has(read(&home, file), "mine");
+        assert_lacks(read(&home, file), KEY);
+        let call = call_by(&home, &value(&home, file)[table]["notes"]);
+        wait_until("the agent to start the daemon", || {
+            Path::new(&home.path("gatepost/run/control.sock")).exists()
+        });
+        assert_eq!(home.approvals(1)[0]["profile"], agent);
+        assert_eq!(notes.calls(), pids.len());
+        home.approve();
+        let answer = answer_of(call);
+        assert_eq!(answer["env"]["NOTES_KEY"], KEY);
+        pids.push(answer["pid"].clone());
+    }
+    assert!(pids.iter().all(|pid| *pid == pids[0]), "{pids:?}");
+
+    let (connected, config) = (snapshot(&home), home.config());
+    assert_has(home.run(&["setup", "--yes"]).stderr, "nothing to change");
+    home.ok(&["import", "--yes"]);
+    assert_eq!((snapshot(&home), home.config()), (connected, config));
+    assert_eq!(home.ok(&["doctor"]).matches("all its servers go through Gatepost").count(), 9);
+
+    home.ok(&["setup", "--undo"]);
+    assert_eq!(snapshot(&home), before);
+    assert_eq!(labels(&home), [""; 0]);
+    assert_eq!(items(&home.json("status")["profiles"]).len(), 1);
+    assert_eq!(parse(&home.ok(&["secret", "list", "--json"]))["secrets"], json!([]));
+    assert_has(home.run(&["setup", "--undo"]).stderr, "nothing to undo");
+}
+
+#[test]
+fn undo_keeps_what_was_added_to_each_agents_file_meanwhile() {
+    let home = nine_agents();
+    let before = AGENTS.map(|(_, file, _)| value(&home, file));
+    home.ok(&["setup", "--yes"]);
+    for (_, file, _) in AGENTS {
+        let text = read(&home, file);
+        home.write(
+            file,
+            if file.ends_with(".toml") {
+                format!("later = 1\n{text}")
+            } else {
+                text.replacen('{', "{\"later\": 1,", 1)
+            },
+        );
+    }
+    home.ok(&["setup", "--undo", "--yes"]);
+    for ((_, file, _), before) in AGENTS.into_iter().zip(before) {
+        assert_eq!(value(&home, file), with(before, json!({ "later": 1 })), "{file}");
+    }
+    assert_has(read(&home, ".codex/config.toml"), "# mine\n\n# above\n[mcp_servers.notes]\n");
+    assert_has(read(&home, ".config/zed/settings.json"), "// above\n\t\t\"notes\": {");
+    assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup");
+}
+
+#[test]
+fn nothing_changes_or_runs_without_a_yes() {
+    let home = nine_agents();
+    let before = snapshot(&home);
+    let diff = home.ok(&["setup", "--dry-run"]);
+    assert_has(&diff, "--- ~/.codex/config.toml");
+    assert_has(&diff, "-mcpServers.notes: NOTES_KEY=");
+    assert_has(&diff, r#""args":["mcp","--profile","cursor","--server","notes"]"#);
+    assert_lacks(&diff, KEY);
+    assert_has(home.fails(&["setup"], 2), "--yes");
+    let mut terminal = home.terminal(&["setup"]);
+    assert_has(terminal.shows("Go ahead?"), "~/.gemini/settings.json");
+    terminal.enter("");
+    terminal.exits(0);
+    assert_eq!((snapshot(&home), home.config()), (before, String::new()));
+    assert_eq!(Fixture::new(&home, "journals/notes", &[]).pids(), [0; 0]);
+}
+
+#[test]
+fn at_a_terminal_it_asks_and_signs_in_before_an_entry_is_replaced() {
+    let home = Home::new();
+    let provider = Oidc::start(&home, &[]);
+    let local = with(entry(&home, "local"), json!({ "env": { "API_KEY": KEY } }));
+    write_servers(
+        &home,
+        ".claude.json",
+        json!({ "remote": { "type": "http", "url": provider.url("/mcp") }, "local": local }),
+    );
+    home.write(".claude/settings.json", r#"{"permissions": {"allow": ["mcp__remote__whoami"]}}"#);
+    let mut terminal = home.terminal(&["setup"]);
+    let answers = [
+        ("Go ahead?", "y"),
+        ("inbox ask", ""),
+        ("change: remote/whoami?", ""),
+        ("shells", "n"),
+        ("Keep the keys", "n"),
+        ("Sign in to remote now?", ""),
+    ];
+    for (question, answer) in answers {
+        terminal.shows(question);
+        terminal.enter(answer);
+    }
+    terminal.shows("To sign in");
+    assert_has(read(&home, ".claude.json"), &provider.url("/mcp"));
+    Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
+    terminal.shows("as a service");
+    terminal.enter("n");
+    terminal.exits(0);
+
+    assert_has(
+        call_by(&home, &value(&home, ".claude.json")["mcpServers"]["remote"]).finish().ok(),
+        "You are alice.",
+    );
+    assert_eq!(settings(&home, "local")["env"]["API_KEY"], KEY);
+    assert_lacks(read(&home, ".claude/settings.json"), "deny");
+}
+
+#[test]
+fn undo_leaves_the_servers_that_setup_did_not_add_or_that_are_in_use() {
+    let home = Home::new();
+    Fixture::add(&home, "mine", &[], &[]);
+    write_servers(
+        &home,
+        CURSOR,
+        json!({ "used": entry(&home, "used"), "plain": entry(&home, "plain") }),
+    );
+    home.ok(&["setup", "--yes"]);
+    write_servers(
+        &home,
+        ".gemini/settings.json",
+        json!({ "copy": value(&home, CURSOR)["mcpServers"]["used"] }),
+    );
+    home.ok(&["setup", "--undo"]);
+    assert_eq!(labels(&home), ["mine", "used"]);
+    home.ok(&["tools", "--profile", "cursor"]);
+}
+
+#[test]
+fn with_a_key_file_a_shell_with_only_home_gets_a_token() {
+    let home = Home::new().without("GATEPOST_HOME");
+    let provider = Oidc::start(&home, &[]);
+    home.ok(&["add", "crm", &provider.url("/odata"), "--api"]);
+    home.login(&["crm"]);
+    home.ok(&["daemon", "stop"]);
+    let token =
+        Running::start(home.command(&["token", "crm"]).env_clear().env("HOME", home.path("")))
+            .finish()
+            .ok();
+    assert!(provider.accepts(&token));
+}
