@@ -13,3 +13,4 @@ mod policy;
 mod real_providers;
 mod real_servers;
 mod relay;
+mod service;

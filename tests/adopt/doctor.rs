@@ -48,7 +48,7 @@ fn every_finding_comes_with_its_fix_and_no_server_is_started() {
         ("server good", "ok", "/node"),
         ("server gone", "problem", "is not a program on its PATH, /"),
         ("API crm", "warning", "gatepost login crm"),
-        ("API down", "problem", "127.0.0.1"),
+        ("API down", "problem", "does not answer"),
         ("agent cursor", "problem", "server lost"),
         ("agent claude-code", "warning", "own / gatepost connect claude-code"),
         ("agent gemini", "problem", "/moved/gatepost"),

@@ -24,7 +24,7 @@ impl Home {
     pub fn new() -> Self {
         let directory = tempfile::Builder::new().prefix("gp").tempdir().unwrap();
         let root = directory.path().to_str().unwrap().to_owned();
-        let programs = Path::new(env!("CARGO_BIN_EXE_gatepost")).parent().unwrap();
+        let programs = programs();
         let path = format!("{}:{}:/usr/bin:/bin", programs.display(), component("bin"));
         let env = [
             ("PATH", path),
@@ -99,7 +99,7 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_gatepost"));
+        let mut command = self.program(programs().join("gatepost").to_str().unwrap());
         command.args(args);
         command
     }
@@ -235,6 +235,12 @@ impl Home {
     pub fn control_api(&self) -> Web {
         Web::on_socket(&string(&self.json("status")["daemon"]["control_socket"]))
     }
+}
+
+/// The directory of the two programs. `tests/packages` names those that it has installed.
+fn programs() -> PathBuf {
+    let built = || Path::new(env!("CARGO_BIN_EXE_gatepost")).parent().unwrap().to_owned();
+    env::var_os("GATEPOST_TEST_PROGRAMS").map_or_else(built, PathBuf::from)
 }
 
 impl Drop for Home {

@@ -70,3 +70,39 @@ fn the_recipe_refuses_a_directory_that_holds_gateposts_files() {
         assert_has(inside(&home, directory, "true").finish().fails(2), "must not reach");
     }
 }
+
+/// No container engine runs in the tests, so bubblewrap makes the recipe's mounts.
+#[test]
+fn the_dev_containers_mounts_let_an_agent_call_from_its_workspace() {
+    let home = Home::new().without("GATEPOST_HOME");
+    let project = home.path("project");
+    fs::create_dir(&project).unwrap();
+    Fixture::allowed(&home, "kit", &["--share", "workspace"], &[]);
+    home.ok(&["profile", "add", "devcontainer", "--confined", "--workspace", "project"]);
+    let recipe = include_str!("../../packaging/devcontainer/devcontainer.json")
+        .replace("${localWorkspaceFolder}", &project)
+        .replace("${localEnv:HOME}", &home.env["HOME"])
+        .replace("/usr/bin/gatepost", env!("CARGO_BIN_EXE_gatepost"));
+    let recipe: Value = jsonc_parser::parse_to_serde_value(&recipe, &Default::default()).unwrap();
+
+    let mut container = home.program("bwrap");
+    container.args(["--clearenv", "--dev", "/dev", "--proc", "/proc"]);
+    container
+        .args(["/usr/lib", "/lib", "/lib64"].iter().flat_map(|path| ["--ro-bind-try", path, path]));
+    for mount in items(&recipe["mounts"]).iter().chain([&recipe["workspaceMount"]]).map(string) {
+        let field = |name: &str| mount.split(',').find_map(|field| field.strip_prefix(name));
+        let bind = if field("readonly").is_some() { "--ro-bind" } else { "--bind" };
+        container.args([bind, field("source=").unwrap(), field("target=").unwrap()]);
+    }
+    for (name, value) in recipe["containerEnv"].as_object().unwrap() {
+        container.args(["--setenv", name, &string(value)]);
+    }
+    container.args([
+        "--chdir",
+        &string(&recipe["workspaceFolder"]),
+        "/usr/local/bin/gatepost",
+        "call",
+        "kit/whoami",
+    ]);
+    assert_eq!(parse(&Running::start(&mut container).finish().ok())["cwd"], project);
+}

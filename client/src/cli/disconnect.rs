@@ -38,7 +38,8 @@ pub fn restore_files(host: Host, ledger: &mut Ledger, folders: &Folders) -> Resu
     while let Some(change) = ledger.undo_last(host)? {
         let file = folders.shown(&change.file);
         match change.backup {
-            None => output::note(format!("Restored {file}")),
+            None if change.file.exists() => output::note(format!("Restored {file}")),
+            None => output::note(format!("Removed {file}")),
             Some(backup) => output::warn(&format!(
                 "an entry of {file} has been replaced or removed since, and is left so; {} has its earlier form",
                 folders.shown(&backup)

@@ -61,9 +61,16 @@ pub fn report_faults(survey: &mut Survey, was_named: bool) -> Option<Error> {
 }
 
 pub fn show(plan: &Plan, folders: &Folders) -> Result<()> {
+    let mut rows = Vec::new();
     for server in plan.servers.iter().filter(|server| server.is_changed()) {
-        let mut rows = vec![vec![server.label.to_string(), server.draft.shown()]];
-        rows.extend(details(server, folders).into_iter().map(|detail| vec![String::new(), detail]));
+        rows.push(vec![server.label.to_string(), server.draft.shown()]);
+        rows.extend(
+            details(server, folders)
+                .into_iter()
+                .map(|detail| vec![String::new(), format!("  {detail}")]),
+        );
+    }
+    if !rows.is_empty() {
         output::say(output::table(&rows, ""))?;
     }
     report_left(plan, 0, folders);

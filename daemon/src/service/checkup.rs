@@ -15,6 +15,7 @@ use crate::{
 
 const AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(20);
+const CHECK_THE_WAY: &str = "check its URL, the network and the proxy";
 
 impl Services {
     pub async fn checkup(self: Arc<Self>) -> Checkup {
@@ -60,11 +61,7 @@ impl Services {
                 Finding::warning(subject, error.message, error.hint)
             }
             Ok(Err(error)) => Finding::of(subject, error),
-            Err(_) => Finding::problem(
-                subject,
-                "it did not answer in time",
-                "check its URL, the network and the proxy",
-            ),
+            Err(_) => Finding::problem(subject, "it did not answer in time", CHECK_THE_WAY),
         }
     }
 
@@ -107,10 +104,12 @@ impl Services {
             match oauth::discover(&reach, definition, root, &Clues { challenge, hearsay: None })
                 .await
             {
-                Err(_) if !signs_in && reach.answers(root.url()).await => {
-                    return Ok(format!("{root} asks for no sign-in"));
+                Ok(provider) => provider,
+                Err(_) if !reach.answers(root.url()).await => {
+                    return Err(Error::invalid(format!("{root} does not answer"), CHECK_THE_WAY));
                 }
-                found => found?,
+                Err(_) if !signs_in => return Ok(format!("{root} asks for no sign-in")),
+                Err(error) => return Err(error),
             };
         let issuer = text::excerpt(&provider.metadata.issuer, 200);
         if state == Some(SlotState::SignedIn)

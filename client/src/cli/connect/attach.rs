@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf, thread};
 
-use gatepost_proto::{Error, Name, Result};
+use gatepost_proto::{Error, Name, ProfileStatus, Result};
 
 use super::Adoption;
 use crate::{
@@ -24,21 +24,19 @@ pub struct Attached {
 }
 
 impl Adoption {
-    /// A link whose server fails is named and dropped.
-    pub(super) fn attach(&self, mut links: Vec<Link>) -> Result<Attached> {
-        let profiles = self.control.profiles()?.profiles;
-        links.retain(|link| {
-            let profile = profiles.iter().find(|profile| *profile.name == link.host.to_string());
-            let hides = |label: &Name| profile.is_some_and(|profile| !profile.servers.admits(|seen| seen == label));
-            let reason = match (&link.label, link.project()) {
-                (_, Some(project)) if !project.is_dir() => "its project's directory does not exist".to_owned(),
-                (Some(label), _) if hides(label) => format!("profile {0} does not see {label}; change that with gatepost profile set {0} --servers", link.host),
-                _ => return true,
-            };
-            self.leave(link, &reason);
-            false
-        });
+    /// Why a link could not work whatever its server does.
+    pub(super) fn obstacle(link: &Link, profiles: &[ProfileStatus]) -> Option<String> {
+        if link.project().is_some_and(|project| !project.is_dir()) {
+            return Some("its project's directory does not exist".to_owned());
+        }
+        let (host, label) = (link.host, link.label.as_ref()?);
+        let profile = profiles.iter().find(|profile| *profile.name == host.to_string())?;
+        (!profile.servers.admits(|seen| seen == label))
+            .then(|| format!("profile {host} does not see {label}; change that with gatepost profile set {host} --servers"))
+    }
 
+    /// A link whose server fails is named and dropped.
+    pub(super) fn attach(&self, mut links: Vec<Link>) -> Attached {
         let mut trials: Vec<Trial> = links.iter().filter_map(trial_of).collect();
         trials.sort();
         trials.dedup();
@@ -64,7 +62,7 @@ impl Adoption {
             .into_iter()
             .filter_map(|((label, _), tools)| Some((label, tools.ok()?)))
             .collect();
-        Ok(Attached { links, tools })
+        Attached { links, tools }
     }
 
     fn sign_in(&self, trial @ (label, _): &Trial, error: Error) -> Result<Vec<String>> {

@@ -63,6 +63,8 @@ struct Choices {
     guards: bool,
 }
 
+type Blocked = (Link, String);
+
 pub struct Adoption {
     control: Control,
     folders: Folders,
@@ -95,7 +97,8 @@ impl Adoption {
     /// Says whether the person went along with it.
     pub fn run(&mut self, owns_labels: bool) -> Result<bool> {
         import::show(&self.plan, &self.folders)?;
-        let links = self.links()?;
+        let (links, blocked) = self.links()?;
+        blocked.iter().for_each(|(link, reason)| self.leave(link, reason));
         self.note_team_files();
         if links.is_empty() && !self.plan.servers.iter().any(Server::is_changed) {
             output::note("There is nothing to change.");
@@ -120,11 +123,12 @@ impl Adoption {
         if owns_labels {
             self.record(imported)?;
         }
-        let attached = self.attach(self.links()?)?;
+        let attached = self.attach(self.links()?.0);
         self.rewrite(attached, &choices).map(|()| true)
     }
 
-    fn links(&self) -> Result<Vec<Link>> {
+    /// Those that can work, and those that cannot.
+    fn links(&self) -> Result<(Vec<Link>, Vec<Blocked>)> {
         let mut offered: Vec<Name> = Vec::new();
         if self.flags.all_servers {
             let servers = self.control.status()?.servers.into_iter();
@@ -149,7 +153,15 @@ impl Adoption {
             }
         }
         links.retain(|link| self.flags.project_files || !link.is_shared());
-        Ok(links)
+        let (profiles, mut usable, mut blocked) =
+            (self.control.profiles()?.profiles, Vec::new(), Vec::new());
+        for link in links {
+            match Self::obstacle(&link, &profiles) {
+                Some(reason) => blocked.push((link, reason)),
+                None => usable.push(link),
+            }
+        }
+        Ok((usable, blocked))
     }
 
     fn choose(&self, links: &[Link], asks: bool) -> Choices {
