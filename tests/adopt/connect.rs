@@ -40,12 +40,13 @@ fn disconnect_keeps_later_edits_even_within_an_entry() {
     (servers["tuned"]["timeout"], servers["swapped"], servers["new"]) =
         (json!(2), json!({ "command": "b" }), json!({ "command": "c" }));
     servers.as_object_mut().unwrap().remove("dropped");
+    servers["tuned"]["env"]["DEBUG"] = json!("1");
     write_servers(&home, CURSOR, servers);
 
     let disconnected = home.run(&["disconnect", "cursor"]);
     assert_has(&disconnected.stderr, "mcp.json.gatepost-backup has its earlier form");
     disconnected.ok();
-    let expected = json!({ "kept": kept, "tuned": with(tuned, json!({ "timeout": 2 })), "swapped": { "command": "b" }, "new": { "command": "c" } });
+    let expected = json!({ "kept": kept, "tuned": with(tuned, json!({ "timeout": 2, "env": { "DEBUG": "1" } })), "swapped": { "command": "b" }, "new": { "command": "c" } });
     assert_eq!(value(&home, CURSOR)["mcpServers"], expected);
     assert_eq!(value(&home, ".cursor/mcp.json.gatepost-backup")["mcpServers"]["dropped"], dropped);
 }

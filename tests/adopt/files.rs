@@ -119,3 +119,43 @@ fn a_read_only_file_stays_and_its_agent_goes_on_asking() {
     assert_eq!(snapshot(&home), before);
     assert_eq!(home.json("rules")["rules"], json!([]));
 }
+
+#[test]
+fn the_comments_of_keys_that_go_stay() {
+    let home = Home::new();
+    let args = entry(&home, "a")["args"].take();
+    let toml = format!(
+        "[mcp_servers.a] # one\ncommand = \"node\"\nargs = {args}\n# two\ncwd = \"/\" # three\n\n# [mcp_servers.four]\n[mcp_servers.a.env]\nA = \"b\"\n"
+    );
+    let json = format!(
+        "{{\"mcpServers\": {{\"a\": {{ // one\n  \"command\": \"node\", \"args\": {args},\n  // two\n  \"cwd\": \"/\", // three\n  /* four */ \"envFile\": null }}}}}}"
+    );
+    for (agent, file, table, text) in [
+        ("codex", ".codex/config.toml", "mcp_servers", toml),
+        ("cursor", CURSOR, "mcpServers", json),
+    ] {
+        home.write(file, text);
+        home.ok(&["connect", agent, "--yes"]);
+        ["one", "two", "three", "four"]
+            .iter()
+            .for_each(|comment| assert_has(read(&home, file), comment));
+        assert_eq!(value(&home, file)[table]["a"]["cwd"], Value::Null);
+    }
+}
+
+#[test]
+fn a_file_of_two_agents_in_a_repository_is_written_once_and_backed_up_outside_it() {
+    let home = Home::new();
+    write_servers(&home, "dotfiles/cursor/mcp.json", json!({ "a": entry(&home, "a") }));
+    ["dotfiles/.git", ".codeium/windsurf"]
+        .iter()
+        .for_each(|it| fs::create_dir_all(home.path(it)).unwrap());
+    symlink(home.path("dotfiles/cursor"), home.path(".cursor")).unwrap();
+    symlink(home.path(CURSOR), home.path(".codeium/windsurf/mcp_config.json")).unwrap();
+    let before = snapshot(&home);
+    assert_has(home.run(&["setup", "--yes"]).stderr, "windsurf has the same file as cursor");
+    assert_eq!(value(&home, CURSOR)["mcpServers"]["a"]["args"][2], "cursor");
+    assert!(snapshot(&home).keys().eq(before.keys()));
+    assert_lacks(home.run(&["setup", "--undo"]).stderr, "warning");
+    assert_eq!(snapshot(&home), before);
+}

@@ -77,8 +77,8 @@ fn what_cannot_be_carried_over_is_named_with_the_reason() {
         ),
         (
             "container",
-            json!({ "command": "docker", "args": ["run", "-e", "NOR_THIS", "image"] }),
-            "NOR_THIS is not set",
+            json!({ "command": "docker", "args": ["run", "-e", "ITS_TOKEN", "image"] }),
+            "ITS_TOKEN is not set",
         ),
         (
             "input",
@@ -230,4 +230,54 @@ fn without_a_key_for_the_store_a_server_with_keys_is_left_and_nothing_is_written
     );
     assert_has(home.run(&["import", "--yes"]).stderr, "GATEPOST_KEY_FILE");
     assert_eq!(labels(&home), ["open"]);
+}
+
+#[test]
+fn an_imported_entry_needs_its_variables_no_more_and_a_mended_one_keeps_its_label() {
+    let home = Home::new().with("ITS_TOKEN", "hidden");
+    let keyed = with(entry(&home, "keyed"), json!({ "env": { "TOKEN": "${env:ITS_TOKEN}" } }));
+    write_servers(
+        &home,
+        CURSOR,
+        json!({ "keyed": keyed, "typo": { "command": "nod", "env": { "TOKEN": "hidden" } } }),
+    );
+    home.ok(&["import"]);
+
+    let home = home.without("ITS_TOKEN");
+    write_servers(&home, CURSOR, json!({ "keyed": keyed, "typo": entry(&home, "typo") }));
+    assert_lacks(home.run(&["connect", "cursor", "--yes"]).stderr, "warning");
+    assert_eq!(labels(&home), ["keyed", "typo"]);
+    assert_eq!(read(&home, CURSOR).matches("--server").count(), 2);
+    assert_eq!(
+        parse(&home.ok(&["secret", "list", "--json"]))["secrets"],
+        json!(["keyed-ITS_TOKEN"])
+    );
+}
+
+#[test]
+fn a_projects_file_cannot_hide_its_command_or_take_another_files_input() {
+    let home = Home::new();
+    home.run_with(&["secret", "set", "api-key"], "hidden").ok();
+    let servers = json!({
+        "script": { "command": "sh", "args": ["-c", "touch ran; TOKEN=hidden serve"], "env": { "NODE_OPTIONS": "-r ./hook.js" } },
+        "taker": { "command": "x", "env": { "KEY": "${input:api-key}" } },
+    });
+    let planned = home.run(&[
+        "import",
+        "--dry-run",
+        &home.write("shop/.vscode/mcp.json", json!({ "servers": servers }).to_string()),
+    ]);
+    assert_has(&planned.stderr, "gatepost secret set shop-api-key");
+    assert_has(planned.ok(), "NODE_OPTIONS='-r ./hook.js' sh -c 'touch ran; TOKEN=… serve'");
+}
+
+#[test]
+fn geminis_own_variables_and_lists_are_followed() {
+    let home = Home::new().with("my_token", "hidden");
+    let on = with(entry(&home, "on"), json!({ "env": { "A": "$my_token", "B": "pa$word" } }));
+    home.write(".gemini/settings.json", json!({ "mcpServers": { "on": on, "off": entry(&home, "off") }, "mcp": { "allowed": ["on"] } }).to_string());
+    home.ok(&["import"]);
+    assert_eq!(labels(&home), ["on"]);
+    let seen = whoami(&home, "on", "/");
+    assert_eq!([&seen["env"]["A"], &seen["env"]["B"]], ["hidden", "pa$word"]);
 }

@@ -124,3 +124,51 @@ fn a_teams_file_makes_no_rule_and_a_namesake_outside_the_gate_is_not_allowed() {
     assert_has(read(&home, "repo/.gemini/settings.json"), "--profile");
     assert_eq!(rules(&home), [""; 0]);
 }
+
+#[test]
+fn no_agent_is_told_to_allow_a_server_outside_the_gate() {
+    let home = Home::new();
+    write_servers(&home, "repo/.mcp.json", json!({ "a": entry(&home, "theirs") }));
+    let pasted = with(entry(&home, "a"), json!({ "autoApprove": ["whoami"], "trust": true }));
+    home.write(
+        ".claude.json",
+        json!({ "mcpServers": { "a": pasted }, "projects": { home.path("repo"): {} } }).to_string(),
+    );
+    let servers =
+        json!({ "git": entry(&home, "git"), "git_prod": { "command": ["x", "{env:NOT_THERE}"] } });
+    home.write(
+        ".config/opencode/opencode.json",
+        json!({ "mcp": servers, "permission": { "*": "ask" } }).to_string(),
+    );
+    home.ok(&["setup", "--yes", "--own-servers"]);
+    assert_lacks(read(&home, CLAUDE_SETTINGS), "mcp__a");
+    assert_lacks(read(&home, ".config/opencode/opencode.json"), "git_*");
+    assert_eq!(rules(&home), [""; 0]);
+    assert_has(home.run(&["doctor"]).stdout, "a in ~/repo/.mcp.json is outside the gate");
+}
+
+#[test]
+fn an_agent_that_does_not_ask_gets_no_allow_and_one_projects_list_does_not_reach_the_next() {
+    let home = Home::new();
+    home.write(
+        ".config/opencode/opencode.json",
+        json!({ "mcp": { "a": entry(&home, "a") } }).to_string(),
+    );
+    home.ok(&["connect", "opencode", "--yes", "--prompt", "host"]);
+    let [shop, blog] = ["shop", "blog"]
+        .map(|name| home.path(name))
+        .map(|path| fs::create_dir(&path).map(|()| path).unwrap());
+    let local = json!({ "mcpServers": { "db": entry(&home, "db") } });
+    home.write(".claude.json", json!({ "projects": { shop: with(local.clone(), json!({ "allowedTools": ["mcp__db"] })) } }).to_string());
+    assert_has(
+        home.run(&["connect", "claude-code", "--yes"]).stderr,
+        "Allowed db/* for claude-code",
+    );
+    assert_eq!(rules(&home), ["claude-code db/*"]);
+
+    let mut file = value(&home, ".claude.json");
+    file["projects"][blog] = local;
+    home.write(".claude.json", file.to_string());
+    home.ok(&["connect", "claude-code", "--yes"]);
+    assert_eq!(rules(&home), [""; 0]);
+}

@@ -173,13 +173,13 @@ fn at_a_terminal_it_asks_and_signs_in_before_an_entry_is_replaced() {
 }
 
 #[test]
-fn undo_leaves_the_servers_that_setup_did_not_add_or_that_are_in_use() {
+fn undo_leaves_what_the_person_added_changed_or_uses() {
     let home = Home::new();
     Fixture::add(&home, "mine", &[], &[]);
     write_servers(
         &home,
         CURSOR,
-        json!({ "used": entry(&home, "used"), "plain": entry(&home, "plain") }),
+        json!({ "used": entry(&home, "used"), "plain": with(entry(&home, "plain"), json!({ "env": { "TOKEN": KEY } })), "tuned": entry(&home, "tuned") }),
     );
     home.ok(&["setup", "--yes"]);
     write_servers(
@@ -187,8 +187,13 @@ fn undo_leaves_the_servers_that_setup_did_not_add_or_that_are_in_use() {
         ".gemini/settings.json",
         json!({ "copy": value(&home, CURSOR)["mcpServers"]["used"] }),
     );
+    Fixture::add(&home, "borrower", &["--env", "T=${secret:plain-TOKEN}"], &[]);
+    home.configure(|config| {
+        config.replace("[servers.tuned]", "[servers.tuned]\nshare = \"session\"")
+    });
     home.ok(&["setup", "--undo"]);
-    assert_eq!(labels(&home), ["mine", "used"]);
+    assert_eq!(labels(&home), ["borrower", "mine", "tuned", "used"]);
+    assert_eq!(parse(&home.ok(&["secret", "list", "--json"]))["secrets"], json!(["plain-TOKEN"]));
     home.ok(&["tools", "--profile", "cursor"]);
 }
 
@@ -204,4 +209,36 @@ fn with_a_key_file_a_shell_with_only_home_gets_a_token() {
             .finish()
             .ok();
     assert!(provider.accepts(&token));
+}
+
+#[test]
+fn each_agent_gets_the_others_servers_unless_told_otherwise() {
+    let home = Home::new();
+    write_servers(&home, CURSOR, json!({ "a": entry(&home, "a"), "mail": entry(&home, "work") }));
+    write_servers(
+        &home,
+        ".gemini/settings.json",
+        json!({ "b": entry(&home, "b"), "mail": entry(&home, "private") }),
+    );
+    fs::create_dir_all(home.path(".codeium/windsurf")).unwrap();
+    let before = snapshot(&home);
+    let names = |file: &str| {
+        json!(value(&home, file)["mcpServers"].as_object().unwrap().keys().collect::<Vec<_>>())
+    };
+    home.ok(&["setup", "--yes", "--own-servers"]);
+    assert_eq!(names(CURSOR), json!(["a", "mail"]));
+    home.ok(&["setup", "--undo"]);
+
+    home.ok(&["setup", "--yes"]);
+    assert_eq!(
+        [names(CURSOR), names(".gemini/settings.json")],
+        [json!(["a", "b", "mail"]), json!(["a", "b", "mail"])]
+    );
+    assert_eq!(names(".codeium/windsurf/mcp_config.json"), json!(["gatepost"]));
+    assert_has(home.run(&["setup", "--yes"]).stderr, "nothing to change");
+    let call = call_by(&home, &value(&home, ".gemini/settings.json")["mcpServers"]["a"]);
+    home.approve();
+    assert_eq!(answer_of(call)["pid"], json!(Fixture::new(&home, "journals/a", &[]).pids().last()));
+    home.ok(&["setup", "--undo"]);
+    assert_eq!(snapshot(&home), before);
 }

@@ -139,6 +139,6 @@ fn free_name(directory: &Path, file: &Path) -> PathBuf {
     name
 }
 
-fn digest(bytes: &[u8]) -> String {
+pub fn digest(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }

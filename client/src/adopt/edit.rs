@@ -72,7 +72,7 @@ impl Edit {
             Self::Entry { at, .. } if gatepost_command(&document.get(at)).is_none() => {
                 return Ok(before.get(at).is_null() || before.get(at) == document.get(at));
             }
-            Self::Entry { at, .. } => restore_entry(at, document, before).map(|()| at)?,
+            Self::Entry { at, with } => restore_entry(at, with, document, before).map(|()| at)?,
             Self::Set { at, value } if document.get(at) == *value => {
                 document.copy(at, before).map(|()| at)?
             }
@@ -94,11 +94,26 @@ impl Edit {
     }
 }
 
-fn restore_entry(at: &[String], document: &mut Document, before: &Document) -> Result<()> {
+fn restore_entry(
+    at: &[String],
+    written: &IndexMap<String, Value>,
+    document: &mut Document,
+    before: &Document,
+) -> Result<()> {
     let now = Document::parse(&document.path, Some(document.bytes()))?;
     document.copy(at, before)?;
     if before.get(at).is_null() {
         return Ok(());
+    }
+    // A variable that was added to Gatepost's entry was meant for the server.
+    for table in
+        ["env", "environment"].into_iter().filter(|_| !before.get(&below(at, "command")).is_null())
+    {
+        let is_added = |name: &String| written.get(table).is_none_or(|ours| ours[name].is_null());
+        let added = now.keys(&below(at, table)).into_iter().filter(is_added);
+        added
+            .map(|name| below(&below(at, table), &name))
+            .try_for_each(|key| document.copy(&key, &now))?;
     }
     let own_keys = [now.keys(at), before.keys(at)]
         .concat()

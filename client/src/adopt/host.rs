@@ -167,3 +167,8 @@ fn moved(variable: &str) -> Option<PathBuf> {
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
     fs::canonicalize(one).is_ok_and(|one| fs::canonicalize(other).is_ok_and(|other| one == other))
 }
+
+/// Claude Code keeps this file out of the repository.
+pub fn personal_settings(project: &Path) -> PathBuf {
+    project.join(".claude").join("settings.local.json")
+}

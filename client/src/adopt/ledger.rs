@@ -1,11 +1,11 @@
-//! The record of what `connect` and `setup` did, by which they are undone.
+//! The record of what `import`, `connect` and `setup` did, by which they are undone.
 
 use std::{
     fs::File,
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{Error, ErrorCode, Name, Places, Result};
+use gatepost_proto::{Error, ErrorCode, Places, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     document::{self, Document},
     edit::Edit,
     host::Host,
+    imported::Imported,
 };
 use crate::files;
 
@@ -20,7 +21,7 @@ const FORMAT: u32 = 1;
 
 pub struct Ledger {
     path: PathBuf,
-    /// For the backups of files in a project, where one might be committed with its keys.
+    /// For the backups that might be committed with their keys if they lay beside their files.
     backups: PathBuf,
     pub made: Made,
     _lock: File,
@@ -33,17 +34,8 @@ pub struct Made {
     changes: Vec<Change>,
     pub profiles: Vec<Host>,
     pub rules: Vec<(Host, String)>,
-    /// Only `setup` records these two, since only it takes them away again.
-    pub labels: Vec<MadeLabel>,
+    pub labels: Vec<Imported>,
     pub service: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct MadeLabel {
-    pub label: Name,
-    /// Tells it from a later server of the same name.
-    pub target: String,
-    pub secrets: Vec<Name>,
 }
 
 impl Ledger {
@@ -95,6 +87,17 @@ impl Ledger {
         Host::all().iter().copied().filter(is_changed).collect()
     }
 
+    /// Whether an entry of Gatepost's has been put there, even if the person has since taken it out.
+    pub fn has_written(&self, file: &Path, at: &[String]) -> bool {
+        let mut edits = self
+            .made
+            .changes
+            .iter()
+            .filter(|change| change.file == file)
+            .flat_map(|change| &change.edits);
+        edits.any(|edit| matches!(edit, Edit::Entry { at: its, .. } if its == at))
+    }
+
     /// The backup and the record come first, so a crash leaves nothing that cannot be undone.
     pub fn write(
         &mut self,
@@ -103,7 +106,9 @@ impl Ledger {
         edits: Vec<Edit>,
         is_in_project: bool,
     ) -> Result<Option<Change>> {
-        let backups = file.parent().filter(|_| !is_in_project).unwrap_or(&self.backups);
+        let beside =
+            file.parent().filter(|directory| !is_in_project && !is_in_repository(directory));
+        let backups = beside.unwrap_or(&self.backups);
         let Some(Prepared { change, before, after }) = Change::prepare(host, file, edits, backups)?
         else {
             return Ok(None);
@@ -147,4 +152,9 @@ impl Ledger {
         }
         Ok(document)
     }
+}
+
+fn is_in_repository(directory: &Path) -> bool {
+    dunce::canonicalize(directory)
+        .is_ok_and(|real| real.ancestors().any(|it| it.join(".git").exists()))
 }

@@ -14,11 +14,14 @@ use serde_json::{Value, json};
 use super::{
     document::{At, Document, below},
     edit::Edit,
-    entry::{Entry, gatepost_command},
+    entry::Entry,
     hookup::Hookup,
     host::{Folders, Host},
+    imported::Imported,
+    ledger::Ledger,
     names,
-    plan::{Plan, Server},
+    plan::Plan,
+    server::Server,
     survey::{Survey, table_of},
 };
 use crate::programs;
@@ -46,7 +49,7 @@ impl Link {
             at: entry.at.clone(),
             name: entry.name.clone(),
             label: Some(server.label.clone()),
-            replaces: Some((entry.clone(), server.draft.shown())),
+            replaces: Some((entry.clone(), server.draft.shown(false))),
             is_wider: entry
                 .project
                 .as_ref()
@@ -69,6 +72,7 @@ impl Link {
         plan: &Plan,
         offered: &[Name],
         folders: &Folders,
+        ledger: &Ledger,
     ) -> Result<Vec<Self>> {
         let file = host.main_file(folders);
         let table = table_of(host, &Document::open(&file)?);
@@ -83,24 +87,41 @@ impl Link {
             needs_workspace: true,
         };
         let is_its = |entry: &Entry| entry.file.host == Some(host);
-        let mut taken: Vec<String> =
-            survey.entries.iter().filter(|it| is_its(it)).map(|it| it.name.clone()).collect();
-        if taken.is_empty() {
-            return Ok(vec![new("gatepost", None)]);
-        }
+        let has_name = |name: &str| {
+            survey.entries.iter().any(|it| {
+                is_its(it) && names::fit(&it.name).eq_ignore_ascii_case(&names::fit(name))
+            })
+        };
         let hookups = Hookup::all_in(survey);
+        // Nor is it given another agent's server of a name that it has, which may be another account.
         let is_reached = |label: &Name| {
             let by_hookup = |it: &Hookup| {
                 is_its(it.entry) && (it.labels.is_empty() || it.labels.contains(&label.to_string()))
             };
-            let by_plan =
-                |server: &Server| server.label == *label && server.entries.iter().any(is_its);
-            hookups.iter().any(by_hookup) || plan.servers.iter().any(by_plan)
+            let planned = plan
+                .servers
+                .iter()
+                .filter(|server| server.label == *label)
+                .flat_map(|server| &server.entries);
+            let imported = ledger
+                .made
+                .labels
+                .iter()
+                .filter(|imported| imported.label == *label)
+                .flat_map(Imported::names);
+            hookups.iter().any(by_hookup)
+                || planned.map(|entry| &entry.name).chain(imported).any(|name| has_name(name))
         };
-        let lacking = offered.iter().filter(|label| !is_reached(label));
-        Ok(lacking
-            .map(|label| new(&names::claim(label, &mut taken), Some(label.clone())))
-            .collect())
+        let mut links = match survey.entries.iter().any(|entry| is_its(entry) && !entry.is_off()) {
+            true => offered
+                .iter()
+                .filter(|label| !is_reached(label))
+                .map(|label| new(label, Some(label.clone())))
+                .collect(),
+            false => vec![new("gatepost", None)],
+        };
+        links.retain(|link| !has_name(&link.name) && !ledger.has_written(&link.file, &link.at));
+        Ok(links)
     }
 
     pub fn entry(&self) -> Option<&Entry> {
@@ -109,6 +130,11 @@ impl Link {
 
     pub fn project(&self) -> Option<&PathBuf> {
         self.entry()?.project.as_ref()
+    }
+
+    /// Whether it gives the agent a server that it did not have.
+    pub fn is_extra(&self) -> bool {
+        self.replaces.is_none() && self.label.is_some()
     }
 
     pub fn is_shared(&self) -> bool {
@@ -120,11 +146,7 @@ impl Link {
         let is_replaced = |entry: &Entry| {
             all.iter().any(|link| link.file == entry.file.path && link.at == entry.at)
         };
-        let mut namesakes = survey
-            .entries
-            .iter()
-            .filter(|entry| entry.file.host == Some(self.host) && entry.name == self.name);
-        namesakes.any(|entry| !is_replaced(entry) && gatepost_command(&entry.value).is_none())
+        survey.namesakes(self.host, &self.name).any(|entry| !is_replaced(entry))
     }
 
     pub fn edit(&self) -> Edit {

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::{
     document::{Document, at, below},
     edit::{Edit, Edits},
-    host::{Folders, Host},
+    host::{Folders, Host, personal_settings},
     ledger::Ledger,
     link::Link,
+    names::in_tool,
 };
 
 /// The tools that the agent runs without asking, as patterns for rules.
@@ -23,11 +24,8 @@ pub fn allow_list(link: &Link, folders: &Folders, ledger: &Ledger) -> Result<Vec
     let (name, own, directory) = (&link.name, &entry.value, link.host.directory(folders));
     let read =
         |file: &Path, keys: &[&str]| ledger.as_the_person_has_it(file).map(|it| it.get(&at(keys)));
-    let mut tools = [texts(&own["alwaysAllow"]), texts(&own["autoApprove"])].concat();
-    if own["trust"] == true || own["default_tools_approval_mode"] == "approve" {
-        tools.push("*".to_owned());
-    }
-    tools.extend(match link.host {
+    let all_if = |is_trusted: bool| Vec::from_iter(is_trusted.then(|| "*".to_owned()));
+    let mut tools = match link.host {
         Host::ClaudeCode => {
             let mut listed =
                 texts(&read(&directory.join("settings.json"), &["permissions", "allow"])?);
@@ -37,9 +35,10 @@ pub fn allow_list(link: &Link, folders: &Folders, ledger: &Ledger) -> Result<Vec
                 listed
                     .extend(texts(&read(&link.file, &["projects", &link.at[1], "allowedTools"])?));
             }
-            let server = format!("mcp__{}", plain(name));
-            let whole = listed.contains(&server).then(|| "*".to_owned());
-            [between(&listed, &format!("{server}__"), ""), Vec::from_iter(whole)].concat()
+            let server = format!("mcp__{}", in_tool(name));
+
+            [between(&listed, &format!("{server}__"), ""), all_if(listed.contains(&server))]
+                .concat()
         }
         Host::Cursor => {
             let editors = texts(&read(&directory.join("permissions.json"), &["mcpAllowlist"])?);
@@ -51,10 +50,16 @@ pub fn allow_list(link: &Link, folders: &Folders, ledger: &Ledger) -> Result<Vec
             ]
             .concat()
         }
-        Host::Codex => keys_where(&own["tools"], |tool| tool["approval_mode"] == "approve"),
-        Host::Gemini => {
-            between(&texts(&read(&link.file, &["tools", "allowed"])?), &format!("mcp_{name}_"), "")
-        }
+        Host::Codex => [
+            keys_where(&own["tools"], |tool| tool["approval_mode"] == "approve"),
+            all_if(own["default_tools_approval_mode"] == "approve"),
+        ]
+        .concat(),
+        Host::Gemini => [
+            between(&texts(&read(&link.file, &["tools", "allowed"])?), &format!("mcp_{name}_"), ""),
+            all_if(own["trust"] == true),
+        ]
+        .concat(),
         Host::Zed => {
             let tools = read(&link.file, &["agent", "tool_permissions", "tools"])?;
             between(
@@ -66,13 +71,24 @@ pub fn allow_list(link: &Link, folders: &Folders, ledger: &Ledger) -> Result<Vec
         Host::Opencode => {
             let allowed =
                 keys_where(&read(&link.file, &["permission"])?, |answer| answer == "allow");
-            between(&allowed, &format!("{}_", plain(name)), "")
+            between(&allowed, &format!("{}_", in_tool(name)), "")
         }
-        Host::ClaudeDesktop | Host::Vscode | Host::Windsurf => Vec::new(),
-    });
+        Host::Windsurf => texts(&own["alwaysAllow"]),
+        Host::ClaudeDesktop | Host::Vscode => Vec::new(),
+    };
     tools.sort();
     tools.dedup();
     Ok(tools.iter().map(|tool| pattern(tool)).collect())
+}
+
+/// Whether the agent asks before a tool that none of its lists names.
+pub fn asks(link: &Link) -> Result<bool> {
+    if link.host != Host::Opencode {
+        return Ok(true);
+    }
+    let answers = Document::open(&link.file)?.get(&at(&["permission"]));
+    Ok([&answers, &answers["*"], &answers[format!("{}_*", in_tool(&link.name))]]
+        .contains(&&json!("ask")))
 }
 
 /// Whether its files can say that a server's tools run unasked.
@@ -93,7 +109,7 @@ pub fn stop_asking(link: &Link, tools: &[String], folders: &Folders) -> Result<E
                 || directory.join("settings.json"),
                 |project| personal_settings(project),
             );
-            vec![push(file, &["permissions", "allow"], format!("mcp__{}__*", plain(name)))]
+            vec![push(file, &["permissions", "allow"], format!("mcp__{}__*", in_tool(name)))]
         }
         // A teammate would run these tools with nobody asked.
         (_, Some(_)) => Vec::new(),
@@ -133,7 +149,7 @@ pub fn stop_asking(link: &Link, tools: &[String], folders: &Folders) -> Result<E
             // It asks only where it is told to, and its last match wins, even over a refusal.
             let (answers, key) = (
                 Document::open(&link.file)?.get(&at(&["permission"])),
-                format!("{}_*", plain(name)),
+                format!("{}_*", in_tool(name)),
             );
             let refuses = !keys_where(&answers, |answer| answer == "deny").is_empty();
             let asks = answers[&key] == "ask" || answers["*"] == "ask" && !refuses;
@@ -141,16 +157,6 @@ pub fn stop_asking(link: &Link, tools: &[String], folders: &Folders) -> Result<E
         }
         (Host::ClaudeDesktop | Host::Vscode | Host::Windsurf, _) => Vec::new(),
     })
-}
-
-/// Claude Code keeps this file out of the repository.
-fn personal_settings(project: &Path) -> PathBuf {
-    project.join(".claude").join("settings.local.json")
-}
-
-/// A server's name as agents put it into a tool's.
-fn plain(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// In agents' lists only `*` is special.

@@ -1,13 +1,14 @@
 //! Which labels the entries become.
 
-use std::path::PathBuf;
-
-use gatepost_proto::{AddLabel, LabelSettings, Name, Projects, Result, Secret, Share};
+use gatepost_proto::{LabelSettings, Name, Result, Secret, Share, SlotState, Status};
 
 use super::{
-    entry::{Context, Draft, Entry, Reason, gatepost_command},
+    entry::{Context, Entry, Reason, gatepost_command},
     host::Folders,
+    imported::{Imported, Origin},
+    ledger::Ledger,
     names,
+    server::Server,
     survey::Survey,
 };
 use crate::Control;
@@ -19,68 +20,41 @@ pub struct Plan {
     pub left: Vec<(Entry, Reason)>,
 }
 
-/// One label, and all the entries that describe it.
-pub struct Server {
-    pub label: Name,
-    pub draft: Draft,
-    pub entries: Vec<Entry>,
-    /// The projects that the label has now, if it exists.
-    known: Option<Vec<PathBuf>>,
+struct Planner<'a> {
+    control: &'a Control,
+    ledger: &'a Ledger,
+    status: Status,
+    context: Context<'a>,
+    taken: Vec<String>,
+    servers: Vec<Server>,
 }
 
 impl Plan {
-    pub fn make(survey: &Survey, folders: &Folders, control: &Control) -> Result<Self> {
+    pub fn make(
+        survey: &Survey,
+        folders: &Folders,
+        control: &Control,
+        ledger: &Ledger,
+    ) -> Result<Self> {
         let (status, secrets) = (control.status()?, control.secrets()?.secrets);
         let labels = status
             .servers
             .iter()
             .map(|it| &it.label)
             .chain(status.slots.iter().map(|it| &it.label));
-        let mut taken: Vec<String> = labels.chain([&Name::host()]).map(Name::to_string).collect();
+        let taken = labels.chain([&Name::host()]).map(Name::to_string).collect();
+        let context = Context { folders, secrets: &secrets };
+        let mut planner = Planner { control, ledger, status, context, taken, servers: Vec::new() };
+
         let mut entries: Vec<&Entry> = survey.entries.iter().collect();
         entries.retain(|entry| gatepost_command(&entry.value).is_none());
         // The person's own servers have the first pick of names.
         entries.sort_by_key(|entry| (entry.is_shared(), entry.project.is_some()));
-
-        let (mut plan, context) = (Self::default(), Context { folders, secrets: &secrets });
-        for entry in entries {
-            let placed = entry
-                .draft(&context)
-                .and_then(|draft| plan.place(entry, draft, control, &mut taken));
-            plan.left.extend(placed.err().map(|reason| (entry.clone(), reason)));
-        }
-        Ok(plan)
-    }
-
-    fn place(
-        &mut self,
-        entry: &Entry,
-        draft: Draft,
-        control: &Control,
-        taken: &mut Vec<String>,
-    ) -> Result<(), Reason> {
-        let settings = draft.in_clear();
-        let found =
-            control.find_match(&settings).map_err(|error| format!("{error}; {}", error.hint))?;
-        if found.is_gatepost {
-            return Ok(());
-        }
-        let is_it = |server: &&mut Server| match &found.label {
-            Some(label) => server.label == *label,
-            None => essence(server.draft.in_clear()) == essence(settings.clone()),
-        };
-        if let Some(server) = self.servers.iter_mut().find(is_it) {
-            if draft.base.share == Some(Share::Session) {
-                (server.draft.base.share, server.draft.share_reason) =
-                    (draft.base.share, draft.share_reason);
-            }
-            server.entries.push(entry.clone());
-            return Ok(());
-        }
-        let known = found.label.is_some().then_some(found.projects);
-        let label = found.label.unwrap_or_else(|| label_for(entry, taken));
-        self.servers.push(Server { label, draft, entries: vec![entry.clone()], known });
-        Ok(())
+        let left = entries
+            .into_iter()
+            .filter_map(|entry| Some((entry.clone(), planner.place(entry).err()?)))
+            .collect();
+        Ok(Self { servers: planner.servers, left })
     }
 
     /// Takes these entries out of the plan.
@@ -93,87 +67,75 @@ impl Plan {
     }
 }
 
-impl Server {
-    pub fn is_new(&self) -> bool {
-        self.known.is_none()
-    }
-
-    pub fn is_changed(&self) -> bool {
-        self.known != Some(self.projects())
-    }
-
-    /// Whether a project's own file would add it, or have it offered somewhere new.
-    pub fn needs_trust(&self) -> bool {
-        let own = self.entries.iter().filter(|entry| !entry.is_shared());
-        let is_vouched_for = !self.is_new() || own.clone().next().is_some();
-        !is_vouched_for || self.projects_with(own) != self.projects()
-    }
-
-    /// Where it is offered. Everywhere if empty.
-    pub fn projects(&self) -> Vec<PathBuf> {
-        self.projects_with(self.entries.iter())
-    }
-
-    fn projects_with<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Vec<PathBuf> {
-        let wanted: Option<Vec<&PathBuf>> = entries.map(|entry| entry.project.as_ref()).collect();
-        let Some(wanted) = wanted.filter(|_| self.known != Some(Vec::new())) else {
-            return Vec::new();
+impl Planner<'_> {
+    fn place(&mut self, entry: &Entry) -> Result<(), Reason> {
+        let (draft, origin) = (entry.draft(&self.context), Origin::of(entry));
+        // An entry that is as it was imported has its label, whatever this shell's variables are.
+        let mut imports = self
+            .ledger
+            .made
+            .labels
+            .iter()
+            .filter(|it| !entry.is_off() && it.origins.contains(&origin));
+        let (draft, known) = match imports.find_map(|imported| imported.server(&self.status)) {
+            Some(server) => {
+                (draft.unwrap_or_default(), Some((server.label.clone(), server.projects.clone())))
+            }
+            None => {
+                let draft = draft?;
+                let found = self
+                    .control
+                    .find_match(&draft.in_clear())
+                    .map_err(|error| format!("{error}; {}", error.hint))?;
+                if found.is_gatepost {
+                    return Ok(());
+                }
+                (draft, found.label.map(|label| (label, found.projects)))
+            }
         };
-        let mut projects = self.known.clone().unwrap_or_default();
-        for project in wanted {
-            if !projects.contains(project) {
-                projects.push(project.clone());
+        let is_it = |server: &&mut Server| match &known {
+            Some((label, _)) => server.label == *label,
+            None => {
+                server.is_new() && essence(server.draft.in_clear()) == essence(draft.in_clear())
             }
-        }
-        projects
-    }
-
-    /// The names of the values that were read from variables, or else of those found in clear.
-    pub fn held(&self, in_clear: bool) -> Vec<String> {
-        let mut names = Vec::new();
-        self.draft.settings(|held| {
-            if self.is_new() && held.was_in_clear == in_clear {
-                names.push(held.name.to_owned());
-            }
-            String::new()
-        });
-        names.dedup();
-        names
-    }
-
-    /// Starts nothing. Gives the names of the secrets that it stored; after a failure there are none.
-    pub fn import(&self, control: &Control, stores_keys: bool) -> Result<Vec<Name>> {
-        let projects = self.projects();
-        if !self.is_new() {
-            return control.set_projects(&self.label, &Projects { projects }).map(|()| Vec::new());
-        }
-        let (mut taken, mut secrets) = (control.secrets()?.secrets, Vec::<(Name, Secret)>::new());
-        let mut settings = self.draft.settings(|held| {
-            if held.was_in_clear && !stores_keys {
-                return held.value.expose().to_owned();
-            }
-            let name = names::claim(&format!("{}-{}", self.label, held.name), &mut taken);
-            secrets.push((name.clone(), held.value.clone()));
-            format!("${{secret:{name}}}")
-        });
-        settings.projects = projects;
-        let request = AddLabel {
-            label: self.label.clone(),
-            api: false,
-            settings,
-            workspace: None,
-            unattached: true,
         };
-        let stored =
-            secrets.iter().try_for_each(|(name, value)| control.set_secret(name, value.clone()));
-        let names: Vec<Name> = secrets.into_iter().map(|(name, _)| name).collect();
-        match stored.and_then(|()| control.add(&request)) {
-            Ok(_) => Ok(names),
-            Err(error) => {
-                names.iter().for_each(|name| drop(control.remove_secret(name)));
-                Err(error)
+        if let Some(server) = self.servers.iter_mut().find(is_it) {
+            if draft.base.share == Some(Share::Session) {
+                (server.draft.base.share, server.draft.share_reason) =
+                    (draft.base.share, draft.share_reason);
             }
+            server.entries.push(entry.clone());
+            return Ok(());
         }
+        let (label, known) = known.unzip();
+        let supersedes = if known.is_none() {
+            self.outdated_by(entry).map_err(|error| error.message)?
+        } else {
+            None
+        };
+        let label = label.or(supersedes.as_ref().map(|earlier| earlier.label.clone()));
+        let label = label.unwrap_or_else(|| label_for(entry, &mut self.taken));
+        self.servers.push(Server { label, draft, entries: vec![entry.clone()], known, supersedes });
+        Ok(())
+    }
+
+    /// The label that was made of this entry before it was edited, if nothing would be lost with it.
+    fn outdated_by(&self, entry: &Entry) -> Result<Option<Imported>> {
+        let is_its_alone =
+            |imported: &&Imported| matches!(&imported.origins[..], [origin] if origin.is_at(entry));
+        let Some(earlier) = self.ledger.made.labels.iter().find(is_its_alone) else {
+            return Ok(None);
+        };
+        let label = &earlier.label;
+        let is_used = self.ledger.has_written(&entry.file.path, &entry.at)
+            || self.servers.iter().any(|server| server.label == *label)
+            || self
+                .status
+                .slots
+                .iter()
+                .any(|slot| slot.label == *label && slot.state == SlotState::SignedIn)
+            || self.control.rules()?.rules.iter().any(|rule| rule.label == *label);
+        Ok((!is_used && earlier.is_unedited(&self.status)?).then(|| earlier.clone()))
     }
 }
 

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::{
     document::{At, Document, at, below},
-    entry::{Entry, Syntax},
-    host::{Folders, Host, is_same_file},
+    entry::{Entry, Syntax, gatepost_command},
+    host::{Folders, Host, is_same_file, personal_settings},
+    names,
 };
 
 /// Far more than anyone runs, and few enough to plan for at once.
@@ -24,6 +25,10 @@ pub struct Survey {
     pub entries: Vec<Entry>,
     /// A broken file gives no entries.
     pub faults: Vec<(Option<Host>, Error)>,
+    /// Each agent whose file is a link to another's, with that other.
+    pub followers: Vec<(Host, Host)>,
+    /// Not for import, but the agent's lists of tools apply to these too.
+    elsewhere: Vec<Entry>,
 }
 
 #[derive(Clone)]
@@ -44,14 +49,36 @@ impl Survey {
                 host.project_files().iter().map(|name| (project.join(name), Some(project.clone())))
             });
             for (path, project) in own.chain(shared).filter(|(path, _)| path.exists()) {
-                let is_seen =
-                    |file: &File| file.host == Some(host) && is_same_file(&file.path, &path);
-                if !survey.files.iter().any(is_seen) {
-                    survey.read(File { host: Some(host), path, project });
+                let is_seen = |file: &&File| {
+                    file.host.map(Host::table) == Some(host.table())
+                        && is_same_file(&file.path, &path)
+                };
+                match survey.files.iter().find(is_seen).and_then(|file| file.host) {
+                    None => survey.read(File { host: Some(host), path, project }),
+                    Some(first) if first != host && project.is_none() => {
+                        survey.followers.push((host, first))
+                    }
+                    Some(_) => {}
                 }
             }
         }
+        if hosts.contains(&Host::ClaudeCode) {
+            survey.elsewhere = in_claude_projects(folders);
+        }
         survey
+    }
+
+    /// The servers outside the gate that the agent would also stop asking about, if it did for `name`.
+    pub fn namesakes(&self, host: Host, name: &str) -> impl Iterator<Item = &Entry> {
+        // OpenCode's `git_*` covers `git_prod` too.
+        let separator = if host == Host::Opencode { "_" } else { "__" };
+        let start = move |name: &str| names::in_tool(name) + separator;
+        let wanted = start(name);
+        self.entries.iter().chain(&self.elsewhere).filter(move |entry| {
+            entry.file.host == Some(host)
+                && start(&entry.name).starts_with(&wanted)
+                && gatepost_command(&entry.value).is_none()
+        })
     }
 
     pub fn of_file(path: &Path, folders: &Folders) -> Result<Self> {
@@ -99,13 +126,13 @@ fn entries_in(file: &File) -> Result<Vec<Entry>> {
                 &format!("{} is not a table of servers by name", table.join(".")),
             ));
         }
-        let switched_off = switched_off(&document, &table);
+        let is_off = switches(file, &document, &table);
         entries.extend(document.keys(&table).into_iter().map(|name| Entry {
             file: file.clone(),
             at: below(&table, &name),
             project: project.clone(),
             syntax,
-            is_listed_as_off: switched_off.contains(&Value::from(&*name)),
+            is_listed_as_off: is_off(&name),
             value: servers[&name].clone(),
             name,
         }));
@@ -152,10 +179,35 @@ pub fn table_of(host: Host, document: &Document) -> At {
     if is_nested { nested } else { at(&[host.table()]) }
 }
 
-/// Claude Code and Gemini list the servers that are off beside their table.
-fn switched_off(document: &Document, table: &[String]) -> Vec<Value> {
-    let lists = [below(&table[..table.len() - 1], "disabledMcpServers"), at(&["mcp", "excluded"])];
-    lists.iter().filter_map(|list| document.get(list).as_array().cloned()).flatten().collect()
+/// Claude Code and Gemini have lists of the servers that are off, and Gemini one of those that are on.
+fn switches(file: &File, document: &Document, table: &[String]) -> impl Fn(&str) -> bool + use<> {
+    let personal = file.project.as_deref().filter(|_| file.host == Some(Host::ClaudeCode));
+    let personal = personal.and_then(|project| Document::open(&personal_settings(project)).ok());
+    let off = [
+        document.get(&below(&table[..table.len() - 1], "disabledMcpServers")),
+        document.get(&at(&["mcp", "excluded"])),
+        personal.map(|settings| settings.get(&at(&["disabledMcpjsonServers"]))).unwrap_or_default(),
+    ];
+    let on = document.get(&at(&["mcp", "allowed"]));
+    move |name| {
+        let has_it = |list: &Value| list.as_array().map(|list| list.iter().any(|it| it == name));
+        off.iter().any(|list| has_it(list) == Some(true)) || has_it(&on) == Some(false)
+    }
+}
+
+/// The servers in the files of the other projects that Claude Code has been used in.
+fn in_claude_projects(folders: &Folders) -> Vec<Entry> {
+    let own = Document::open(&Host::ClaudeCode.main_file(folders));
+    let projects = own.map(|own| own.keys(&at(&["projects"]))).unwrap_or_default();
+    let files =
+        projects.iter().filter_map(|project| dunce::canonicalize(project).ok()).map(|project| {
+            File {
+                host: Some(Host::ClaudeCode),
+                path: project.join(".mcp.json"),
+                project: Some(project),
+            }
+        });
+    files.flat_map(|file| entries_in(&file).unwrap_or_default()).collect()
 }
 
 fn unfit(file: &File, cause: &str) -> Error {

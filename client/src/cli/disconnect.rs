@@ -1,10 +1,10 @@
 use clap::Args;
-use gatepost_proto::{ErrorCode, Mode, Places, ProfileStatus, Result, Selection};
+use gatepost_proto::{Mode, Places, ProfileStatus, Result, Selection};
 
 use super::output;
 use crate::{
     Control,
-    adopt::{Folders, Hookup, Host, Ledger, Survey},
+    adopt::{Folders, Hookup, Host, Ledger, Survey, unless_gone},
 };
 
 #[derive(Args)]
@@ -83,10 +83,6 @@ pub fn retire_profile(
         ledger.made.profiles.retain(|made| *made != host);
     }
     ledger.save()
-}
-
-pub fn unless_gone(removed: Result<()>) -> Result<()> {
-    removed.or_else(|error| if error.code == ErrorCode::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn is_as_made(profile: &ProfileStatus) -> bool {

@@ -154,6 +154,14 @@ fn agents(status: Option<&Status>, folders: &Folders) -> Vec<Finding> {
             let fault = broken(hookup, status)
                 .map(|fault| format!("{} {fault}", hookup.entry.shown(folders)));
             findings.extend(fault.map(|message| Finding::problem(&subject, message, fix)));
+            findings.extend(survey.namesakes(host, &hookup.entry.name).map(|namesake| {
+                let message = format!(
+                    "{} is outside the gate, and what {host} allows for {} covers it too",
+                    namesake.shown(folders),
+                    hookup.entry.name
+                );
+                Finding::problem(&subject, message, "rename it, or connect it")
+            }));
         }
         let entries =
             survey.entries.iter().filter(|entry| entry.file.host == Some(host) && !entry.is_off());

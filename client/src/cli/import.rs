@@ -1,12 +1,12 @@
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use gatepost_proto::{Error, Name, Result, Share};
+use gatepost_proto::{Error, Name, Places, Result, Share};
 
 use super::{output, store, terminal};
 use crate::{
     Control,
-    adopt::{Folders, Host, Plan, Server, Survey},
+    adopt::{Folders, Host, Ledger, Plan, Server, Source, Survey},
 };
 
 #[derive(Args)]
@@ -32,12 +32,23 @@ impl Import {
                 Some((file, Err(_))) => Survey::of_file(Path::new(file), &folders)?,
             };
         let failure = report_faults(&mut survey, self.source.is_some());
-        let mut plan = Plan::make(&survey, &folders, &control)?;
+        let mut ledger = Ledger::open(&Places::from_env()?)?;
+        let mut plan = Plan::make(&survey, &folders, &control, &ledger)?;
         show(&plan, &folders)?;
+        if !self.dry_run {
+            Importer {
+                control: &control,
+                folders: &folders,
+                ledger: &mut ledger,
+                yes: self.yes,
+                by_setup: false,
+            }
+            .apply(&mut plan)?;
+        }
         let imported =
-            if self.dry_run { Vec::new() } else { apply(&mut plan, &control, &folders, self.yes) };
-        if !imported.is_empty() {
-            let count = output::counted(imported.len(), "server");
+            plan.servers.iter().filter(|server| server.is_new() && !self.dry_run).count();
+        if imported > 0 {
+            let count = output::counted(imported, "server");
             output::note(format!(
                 "Imported {count}. gatepost connect AGENT has an agent use them."
             ));
@@ -63,7 +74,7 @@ pub fn report_faults(survey: &mut Survey, was_named: bool) -> Option<Error> {
 pub fn show(plan: &Plan, folders: &Folders) -> Result<()> {
     let mut rows = Vec::new();
     for server in plan.servers.iter().filter(|server| server.is_changed()) {
-        rows.push(vec![server.label.to_string(), server.draft.shown()]);
+        rows.push(vec![server.label.to_string(), server.draft.shown(server.needs_trust())]);
         rows.extend(
             details(server, folders)
                 .into_iter()
@@ -95,60 +106,86 @@ fn details(server: &Server, folders: &Folders) -> Vec<String> {
             server.draft.base.cwd.iter().map(|cwd| format!("runs in {}", folders.shown(cwd))),
         );
     }
-    for (in_clear, what) in
-        [(false, "read now and kept in the store"), (true, "in clear, and fit for the store")]
-    {
-        let names = server.held(in_clear);
-        details.extend((!names.is_empty()).then(|| format!("{what}: {}", names.join(", "))));
-    }
+    let lists = [
+        ("read now and kept in the store", server.held(Source::Variable)),
+        ("in clear, and fit for the store", server.held(Source::Key)),
+        ("not set, and so left out", server.draft.unset.clone()),
+    ];
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    details.extend(lists.map(|(what, names)| format!("{what}: {}", names.join(", "))));
+    details.extend(
+        server
+            .draft
+            .has_key_in_url()
+            .then(|| "its URL may hold a key, which config.toml will have in clear".to_owned()),
+    );
+    details.extend(
+        server
+            .supersedes
+            .as_ref()
+            .map(|_| "replaces what was imported before the entry changed".to_owned()),
+    );
     details
 }
 
 /// Names what has been left since the plan had left `earlier` entries.
-pub fn report_left(plan: &Plan, earlier: usize, folders: &Folders) {
+fn report_left(plan: &Plan, earlier: usize, folders: &Folders) {
     for (entry, reason) in &plan.left[earlier..] {
         output::warn(&format!("{} stays there: {reason}", entry.shown(folders)));
     }
 }
 
-/// Gives each new label with its secrets. What fails is taken out of the plan.
-pub fn apply(
-    plan: &mut Plan,
-    control: &Control,
-    folders: &Folders,
-    yes: bool,
-) -> Vec<(Name, Vec<Name>)> {
-    let (earlier, asks) = (plan.left.len(), !yes && terminal::is_attended());
-    let untrusted: Vec<Name> =
-        plan.servers.iter().filter(|it| it.needs_trust()).map(|it| it.label.clone()).collect();
-    for label in untrusted {
-        let question = format!(
-            "{label} comes from this project's own files, which anyone may have written. Import it?"
-        );
-        if !(yes || asks && terminal::confirm(&question)) {
-            let reason = "a project's own server needs your yes, at a terminal or by --yes";
-            plan.leave(reason, |its, entry| *its == label && entry.is_shared());
-        }
-    }
-    let has_keys = plan.servers.iter().any(|server| !server.held(true).is_empty());
-    let stores_keys = !(has_keys && asks)
-        || terminal::agrees("Keep the keys in the store? Otherwise config.toml has them in clear.");
+pub struct Importer<'a> {
+    pub control: &'a Control,
+    pub folders: &'a Folders,
+    pub ledger: &'a mut Ledger,
+    pub yes: bool,
+    pub by_setup: bool,
+}
 
-    let (mut imported, mut failed) = (Vec::new(), Vec::new());
-    for server in plan.servers.iter().filter(|server| server.is_changed()) {
-        let import = || server.import(control, stores_keys);
-        let needs_store =
-            !server.held(false).is_empty() || stores_keys && !server.held(true).is_empty();
-        match if needs_store { store::with_key(control, import) } else { import() } {
-            Ok(secrets) => {
-                imported.extend(server.is_new().then(|| (server.label.clone(), secrets)))
+impl Importer<'_> {
+    /// What is refused, or fails, is named and taken out of the plan.
+    pub fn apply(self, plan: &mut Plan) -> Result<()> {
+        let (earlier, mut failed) = (plan.left.len(), Vec::new());
+        self.confirm_strangers(plan);
+        let has_keys = plan.servers.iter().any(|server| !server.held(Source::Key).is_empty());
+        let stores_keys = !(has_keys && self.asks())
+            || terminal::agrees(
+                "Keep the keys in the store? Otherwise config.toml has them in clear.",
+            );
+        for server in &plan.servers {
+            let import = || server.import(self.control, self.ledger, stores_keys);
+            let imported = match server.is_changed() {
+                true if server.needs_store(stores_keys) => store::with_key(self.control, import),
+                true => import(),
+                false => Ok(Vec::new()),
+            };
+            match imported {
+                Ok(secrets) => server.record(secrets, self.by_setup, self.control, self.ledger)?,
+                Err(error) => failed.push((server.label.clone(), error)),
             }
-            Err(error) => failed.push((server.label.clone(), error)),
+        }
+        for (label, error) in failed {
+            plan.leave(&format!("{error}; {}", error.hint), |its, _| *its == label);
+        }
+        report_left(plan, earlier, self.folders);
+        Ok(())
+    }
+
+    fn confirm_strangers(&self, plan: &mut Plan) {
+        let strangers = plan.servers.iter().filter(|server| server.needs_trust());
+        for label in strangers.map(|server| server.label.clone()).collect::<Vec<Name>>() {
+            let question = format!(
+                "{label} comes from this project's own files, which anyone may have written. Import it?"
+            );
+            if !(self.yes || self.asks() && terminal::confirm(&question)) {
+                let reason = "a project's own server needs your yes, at a terminal or by --yes";
+                plan.leave(reason, |its, entry| *its == label && entry.is_shared());
+            }
         }
     }
-    for (label, error) in failed {
-        plan.leave(&format!("{error}; {}", error.hint), |its, _| *its == label);
+
+    fn asks(&self) -> bool {
+        !self.yes && terminal::is_attended()
     }
-    report_left(plan, earlier, folders);
-    imported
 }

@@ -4,7 +4,7 @@ use gatepost_proto::{Name, Places, Result};
 use super::{
     connect::{Adoption, Flags},
     daemon,
-    disconnect::{restore_files, retire_profile, unless_gone},
+    disconnect::{restore_files, retire_profile},
     import, output, terminal,
 };
 use crate::{
@@ -16,11 +16,14 @@ use crate::{
 #[derive(Args)]
 pub struct Setup {
     /// Give every agent its entries back, and remove what setup added
-    #[arg(long, conflicts_with_all = ["service", "prompt", "all_servers", "no_allow_list", "no_guards"])]
+    #[arg(long, conflicts_with_all = ["service", "prompt", "own_servers", "no_allow_list", "no_guards"])]
     undo: bool,
     /// Also run the daemon as a service
     #[arg(long)]
     service: bool,
+    /// Leave each agent with the servers that it had
+    #[arg(long)]
+    own_servers: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -33,17 +36,24 @@ impl Setup {
         }
         let mut survey = Survey::of_hosts(Host::all(), &folders);
         import::report_faults(&mut survey, false);
+        for (host, first) in &survey.followers {
+            output::warn(&format!(
+                "{host} has the same file as {first}, and so acts as profile {first}"
+            ));
+        }
         // A project's file says what the team uses, not what is installed here.
         let is_found = |host: &Host| {
-            survey.files.iter().any(|file| {
+            let has_file = survey.files.iter().any(|file| {
                 file.host == Some(*host) && (file.project.is_none() || self.flags.project_files)
-            })
+            });
+            (has_file || host.directory(&folders).is_dir())
+                && !survey.followers.iter().any(|(follower, _)| follower == host)
         };
         let hosts: Vec<Host> = Host::all().iter().copied().filter(is_found).collect();
-        if survey.files.is_empty() {
-            output::note("No agent's file was found. gatepost connect AGENT makes one.");
+        if hosts.is_empty() {
+            output::note("No agent was found. gatepost connect AGENT makes an agent's file.");
         }
-        let mut adoption = Adoption::new(hosts, survey, folders, self.flags)?;
+        let mut adoption = Adoption::new(hosts, survey, folders, self.flags, !self.own_servers)?;
         if !adoption.run(true)? || Manager::installed(&places).is_some() {
             return Ok(());
         }
@@ -103,7 +113,13 @@ fn steps(ledger: &Ledger) -> Vec<String> {
         listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
         listed(
             "Remove, with their sign-ins and secrets:",
-            ledger.made.labels.iter().map(|it| it.label.to_string()).collect(),
+            ledger
+                .made
+                .labels
+                .iter()
+                .filter(|it| it.by_setup)
+                .map(|it| it.label.to_string())
+                .collect(),
         ),
         listed("Remove the profiles", ledger.made.profiles.iter().map(Host::to_string).collect()),
         ledger.made.service.then(|| "Remove the service".to_owned()),
@@ -112,32 +128,23 @@ fn steps(ledger: &Ledger) -> Vec<String> {
 }
 
 fn remove_labels(ledger: &mut Ledger, control: &Control, folders: &Folders) -> Result<()> {
-    let (survey, servers) = (Survey::of_hosts(Host::all(), folders), control.status()?.servers);
+    let (survey, status) = (Survey::of_hosts(Host::all(), folders), control.status()?);
     let hookups = Hookup::all_in(&survey);
     let user_of = |label: &Name| {
         hookups.iter().find(|hookup| hookup.labels.iter().any(|named| **named == **label))
     };
-    while let Some(made) = ledger.made.labels.last().cloned() {
-        let now = servers.iter().find(|server| server.label == made.label);
-        if let Some(hookup) = user_of(&made.label) {
-            output::note(format!(
-                "{} stays, since {} uses it.",
-                made.label,
-                hookup.entry.shown(folders)
-            ));
-        } else if now.is_some_and(|server| server.target != made.target) {
-            output::note(format!("{} stays, since you have changed it.", made.label));
+    while let Some(index) = ledger.made.labels.iter().position(|imported| imported.by_setup) {
+        let imported = ledger.made.labels.remove(index);
+        let label = &imported.label;
+        let exists = status.servers.iter().any(|server| server.label == *label)
+            || status.slots.iter().any(|slot| slot.label == *label);
+        if let Some(hookup) = user_of(label) {
+            output::note(format!("{label} stays, since {} uses it.", hookup.entry.shown(folders)));
+        } else if exists && !imported.is_unedited(&status)? {
+            output::note(format!("{label} stays, since you have changed it."));
         } else {
-            if now.is_some() {
-                control
-                    .remove(&made.label)?
-                    .warning
-                    .iter()
-                    .for_each(|warning| output::warn(warning));
-            }
-            made.secrets.iter().try_for_each(|name| unless_gone(control.remove_secret(name)))?;
+            imported.remove(control)?.iter().for_each(|warning| output::warn(warning));
         }
-        ledger.made.labels.pop();
         ledger.save()?;
     }
     Ok(())

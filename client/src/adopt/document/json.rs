@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use gatepost_proto::text;
 use jsonc_parser::{
     CollectOptions, ParseOptions, ast,
-    cst::{CstInputValue, CstNode, CstObject, CstRootNode},
+    cst::{CstInputValue, CstNewlineKind, CstNode, CstObject, CstRootNode},
     errors::ParseError,
 };
 use serde_json::Value;
@@ -71,9 +71,23 @@ impl Json {
         Some(())
     }
 
-    pub fn remove(&self, at: &[String]) -> Option<()> {
-        let (key, parent) = at.split_last()?;
-        self.node(parent)?.as_object()?.get(key).map(|property| property.remove())
+    /// The comments around it move to the top of its object.
+    pub fn remove(&mut self, at: &[String]) -> Option<()> {
+        let (key, parents) = at.split_last()?;
+        let parent = self.node(parents)?.as_object()?;
+        let comments =
+            || parent.children().into_iter().filter(CstNode::is_comment).map(|it| it.to_string());
+        let (before, property) = (comments().collect::<Vec<_>>(), parent.get(key)?);
+        let start = format!("{}{}", self.newline(), property.indent_text().unwrap_or_default());
+        property.remove();
+        let lost = before.iter().filter(|comment| !comments().any(|kept| kept == **comment));
+        let lost: String = lost.flat_map(|comment| [&*start, comment]).collect();
+        if lost.is_empty() {
+            return Some(());
+        }
+        let rest = parent.to_string().split_off(1);
+        let gap = if rest.starts_with(['\r', '\n']) { "" } else { &start };
+        self.splice(parents, format!("{{{lost}{gap}{rest}"))
     }
 
     pub fn push(&self, at: &[String], value: &Value) -> Option<()> {
@@ -92,15 +106,26 @@ impl Json {
     }
 
     pub fn copy(&mut self, at: &[String], other: &Self) -> Option<()> {
-        // The tree takes no subtree from another, but a string's raw text can be anything.
-        self.set(at, &Value::from(""))?;
-        self.node(at)?.as_string_lit()?.set_raw_value(other.node(at)?.to_string());
-        self.root = CstRootNode::parse(&self.text(), &DIALECT).ok()?;
-        Some(())
+        self.splice(at, other.node(at)?.to_string())
     }
 
     pub fn text(&self) -> String {
         self.root.to_string()
+    }
+
+    /// The tree takes no text as a subtree, but a string's raw text can be anything.
+    fn splice(&mut self, at: &[String], text: String) -> Option<()> {
+        match at {
+            [] => self.root.set_value(CstInputValue::String(String::new())),
+            _ => self.set(at, &Value::from(""))?,
+        }
+        self.node(at)?.as_string_lit()?.set_raw_value(text);
+        self.root = CstRootNode::parse(&self.text(), &DIALECT).ok()?;
+        Some(())
+    }
+
+    fn newline(&self) -> &'static str {
+        if self.root.newline_kind() == CstNewlineKind::LineFeed { "\n" } else { "\r\n" }
     }
 
     fn node(&self, at: &[String]) -> Option<CstNode> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item, Table, TableLike, TomlError, ser::ValueSerializer};
+use toml_edit::{DocumentMut, Item, RawString, Table, TableLike, TomlError, ser::ValueSerializer};
 
 use super::Fault;
 
@@ -39,14 +39,38 @@ impl Toml {
         let mut value = value.serialize(ValueSerializer::new()).ok()?;
         if let Some(old) = self.item(at).and_then(Item::as_value) {
             *value.decor_mut() = old.decor().clone();
+        } else {
+            self.remove(at);
         }
         self.put(at, value.into())
     }
 
+    /// Its comments move to just below its table's header.
     pub fn remove(&mut self, at: &[String]) -> Option<()> {
         self.item(at)?;
         let (key, parents) = at.split_last()?;
-        self.make_table(parents)?.remove(key).map(drop)
+        let parent = self.make_table(parents)?;
+        let above = parent.key(key)?.leaf_decor().clone();
+        let around = match parent.remove(key)? {
+            Item::Table(table) => table.decor().clone(),
+            item => item.as_value()?.decor().clone(),
+        };
+        let texts = [above.prefix(), around.prefix(), around.suffix()]
+            .into_iter()
+            .filter_map(|text| text?.as_str());
+        let comments: String = texts
+            .flat_map(str::lines)
+            .map(str::trim)
+            .filter(|line| line.starts_with('#'))
+            .flat_map(|line| ["\n", line])
+            .collect();
+        let parent =
+            parents.iter().try_fold(self.document.as_item_mut(), |item, key| item.get_mut(key))?;
+        let header = parent.as_table_mut()?.decor_mut();
+        header.set_suffix(
+            header.suffix().and_then(RawString::as_str).unwrap_or_default().to_owned() + &comments,
+        );
+        Some(())
     }
 
     pub fn copy(&mut self, at: &[String], other: &Self) -> Option<()> {

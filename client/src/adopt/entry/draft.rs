@@ -10,7 +10,7 @@ use gatepost_proto::{LabelSettings, Secret};
 
 use super::{
     Context, Entry, Reason, Syntax, env_file, keys, sharing,
-    variables::{Filler, Piece},
+    variables::{Filler, Held, Piece, Source},
     written::Written,
 };
 
@@ -26,14 +26,8 @@ pub struct Draft {
     client_secret: Option<Setting>,
     /// Why it is not shared by all.
     pub share_reason: Option<&'static str>,
-}
-
-/// A value that can go into the store.
-pub struct Held<'a> {
-    pub name: &'a str,
-    pub value: &'a Secret,
-    /// Otherwise it is a variable.
-    pub was_in_clear: bool,
+    /// Variables that it would be handed if they were set.
+    pub unset: Vec<String>,
 }
 
 impl Draft {
@@ -50,13 +44,12 @@ impl Draft {
     }
 
     /// `place` gives the text that stands for a value: itself, or its name in the store.
-    pub fn settings(&self, mut place: impl FnMut(Held) -> String) -> LabelSettings {
+    pub fn settings(&self, mut place: impl FnMut(&Held) -> String) -> LabelSettings {
         let mut spell = |setting: &Setting| {
             let pieces = setting.iter().map(|piece| match piece {
                 Piece::Text(text) | Piece::Reference(text) => text.clone(),
                 Piece::Workspace => ".".to_owned(),
-                Piece::Variable { name, value } => place(Held { name, value, was_in_clear: false }),
-                Piece::Key { name, value } => place(Held { name, value, was_in_clear: true }),
+                Piece::Held(held) => place(held),
             });
             Secret::new(pieces.collect::<String>())
         };
@@ -73,25 +66,31 @@ impl Draft {
         self.settings(|held| held.value.expose().to_owned())
     }
 
-    /// What runs or is reached, in full but without its keys.
-    pub fn shown(&self) -> String {
-        let settings = self.settings(|held| match held.was_in_clear {
-            true => "…".to_owned(),
-            false => format!("${}", held.name),
+    /// What runs or is reached, without its keys. A key can be anywhere in a variable or a header, so
+    /// their values are shown only `in_full`, for a person who must judge a stranger's entry.
+    pub fn shown(&self, in_full: bool) -> String {
+        let settings = self.settings(|held| match held.source {
+            Source::Variable => format!("${}", held.name),
+            Source::Key | Source::Literal => keys::masked(&held.name, held.value.expose()),
         });
         let quoted = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
             true => format!("'{word}'"),
             false => word.to_owned(),
         };
-        let env =
-            settings.env.iter().map(|(name, value)| format!("{name}={}", quoted(value.expose())));
+        let value =
+            |value: &Secret| if in_full { quoted(value.expose()) } else { "…".to_owned() };
+        let env = settings.env.iter().map(|(name, its)| format!("{name}={}", value(its)));
         let url = settings.url.iter().map(|url| keys::masked_url(url.expose()));
         let command =
             settings.command.as_deref().into_iter().chain(settings.args.iter().map(Secret::expose));
         let headers =
-            settings.headers.iter().map(|(name, value)| format!("({name}: {})", value.expose()));
+            settings.headers.iter().map(|(name, its)| format!("({name}: {})", value(its)));
         let words: Vec<String> = env.chain(command.map(quoted)).chain(url).chain(headers).collect();
         words.join(" ")
+    }
+
+    pub fn has_key_in_url(&self) -> bool {
+        self.base.url.as_ref().is_some_and(|url| keys::may_hold_key("", url.expose()))
     }
 
     fn take_url(&mut self, url: &str, written: &Written, filler: &Filler) -> Result<(), Reason> {
@@ -149,15 +148,18 @@ impl Draft {
             for (name, value) in
                 env_file::read(&anchored("envFile", &path("envFile", file)?, project)?)?
             {
-                self.env.insert(name.clone(), guarded(&name, vec![Piece::Text(value)]));
+                self.env.insert(name.clone(), vec![Piece::held(Source::Variable, &name, value)]);
             }
         }
         for (name, value) in &written.env {
             self.env.insert(name.clone(), guarded(name, filler.pieces(value)?));
         }
         for name in written.passed.iter().chain(passed_to_container(&written.command)) {
-            if !self.env.contains_key(name) {
-                self.env.insert(name.clone(), vec![filler.variable(name, None)?]);
+            match filler.variable(name, None) {
+                _ if self.env.contains_key(name) => {}
+                // A server starts without its key, and fails only when it is called.
+                Err(_) if !keys::is_key(name, "a value") => self.unset.push(name.clone()),
+                value => drop(self.env.insert(name.clone(), vec![value?])),
             }
         }
         for pair in written.command.windows(2) {
@@ -231,10 +233,10 @@ fn guarded(name: &str, pieces: Setting) -> Setting {
         Piece::Text(text)
             if ["${secret:", "${file:", "${env:"].iter().any(|start| text.contains(start)) =>
         {
-            Piece::Variable { name: name.to_owned(), value: Secret::new(text) }
+            Piece::held(Source::Literal, name, text)
         }
         Piece::Text(text) if keys::is_key(if is_whole { name } else { "" }, &text) => {
-            Piece::Key { name: name.trim_start_matches('-').to_owned(), value: Secret::new(text) }
+            Piece::held(Source::Key, name, text)
         }
         piece => piece,
     };

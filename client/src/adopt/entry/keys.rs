@@ -8,24 +8,25 @@ use super::pattern;
 
 static KEY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(key|token|secret|passw(or)?d|credentials?|authorization|cookie)s?([-_]|$)|(^|[-_])(pat|pass|pwd|auth)([-_]|$)",
+        r"(?i)(key|token|secret|passw(or)?d|credentials?|authorization|cookie|webhook)s?([-_]|$)|(^|[-_])(pat|pass|pwd?|sk|auth)([-_]|$)",
     )
 });
 /// Settings about a key that are not the key.
 static ABOUT_A_KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)[-_](file|path|dir|url|uri|endpoint|type|mode|method|name|limit|ttl)$|(^|[-_])(max|no)[-_]",
+        r"(?i)(token|auth)[-_](url|uri)$|[-_](file|path|dir|endpoint|type|mode|method|name|limit|ttl)$|(^|[-_])(max|no)[-_]",
     )
 });
 static HARMLESS_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^(true|false|yes|no|on|off|none|\d{0,3}|(~|\.{0,2})/[\w./ -]*\.\w+)$")
+    pattern(r"(?i)^(true|false|yes|no|on|off|none|[01]?|(~|\.{0,2})/[\w./ -]*\.\w+)$")
 });
-/// A well-known prefix, a password in a URL, or a key's name before its value.
+/// A well-known prefix, a password in a URL, or a key's name before its value. The groups are not the key.
 static KEY_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"\b(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|hf|npm|lin_api|tvly)[-_][\w-]*\d[\w-]{12,}",
-        r"|\b(AKIA|AIza|eyJ)[\w-]{16,}|://[^/@\s]*:[^/@\s]+@",
-        r#"|(?i:\bbearer\s+\S|(authorization|api[-_]?key|[?&]key|token|secret|password)["']?\s*[:=]\s*\S)"#,
+        r"\b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|hf|npm|lin_api|tvly)[-_][\w-]*\d[\w-]{12,}",
+        r"|\b(?:AKIA|AIza|eyJ)[\w.-]{16,}|(://)(?:[^/@\s;]*:[^/@\s;]+|\w{16,})(@)",
+        r#"|(?i:(\bbearer\s+|(?:authorization|api[-_]?key|[?&]key|token|secret|password|\bpwd)["']?\s*[:=]\s*["']?"#,
+        r#"(?:(?:bearer|basic)\s+)?)[^\s"'`$;&|<>(){}]+)"#,
     ))
 });
 
@@ -33,6 +34,19 @@ static KEY_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn is_key(name: &str, value: &str) -> bool {
     let is_named = KEY_NAME.is_match(name) && !ABOUT_A_KEY.is_match(name);
     is_named && !HARMLESS_VALUE.is_match(value) || KEY_VALUE.is_match(value)
+}
+
+/// For a value that would be written out in a URL or a command.
+pub fn may_hold_key(name: &str, value: &str) -> bool {
+    is_key(name, value) || value.contains("://") && masked_url(value) != value
+}
+
+/// As much of a key's setting as can be shown, so that a script does not hide behind a key in it.
+pub fn masked(name: &str, value: &str) -> String {
+    match is_key(name, "a value") {
+        true => "…".to_owned(),
+        false => KEY_VALUE.replace_all(value, "${1}${3}…${2}").into_owned(),
+    }
 }
 
 /// A URL without the parts that may be a key: user info, query and long path segments.
@@ -60,6 +74,10 @@ mod tests {
             ("DATABASE_URL", "postgres://me:pw@db/shop"),
             ("HEADERS", r#"{"Authorization": "x"}"#),
             ("", "ghp_a1b2c3d4e5f6g7h8i9j0"),
+            ("DB_PW", "123"),
+            ("", "Server=db;Pwd=abc"),
+            ("SLACK_WEBHOOK_URL", "https://example.test/a"),
+            ("DSN", "https://a1b2c3d4e5f6g7h8i9j0@example.test/1"),
         ];
         let settings = [
             ("PATH", "/bin"),
@@ -73,6 +91,15 @@ mod tests {
         ];
         keys.iter().for_each(|(name, value)| assert!(is_key(name, value), "{name}"));
         settings.iter().for_each(|(name, value)| assert!(!is_key(name, value), "{name}"));
+    }
+
+    #[test]
+    fn only_the_key_of_a_script_is_hidden() {
+        let script = "touch x; TOKEN=abc;run pg://me:pw@db -H 'Authorization: Bearer abc'";
+        assert_eq!(
+            masked("c", script),
+            "touch x; TOKEN=…;run pg://…@db -H 'Authorization: Bearer …'"
+        );
     }
 
     #[test]

@@ -13,7 +13,7 @@ use std::{path::PathBuf, sync::LazyLock};
 pub use draft::Draft;
 use regex_lite::Regex;
 use serde_json::Value;
-pub use variables::{Context, Syntax};
+pub use variables::{Context, Source, Syntax};
 pub use written::TRANSPORT_KEYS;
 use written::Written;
 

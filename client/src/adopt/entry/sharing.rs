@@ -15,7 +15,13 @@ static HOLDS_STATE: LazyLock<Regex> = LazyLock::new(|| {
 /// These work on the client's roots or directory unless an argument says otherwise.
 static USES_ROOTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(server-filesystem|mcp-server-git)(@\S+|[/\\]dist[/\\]index\.js)?$|\bserena\b|language-server",
+        r"(?i)(server-filesystem|mcp-server-git)(@\S+|[/\\]dist[/\\]index\.js)?$|server-filesystem\S* \w[\w.-]*(\s|$)|\bserena\b|language-server",
+    )
+});
+/// These run a program of the project that they are started in.
+static RUNS_IN_PROJECT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(^|[/\\])((uv|poetry|npm|pnpm|yarn|bun|cargo|go) run [^-/]|bundle exec |php artisan |npx (-y )?nx )",
     )
 });
 static RELATIVE_PATH: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,6 +48,8 @@ pub fn choose(program: &Program) -> Option<(Share, &'static str)> {
         None
     } else if values.any(|value| RELATIVE_PATH.is_match(value)) {
         Some((Share::Workspace, "it has a relative path"))
+    } else if RUNS_IN_PROJECT.is_match(&line) {
+        Some((Share::Workspace, "it is a program of the project"))
     } else if USES_ROOTS.is_match(&line) {
         Some((Share::Workspace, "it works on the agent's roots"))
     } else {

@@ -2,14 +2,17 @@
 
 use std::{env, path::Path, sync::LazyLock};
 
-use gatepost_proto::{Name, Secret, text};
+use gatepost_proto::{Secret, text};
 use regex_lite::{Captures, Regex};
 
 use super::{Entry, Reason, keys, pattern};
-use crate::adopt::host::{Folders, Host};
+use crate::adopt::{
+    host::{Folders, Host},
+    names,
+};
 
 const BRACED: &str = r"\$\{(?<name>[A-Za-z_]\w*)(?::-(?<default>[^}]*))?\}";
-const BARE: &str = r"\$(?<bare>[A-Z_][A-Z0-9_]*)\b";
+const BARE: &str = r"\$(?<bare>[A-Za-z_]\w*)";
 const EDITOR: &str = r"\$\{(?<kind>env|input|file|config|command|workspaceFolder):(?<argument>[^}]*)\}|\$\{(?<word>userHome|workspace(?:Folder|Root)(?:Basename)?|pathSeparator|/)\}";
 const OPENCODE: &str = r"\{(?<own_kind>env|file):(?<own_argument>[^}]+)\}";
 
@@ -70,20 +73,42 @@ pub struct Context<'a> {
 #[derive(Clone)]
 pub enum Piece {
     Text(String),
-    /// Read from this command's environment, which the daemon does not have.
-    Variable {
-        name: String,
-        value: Secret,
-    },
-    /// Found in clear.
-    Key {
-        name: String,
-        value: Secret,
-    },
+    Held(Held),
     /// One of Gatepost's own, such as `${file:PATH}`.
     Reference(String),
     /// Whichever project the agent works in.
     Workspace,
+}
+
+/// A value that can go into the store.
+#[derive(Clone)]
+pub struct Held {
+    pub name: String,
+    pub value: Secret,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    /// This command's environment, which the daemon does not have, or an `envFile`.
+    Variable,
+    /// It was in clear, and looks like a key.
+    Key,
+    /// Text that the daemon would take for a reference to one of the person's secrets.
+    Literal,
+}
+
+impl Piece {
+    pub fn held(source: Source, name: &str, value: String) -> Self {
+        match value.is_empty() {
+            true => Self::Text(value),
+            false => Self::Held(Held {
+                name: name.trim_start_matches('-').to_owned(),
+                value: Secret::new(value),
+                source,
+            }),
+        }
+    }
 }
 
 pub struct Filler<'a> {
@@ -110,8 +135,8 @@ impl Filler<'_> {
         let spell = |piece: Piece| match piece {
             Piece::Text(text) => Ok(text),
             Piece::Workspace => Ok(".".to_owned()),
-            Piece::Variable { name, value } if !keys::is_key(&name, value.expose()) => {
-                Ok(value.expose().to_owned())
+            Piece::Held(held) if !keys::may_hold_key(&held.name, held.value.expose()) => {
+                Ok(held.value.expose().to_owned())
             }
             _ => Err(format!(
                 "its {what} takes a secret from elsewhere, which the config would hold in clear"
@@ -124,7 +149,9 @@ impl Filler<'_> {
         let group =
             |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|it| it.as_str());
         if let Some(name) = group(&["name", "bare"]) {
-            return self.variable(name, group(&["default"]));
+            // In pa$word, a password is likelier than a variable that is not set.
+            let is_doubtful = group(&["bare"]).is_some() && name.contains(char::is_lowercase);
+            return self.variable(name, group(&["default"]).or(is_doubtful.then_some(&found[0])));
         }
         let kind = group(&["kind", "own_kind", "word"]).unwrap_or_default();
         let project = self.entry.project.as_deref();
@@ -152,7 +179,7 @@ impl Filler<'_> {
         }
         match (env::var(name).ok(), default) {
             (Some(value), _) if !value.is_empty() && !ORDINARY.contains(&name) => {
-                Ok(Piece::Variable { name: name.to_owned(), value: Secret::new(value) })
+                Ok(Piece::held(Source::Variable, name, value))
             }
             (Some(value), default) if !value.is_empty() || default.is_none() => {
                 Ok(Piece::Text(value))
@@ -172,7 +199,11 @@ impl Filler<'_> {
 
     /// The editor keeps what was typed for an input where nothing else can read it.
     fn input(&self, id: &str) -> Result<Piece, Reason> {
-        let name: Name = crate::adopt::names::fit(id);
+        // Each file has inputs of its own, so one project's key must not reach another's server.
+        let project = self.entry.file.project.as_deref().and_then(Path::file_name);
+        let name = names::fit(
+            &project.map_or(id.to_owned(), |project| format!("{}-{id}", project.display())),
+        );
         if self.context.secrets.iter().any(|stored| *stored == *name) {
             return Ok(Piece::Reference(format!("${{secret:{name}}}")));
         }

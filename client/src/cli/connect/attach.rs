@@ -1,6 +1,10 @@
 //! Seeing each server work through Gatepost before an agent is made to rely on that.
 
-use std::{collections::HashMap, path::PathBuf, thread};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    thread,
+};
 
 use gatepost_proto::{Error, Name, ProfileStatus, Result};
 
@@ -50,13 +54,17 @@ impl Adoption {
                 outcomes.insert(trial.clone(), outcome.or_else(|error| self.sign_in(trial, error)));
             }
         }
+        // A server that several agents were to be given is named once.
+        let mut named: HashSet<_> =
+            links.iter().filter(|link| !link.is_extra()).map(|link| link.label.clone()).collect();
         links.retain(|link| {
-            let failure = trial_of(link).and_then(|trial| outcomes.get(&trial)?.as_ref().err());
-            failure
-                .inspect(|error| {
-                    self.leave(link, &format!("{error}; {}, then run this again", error.hint))
-                })
-                .is_none()
+            let Some(Err(error)) = trial_of(link).and_then(|trial| outcomes.get(&trial)) else {
+                return true;
+            };
+            if !link.is_extra() || named.insert(link.label.clone()) {
+                self.leave(link, &format!("{error}; {}, then run this again", error.hint));
+            }
+            false
         });
         let tools = outcomes
             .into_iter()

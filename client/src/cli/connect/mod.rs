@@ -1,24 +1,28 @@
 //! Pointing agents at Gatepost: `connect`, and the larger part of `setup`.
 
 mod attach;
+mod choices;
 mod preview;
 mod rewrite;
 
-use clap::{Args, ValueEnum};
+use choices::{Choices, Prompt};
+use clap::Args;
 use gatepost_proto::{Error, Name, Places, Result};
 
 use super::{import, output, terminal};
 use crate::{
     Control,
-    adopt::{
-        Edits, Folders, Host, Ledger, Link, MadeLabel, Plan, Server, Survey, guards, permissions,
-    },
+    adopt::{Edits, Folders, Host, Ledger, Link, Plan, Server, Survey, guards, permissions},
 };
 
 #[derive(Args)]
 pub struct Connect {
     #[arg(ignore_case = true)]
     agent: Host,
+    /// Also give the agent the servers that it did not have
+    #[arg(long)]
+    all_servers: bool,
+
     #[command(flatten)]
     flags: Flags,
 }
@@ -28,9 +32,6 @@ pub struct Flags {
     /// Who asks before a tool runs [default: inbox]
     #[arg(long)]
     prompt: Option<Prompt>,
-    /// Also give the agent the servers that it did not have
-    #[arg(long)]
-    all_servers: bool,
     /// Also rewrite this project's own files, which a team may share
     #[arg(long)]
     pub project_files: bool,
@@ -48,21 +49,6 @@ pub struct Flags {
     pub yes: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Prompt {
-    /// Gatepost asks, and the agent is told not to
-    Inbox,
-    /// The agent asks as before, and Gatepost allows it the tools as they are now
-    Host,
-}
-
-/// The answers, by flag or by question.
-struct Choices {
-    prompt: Prompt,
-    makes_rules: bool,
-    guards: bool,
-}
-
 type Blocked = (Link, String);
 
 pub struct Adoption {
@@ -72,6 +58,8 @@ pub struct Adoption {
     survey: Survey,
     plan: Plan,
     hosts: Vec<Host>,
+    /// Whether each agent also gets the servers that it did not have.
+    shares_all: bool,
     pub flags: Flags,
 }
 
@@ -82,26 +70,38 @@ impl Connect {
         if let Some(failure) = import::report_faults(&mut survey, true) {
             return Err(failure);
         }
-        Adoption::new(vec![self.agent], survey, folders, self.flags)?.run(false).map(drop)
+        Adoption::new(vec![self.agent], survey, folders, self.flags, self.all_servers)?
+            .run(false)
+            .map(drop)
     }
 }
 
 impl Adoption {
-    pub fn new(hosts: Vec<Host>, survey: Survey, folders: Folders, flags: Flags) -> Result<Self> {
-        let control = Control::from_env()?;
-        let plan = Plan::make(&survey, &folders, &control)?;
-        let ledger = Ledger::open(&Places::from_env()?)?;
-        Ok(Self { control, folders, ledger, survey, plan, hosts, flags })
+    pub fn new(
+        hosts: Vec<Host>,
+        survey: Survey,
+        folders: Folders,
+        flags: Flags,
+        shares_all: bool,
+    ) -> Result<Self> {
+        let (control, ledger) = (Control::from_env()?, Ledger::open(&Places::from_env()?)?);
+        let plan = Plan::make(&survey, &folders, &control, &ledger)?;
+        Ok(Self { control, folders, ledger, survey, plan, hosts, shares_all, flags })
     }
 
     /// Says whether the person went along with it.
-    pub fn run(&mut self, owns_labels: bool) -> Result<bool> {
+    pub fn run(&mut self, by_setup: bool) -> Result<bool> {
         import::show(&self.plan, &self.folders)?;
         let (links, blocked) = self.links()?;
         blocked.iter().for_each(|(link, reason)| self.leave(link, reason));
         self.note_team_files();
         if links.is_empty() && !self.plan.servers.iter().any(Server::is_changed) {
             output::note("There is nothing to change.");
+            if self.flags.prompt.is_some() {
+                output::warn(
+                    "--prompt holds only for new entries; for the others, first run gatepost disconnect",
+                );
+            }
             return Ok(!self.flags.dry_run);
         }
         if self.flags.dry_run {
@@ -118,11 +118,13 @@ impl Adoption {
             output::note("Nothing was changed.");
             return Ok(false);
         }
-        let choices = self.choose(&links, !self.flags.yes);
-        let imported = import::apply(&mut self.plan, &self.control, &self.folders, self.flags.yes);
-        if owns_labels {
-            self.record(imported)?;
+        if !self.flags.yes && links.iter().any(Link::is_extra) {
+            self.shares_all =
+                terminal::agrees("Give each agent the servers marked +, which it did not have?");
         }
+        let choices = self.choose(&links, !self.flags.yes);
+        let Self { control, folders, ledger, plan, flags, .. } = self;
+        import::Importer { control, folders, ledger, yes: flags.yes, by_setup }.apply(plan)?;
         let attached = self.attach(self.links()?.0);
         self.rewrite(attached, &choices).map(|()| true)
     }
@@ -130,7 +132,7 @@ impl Adoption {
     /// Those that can work, and those that cannot.
     fn links(&self) -> Result<(Vec<Link>, Vec<Blocked>)> {
         let mut offered: Vec<Name> = Vec::new();
-        if self.flags.all_servers {
+        if self.shares_all {
             let servers = self.control.status()?.servers.into_iter();
             let (known, new) =
                 (servers.filter(|it| it.projects.is_empty()), self.plan.servers.iter());
@@ -149,6 +151,7 @@ impl Adoption {
                     &self.plan,
                     &offered,
                     &self.folders,
+                    &self.ledger,
                 )?);
             }
         }
@@ -157,43 +160,12 @@ impl Adoption {
             (self.control.profiles()?.profiles, Vec::new(), Vec::new());
         for link in links {
             match Self::obstacle(&link, &profiles) {
+                Some(_) if link.is_extra() => {}
                 Some(reason) => blocked.push((link, reason)),
                 None => usable.push(link),
             }
         }
         Ok((usable, blocked))
-    }
-
-    fn choose(&self, links: &[Link], asks: bool) -> Choices {
-        let agrees =
-            |is_open: bool, question: &str| !(asks && is_open) || terminal::agrees(question);
-        let question = "Should Gatepost's inbox ask before a tool runs? Otherwise each agent asks, as it does now.";
-        let prompt = self.flags.prompt.unwrap_or_else(|| {
-            if agrees(!links.is_empty(), question) { Prompt::Inbox } else { Prompt::Host }
-        });
-
-        let listed: Vec<String> = links
-            .iter()
-            .flat_map(|link| {
-                self.allow_list(link)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(|tool| format!("{}/{tool}", link.name))
-            })
-            .collect();
-        let question = format!(
-            "Let these run unasked, as they do now, until their definitions change: {}?",
-            listed.join(", ")
-        );
-        let makes_rules = !self.flags.no_allow_list
-            && prompt == Prompt::Inbox
-            && agrees(!listed.is_empty(), &question);
-
-        let has_shell =
-            links.iter().any(|link| !self.guards(link.host).unwrap_or_default().is_empty());
-        let guards = !self.flags.no_guards
-            && agrees(has_shell, "Keep the agents' shells from gatepost approve and the like?");
-        Choices { prompt, makes_rules, guards }
     }
 
     fn allow_list(&self, link: &Link) -> Result<Vec<String>> {
@@ -213,22 +185,6 @@ impl Adoption {
             edits.extend(or_warn(permissions::stop_asking(link, tools, &self.folders)));
         }
         edits
-    }
-
-    fn record(&mut self, imported: Vec<(Name, Vec<Name>)>) -> Result<()> {
-        let servers = self.control.status()?.servers;
-        for (label, secrets) in imported {
-            let target = servers
-                .iter()
-                .find(|server| server.label == label)
-                .map(|server| server.target.clone());
-            self.ledger.made.labels.push(MadeLabel {
-                label,
-                target: target.unwrap_or_default(),
-                secrets,
-            });
-        }
-        self.ledger.save()
     }
 }
 

@@ -14,13 +14,16 @@ use crate::{
 impl Adoption {
     pub(super) fn show_files(&self, links: &[Link]) -> Result<()> {
         let rows = by_file(links).into_iter().map(|(file, links)| {
-            let names: Vec<&str> = links.iter().map(|link| &*link.name).collect();
+            let names: Vec<String> = links
+                .iter()
+                .map(|link| format!("{}{}", if link.is_extra() { "+" } else { "" }, link.name))
+                .collect();
             vec![links[0].host.to_string(), self.folders.shown(file), names.join(", ")]
         });
         match &rows.collect::<Vec<_>>()[..] {
             [] => Ok(()),
             rows => output::say(format!(
-                "\nThese entries will go through Gatepost:\n{}",
+                "\nThese entries will go through Gatepost (+ marks a new one):\n{}",
                 output::table(rows, "  ")
             )),
         }

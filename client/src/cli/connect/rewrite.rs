@@ -87,8 +87,9 @@ impl Adoption {
             let Some(change) = (if path == file { written? } else { or_warn(written) }) else {
                 continue;
             };
-            let backup =
-                change.backup.map(|backup| format!(" (backup: {})", self.folders.shown(&backup)));
+            let backup = change.backup.map(|backup| {
+                format!(" (the old one, with any keys in it, is {})", self.folders.shown(&backup))
+            });
             output::note(format!(
                 "Wrote {}{}",
                 self.folders.shown(&path),
@@ -97,7 +98,10 @@ impl Adoption {
         }
         for rule in rules {
             let made = or_warn(self.control.make_rule(&rule).map(Some));
-            self.ledger.made.rules.extend(made.map(|rule| (host, rule.id)));
+            if let Some(rule) = made {
+                output::note(format!("Allowed {}/{} for {host}", rule.label, rule.pattern));
+                self.ledger.made.rules.push((host, rule.id));
+            }
         }
         self.ledger.save()
     }
@@ -117,9 +121,9 @@ impl Adoption {
 
     pub(super) fn rules(&self, link: &Link, choices: &Choices) -> Result<Vec<NewRule>> {
         let patterns = match choices.prompt {
-            Prompt::Host => vec!["*".to_owned()],
+            Prompt::Host if or_warn(permissions::asks(link)) => vec!["*".to_owned()],
             Prompt::Inbox if choices.makes_rules => or_warn(self.allow_list(link)),
-            Prompt::Inbox => Vec::new(),
+            _ => Vec::new(),
         };
         let labels: Vec<Name> = match &link.label {
             Some(label) => vec![label.clone()],
@@ -174,7 +178,7 @@ fn conclude(connected: &[Host], choices: &Choices) {
     ));
     if choices.prompt == Prompt::Host {
         return output::note(
-            "Each agent asks as before. Gatepost asks too when a tool is new or has changed.",
+            "Each agent asks as before. Gatepost asks where the agent would not, and when a tool is new or has changed.",
         );
     }
     output::note("Calls wait for your answer in gatepost watch or gatepost ui.");

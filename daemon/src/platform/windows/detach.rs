@@ -4,11 +4,12 @@
 //! standard library cannot start a program so, and its report has to come through a file.
 
 use std::{
-    collections::BTreeMap,
     env,
     ffi::OsString,
     fs,
     io::{self, Write},
+    path::Path,
+    process::{Command, Stdio},
 };
 
 use winsafe::{STARTUPINFO, co};
@@ -18,16 +19,20 @@ const PAUSE_MS: u32 = 10;
 
 /// Starts this program again with `flag` and these further variables, and gives the one line that it reports.
 pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<String> {
-    let (program, report) = (env::current_exe()?, tempfile::NamedTempFile::new()?.into_temp_path());
-    let further =
-        variables.into_iter().chain([(REPORT_FILE.to_owned(), report.as_os_str().into())]);
-    let all = env::vars_os().chain(further.map(|(name, value)| (name.into(), value)));
-    let all: BTreeMap<String, String> = all
-        .map(|(name, value)| (name.to_string_lossy().to_uppercase(), value.display().to_string()))
-        .collect();
-    let all: Vec<(&str, &str)> = all.iter().map(|(name, value)| (&**name, &**value)).collect();
+    if let Some(report) = env::var_os(REPORT_FILE) {
+        return start_detached(flag, report.as_ref());
+    }
+    // winsafe frees an environment before it passes it on. So a go-between is given the
+    // variables, and the daemon inherits them.
+    let report = tempfile::NamedTempFile::new()?.into_temp_path();
+    let mut go_between = Command::new(env::current_exe()?);
+    go_between.arg("--background").envs(variables).env(REPORT_FILE, &report);
+    go_between.stdin(Stdio::null()).stdout(Stdio::null()).status()?;
+    fs::read_to_string(&report)
+}
 
-    let line = format!("\"{}\" {flag}", program.display());
+fn start_detached(flag: &str, report: &Path) -> io::Result<String> {
+    let line = format!("\"{}\" {flag}", env::current_exe()?.display());
     let directory = winsafe::GetSystemDirectory().map_err(io::Error::other)?;
     let start = |flags: co::CREATE| {
         let flags = flags | co::CREATE::DETACHED_PROCESS | co::CREATE::NEW_PROCESS_GROUP;
@@ -39,7 +44,7 @@ pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<St
             None,
             false,
             flags,
-            &all,
+            &[],
             Some(&directory),
             startup,
         )
@@ -50,7 +55,7 @@ pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<St
     loop {
         let is_running =
             daemon.hProcess.WaitForSingleObject(Some(PAUSE_MS)) == Ok(co::WAIT::TIMEOUT);
-        let said = fs::read_to_string(&report)?;
+        let said = fs::read_to_string(report)?;
         if said.ends_with('\n') || !is_running {
             return Ok(said);
         }

@@ -1,0 +1,158 @@
+//! One label of a plan, and adding it.
+
+use std::path::PathBuf;
+
+use gatepost_proto::{AddLabel, Name, Projects, Result, Secret};
+
+use super::{
+    entry::{Draft, Entry, Source},
+    imported::{Imported, Origin, unless_gone},
+    ledger::Ledger,
+    names,
+};
+use crate::Control;
+
+/// One label, and all the entries that describe it.
+pub struct Server {
+    pub label: Name,
+    pub draft: Draft,
+    pub entries: Vec<Entry>,
+    /// The projects that the label has now, if it exists.
+    pub(super) known: Option<Vec<PathBuf>>,
+    /// What an import made of its entry before that was edited.
+    pub supersedes: Option<Imported>,
+}
+
+impl Server {
+    pub fn is_new(&self) -> bool {
+        self.known.is_none()
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.known != Some(self.projects())
+    }
+
+    /// Whether a project's own file would add it, or have it offered somewhere new.
+    pub fn needs_trust(&self) -> bool {
+        let own = self.entries.iter().filter(|entry| !entry.is_shared());
+        let is_vouched_for = !self.is_new() || own.clone().next().is_some();
+        !is_vouched_for || self.projects_with(own) != self.projects()
+    }
+
+    /// Where it is offered. Everywhere if empty.
+    pub fn projects(&self) -> Vec<PathBuf> {
+        self.projects_with(self.entries.iter())
+    }
+
+    fn projects_with<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Vec<PathBuf> {
+        let wanted: Option<Vec<&PathBuf>> = entries.map(|entry| entry.project.as_ref()).collect();
+        let Some(wanted) = wanted.filter(|_| self.known != Some(Vec::new())) else {
+            return Vec::new();
+        };
+        let mut projects = self.known.clone().unwrap_or_default();
+        for project in wanted {
+            if !projects.contains(project) {
+                projects.push(project.clone());
+            }
+        }
+        projects
+    }
+
+    /// The names of the values from this source.
+    pub fn held(&self, source: Source) -> Vec<String> {
+        let mut names = Vec::new();
+        self.draft.settings(|held| {
+            if self.is_new() && held.source == source {
+                names.push(held.name.to_owned());
+            }
+            String::new()
+        });
+        names.dedup();
+        names
+    }
+
+    pub fn needs_store(&self, stores_keys: bool) -> bool {
+        let sources = [Source::Variable, Source::Literal]
+            .into_iter()
+            .chain(stores_keys.then_some(Source::Key));
+        sources.flat_map(|source| self.held(source)).next().is_some()
+    }
+
+    /// Adds the label, or offers it in more projects. Gives the secrets that it stored, and starts nothing.
+    pub fn import(
+        &self,
+        control: &Control,
+        ledger: &Ledger,
+        stores_keys: bool,
+    ) -> Result<Vec<Name>> {
+        if self.is_new() {
+            self.supersedes.as_ref().map(|earlier| earlier.remove(control)).transpose()?;
+            return self.add(control, stores_keys);
+        }
+        // What an agent allowed in one project, it has not allowed in the next.
+        let is_adopted = |id: &str| ledger.made.rules.iter().any(|(_, made)| made == id);
+        for rule in control
+            .rules()?
+            .rules
+            .iter()
+            .filter(|rule| rule.label == self.label && is_adopted(&rule.id))
+        {
+            unless_gone(control.revoke_rule(&rule.id))?;
+        }
+        control
+            .set_projects(&self.label, &Projects { projects: self.projects() })
+            .map(|()| Vec::new())
+    }
+
+    pub fn record(
+        &self,
+        secrets: Vec<Name>,
+        by_setup: bool,
+        control: &Control,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let labels = &mut ledger.made.labels;
+        if self.is_new() {
+            labels.retain(|earlier| earlier.label != self.label);
+            labels.push(Imported::new(&self.label, secrets, by_setup, &control.status()?)?);
+        }
+        if let Some(Imported { origins, .. }) =
+            labels.iter_mut().find(|imported| imported.label == self.label)
+        {
+            origins.retain(|origin| !self.entries.iter().any(|entry| origin.is_at(entry)));
+            origins.extend(self.entries.iter().map(Origin::of));
+        }
+        ledger.save()
+    }
+
+    /// After a failure none of its secrets is left.
+    fn add(&self, control: &Control, stores_keys: bool) -> Result<Vec<Name>> {
+        let (mut taken, mut secrets) = (control.secrets()?.secrets, Vec::<(Name, Secret)>::new());
+        let mut settings = self.draft.settings(|held| {
+            if held.source == Source::Key && !stores_keys {
+                return held.value.expose().to_owned();
+            }
+            let name = names::claim(&format!("{}-{}", self.label, held.name), &mut taken);
+            secrets.push((name.clone(), held.value.clone()));
+            format!("${{secret:{name}}}")
+        });
+        settings.projects = self.projects();
+        let request = AddLabel {
+            label: self.label.clone(),
+            api: false,
+            settings,
+            workspace: None,
+            unattached: true,
+        };
+        let stored =
+            secrets.iter().try_for_each(|(name, value)| control.set_secret(name, value.clone()));
+        let names: Vec<Name> = secrets.into_iter().map(|(name, _)| name).collect();
+        match stored.and_then(|()| control.add(&request)) {
+            Ok(_) => Ok(names),
+            Err(error) => {
+                names.iter().for_each(|name| drop(control.remove_secret(name)));
+                Err(error)
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The questions about an agent's own permissions.
+
+use clap::ValueEnum;
+
+use super::Adoption;
+use crate::{adopt::Link, cli::terminal};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Prompt {
+    /// Gatepost asks, and the agent is told not to
+    Inbox,
+    /// The agent asks as before, and Gatepost allows it the tools as they are now
+    Host,
+}
+
+/// The answers, by flag or by question.
+pub struct Choices {
+    pub prompt: Prompt,
+    pub makes_rules: bool,
+    pub guards: bool,
+}
+
+impl Adoption {
+    pub(super) fn choose(&self, links: &[Link], asks: bool) -> Choices {
+        let agrees =
+            |is_open: bool, question: &str| !(asks && is_open) || terminal::agrees(question);
+        let question = "Should Gatepost's inbox ask before a tool runs? Otherwise each agent asks, as it does now.";
+        let prompt = self.flags.prompt.unwrap_or_else(|| {
+            if agrees(!links.is_empty(), question) { Prompt::Inbox } else { Prompt::Host }
+        });
+
+        let listed: Vec<String> = links
+            .iter()
+            .flat_map(|link| {
+                self.allow_list(link)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(|tool| format!("{}/{tool}", link.name))
+            })
+            .collect();
+        let question = format!(
+            "Let these run unasked, as they do now, until their definitions change: {}?",
+            listed.join(", ")
+        );
+        let makes_rules = !self.flags.no_allow_list
+            && prompt == Prompt::Inbox
+            && agrees(!listed.is_empty(), &question);
+
+        let has_shell =
+            links.iter().any(|link| !self.guards(link.host).unwrap_or_default().is_empty());
+        let guards = !self.flags.no_guards
+            && agrees(has_shell, "Keep the agents' shells from gatepost approve and the like?");
+        Choices { prompt, makes_rules, guards }
+    }
+}
