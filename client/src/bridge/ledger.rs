@@ -120,6 +120,10 @@ impl Ledger {
         }
     }
 
+    pub fn owes_answers(&self) -> bool {
+        !self.in_flight.is_empty()
+    }
+
     /// Whether the line is worth starting a daemon for.
     pub fn needs_daemon(&self, line: &[u8]) -> bool {
         let messages = messages(line);

@@ -8,7 +8,7 @@ use std::{
     process,
     sync::Arc,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use gatepost_proto::{Error, MAX_MESSAGE_BYTES, NewSession, Result};
@@ -56,14 +56,24 @@ pub fn run(agent: Agent, options: NewSession) -> Result<()> {
         pass_rest(&line, &mut stdin, link.socket.as_mut());
     }
 
-    let mut link = bridge.link.lock();
-    if link.socket.as_ref().is_some_and(|socket| socket.finish_writing().is_ok()) {
-        bridge.link_changed.wait_for(&mut link, FAREWELL);
-    }
+    bridge.await_answers();
     Ok(())
 }
 
 impl Bridge {
+    fn await_answers(&self) {
+        let (mut link, deadline) = (self.link.lock(), Instant::now() + FAREWELL);
+        if link.socket.as_ref().is_some_and(|socket| socket.finish_writing().is_ok()) {
+            self.link_changed.wait_until(&mut link, deadline);
+            return;
+        }
+        // The daemon cannot hear that a pipe's input has ended, and so does not hang up.
+        while self.ledger.lock().owes_answers() && Instant::now() < deadline {
+            self.link_changed.wait_for(&mut link, FIRST_REDIAL);
+        }
+        drop(io::stdout().lock());
+    }
+
     fn forward(self: &Arc<Self>, line: &[u8], link: &mut MutexGuard<'_, Link>) {
         // A line that could not be written has not run, so it may go to the next daemon.
         for _ in 0..2 {
@@ -105,6 +115,8 @@ impl Bridge {
         let mut line = Vec::new();
         // Half a line from a daemon that was killed would spoil the next one.
         while source.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+            // An answer that the ledger has seen is written before the bridge can end.
+            let _until_written = io::stdout().lock();
             let inbound = self.ledger.lock().inbound(std::mem::take(&mut line));
             tell_agent(&inbound);
         }
