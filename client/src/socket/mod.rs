@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
+use interprocess::local_socket::Stream;
 
 /// Clones share the connection, so that one thread can read while another writes.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Socket(Arc<Stream>);
 impl Socket {
     /// Refuses a listener of another user, who would be told secrets and could invent answers.
     pub fn connect(path: &Path) -> io::Result<Self> {
-        let stream = Stream::connect(path.to_fs_name::<GenericFilePath>()?)?;
+        let stream = os::connect(path)?;
         if !os::is_own_user(&stream)? {
             return Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,

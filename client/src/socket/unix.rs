@@ -1,6 +1,6 @@
-use std::{io, net::Shutdown, time::Duration};
+use std::{io, net::Shutdown, path::Path, time::Duration};
 
-use interprocess::local_socket::{Stream, prelude::*};
+use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
 
 pub fn is_own_user(stream: &Stream) -> io::Result<bool> {
     Ok(peer_uid(stream)? == Some(rustix::process::geteuid().as_raw()))
@@ -26,4 +26,8 @@ fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
 #[cfg(not(target_os = "linux"))]
 fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
     Ok(stream.peer_creds()?.euid())
+}
+
+pub fn connect(path: &Path) -> io::Result<Stream> {
+    Stream::connect(path.to_fs_name::<GenericFilePath>()?)
 }

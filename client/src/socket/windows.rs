@@ -1,7 +1,22 @@
-use std::{io, time::Duration};
+use std::{io, path::Path, time::Duration};
 
-use interprocess::local_socket::{Stream, prelude::*};
+use interprocess::{
+    ConnectWaitMode,
+    local_socket::{Stream, prelude::*},
+    os::windows::named_pipe::{DuplexPipeStream, local_socket},
+};
 use winsafe::{HPROCESS, TokenInfo, co};
+
+/// A pipe is busy between two clients, and for good once its daemon has stopped listening.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub fn connect(path: &Path) -> io::Result<Stream> {
+    let pipe = DuplexPipeStream::connect_by_path_with_wait_mode(
+        path,
+        ConnectWaitMode::Timeout(BUSY_TIMEOUT),
+    )?;
+    Ok(local_socket::Stream::from(pipe).into())
+}
 
 /// Any user can make a pipe of any name. Another user's process usually cannot even be opened.
 pub fn is_own_user(stream: &Stream) -> io::Result<bool> {

@@ -68,8 +68,12 @@ impl Access {
     }
 
     pub async fn close_when_unused(self: Arc<Self>) {
+        self.close_after(IDLE).await;
+    }
+
+    async fn close_after(self: Arc<Self>, idle: Duration) {
         let unused = async {
-            while timeout(IDLE, self.used.notified()).await.is_ok() || !self.tabs.is_closed() {
+            while timeout(idle, self.used.notified()).await.is_ok() || !self.tabs.is_closed() {
                 self.tabs.closed().await;
             }
         };
@@ -85,20 +89,19 @@ fn hold<T>(held: &mut VecDeque<T>, newest: T) {
 
 #[cfg(test)]
 mod tests {
-    use tokio::time::sleep;
+    use tokio::time::{Instant, sleep};
 
     use super::*;
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn the_port_closes_a_while_after_its_last_tab() {
-        let access = Access::new(1, CancellationToken::new());
+        let (access, idle) = (Access::new(1, CancellationToken::new()), Duration::from_millis(10));
         let tab = access.tab();
-        tokio::spawn(access.clone().close_when_unused());
-        sleep(IDLE * 3).await;
+        tokio::spawn(access.clone().close_after(idle));
+        sleep(idle * 3).await;
+        let closed = Instant::now();
         drop(tab);
-        sleep(IDLE / 2).await;
-        assert!(!access.stop.is_cancelled());
-        sleep(IDLE).await;
-        assert!(access.stop.is_cancelled());
+        access.stop.cancelled().await;
+        assert!(closed.elapsed() >= idle);
     }
 }
