@@ -5,6 +5,7 @@ mod harness;
 mod adopt;
 mod conformance;
 mod daemon;
+mod faults;
 mod inbox;
 mod keyring;
 mod main_job;

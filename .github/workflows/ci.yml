@@ -27,7 +27,7 @@ jobs:
         with:
           node-version: 24
       - run: rustup component add clippy rustfmt
-      - run: rustup target add x86_64-pc-windows-gnu aarch64-apple-darwin
+      - run: rustup target add x86_64-pc-windows-msvc aarch64-apple-darwin
       - run: tests/run
 
   build:

@@ -6,6 +6,8 @@
 mod api;
 mod app;
 mod domain;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod mcp;
 mod oauth;
 mod platform;

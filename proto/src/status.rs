@@ -38,6 +38,8 @@ pub struct DaemonStatus {
     /// The files and URLs of the administrator's policy.
     pub policies: Vec<String>,
     pub sessions: usize,
+    /// How many tasks its runtime has. It returns to the same few when all sessions have left.
+    pub tasks: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -108,6 +108,18 @@ impl Home {
         Running::start(&mut self.command(args))
     }
 
+    /// Runs the daemon in the foreground, as the last argument of a program such as `bwrap`.
+    #[track_caller]
+    pub fn daemon_under(&self, wrapper: &[&str]) -> Running {
+        let mut daemon =
+            Running::start(self.program(wrapper[0]).args(&wrapper[1..]).arg("gatepostd"));
+        wait_until("the daemon", || {
+            assert!(!daemon.has_exited(), "{}", daemon.stderr());
+            daemon.stderr().contains("ready")
+        });
+        daemon
+    }
+
     pub fn terminal(&self, args: &[&str]) -> Terminal {
         Terminal::start(self.command(args))
     }

@@ -1,5 +1,6 @@
 use std::{
     collections::HashMap,
+    io,
     net::SocketAddr,
     sync::{Arc, Mutex},
 };
@@ -9,8 +10,9 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, StatusCode},
     middleware::{self, Next},
-    response::Response,
+    response::{IntoResponse, Response},
 };
+use futures::{StreamExt, stream};
 use gatepost_sample::Sample;
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
@@ -31,6 +33,8 @@ type Rule = Arc<dyn Fn(&Seen) -> Act + Send + Sync>;
 struct Script {
     rules: Mutex<HashMap<String, Rule>>,
     seen: Mutex<Vec<Seen>>,
+    /// Each answer that still drips holds a clone.
+    drips: Arc<()>,
 }
 
 #[derive(Debug, Clone)]
@@ -61,6 +65,10 @@ pub enum Act {
     Patch(Value),
     /// Lets the sample do its work, and keeps its reply until the gate opens.
     Hold(Gate),
+    /// Answers with this media type, and a space now and then for ever.
+    Drip(&'static str),
+    /// Begins an answer, and says no more.
+    FallSilent,
 }
 
 impl Act {
@@ -144,6 +152,10 @@ impl Mock {
         self.grants("refresh_token").len()
     }
 
+    pub fn drips(&self) -> usize {
+        Arc::strong_count(&self.script.drips) - 1
+    }
+
     pub fn accepts(&self, token: &str) -> bool {
         self.sample.books().access.contains_key(token)
     }
@@ -193,6 +205,17 @@ async fn intercept(State(script): State<Arc<Script>>, request: Request, next: Ne
                 response.headers_mut().append(*name, value.parse().unwrap());
             }
             response
+        }
+        Act::Drip(media_type) => {
+            let drops = stream::unfold(script.drips.clone(), async |held| {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                Some((io::Result::Ok(" "), held))
+            });
+            ([("content-type", *media_type)], Body::from_stream(drops)).into_response()
+        }
+        Act::FallSilent => {
+            let start = stream::iter([io::Result::Ok("{")]);
+            Body::from_stream(start.chain(stream::pending())).into_response()
         }
         _ => next.run(Request::from_parts(parts, body.into())).await,
     };

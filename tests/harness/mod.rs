@@ -10,6 +10,7 @@ mod keyring;
 mod mock;
 mod process;
 mod terminal;
+mod usage;
 mod web;
 
 use std::{
@@ -28,10 +29,11 @@ pub use mock::{Act, Gate, Mock};
 pub use process::{Finished, Running, is_alive, signal};
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;
+pub use usage::Usage;
 pub use web::{Browser, Reply, Web, block_on, free_port, query_of};
 
 /// Reached only by a test that is failing.
-const DEADLINE: Duration = Duration::from_secs(180);
+pub const DEADLINE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

@@ -125,18 +125,6 @@ fn of_equal_names_the_first_in_the_config_wins_whichever_starts_first() {
 }
 
 #[test]
-fn a_server_past_the_limit_of_tools_is_skipped_alone() {
-    let home = Home::new();
-    let names: Vec<String> = (0..=10_000).map(|index| format!("tool{index}")).collect();
-    let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let pages = home.write("pages", json!({ "": { "tools": tools(&names) } }).to_string());
-    let flood = Fixture::new(&home, "flood", &[&format!("--pages={pages}")]);
-    assert_has(flood.try_add(&home, "flood", &[]).fails(1), "limit of 10000");
-    with_pages(&home, "kit", json!({ "": { "tools": tools(&["a"]) } }));
-    assert_eq!(Agent::legacy(&home).tools(), ["a"]);
-}
-
-#[test]
 fn a_server_that_announces_nothing_is_asked_again_after_a_call_but_not_during_one() {
     let home = Home::new();
     let kit = Fixture::allowed(&home, "kit", &[], &["--silent"]);

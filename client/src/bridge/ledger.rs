@@ -145,7 +145,9 @@ impl Ledger {
     pub fn inbound(&mut self, line: Vec<u8>) -> Vec<u8> {
         let Ok(message) = serde_json::from_slice::<Message<'_>>(&line) else { return line };
         match message.method.as_deref() {
-            None if message.id == format!("{REPLAY}0") => return lists_changed(),
+            None if message.id.as_str().and_then(|id| id.strip_prefix(REPLAY)) == Some("0") => {
+                return lists_changed();
+            }
             None if message.id.as_str().is_some_and(|id| id.starts_with(REPLAY))
                 || self.listening.contains_key(&message.id) =>
             {

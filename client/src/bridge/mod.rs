@@ -22,6 +22,8 @@ const FAREWELL: Duration = Duration::from_secs(10);
 const FIRST_REDIAL: Duration = Duration::from_millis(100);
 const SLOWEST_REDIAL: Duration = Duration::from_secs(10);
 
+const SHORT_LINE: u64 = 64 * 1024;
+
 struct Bridge {
     agent: Agent,
     /// Restated on every connection, so that a restart cannot loosen them.
@@ -112,12 +114,11 @@ impl Bridge {
     }
 
     fn follow(self: Arc<Self>, mut source: BufReader<Socket>) {
-        let mut line = Vec::new();
         // Half a line from a daemon that was killed would spoil the next one.
-        while source.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+        while let Some(line) = from_daemon(&mut source).filter(|line| line.ends_with(b"\n")) {
             // An answer that the ledger has seen is written before the bridge can end.
             let _until_written = io::stdout().lock();
-            let inbound = self.ledger.lock().inbound(std::mem::take(&mut line));
+            let inbound = self.ledger.lock().inbound(line);
             tell_agent(&inbound);
         }
         let mut link = self.link.lock();
@@ -147,10 +148,28 @@ impl Bridge {
     }
 }
 
+fn from_daemon(source: &mut BufReader<Socket>) -> Option<Vec<u8>> {
+    if source.buffer().is_empty() {
+        source.get_ref().await_input();
+    }
+    read_line(source, u64::MAX)
+}
+
+/// A long line gets a block so large that the allocator gives it back to the system afterwards.
+/// Only the part that is used is ever resident.
+fn read_line(source: &mut impl BufRead, limit: u64) -> Option<Vec<u8>> {
+    let mut line = Vec::new();
+    source.take(SHORT_LINE).read_until(b'\n', &mut line).ok()?;
+    if line.len() as u64 == SHORT_LINE && !line.ends_with(b"\n") {
+        let _ = line.try_reserve(MAX_MESSAGE_BYTES);
+        source.take(limit - SHORT_LINE).read_until(b'\n', &mut line).ok()?;
+    }
+    Some(line)
+}
+
 /// A whole line with its line break, or the start of one that is over the limit.
 fn next_line(source: &mut impl BufRead) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    source.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line).ok()?;
+    let mut line = read_line(source, MAX_MESSAGE_BYTES as u64 + 1)?;
     if line.len() <= MAX_MESSAGE_BYTES && *line.last()? != b'\n' {
         line.push(b'\n');
     }

@@ -30,6 +30,11 @@ impl Socket {
         Ok(Self(Arc::new(stream)))
     }
 
+    /// Waits until a read would not.
+    pub fn await_input(&self) {
+        os::await_input(&self.0);
+    }
+
     pub fn set_patience(&self, patience: Option<Duration>) -> io::Result<()> {
         os::set_patience(&self.0, patience)
     }

@@ -31,3 +31,11 @@ fn peer_uid(stream: &Stream) -> io::Result<Option<u32>> {
 pub fn connect(path: &Path) -> io::Result<Stream> {
     Stream::connect(path.to_fs_name::<GenericFilePath>()?)
 }
+
+/// Linux wakes a thread that waits in a read each time that the peer takes what was written.
+pub fn await_input(stream: &Stream) {
+    use rustix::event::{PollFd, PollFlags, poll};
+    let Stream::UdSocket(stream) = stream;
+    // If this fails, the read waits.
+    let _ = poll(&mut [PollFd::new(stream.inner(), PollFlags::IN)], None);
+}

@@ -42,3 +42,5 @@ fn sid_of(pid: u32) -> Option<String> {
         _ => None,
     }
 }
+
+pub fn await_input(_: &Stream) {}

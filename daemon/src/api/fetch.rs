@@ -5,7 +5,6 @@ use axum::{
     extract::{Request, State},
     response::{IntoResponse, Response},
 };
-use futures::TryStreamExt;
 use gatepost_proto::{Error, MAX_MESSAGE_BYTES, header};
 use http::{HeaderMap, HeaderValue, Method};
 
@@ -68,11 +67,9 @@ async fn relay(door: Door, request: Request) -> Answer<Response> {
         while_open(&session, door.services.fetch(&session, Fetch { label, request })).await?;
 
     // A session cookie is as good as the credential that earned it.
-    let (status, mut headers) = (answer.status(), passed_on(answer.headers(), "set-cookie"));
+    let (status, mut headers) = (answer.status, passed_on(&answer.headers, "set-cookie"));
     headers.insert(header::UPSTREAM, HeaderValue::from_static("1"));
-    let mut response = Response::new(Body::from_stream(
-        answer.bytes_stream().map_err(reqwest::Error::without_url),
-    ));
+    let mut response = Response::new(Body::from_stream(answer.body));
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use axum::{Router, serve::Listener};
+use axum::Router;
 use gatepost_proto::{Endpoint, Error, ErrorCode, Name, OpenEndpoint, OpenPage, Page, Result};
 use tokio::sync::Mutex;
 use tokio_util::{
@@ -11,6 +11,7 @@ use tokio_util::{
 };
 
 use super::{
+    admission::{Admission, Pool},
     agent::{self, Door},
     control,
     endpoint::{self, Front},
@@ -18,7 +19,10 @@ use super::{
     page::{self, Access},
 };
 use crate::{
-    platform::{manager::Manager, socket::Socket},
+    platform::{
+        manager::Manager,
+        socket::{Socket, Source},
+    },
     service::Services,
 };
 
@@ -30,6 +34,7 @@ pub struct Listeners {
     pub(super) services: Arc<Services>,
     manager: Manager,
     open: Mutex<Open>,
+    pool: Pool,
     tasks: TaskTracker,
 }
 
@@ -43,19 +48,16 @@ struct Open {
 impl Listeners {
     /// The control socket opens last: a client that finds it can count on the others.
     pub async fn open(services: Arc<Services>, manager: Manager) -> Result<Arc<Self>> {
-        let listeners =
-            Arc::new(Self { services, manager, open: Mutex::default(), tasks: TaskTracker::new() });
+        let (open, pool, tasks) = (Mutex::default(), Pool::new(), TaskTracker::new());
+        let listeners = Arc::new(Self { services, manager, open, pool, tasks });
         listeners.open_profiles().await?;
         if let Err(error) = listeners.follow_config().await {
             tracing::warn!(%error, "the loopback endpoint stays closed");
         }
         let control =
             Socket::bind(&listeners.services.places.control_socket()?, &listeners.manager)?;
-        listeners.serve(
-            control,
-            control::router(listeners.clone()),
-            listeners.services.stop.clone(),
-        );
+        let (router, stop) = (control::router(listeners.clone()), listeners.services.stop.clone());
+        listeners.serve_from(Pool::boundless(), control, router, stop);
         Ok(listeners)
     }
 
@@ -158,16 +160,13 @@ impl Listeners {
         Ok((port, front))
     }
 
-    fn serve(
-        &self,
-        listener: impl Listener<Addr: std::fmt::Debug>,
-        router: Router,
-        stop: CancellationToken,
-    ) {
-        self.tasks.spawn(
-            axum::serve(listener, router)
-                .with_graceful_shutdown(stop.cancelled_owned())
-                .into_future(),
-        );
+    fn serve(&self, source: impl Source, router: Router, stop: CancellationToken) {
+        self.serve_from(self.pool.clone(), source, router, stop);
+    }
+
+    fn serve_from(&self, pool: Pool, source: impl Source, router: Router, stop: CancellationToken) {
+        // Given the router itself, axum would build it anew for each connection.
+        let serving = axum::serve(Admission::new(source, pool), router.into_make_service());
+        self.tasks.spawn(serving.with_graceful_shutdown(stop.cancelled_owned()).into_future());
     }
 }

@@ -6,17 +6,13 @@ use std::{io, net::Ipv4Addr};
 use axum::{
     Json,
     response::{IntoResponse, Response},
-    serve::{Listener, ListenerExt},
 };
 use gatepost_proto::{Error, ErrorBody, ErrorCode, Result};
 use http::{HeaderMap, StatusCode, header};
 use tokio::net::TcpListener;
 
 /// Port 0 is any free one. `command` is the one whose `--port` chooses another.
-pub async fn bind(
-    port: u16,
-    command: &str,
-) -> Result<(u16, impl Listener<Addr: std::fmt::Debug> + use<>)> {
+pub async fn bind(port: u16, command: &str) -> Result<(u16, TcpListener)> {
     let unavailable = |cause: io::Error| {
         Error::new(
             ErrorCode::InvalidConfig,
@@ -26,7 +22,7 @@ pub async fn bind(
     };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unavailable)?;
     let port = listener.local_addr().map_err(unavailable)?.port();
-    Ok((port, listener.tap_io(|stream| drop(stream.set_nodelay(true)))))
+    Ok((port, listener))
 }
 
 pub fn check_addressed(headers: &HeaderMap, hosts: &[&str], port: u16, hint: &str) -> Result<()> {

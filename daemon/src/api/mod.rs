@@ -1,6 +1,7 @@
 //! The JSON API. Asking and approving are different sockets with different routers: a route that
 //! is not in [`agent`] cannot be reached by an agent at all.
 
+mod admission;
 mod agent;
 mod control;
 mod endpoint;

@@ -28,27 +28,29 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        use ErrorCode::*;
-        let status = match self.0.code {
-            InvalidRequest => StatusCode::BAD_REQUEST,
-            SignInRequired | ConsentRequired => StatusCode::UNAUTHORIZED,
-            Forbidden | Denied | Unattended | ApprovalExpired | InsufficientScope
-            | ConsentRefused => StatusCode::FORBIDDEN,
-            NotFound => StatusCode::NOT_FOUND,
-            AlreadyExists | InvalidConfig | ConsentNotNeeded | ConsentCancelled
-            | ConsentTimedOut | DeviceCodeExpired | Cancelled | ApprovalPending => {
-                StatusCode::CONFLICT
-            }
-            TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            LimitReached => StatusCode::TOO_MANY_REQUESTS,
-            DaemonUnavailable | StoreUnavailable | StoreLocked | StoreKeyMissing => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
-            Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            // The rest are failures of a server, a provider or a setting.
-            _ => StatusCode::FAILED_DEPENDENCY,
-        };
-        (status, Json(ErrorBody { error: self.0 })).into_response()
+        (status_of(self.0.code), Json(ErrorBody { error: self.0 })).into_response()
+    }
+}
+
+pub fn status_of(code: ErrorCode) -> StatusCode {
+    use ErrorCode::*;
+    match code {
+        InvalidRequest => StatusCode::BAD_REQUEST,
+        SignInRequired | ConsentRequired => StatusCode::UNAUTHORIZED,
+        Forbidden | Denied | Unattended | ApprovalExpired | InsufficientScope | ConsentRefused => {
+            StatusCode::FORBIDDEN
+        }
+        NotFound => StatusCode::NOT_FOUND,
+        AlreadyExists | InvalidConfig | ConsentNotNeeded | ConsentCancelled | ConsentTimedOut
+        | DeviceCodeExpired | Cancelled | ApprovalPending => StatusCode::CONFLICT,
+        TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        LimitReached => StatusCode::TOO_MANY_REQUESTS,
+        DaemonUnavailable | StoreUnavailable | StoreLocked | StoreKeyMissing => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+        Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        // The rest are failures of a server, a provider or a setting.
+        _ => StatusCode::FAILED_DEPENDENCY,
     }
 }
 

@@ -13,7 +13,7 @@ use gatepost_proto::{Error, ErrorBody, Places, Result, text};
 
 use super::{Builder, Daemon};
 use crate::platform::{
-    Signal,
+    Signal, descriptors,
     detach::{self, report},
     files, logging,
     manager::{self, Manager},
@@ -95,6 +95,7 @@ fn run(options: &Options) -> Result<()> {
         files::private_dir(&places.state_dir())?;
     }
     logging::start(log_file)?;
+    descriptors::raise_limit();
     std::panic::set_hook(Box::new(
         |panic| tracing::error!(at = ?panic.location(), "panicked, which is a bug in Gatepost"),
     ));

@@ -122,14 +122,13 @@ impl Call {
     }
 
     /// What a standing answer is pinned to.
-    pub fn pin(&self) -> Digest {
+    pub fn pinned(&self) -> [&[u8]; 4] {
         let definition = self.definition.as_ref().map_or(&[][..], |item| item.fingerprint.as_ref());
-        Digest::of([
-            self.label.as_bytes(),
-            self.identity.as_ref(),
-            self.tool.as_bytes(),
-            definition,
-        ])
+        [self.label.as_bytes(), self.identity.as_ref(), self.tool.as_bytes(), definition]
+    }
+
+    pub fn pin(&self) -> Digest {
+        Digest::of(self.pinned())
     }
 
     /// Equal for calls that are the same, `_meta` aside.
@@ -197,11 +196,12 @@ pub fn call_params(tool: &str, arguments: Option<Box<RawValue>>) -> Result<Paylo
     params.set("name", json::raw(&tool));
     params.set("arguments", arguments.unwrap_or_else(|| Object::default().to_raw()));
     let params: Payload = params.to_raw().into();
-    check_params(&params).map(|()| params)
+    check_params(&params)?;
+    Ok(params)
 }
 
 /// Refuses parameters that policy, the person and the server might read differently.
-pub fn check_params(params: &RawValue) -> Result<()> {
+pub fn check_params(params: &RawValue) -> Result<Object<'_>> {
     let ambiguous = |key: &str| {
         Error::invalid(
             format!("the call has the key {} twice", text::excerpt(key, 64)),
@@ -235,5 +235,5 @@ pub fn check_params(params: &RawValue) -> Result<()> {
             ));
         }
     }
-    Ok(())
+    Ok(members)
 }

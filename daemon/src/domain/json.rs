@@ -1,6 +1,6 @@
 //! Reading and editing JSON as text, so that numbers, key order and unknown fields survive.
 
-use std::{borrow::Cow, collections::HashSet, fmt};
+use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -24,12 +24,14 @@ pub fn raw(value: &impl Serialize) -> Box<RawValue> {
 #[derive(Default, Clone)]
 pub struct Object<'a> {
     members: Vec<(Cow<'a, RawValue>, Cow<'a, RawValue>)>,
+    /// Its whole text, until it is edited.
+    source: Option<&'a RawValue>,
 }
 
 impl<'a> Object<'a> {
     /// `None` if the value is not an object.
     pub fn parse(value: &'a RawValue) -> Option<Self> {
-        serde_json::from_str(value.get()).ok()
+        Some(Self { source: Some(value), ..serde_json::from_str(value.get()).ok()? })
     }
 
     /// The last member of that name, as most parsers would have it.
@@ -45,6 +47,7 @@ impl<'a> Object<'a> {
     /// Replaces a member where it stands, or appends it.
     pub fn set(&mut self, name: &str, value: impl Into<Member<'a>>) {
         let value = value.into().0;
+        self.source = None;
         match self.members.iter_mut().rev().find(|(key, _)| is_named(key, name)) {
             Some((_, old)) => *old = value,
             None => self.members.push((Cow::Owned(raw(&name)), value)),
@@ -52,10 +55,11 @@ impl<'a> Object<'a> {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.members.retain(|(key, _)| !is_named(key, name));
+        self.retain(|member| member != name);
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        self.source = None;
         self.members.retain(|(key, _)| keep(&String::from_utf8_lossy(&unescape(key.get()))));
     }
 
@@ -78,6 +82,9 @@ impl<'a> Object<'a> {
     }
 
     pub fn to_raw(&self) -> Box<RawValue> {
+        if let Some(source) = self.source {
+            return source.to_owned();
+        }
         let mut text = String::new();
         self.write(&mut text);
         RawValue::from_string(text).unwrap_or_default()
@@ -114,7 +121,7 @@ impl<'de> Deserialize<'de> for Object<'de> {
                 while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
                     members.push((Cow::Borrowed(key), Cow::Borrowed(value)));
                 }
-                Ok(Object { members })
+                Ok(Object { members, source: None })
             }
         }
         deserializer.deserialize_map(Members)
@@ -122,7 +129,8 @@ impl<'de> Deserialize<'de> for Object<'de> {
 }
 
 fn is_named(key: &RawValue, name: &str) -> bool {
-    *unescape(key.get()) == *name.as_bytes()
+    // An escape only ever makes a key longer.
+    key.get().len() >= name.len() + 2 && *unescape(key.get()) == *name.as_bytes()
 }
 
 /// The content of a JSON string. Bytes, because a lone surrogate is not text.
@@ -157,7 +165,7 @@ pub enum Ambiguity {
 /// Checks that policy, the person and the server will all read the same value.
 pub fn check_unambiguous(value: &RawValue) -> Result<(), Ambiguity> {
     let text = value.get();
-    let mut open: Vec<HashSet<Cow<'_, [u8]>>> = Vec::new();
+    let mut open: Vec<BTreeSet<Cow<'_, [u8]>>> = Vec::new();
     let mut last_string = "";
     let mut at = 0;
     while let Some(byte) = text.as_bytes().get(at) {
@@ -168,7 +176,7 @@ pub fn check_unambiguous(value: &RawValue) -> Result<(), Ambiguity> {
                 at = end;
             }
             b'{' | b'[' if open.len() == MAX_DEPTH => return Err(Ambiguity::TooDeep),
-            b'{' | b'[' => open.push(HashSet::new()),
+            b'{' | b'[' => open.push(BTreeSet::new()),
             b'}' | b']' => drop(open.pop()),
             b':' if open.last_mut().is_some_and(|keys| !keys.insert(unescape(last_string))) => {
                 return Err(Ambiguity::DuplicateKey(last_string.to_owned()));

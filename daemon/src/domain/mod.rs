@@ -8,6 +8,8 @@ pub mod config;
 mod definition;
 mod digest;
 pub mod edits;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod inbox;
 pub mod issuer;
 pub mod json;

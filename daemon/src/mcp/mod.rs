@@ -3,6 +3,8 @@
 
 pub mod downstream;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod lines;
 mod seam;
 pub mod upstream;

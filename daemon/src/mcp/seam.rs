@@ -4,7 +4,9 @@
 //! the body of every relayed response becomes one opaque string. Each stub is built here from
 //! nothing, and text that was spliced is not looked at again, so a peer cannot forge a seal.
 
-use rmcp::model::{ErrorCode, ErrorData, MetaObject};
+use rmcp::model::{
+    ErrorCode, ErrorData, MetaObject, RequestId, ServerJsonRpcMessage, ServerResult,
+};
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
@@ -99,7 +101,7 @@ pub fn unseal(mut stub: Value) -> String {
         let mut hop = body["_meta"].as_object().cloned().unwrap_or_default();
         // rmcp offers a progress token with every request, but nobody here listens for it.
         hop.remove(PROGRESS_TOKEN);
-        return with_params(stub, &text, &hop);
+        return with_params(head_of(stub, member), &text, &hop);
     }
     let mut additions: Vec<(&str, &Value)> = Vec::new();
     if member == "error" {
@@ -108,7 +110,7 @@ pub fn unseal(mut stub: Value) -> String {
         additions.extend(ERA_MEMBERS.into_iter().filter_map(|name| Some((name, body.get(name)?))));
     }
     if additions.is_empty() {
-        return envelope(stub, member, |out| out.push_str(&text));
+        return envelope(head_of(stub, member), member, &text);
     }
     let mut object: Object<'_> = serde_json::from_str(&text).unwrap_or_default();
     let is_interim = object.read::<&str>("resultType") == Some("input_required");
@@ -117,29 +119,61 @@ pub fn unseal(mut stub: Value) -> String {
             object.set(name, json::raw(value));
         }
     }
-    envelope(stub, member, |out| object.write(out))
+    edited_envelope(head_of(stub, member), member, &object)
 }
 
-/// A request or notification with `params` in place of the stub's, and this hop's `_meta` keys.
-pub fn with_params(stub: Value, params: &str, hop: &Map<String, Value>) -> String {
+/// The same for a server's message. The result of a 2025 agent's call, to which rmcp adds nothing,
+/// is common enough to be written without a detour.
+pub fn unseal_to_agent(message: &ServerJsonRpcMessage) -> String {
+    if let ServerJsonRpcMessage::Response(response) = message
+        && let ServerResult::CallToolResult(stub) = &response.result
+        && stub.result_type.is_none()
+        && let Some(Value::String(text)) = stub.meta.as_ref().and_then(|meta| meta.get(SEAL))
+    {
+        return envelope(head(&response.id, None), "result", text);
+    }
+    unseal_message(message)
+}
+
+/// The start of a message, up to where its body goes. `method` is one of the protocol's own.
+pub fn head(id: &RequestId, method: Option<&str>) -> String {
+    let id = json::raw(id);
+    let [before, method, after] = method.map_or([""; 3], |method| [r#","method":""#, method, "\""]);
+    [r#"{"id":"#, id.get(), r#","jsonrpc":"2.0""#, before, method, after].concat()
+}
+
+fn head_of(mut stub: Value, member: &str) -> String {
+    stub.as_object_mut().map(|stub| stub.remove(member));
+    let mut head = stub.to_string();
+    head.pop();
+    head
+}
+
+/// A request or notification with these `params`, and this hop's `_meta` keys.
+pub fn with_params(head: String, params: &str, hop: &Map<String, Value>) -> String {
     if hop.is_empty() {
-        return envelope(stub, "params", |out| out.push_str(params));
+        return envelope(head, "params", params);
     }
     let mut params: Object<'_> = serde_json::from_str(params).unwrap_or_default();
     let mut meta = params.get("_meta").and_then(Object::parse).unwrap_or_default();
     hop.iter().for_each(|(key, value)| meta.set(key, json::raw(value)));
     let meta = meta.to_raw();
     params.set("_meta", meta);
-    envelope(stub, "params", |out| params.write(out))
+    edited_envelope(head, "params", &params)
 }
 
-fn envelope(mut stub: Value, member: &str, write_body: impl FnOnce(&mut String)) -> String {
-    stub.as_object_mut().map(|stub| stub.remove(member));
-    let mut out = stub.to_string();
-    out.pop();
+fn envelope(head: String, member: &str, body: &str) -> String {
+    one_line([&head, ",\"", member, "\":", body, "}"].concat())
+}
+
+fn edited_envelope(mut out: String, member: &str, body: &Object<'_>) -> String {
     out.extend([",\"", member, "\":"]);
-    write_body(&mut out);
+    body.write(&mut out);
     out.push('}');
+    one_line(out)
+}
+
+fn one_line(out: String) -> String {
     // In valid JSON a line break can only be white space, and here it would end the message.
     if memchr::memchr2(b'\n', b'\r', out.as_bytes()).is_some() {
         out.replace(['\n', '\r'], " ")
@@ -175,10 +209,7 @@ pub fn open(opaque: Value) -> Result<Reply, Fault> {
 
 #[cfg(test)]
 mod tests {
-    use rmcp::model::{
-        CallToolResult, ClientJsonRpcMessage, ClientResult, RequestId, ServerJsonRpcMessage,
-        ServerResult,
-    };
+    use rmcp::model::{CallToolResult, ClientJsonRpcMessage, ClientResult};
 
     use super::*;
 
@@ -196,6 +227,7 @@ mod tests {
             ServerResult::CallToolResult(stub),
             RequestId::Number(7),
         );
+        assert_eq!(unseal_to_agent(&message), unseal_message(&message));
         assert!(unseal_message(&message).ends_with(&format!(r#","result":{AWKWARD}}}"#)));
     }
 

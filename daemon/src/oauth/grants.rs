@@ -201,7 +201,7 @@ pub(super) fn with_scopes(mut form: Form, scopes: &[String]) -> Form {
 }
 
 /// A token response as RFC 6749 has it, holding only the fields that are used.
-fn normalise(reply: &Reply) -> Result<Vec<u8>, Failure> {
+pub(super) fn normalise(reply: &Reply) -> Result<Vec<u8>, Failure> {
     let access_token =
         reply.text("access_token").ok_or(Failure::Unreadable("has no access token"))?;
     if !access_token.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {

@@ -6,6 +6,8 @@ mod discovery;
 mod dpop;
 mod endpoint;
 mod failure;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod grants;
 mod guard;
 mod jwt;

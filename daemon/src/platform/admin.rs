@@ -8,19 +8,25 @@ use std::{
 
 use gatepost_proto::MAX_DOCUMENT_BYTES;
 
+use super::descriptors;
 pub use super::os::user_name;
 use crate::domain::policy::{AdminDocument, AdminSource};
 
-/// The system's file if there is one, and each further one whether it exists or not.
-pub fn read_policies(further: &[PathBuf]) -> Vec<AdminSource> {
+/// The system's file if there is one, and each further one whether it exists or not. Having no
+/// descriptor to read one with says nothing about it, so it then stays as it is `known`.
+pub fn read_policies(further: &[PathBuf], known: &[AdminSource]) -> Vec<AdminSource> {
     // A link that leads nowhere is a policy that cannot be read.
     let is_absent = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
     let system = Some(super::os::system_policy())
         .filter(|path| !path.symlink_metadata().is_err_and(is_absent));
-    let source = |path: &PathBuf| AdminSource {
-        place: path.display().to_string(),
-        document: (read(path).map_err(|cause| cause.to_string()))
-            .and_then(|text| AdminDocument::parse(&text).map_err(|fault| fault.to_string())),
+    let source = |path: &PathBuf| {
+        let place = path.display().to_string();
+        let document = match (read(path), known.iter().find(|known| known.place == place)) {
+            (Ok(text), _) => AdminDocument::parse(&text).map_err(|fault| fault.to_string()),
+            (Err(cause), Some(known)) if descriptors::ran_out(&cause) => known.document.clone(),
+            (Err(cause), _) => Err(cause.to_string()),
+        };
+        AdminSource { place, document }
     };
     system.iter().chain(further).map(source).collect()
 }

@@ -9,6 +9,8 @@ use std::{
 
 use gatepost_proto::{Error, ErrorCode, Result};
 
+const DRAFT: &str = ".gatepost-draft";
+
 /// Makes the directory, or takes other users' access away from it.
 pub fn private_dir(path: &Path) -> Result<()> {
     make_private_dir(path).map_err(|cause| unwritable(path, &cause))
@@ -35,7 +37,10 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let directory = target.parent().unwrap_or(&target);
         directory_builder().create(directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
+        // Only the lock's holder writes, so one name will do, and kills leave no heap of copies.
+        let _ = fs::remove_file(directory.join(DRAFT));
+        let mut file =
+            tempfile::Builder::new().prefix(DRAFT).rand_bytes(0).tempfile_in(directory)?;
         file.write_all(content)?;
         file.as_file().sync_all()?;
         file.persist(&target)?;

@@ -3,13 +3,16 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use gatepost_proto::Result;
 use interprocess::local_socket::{
     GenericFilePath,
     tokio::{Stream, prelude::*},
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
 };
 
 use super::{
@@ -18,8 +21,12 @@ use super::{
     os::socket::{Bound, is_own_user},
 };
 
-/// Time for descriptors to be freed when there are none left.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Where connections come from.
+pub trait Source: Send + Sync + 'static {
+    type Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static;
+
+    fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+}
 
 pub struct Socket {
     bound: Bound,
@@ -34,27 +41,27 @@ impl Socket {
     }
 }
 
-impl axum::serve::Listener for Socket {
-    type Io = Stream;
-    type Addr = ();
+impl Source for Socket {
+    type Stream = Stream;
 
-    async fn accept(&mut self) -> (Stream, ()) {
+    async fn next(&self) -> io::Result<Stream> {
         loop {
-            match self.bound.listener.accept().await {
-                Ok(stream) if is_own_user(&stream) => return (stream, ()),
-                Ok(_) => {
-                    tracing::warn!(socket = %self.path.display(), "refused a connection from another user")
-                }
-                Err(cause) => {
-                    tracing::warn!(socket = %self.path.display(), %cause, "cannot accept a connection");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
+            let stream = self.bound.listener.accept().await?;
+            if is_own_user(&stream) {
+                return Ok(stream);
             }
+            tracing::warn!(socket = %self.path.display(), "refused a connection from another user");
         }
     }
+}
 
-    fn local_addr(&self) -> io::Result<()> {
-        Ok(())
+impl Source for TcpListener {
+    type Stream = TcpStream;
+
+    async fn next(&self) -> io::Result<TcpStream> {
+        let (stream, _) = self.accept().await?;
+        let _ = stream.set_nodelay(true);
+        Ok(stream)
     }
 }
 

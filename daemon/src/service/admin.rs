@@ -58,7 +58,7 @@ impl Services {
         let mut began = self.administration.began.lock().await;
         if began.is_none_or(|began| began < arrived) {
             let now = Instant::now();
-            self.read_admin(true).await;
+            Box::pin(self.read_admin(true)).await;
             *began = Some(now);
             *self.administration.checked_at.lock() = Some(Timestamp::now());
             self.administration.checked.notify_one();
@@ -88,7 +88,9 @@ impl Services {
     }
 
     async fn read_admin(&self, may_fetch: bool) {
-        let mut sources = platform::admin::read_policies(&self.administration.further_files);
+        let (further, known) =
+            (&self.administration.further_files, self.config.get().admin.clone());
+        let mut sources = platform::admin::read_policies(further, &known.sources);
         let documents = sources.iter().filter_map(|source| source.document.as_ref().ok());
         for url in documents.filter_map(|document| document.policy_url.clone()).collect::<Vec<_>>()
         {

@@ -17,7 +17,7 @@ use crate::{domain::policy::Pattern, store::Store};
 const GATHERING: Duration = Duration::from_millis(50);
 const GROWTH_PACE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(2);
-/// While the store cannot be written. Past it, calls are refused rather than go unrecorded.
+/// While the store fails or hangs. Past it, calls are refused rather than go unrecorded.
 const MAX_UNWRITTEN: usize = 20_000;
 const FOLLOWER_BACKLOG: usize = 1024;
 const USUAL_LIMIT: usize = 100;
@@ -79,14 +79,15 @@ impl Audit {
 
     pub fn check_room(&self) -> Result<()> {
         let state = self.state.lock();
-        match &state.failure {
-            Some(failure) if state.unwritten.len() >= MAX_UNWRITTEN => {
-                let message =
-                    format!("nothing runs while it cannot be put in the audit log: {failure}");
-                Err(Error::new(ErrorCode::StoreUnavailable, message, &failure.hint).retryable())
-            }
-            _ => Ok(()),
+        if state.unwritten.len() < MAX_UNWRITTEN {
+            return Ok(());
         }
+        let (cause, hint) = match &state.failure {
+            Some(failure) => (&*failure.message, &*failure.hint),
+            None => ("the disk is not keeping up", "try again shortly"),
+        };
+        let message = format!("nothing runs while it cannot be put in the audit log: {cause}");
+        Err(Error::new(ErrorCode::StoreUnavailable, message, hint).retryable())
     }
 
     pub fn failure(&self) -> Option<Error> {

@@ -1,10 +1,19 @@
 //! An agent's own HTTP request to an API, sent with a credential that the agent never sees.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use gatepost_proto::{Class, Error, ErrorCode, Name, Result};
-use http::{HeaderMap, Method};
+use http::{HeaderMap, Method, StatusCode};
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
 use serde::de::IgnoredAny;
@@ -32,9 +41,29 @@ pub struct Fetch {
     pub request: Outbound,
 }
 
+pub struct Fetched {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: BoxStream<'static, io::Result<Bytes>>,
+}
+
+impl Fetched {
+    /// The body may stream for ever, but fails after a silence as long as `patience`.
+    fn new(response: Response, patience: Duration) -> Self {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = stream::try_unfold(response, move |mut response| async move {
+            let chunk = tokio::time::timeout(patience, response.chunk()).await?;
+            let chunk = chunk.map_err(|error| io::Error::other(error.without_url()))?;
+            Ok(chunk.map(|chunk| (chunk, response)))
+        });
+        Self { status, headers, body: body.boxed() }
+    }
+}
+
 impl Services {
-    pub async fn fetch(&self, session: &Session, fetch: Fetch) -> Result<Response> {
+    pub async fn fetch(&self, session: &Session, fetch: Fetch) -> Result<Fetched> {
         let Fetch { label, request } = fetch;
+        let _room = session.room_for_call(request.body.len())?;
         self.admit(session).await;
         let definition =
             self.label_for(&session.caller(), label.as_ref(), Some(request.url.as_str()))?;
@@ -56,7 +85,7 @@ impl Services {
         });
         match sent {
             Err(error) => Err(self.with_consent(&session.profile, &definition, error).await),
-            answered => answered,
+            Ok(response) => Ok(Fetched::new(response, limit.get())),
         }
     }
 }

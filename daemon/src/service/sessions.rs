@@ -7,7 +7,7 @@ use gatepost_proto::{
 };
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore, mpsc, watch};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -23,7 +23,11 @@ use crate::{
     mcp::downstream::Agent,
 };
 
+/// Each profile has its own, so that none can use up another's.
 const MAX_SESSIONS: usize = 4096;
+const MAX_CALLS: usize = 4096;
+/// A larger call counts as several.
+const CALL_BYTES: usize = 128 * 1024;
 pub const MAX_REQUESTS: usize = 1024;
 const IDLE_TIMEOUT: Period = Period::seconds(30 * 60);
 const MAX_CLIENT_NAME: usize = 128;
@@ -43,6 +47,8 @@ pub struct Session {
     pub(super) admitted: OnceCell<()>,
     listeners: Mutex<Vec<mpsc::Sender<Notice>>>,
     pub(super) requests: Semaphore,
+    /// Shared by the sessions of its profile.
+    calls: Arc<Semaphore>,
     pub(super) state: Mutex<SessionState>,
     stateless: bool,
     holds: watch::Sender<usize>,
@@ -78,9 +84,21 @@ impl Session {
         }
     }
 
+    /// Room for one more call of this size, among those that its profile has in flight.
+    pub(super) fn room_for_call(&self, bytes: usize) -> Result<SemaphorePermit<'_>> {
+        self.calls.try_acquire_many(bytes.div_ceil(CALL_BYTES).max(1) as u32).map_err(|_| {
+            let (profile, mib) = (&self.profile, (MAX_CALLS * CALL_BYTES) >> 20);
+            let message = format!(
+                "profile {profile} has {MAX_CALLS} calls or {mib} MiB in flight, which is the limit"
+            );
+            Error::new(ErrorCode::LimitReached, message, "wait for some to finish").retryable()
+        })
+    }
+
     pub fn call_client(&self, name: Option<&str>) {
-        if let Some(name) = name {
-            self.state.lock().client = Some(name.chars().take(MAX_CLIENT_NAME).collect());
+        let mut state = self.state.lock();
+        if let Some(name) = name.filter(|&name| state.client.as_deref() != Some(name)) {
+            state.client = Some(name.chars().take(MAX_CLIENT_NAME).collect());
         }
     }
 
@@ -149,11 +167,12 @@ pub struct Sessions {
     gate: Arc<Gate>,
     servers: Arc<Servers>,
     open: Mutex<HashMap<SessionId, Arc<Session>>>,
+    calls: Mutex<HashMap<Name, Arc<Semaphore>>>,
 }
 
 impl Sessions {
     pub fn new(config: Arc<Configuration>, gate: Arc<Gate>, servers: Arc<Servers>) -> Self {
-        Self { config, gate, servers, open: Mutex::default() }
+        Self { config, gate, servers, open: Mutex::default(), calls: Mutex::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -177,6 +196,7 @@ impl Sessions {
                 ));
             }
         };
+        self.check_room(profile)?;
         self.create(profile, options, false)
     }
 
@@ -267,6 +287,23 @@ impl Sessions {
         sessions.iter().for_each(|session| self.end(session));
     }
 
+    fn check_room(&self, profile: &Name) -> Result<()> {
+        let open = self.open.lock();
+        let own = open.values().filter(|session| session.profile == *profile);
+        if open.len() < MAX_SESSIONS || own.count() < MAX_SESSIONS {
+            return Ok(());
+        }
+        let message = format!("profile {profile} has {MAX_SESSIONS} sessions, which is the limit");
+        let hint = "end the sessions that you no longer use";
+        Err(Error::new(ErrorCode::LimitReached, message, hint).retryable())
+    }
+
+    fn calls_of(&self, profile: &Name) -> Arc<Semaphore> {
+        let mut calls = self.calls.lock();
+        calls.retain(|_, calls| Arc::strong_count(calls) > 1);
+        calls.entry(profile.clone()).or_insert_with(|| Semaphore::new(MAX_CALLS).into()).clone()
+    }
+
     fn create(
         self: &Arc<Self>,
         profile: &Name,
@@ -289,6 +326,7 @@ impl Sessions {
             admitted: OnceCell::new(),
             listeners: Mutex::default(),
             requests: Semaphore::new(MAX_REQUESTS),
+            calls: self.calls_of(profile),
             state: Mutex::default(),
             stateless,
             holds: watch::Sender::new(0),
@@ -297,17 +335,7 @@ impl Sessions {
         let servers = Some(session.options.servers.clone()).filter(|servers| !servers.is_empty());
         session.tighten(Tighten { mode: session.options.mode, servers });
 
-        let mut open = self.open.lock();
-        if open.len() >= MAX_SESSIONS {
-            let message = format!("{MAX_SESSIONS} sessions are open, which is the limit");
-            return Err(Error::new(
-                ErrorCode::LimitReached,
-                message,
-                "end the sessions that you no longer use",
-            )
-            .retryable());
-        }
-        open.insert(session.id.clone(), session.clone());
+        self.open.lock().insert(session.id.clone(), session.clone());
         let (sessions, hold) = (self.clone(), Hold::of(&session));
         tokio::spawn(async move {
             session

@@ -17,6 +17,7 @@ impl Services {
                 audit_error: self.audit.failure(),
                 policies,
                 sessions: self.sessions.count(),
+                tasks: tokio::runtime::Handle::current().metrics().num_alive_tasks(),
             },
             profiles: self.profiles()?,
             servers: self.servers.statuses(),

@@ -20,18 +20,11 @@ impl Store {
     ) -> Result<()> {
         let write = move |db: &mut Connection| {
             let transaction = db.transaction()?;
-            let put = "INSERT INTO audit (id, record) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2";
-            let mut put = transaction.prepare(put)?;
-            for entry in entries {
-                put.execute((entry.id, serde_json::to_string(&entry).unwrap_or_default()))?;
-            }
-            drop(put);
-            transaction.execute("DELETE FROM audit WHERE id < ?1", [oldest])?;
-            let trim = "DELETE FROM audit WHERE id = (SELECT min(id) FROM audit)
-                        AND (SELECT audit_bytes FROM store) > ?1";
-            let mut trim = transaction.prepare(trim)?;
-            while trim.execute([max_bytes])? > 0 {}
-            drop(trim);
+            let before: i64 =
+                transaction.query_row("SELECT audit_bytes FROM store", [], |row| row.get(0))?;
+            let grown = before + put(&transaction, &entries)?;
+            let after = trim(&transaction, grown, oldest, max_bytes)?;
+            transaction.execute("UPDATE store SET audit_bytes = ?1", [after])?;
             transaction.commit()
         };
         self.database.run(write).await
@@ -50,4 +43,42 @@ impl Store {
         };
         self.database.run(read).await
     }
+}
+
+/// What a record takes in the file, with its key and its share of the slack in a page.
+fn room(length: i64) -> i64 {
+    length + length / 16 + 16
+}
+
+/// Gives how much the log has grown. A trigger that counted would double the cost of each row.
+fn put(db: &Connection, entries: &[Arc<AuditEntry>]) -> rusqlite::Result<i64> {
+    let mut insert = db.prepare("INSERT INTO audit VALUES (?1, ?2) ON CONFLICT DO NOTHING")?;
+    let mut delete =
+        db.prepare("DELETE FROM audit WHERE id = ?1 RETURNING octet_length(record)")?;
+    let mut growth = 0;
+    for entry in entries {
+        let record = serde_json::to_string(entry).unwrap_or_default();
+        if insert.execute((entry.id, &record))? == 0 {
+            growth -= room(delete.query_row([entry.id], |row| row.get(0))?);
+            insert.execute((entry.id, &record))?;
+        }
+        growth += room(record.len() as i64);
+    }
+    Ok(growth)
+}
+
+/// Gives the size that is left.
+fn trim(db: &Connection, mut size: i64, oldest: i64, max_bytes: i64) -> rusqlite::Result<i64> {
+    let mut select = db.prepare("SELECT id, octet_length(record) FROM audit ORDER BY id")?;
+    let mut first_kept = i64::MAX;
+    for row in select.query_map([], |row| row.try_into())? {
+        let (id, length): (i64, i64) = row?;
+        if id >= oldest && size <= max_bytes {
+            first_kept = id;
+            break;
+        }
+        size -= room(length);
+    }
+    db.execute("DELETE FROM audit WHERE id < ?1", [first_kept])?;
+    Ok(size)
 }

@@ -71,7 +71,8 @@ fn open(path: &Path) -> Result<Connection> {
 fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {
     // A rotated refresh token exists nowhere else, so every commit reaches the disk.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+         PRAGMA cache_size = -512",
     )?;
     if pending.is_empty() {
         return Ok(());

@@ -71,6 +71,20 @@ impl Agent {
         }
     }
 
+    /// The same without the work, for a request that says nothing new of the agent that greeted.
+    pub(super) fn again(
+        &self,
+        context: &RequestContext<RoleServer>,
+        hung_up: &CancellationToken,
+    ) -> Option<Self> {
+        context.meta.keys().all(|key| key == PROGRESS_TOKEN).then(|| Self {
+            hung_up: hung_up.clone(),
+            peer: Some(context.peer.clone()),
+            progress_token: context.meta.get_progress_token(),
+            ..self.clone()
+        })
+    }
+
     /// Whether the agent speaks MCP, and so may give up on a call after a minute.
     pub fn is_mcp(&self) -> bool {
         self.peer.is_some()

@@ -5,6 +5,7 @@
 use std::sync::{Arc, OnceLock};
 
 use gatepost_proto::VERSION;
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::*,
@@ -30,15 +31,16 @@ pub struct Handler {
     relay: OnceLock<Arc<dyn Relay>>,
     /// Over HTTP, only the first message tells whether the caller has a session of its own.
     relays: Option<Arc<dyn Relays>>,
+    greeted: Mutex<Option<Agent>>,
 }
 
 impl Handler {
     pub fn of(relay: Arc<dyn Relay>) -> Self {
-        Self { relay: relay.into(), relays: None }
+        Self { relay: relay.into(), relays: None, greeted: Mutex::default() }
     }
 
     pub fn among(relays: Arc<dyn Relays>) -> Self {
-        Self { relay: OnceLock::new(), relays: Some(relays) }
+        Self { relay: OnceLock::new(), relays: Some(relays), greeted: Mutex::default() }
     }
 
     fn relay(&self, stateful: bool) -> Answer<&Arc<dyn Relay>> {
@@ -59,7 +61,8 @@ impl Handler {
             context.extensions.remove().or_else(|| over_http(&mut context));
         let Parcel { params, hung_up } = parcel
             .ok_or_else(|| ErrorData::internal_error("the request lost its payload", None))?;
-        let agent = Agent::of(&context, hung_up);
+        let known = self.greeted.lock().as_ref().and_then(|agent| agent.again(&context, &hung_up));
+        let agent = known.unwrap_or_else(|| Agent::of(&context, hung_up));
         let reply = tokio::select! {
             biased;
             () = context.ct.cancelled() => return Err(ErrorData::internal_error(
@@ -101,6 +104,7 @@ impl ServerHandler for Handler {
         let mut result = self.negotiate_initialize(&request)?;
         let relay = self.relay(true)?;
         let agent = Agent::of(&context, CancellationToken::new());
+        *self.greeted.lock() = Some(agent.clone()).filter(|_| context.meta.is_empty());
         relay.greeted(agent.clone());
         tokio::spawn(tell_legacy_agent(agent, relay.notices()));
         result.instructions = relay.instructions().await;

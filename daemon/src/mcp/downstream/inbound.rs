@@ -1,6 +1,9 @@
 //! What rmcp gets to see of an agent's message.
 
-use rmcp::model::RequestId;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, MetaObject, RequestId,
+    RequestMetaObject,
+};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -105,6 +108,17 @@ impl Inbound {
     fn refuse(id: Option<RequestId>, code: i32, fault: &str) -> Self {
         Self::Refused(refusal(&json!(id), code, fault))
     }
+}
+
+/// The typed stub of a well-formed tool call. Decoded from JSON like the others, it would be tried
+/// as each kind of request in turn, which costs more than the gate does.
+pub fn call(frame: &Frame<'_>) -> Option<(ClientJsonRpcMessage, Payload)> {
+    let Kind::Request { id, method } = frame.kind() else { return None };
+    let params = (method == Method::CallTool.name()).then(|| frame.params())?;
+    let mut call = CallToolRequest::new(CallToolRequestParams::new(params.read::<String>("name")?));
+    let (relayed, hop) = seam::split_hop(params);
+    call.extensions.insert(RequestMetaObject::from(MetaObject(hop)));
+    Some((ClientJsonRpcMessage::request(call.into(), id), relayed.into()))
 }
 
 pub fn refusal(id: &Value, code: i32, fault: &str) -> Value {

@@ -3,7 +3,7 @@
 mod agent;
 mod handler;
 mod http;
-mod inbound;
+pub(super) mod inbound;
 mod socket;
 
 use std::sync::Arc;

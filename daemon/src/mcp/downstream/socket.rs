@@ -13,17 +13,16 @@ use rmcp::{
     model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage},
     transport::Transport,
 };
-use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Relay,
     handler::Handler,
-    inbound::{Inbound, Parcel, refusal},
+    inbound::{self, Inbound, Parcel, refusal},
 };
 use crate::{
-    domain::message::INVALID_REQUEST,
+    domain::message::{INVALID_REQUEST, Payload},
     mcp::{
         frame::{Frame, Outline},
         lines::{self, Fault, Line, Outbox},
@@ -37,12 +36,12 @@ pub async fn serve_stream(
     relay: Arc<dyn Relay>,
     stop: CancellationToken,
 ) {
-    let (source, sink) = tokio::io::split(stream);
+    let ((source, sink), hung_up) = (tokio::io::split(stream), CancellationToken::new());
     let transport = SocketTransport {
-        lines: lines::read(source),
+        lines: lines::read(source).take_until(hung_up.clone().cancelled_owned()).boxed(),
         outbox: Some(Outbox::new(sink)),
         decoded: VecDeque::new(),
-        hung_up: CancellationToken::new(),
+        hung_up,
     };
     if let Ok(service) = Handler::of(relay).serve_with_ct(transport, stop).await {
         let _ = service.waiting().await;
@@ -67,30 +66,38 @@ impl SocketTransport {
         Err(io::ErrorKind::BrokenPipe.into())
     }
 
+    fn take_frame(&mut self, frame: &Frame<'_>) {
+        match inbound::call(frame) {
+            Some((call, params)) => self.queue(call, Some(params)),
+            None => self.take(Inbound::of(frame, false)),
+        }
+    }
+
     fn take(&mut self, inbound: Inbound) {
         let refused = match inbound {
             Inbound::Refused(refused) => refused,
-            Inbound::Stub(stub, params) => match ClientJsonRpcMessage::deserialize(&stub) {
-                Ok(mut message) => {
-                    if let (ClientJsonRpcMessage::Request(request), Some(params)) =
-                        (&mut message, params)
-                    {
-                        request
-                            .request
-                            .extensions_mut()
-                            .insert(Parcel { params, hung_up: self.hung_up.clone() });
-                    }
-                    return self.decoded.push_back(message);
+            // From text, as over HTTP: each further kind of source compiles all of rmcp's model again.
+            Inbound::Stub(stub, params) => {
+                match serde_json::from_slice(stub.to_string().as_bytes()) {
+                    Ok(message) => return self.queue(message, params),
+                    Err(_) if stub["id"].is_null() => return,
+                    Err(_) => refusal(
+                        &stub["id"],
+                        INVALID_REQUEST,
+                        "is not a JSON-RPC 2.0 request with an object as its params",
+                    ),
                 }
-                Err(_) if stub["id"].is_null() => return,
-                Err(_) => refusal(
-                    &stub["id"],
-                    INVALID_REQUEST,
-                    "is not a JSON-RPC 2.0 request with an object as its params",
-                ),
-            },
+            }
         };
         let _ = self.write(refused.to_string());
+    }
+
+    fn queue(&mut self, mut message: ClientJsonRpcMessage, params: Option<Payload>) {
+        if let (ClientJsonRpcMessage::Request(request), Some(params)) = (&mut message, params) {
+            let parcel = Parcel { params, hung_up: self.hung_up.clone() };
+            request.request.extensions_mut().insert(parcel);
+        }
+        self.decoded.push_back(message);
     }
 }
 
@@ -101,15 +108,14 @@ impl Transport<RoleServer> for SocketTransport {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let stub = serde_json::to_value(message).unwrap_or_default();
-        future::ready(self.write(seam::unseal(stub)))
+        future::ready(self.write(seam::unseal_to_agent(&message)))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         while self.decoded.is_empty() {
             // An agent that floods its socket must not keep the one thread to itself.
             tokio::task::consume_budget().await;
-            match self.hung_up.run_until_cancelled(self.lines.next()).await.flatten() {
+            match self.lines.next().await {
                 None => {
                     self.hung_up.cancel();
                     return None;
@@ -119,9 +125,7 @@ impl Transport<RoleServer> for SocketTransport {
                 }
                 Some(Line::Text(text)) if text.trim().is_empty() => {}
                 Some(Line::Text(text)) => match Frame::parse(&text) {
-                    Some(frames) => {
-                        frames.iter().for_each(|frame| self.take(Inbound::of(frame, false)))
-                    }
+                    Some(frames) => frames.iter().for_each(|frame| self.take_frame(frame)),
                     None => self.take(Inbound::unusable(
                         &Outline::of(text.as_bytes()).text(),
                         Fault::NotJson,

@@ -82,8 +82,7 @@ impl Connection {
             self.lower_log_level(level).await?;
         }
         let (sender, asides) = AsideSender::channel();
-        let mirrored = Object::parse(&request.params)
-            .filter(|_| self.mirrors_headers)
+        let mirrored = (self.mirrors_headers.then(|| Object::parse(&request.params)).flatten())
             .map(|params| seam::skeleton(&params));
         let mut stub =
             CustomRequest::new(request.method.name(), Some(mirrored.unwrap_or_default().into()));

@@ -11,8 +11,8 @@ use std::{
 use gatepost_proto::Error;
 use parking_lot::Mutex;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, CustomResult, GetExtensions, ListToolsResult, RequestId,
-    ServerJsonRpcMessage, ServerResult,
+    ClientJsonRpcMessage, ClientRequest, CustomResult, GetExtensions, GetMeta, ListToolsResult,
+    RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use serde_json::{Map, Value, json, value::RawValue};
 
@@ -138,12 +138,12 @@ impl Switchboard {
         state.register(&request.id, outgoing);
         drop(state);
 
-        let stub = serde_json::to_value(message).unwrap_or_default();
-        let mut hop = stub["params"]["_meta"].as_object().cloned().unwrap_or_default();
-        hop.remove(PROGRESS_TOKEN);
+        let of_rmcp = request.request.get_meta().iter().filter(|(key, _)| *key != PROGRESS_TOKEN);
+        let mut hop = Map::from_iter(of_rmcp.map(|(key, value)| (key.clone(), value.clone())));
         hop.extend(outgoing.wants_progress.then(|| (PROGRESS_TOKEN.to_owned(), json!(request.id))));
         hop.extend(outgoing.hop.clone());
-        seam::with_params(stub, outgoing.params.get(), &hop)
+        let head = seam::head(&request.id, Some(request.request.method()));
+        seam::with_params(head, outgoing.params.get(), &hop)
     }
 
     /// `stream` is the request on whose HTTP response the line came.
@@ -338,7 +338,8 @@ impl Switchboard {
 
 impl State {
     fn register(&mut self, id: &RequestId, outgoing: &Outgoing) {
-        let Outgoing { owner, wants_progress, shows_tools, asides, .. } = outgoing.clone();
+        let Outgoing { wants_progress, shows_tools, .. } = *outgoing;
+        let (owner, asides) = (outgoing.owner.clone(), outgoing.asides.clone());
         if let Some(owner) =
             owner.as_ref().filter(|owner| self.callers.len() < 2 && !self.callers.contains(owner))
         {

@@ -145,7 +145,7 @@ impl Gate {
                     }
                 }
             }
-            match wait.for_verdict(&policy, class).await {
+            match Box::pin(wait.for_verdict(&policy, class)).await {
                 Ok(Verdict::Again) => {}
                 Ok(Verdict::Yes(by)) => break (Decision::Approved, by, None),
                 Ok(no) => return Err(record.turn_away(&call, no)),
@@ -161,7 +161,7 @@ impl Gate {
         record.let_through(decision, by, rule);
         if decision == Decision::Approved {
             // A person's yes is on the disk before it takes effect. If that fails, it is retried.
-            let _ = self.audit.flush().await;
+            let _ = Box::pin(self.audit.flush()).await;
         }
         Ok(Passage::Cleared(Box::new(Cleared { call: call.clone(), record })))
     }

@@ -68,6 +68,7 @@ impl Services {
         agent: &Agent,
         mut errand: Errand<'_>,
     ) -> Result<Reply> {
+        let _room = session.room_for_call(errand.params.get().len())?;
         let from_host;
         (errand.params, from_host) = HostAnswer::split_off(errand.params, agent.era);
         let instance = self.instance_for(session, &errand).await?;
@@ -100,7 +101,8 @@ impl Services {
         };
         match sent.await {
             Err(error) => {
-                Err(self.with_consent(&session.profile, &instance.definition(), error).await)
+                Err(Box::pin(self.with_consent(&session.profile, &instance.definition(), error))
+                    .await)
             }
             reply => reply,
         }
@@ -161,7 +163,7 @@ impl Services {
                 let current = as_defined(session, errand, &live)?;
                 self.gate
                     .confirm(&cleared, &current)
-                    .map(|()| current.pin() == cleared.call().pin())
+                    .map(|()| current.pinned() == cleared.call().pinned())
             };
             match is_still_good.await {
                 Ok(true) => return Ok((Passage::Cleared(cleared), live)),

@@ -44,14 +44,15 @@ impl SessionRelay {
         })?;
         self.session.call_client(agent.name.as_deref());
         self.services.admit(&self.session).await;
+        // All but calls are boxed, or each call would copy a future with room for any of them.
         match method {
-            Method::List(list) => self.list(list, agent.era).await,
+            Method::List(list) => self.list(list, agent.era).boxed().await,
             Method::CallTool => self.call_tool(params, agent).await,
             Method::GetPrompt | Method::Complete => {
-                self.relay_by_prompt_or_uri(method, params, agent).await
+                self.relay_by_prompt_or_uri(method, params, agent).boxed().await
             }
-            Method::ReadResource => self.relay_by_uri(method, params, agent).await,
-            Method::Subscribe => self.subscribe(&params, false).await,
+            Method::ReadResource => self.relay_by_uri(method, params, agent).boxed().await,
+            Method::Subscribe => self.subscribe(&params, false).boxed().await,
             Method::Unsubscribe => Ok(self.unsubscribe(&params)),
             Method::SetLevel => {
                 self.session.state.lock().log_level =

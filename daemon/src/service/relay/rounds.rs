@@ -94,7 +94,7 @@ impl Rounds<'_> {
         let params = self.cleared.call().params.clone();
         match (self.live.connection.era, self.agent.era) {
             (Era::Legacy, _) => self.resume_or_send(params).await,
-            (Era::Modern, Era::Legacy) => self.answer_inputs(params).await,
+            (Era::Modern, Era::Legacy) => Box::pin(self.answer_inputs(params)).await,
             (Era::Modern, Era::Modern) => {
                 let reply = self.follow(self.send(params).await?).await?;
                 if let Some(interim) = input_required(&reply) {
@@ -106,9 +106,11 @@ impl Rounds<'_> {
     }
 
     async fn send(&self, params: Payload) -> Result<Exchange> {
-        let mut capabilities = Object::parse(&self.agent.capabilities).unwrap_or_default();
+        let mut capabilities = self.agent.capabilities.clone();
         if self.answers_roots() && self.agent.era == Era::Legacy {
-            capabilities.set("roots", Object::default().to_raw());
+            let mut with_roots = Object::parse(&self.agent.capabilities).unwrap_or_default();
+            with_roots.set("roots", Object::default().to_raw());
+            capabilities = with_roots.to_raw().into();
         }
         // A 2025 agent that set no level expects what the server logs by default.
         let by_default = self.agent.is_mcp()
@@ -119,7 +121,7 @@ impl Rounds<'_> {
             method: self.method,
             params,
             owner: Some(self.owner()),
-            capabilities: Some(capabilities.to_raw().into()),
+            capabilities: Some(capabilities),
             log_level: self.log_level().or(by_default.then_some(LogLevel::Info)),
             wants_progress: self.agent.wants_progress(),
         };

@@ -16,8 +16,7 @@ use crate::{
 
 impl SessionRelay {
     pub(super) async fn call_tool(&self, params: Payload, agent: &Agent) -> Result<Reply> {
-        check_params(&params)?;
-        let name: String = member(&params, "name")?;
+        let name: String = check_params(&params)?.read("name").ok_or_else(|| missing("name"))?;
         if self.session.host_tools.contains_key(&name) {
             let message = format!("{} is one of the host's own tools", text::excerpt(&name, 128));
             return Err(Error::new(ErrorCode::NotFound, message, "list the tools again"));
@@ -165,8 +164,11 @@ impl SessionRelay {
 }
 
 fn member<T: serde::de::DeserializeOwned>(params: &RawValue, name: &str) -> Result<T> {
-    let value = Object::parse(params).and_then(|params| params.read(name));
-    value.ok_or_else(|| Error::invalid(format!("the request has no {name}"), "give it as text"))
+    Object::parse(params).and_then(|params| params.read(name)).ok_or_else(|| missing(name))
+}
+
+fn missing(member: &str) -> Error {
+    Error::invalid(format!("the request has no {member}"), "give it as text")
 }
 
 /// The parameters with the server's own name in place of the one that the agent knows.

@@ -27,12 +27,23 @@ impl SessionRelay {
         agent: &Agent,
     ) -> Result<Reply> {
         if agent.era == Era::Modern {
-            params = self.after_own_round(&entry.server, params).await?;
+            params = Box::pin(self.after_own_round(&entry.server, params)).await?;
         }
-        let error = match self.call_entry(&entry, &params, agent).await {
-            Err(error) if error.needs_sign_in() => error,
-            other => return other,
-        };
+        match self.call_entry(&entry, &params, agent).await {
+            Err(error) if error.needs_sign_in() => {
+                Box::pin(self.offer_sign_in(error, entry, params, agent)).await
+            }
+            other => other,
+        }
+    }
+
+    async fn offer_sign_in(
+        &self,
+        error: Error,
+        entry: Entry,
+        params: Payload,
+        agent: &Agent,
+    ) -> Result<Reply> {
         let Some(consent) = error
             .consent
             .as_deref()
@@ -75,7 +86,8 @@ impl SessionRelay {
                 false,
             )),
             Err(error) => {
-                Err(services.with_consent(&self.session.profile, &definition, error).await)
+                Err(Box::pin(services.with_consent(&self.session.profile, &definition, error))
+                    .await)
             }
         }
     }

@@ -20,6 +20,7 @@ use crate::{
     },
     mcp::upstream::{Connection, Dial, Exchange, Failed, Pipe, Request, Running},
     platform::{
+        descriptors,
         process::{Launch, Process},
         socket,
     },
@@ -303,6 +304,7 @@ impl Run {
             None if cause.kind() == io::ErrorKind::NotFound => {
                 (format!("{command} was not found"), "install it, or give its whole path")
             }
+            None if descriptors::ran_out(cause) => (cause.to_string(), descriptors::HINT),
             None => (format!("{command}: {cause}"), "check that it is a program that you may run"),
         };
         Error::new(ErrorCode::ServerUnavailable, format!("cannot start {label}: {cause}"), hint)

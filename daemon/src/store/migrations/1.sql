@@ -3,7 +3,7 @@ CREATE TABLE store (
     id TEXT NOT NULL,
     -- A digest of the key that the sealed rows are under.
     key_check TEXT,
-    -- The size of all records in the audit log.
+    -- The room that all rows of the audit log take.
     audit_bytes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO store (id) VALUES (lower(hex(randomblob(8))));
@@ -51,13 +51,3 @@ CREATE TABLE audit (
     id INTEGER PRIMARY KEY,
     record TEXT NOT NULL
 ) STRICT;
-
-CREATE TRIGGER audit_grows AFTER INSERT ON audit BEGIN
-    UPDATE store SET audit_bytes = audit_bytes + octet_length(new.record);
-END;
-CREATE TRIGGER audit_changes AFTER UPDATE ON audit BEGIN
-    UPDATE store SET audit_bytes = audit_bytes + octet_length(new.record) - octet_length(old.record);
-END;
-CREATE TRIGGER audit_shrinks AFTER DELETE ON audit BEGIN
-    UPDATE store SET audit_bytes = audit_bytes - octet_length(old.record);
-END;

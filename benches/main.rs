@@ -1,0 +1,42 @@
+//! Measures Gatepost beside its peers. `benches/run` installs them and starts this.
+
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../tests/harness/mod.rs"]
+mod harness;
+
+mod calls;
+mod client;
+mod echo;
+mod figures;
+mod idle;
+mod memory;
+mod paths;
+mod scale;
+mod start;
+mod token;
+
+const PARTS: [(&str, fn()); 6] = [
+    ("calls", calls::measure),
+    ("token", token::measure),
+    ("start", start::measure),
+    ("memory", memory::measure),
+    ("idle", idle::measure),
+    ("scale", scale::measure),
+];
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    if let [role, name, tools] = &arguments[..]
+        && role == echo::ROLE
+    {
+        return echo::serve(name, tools.parse().unwrap());
+    }
+    let names = PARTS.map(|(name, _)| name);
+    assert!(arguments.iter().all(|it| names.contains(&&**it)), "the parts are {names:?}");
+    for (name, measure) in PARTS {
+        if arguments.is_empty() || arguments.iter().any(|wanted| wanted == name) {
+            println!("\n## {name}");
+            measure();
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Each limit at its very value and one past it, in a daemon that is killed if it takes too much.
+
+use crate::harness::*;
+
+const MESSAGE: usize = 64 << 20;
+const DOCUMENT: usize = 1 << 20;
+
+/// Its servers inherit the caps. They are far above what is needed, and far below no bound at all.
+fn capped(home: &Home) -> Running {
+    home.daemon_under(&["prlimit", &format!("--data={}", 2u64 << 30), "--cpu=120"])
+}
+
+/// `frame`, with its `@` replaced by as many bytes as make the whole this long.
+fn padded(frame: &str, length: usize) -> String {
+    frame.replace('@', &"x".repeat(length + 1 - frame.len()))
+}
+
+#[test]
+fn a_message_may_have_64_mib() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    let call = r#"{"jsonrpc":"2.0","id":90,"method":"tools/call","params":{"name":"measure","arguments":{"filler":"@"}}}"#;
+    agent.write(padded(call, MESSAGE));
+    assert_eq!(text_of(&agent.response(90)), (MESSAGE + 1 - call.len()).to_string());
+    agent.write(padded(call, MESSAGE + 1));
+    assert_has(&agent.response(90)["error"]["message"], "limit of 64 MiB");
+    assert_eq!(text_of(&agent.call("big", json!({ "bytes": MESSAGE - 100 }))).len(), MESSAGE - 100);
+}
+
+#[test]
+fn a_fetched_body_may_have_64_mib_and_any_other_1_mib() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    let (mock, home) = Mock::signed_in(home);
+    home.ok(&["allow", "crm/POST:*"]);
+    let (api, url) = (home.agent_api(), mock.url("/api"));
+    let fetch =
+        |length| api.send("POST", "/v1/fetch", &[("gatepost-url", &url)], &padded("@", length));
+    assert_eq!(fetch(MESSAGE).status, 200);
+    assert_has(fetch(MESSAGE + 1).body, "limit of 64 MiB");
+
+    let open = |length| api.send("POST", "/v1/sessions", &[], &padded(r#"{"client":"@"}"#, length));
+    assert_eq!(open(DOCUMENT).status, 201);
+    assert_has(open(DOCUMENT + 1).body, "limit of 1 MiB");
+
+    let renew = |length, token: &str| {
+        let reply = format!(r#"{{"access_token":"at-{length}","padding":"@"}}"#);
+        mock.always("/token", Act::text(200, &padded(&reply, length)));
+        home.renew("crm", token)
+    };
+    let token = renew(DOCUMENT, &home.ok(&["token", "crm"])).ok();
+    assert_eq!(token, format!("at-{DOCUMENT}"));
+    assert_has(renew(DOCUMENT + 1, &token).fails(5), "larger than 1 MiB");
+}
+
+#[test]
+fn a_call_may_nest_128_levels() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    // The parameters and the arguments are two of the levels.
+    let mut call = |levels: usize| {
+        let nested = "[".repeat(levels - 2) + &"]".repeat(levels - 2);
+        agent.write(format!(
+            r#"{{"jsonrpc":"2.0","id":90,"method":"tools/call","params":{{"name":"echo","arguments":{{"a":{nested}}}}}}}"#
+        ));
+        agent.response(90)
+    };
+    assert_has(text_of(&call(128)), "[[[");
+    for levels in [129, 5_000_000] {
+        assert_has(&call(levels)["error"]["message"], "128 levels");
+    }
+    assert_eq!(kit.calls(), 1);
+}
+
+#[test]
+fn a_server_may_have_10000_tools_and_one_with_more_is_skipped_alone() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    let add = |label: &str, count: usize| {
+        let tool = |at| json!({ "name": format!("t{at}"), "inputSchema": { "type": "object" } });
+        let pages = json!({ "": { "tools": Value::from_iter((0..count).map(tool)) } });
+        let pages = format!("--pages={}", home.write(label, pages.to_string()));
+        Fixture::new(&home, label, &[&pages]).try_add(&home, label, &[])
+    };
+    assert_has(add("over", 10_001).fails(1), "limit of 10000");
+    add("under", 10_000).ok();
+    assert_eq!(Agent::legacy(&home).tools().len(), 10_000);
+}
+
+#[test]
+fn a_profile_may_have_4096_sessions_and_cannot_use_up_anothers() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    home.ok(&["profile", "add", "other"]);
+    let api = home.agent_api();
+    let open = || api.post("/v1/sessions", json!({}));
+    let ids = Vec::from_iter((0..4096).map(|_| string(&open().json()["id"])));
+    assert_has(open().body, "4096 sessions");
+
+    Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["call", "kit/echo", "--profile", "other"]);
+    api.send("DELETE", &format!("/v1/sessions/{}", ids[0]), &[], "");
+    assert_eq!(open().status, 201);
+}
+
+#[test]
+fn a_session_may_have_1024_calls_in_flight_and_a_profile_4096() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["profile", "add", "other"]);
+    let mut agents = [(); 4].map(|()| Agent::legacy(&home));
+    for (earlier, agent) in agents.iter_mut().enumerate() {
+        (0..1024).for_each(|_| _ = agent.begin("hang", json!({})));
+        wait_until("the calls", || kit.calls() == 1024 * (earlier + 1));
+        assert_has(text_of(&agent.call("echo", json!({}))), "1024 requests in flight");
+    }
+    assert_has(home.fails(&["call", "kit/echo"], 5), "4096 calls");
+    home.ok(&["call", "kit/echo", "--profile", "other"]);
+
+    drop(agents);
+    wait_until("room", || home.run(&["call", "kit/echo"]).code == Some(0));
+}
