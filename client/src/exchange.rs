@@ -117,18 +117,20 @@ impl Request<'_> {
         self.headers.remove(header::TRANSFER_ENCODING);
         self.headers.remove(header::EXPECT);
         self.headers.entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
-        let mut head = format!("{} {} HTTP/1.1\r\n", self.method, self.path).into_bytes();
+        let mut request = format!("{} {} HTTP/1.1\r\n", self.method, self.path).into_bytes();
         for (name, value) in &self.headers {
-            head.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
+            request.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
         }
-        head.extend(b"\r\n");
+        request.extend(b"\r\n");
+        // In one write, so that the daemon wakes once.
+        request.append(&mut self.body);
 
         let mut resends = 0;
         loop {
             let mut socket = self.dialer.connect()?;
             socket.set_patience(self.patience).map_err(broken)?;
             // A daemon that refuses a body stops reading it, and its answer says why.
-            let written = socket.write_all(&head).and_then(|()| socket.write_all(&self.body));
+            let written = socket.write_all(&request);
             let mut rest = BufReader::new(socket);
             let cause = match read_head(&mut rest) {
                 Ok(head) => return Ok((head, rest)),

@@ -53,7 +53,9 @@ struct Cli {
 const AFTER_HELP: &str = "Exit codes: 0 done, 1 failed, 2 usage, 3 sign-in needed, \
                           4 refused by policy or a person, 5 unavailable for now.";
 
+// Building the flags of every command would take longer than getting a token.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Import the servers of every agent found, and connect the agents
     Setup(setup::Setup),

@@ -59,7 +59,9 @@ pub fn main() -> ExitCode {
 }
 
 fn launch(given: &[String]) -> Result<()> {
-    let mut variables: Vec<(String, OsString)> = Vec::new();
+    // Left to adapt this, glibc keeps the memory of large messages for good.
+    let mut variables: Vec<(String, OsString)> =
+        vec![("MALLOC_MMAP_THRESHOLD_".into(), "1048576".into())];
     // The daemon runs in another directory.
     for name in ["GATEPOST_HOME", "GATEPOST_KEY_FILE", "GATEPOST_POLICY"] {
         variables.extend(path_in(name)?.map(|path| (name.to_owned(), path.into())));
