@@ -13,7 +13,9 @@ pub struct Path {
 
 impl Path {
     pub fn direct(server: &[String]) -> Self {
-        Self { name: "direct stdio", entry: server.to_vec(), home: Home::new() }
+        // A server under the daemon has no such cache either.
+        let home = Home::new().without("NODE_COMPILE_CACHE");
+        Self { name: "direct stdio", entry: server.to_vec(), home }
     }
 
     /// Each server's tools are allowed by a pinned rule, and every call is audited.

@@ -32,6 +32,7 @@ impl Home {
             ("GATEPOST_KEY_FILE", format!("{root}/store.key")),
             ("HOME", root.clone()),
             ("BROWSER", "true".to_owned()),
+            ("NODE_COMPILE_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/node").to_owned()),
             // No test may reach the keyring of whoever runs it.
             ("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={root}/bus")),
         ];

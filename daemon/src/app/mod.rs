@@ -139,6 +139,7 @@ impl Daemon {
         tokio::join!(self.listeners.closed(), self.notifying.wait());
         // A failure is logged, and nothing more can be done about it.
         let _ = self.services.audit.flush().await;
+        self.services.store.close().await;
         self.lock.mark_clean();
         tracing::info!("stopped");
     }

@@ -27,6 +27,12 @@ impl Database {
         Self { path: path.into(), connection: Arc::default() }
     }
 
+    /// Moves what the journal holds into the file, so that a copy of that one file is whole.
+    pub async fn close(&self) {
+        let connection = self.connection.clone();
+        let _ = tokio::task::spawn_blocking(move || drop(connection.lock().take())).await;
+    }
+
     /// Runs `work` off the runtime. It finishes even if the caller is cancelled.
     pub async fn run<T: Send + 'static>(
         &self,

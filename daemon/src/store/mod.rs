@@ -26,4 +26,8 @@ impl Store {
     pub fn new(path: PathBuf, source: KeySource) -> Self {
         Self { database: Database::new(path), key: KeyHolder::new(source) }
     }
+
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
 }
