@@ -36,7 +36,7 @@ pub fn show(what: &str, samples: &[f64], unit: &str) {
     sorted.sort_by(f64::total_cmp);
     let [low, middle, high] = [1, 2, 3].map(|quarter| sorted[sorted.len() * quarter / 4]);
     let spread = if samples.len() > 1 { format!("  ({low:.2} to {high:.2})") } else { "".into() };
-    println!("{what:<56}{middle:>12.2} {unit}{spread}");
+    println!("{what:<56}{middle:>12.3} {unit}{spread}");
 }
 
 /// Round by round, since the machine's speed changes from one to the next.

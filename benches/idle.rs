@@ -4,8 +4,6 @@ use std::{thread, time::Duration};
 
 use crate::{echo, figures::*, harness::*, memory::SETTLE, paths::Path};
 
-/// For the HTTP client to close the connections that it keeps.
-const POOL: Duration = Duration::from_secs(200);
 const WATCHED: Duration = Duration::from_secs(120);
 
 pub fn measure() {
@@ -17,7 +15,7 @@ pub fn measure() {
     let (daemon, mut agent) = (Usage(home.daemon_pid()), path.agent());
     agent.echo("echo_0");
     agent.echo("add_note");
-    thread::sleep(SETTLE + POOL);
+    thread::sleep(2 * SETTLE);
 
     let bridge = Usage(agent.pid());
     let counts = || [wake_ups(&daemon), wake_ups(&bridge), mock.all_seen().len() as u64];

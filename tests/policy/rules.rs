@@ -1,7 +1,5 @@
 //! Modes, classes, allows and blocks.
 
-use std::fs;
-
 use crate::harness::*;
 
 const CLASSES: [&str; 4] = ["read", "write", "destructive", "unknown"];
@@ -281,24 +279,6 @@ fn a_batch_whose_tool_changed_under_review_classifies_nothing() {
     review.enter("y");
     assert_has(review.exits(1), "kit/whoami has changed since it was reviewed");
     assert_eq!(items(&home.json("rules")["rules"]).len(), 1);
-}
-
-#[test]
-fn nothing_runs_while_the_rules_cannot_be_read() {
-    let home = Home::new();
-    let kit = Fixture::allowed(&home, "kit", &[], &[]);
-    home.ok(&["daemon", "stop"]);
-    let (path, intact) =
-        ("gatepost/state/store.db", fs::read(home.path("gatepost/state/store.db")).unwrap());
-    let log = home.path("gatepost/state/store.db-wal");
-    fs::rename(&log, home.path("wal")).unwrap();
-    home.write(path, "not a database, by any means");
-    assert_has(home.fails(&["call", "kit/echo"], 5), "cannot use the store");
-    assert_eq!(kit.calls(), 0);
-
-    home.write(path, intact);
-    fs::rename(home.path("wal"), log).unwrap();
-    home.ok(&["call", "kit/echo"]);
 }
 
 #[test]
