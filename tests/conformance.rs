@@ -1,13 +1,17 @@
 //! The official conformance suite, through the daemon. Its exit code is the verdict: it counts
 //! warnings as failures, and some scenarios print a tick with no server at all.
 
-use std::fs;
+use std::{fs, sync::Mutex};
 
 use crate::harness::*;
 
 const REVISIONS: [&str; 2] = ["2025-11-25", "2026-07-28"];
 
+/// One run starts some forty scenarios at once, and its one process must answer them all in time.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 fn suite(home: &Home, args: &[&str]) -> String {
+    let _turn = ONE_AT_A_TIME.lock();
     let mut command = home.program("node");
     let finished = Running::start(command.arg(official_server("conformance")).args(args)).finish();
     let failures = finished.stdout.lines().filter(|line| line.contains('✗') || line.contains('⚠'));
@@ -29,7 +33,7 @@ fn as_client(selection: &[&str]) -> String {
     let driver = format!("node {}", fixture_file("conformance-client.js"));
     suite(
         &Home::new(),
-        &[&["client", "--command", &driver, "--timeout", "80000"], selection].concat(),
+        &[&["client", "--command", &driver, "--timeout", "170000"], selection].concat(),
     )
 }
 
