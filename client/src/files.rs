@@ -1,4 +1,4 @@
-//! Writing a file so that a crash leaves the old content or the new.
+//! Where the user's files are, and writing one so that a crash leaves the old content or the new.
 
 use std::{
     fs,
@@ -6,7 +6,14 @@ use std::{
     path::Path,
 };
 
+use directories::BaseDirs;
 use gatepost_proto::{Error, ErrorCode, Result};
+
+pub fn user_directories() -> Result<BaseDirs> {
+    BaseDirs::new().ok_or_else(|| {
+        Error::new(ErrorCode::InvalidConfig, "cannot tell where your home directory is", "set HOME")
+    })
+}
 
 /// A link stays a link, and a file keeps its permissions. A new one is for its owner alone.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {

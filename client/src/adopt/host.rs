@@ -6,8 +6,7 @@ use std::{
 };
 
 use clap::ValueEnum;
-use directories::BaseDirs;
-use gatepost_proto::{Error, ErrorCode, Name, Result};
+use gatepost_proto::{Name, Result};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
@@ -33,13 +32,7 @@ pub struct Folders {
 
 impl Folders {
     pub fn from_env() -> Result<Self> {
-        let base = BaseDirs::new().ok_or_else(|| {
-            Error::new(
-                ErrorCode::InvalidConfig,
-                "cannot tell where your home directory is",
-                "set HOME",
-            )
-        })?;
+        let base = crate::files::user_directories()?;
         let [home, config, local] =
             [base.home_dir(), base.config_dir(), base.data_local_dir()].map(Path::to_owned);
         Ok(Self { home, config, local })

@@ -8,8 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use directories::BaseDirs;
-use gatepost_proto::{Error, ErrorCode, Places, Result, text};
+use gatepost_proto::{Places, Result, text};
 pub use units::Unit;
 
 use crate::files;
@@ -128,13 +127,7 @@ impl Manager {
     }
 
     fn directory(self, places: &Places) -> Result<PathBuf> {
-        let base = BaseDirs::new().ok_or_else(|| {
-            Error::new(
-                ErrorCode::InvalidConfig,
-                "cannot tell where your home directory is",
-                "set HOME",
-            )
-        })?;
+        let base = crate::files::user_directories()?;
         Ok(match self {
             Self::Systemd => base.config_dir().join("systemd/user"),
             Self::Launchd => base.home_dir().join("Library/LaunchAgents"),
