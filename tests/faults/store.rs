@@ -74,7 +74,7 @@ fn a_damaged_store_is_named_left_as_it_is_and_works_once_it_is_restored() {
     let (_mock, home, kit, token) = stopped();
     let good = fs::read(home.path(STORE)).unwrap();
     let overwritten = |from: usize| [&good[..from], &vec![0x5a; good.len() - from]].concat();
-    for damaged in [overwritten(0), overwritten(4096), good[..6000].to_vec()] {
+    for damaged in [overwritten(0), overwritten(4096), good[..6000].to_vec(), Vec::new()] {
         home.write(STORE, &damaged);
         let (daemon, calls) = (home.daemon_pid(), kit.calls());
         for command in [["token", "crm"], ["call", "kit/echo"], ["login", "crm"]] {

@@ -1,7 +1,8 @@
 //! The connection and its migrations.
 
 use std::{
-    fs::OpenOptions,
+    fs::{self, OpenOptions},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -52,11 +53,13 @@ impl Database {
 }
 
 fn open(path: &Path) -> Result<Connection> {
-    let mut options = OpenOptions::new();
-    // SQLite gives its journal files the mode of the database.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.append(true).create(true).open(path).map_err(|cause| unavailable(path, cause))?;
+    match OpenOptions::new().append(true).open(path).and_then(|file| file.metadata()) {
+        // SQLite would start afresh in it, and its journal would hide a copy that is being put back.
+        Ok(file) if file.len() == 0 => Err(io::Error::other("the file is empty")),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => create(path),
+        found => found.map(drop),
+    }
+    .map_err(|cause| unavailable(path, cause))?;
 
     let failed = |cause: rusqlite::Error| unavailable(path, cause);
     let mut connection = Connection::open(path).map_err(failed)?;
@@ -70,16 +73,25 @@ fn open(path: &Path) -> Result<Connection> {
             "install that version again; the store has not been touched",
         )
     })?;
+    // A rotated refresh token exists nowhere else, so every commit reaches the disk.
+    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                    PRAGMA secure_delete = ON; PRAGMA cache_size = -512";
+    connection.execute_batch(settings).map_err(failed)?;
     migrate(&mut connection, pending).map_err(failed)?;
     Ok(connection)
 }
 
+/// A store appears whole or not at all. SQLite gives its journal files the same private mode.
+fn create(path: &Path) -> io::Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?.into_temp_path();
+    let built = Connection::open(&draft).and_then(|mut draft| migrate(&mut draft, &MIGRATIONS));
+    built.map_err(io::Error::other)?;
+    // The journal of a store that was deleted must not be played into this one.
+    let _ = fs::remove_file(path.with_extension("db-wal"));
+    Ok(draft.persist_noclobber(path)?)
+}
+
 fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {
-    // A rotated refresh token exists nowhere else, so every commit reaches the disk.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-         PRAGMA cache_size = -512",
-    )?;
     if pending.is_empty() {
         return Ok(());
     }
@@ -93,7 +105,7 @@ fn unavailable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorCode::StoreUnavailable,
         format!("cannot use the store {}: {cause}", path.display()),
-        "check that its disk has room and that the file is yours to write; restore it if it is damaged",
+        "check that its disk has room and that the file is yours to write; if it is damaged, restore it or move it away",
     )
     .retryable()
 }
