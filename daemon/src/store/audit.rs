@@ -9,6 +9,8 @@ use super::Store;
 
 /// Few enough that a long search keeps no token waiting.
 const PAGE: u32 = 1000;
+/// The file never shrinks, so room is made this often within a large batch.
+const PART: usize = 128;
 
 impl Store {
     /// Adds or updates the entries. Then it drops those below `oldest`, and more until the rest fit.
@@ -20,11 +22,12 @@ impl Store {
     ) -> Result<()> {
         let write = move |db: &mut Connection| {
             let transaction = db.transaction()?;
-            let before: i64 =
+            let mut size: i64 =
                 transaction.query_row("SELECT audit_bytes FROM store", [], |row| row.get(0))?;
-            let grown = before + put(&transaction, &entries)?;
-            let after = trim(&transaction, grown, oldest, max_bytes)?;
-            transaction.execute("UPDATE store SET audit_bytes = ?1", [after])?;
+            for part in entries.chunks(PART) {
+                size = trim(&transaction, size + put(&transaction, part)?, oldest, max_bytes)?;
+            }
+            transaction.execute("UPDATE store SET audit_bytes = ?1", [size])?;
             transaction.commit()
         };
         self.database.run(write).await
