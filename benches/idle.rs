@@ -18,7 +18,7 @@ pub fn measure() {
     thread::sleep(2 * SETTLE);
 
     let bridge = Usage(agent.pid());
-    let counts = || [wake_ups(&daemon), wake_ups(&bridge), mock.all_seen().len() as u64];
+    let counts = || [daemon.wake_ups(), bridge.wake_ups(), mock.all_seen().len() as u64];
     let before = counts();
     thread::sleep(WATCHED);
     let names =
@@ -26,9 +26,4 @@ pub fn measure() {
     for ((name, before), after) in names.iter().zip(before).zip(counts()) {
         show(name, &[after.abs_diff(before) as f64], "in 120 s");
     }
-}
-
-fn wake_ups(process: &Usage) -> u64 {
-    let of = |thread| process.number(&format!("task/{thread}/status"), "voluntary_ctxt_switches");
-    process.entries("task").iter().map(of).sum()
 }

@@ -154,3 +154,19 @@ fn nobody_signs_in_under_a_key_that_is_only_in_memory() {
     fs::remove_file(home.path("store.key")).unwrap();
     assert_has(home.fails(&["login", "crm"], 1), "their key is missing");
 }
+
+#[test]
+fn a_daemon_that_has_used_the_session_bus_comes_to_rest() {
+    let home = keyring_home();
+    let _keyring = Keyring::start(&home);
+    let (_mock, home) = Mock::signed_in(home);
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let (daemon, mut agent) = (Usage(home.daemon_pid()), Agent::legacy(&home));
+    agent.call("echo", json!({}));
+    // That nothing happens can only be seen over a stretch of time.
+    wait_until("three seconds without a wake-up", || {
+        let before = daemon.wake_ups();
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        daemon.wake_ups() == before
+    });
+}

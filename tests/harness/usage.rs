@@ -13,6 +13,16 @@ impl Usage {
         self.entries("fd").len()
     }
 
+    pub fn wake_ups(&self) -> u64 {
+        let of = |thread: &String| {
+            // A thread may end meanwhile.
+            let status =
+                fs::read_to_string(format!("/proc/{}/task/{thread}/status", self.0)).ok()?;
+            number_in(&status, "voluntary_ctxt_switches")
+        };
+        self.entries("task").iter().filter_map(of).sum()
+    }
+
     pub fn entries(&self, directory: &str) -> Vec<String> {
         let entries = fs::read_dir(format!("/proc/{}/{directory}", self.0)).unwrap();
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
@@ -23,8 +33,11 @@ impl Usage {
     }
 
     pub fn number(&self, file: &str, field: &str) -> u64 {
-        let text = self.read(file);
-        let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap()
+        number_in(&self.read(file), field).unwrap()
     }
+}
+
+fn number_in(text: &str, field: &str) -> Option<u64> {
+    let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    value.split_whitespace().next()?.parse().ok()
 }
