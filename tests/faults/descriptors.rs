@@ -85,6 +85,23 @@ fn a_flood_of_connections_leaves_room_for_the_owner_and_other_profiles() {
 }
 
 #[test]
+fn a_flood_on_the_redirect_port_takes_few_descriptors_and_the_sign_in_outlasts_it() {
+    let home = Home::new();
+    let _daemon = home.daemon_under(&FEW);
+    let (_mock, home) = Mock::added(home, &[]);
+    let (login, consent) = home.begin_login(&["crm"]);
+    let redirect = url::Url::parse(&query_of(&string(&consent["url"]))["redirect_uri"]).unwrap();
+    let address = redirect.socket_addrs(|| None).unwrap()[0];
+    let held = Vec::from_iter((0..120).map(|_| TcpStream::connect(address).unwrap()));
+    Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["call", "kit/echo"]);
+
+    drop(held);
+    Browser::default().sign_in(&string(&consent["url"]));
+    login.finish().ok();
+}
+
+#[test]
 fn a_flood_of_requests_holds_up_neither_the_owner_nor_another_profile() {
     let home = Home::new();
     Fixture::add(&home, "kit", &[], &[]);

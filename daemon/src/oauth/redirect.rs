@@ -11,19 +11,23 @@ use axum::{
     extract::State,
     response::{Html, IntoResponse, Response},
     routing::get,
-    serve::ListenerExt,
+    serve::Listener,
 };
 use futures::future::{self, FutureExt};
 use gatepost_proto::{Error, ErrorCode, Name, Result, Secret, text};
 use http::{StatusCode, Uri, header};
 use oauth2::CsrfToken;
 use tokio::{
-    net::TcpListener,
-    sync::{mpsc, oneshot, watch},
+    net::{TcpListener, TcpStream},
+    sync::{Semaphore, mpsc, oneshot, watch},
 };
+use tokio_util::io::InspectReader;
 use url::{Host, Url, form_urlencoded};
 
 use super::code::Redirect;
+
+/// Any local user can reach the port, and must not use up the daemon's descriptors.
+const MAX_CONNECTIONS: usize = 16;
 
 /// How a consent ended, once it has.
 pub type Outcome = watch::Receiver<Option<Result<()>>>;
@@ -102,8 +106,8 @@ impl RedirectListener {
         });
         let router = Router::new().fallback(get(land)).with_state(expected.clone());
         let serve = |socket: TcpListener| {
-            let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
-            axum::serve(socket, router.clone()).into_future()
+            let seats = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+            axum::serve(Capped { socket, seats }, router.clone()).into_future()
         };
         let mut serving = future::join_all(self.sockets.into_iter().map(serve)).fuse();
         loop {
@@ -120,6 +124,30 @@ impl RedirectListener {
                 }
             }
         }
+    }
+}
+
+struct Capped {
+    socket: TcpListener,
+    seats: Arc<Semaphore>,
+}
+
+impl Listener for Capped {
+    type Io = InspectReader<TcpStream, Box<dyn FnMut(&[u8]) + Send>>;
+    type Addr = ();
+
+    async fn accept(&mut self) -> (Self::Io, ()) {
+        let seat = self.seats.clone().acquire_owned().await;
+        let (stream, _) = Listener::accept(&mut self.socket).await;
+        let _ = stream.set_nodelay(true);
+        let until_closed = move |_: &[u8]| {
+            let _held = &seat;
+        };
+        (InspectReader::new(stream, Box::new(until_closed)), ())
+    }
+
+    fn local_addr(&self) -> io::Result<()> {
+        Ok(())
     }
 }
 
