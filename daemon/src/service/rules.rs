@@ -180,7 +180,7 @@ impl Services {
             ReviewedTool {
                 tool: tool.to_string(),
                 description: item.description(),
-                class: rules.class_of(&Name::default_profile(), &subject, Timestamp::now()),
+                class: rules.about(&Name::default_profile(), &subject, Timestamp::now()).class(),
                 suggested: item.suggested_class(),
                 fingerprint: reviewed_as(&definition, item),
             }

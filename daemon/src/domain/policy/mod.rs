@@ -45,7 +45,8 @@ pub struct Policy {
 impl Policy {
     /// The order is: hidden, blocked, allowed, and then the mode's table.
     pub fn judge(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
-        let class = self.rules.class_of(&caller.profile, subject, self.now);
+        let standing = self.rules.about(&caller.profile, subject, self.now);
+        let class = standing.class();
         if let Some(refusal) = self.hides(caller, subject) {
             return (class, Ruling::Refuse(refusal));
         }
@@ -60,11 +61,12 @@ impl Policy {
             (_, Class::Read) | (Mode::Auto, Class::Write) => false,
             _ => true,
         };
-        let ruling = match self.rules.block(&caller.profile, subject, self.now) {
+        let ruling = match standing.block() {
             Some(block) => Ruling::Refuse(Refusal::Blocked(block.id.clone())),
             None if !asks => Ruling::Run(None),
-            None => (self.rules.allow(&caller.profile, subject, self.now))
-                .map_or(Ruling::Ask, |allow| Ruling::Run(Some(allow.id.clone()))),
+            None => {
+                standing.allow().map_or(Ruling::Ask, |allow| Ruling::Run(Some(allow.id.clone())))
+            }
         };
         (class, ruling)
     }
@@ -82,7 +84,7 @@ impl Policy {
             format!("{label} does not export a token")
         } else if !self.config.profile(profile)?.tokens.admits(|granted| granted == label) {
             format!("profile {profile} may not have the token of {label}")
-        } else if self.rules.block(profile, &subject, self.now).is_some() {
+        } else if self.rules.about(profile, &subject, self.now).block().is_some() {
             format!("the user has blocked the token of {label}")
         } else {
             return Ok(());

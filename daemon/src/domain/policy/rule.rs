@@ -98,21 +98,16 @@ impl RuleBook {
         &self.rules
     }
 
-    /// The newest class that the owner gave it, or else the one that it has by nature.
-    pub fn class_of(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Class {
-        let mut classes = self.about(Effect::Classify, profile, subject, now);
-        let given = classes.find(|rule| {
-            rule.is_pinned_to(subject) || rule.tightens(subject.class) && rule.names(subject)
-        });
-        given.and_then(|rule| rule.class).unwrap_or(subject.class)
-    }
-
-    pub fn block(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {
-        self.about(Effect::Block, profile, subject, now).find(|rule| rule.names(subject))
-    }
-
-    pub fn allow(&self, profile: &Name, subject: &Subject<'_>, now: Timestamp) -> Option<&Rule> {
-        self.about(Effect::Allow, profile, subject, now).find(|rule| rule.is_pinned_to(subject))
+    pub fn about<'a>(
+        &'a self,
+        profile: &'a Name,
+        subject: &'a Subject<'a>,
+        now: Timestamp,
+    ) -> Standing<'a> {
+        let shelf = self.by_label.get(subject.label);
+        let pinned = shelf.and_then(|shelf| shelf.by_tool.get(subject.tool));
+        let rules = [pinned, shelf.map(|shelf| &shelf.by_pattern)];
+        Standing { rules, profile, subject, now }
     }
 
     /// The server's identity and the tool's definition as the owner last decided about them.
@@ -120,22 +115,39 @@ impl RuleBook {
         let rule = self.by_label.get(subject.label)?.by_tool.get(subject.tool)?.last()?;
         Some((rule.identity, rule.tools.as_ref()?.get(subject.tool)?))
     }
+}
 
-    /// Newest first.
-    fn about<'s>(
-        &'s self,
-        effect: Effect,
-        profile: &Name,
-        subject: &Subject<'_>,
-        now: Timestamp,
-    ) -> impl Iterator<Item = &'s Rule> {
-        let shelf = self.by_label.get(subject.label);
-        let pinned = shelf.and_then(|shelf| shelf.by_tool.get(subject.tool));
-        let all = pinned.into_iter().chain(shelf.map(|shelf| &shelf.by_pattern)).flatten();
-        all.rev().map(Arc::as_ref).filter(move |rule| {
+/// What the rules say of one subject, for one profile.
+pub struct Standing<'a> {
+    rules: [Option<&'a Vec<Arc<Rule>>>; 2],
+    profile: &'a Name,
+    subject: &'a Subject<'a>,
+    now: Timestamp,
+}
+
+impl<'a> Standing<'a> {
+    /// The newest class that the owner gave it, or else the one that it has by nature.
+    pub fn class(&self) -> Class {
+        let subject = self.subject;
+        let given = self.newest_first(Effect::Classify).find(|rule| {
+            rule.is_pinned_to(subject) || rule.tightens(subject.class) && rule.names(subject)
+        });
+        given.and_then(|rule| rule.class).unwrap_or(subject.class)
+    }
+
+    pub fn block(&self) -> Option<&'a Rule> {
+        self.newest_first(Effect::Block).find(|rule| rule.names(self.subject))
+    }
+
+    pub fn allow(&self) -> Option<&'a Rule> {
+        self.newest_first(Effect::Allow).find(|rule| rule.is_pinned_to(self.subject))
+    }
+
+    fn newest_first(&self, effect: Effect) -> impl Iterator<Item = &'a Rule> {
+        self.rules.into_iter().flatten().flatten().rev().map(Arc::as_ref).filter(move |rule| {
             rule.effect == effect
-                && rule.is_live(now)
-                && rule.profile.as_ref().is_none_or(|own| own == profile)
+                && rule.is_live(self.now)
+                && rule.profile.as_ref().is_none_or(|own| own == self.profile)
         })
     }
 }
