@@ -1,5 +1,7 @@
 //! Each limit at its very value and one past it, in a daemon that is killed if it takes too much.
 
+use std::{io::Write, os::unix::net::UnixStream};
+
 use crate::harness::*;
 
 const MESSAGE: usize = 64 << 20;
@@ -124,4 +126,54 @@ fn a_session_may_have_1024_calls_in_flight_and_a_profile_4096() {
 
     drop(agents);
     wait_until("room", || home.run(&["call", "kit/echo"]).code == Some(0));
+}
+
+#[test]
+fn a_profile_may_have_512_mib_of_unfinished_messages_and_small_ones_still_pass() {
+    let home = Home::new();
+    let _daemon = capped(&home);
+    Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["profile", "add", "other"]);
+    let (socket, mut agent) = (home.socket_of("default"), Agent::legacy(&home));
+    let start = vec![b' '; MESSAGE - 1];
+    let begin = || {
+        let mut stream = UnixStream::connect(&socket).unwrap();
+        write!(stream, "POST /v1/calls HTTP/1.1\r\nHost: x\r\nContent-Length: {MESSAGE}\r\n\r\n")
+            .and_then(|()| stream.write_all(&start))
+            .unwrap();
+        stream
+    };
+    let large = json!({ "filler": "x".repeat(DOCUMENT) });
+    let call = json!({ "server": "kit", "tool": "measure", "arguments": large });
+    let mut unfinished = Vec::from_iter((0..7).map(|_| begin()));
+    assert_eq!(home.agent_api().post("/v1/calls", call.clone()).status, 200);
+
+    unfinished.push(begin());
+    home.ok(&["call", "kit/echo"]);
+    assert_has(&agent.call("measure", large.clone())["error"]["message"], "512 MiB");
+    assert_eq!(home.profile_api("other").post("/v1/calls", call).status, 200);
+
+    drop(unfinished);
+    wait_until("room", || agent.call("measure", large.clone())["error"].is_null());
+}
+
+#[test]
+fn the_audit_log_may_take_256_mib() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
+    let is_large = "octet_length(record) = 1 << 20";
+    // With its share of the slack in the file, each of these counts for a sixteenth more.
+    let add_and_count = |rows: u32| {
+        home.ok(&["daemon", "stop"]);
+        let add =
+            "INSERT INTO audit SELECT min(id) - 1, CAST(zeroblob(1 << 20) AS TEXT) FROM audit;
+                   UPDATE store SET audit_bytes = audit_bytes + (17 << 16) + 16;";
+        store.execute_batch(&format!("BEGIN; {} COMMIT", add.repeat(rows as usize))).unwrap();
+        home.ok(&["call", "kit/echo"]);
+        home.ok(&["daemon", "stop"]);
+        store.query_row(&format!("SELECT count(*) FROM audit WHERE {is_large}"), [], |it| it.get(0))
+    };
+    assert_eq!(add_and_count(240), Ok(240));
+    assert_eq!(add_and_count(1), Ok(240));
 }

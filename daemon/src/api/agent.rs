@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{FromRef, Request, State},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
@@ -25,7 +25,10 @@ use super::{
     wire::{self, Answer, Document, Parameters, Segment},
 };
 use crate::{
-    domain::call::Caller,
+    domain::{
+        call::Caller,
+        room::{PROFILE_BYTES, Room},
+    },
     mcp::downstream::serve_stream,
     service::{Audience, Hold, Services, SessionRelay},
 };
@@ -68,6 +71,7 @@ pub fn router(door: Door) -> Router {
         .route("/v1/events", get(events))
         .fallback(wire::no_such_route)
         .method_not_allowed_fallback(wire::no_such_method)
+        .layer(Extension(Room::new(PROFILE_BYTES)))
         .with_state(door)
 }
 
@@ -198,6 +202,7 @@ async fn end_session(State(door): State<Door>, Segment(id): Segment<String>) -> 
 async fn mcp(
     State(door): State<Door>,
     Segment(id): Segment<String>,
+    Extension(room): Extension<Room>,
     request: Request,
 ) -> Answer<Response> {
     if request.headers().get(header::UPGRADE).is_none_or(|protocol| protocol != MCP_UPGRADE) {
@@ -212,12 +217,8 @@ async fn mcp(
     tokio::spawn(async move {
         if let Ok(upgraded) = hyper::upgrade::on(request).await {
             let stop = session.ended.child_token();
-            serve_stream(
-                TokioIo::new(upgraded),
-                Arc::new(SessionRelay::new(door.services, session)),
-                stop,
-            )
-            .await;
+            let relay = Arc::new(SessionRelay::new(door.services, session));
+            serve_stream(TokioIo::new(upgraded), relay, &room, stop).await;
         }
     });
     Ok((

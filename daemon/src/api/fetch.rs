@@ -40,9 +40,9 @@ pub async fn fetch(State(door): State<Door>, request: Request) -> Response {
 }
 
 async fn relay(door: Door, request: Request) -> Answer<Response> {
-    let (parts, body) = request.into_parts();
+    let (method, headers) = (request.method().clone(), request.headers().clone());
     let own = |name: &str| {
-        parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+        headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
     };
     let url = own(header::URL).ok_or_else(|| {
         Error::invalid(
@@ -56,13 +56,8 @@ async fn relay(door: Door, request: Request) -> Answer<Response> {
     let session =
         door.services.sessions.for_request(&door.profile, own(header::SESSION).as_deref())?;
 
-    let headers = passed_on(&parts.headers, "content-length");
-    let request = Outbound {
-        method: parts.method,
-        url,
-        headers,
-        body: read_body(body, MAX_MESSAGE_BYTES).await?,
-    };
+    let body = read_body(request, MAX_MESSAGE_BYTES).await?.into();
+    let request = Outbound { method, url, headers: passed_on(&headers, "content-length"), body };
     let answer =
         while_open(&session, door.services.fetch(&session, Fetch { label, request })).await?;
 

@@ -2,13 +2,14 @@
 
 use axum::{
     Json,
-    body::{Body, Bytes},
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     response::{IntoResponse, Response},
 };
 use gatepost_proto::{Error, ErrorBody, ErrorCode, MAX_DOCUMENT_BYTES, text};
 use http::{HeaderValue, StatusCode, request::Parts};
 use serde::de::DeserializeOwned;
+
+use crate::domain::room::{Full, PROFILE_BYTES, Room};
 
 pub struct ApiError(Error);
 
@@ -54,14 +55,26 @@ pub fn status_of(code: ErrorCode) -> StatusCode {
     }
 }
 
-pub async fn read_body(body: Body, limit: usize) -> Answer<Bytes> {
-    axum::body::to_bytes(body, limit).await.map_err(|_| {
-        let message = format!(
-            "the request's body broke off, or is larger than the limit of {} MiB",
-            limit >> 20
-        );
-        Error::new(ErrorCode::TooLarge, message, "send less at a time").into()
-    })
+/// On an agent socket, the request carries the room that its profile shares.
+pub async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
+    let shared = request.extensions().get::<Room>();
+    let room = shared.map_or_else(|| Room::new(limit), |shared| shared.part(limit));
+    let refusal = |full: Full| match full {
+        Full::Own => {
+            let mib = limit >> 20;
+            let message =
+                format!("the request's body broke off, or is larger than the limit of {mib} MiB");
+            Error::new(ErrorCode::TooLarge, message, "send less at a time")
+        }
+        Full::Shared => {
+            let mib = PROFILE_BYTES >> 20;
+            let message = format!(
+                "this profile has {mib} MiB of unfinished or unread messages, which is the limit"
+            );
+            Error::new(ErrorCode::LimitReached, message, "finish or close some").retryable()
+        }
+    };
+    Ok(room.gather(request.into_body().into_data_stream()).await.map_err(refusal)?)
 }
 
 /// A JSON body of any content type, since `curl -d` calls everything a form. None at all is `{}`.
@@ -71,7 +84,7 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Docume
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
-        let body = read_body(request.into_body(), LIMIT).await?;
+        let body = read_body(request, LIMIT).await?;
         let body = Some(body.trim_ascii()).filter(|body| !body.is_empty()).unwrap_or(b"{}");
         if !body.starts_with(b"{") {
             return Err(malformed("body", "it is not a JSON object"));

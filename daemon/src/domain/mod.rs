@@ -17,6 +17,7 @@ pub mod message;
 pub mod notice;
 pub mod policy;
 pub mod restart;
+pub mod room;
 pub mod root;
 pub mod scopes;
 mod shape;

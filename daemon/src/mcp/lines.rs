@@ -1,23 +1,11 @@
-//! Newline-delimited messages over a byte stream, bounded in both directions.
-
-use std::{sync::Arc, time::Duration};
+//! Reading newline-delimited messages from a byte stream, within their bounds.
 
 use futures::{StreamExt, stream::BoxStream};
 use gatepost_proto::MAX_MESSAGE_BYTES;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, BufWriter},
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
-};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
 use super::frame::Outline;
-
-/// Room for a few of the largest messages. A peer further behind than this has stopped reading.
-const MAX_QUEUED_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
-
-/// What a queued line is charged beyond its bytes, which also bounds how many there are.
-const OVERHEAD: usize = 1024;
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+use crate::domain::room::{Full, PROFILE_BYTES, Room, Taken};
 
 pub enum Line {
     Text(String),
@@ -28,7 +16,14 @@ pub enum Line {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
     TooLarge,
+    NoRoom,
     NotJson,
+}
+
+impl From<Full> for Fault {
+    fn from(full: Full) -> Self {
+        if full == Full::Own { Self::TooLarge } else { Self::NoRoom }
+    }
 }
 
 impl Fault {
@@ -37,6 +32,10 @@ impl Fault {
             Self::TooLarge => {
                 format!("is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)
             }
+            Self::NoRoom => format!(
+                "came while its profile had {} MiB of unfinished or unread messages, which is the limit",
+                PROFILE_BYTES >> 20
+            ),
             Self::NotJson => "is not a JSON-RPC message in UTF-8".to_owned(),
         }
     }
@@ -52,84 +51,54 @@ impl Line {
 }
 
 /// Taking the next line is cancel-safe: a half-read one stays in the stream.
-pub fn read(source: impl AsyncRead + Send + Unpin + 'static) -> BoxStream<'static, Line> {
-    let next = async |mut source: BufReader<_>| {
-        let (mut line, mut outline): (Vec<u8>, Option<Outline>) = (Vec::new(), None);
+pub fn read(
+    source: impl AsyncRead + Send + Unpin + 'static,
+    shared: &Room,
+) -> BoxStream<'static, Line> {
+    let next = async |(mut source, room): (BufReader<_>, Room)| {
+        let mut line = Partial::Kept(Vec::new(), room.nothing());
         loop {
             let chunk = source.fill_buf().await.ok()?;
-            if chunk.is_empty() && line.is_empty() {
+            if chunk.is_empty() && matches!(&line, Partial::Kept(bytes, _) if bytes.is_empty()) {
                 return None;
             }
             let end = memchr::memchr(b'\n', chunk);
             let (part, is_last) =
                 (&chunk[..end.unwrap_or(chunk.len())], end.is_some() || chunk.is_empty());
-            if outline.is_none() && line.len() + part.len() > MAX_MESSAGE_BYTES {
-                outline = Some(Outline::of(&std::mem::take(&mut line)));
-            }
-            match &mut outline {
-                Some(outline) => outline.feed(part),
-                None => line.extend_from_slice(part),
-            }
+            line.extend(part);
             let taken = part.len() + usize::from(end.is_some());
             source.consume(taken);
             if is_last {
-                let too_large = |outline: Outline| Line::Unusable(outline.text(), Fault::TooLarge);
-                return Some((outline.map_or_else(|| Line::from_bytes(line), too_large), source));
+                return Some((line.finish(), (source, room)));
             }
         }
     };
-    futures::stream::unfold(BufReader::new(source), next).fuse().boxed()
+    let start = (BufReader::new(source), shared.part(MAX_MESSAGE_BYTES));
+    futures::stream::unfold(start, next).fuse().boxed()
 }
 
-/// Writes lines in the order in which they were pushed. Nobody ever waits for the peer.
-pub struct Outbox {
-    queue: mpsc::UnboundedSender<(String, OwnedSemaphorePermit)>,
-    room: Arc<Semaphore>,
-    writer: AbortOnDropHandle<()>,
-    ended: CancellationToken,
+enum Partial {
+    Kept(Vec<u8>, Taken),
+    Dropped(Outline, Full),
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Unsent {
-    Full,
-    Closed,
-}
-
-impl Outbox {
-    pub fn new(sink: impl AsyncWrite + Send + Unpin + 'static) -> Self {
-        let (queue, mut queued) = mpsc::unbounded_channel::<(String, OwnedSemaphorePermit)>();
-        let write = async move {
-            let mut sink = BufWriter::new(sink);
-            while let Some((line, _room)) = queued.recv().await {
-                sink.write_all(line.as_bytes()).await?;
-                sink.write_all(b"\n").await?;
-                if queued.is_empty() {
-                    sink.flush().await?;
-                }
-            }
-            std::io::Result::Ok(())
-        };
-        // A failed write closes the queue, which the next push reports.
-        let ended = CancellationToken::new();
-        let writing = ended.clone().drop_guard();
-        let writer = AbortOnDropHandle::new(tokio::spawn(async { drop((write.await, writing)) }));
-        Self { queue, room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)), writer, ended }
+impl Partial {
+    fn extend(&mut self, part: &[u8]) {
+        if let Self::Kept(bytes, taken) = self
+            && let Err(full) = taken.grow(part.len())
+        {
+            *self = Self::Dropped(Outline::of(bytes), full);
+        }
+        match self {
+            Self::Kept(bytes, _) => bytes.extend_from_slice(part),
+            Self::Dropped(outline, _) => outline.feed(part),
+        }
     }
 
-    /// Waits until nothing more can be written.
-    pub fn broken(&self) -> impl Future<Output = ()> + use<> {
-        self.ended.clone().cancelled_owned()
-    }
-
-    pub fn push(&self, line: String) -> Result<(), Unsent> {
-        let charge = u32::try_from(line.len() + OVERHEAD).map_err(|_| Unsent::Full)?;
-        let room = self.room.clone().try_acquire_many_owned(charge).map_err(|_| Unsent::Full)?;
-        self.queue.send((line, room)).map_err(|_| Unsent::Closed)
-    }
-
-    /// Gives what is queued some time to leave. Dropping an outbox gives it none.
-    pub async fn close(self) {
-        drop(self.queue);
-        let _ = tokio::time::timeout(FLUSH_TIMEOUT, self.writer).await;
+    fn finish(self) -> Line {
+        match self {
+            Self::Kept(bytes, _) => Line::from_bytes(bytes),
+            Self::Dropped(outline, full) => Line::Unusable(outline.text(), full.into()),
+        }
     }
 }

@@ -6,5 +6,6 @@ mod frame;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod lines;
+mod outbox;
 mod seam;
 pub mod upstream;

@@ -189,7 +189,11 @@ pub fn opaque(body: &RawValue, is_error: bool) -> Value {
 
 /// Stands for a response that had to be dropped.
 pub fn opaque_fault(fault: Fault) -> Value {
-    json!(if fault == Fault::TooLarge { "L" } else { "?" })
+    json!(match fault {
+        Fault::TooLarge => "L",
+        Fault::NoRoom => "N",
+        Fault::NotJson => "?",
+    })
 }
 
 pub fn open(opaque: Value) -> Result<Reply, Fault> {
@@ -198,6 +202,7 @@ pub fn open(opaque: Value) -> Result<Reply, Fault> {
         Some('R') => Reply::Result,
         Some('E') => Reply::Error,
         Some('L') => return Err(Fault::TooLarge),
+        Some('N') => return Err(Fault::NoRoom),
         _ => return Err(Fault::NotJson),
     };
     RawValue::from_string(text)

@@ -22,10 +22,13 @@ use super::{
     handler::Handler,
     inbound::{Inbound, Parcel},
 };
-use crate::mcp::{
-    frame::Frame,
-    lines::{Fault, Line},
-    seam::{self, SEAL},
+use crate::{
+    domain::room::{PROFILE_BYTES, Room},
+    mcp::{
+        frame::Frame,
+        lines::{Fault, Line},
+        seam::{self, SEAL},
+    },
 };
 
 /// Few hosts end their sessions, and an idle one holds the servers that it called.
@@ -33,7 +36,10 @@ const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// One profile's endpoint. The caller has checked the host, the origin and the secret.
 #[derive(Clone)]
-pub struct HttpEndpoint(StreamableHttpService<Handler, LocalSessionManager>);
+pub struct HttpEndpoint {
+    service: StreamableHttpService<Handler, LocalSessionManager>,
+    room: Room,
+}
 
 impl HttpEndpoint {
     pub fn new(relays: Arc<dyn Relays>, stop: CancellationToken) -> Self {
@@ -43,11 +49,9 @@ impl HttpEndpoint {
             .with_cancellation_token(stop)
             // A stub holds its payload escaped, which can double it.
             .with_max_request_body_bytes(3 * MAX_MESSAGE_BYTES);
-        Self(StreamableHttpService::new(
-            move || Ok(Handler::among(relays.clone())),
-            Arc::new(sessions),
-            config,
-        ))
+        let handler = move || Ok(Handler::among(relays.clone()));
+        let service = StreamableHttpService::new(handler, Arc::new(sessions), config);
+        Self { service, room: Room::new(PROFILE_BYTES) }
     }
 
     pub async fn handle(&self, request: Request) -> Response {
@@ -55,9 +59,10 @@ impl HttpEndpoint {
         let hung_up = CancellationToken::new();
         let connection = hung_up.clone().drop_guard();
         if parts.method == Method::POST {
-            let (status, inbound) = match to_bytes(body, MAX_MESSAGE_BYTES).await {
-                Ok(bytes) => (StatusCode::BAD_REQUEST, inbound(&Line::from_bytes(bytes.into()))),
-                Err(_) => (StatusCode::PAYLOAD_TOO_LARGE, Inbound::unusable("", Fault::TooLarge)),
+            let room = self.room.part(MAX_MESSAGE_BYTES);
+            let (status, inbound) = match room.gather(body.into_data_stream()).await {
+                Ok(bytes) => (StatusCode::BAD_REQUEST, inbound(&Line::from_bytes(bytes))),
+                Err(full) => (StatusCode::PAYLOAD_TOO_LARGE, Inbound::unusable("", full.into())),
             };
             match inbound {
                 Inbound::Refused(refusal) => return (status, Json(refusal)).into_response(),
@@ -68,7 +73,8 @@ impl HttpEndpoint {
                 }
             }
         }
-        let (mut parts, body) = self.0.handle(Request::from_parts(parts, body)).await.into_parts();
+        let (mut parts, body) =
+            self.service.handle(Request::from_parts(parts, body)).await.into_parts();
         if parts
             .headers
             .get(header::CONTENT_TYPE)

@@ -22,10 +22,14 @@ use super::{
     inbound::{self, Inbound, Parcel, refusal},
 };
 use crate::{
-    domain::message::{INVALID_REQUEST, Payload},
+    domain::{
+        message::{INVALID_REQUEST, Payload},
+        room::Room,
+    },
     mcp::{
         frame::{Frame, Outline},
-        lines::{self, Fault, Line, Outbox},
+        lines::{self, Fault, Line},
+        outbox::Outbox,
         seam,
     },
 };
@@ -34,12 +38,13 @@ use crate::{
 pub async fn serve_stream(
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
     relay: Arc<dyn Relay>,
+    room: &Room,
     stop: CancellationToken,
 ) {
     let ((source, sink), hung_up) = (tokio::io::split(stream), CancellationToken::new());
     let transport = SocketTransport {
-        lines: lines::read(source).take_until(hung_up.clone().cancelled_owned()).boxed(),
-        outbox: Some(Outbox::new(sink)),
+        lines: lines::read(source, room).take_until(hung_up.clone().cancelled_owned()).boxed(),
+        outbox: Some(Outbox::new(sink, room)),
         decoded: VecDeque::new(),
         hung_up,
     };

@@ -170,7 +170,7 @@ impl Connection {
                 fault.describe()
             );
             match fault {
-                Fault::TooLarge => {
+                Fault::TooLarge | Fault::NoRoom => {
                     Error::new(ErrorCode::TooLarge, message, "ask for less at a time")
                 }
                 Fault::NotJson => {

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use gatepost_proto::Result;
 use rmcp::{RoleClient, service::RequestHandle};
 use serde_json::value::RawValue;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Connection;
-use crate::domain::message::Reply;
+use crate::domain::{
+    message::Reply,
+    room::{Room, Taken},
+};
 
 /// What may wait for an agent that is slower than its server. Beyond it, asides are dropped.
 const MAX_WAITING_BYTES: usize = 2 * gatepost_proto::MAX_MESSAGE_BYTES;
@@ -34,16 +37,16 @@ pub enum Step {
 
 #[derive(Clone)]
 pub(super) struct AsideSender {
-    queue: mpsc::UnboundedSender<(Aside, OwnedSemaphorePermit)>,
-    room: Arc<Semaphore>,
+    queue: mpsc::UnboundedSender<(Aside, Taken)>,
+    room: Room,
 }
 
-pub(super) type Asides = mpsc::UnboundedReceiver<(Aside, OwnedSemaphorePermit)>;
+pub(super) type Asides = mpsc::UnboundedReceiver<(Aside, Taken)>;
 
 impl AsideSender {
     pub fn channel() -> (Self, Asides) {
         let (queue, asides) = mpsc::unbounded_channel();
-        (Self { queue, room: Arc::new(Semaphore::new(MAX_WAITING_BYTES)) }, asides)
+        (Self { queue, room: Room::new(MAX_WAITING_BYTES) }, asides)
     }
 
     pub fn send(&self, aside: Aside) {
@@ -53,7 +56,7 @@ impl AsideSender {
             }
             Aside::Acknowledged => 0,
         };
-        if let Ok(room) = self.room.clone().try_acquire_many_owned((bytes + OVERHEAD) as u32) {
+        if let Ok(room) = self.room.take(bytes + OVERHEAD) {
             let _ = self.queue.send((aside, room));
         }
     }

@@ -21,7 +21,13 @@ use tokio::{
 };
 
 use super::{outcome_unknown, switchboard::Switchboard};
-use crate::mcp::lines::{self, Line, Outbox, Unsent};
+use crate::{
+    domain::room::Room,
+    mcp::{
+        lines::{self, Line},
+        outbox::{Outbox, Unsent},
+    },
+};
 
 const EMBEDDED_QUEUE: usize = 1024;
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -45,11 +51,12 @@ impl Pipe {
         source: impl AsyncRead + Send + Unpin + 'static,
         sink: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
-        let outbox = Outbox::new(sink);
+        let unshared = Room::new(usize::MAX);
+        let outbox = Outbox::new(sink, &unshared);
         // A server that has closed its input is of no more use, once its last words are read.
         let deaf = outbox.broken().then(|()| tokio::time::sleep(LAST_WORDS));
         Self::new(
-            lines::read(source).take_until(deaf).boxed(),
+            lines::read(source, &unshared).take_until(deaf).boxed(),
             Box::new(move |line| future::ready(outbox.push(line).map_err(not_sent)).boxed()),
         )
     }

@@ -1,0 +1,99 @@
+//! Writing lines in the order in which they were pushed. Nobody ever waits for the peer.
+
+use std::{
+    future::poll_fn,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use gatepost_proto::MAX_MESSAGE_BYTES;
+use tokio::{
+    io::{AsyncWrite, AsyncWriteExt, BufWriter},
+    sync::mpsc,
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::domain::room::{Room, Taken};
+
+/// Room for a few of the largest messages. A peer further behind than this has stopped reading.
+const MAX_QUEUED_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+
+/// What a queued line is charged beyond its bytes, which also bounds how many there are.
+const OVERHEAD: usize = 1024;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Outbox {
+    queue: mpsc::UnboundedSender<(String, Taken)>,
+    room: Room,
+    /// Driven by `writer`, and by a push that finds it at rest.
+    writing: Shared<BoxFuture<'static, ()>>,
+    is_at_rest: Arc<AtomicBool>,
+    writer: AbortOnDropHandle<()>,
+    ended: CancellationToken,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Unsent {
+    Full,
+    Closed,
+}
+
+impl Outbox {
+    pub fn new(sink: impl AsyncWrite + Send + Unpin + 'static, shared: &Room) -> Self {
+        let ((queue, queued), ended) = (mpsc::unbounded_channel(), CancellationToken::new());
+        // A failed write closes the queue, which the next push reports.
+        let until_ended = ended.clone().drop_guard();
+        let writing = write(queued, sink).map(|_| drop(until_ended)).boxed().shared();
+        let is_at_rest = Arc::new(AtomicBool::new(false));
+        let (mut driven, has_run) = (writing.clone(), is_at_rest.clone());
+        let writer = AbortOnDropHandle::new(tokio::spawn(poll_fn(move |context| {
+            has_run.store(true, Relaxed);
+            driven.poll_unpin(context)
+        })));
+        Self { queue, room: shared.part(MAX_QUEUED_BYTES), writing, is_at_rest, writer, ended }
+    }
+
+    /// Waits until nothing more can be written.
+    pub fn broken(&self) -> impl Future<Output = ()> + use<> {
+        self.ended.clone().cancelled_owned()
+    }
+
+    pub fn push(&self, line: String) -> Result<(), Unsent> {
+        let room = self.room.take(line.len() + OVERHEAD).map_err(|_| Unsent::Full)?;
+        self.queue.send((line, room)).map_err(|_| Unsent::Closed)?;
+        // A lone line leaves at once. The rest of a burst waits for the task, to leave in one write.
+        if self.is_at_rest.swap(false, Relaxed) {
+            self.writing.clone().now_or_never();
+        }
+        Ok(())
+    }
+
+    /// Gives what is queued some time to leave. Dropping an outbox gives it none.
+    pub async fn close(self) {
+        drop(self.queue);
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, self.writer).await;
+    }
+}
+
+async fn write(
+    mut queued: mpsc::UnboundedReceiver<(String, Taken)>,
+    sink: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    let mut sink = BufWriter::new(sink);
+    while let Some((line, _room)) = queued.recv().await {
+        sink.write_all(line.as_bytes()).await?;
+        sink.write_all(b"\n").await?;
+        if queued.is_empty() {
+            sink.flush().await?;
+        }
+    }
+    Ok(())
+}
