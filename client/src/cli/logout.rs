@@ -18,21 +18,7 @@ impl Logout {
     }
 }
 
-#[derive(Args)]
-pub struct Remove {
-    label: Name,
-}
-
-impl Remove {
-    pub fn run(self) -> Result<()> {
-        let control = Control::from_env()?;
-        let done = terminal::waiting("Removing it", || control.remove(&self.label))?;
-        report(&format!("Removed {}.", self.label), &done);
-        Ok(())
-    }
-}
-
-fn report(headline: &str, done: &LoggedOut) {
+pub fn report(headline: &str, done: &LoggedOut) {
     output::note(headline);
     if let Some(warning) = &done.warning {
         output::warn(&format!("the token is forgotten here, but may still be valid: {warning}"));

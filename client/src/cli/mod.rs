@@ -22,6 +22,7 @@ mod mcp;
 mod output;
 mod pending;
 mod profile;
+mod remove;
 mod rules;
 mod secret;
 mod session;
@@ -68,7 +69,7 @@ enum Command {
     /// Add an MCP server or an API
     Add(Box<add::Add>),
     /// Remove a server or API, with its sign-in and rules
-    Remove(logout::Remove),
+    Remove(remove::Remove),
     /// Show the servers, sign-ins and profiles
     Status(status::Status),
     /// Sign in to a server or API
