@@ -12,16 +12,16 @@ use crate::Control;
 
 #[derive(Args)]
 pub struct Login {
-    pub label: Name,
+    label: Name,
     /// Sign in on another device, by a code or by pasting the address that its browser ends on
     #[arg(long)]
-    pub no_browser: bool,
+    no_browser: bool,
     /// code or device [default: the configured one, or what suits this machine]
     #[arg(long, value_parser = word::<Grant>)]
-    pub grant: Option<Grant>,
+    grant: Option<Grant>,
     /// End the pending sign-in instead
     #[arg(long, conflicts_with_all = ["no_browser", "grant"])]
-    pub cancel: bool,
+    cancel: bool,
 }
 
 impl Login {
@@ -49,6 +49,16 @@ impl Login {
         output::note(format!("Signed in to {label}."));
         Ok(())
     }
+}
+
+/// Whether a person is here, and their signing in could mend this failure.
+pub fn can_mend(error: &Error) -> bool {
+    terminal::is_attended() && (error.needs_sign_in() || store::wants_key_file(error))
+}
+
+/// Does what `gatepost login LABEL` does.
+pub fn sign_in(label: &Name) -> Result<()> {
+    Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()
 }
 
 fn attend(control: &Control, consent: &Consent, browser: bool) -> Result<()> {

@@ -12,7 +12,7 @@ use gatepost_proto::{
     SlotState,
 };
 
-use super::{login::Login, output, profile, store, terminal, word};
+use super::{login, output, profile, terminal, word};
 use crate::{Control, agent::workspace};
 
 #[derive(Args)]
@@ -83,10 +83,9 @@ impl Add {
             }
             return Ok(());
         };
-        let wants_login = |error: &Error| error.needs_sign_in() || store::wants_key_file(error);
-        if server.error.as_ref().is_some_and(wants_login) && terminal::is_attended() {
+        if server.error.as_ref().is_some_and(login::can_mend) {
             output::note(format!("Added {label}. It needs you to sign in."));
-            Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()?;
+            login::sign_in(label)?;
             server = attach(&control, label)?.unwrap_or(server);
         }
         report(&server)

@@ -13,7 +13,7 @@ use crate::{
     Control,
     adopt::Link,
     agent::workspace,
-    cli::{login::Login, output, store, terminal},
+    cli::{login, output, terminal},
 };
 
 /// More at once would make slow starters miss their timeouts.
@@ -74,13 +74,11 @@ impl Adoption {
     }
 
     fn sign_in(&self, trial @ (label, _): &Trial, error: Error) -> Result<Vec<String>> {
-        let can_help =
-            terminal::is_attended() && (error.needs_sign_in() || store::wants_key_file(&error));
-        if !(can_help && (self.flags.yes || terminal::agrees(&format!("Sign in to {label} now?"))))
-        {
+        let agrees = || self.flags.yes || terminal::agrees(&format!("Sign in to {label} now?"));
+        if !(login::can_mend(&error) && agrees()) {
             return Err(error);
         }
-        Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()?;
+        login::sign_in(label)?;
         tools(&self.control, trial)
     }
 
