@@ -6,7 +6,7 @@ use gatepost_proto::{
 use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{output, word};
+use super::{output, values::word};
 use crate::Control;
 
 const USUAL_COUNT: usize = 100;

@@ -3,7 +3,7 @@ use gatepost_proto::{
     Class, Classes, Effect, Error, Name, NewRule, Result, ReviewedTool, ToolClass,
 };
 
-use super::{output, rules, terminal, tools::summary, word};
+use super::{output, rules, terminal, tools::summary, values::word};
 use crate::{Control, agent::workspace};
 
 #[derive(Args)]

@@ -5,11 +5,12 @@ use std::{
 
 use clap::Args;
 use gatepost_proto::{Error, ErrorCode, MAX_MESSAGE_BYTES, Name, NewSession, Result};
-use http::{HeaderName, HeaderValue, Method, Response, header};
+use http::{HeaderValue, Method, Response, header};
 
 use super::{
     ask, output,
     session::{AsAgent, CommandSession},
+    values::split_header,
 };
 use crate::Body;
 
@@ -87,16 +88,6 @@ impl Fetch {
         }
         Ok(request)
     }
-}
-
-/// The error does not quote the header, which may hold a key.
-pub fn split_header(line: &str) -> Result<(HeaderName, HeaderValue)> {
-    let parse = |(name, value): (&str, &str)| {
-        Some((name.trim().parse().ok()?, HeaderValue::from_bytes(value.trim().as_bytes()).ok()?))
-    };
-    line.split_once(':').and_then(parse).ok_or_else(|| {
-        Error::invalid("a header is not understood", "write it as 'Name: value', on one line")
-    })
 }
 
 fn read_body(data: &str) -> Result<Vec<u8>> {

@@ -7,7 +7,7 @@ use clap::Args;
 use gatepost_proto::{Consent, Error, ErrorCode, Grant, Name, Result, Secret, StartConsent, text};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
-use super::{browser, output, store, terminal, word};
+use super::{browser, output, store, terminal, values::word};
 use crate::Control;
 
 #[derive(Args)]

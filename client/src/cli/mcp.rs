@@ -3,7 +3,7 @@ use std::{env, path::PathBuf};
 use clap::Args;
 use gatepost_proto::{Mode, Name, NewSession, Result};
 
-use super::{output, session::AsAgent, terminal, word};
+use super::{output, session::AsAgent, terminal, values::word};
 use crate::bridge;
 
 #[derive(Args)]

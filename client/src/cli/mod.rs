@@ -33,13 +33,13 @@ mod terminal;
 mod token;
 mod tools;
 mod ui;
+mod values;
 mod watch;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use gatepost_proto::{Effect, Error, ErrorCode, Result};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::Control;
 
@@ -187,9 +187,4 @@ fn exit_code(error: &Error) -> u8 {
         _ if error.retryable => 5,
         _ => 1,
     }
-}
-
-/// Reads a flag's value as the config reads the same word.
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
-    T::deserialize(text.into_deserializer())
 }

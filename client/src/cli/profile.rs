@@ -6,7 +6,10 @@ use gatepost_proto::{
     Selection,
 };
 
-use super::{output, word};
+use super::{
+    output,
+    values::{either, resolved, word},
+};
 use crate::Control;
 
 #[derive(Subcommand)]
@@ -103,7 +106,6 @@ impl Profile {
 
 impl Change {
     fn settings(&self) -> Result<ProfileSettings> {
-        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
         let mut settings = ProfileSettings::default();
         settings.mode = self.mode;
         settings.servers = self.servers.clone();
@@ -133,16 +135,6 @@ fn labels(text: &str) -> Result<Selection<Name>> {
             .collect::<Result<_>>()
             .map(Selection::Only),
     }
-}
-
-/// A session's workspace is compared with its links resolved.
-pub fn resolved(path: &PathBuf) -> Result<PathBuf> {
-    dunce::canonicalize(path).map_err(|cause| {
-        Error::invalid(
-            format!("cannot use {} as a workspace: {cause}", path.display()),
-            "name a directory that exists",
-        )
-    })
 }
 
 fn print(profiles: &[ProfileStatus]) -> Result<()> {

@@ -2,13 +2,13 @@
 
 use std::{
     fs,
-    path::{self, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use clap::Args;
 use gatepost_proto::{Error, Grant, LabelSettings, OAuthSettings, Result, Secret};
 
-use crate::cli::{fetch::split_header, word};
+use crate::cli::values::{absolute, either, split_header, split_pair, word};
 
 #[derive(Args)]
 pub struct WebFlags {
@@ -50,7 +50,7 @@ impl WebFlags {
         }
         settings.bearer = in_file(self.bearer_file)?.or(self.bearer.map(Secret::new));
         settings.basic = self.basic.map(Secret::new);
-        settings.export = (self.export || self.no_export).then_some(self.export);
+        settings.export = either(self.export, self.no_export);
         settings.ca_file = self.ca_file.as_deref().map(absolute).transpose()?;
         settings.client_certificate_file =
             self.client_certificate_file.as_deref().map(absolute).transpose()?;
@@ -139,9 +139,7 @@ impl OAuthFlags {
     pub fn settings(self) -> Result<OAuthSettings> {
         let mut oauth = OAuthSettings::default();
         for pair in &self.authorize_params {
-            let (name, value) = pair.split_once('=').ok_or_else(|| {
-                Error::invalid("a value of --authorize-param has no =", "write it as NAME=VALUE")
-            })?;
+            let (name, value) = split_pair("--authorize-param", pair)?;
             oauth.authorize_params.insert(name.to_owned(), value.to_owned());
         }
         let stored = self.client_secret_name.map(|name| Secret::new(format!("${{secret:{name}}}")));
@@ -152,7 +150,7 @@ impl OAuthFlags {
         oauth.idp_client_secret = in_file(self.idp_client_secret_file)?;
         oauth.scopes =
             self.scopes.iter().flat_map(|s| s.split_whitespace()).map(Into::into).collect();
-        oauth.dpop = (self.dpop || self.no_dpop).then_some(self.dpop);
+        oauth.dpop = either(self.dpop, self.no_dpop);
         oauth.grant = self.grant;
         oauth.issuer = self.issuer;
         oauth.client_id = self.client_id;
@@ -169,12 +167,6 @@ impl OAuthFlags {
         oauth.revocation_endpoint = self.revocation_endpoint;
         Ok(oauth)
     }
-}
-
-pub fn absolute(path: &Path) -> Result<PathBuf> {
-    path::absolute(path).map_err(|cause| {
-        Error::invalid(format!("cannot use \"{}\": {cause}", path.display()), "give the whole path")
-    })
 }
 
 /// A setting that names the file, so that the config holds no copy of what is in it.

@@ -6,13 +6,16 @@ use std::{
 };
 
 use clap::Args;
-use flags::{OAuthFlags, WebFlags, absolute};
+use flags::{OAuthFlags, WebFlags};
 use gatepost_proto::{
     AddLabel, Error, ErrorCode, LabelSettings, Name, Period, Result, Secret, ServerStatus, Share,
     SlotState,
 };
 
-use super::{login, output, profile, terminal, word};
+use super::{
+    login, output, terminal,
+    values::{absolute, resolved, split_pair, word},
+};
 use crate::{Control, agent::workspace};
 
 #[derive(Args)]
@@ -109,14 +112,12 @@ impl Add {
             }
         }
         for pair in &self.env {
-            let (name, value) = pair.split_once('=').ok_or_else(|| {
-                Error::invalid("a value of --env has no =", "write it as NAME=VALUE")
-            })?;
+            let (name, value) = split_pair("--env", pair)?;
             settings.env.insert(name.to_owned(), Secret::new(value));
         }
         settings.cwd = self.cwd.as_deref().map(absolute).transpose()?.or(settings.cwd);
         settings.share = self.share;
-        settings.projects = self.projects.iter().map(profile::resolved).collect::<Result<_>>()?;
+        settings.projects = self.projects.iter().map(resolved).collect::<Result<_>>()?;
         settings.connect_timeout = self.connect_timeout;
         settings.call_timeout = self.call_timeout;
         settings.idle_timeout = self.idle_timeout;
