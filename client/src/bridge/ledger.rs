@@ -124,15 +124,6 @@ impl Ledger {
         !self.in_flight.is_empty()
     }
 
-    /// Whether the line is worth starting a daemon for.
-    pub fn needs_daemon(&self, line: &[u8]) -> bool {
-        let messages = messages(line);
-        let is_work = |message: &Message<'_>| {
-            message.is_request() && message.method.as_deref() != Some("ping")
-        };
-        messages.iter().any(is_work) || messages.is_empty() && !line.trim_ascii().is_empty()
-    }
-
     /// Handles a line that needs no daemon while there is none, and gives the answer to it.
     pub fn while_away(&mut self, line: &[u8]) -> Vec<u8> {
         let (pings, rest): (Vec<_>, Vec<_>) =
@@ -212,6 +203,14 @@ impl Ledger {
             restarts => format!("{QUESTION}{restarts}-{own}").into(),
         }
     }
+}
+
+/// Whether the line is worth starting a daemon for.
+pub fn needs_daemon(line: &[u8]) -> bool {
+    let messages = messages(line);
+    let is_work =
+        |message: &Message<'_>| message.is_request() && message.method.as_deref() != Some("ping");
+    messages.iter().any(is_work) || messages.is_empty() && !line.trim_ascii().is_empty()
 }
 
 /// Answers each request of a line that was never sent.

@@ -80,7 +80,7 @@ impl Bridge {
         // A line that could not be written has not run, so it may go to the next daemon.
         for _ in 0..2 {
             if link.socket.is_none()
-                && self.ledger.lock().needs_daemon(line)
+                && ledger::needs_daemon(line)
                 && let Err(error) = self.connect(&self.agent, link)
             {
                 return tell_agent(&ledger::refuse(line, &error));

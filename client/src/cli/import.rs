@@ -25,13 +25,13 @@ pub struct Import {
 impl Import {
     pub fn run(self) -> Result<()> {
         let (folders, control) = (Folders::from_env()?, Control::from_env()?);
-        let mut survey =
+        let survey =
             match self.source.as_deref().map(|source| (source, Host::from_str(source, true))) {
                 None => Survey::of_hosts(Host::all(), &folders),
                 Some((_, Ok(host))) => Survey::of_hosts(&[host], &folders),
                 Some((file, Err(_))) => Survey::of_file(Path::new(file), &folders)?,
             };
-        let failure = report_faults(&mut survey, self.source.is_some());
+        let failure = report_faults(&survey, self.source.is_some());
         let mut ledger = Ledger::open(&Places::from_env()?)?;
         let mut plan = Plan::make(&survey, &folders, &control, &ledger)?;
         show(&plan, &folders)?;
@@ -64,7 +64,7 @@ impl Import {
 }
 
 /// A broken file is a warning, unless the person named it or its agent.
-pub fn report_faults(survey: &mut Survey, was_named: bool) -> Option<Error> {
+pub fn report_faults(survey: &Survey, was_named: bool) -> Option<Error> {
     let mut faults = survey.faults.iter().map(|(_, error)| error);
     let failure = if was_named { faults.next().cloned() } else { None };
     faults.for_each(|error| output::report("warning", error));

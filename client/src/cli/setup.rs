@@ -34,8 +34,8 @@ impl Setup {
         if self.undo {
             return undo(&self.flags, &folders, &places);
         }
-        let mut survey = Survey::of_hosts(Host::all(), &folders);
-        import::report_faults(&mut survey, false);
+        let survey = Survey::of_hosts(Host::all(), &folders);
+        import::report_faults(&survey, false);
         for (host, first) in &survey.followers {
             output::warn(&format!(
                 "{host} has the same file as {first}, and so acts as profile {first}"

@@ -66,8 +66,8 @@ pub struct Adoption {
 impl Connect {
     pub fn run(self) -> Result<()> {
         let folders = Folders::from_env()?;
-        let mut survey = Survey::of_hosts(&[self.agent], &folders);
-        if let Some(failure) = import::report_faults(&mut survey, true) {
+        let survey = Survey::of_hosts(&[self.agent], &folders);
+        if let Some(failure) = import::report_faults(&survey, true) {
             return Err(failure);
         }
         Adoption::new(vec![self.agent], survey, folders, self.flags, self.all_servers)?
