@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use gatepost_proto::{AuditEntry, Decision, ServerStatus, text};
+use gatepost_proto::{AuditEntry, Decision, ServerState, ServerStatus, text};
 use jiff::tz::TimeZone;
 use ratatui::{
     Frame,
@@ -128,13 +128,13 @@ fn draw_side(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
 }
 
 fn server_line(server: &ServerStatus) -> Line<'static> {
-    let (mark, detail) = match status::condition(server) {
-        ("skipped", _) => ("✗ ".red(), "skipped".to_owned()),
-        ("attached", _) => {
+    let (mark, detail) = match (server.state, &server.error) {
+        (_, Some(_)) => ("✗ ".red(), "skipped".to_owned()),
+        (ServerState::Attached, None) => {
             let mark = if server.running > 0 { "● " } else { "○ " };
             (mark.green(), output::counted(server.tools.len(), "tool"))
         }
-        (state, _) => ("○ ".dim(), state.to_owned()),
+        _ => ("○ ".dim(), status::condition(server).0.to_owned()),
     };
     Line::from(vec![mark, format!("{} ", server.label).into(), detail.dim()])
 }
