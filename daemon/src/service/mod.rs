@@ -89,7 +89,7 @@ impl Services {
         let slots =
             Arc::new(Slots::new(config.clone(), authorizer, audit.clone(), changes.clone()));
         let sender = Arc::new(Sender::new(net.clone(), slots.clone(), secrets.clone()));
-        let tools = servers::Tools {
+        let means = servers::Means {
             store: store.clone(),
             secrets: secrets.clone(),
             sender: sender.clone(),
@@ -97,7 +97,7 @@ impl Services {
             factories,
             changes: changes.clone(),
         };
-        let servers = Arc::new(Servers::new(config.clone(), tools));
+        let servers = Arc::new(Servers::new(config.clone(), means));
         let listener = Arc::downgrade(&servers);
         slots.on_account_change(move |label| {
             drop(listener.upgrade().inspect(|servers| servers.account_changed(label)))

@@ -95,7 +95,7 @@ impl Session {
         })
     }
 
-    pub fn call_client(&self, name: Option<&str>) {
+    pub fn note_client_name(&self, name: Option<&str>) {
         let mut state = self.state.lock();
         if let Some(name) = name.filter(|&name| state.client.as_deref() != Some(name)) {
             state.client = Some(name.chars().take(MAX_CLIENT_NAME).collect());
@@ -331,7 +331,7 @@ impl Sessions {
             stateless,
             holds: watch::Sender::new(0),
         });
-        session.call_client(session.options.client.as_deref());
+        session.note_client_name(session.options.client.as_deref());
         let servers = Some(session.options.servers.clone()).filter(|servers| !servers.is_empty());
         session.tighten(Tighten { mode: session.options.mode, servers });
 

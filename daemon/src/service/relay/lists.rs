@@ -75,7 +75,7 @@ impl SessionRelay {
         Ok(Reply::result(&BTreeMap::from([(list.member(), items)])))
     }
 
-    pub(super) async fn prompt_instructions(&self) -> Option<String> {
+    pub(super) async fn instructions_in_time(&self) -> Option<String> {
         self.services.admit(&self.session).await;
         let servers = &self.services.servers;
         let view =

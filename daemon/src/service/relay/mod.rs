@@ -42,7 +42,7 @@ impl SessionRelay {
                 format!("this session has {MAX_REQUESTS} requests in flight, which is the limit");
             Error::new(ErrorCode::LimitReached, message, "wait for some to finish").retryable()
         })?;
-        self.session.call_client(agent.name.as_deref());
+        self.session.note_client_name(agent.name.as_deref());
         self.services.admit(&self.session).await;
         // All but calls are boxed, or each call would copy a future with room for any of them.
         match method {
@@ -77,11 +77,11 @@ impl Relay for SessionRelay {
     }
 
     fn instructions(&self) -> BoxFuture<'_, Option<String>> {
-        self.prompt_instructions().boxed()
+        self.instructions_in_time().boxed()
     }
 
     fn greeted(&self, agent: Agent) {
-        self.session.call_client(agent.name.as_deref());
+        self.session.note_client_name(agent.name.as_deref());
         self.session.state.lock().agent = Some(agent);
     }
 

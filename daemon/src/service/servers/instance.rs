@@ -356,7 +356,7 @@ impl Instance {
     pub(super) fn announce(&self, state: &mut State) {
         state.changed_at = Instant::now();
         self.context.announce();
-        self.context.tools.changes.publish(Change::Server(self.label.clone()));
+        self.context.means.changes.publish(Change::Server(self.label.clone()));
     }
 
     fn start(self: &Arc<Self>, state: &mut State, phase: Phase) {

@@ -41,7 +41,7 @@ pub type Factories = indexmap::IndexMap<
 >;
 
 /// What it takes to start a server.
-pub struct Tools {
+pub struct Means {
     pub store: Arc<Store>,
     pub secrets: Secrets,
     pub sender: Arc<Sender>,
@@ -51,7 +51,7 @@ pub struct Tools {
 }
 
 struct Context {
-    tools: Tools,
+    means: Means,
     /// Rises whenever any instance or the config changes.
     version: watch::Sender<u64>,
     /// The same news, for those who look at the state themselves.
@@ -92,9 +92,9 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new(config: Arc<Configuration>, tools: Tools) -> Self {
+    pub fn new(config: Arc<Configuration>, means: Means) -> Self {
         let context = Context {
-            tools,
+            means,
             version: watch::Sender::new(0),
             changed: Notify::new(),
             tasks: TaskTracker::new(),

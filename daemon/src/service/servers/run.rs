@@ -97,7 +97,7 @@ impl Run {
         let stored = self
             .instance
             .context
-            .tools
+            .means
             .store
             .catalog(self.instance.catalog_key(&self.definition))
             .await
@@ -221,7 +221,7 @@ impl Run {
         let pipe = match &definition.target {
             Target::Http(root) | Target::Api(root) => {
                 let sender = ServerSender {
-                    sender: context.tools.sender.clone(),
+                    sender: context.means.sender.clone(),
                     definition: definition.clone(),
                     root: root.url().clone(),
                 };
@@ -233,7 +233,7 @@ impl Run {
                 .map(tokio::io::split)
                 .map(|(source, sink)| Pipe::lines(source, sink))
                 .map_err(unreachable),
-            Target::Embedded => match context.tools.factories.get(&definition.label) {
+            Target::Embedded => match context.means.factories.get(&definition.label) {
                 Some(factory) => factory().await.map_err(unreachable),
                 None => Err(Error::internal("an embedded server without a factory")),
             },
@@ -249,8 +249,8 @@ impl Run {
     }
 
     async fn spawn(&mut self, command: &str) -> Result<Pipe> {
-        let (settings, tools, log) =
-            (&self.definition.settings, &self.instance.context.tools, self.instance.log.clone());
+        let (settings, means, log) =
+            (&self.definition.settings, &self.instance.context.means, self.instance.log.clone());
         let workspace = self.instance.workspace.clone();
         // An agent can put a link in the place of a directory that it was granted.
         if workspace
@@ -273,10 +273,10 @@ impl Run {
             Launch { command: command.to_owned(), args: Vec::new(), env: Vec::new(), cwd };
         let mut used = Vec::new();
         for argument in &settings.args {
-            launch.args.push(tools.secrets.fill_noting(argument, &mut used).await?);
+            launch.args.push(means.secrets.fill_noting(argument, &mut used).await?);
         }
         for (name, value) in &settings.env {
-            launch.env.push((name.clone(), tools.secrets.fill_noting(value, &mut used).await?));
+            launch.env.push((name.clone(), means.secrets.fill_noting(value, &mut used).await?));
         }
         log.hide(launch.args.iter().chain(launch.env.iter().map(|(_, value)| value)).chain(&used));
         launch
@@ -284,7 +284,7 @@ impl Run {
             .splice(0..0, settings.path.iter().map(|path| ("PATH".to_owned(), Secret::new(path))));
 
         let (process, streams) =
-            tools.spawner.spawn(&launch).map_err(|cause| self.cannot_start(&launch, &cause))?;
+            means.spawner.spawn(&launch).map_err(|cause| self.cannot_start(&launch, &cause))?;
         self.process = Some(process);
         self.stderr =
             Some(AbortOnDropHandle::new(tokio::spawn(
@@ -393,7 +393,7 @@ impl Run {
             && let Err(error) = self
                 .instance
                 .context
-                .tools
+                .means
                 .store
                 .put_catalog(self.instance.catalog_key(&self.definition), &catalog)
                 .await

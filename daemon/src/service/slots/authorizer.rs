@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatepost_proto::{Error, ErrorCode, Grant, LoggedOut, Result, Secret, text};
 
-use super::consent::Setting;
+use super::consent::Premise;
 use crate::{
     domain::{
         Client, ClientAuth, Definition, Digest, Source, TokenSet, issuer, scopes::Wishes,
@@ -28,12 +28,12 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn scopes(&self, setting: &Setting, grant: Grant) -> Vec<String> {
+    pub fn scopes(&self, premise: &Premise, grant: Grant) -> Vec<String> {
         let wishes = Wishes {
-            configured: &setting.definition.settings.oauth.scopes,
+            configured: &premise.definition.settings.oauth.scopes,
             challenged: &self.challenged_scopes,
             advertised: &self.provider.advertised_scopes,
-            held: setting
+            held: premise
                 .held
                 .as_deref()
                 .filter(|held| held.source.issuer == self.provider.metadata.issuer),
@@ -44,17 +44,17 @@ impl Found {
 
 impl Authorizer {
     /// Proves the store first: a person must not sign in for tokens that cannot be kept.
-    pub(super) async fn find_provider(&self, setting: &Setting) -> Result<Found> {
-        let definition = &setting.definition;
+    pub(super) async fn find_provider(&self, premise: &Premise) -> Result<Found> {
+        let definition = &premise.definition;
         let root = definition.root().ok_or_else(|| Error::internal("a slot without a root"))?;
         self.store.prove().await?;
         let reach = Reach::of(&self.net, definition).await;
         // A service says more to a request without a token than to one with a bad token.
-        let challenge = match (oauth::probe(&reach, definition, root).await, &setting.challenge) {
+        let challenge = match (oauth::probe(&reach, definition, root).await, &premise.challenge) {
             (Some(probed), Some(noted)) => Some(probed.completed_by(noted)),
             (probed, noted) => probed.or_else(|| noted.clone()),
         };
-        let hearsay = setting.ask.hearsay.clone().unwrap_or_default();
+        let hearsay = premise.ask.hearsay.clone().unwrap_or_default();
         let challenged_scopes = challenge
             .iter()
             .chain([&hearsay])
@@ -163,8 +163,8 @@ impl Authorizer {
         Ok(endpoint)
     }
 
-    pub(super) async fn renew(&self, setting: &Setting) -> Result<TokenSet, RenewFailure> {
-        let definition = &setting.definition;
+    pub(super) async fn renew(&self, premise: &Premise) -> Result<TokenSet, RenewFailure> {
+        let definition = &premise.definition;
         let label = &definition.label;
         let failed = |failure: Failure| {
             let error = failure.into_error(label);
@@ -172,10 +172,10 @@ impl Authorizer {
             RenewFailure::Failed(error)
         };
         if let Some(grant) = definition.unattended_grant() {
-            return self.run_unattended(setting, grant).await.map_err(failed);
+            return self.run_unattended(premise, grant).await.map_err(failed);
         }
         let Some((old, token)) =
-            setting.held.as_deref().and_then(|old| Some((old, old.refresh.as_ref()?)))
+            premise.held.as_deref().and_then(|old| Some((old, old.refresh.as_ref()?)))
         else {
             return Err(RenewFailure::Rejected);
         };
@@ -197,13 +197,13 @@ impl Authorizer {
         }
     }
 
-    async fn run_unattended(&self, setting: &Setting, grant: Grant) -> Result<TokenSet, Failure> {
-        let definition = &setting.definition;
-        let Some(old) = setting.held.as_deref() else {
-            let (endpoint, scopes) = self.find_endpoint(setting, grant).await?;
+    async fn run_unattended(&self, premise: &Premise, grant: Grant) -> Result<TokenSet, Failure> {
+        let definition = &premise.definition;
+        let Some(old) = premise.held.as_deref() else {
+            let (endpoint, scopes) = self.find_endpoint(premise, grant).await?;
             return self.run_grant(definition, &endpoint, &scopes).await;
         };
-        let challenges = setting.challenge.iter().chain(&setting.ask.hearsay);
+        let challenges = premise.challenge.iter().chain(&premise.ask.hearsay);
         let challenged: Vec<String> =
             challenges.flat_map(|challenge| challenge.scopes.clone()).collect();
         let configured = &definition.settings.oauth.scopes;
@@ -216,7 +216,7 @@ impl Authorizer {
             other => return other,
         };
         // Nobody will ever sign in to this slot, so only this finds an endpoint that has moved.
-        match self.find_endpoint(setting, grant).await {
+        match self.find_endpoint(premise, grant).await {
             Ok((moved, scopes)) if moved.source.token_endpoint != old.source.token_endpoint => {
                 self.run_grant(definition, &moved, &scopes).await
             }
@@ -226,16 +226,16 @@ impl Authorizer {
 
     async fn find_endpoint(
         &self,
-        setting: &Setting,
+        premise: &Premise,
         grant: Grant,
     ) -> Result<(TokenEndpoint, Vec<String>)> {
-        let (definition, found) = (&setting.definition, self.find_provider(setting).await?);
+        let (definition, found) = (&premise.definition, self.find_provider(premise).await?);
         let nobody = Client { id: None, auth: ClientAuth::None, registered: false, secret: None };
         let client =
             Self::configured_client(definition, &found.provider.metadata).unwrap_or(nobody);
         Ok((
             self.endpoint_of(definition, &found, grant, client).await?,
-            found.scopes(setting, grant),
+            found.scopes(premise, grant),
         ))
     }
 

@@ -30,7 +30,7 @@ pub struct Ask {
 }
 
 /// All that a grant starts from.
-pub struct Setting {
+pub struct Premise {
     pub definition: Arc<Definition>,
     pub held: Option<Arc<TokenSet>>,
     pub challenge: Option<Challenge>,
@@ -45,8 +45,8 @@ pub struct Prepared {
 }
 
 impl Authorizer {
-    pub(super) async fn prepare(&self, setting: Setting, patience: Period) -> Result<Prepared> {
-        let Setting { definition, ask, .. } = &setting;
+    pub(super) async fn prepare(&self, premise: Premise, patience: Period) -> Result<Prepared> {
+        let Premise { definition, ask, .. } = &premise;
         let label = definition.label.clone();
         let wanted = definition.unattended_grant().or(ask.grant).or(definition.configured_grant());
         if let Some(grant) = wanted.filter(|grant| !grant.needs_person()) {
@@ -58,10 +58,10 @@ impl Authorizer {
                 "set the grant with gatepost add, then just use the label",
             ));
         }
-        let found = self.find_provider(&setting).await?;
+        let found = self.find_provider(&premise).await?;
         let grant = found.provider.metadata.choose_grant(&label, wanted, !ask.no_browser)?;
-        let scopes = found.scopes(&setting, grant);
-        let (mut endpoint, listener) = self.client_for(&setting, &found, grant, &scopes).await?;
+        let scopes = found.scopes(&premise, grant);
+        let (mut endpoint, listener) = self.client_for(&premise, &found, grant, &scopes).await?;
 
         let (outcome, (pastes, pasted)) = (watch::Sender::new(None), mpsc::channel(4));
         let consent = |url: String, user_code: Option<String>, lasts| Consent {
@@ -96,7 +96,7 @@ impl Authorizer {
         let mut flow = DeviceFlow::begin(&found.provider, &endpoint, scopes.clone()).await;
         if endpoint.source.client.registered && flow.as_ref().is_err_and(Failure::rejects_client) {
             self.forget_client(&label).await;
-            (endpoint, _) = self.client_for(&setting, &found, grant, &scopes).await?;
+            (endpoint, _) = self.client_for(&premise, &found, grant, &scopes).await?;
             flow = DeviceFlow::begin(&found.provider, &endpoint, scopes).await;
         }
         let flow = flow.map_err(|failure| failure.into_error(&label))?;
@@ -120,12 +120,12 @@ impl Authorizer {
     /// or a new registration. The code grant also gets its listener.
     async fn client_for(
         &self,
-        setting: &Setting,
+        premise: &Premise,
         found: &Found,
         grant: Grant,
         scopes: &[String],
     ) -> Result<(TokenEndpoint, Option<RedirectListener>)> {
-        let definition = &setting.definition;
+        let definition = &premise.definition;
         let (label, oauth, metadata) =
             (&definition.label, &definition.settings.oauth, &found.provider.metadata);
         let listen = async |uri: Option<&str>| match grant {
@@ -139,7 +139,7 @@ impl Authorizer {
             && let Ok(listener) = listen(remembered.redirect_uri.as_deref()).await
         {
             let endpoint = self.endpoint_of(definition, found, grant, remembered.client).await?;
-            let is_in_use = setting
+            let is_in_use = premise
                 .challenge
                 .as_ref()
                 .is_some_and(|challenge| challenge.says("insufficient_scope"));

@@ -13,7 +13,7 @@ use tokio::{
 
 use super::{
     Ask, Context, Published, Record,
-    consent::{Prepared, Setting},
+    consent::{Premise, Prepared},
 };
 use crate::{
     domain::{
@@ -305,18 +305,18 @@ impl Driver {
                 Effect::CloseConsent(outcome) => self.close_consent(outcome).await,
                 Effect::Renew { generation, old } => {
                     self.patience_ends = Some(Instant::now() + RENEWAL_PATIENCE);
-                    let (context, setting) = (self.context.clone(), self.setting(old));
+                    let (context, premise) = (self.context.clone(), self.premise(old));
                     self.renewals.spawn(async move {
-                        (generation, context.authorizer.renew(&setting).await)
+                        (generation, context.authorizer.renew(&premise).await)
                     });
                 }
                 Effect::RunConsent(generation) => {
-                    let (context, setting) =
-                        (self.context.clone(), self.setting(self.machine.held().cloned()));
+                    let (context, premise) =
+                        (self.context.clone(), self.premise(self.machine.held().cloned()));
                     let prepare = async move {
                         let prepared = context
                             .authorizer
-                            .prepare(setting, context.config.get().sign_in_timeout)
+                            .prepare(premise, context.config.get().sign_in_timeout)
                             .await;
                         prepared.map_or_else(
                             |error| ConsentStep::Ended(Err(error).into()),
@@ -424,9 +424,9 @@ impl Driver {
         self.unsaved.as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
     }
 
-    fn setting(&mut self, held: Option<Arc<TokenSet>>) -> Setting {
+    fn premise(&mut self, held: Option<Arc<TokenSet>>) -> Premise {
         let challenge = self.published.lock().challenge.clone();
-        Setting {
+        Premise {
             definition: self.definition.clone(),
             held,
             challenge,
