@@ -5,6 +5,7 @@ mod audit;
 mod changes;
 mod checkup;
 mod configuration;
+mod deadline;
 mod endpoint;
 mod fetch;
 mod gate;

@@ -19,7 +19,7 @@ use crate::{
         view::Offer,
     },
     mcp::upstream::Connection,
-    service::{changes::Change, sessions::Session},
+    service::{changes::Change, deadline::until, sessions::Session},
     store::CatalogKey,
 };
 
@@ -222,7 +222,7 @@ impl Instance {
             };
             tokio::select! {
                 () = changed => {}
-                () = tokio::time::sleep_until(look_again_at.unwrap_or(refresh_until)), if look_again_at.is_some() => {}
+                () = until(look_again_at) => {}
             }
         }
     }

@@ -4,7 +4,7 @@ use std::{future, io, path::Path, sync::Arc, time::Duration};
 
 use gatepost_proto::{Error, ErrorCode, Result, Secret, Share, text};
 use serde_json::json;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -24,7 +24,7 @@ use crate::{
         process::{Launch, Process},
         socket,
     },
-    service::{send::ServerSender, slots::stopping},
+    service::{deadline::until, send::ServerSender, slots::stopping},
 };
 
 /// Long enough for `npx` to download a server.
@@ -371,7 +371,7 @@ impl Run {
             } else {
                 tokio::select! {
                     () = instance.wake.notified() => {}
-                    () = sleep_until(idle_at.unwrap_or_else(Instant::now)), if idle_at.is_some() => {}
+                    () = until(idle_at) => {}
                     () = self.handle.replaced.cancelled() => {}
                 }
             }

@@ -20,7 +20,7 @@ use crate::{
         Challenge, Definition, Digest, TokenSet,
         slot::{self, Effect, Generation, Rejection, RenewFailure},
     },
-    service::changes::Change,
+    service::{changes::Change, deadline::until},
     store::Row,
 };
 
@@ -111,14 +111,16 @@ impl Driver {
             let retry_at = self.unsaved.as_ref().map(|(_, at)| *at);
             tokio::select! {
                 biased;
-                Some(Ok((generation, result))) = self.renewals.join_next() => self.renewed(generation, result).await,
-                Some(_) = self.revocations.join_next() => {}
-                (generation, step) = next_step(&mut self.consent_task) => self.advance_consent(generation, step).await,
-                () = stop.cancelled() => break,
-                () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {
-                    self.save(self.machine.held().cloned()).await;
+                Some(Ok((generation, result))) = self.renewals.join_next() => {
+                    self.renewed(generation, result).await;
                 }
-                () = tokio::time::sleep_until(self.patience_ends.unwrap_or_else(Instant::now)), if self.patience_ends.is_some() => {
+                Some(_) = self.revocations.join_next() => {}
+                (generation, step) = next_step(&mut self.consent_task) => {
+                    self.advance_consent(generation, step).await;
+                }
+                () = stop.cancelled() => break,
+                () = until(retry_at) => self.save(self.machine.held().cloned()).await,
+                () = until(self.patience_ends) => {
                     self.patience_ends = None;
                     let effects = self.machine.serve_old_token(Timestamp::now());
                     self.apply(effects).await;
