@@ -1,0 +1,228 @@
+//! Starting or reaching a server, up to the first reading of its lists.
+
+use std::{io, path::Path, sync::Arc, time::Duration};
+
+use gatepost_proto::{Error, ErrorCode, Result, Secret, Share, text};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Attached, Run, exited, update};
+use crate::{
+    domain::{
+        Target,
+        catalog::offers,
+        message::{Era, Method},
+    },
+    mcp::upstream::{Connection, Dial, Exchange, Failed, Pipe, Request, Running},
+    platform::{descriptors, process::Launch, socket},
+    service::{
+        send::ServerSender,
+        servers::{
+            instance::{Phase, RunHandle},
+            observer::InstanceObserver,
+        },
+    },
+};
+
+/// Long enough for `npx` to download a server.
+const LATEST_JOIN: Duration = Duration::from_secs(5 * 60);
+const LONGEST_PROBE: Duration = Duration::from_secs(5);
+
+impl Run {
+    pub(super) async fn start_in_time(&mut self, previous: &RunHandle) -> Result<Attached> {
+        let (instance, handle, label, limit) = (
+            self.instance.clone(),
+            self.handle.clone(),
+            self.definition.label.clone(),
+            self.definition.connect_timeout(),
+        );
+        let late = |waited: String, outlook: &str| {
+            let hint = format!("see gatepost logs {label}, or give it a longer connect_timeout");
+            Error::new(
+                ErrorCode::ServerUnavailable,
+                format!("{label} did not answer within {waited}{outlook}"),
+                hint,
+            )
+            .retryable()
+        };
+        let give_up = async {
+            sleep(limit.get()).await;
+            let error = late(limit.to_string(), "; it may still join");
+            update(&instance, &handle, |state| {
+                (state.phase, state.failure) = (Phase::Late, Some(error))
+            });
+            sleep(LATEST_JOIN.saturating_sub(limit.get())).await;
+        };
+        let start = async {
+            // Two processes of one server may fight over a lock or a port.
+            if matches!(self.definition.target, Target::Program(_)) {
+                previous.ended.cancelled().await;
+            }
+            self.start().await
+        };
+        tokio::select! {
+            started = start => started,
+            () = give_up => Err(late(format!("{} s", LATEST_JOIN.max(limit.get()).as_secs()), "")),
+        }
+    }
+
+    async fn start(&mut self) -> Result<Attached> {
+        let remembered = self.instance.state.lock().era;
+        let (connection, running) = match self.dial(remembered).await {
+            Err(Failed { try_era: Some(era), error }) => {
+                self.end_process().await;
+                self.dial(Some(era)).await.map_err(|second| {
+                    if second.error.needs_sign_in() { second.error } else { error }
+                })?
+            }
+            dialled => dialled.map_err(|failed| failed.error)?,
+        };
+        let listening = listen_for_changes(&connection).await?;
+        let announced = self.instance.state.lock().announced;
+        let catalog = connection.read_catalog().await.map_err(|error| match error.code {
+            ErrorCode::OutcomeUnknown => {
+                let message = format!(
+                    "{} failed while listing its tools: {}",
+                    connection.label,
+                    error.message.trim_start_matches("outcome unknown: ")
+                );
+                Error::new(
+                    ErrorCode::ServerUnavailable,
+                    message,
+                    format!("gatepost logs {}", connection.label),
+                )
+            }
+            _ => error,
+        })?;
+        self.publish(catalog, announced, &connection).await;
+        // However long the start took, nobody has had the chance to use it yet.
+        self.instance.state.lock().last_used = Instant::now();
+        self.instance.resubscribe(&connection);
+        let shown = self.definition.shown_target();
+        tracing::info!(label = %connection.label, target = shown, era = ?connection.era, "attached");
+        Ok(Attached { connection, running, _listening: listening })
+    }
+
+    async fn dial(&mut self, era: Option<Era>) -> Result<(Arc<Connection>, Running), Failed> {
+        let (definition, context) = (self.definition.clone(), self.instance.context.clone());
+        let dial = Dial {
+            label: definition.label.clone(),
+            observer: Arc::new(InstanceObserver(Arc::downgrade(&self.instance))),
+            era,
+            patience: LONGEST_PROBE.min(definition.connect_timeout().get() / 3),
+            has_roots: definition.share() != Share::User,
+        };
+        let unreachable = |cause: io::Error| {
+            let message = format!(
+                "cannot connect to {} at {}: {cause}",
+                definition.label,
+                definition.shown_target()
+            );
+            Error::new(ErrorCode::ServerUnavailable, message, "start the server, then try again")
+                .retryable()
+        };
+        let pipe = match &definition.target {
+            Target::Http(root) | Target::Api(root) => {
+                let sender = ServerSender {
+                    sender: context.means.sender.clone(),
+                    definition: definition.clone(),
+                    root: root.url().clone(),
+                };
+                return dial.http(Arc::new(sender)).await;
+            }
+            Target::Program(command) => self.spawn(command).await,
+            Target::Socket(path) => socket::connect(path)
+                .await
+                .map(tokio::io::split)
+                .map(|(source, sink)| Pipe::lines(source, sink))
+                .map_err(unreachable),
+            Target::Embedded => match context.means.factories.get(&definition.label) {
+                Some(factory) => factory().await.map_err(unreachable),
+                None => Err(Error::internal("an embedded server without a factory")),
+            },
+        };
+        let greeting = dial.pipe(pipe.map_err(|error| Failed { error, try_era: None })?);
+        tokio::select! {
+            greeted = greeting => greeted,
+            // Something that it started may hold its output open.
+            () = exited(&mut self.process) => {
+                Err(Failed { error: dial.closed(), try_era: era.is_none().then_some(Era::Legacy) })
+            }
+        }
+    }
+
+    async fn spawn(&mut self, command: &str) -> Result<Pipe> {
+        let (settings, means, log) =
+            (&self.definition.settings, &self.instance.context.means, self.instance.log.clone());
+        let workspace = self.instance.workspace.clone();
+        // An agent can put a link in the place of a directory that it was granted.
+        if workspace
+            .as_ref()
+            .is_some_and(|path| dunce::canonicalize(path).is_ok_and(|real| real != *path))
+        {
+            let message = "the workspace has become a link to another directory";
+            return Err(Error::new(
+                ErrorCode::Forbidden,
+                message,
+                "start the agent again in its project",
+            ));
+        }
+        let cwd = if self.definition.share() == Share::Workspace {
+            workspace.or(settings.cwd.clone())
+        } else {
+            settings.cwd.clone().or(workspace)
+        };
+        let mut launch =
+            Launch { command: command.to_owned(), args: Vec::new(), env: Vec::new(), cwd };
+        let mut used = Vec::new();
+        for argument in &settings.args {
+            launch.args.push(means.secrets.fill_noting(argument, &mut used).await?);
+        }
+        for (name, value) in &settings.env {
+            launch.env.push((name.clone(), means.secrets.fill_noting(value, &mut used).await?));
+        }
+        log.hide(launch.args.iter().chain(launch.env.iter().map(|(_, value)| value)).chain(&used));
+        launch
+            .env
+            .splice(0..0, settings.path.iter().map(|path| ("PATH".to_owned(), Secret::new(path))));
+
+        let (process, streams) =
+            means.spawner.spawn(&launch).map_err(|cause| self.cannot_start(&launch, &cause))?;
+        self.process = Some(process);
+        self.stderr =
+            Some(AbortOnDropHandle::new(tokio::spawn(
+                async move { log.follow(streams.stderr).await },
+            )));
+        Ok(Pipe::lines(streams.stdout, streams.stdin)
+            .starting_while(move || streams.input.has_unread()))
+    }
+
+    fn cannot_start(&self, launch: &Launch, cause: &io::Error) -> Error {
+        let (label, command) = (&self.definition.label, text::excerpt(&launch.command, 200));
+        let (cause, hint) = match launch.cwd.as_deref().filter(|cwd| !Path::is_dir(cwd)) {
+            Some(cwd) => (
+                format!("its directory {} does not exist", cwd.display()),
+                "make it, or change cwd in the config",
+            ),
+            None if cause.kind() == io::ErrorKind::NotFound => {
+                (format!("{command} was not found"), "install it, or give its whole path")
+            }
+            None if descriptors::ran_out(cause) => (cause.to_string(), descriptors::HINT),
+            None => (format!("{command}: {cause}"), "check that it is a program that you may run"),
+        };
+        Error::new(ErrorCode::ServerUnavailable, format!("cannot start {label}: {cause}"), hint)
+    }
+}
+
+async fn listen_for_changes(connection: &Arc<Connection>) -> Result<Option<Exchange>> {
+    let announces = |list: &str| offers(&connection.capabilities, list, Some("listChanged"));
+    let changes = ["tools", "prompts", "resources"].into_iter().filter(|list| announces(list));
+    let filter: serde_json::Map<_, _> =
+        changes.map(|list| (format!("{list}ListChanged"), true.into())).collect();
+    if connection.era == Era::Legacy || filter.is_empty() {
+        return Ok(None);
+    }
+    let request = Request::own(Method::Listen, &json!({ "notifications": filter }));
+    connection.send(request).await.map(Some)
+}
