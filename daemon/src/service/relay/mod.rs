@@ -16,7 +16,7 @@ pub use rounds::Parked;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::{Hold, Services, sessions::MAX_REQUESTS};
+use super::{Hold, Services};
 use crate::{
     domain::{
         json::Object,
@@ -37,11 +37,7 @@ impl SessionRelay {
     }
 
     async fn answer(&self, method: Method, params: Payload, agent: &Agent) -> Result<Reply> {
-        let _room = self.session.requests.try_acquire().map_err(|_| {
-            let message =
-                format!("this session has {MAX_REQUESTS} requests in flight, which is the limit");
-            Error::new(ErrorCode::LimitReached, message, "wait for some to finish").retryable()
-        })?;
+        let _room = self.session.room_for_request()?;
         self.session.note_client_name(agent.name.as_deref());
         self.services.admit(&self.session).await;
         // All but calls are boxed, or each call would copy a future with room for any of them.
