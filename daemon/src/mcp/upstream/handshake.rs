@@ -12,32 +12,26 @@ use futures::{
 };
 use gatepost_proto::{Error, ErrorCode, Name, VERSION};
 use rmcp::{
-    ClientHandler, ErrorData, RoleClient,
-    model::{ClientConfig, CustomRequest, CustomResult, ProtocolVersion, RequestId},
-    service::{
-        ClientInitializeError, ClientLifecycleMode, RequestContext,
-        serve_client_with_lifecycle_and_ct,
-    },
+    RoleClient,
+    model::{ClientConfig, ProtocolVersion},
+    service::{ClientInitializeError, ClientLifecycleMode, serve_client_with_lifecycle_and_ct},
     transport::Transport,
 };
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
-use tokio::{sync::oneshot, time::Instant};
+use serde_json::{json, value::RawValue};
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    Aside, Connection, HttpSender, Observer, Pipe,
+    Connection, HttpSender, Observer, Pipe,
+    client::Client,
     connection::cause_of,
     http::HttpClient,
     pipe::PipeTransport,
     sse,
-    switchboard::{ASK, PROBE_ID, Switchboard},
+    switchboard::{PROBE_ID, Switchboard},
 };
 use crate::{
-    domain::{
-        json::Object,
-        message::{Era, INVALID_REQUEST, METHOD_NOT_FOUND, Reply},
-    },
+    domain::{json::Object, message::Era},
     mcp::{
         frame::{Frame, Kind},
         lines::Line,
@@ -130,7 +124,12 @@ impl Dial {
             "io.modelcontextprotocol/clientInfo": { "name": "gatepost", "version": VERSION },
             seam::CAPABILITIES: {},
         });
-        let probe = json!({ "jsonrpc": "2.0", "id": PROBE_ID, "method": "server/discover", "params": { "_meta": meta } });
+        let probe = json!({
+            "jsonrpc": "2.0",
+            "id": PROBE_ID,
+            "method": "server/discover",
+            "params": { "_meta": meta },
+        });
         (pipe.send)(probe.to_string()).await.ok()?;
         let mut read_at = Instant::now();
         while read_at.elapsed() < self.patience {
@@ -271,76 +270,4 @@ fn era_in_answer(line: &Line) -> Option<Era> {
     let versions: Vec<ProtocolVersion> =
         Object::parse(body).and_then(|body| body.read("supportedVersions")).unwrap_or_default();
     Some(if versions.contains(&ProtocolVersion::V_2026_07_28) { Era::Modern } else { Era::Legacy })
-}
-
-struct Client {
-    board: Arc<Switchboard>,
-    info: ClientConfig,
-}
-
-/// A server's request, as the switchboard wrapped it.
-#[derive(Deserialize)]
-struct Ask {
-    method: String,
-    params: String,
-    call: Option<RequestId>,
-    /// What is wrong with a request that had to be dropped.
-    fault: Option<String>,
-}
-
-impl Client {
-    async fn answer(&self, ask: Ask) -> Reply {
-        let Ask { method, params, call, fault } = ask;
-        if let Some(fault) = fault {
-            return Reply::error(INVALID_REQUEST, &format!("The message {fault}."));
-        }
-        if !["roots/list", "sampling/createMessage", "elicitation/create"]
-            .contains(&method.as_str())
-        {
-            return Reply::error(METHOD_NOT_FOUND, "Method not found");
-        }
-        let params = RawValue::from_string(params).unwrap_or_default();
-        let Some(asides) =
-            call.filter(|_| method != "roots/list").and_then(|call| self.board.asides_of(&call))
-        else {
-            return self.board.observer.ask_owner(&method, &params).await.unwrap_or_else(|| {
-                let message = "Gatepost shares this server and cannot tell which agent this request is for. \
-                               Set share = \"session\" for it in Gatepost's config to give each agent its own.";
-                self.board.observer.noise(&format!("refused {method}: {message}"));
-                Reply::error(INVALID_REQUEST, message)
-            });
-        };
-        let (answer, answered) = oneshot::channel();
-        asides.send(Aside::Ask { method, params, answer });
-        answered.await.unwrap_or_else(|_| {
-            Reply::error(INVALID_REQUEST, "The call that this request belongs to has ended.")
-        })
-    }
-}
-
-impl ClientHandler for Client {
-    fn get_info(&self) -> ClientConfig {
-        self.info.clone()
-    }
-
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        context: RequestContext<RoleClient>,
-    ) -> Result<CustomResult, ErrorData> {
-        let ask = request
-            .params
-            .filter(|_| request.method == ASK)
-            .and_then(|params| serde_json::from_value(params).ok());
-        let ask = ask.ok_or_else(|| {
-            ErrorData::invalid_request("not a request that Gatepost relays", None)
-        })?;
-        match context.ct.run_until_cancelled(self.answer(ask)).await {
-            Some(Reply::Result(result)) => {
-                Ok(CustomResult(Value::from_iter([("_meta", seam::seal(result).0)])))
-            }
-            Some(Reply::Error(error)) => Err(seam::seal_error(error)),
-            None => Err(ErrorData::internal_error("cancelled", None)),
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! The daemon as a client of one server.
 
+mod client;
 mod connection;
 mod exchange;
 mod handshake;
