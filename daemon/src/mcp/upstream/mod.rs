@@ -1,5 +1,6 @@
 //! The daemon as a client of one server.
 
+mod calls;
 mod client;
 mod connection;
 mod exchange;

@@ -2,11 +2,7 @@
 //! belongs to. That happens here, in the order of arrival: rmcp gives each message a task of its
 //! own, in which a result could overtake its progress.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use gatepost_proto::Error;
 use parking_lot::Mutex;
@@ -16,10 +12,9 @@ use rmcp::model::{
 };
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{Aside, Observer, exchange::AsideSender};
+use super::{Aside, Observer, calls::Calls, exchange::AsideSender};
 use crate::{
     domain::{
-        Digest,
         call::SessionId,
         json::{self, Object},
         message::{INVALID_REQUEST, METHOD_NOT_FOUND, Payload, describe_error},
@@ -36,11 +31,6 @@ pub const ASK: &str = "gatepost/ask";
 
 /// The id of the `server/discover` that is sent before rmcp takes over.
 pub const PROBE_ID: &str = "gatepost-probe";
-
-/// A server may go on with a cancelled call, and what it then asks must not reach another session.
-const GHOST_LIFETIME: Duration = Duration::from_secs(60);
-const MAX_GHOSTS: usize = 4096;
-const MAX_ELICITATIONS: usize = 256;
 
 /// Rides in the extensions of a request's stub.
 #[derive(Clone)]
@@ -62,13 +52,7 @@ pub struct Switchboard {
 #[derive(Default)]
 struct State {
     greetings: HashMap<RequestId, Greeting>,
-    calls: HashMap<RequestId, InFlight>,
-    ghosts: HashMap<RequestId, (SessionId, Instant)>,
-    /// At most two, which is enough to know that there are several.
-    callers: Vec<SessionId>,
-    /// The latest URL elicitations, and who is to hear that each is complete.
-    elicitations: VecDeque<(Digest, SessionId)>,
-    sent: u64,
+    calls: Calls,
     hello: Option<Box<RawValue>>,
     failure: Option<Error>,
 }
@@ -76,14 +60,6 @@ struct State {
 enum Greeting {
     Initialize,
     Discover,
-}
-
-struct InFlight {
-    order: u64,
-    owner: Option<SessionId>,
-    wants_progress: bool,
-    shows_tools: bool,
-    asides: AsideSender,
 }
 
 impl Switchboard {
@@ -106,7 +82,7 @@ impl Switchboard {
     }
 
     pub fn has_call(&self, of: impl Fn(&SessionId) -> bool) -> bool {
-        self.state.lock().calls.values().any(|call| call.owner.as_ref().is_some_and(&of))
+        self.state.lock().calls.owners().any(of)
     }
 
     pub fn asides_of(&self, id: &RequestId) -> Option<AsideSender> {
@@ -114,12 +90,7 @@ impl Switchboard {
     }
 
     pub fn finish(&self, id: &RequestId, cancelled: bool) {
-        let mut state = self.state.lock();
-        let Some(owner) = state.calls.remove(id).and_then(|call| call.owner).filter(|_| cancelled)
-        else {
-            return;
-        };
-        state.haunt(id.clone(), owner);
+        self.state.lock().calls.finish(id, cancelled);
     }
 
     pub fn encode(&self, message: &ClientJsonRpcMessage) -> String {
@@ -135,7 +106,7 @@ impl Switchboard {
             );
             return seam::unseal_message(message);
         };
-        state.register(&request.id, outgoing);
+        state.calls.register(&request.id, outgoing);
         drop(state);
 
         let of_rmcp = request.request.get_meta().iter().filter(|(key, _)| *key != PROGRESS_TOKEN);
@@ -209,9 +180,10 @@ impl Switchboard {
             }
             Kind::Request { id, method } => {
                 let mut state = self.state.lock();
-                let call = state.cause(stream);
-                state.expect_completion(call.as_ref(), &frame.params());
-                let params = json!({ "method": method, "call": call, "params": seam::split_hop(frame.params()).0.get() });
+                let call = state.calls.cause(stream);
+                state.calls.expect_completion(call.as_ref(), &frame.params());
+                let (relayed, _) = seam::split_hop(frame.params());
+                let params = json!({ "method": method, "call": call, "params": relayed.get() });
                 typed(json!({ "id": id, "method": ASK, "params": params }))
             }
             Kind::Invalid { .. } => {
@@ -230,31 +202,28 @@ impl Switchboard {
         let mut state = self.state.lock();
         // An error without an id can only be placed while the greeting is all that was sent.
         let id = id.or_else(|| state.greetings.keys().next().cloned()).map(as_sent)?;
-        state.ghosts.remove(&id);
+        state.calls.note_answer(&id);
         let Some(greeting) = state.greetings.remove(&id) else {
             if is_error {
                 let error = Object::parse(body).unwrap_or_default();
                 let data = error.get("data").and_then(Object::parse).unwrap_or_default();
                 for asked in data.read::<Vec<Object<'_>>>("elicitations").unwrap_or_default() {
-                    state.expect_completion(Some(&id), &asked);
+                    state.calls.expect_completion(Some(&id), &asked);
                 }
             }
             let shows_tools = !is_error && state.calls.get(&id)?.shows_tools;
             let result = shows_tools.then(|| tool_stubs(body)).flatten();
             let result =
                 result.unwrap_or_else(|| CustomResult(seam::opaque(body, is_error)).into());
-            return state
-                .calls
-                .contains_key(&id)
-                .then(|| ServerJsonRpcMessage::response(result, id));
+            return state.calls.get(&id).map(|_| ServerJsonRpcMessage::response(result, id));
         };
         let said = Object::parse(body).unwrap_or_default();
         let result = match (greeting, said.read::<Vec<String>>("supportedVersions")) {
             _ if is_error => {
                 let (code, message) = describe_error(body);
-                return typed(
-                    json!({ "id": id, "error": { "code": code, "message": message, "data": said.read::<Value>("data") } }),
-                );
+                let data = said.read::<Value>("data");
+                let error = json!({ "code": code, "message": message, "data": data });
+                return typed(json!({ "id": id, "error": error }));
             }
             (Greeting::Initialize, _) => json!({
                 "protocolVersion": said.read::<String>("protocolVersion"),
@@ -262,12 +231,15 @@ impl Switchboard {
                 "serverInfo": { "name": "", "version": "" },
             }),
             (Greeting::Discover, Some(versions)) => json!({
-                "resultType": "complete", "supportedVersions": versions, "capabilities": {}, "ttlMs": 0, "cacheScope": "private",
+                "resultType": "complete",
+                "supportedVersions": versions,
+                "capabilities": {},
+                "ttlMs": 0,
+                "cacheScope": "private",
             }),
             (Greeting::Discover, None) => {
-                return typed(
-                    json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "not a discover result" } }),
-                );
+                let error = json!({ "code": METHOD_NOT_FOUND, "message": "not a discover result" });
+                return typed(json!({ "id": id, "error": error }));
             }
         };
         state.hello = Some(body.to_owned());
@@ -291,11 +263,10 @@ impl Switchboard {
             }
             "notifications/message" => {
                 let mut state = self.state.lock();
-                if let Some(call) = state.cause(stream).and_then(|id| state.calls.get(&id)) {
+                if let Some(call) = state.calls.cause(stream).and_then(|id| state.calls.get(&id)) {
                     call.asides.send(Aside::Log(params.to_raw()));
                 } else {
-                    let sole_caller =
-                        state.callers.first().filter(|_| state.callers.len() == 1).cloned();
+                    let sole_caller = state.calls.sole_caller();
                     drop(state);
                     self.observer.log(params.to_raw().into(), sole_caller);
                 }
@@ -308,17 +279,13 @@ impl Switchboard {
                 self.observer.resource_updated(seam::split_hop(params).0.into())
             }
             "notifications/elicitation/complete" => {
-                let (id, mut state) =
-                    (Digest::of([params.read::<String>("elicitationId")?]), self.state.lock());
-                let at = state.elicitations.iter().position(|(asked, _)| *asked == id)?;
-                let (_, session) = state.elicitations.remove(at)?;
-                drop(state);
+                let id = params.read::<String>("elicitationId")?;
+                let session = self.state.lock().calls.take_completion(&id)?;
                 self.observer.elicitation_completed(&session, params.to_raw().into());
             }
             "notifications/cancelled" => {
-                return typed(
-                    json!({ "method": method, "params": { "requestId": params.read::<RequestId>("requestId")? } }),
-                );
+                let id = params.read::<RequestId>("requestId")?;
+                return typed(json!({ "method": method, "params": { "requestId": id } }));
             }
             _ if method.ends_with("/list_changed") => self.observer.lists_changed(),
             _ => {}
@@ -333,69 +300,6 @@ impl Switchboard {
             &json::raw(&json!({ "code": INVALID_REQUEST, "message": format!("HTTP {status}") })),
             true,
         )
-    }
-}
-
-impl State {
-    fn register(&mut self, id: &RequestId, outgoing: &Outgoing) {
-        let Outgoing { wants_progress, shows_tools, .. } = *outgoing;
-        let (owner, asides) = (outgoing.owner.clone(), outgoing.asides.clone());
-        if let Some(owner) =
-            owner.as_ref().filter(|owner| self.callers.len() < 2 && !self.callers.contains(owner))
-        {
-            self.callers.push(owner.clone());
-        }
-        self.sent += 1;
-        match owner {
-            // It was cancelled before it left, but the server will see it all the same.
-            Some(owner) if asides.is_closed() => self.haunt(id.clone(), owner),
-            None if asides.is_closed() => {}
-            owner => drop(self.calls.insert(
-                id.clone(),
-                InFlight { order: self.sent, owner, wants_progress, shows_tools, asides },
-            )),
-        }
-    }
-
-    fn expect_completion(&mut self, call: Option<&RequestId>, asked: &Object<'_>) {
-        let owner = call.and_then(|call| self.calls.get(call)?.owner.clone());
-        self.elicitations
-            .extend(asked.read::<String>("elicitationId").map(|id| Digest::of([id])).zip(owner));
-        if self.elicitations.len() > MAX_ELICITATIONS {
-            self.elicitations.pop_front();
-        }
-    }
-
-    fn haunt(&mut self, id: RequestId, owner: SessionId) {
-        if self.ghosts.len() >= MAX_GHOSTS {
-            // One ghost for each session keeps all the doubt.
-            let mut seen = std::collections::HashSet::new();
-            self.ghosts.retain(|_, (owner, since)| {
-                *since = Instant::now();
-                seen.len() < 2 && seen.insert(owner.clone())
-            });
-        }
-        self.ghosts.insert(id, (owner, Instant::now()));
-    }
-
-    /// The call that a server's own message is about: the one whose stream it came on, or the
-    /// newest, if all that may still be running belong to one session.
-    fn cause(&mut self, stream: Option<&RequestId>) -> Option<RequestId> {
-        if let Some(id) = stream {
-            return self.calls.get(id).and_then(|call| call.owner.as_ref()).map(|_| id.clone());
-        }
-        self.ghosts.retain(|_, (_, since)| since.elapsed() < GHOST_LIFETIME);
-        let (newest, call) = self
-            .calls
-            .iter()
-            .filter(|(_, call)| call.owner.is_some())
-            .max_by_key(|(_, call)| call.order)?;
-        let mut owners = self
-            .calls
-            .values()
-            .filter_map(|call| call.owner.as_ref())
-            .chain(self.ghosts.values().map(|(owner, _)| owner));
-        owners.all(|owner| Some(owner) == call.owner.as_ref()).then(|| newest.clone())
     }
 }
 
