@@ -207,12 +207,13 @@ pub(super) fn normalise(reply: &Reply) -> Result<Vec<u8>, Failure> {
     if !access_token.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return Err(Failure::Unreadable("has an access token that cannot go in a header"));
     }
+    let scopes = reply.list("scope").filter(|scopes| !scopes.is_empty());
     let normal = json!({
         "access_token": access_token,
         "token_type": reply.text("token_type").unwrap_or("bearer"),
         "refresh_token": reply.text("refresh_token"),
         "expires_in": reply.seconds("expires_in"),
-        "scope": reply.list("scope").filter(|scopes| !scopes.is_empty()).map(|scopes| scopes.join(" ")),
+        "scope": scopes.map(|scopes| scopes.join(" ")),
     });
     Ok(normal.to_string().into_bytes())
 }

@@ -3,7 +3,9 @@
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use gatepost_proto::{AuditKind, Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, ServerState};
+use gatepost_proto::{
+    AuditKind, Error, ErrorCode, MAX_DOCUMENT_BYTES, Name, Result, ServerState, ServerStatus,
+};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
@@ -203,7 +205,9 @@ impl Services {
             .statuses()
             .into_iter()
             .filter(|server| server.state == ServerState::Attached);
-        let servers = attached.map(|server| json!({ "label": server.label, "target": server.target, "tools": server.tools }));
+        let servers = attached.map(|ServerStatus { label, target, tools, .. }| {
+json!({ "label": label, "target": target, "tools": tools })
+});
         json!({ "user": user, "servers": servers.collect::<Vec<_>>() }).to_string()
     }
 

@@ -41,22 +41,40 @@ impl Secrets {
                     filled.push_str(text);
                     continue;
                 }
-                Piece::Secret(name) => self.store.get(&Row::secret(&name)).await?.ok_or_else(|| {
-                    missing(format!("there is no secret named {name}"), format!("gatepost secret set {name}"))
-                })?,
-                Piece::File(path) => read_file(path).await.map_err(|cause| {
-                    missing(format!("cannot read {}: {cause}", path.display()), "put the credential there, as UTF-8 text".to_owned())
-                })?,
-                Piece::Env(name) => env::var(name).ok().filter(|value| !value.is_empty()).map(Secret::new).ok_or_else(|| {
-                    let hint = "set it and run gatepost daemon stop, or keep the value with gatepost secret set";
-                    missing(format!("{} is not set in the daemon's environment", text::excerpt(name, 64)), hint.to_owned())
-                })?,
+                Piece::Secret(name) => self.stored(&name).await?,
+                Piece::File(path) => in_file(path).await?,
+                Piece::Env(name) => in_environment(name)?,
             };
             filled.push_str(value.expose());
             used.push(value);
         }
         Ok(Secret::new(filled))
     }
+
+    async fn stored(&self, name: &Name) -> Result<Secret> {
+        let stored: Option<Secret> = self.store.get(&Row::secret(name)).await?;
+        stored.ok_or_else(|| {
+            let hint = format!("gatepost secret set {name}");
+            missing(format!("there is no secret named {name}"), &hint)
+        })
+    }
+}
+
+fn in_environment(name: &str) -> Result<Secret> {
+    env::var(name).ok().filter(|value| !value.is_empty()).map(Secret::new).ok_or_else(|| {
+        let name = text::excerpt(name, 64);
+        missing(
+            format!("{name} is not set in the daemon's environment"),
+            "set it and run gatepost daemon stop, or keep the value with gatepost secret set",
+        )
+    })
+}
+
+async fn in_file(path: &Path) -> Result<Secret> {
+    read_file(path).await.map_err(|cause| {
+        let message = format!("cannot read {}: {cause}", path.display());
+        missing(message, "put the credential there, as UTF-8 text")
+    })
 }
 
 async fn read_file(path: &Path) -> io::Result<Secret> {
@@ -69,7 +87,7 @@ async fn read_file(path: &Path) -> io::Result<Secret> {
     if value.is_empty() { Err(io::Error::other("it is empty")) } else { Ok(Secret::new(value)) }
 }
 
-fn missing(message: String, hint: String) -> Error {
+fn missing(message: String, hint: &str) -> Error {
     Error::new(ErrorCode::SecretMissing, message, hint)
 }
 

@@ -52,11 +52,14 @@ pub fn question(agent: &Agent, call: &Call, approval: &Approval) -> Option<Box<R
         format!("Gatepost: let {server}/{tool} run?\n{}", approval.layout().lines().join("\n"));
     let mut properties = json!({});
     if !call.caller.stateless {
-        properties["session"] = json!({ "type": "boolean", "title": "Also for the rest of this session", "default": false });
+        properties["session"] = json!({
+            "type": "boolean",
+            "title": "Also for the rest of this session",
+            "default": false,
+        });
     }
-    let question = json::raw(
-        &json!({ "message": message, "requestedSchema": { "type": "object", "properties": properties } }),
-    );
+    let schema = json!({ "type": "object", "properties": properties });
+    let question = json::raw(&json!({ "message": message, "requestedSchema": schema }));
     (question.get().len() <= MAX_QUESTION_BYTES && agent.can_answer(ELICIT, &question))
         .then_some(question)
 }

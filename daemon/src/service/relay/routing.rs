@@ -180,7 +180,9 @@ fn renamed(params: Payload, known_as: &str, entry: &Entry) -> Payload {
 }
 
 fn no_such_resource(uri: &str) -> Reply {
-    Reply::Error(json::raw(
-        &json!({ "code": RESOURCE_NOT_FOUND, "message": "Resource not found", "data": { "uri": uri } }),
-    ))
+    Reply::Error(json::raw(&json!({
+        "code": RESOURCE_NOT_FOUND,
+        "message": "Resource not found",
+        "data": { "uri": uri },
+    })))
 }

@@ -134,7 +134,8 @@ fn elicitation(consent: &Consent, era: Era) -> Box<RawValue> {
         .as_ref()
         .map(|code| format!(" Enter the code {code}."))
         .unwrap_or_default();
-    let mut params = json!({ "mode": "url", "url": consent.url, "message": format!("Sign in to {} for Gatepost.{code}", consent.label) });
+    let message = format!("Sign in to {} for Gatepost.{code}", consent.label);
+    let mut params = json!({ "mode": "url", "url": consent.url, "message": message });
     if era == Era::Legacy {
         params["elicitationId"] = consent.id.as_str().into();
     }

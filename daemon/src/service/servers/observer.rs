@@ -81,7 +81,8 @@ impl Instance {
     /// The workspace, as the answer to `roots/list`.
     pub fn roots(&self) -> Reply {
         let root = self.workspace.as_ref().and_then(|path| {
-            Some(json!({ "uri": Url::from_file_path(path).ok()?, "name": path.file_name().unwrap_or_default().to_string_lossy() }))
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            Some(json!({ "uri": Url::from_file_path(path).ok()?, "name": name }))
         });
         Reply::result(&json!({ "roots": Vec::from_iter(root) }))
     }
