@@ -170,3 +170,30 @@ fn a_daemon_that_has_used_the_session_bus_comes_to_rest() {
         daemon.wake_ups() == before
     });
 }
+
+#[test]
+fn an_open_server_and_a_static_credential_never_touch_the_keyring() {
+    let (mock, home) = (Mock::start(), keyring_home().with("API_KEY", "from-env"));
+    let bus = std::os::unix::net::UnixListener::bind(home.path("bus")).unwrap();
+    bus.set_nonblocking(true).unwrap();
+    Fixture::allowed(&home, "kit", &[], &["--listen=http"]);
+    assert_eq!(home.ok(&["call", "kit/echo"]), "{}");
+
+    mock.always("/api", Act::text(200, "fine"));
+    home.write("key", "from-file");
+    for (label, flags) in [("a", ["--bearer", "${env:API_KEY}"]), ("b", ["--bearer-file", "key"])] {
+        home.ok(&[&["add", label, &mock.url("/api"), "--api"], &flags[..]].concat());
+        assert_eq!(home.ok(&["fetch", &mock.url("/api"), "--label", label]), "fine");
+    }
+    home.ok(&["status"]);
+    home.ok(&["daemon", "stop"]);
+    assert!(bus.accept().is_err(), "something dialled the session bus");
+}
+
+#[test]
+fn a_missing_keyring_has_a_code_of_its_own() {
+    let (_mock, home) = Mock::added(keyring_home(), &[]);
+    let refusal = home.control_api().post("/v1/consents", json!({ "label": "crm" }));
+    assert_eq!(refusal.error_code(), "store_unavailable");
+    assert_has(&refusal.json()["error"]["hint"], "gatepost store key-file");
+}

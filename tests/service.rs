@@ -134,3 +134,13 @@ fn the_launchd_agent_and_the_logon_task_parse_with_their_values_whole() {
     );
     assert!(!Path::new(&home.path("Library")).exists());
 }
+
+#[test]
+fn another_home_cannot_uninstall_the_users_service() {
+    let home = Home::new();
+    home.ok(&["daemon", "install"]);
+    let mut elsewhere = home.command(&["daemon", "uninstall"]);
+    let refused = Running::start(elsewhere.env("GATEPOST_HOME", home.path("other"))).finish();
+    assert_has(refused.fails(1), "another GATEPOST_HOME");
+    assert_has(home.run(&["daemon", "uninstall"]).stderr, "is removed");
+}

@@ -22,13 +22,25 @@ pub struct Agent(Dialer);
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Fetch {
+    /// `GET` by default.
     pub method: Method,
+    /// Under the root of an API.
     pub url: String,
+    /// The credential is added to these.
     pub headers: HeaderMap,
+    /// At most 64 MiB.
     pub body: Vec<u8>,
     /// Needed only where several labels cover the URL.
     pub label: Option<Name>,
+    /// Absent for a session that lasts as long as the request.
     pub session: Option<String>,
+}
+
+impl Fetch {
+    /// With no headers and no body.
+    pub fn new(method: Method, url: impl Into<String>) -> Self {
+        Self { method, url: url.into(), ..Self::default() }
+    }
 }
 
 impl Agent {
@@ -51,6 +63,7 @@ impl Agent {
         Self(Dialer::at(socket.into()))
     }
 
+    /// The daemon's version, the caller's profile, and what the socket offers.
     pub fn hello(&self) -> Result<Hello> {
         self.0.get("/v1/hello")
     }
@@ -65,10 +78,12 @@ impl Agent {
         self.0.post("/v1/acquire", request)
     }
 
+    /// The sign-ins that the profile may see.
     pub fn consents(&self) -> Consents<'_> {
         Consents(&self.0)
     }
 
+    /// A session lasts until it is ended, or has been idle for too long.
     pub fn open_session(&self, options: &NewSession) -> Result<Session> {
         self.0.post("/v1/sessions", options)
     }
@@ -76,7 +91,7 @@ impl Agent {
     /// A session in the current directory. If the profile was not granted that, or the daemon
     /// cannot see it from outside a container, the session has no workspace.
     pub(crate) fn open_session_here(&self, options: NewSession) -> Result<Session> {
-        match self.open_session(&NewSession { workspace: workspace(), ..options.clone() }) {
+        match self.open_session(&options.clone().with_workspace(workspace())) {
             Err(error)
                 if matches!(error.code, ErrorCode::Forbidden | ErrorCode::InvalidRequest) =>
             {
@@ -86,6 +101,12 @@ impl Agent {
         }
     }
 
+    /// The session as it is now.
+    pub fn session(&self, id: &str) -> Result<Session> {
+        self.0.get(format!("/v1/sessions/{}", escaped(id)))
+    }
+
+    /// Makes the session stricter. Nothing makes it looser again.
     pub fn tighten(&self, session: &str, by: &Tighten) -> Result<Session> {
         self.0
             .request(Method::PATCH, format!("/v1/sessions/{}", escaped(session)))
@@ -110,6 +131,7 @@ impl Agent {
         )
     }
 
+    /// Passes on the person's no, in the same way.
     pub fn forward_deny(&self, session: &str, approval: &str, answer: &Deny) -> Result<()> {
         self.0.post(
             format!("/v1/sessions/{}/approvals/{}/deny", escaped(session), escaped(approval)),
@@ -155,7 +177,7 @@ impl Agent {
         // An answer to HEAD has no body to hold the error.
         let told = response.headers().get(header::ERROR);
         let told = told.and_then(|error| serde_json::from_slice(error.as_bytes()).ok());
-        Err(told.unwrap_or_else(|| refusal(response.into_body())))
+        Err(told.unwrap_or_else(|| refusal(response)))
     }
 
     /// With a session, also that session's approvals. The session lasts while this is open.
@@ -169,7 +191,9 @@ impl Agent {
         self.0.request(Method::GET, path).upgrade(header::MCP_UPGRADE)
     }
 
-    pub(crate) fn never_starting(&self) -> Self {
+    /// A client of the same daemon, which leaves it stopped if it is.
+    #[must_use]
+    pub fn without_starting(&self) -> Self {
         Self::at(&self.0.socket)
     }
 }

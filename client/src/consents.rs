@@ -13,6 +13,7 @@ impl Consents<'_> {
         self.0.post("/v1/consents", request)
     }
 
+    /// A consent that is still pending.
     pub fn get(self, id: &str) -> Result<Consent> {
         self.0.get(format!("/v1/consents/{}", escaped(id)))
     }
@@ -23,6 +24,7 @@ impl Consents<'_> {
         self.0.request(Method::POST, path).patient().answer()
     }
 
+    /// Ends it, so that the next attempt starts clean.
     pub fn cancel(self, id: &str) -> Result<()> {
         self.0.delete(format!("/v1/consents/{}", escaped(id)))
     }

@@ -5,10 +5,10 @@ use std::{
 
 use gatepost_proto::{
     AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry, AuditFilter, Checkup, Classes,
-    Deny, Endpoint, Error, Hello, KeyFile, LabelSettings, LoggedOut, Logs, Match, Name, NewRule,
-    OpenEndpoint, OpenPage, Page, PastedRedirect, Pending, ProfileSettings, ProfileStatus,
+    Deny, Endpoint, Error, Hello, KeyFile, LabelSettings, Layout, LoggedOut, Logs, Match, Name,
+    NewRule, OpenEndpoint, OpenPage, Page, PastedRedirect, Pending, ProfileSettings, ProfileStatus,
     Profiles, Projects, Result, Review, Rule, Rules, Secret, SecretNames, SecretValue, SlotStatus,
-    Status,
+    Status, UseKeyFile,
 };
 use http::Method;
 
@@ -35,14 +35,17 @@ impl Control {
         Self::at(&self.0.socket)
     }
 
+    /// The daemon's version, and what the socket offers.
     pub fn hello(&self) -> Result<Hello> {
         self.0.get("/v1/hello")
     }
 
+    /// The whole daemon at a glance.
     pub fn status(&self) -> Result<Status> {
         self.0.get("/v1/status")
     }
 
+    /// All that waits for a person and every change of it, for as long as the daemon runs.
     pub fn events(&self) -> Result<Events> {
         Events::open(&self.0, "")
     }
@@ -62,6 +65,7 @@ impl Control {
         self.0.post("/v1/matches", settings)
     }
 
+    /// Sets the directories under which a server is offered.
     pub fn set_projects(&self, label: &Name, projects: &Projects) -> Result<()> {
         self.0.request(Method::PUT, format!("/v1/labels/{label}/projects")).json(projects)?.answer()
     }
@@ -71,17 +75,20 @@ impl Control {
         self.0.request(Method::POST, "/v1/checkup").patient().answer()
     }
 
+    /// What a server has lately written beside the protocol.
     pub fn logs(&self, label: &Name) -> Result<Logs> {
         self.0.get(format!("/v1/labels/{label}/logs"))
     }
 
+    /// The sign-ins that wait for a person.
     pub fn consents(&self) -> Consents<'_> {
         Consents(&self.0)
     }
 
     /// Hands a consent the address that a browser on another machine ended on.
     pub fn paste_redirect(&self, consent: &str, url: Secret) -> Result<()> {
-        self.0.post(format!("/v1/consents/{}/redirect", escaped(consent)), &PastedRedirect { url })
+        self.0
+            .post(format!("/v1/consents/{}/redirect", escaped(consent)), &PastedRedirect::new(url))
     }
 
     /// Gets a token by a grant that needs no person, without handing it out.
@@ -89,18 +96,27 @@ impl Control {
         self.0.request(Method::POST, format!("/v1/slots/{label}/grant")).answer()
     }
 
+    /// Revokes the label's sign-in at its provider, and forgets it.
     pub fn logout(&self, label: &Name) -> Result<LoggedOut> {
         self.0.delete(format!("/v1/slots/{label}"))
     }
 
+    /// All that waits for a person.
     pub fn pending(&self) -> Result<Pending> {
         self.0.get("/v1/pending")
     }
 
+    /// A waiting call laid out for reading.
+    pub fn layout(&self, approval: &str) -> Result<Layout> {
+        self.0.get(format!("/v1/approvals/{}/layout", escaped(approval)))
+    }
+
+    /// Lets a waiting call run. The first answer from anywhere wins.
     pub fn approve(&self, id: &str, answer: &Approve) -> Result<()> {
         self.0.post(format!("/v1/approvals/{}/approve", escaped(id)), answer)
     }
 
+    /// Refuses a waiting call.
     pub fn deny(&self, id: &str, answer: &Deny) -> Result<()> {
         self.0.post(format!("/v1/approvals/{}/deny", escaped(id)), answer)
     }
@@ -110,10 +126,12 @@ impl Control {
         self.0.request(Method::POST, "/v1/rules").json(rule)?.patient().answer()
     }
 
+    /// The rules and session answers in force.
     pub fn rules(&self) -> Result<Rules> {
         self.0.get("/v1/rules")
     }
 
+    /// Ends a rule or a session answer.
     pub fn revoke_rule(&self, id: &str) -> Result<()> {
         self.0.delete(format!("/v1/rules/{}", escaped(id)))
     }
@@ -127,14 +145,17 @@ impl Control {
             .answer()
     }
 
+    /// Gives classes to tools as they were reviewed.
     pub fn classify(&self, label: &Name, classes: &Classes) -> Result<Rules> {
         self.0.post(format!("/v1/labels/{label}/classes"), classes)
     }
 
+    /// Every profile as it is in force.
     pub fn profiles(&self) -> Result<Profiles> {
         self.0.get("/v1/profiles")
     }
 
+    /// Adds a profile, and opens its socket.
     pub fn add_profile(&self, request: &AddProfile) -> Result<ProfileStatus> {
         self.0.post("/v1/profiles", request)
     }
@@ -144,10 +165,12 @@ impl Control {
         self.0.request(Method::PATCH, format!("/v1/profiles/{name}")).json(settings)?.answer()
     }
 
+    /// Also ends its sessions.
     pub fn remove_profile(&self, name: &Name) -> Result<()> {
         self.0.delete(format!("/v1/profiles/{name}"))
     }
 
+    /// The latest entries that match.
     pub fn audit(&self, filter: &AuditFilter) -> Result<AuditEntries> {
         self.0.get(format!("/v1/audit?{}", query(filter)?))
     }
@@ -162,21 +185,24 @@ impl Control {
         Ok(lines.filter_map(|line| serde_json::from_str(&line).ok()))
     }
 
+    /// The names of the stored secrets.
     pub fn secrets(&self) -> Result<SecretNames> {
         self.0.get("/v1/secrets")
     }
 
+    /// Stores a value for settings to name as `${secret:NAME}`.
     pub fn set_secret(&self, name: &Name, value: Secret) -> Result<()> {
         let request = self.0.request(Method::PUT, format!("/v1/secrets/{name}"));
-        request.json(&SecretValue { value })?.answer()
+        request.json(&SecretValue::new(value))?.answer()
     }
 
+    /// Forgets a stored value.
     pub fn remove_secret(&self, name: &Name) -> Result<()> {
         self.0.delete(format!("/v1/secrets/{name}"))
     }
 
     /// Keeps the store's key in a file instead of the keyring, and says which.
-    pub fn use_key_file(&self, choice: &KeyFile) -> Result<KeyFile> {
+    pub fn use_key_file(&self, choice: &UseKeyFile) -> Result<KeyFile> {
         self.0.request(Method::PUT, "/v1/store/key-file").json(choice)?.answer()
     }
 
@@ -185,10 +211,12 @@ impl Control {
         self.0.request(Method::POST, "/v1/store/reset").answer()
     }
 
+    /// Turns the loopback MCP endpoint on, and gives a profile's way to it.
     pub fn open_endpoint(&self, request: &OpenEndpoint) -> Result<Endpoint> {
         self.0.post("/v1/endpoint", request)
     }
 
+    /// Turns the loopback MCP endpoint off.
     pub fn close_endpoint(&self) -> Result<()> {
         self.0.delete("/v1/endpoint")
     }
@@ -203,6 +231,7 @@ impl Control {
         self.0.delete("/v1/pages")
     }
 
+    /// Applies `config.toml`. After an error the last good config stays.
     pub fn reload(&self) -> Result<()> {
         self.0.request(Method::POST, "/v1/reload").answer()
     }

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use gatepost_proto::{Error, ErrorBody, ErrorCode, Result};
+use gatepost_proto::{Error, ErrorBody, ErrorCode, Result, VERSION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 use percent_encoding::{NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const MAX_HEAD_BYTES: u64 = 1024 * 1024;
 const MAX_HEADERS: usize = 256;
 const MAX_RESENDS: u32 = 2;
+const REPLACE: &str =
+    "run gatepost daemon stop, and the next command starts the one that is installed";
 
 /// The body of an answer, read as it arrives.
 pub struct Body(Box<dyn Read + Send>);
@@ -105,7 +107,7 @@ impl Request<'_> {
         self.headers.insert(header::UPGRADE, HeaderValue::from_static(protocol));
         let (head, rest) = self.transmit()?;
         if !head.status().is_informational() {
-            return Err(refusal(with_body(head, rest, false).into_body()));
+            return Err(refusal(with_body(head, rest, false)));
         }
         rest.get_ref().set_patience(None).map_err(broken)?;
         Ok(rest)
@@ -189,15 +191,26 @@ impl<R: Read> Read for Unfinished<R> {
     }
 }
 
-pub fn accepted(response: Response<Body>) -> Result<Body> {
+fn accepted(response: Response<Body>) -> Result<Body> {
     if response.status().is_success() {
         return Ok(response.into_body());
     }
-    Err(refusal(response.into_body()))
+    Err(refusal(response))
 }
 
-pub fn refusal(body: Body) -> Error {
-    decode::<ErrorBody>(body).map_or_else(|error| error, |body| body.error)
+pub fn refusal(response: Response<Body>) -> Error {
+    let (head, body) = response.into_parts();
+    let mut error = decode::<ErrorBody>(body).map_or_else(|error| error, |body| body.error);
+    let version = head.headers.get(gatepost_proto::header::VERSION).and_then(|it| it.to_str().ok());
+    // So an older daemon refuses a route or a member that it does not know.
+    if let (ErrorCode::InvalidRequest | ErrorCode::NotFound, Some(version)) = (error.code, version)
+        && version != VERSION
+    {
+        error.hint += &format!(
+            "; or, since the daemon is version {version} and this client is {VERSION}, {REPLACE}"
+        );
+    }
+    error
 }
 
 fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
@@ -208,7 +221,7 @@ fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
         Error::new(
             ErrorCode::DaemonUnavailable,
             "the daemon's answer is not understood, so it may be of another version",
-            "run gatepost daemon stop; the next command starts the one that is installed",
+            REPLACE,
         )
     })
 }

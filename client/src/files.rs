@@ -18,7 +18,9 @@ pub fn user_directories() -> Result<BaseDirs> {
 /// A link stays a link, and a file keeps its permissions. A new one is for its owner alone.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
-        let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let dangling = |_| fs::read_link(path).map(|target| path.with_file_name(target));
+        let target =
+            dunce::canonicalize(path).or_else(dangling).unwrap_or_else(|_| path.to_owned());
         let directory = target.parent().unwrap_or(&target);
         make_directory(directory)?;
         let mut file = tempfile::NamedTempFile::new_in(directory)?;

@@ -2,12 +2,16 @@
 //! and the `gatepost` command line that is built on them.
 //!
 //! ```no_run
-//! use gatepost_client::{Agent, proto::TokenRequest};
+//! use gatepost_client::{Agent, proto::{Name, TokenRequest}};
 //!
-//! let request = TokenRequest { label: Some("crm".parse()?), ..TokenRequest::default() };
+//! let request = TokenRequest::default().with_label("crm".parse::<Name>()?);
 //! let token = Agent::from_env()?.token(&request)?;
 //! # Ok::<(), gatepost_client::proto::Error>(())
 //! ```
+//!
+//! Each request has a connection of its own, so a client can be shared between threads.
+
+#![warn(missing_docs)]
 
 mod adopt;
 mod agent;
@@ -24,6 +28,7 @@ mod service;
 mod socket;
 
 pub use agent::{Agent, Fetch};
+#[doc(hidden)]
 pub use cli::main;
 pub use consents::Consents;
 pub use control::Control;

@@ -2,6 +2,10 @@
 //!
 //! Modules depend downwards only:
 //! `app -> api -> service -> {oauth, mcp, store, platform} -> domain`.
+//!
+//! A program embeds it with a [`Builder`].
+
+#![warn(missing_docs)]
 
 mod api;
 mod app;
@@ -14,4 +18,8 @@ mod platform;
 mod service;
 mod store;
 
-pub use app::{Builder, Daemon, main};
+#[doc(hidden)]
+pub use app::main;
+pub use app::{Builder, Daemon};
+pub use gatepost_proto as proto;
+pub use rmcp;

@@ -1,5 +1,6 @@
 use std::{path::PathBuf, sync::Arc};
 
+use derive_setters::Setters;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -8,19 +9,30 @@ use crate::{Consent, Name};
 
 /// A call that waits for a person.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Approval {
+    /// Short enough to type.
     pub id: String,
+    /// The caller's profile.
     pub profile: Name,
+    /// The caller's session.
     pub session: String,
     /// Unrelated callers share its session, so it cannot be approved for the session.
     #[serde(default)]
     pub stateless: bool,
     /// What the client calls itself. For display only.
     pub client: Option<String>,
+    /// The directory that the caller works in.
     pub workspace: Option<PathBuf>,
+    /// The label of the server or API, or `host` for a host's own tool.
     pub server: Name,
+    /// The server's own name for the tool, or `METHOD:PATH` for an API.
     pub tool: String,
+    /// What the server says of the tool.
     pub description: Option<String>,
+    /// The class that the owner gave it.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub class: Class,
     /// Exactly the text that the server will get.
     pub arguments: Arc<RawValue>,
@@ -30,50 +42,74 @@ pub struct Approval {
     /// How the tool differs from when it was last allowed, classified or answered for the session.
     #[serde(default)]
     pub changes: Vec<ToolChange>,
+    /// When it expires, which is a no.
+    #[cfg_attr(feature = "_schema", schemars(with = "crate::schema::Moment"))]
     pub deadline: Timestamp,
 }
 
 /// One part of a tool's definition, before and after, as JSON text.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ToolChange {
+    /// Such as `description` or `inputSchema`.
     pub part: String,
+    /// Absent if the part is new.
     pub before: Option<String>,
+    /// Absent if the part is gone.
     pub after: Option<String>,
 }
 
 /// How much harm a call can do, as the owner sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Class {
+    /// Runs without asking, in every mode but `off`.
     Read,
+    /// Runs without asking in mode `auto`.
     Write,
+    /// Asks in every mode.
     Destructive,
+    /// Not classified, so it asks in every mode.
     Unknown,
 }
 
 /// How an approval stopped waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ApprovalOutcome {
+    /// A person or a new rule said yes.
     Approved,
+    /// A person or a new rule said no.
     Denied,
+    /// Nobody answered in time.
     Expired,
+    /// Its caller gave up or left.
     #[serde(other)]
     Withdrawn,
 }
 
 /// Everything that waits for a person.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Pending {
+    /// The calls that wait.
     pub approvals: Vec<Approval>,
+    /// The sign-ins that wait.
     pub consents: Vec<Consent>,
 }
 
 /// The body of `POST /v1/approvals/{id}/approve`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct Approve {
     /// Also allow this tool for the rest of the session.
     pub session: bool,
@@ -83,14 +119,20 @@ pub struct Approve {
 }
 
 impl Approve {
+    /// For this call alone.
     pub const ONCE: Self = Self { session: false, always: false };
+    /// Also for the rest of the session.
     pub const SESSION: Self = Self { session: true, always: false };
+    /// Also from now on.
     pub const ALWAYS: Self = Self { session: false, always: true };
 }
 
 /// The body of `POST /v1/approvals/{id}/deny`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct Deny {
     /// Passed to the model.
     pub reason: Option<String>,

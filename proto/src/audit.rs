@@ -1,5 +1,6 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
+use derive_setters::Setters;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -8,23 +9,37 @@ use crate::{Class, Name};
 
 /// One line of the audit log. Which fields it has depends on its kind.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AuditEntry {
     /// Rises with time.
     pub id: i64,
+    /// When it began.
+    #[cfg_attr(feature = "_schema", schemars(with = "crate::schema::Moment"))]
     pub time: Timestamp,
+    /// What it is about.
     pub kind: AuditKind,
+    /// The caller's profile.
     pub profile: Option<Name>,
+    /// The caller's session.
     pub session: Option<String>,
     /// What the client calls itself.
     pub client: Option<String>,
+    /// The directory that the caller works in.
     pub workspace: Option<PathBuf>,
     /// The label of the server or API.
     pub server: Option<Name>,
+    /// The tool, the MCP method of a read, or `METHOD:PATH` for an API.
     pub tool: Option<String>,
+    /// The call's class at the time.
+    #[serde(default, deserialize_with = "crate::newer::optional")]
     pub class: Option<Class>,
+    /// What became of the call.
+    #[serde(default, deserialize_with = "crate::newer::optional")]
     pub decision: Option<Decision>,
+    /// Who or what decided.
+    #[serde(default, deserialize_with = "crate::newer::optional")]
     pub by: Option<Decider>,
     /// The rule or session answer that decided.
     pub rule: Option<String>,
@@ -35,6 +50,7 @@ pub struct AuditEntry {
     pub outcome: Option<String>,
     /// From when the call was let through.
     pub duration_ms: Option<u64>,
+    /// The SHA-256 of the arguments as they were sent.
     pub arguments_digest: Option<String>,
     /// Only if the owner opted in.
     pub arguments: Option<Arc<RawValue>>,
@@ -42,13 +58,19 @@ pub struct AuditEntry {
     pub detail: Option<String>,
 }
 
+/// What an entry of the audit log is about.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AuditKind {
+    /// A call that reached the gate.
     Call,
+    /// A sign-in or a sign-out.
     SignIn,
+    /// A token that an agent was given or refused.
     Token,
+    /// A change of what is allowed.
     Policy,
     /// Entries that a follower was too slow for, or a kind of a newer daemon.
     #[default]
@@ -58,40 +80,60 @@ pub enum AuditKind {
 
 /// What became of a call at the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Decision {
     /// Let through with nobody asked.
     Allowed,
+    /// A person said yes.
     Approved,
+    /// A person said no.
     Denied,
+    /// A rule refused it.
     Blocked,
+    /// Its caller may not see the tool.
     Hidden,
     /// It would have asked, and its profile is unattended.
     Missed,
     /// Its caller ran out of patience, and may come back for the answer.
     Waiting,
+    /// Nobody answered in time.
     Expired,
+    /// Its caller gave up or left.
     Withdrawn,
     /// For a limit, or because the rules or the log could not be used.
     Refused,
+    /// One of a newer daemon.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 /// Who or what decided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Decider {
+    /// The table of the mode in force.
     Mode,
+    /// A setting of the profile or the session.
     Profile,
+    /// The administrator's policy.
     Administrator,
+    /// A standing decision of the owner's.
     Rule,
+    /// The person, through the control socket.
     Owner,
     /// The person, through the agent's own host.
     Forwarded,
+    /// An earlier yes for the rest of the session.
     SessionAnswer,
     /// An earlier round of the same call was let through.
     Continuation,
+    /// One of a newer daemon.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 macro_rules! display_as_written {
@@ -106,16 +148,24 @@ macro_rules! display_as_written {
 display_as_written!(crate::ApprovalOutcome, AuditKind, Class, Decider, Decision, crate::ErrorCode);
 
 /// The query of `GET /v1/audit`. An entry must match all that is set.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
+#[setters(into, prefix = "with_")]
 pub struct AuditFilter {
+    /// Only entries of this kind.
     pub kind: Option<AuditKind>,
+    /// Only this profile's.
     pub profile: Option<Name>,
+    /// Only this label's.
     pub server: Option<Name>,
     /// A glob.
     pub tool: Option<String>,
+    /// Only calls that ended so.
     pub decision: Option<Decision>,
+    /// Only entries from this time on.
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
     pub since: Option<Timestamp>,
     /// Only entries with a lower id, for reading further back.
     pub before: Option<i64>,
@@ -124,11 +174,21 @@ pub struct AuditFilter {
 }
 
 impl AuditFilter {
+    /// The most entries in one answer.
     pub const MAX_LIMIT: usize = 10_000;
 }
 
 /// Oldest first.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct AuditEntries {
+    /// The entries that match.
     pub entries: Vec<AuditEntry>,
+}
+
+impl From<Vec<AuditEntry>> for AuditEntries {
+    fn from(entries: Vec<AuditEntry>) -> Self {
+        Self { entries }
+    }
 }

@@ -17,20 +17,31 @@ const MAX_ROWS: usize = 4000;
 
 /// All of a call, safe to show. Nothing that the server will get is shortened.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Layout {
+    /// From the top.
     pub rows: Vec<Row>,
 }
 
+/// One thing to show, which may take several lines.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Row {
+    /// How to show it.
     pub kind: RowKind,
     /// How far it is indented.
     pub depth: usize,
+    /// Stands before the text.
     pub name: Option<String>,
+    /// With every deceptive character escaped.
     pub text: String,
 }
 
+/// What a row holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RowKind {
@@ -38,6 +49,7 @@ pub enum RowKind {
     Description,
     /// How the tool differs from when the owner last decided about it.
     Change,
+    /// The start of a part.
     Heading,
     /// A string of several lines, without its quotes.
     Lines,
@@ -47,6 +59,7 @@ pub enum RowKind {
 }
 
 impl Approval {
+    /// All of the call, laid out for reading.
     pub fn layout(&self) -> Layout {
         let mut layout = Layout { rows: Vec::new() };
         if let Some(description) = &self.description {

@@ -1,5 +1,13 @@
 //! What the Gatepost daemon and its clients agree on: wire types, error codes and where the
 //! sockets are. This crate does no I/O.
+//!
+//! Later releases add fields and variants. So a request is made with `new` or `default` and then
+//! `with_…`, and a pattern needs `..` or `_`. Unknown members of an answer are ignored.
+//!
+//! The features that start with `_`, and whatever is hidden from this documentation, are for
+//! Gatepost's own crates and may change.
+
+#![warn(missing_docs)]
 
 mod approval;
 mod audit;
@@ -10,11 +18,14 @@ mod event;
 mod finding;
 mod layout;
 mod name;
+mod newer;
 mod page;
 mod period;
 mod places;
 mod profile;
 mod rule;
+#[cfg(feature = "_schema")]
+mod schema;
 mod secret;
 mod session;
 mod settings;
@@ -36,7 +47,7 @@ pub use period::Period;
 pub use places::Places;
 pub use profile::{AddProfile, ProfileSettings, ProfileStatus, Profiles, Selection};
 pub use rule::{Classes, Effect, NewRule, Review, ReviewedTool, Rule, Rules, ToolClass};
-pub use secret::{KeyFile, Secret, SecretNames, SecretValue};
+pub use secret::{KeyFile, Secret, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
     HostCall, HostTool, Mode, NewSession, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
@@ -60,6 +71,8 @@ pub const MAX_DOCUMENT_BYTES: usize = 1024 * 1024;
 pub mod header {
     /// The `Upgrade` protocol that turns a connection into newline-delimited MCP.
     pub const MCP_UPGRADE: &str = "mcp";
+    /// The daemon's version, in each of its refusals.
+    pub const VERSION: &str = "gatepost-version";
     /// Where `/v1/fetch` sends the request.
     pub const URL: &str = "gatepost-url";
     /// Which label `/v1/fetch` uses when several cover the URL.

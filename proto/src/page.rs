@@ -1,19 +1,26 @@
+use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
 
 use crate::Secret;
 
 /// The body of `POST /v1/pages`, which opens the owner's page on a loopback port.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct OpenPage {
     /// One that is open already, or else a free one, if absent.
     pub port: Option<u16>,
 }
 
 /// A link to the owner's page.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Page {
     /// Its fragment is a secret that works once.
     pub url: Secret,
+    /// On 127.0.0.1.
     pub port: u16,
 }

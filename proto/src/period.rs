@@ -13,10 +13,12 @@ const LONGEST: Duration = Duration::from_secs(10 * 366 * 24 * 60 * 60);
 pub struct Period(Duration);
 
 impl Period {
+    /// So many seconds.
     pub const fn seconds(seconds: u32) -> Self {
         Self(Duration::from_secs(seconds as u64))
     }
 
+    /// The length.
     pub const fn get(self) -> Duration {
         self.0
     }

@@ -55,31 +55,37 @@ impl Places {
     }
 
     /// The directory of `config.toml`, as this process's environment has it.
+    #[doc(hidden)]
     pub fn config_dir(&self) -> &Path {
         &self.config
     }
 
     /// The directory of the store and the log.
+    #[doc(hidden)]
     pub fn state_dir(&self) -> PathBuf {
         self.data.join("state")
     }
 
     /// The directory of the lock and the sockets.
+    #[doc(hidden)]
     pub fn run_dir(&self) -> PathBuf {
         self.data.join("run")
     }
 
     /// The file that the running daemon holds locked.
+    #[doc(hidden)]
     pub fn lock_file(&self) -> PathBuf {
         self.run_dir().join("daemon.lock")
     }
 
     /// The log of a daemon that was started on demand.
+    #[doc(hidden)]
     pub fn log_file(&self) -> PathBuf {
         self.state_dir().join("daemon.log")
     }
 
     /// The file that is there while a service is installed for these places.
+    #[doc(hidden)]
     pub fn service_file(&self) -> PathBuf {
         self.state_dir().join("service")
     }

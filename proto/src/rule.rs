@@ -1,5 +1,6 @@
 use std::{fmt, path::PathBuf};
 
+use derive_setters::Setters;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -7,14 +8,20 @@ use crate::{Class, Name, Period};
 
 /// What a rule does to the calls that it covers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
+    /// Lets them run without asking.
     #[default]
     Allow,
+    /// Refuses them, whatever else allows them.
     Block,
     /// Gives them a class, by which the mode decides.
     Classify,
+    /// One of a newer daemon.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 impl fmt::Display for Effect {
@@ -24,15 +31,23 @@ impl fmt::Display for Effect {
 }
 
 /// The body of `POST /v1/rules`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct NewRule {
+    /// `allow` if absent.
     #[serde(default)]
+    #[setters(skip)]
     pub effect: Effect,
     /// With [`Effect::Classify`], and only then.
     pub class: Option<Class>,
+    /// The server or API, or `host` for the hosts' own tools.
+    #[setters(skip)]
     pub label: Name,
     /// A glob over tool names, or `METHOD:PATH` for an API.
+    #[setters(skip)]
     pub pattern: String,
     /// Every profile if absent.
     pub profile: Option<Name>,
@@ -42,40 +57,81 @@ pub struct NewRule {
     pub workspace: Option<PathBuf>,
 }
 
+impl NewRule {
+    /// With all that it must have.
+    pub fn new(effect: Effect, label: Name, pattern: impl Into<String>) -> Self {
+        Self {
+            effect,
+            class: None,
+            label,
+            pattern: pattern.into(),
+            profile: None,
+            lasts: None,
+            workspace: None,
+        }
+    }
+}
+
 /// A standing decision of the owner's, or an answer that lasts for a session.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Rule {
+    /// What it is revoked by.
     pub id: String,
+    /// What it does.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub effect: Effect,
+    /// The class that it gives, if it classifies.
+    #[serde(default, deserialize_with = "crate::newer::optional")]
     pub class: Option<Class>,
+    /// The server or API.
     pub label: Name,
+    /// The glob that it was made with.
     pub pattern: String,
+    /// Absent for every profile.
     pub profile: Option<Name>,
     /// The session that it ends with, for a session answer.
     pub session: Option<String>,
+    /// Absent if it lasts until it is revoked.
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
     pub expires_at: Option<Timestamp>,
     /// The tools that it is pinned to, as they were defined when it was made.
     pub tools: Vec<String>,
 }
 
 /// The rules in force.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Rules {
+    /// Oldest first, and then the session answers.
     pub rules: Vec<Rule>,
 }
 
 /// A server's tools, for the owner to classify.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Review {
+    /// In the server's order.
     pub tools: Vec<ReviewedTool>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// One tool, with the class that it has and the one that its server suggests.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ReviewedTool {
+    /// The server's own name for it.
     pub tool: String,
+    /// What the server says of it.
     pub description: Option<String>,
+    /// The class that it has now.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub class: Class,
     /// What the server's own hints amount to. Nothing but the owner's yes makes it count.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub suggested: Class,
     /// Names this very definition.
     pub fingerprint: String,
@@ -83,17 +139,43 @@ pub struct ReviewedTool {
 
 /// The body of `POST /v1/labels/{label}/classes`. If a tool has changed since it was reviewed,
 /// nothing is classified.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct Classes {
+    /// Those that are left out stay as they are.
+    #[setters(skip)]
     pub tools: Vec<ToolClass>,
+    /// The one that the tools were reviewed in.
     pub workspace: Option<PathBuf>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl Classes {
+    /// With all that it must have.
+    pub fn new(tools: Vec<ToolClass>) -> Self {
+        Self { tools, workspace: None }
+    }
+}
+
+/// The class to give to one reviewed tool.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ToolClass {
+    /// The server's own name for it.
     pub tool: String,
+    /// As the review gave it.
     pub fingerprint: String,
+    /// The class to give it.
     pub class: Class,
+}
+
+impl ToolClass {
+    /// With all that it must have.
+    pub fn new(tool: impl Into<String>, fingerprint: impl Into<String>, class: Class) -> Self {
+        Self { tool: tool.into(), fingerprint: fingerprint.into(), class }
+    }
 }

@@ -1,5 +1,6 @@
 use std::{fmt, path::PathBuf};
 
+use derive_setters::Setters;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -9,10 +10,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Secret(SecretString);
 
 impl Secret {
+    /// Wraps the text.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into().into())
     }
 
+    /// The text in clear.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
@@ -48,22 +51,47 @@ impl<'de> Deserialize<'de> for Secret {
 }
 
 /// The body of `PUT /v1/secrets/{name}`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct SecretValue {
+    /// What `${secret:NAME}` stands for.
     pub value: Secret,
 }
 
+impl SecretValue {
+    /// With all that it must have.
+    pub fn new(value: Secret) -> Self {
+        Self { value }
+    }
+}
+
 /// The names of the stored secrets. No route gives their values.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct SecretNames {
+    /// The names.
     pub secrets: Vec<String>,
 }
 
 /// The owner's choice of a file, instead of the keyring, for the store's key.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub struct KeyFile {
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
+pub struct UseKeyFile {
     /// Absent for the usual place, beside `config.toml`.
     pub path: Option<PathBuf>,
+}
+
+/// Where the store's key is kept now.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
+pub struct KeyFile {
+    /// The file.
+    pub path: PathBuf,
 }

@@ -1,5 +1,6 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
+use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -7,12 +8,17 @@ use crate::{Class, Name, Period, ServerStatus};
 
 /// How freely calls run. The order is from the strictest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
+    /// Nothing is seen or runs.
     Off,
+    /// Only tools of class `read` are seen, and they run.
     ReadOnly,
+    /// Tools of class `read` run, and the rest ask.
     #[default]
     Ask,
+    /// Tools of class `read` and `write` run, and the rest ask.
     Auto,
 }
 
@@ -23,8 +29,11 @@ impl fmt::Display for Mode {
 }
 
 /// The body of `POST /v1/sessions`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct NewSession {
     /// What to call the client in approvals.
     pub client: Option<String>,
@@ -45,55 +54,104 @@ pub struct NewSession {
 }
 
 /// A tool that the host runs itself, and asks the gate about.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct HostTool {
+    /// Unique in its session.
+    #[setters(skip)]
     pub name: String,
+    /// Its class unless the owner gives it another.
+    #[setters(skip)]
     pub class: Class,
+    /// Shown to the person who is asked.
     pub description: Option<String>,
 }
 
+impl HostTool {
+    /// With all that it must have.
+    pub fn new(name: impl Into<String>, class: Class) -> Self {
+        Self { name: name.into(), class, description: None }
+    }
+}
+
 /// The body of `POST /v1/sessions/{id}/checks`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct HostCall {
+    /// One that the session declared.
+    #[setters(skip)]
     pub tool: String,
+    /// An object, shown to the person who is asked.
     pub arguments: Option<Box<RawValue>>,
 }
 
+impl HostCall {
+    /// With all that it must have.
+    pub fn new(tool: impl Into<String>) -> Self {
+        Self { tool: tool.into(), arguments: None }
+    }
+}
+
 /// The body of `PATCH /v1/sessions/{id}`. What would loosen the session has no effect.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct Tighten {
+    /// A stricter mode.
     pub mode: Option<Mode>,
+    /// Only these, of those that it has now.
     pub servers: Option<Vec<Name>>,
 }
 
 /// An id that ties a client's calls and answers together.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Session {
+    /// A UUID.
     pub id: String,
+    /// The profile of the socket that it was opened on.
     pub profile: Name,
+    /// The strictest of its own, its profile's and the administrator's.
     pub mode: Mode,
 }
 
 /// What a session can call, and what became of each server.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Tools {
+    /// What policy lets it see.
     pub tools: Vec<Tool>,
+    /// Each server that it sees, attached or skipped.
     pub servers: Vec<ServerStatus>,
+    /// The tools that lost their name to another.
     pub shadowed: Vec<ShadowedTool>,
 }
 
 /// One tool, as a session sees it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Tool {
     /// The name that an MCP client of this session uses.
     pub name: String,
+    /// Its server's label.
     pub server: Name,
     /// The server's own name for it.
     pub tool: String,
+    /// The class that the owner gave it.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub class: Class,
+    /// What the server says of it.
     pub description: Option<String>,
     /// The definition as the server gave it.
     pub definition: Arc<RawValue>,
@@ -101,19 +159,39 @@ pub struct Tool {
 
 /// A tool whose name an earlier server, or the host, took.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ShadowedTool {
+    /// The server that lost.
     pub server: Name,
+    /// The name.
     pub tool: String,
+    /// The server that won, or `host`.
     pub by: Name,
 }
 
 /// The body of `POST /v1/calls`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct ToolCall {
     /// Absent for a session that lasts as long as the request.
     pub session: Option<String>,
+    /// The server's label.
+    #[setters(skip)]
     pub server: Name,
+    /// The server's own name for the tool.
+    #[setters(skip)]
     pub tool: String,
+    /// An object, passed on as it is written.
     pub arguments: Option<Box<RawValue>>,
+}
+
+impl ToolCall {
+    /// With all that it must have.
+    pub fn new(server: Name, tool: impl Into<String>) -> Self {
+        Self { session: None, server, tool: tool.into(), arguments: None }
+    }
 }

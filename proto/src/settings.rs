@@ -2,19 +2,27 @@
 
 use std::{fmt, path::PathBuf};
 
+use derive_setters::Setters;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, Period, Secret};
 
 /// The body of `POST /v1/labels`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
 pub struct AddLabel {
+    /// A name that no server or API has.
+    #[setters(skip)]
     pub label: Name,
     /// A plain HTTP service instead of an MCP server.
     #[serde(default)]
     pub api: bool,
+    /// How to reach it.
+    #[setters(skip)]
     pub settings: LabelSettings,
     /// Where a server that is not shared by all is tried out.
     pub workspace: Option<PathBuf>,
@@ -23,8 +31,17 @@ pub struct AddLabel {
     pub unattached: bool,
 }
 
+impl AddLabel {
+    /// With all that it must have.
+    pub fn new(label: Name, settings: LabelSettings) -> Self {
+        Self { label, api: false, settings, workspace: None, unattached: false }
+    }
+}
+
 /// The answer to `POST /v1/matches`, whose body is the settings of a server with their values in clear.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Match {
     /// The server that runs the same program or reaches the same URL, with the same credentials.
     pub label: Option<Name>,
@@ -35,30 +52,47 @@ pub struct Match {
 }
 
 /// The body of `PUT /v1/labels/{label}/projects`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Projects {
+    /// The directories under which it is offered. Everywhere if empty.
     pub projects: Vec<PathBuf>,
+}
+
+impl Projects {
+    /// With all that it must have.
+    pub fn new(projects: Vec<PathBuf>) -> Self {
+        Self { projects }
+    }
 }
 
 /// How to reach a server or an API. Exactly one of `command`, `url` and `socket` is set.
 ///
 /// Values of type [`Secret`] may hold `${secret:NAME}`, `${file:PATH}` and `${env:NAME}`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct LabelSettings {
+    /// The program to run.
     pub command: Option<String>,
+    /// Its arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<Secret>,
+    /// Its variables, beside a minimal environment.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub env: IndexMap<String, Secret>,
+    /// Its working directory.
     pub cwd: Option<PathBuf>,
     /// The `PATH` that the program gets, where the daemon's own would not do.
     pub path: Option<String>,
     /// Secret because a query or user info may hold a key.
     pub url: Option<Secret>,
+    /// The Unix socket or named pipe of a server that runs already.
     pub socket: Option<PathBuf>,
+    /// Sent with every request.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub headers: IndexMap<String, Secret>,
     /// A static bearer token.
@@ -67,12 +101,16 @@ pub struct LabelSettings {
     pub basic: Option<Secret>,
     /// Whether agents may have the access token. By default they may for an API, not for a server.
     pub export: Option<bool>,
+    /// Who shares one process or connection.
     pub share: Option<Share>,
     /// It is offered only to sessions that work under one of these directories. To all if empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<PathBuf>,
+    /// How long it may take to start and list its tools.
     pub connect_timeout: Option<Period>,
+    /// How long a call may take once it is sent.
     pub call_timeout: Option<Period>,
+    /// How long it runs on with no session that has called it.
     pub idle_timeout: Option<Period>,
     /// A PEM file of further authorities to trust for this label.
     pub ca_file: Option<PathBuf>,
@@ -80,34 +118,47 @@ pub struct LabelSettings {
     pub client_certificate_file: Option<PathBuf>,
     /// A proxy URL, or `none` to ignore the environment's.
     pub proxy: Option<Secret>,
+    /// How to sign in.
     #[serde(skip_serializing_if = "OAuthSettings::is_empty")]
     pub oauth: OAuthSettings,
 }
 
 /// What discovery and registration cannot work out by themselves.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct OAuthSettings {
+    /// Chosen by the daemon if absent.
     pub grant: Option<Grant>,
     /// The scopes to ask for, and the most that any challenge can get.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
+    /// The only authorization server to accept.
     pub issuer: Option<String>,
+    /// Of a client that was registered by hand.
     pub client_id: Option<String>,
+    /// That client's secret.
     pub client_secret: Option<Secret>,
+    /// A client-id metadata document to use as the client id.
     pub client_metadata_url: Option<String>,
     /// A PEM key that signs client assertions (`private_key_jwt`).
     pub private_key: Option<Secret>,
+    /// The `kid` of that key.
     pub key_id: Option<String>,
+    /// Its `alg`, where the key's usual one will not do.
     pub signing_algorithm: Option<String>,
     /// The workload's JWT, for the JWT bearer grant.
     pub assertion: Option<Secret>,
     /// The person's ID token, for enterprise-managed authorization.
     pub id_token: Option<Secret>,
+    /// The identity provider that exchanges the ID token.
     pub idp_issuer: Option<String>,
+    /// The client there.
     pub idp_client_id: Option<String>,
+    /// That client's secret.
     pub idp_client_secret: Option<Secret>,
+    /// A loopback URL, for a provider that accepts only that one.
     pub redirect_uri: Option<String>,
     /// Further parameters of the authorization request, such as `audience` or `prompt`.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -116,13 +167,18 @@ pub struct OAuthSettings {
     pub resource: Option<String>,
     /// By default, on where the provider and the service both offer it and the token is not exported.
     pub dpop: Option<bool>,
+    /// For a provider that does not publish it.
     pub authorization_endpoint: Option<String>,
+    /// For a provider that does not publish it.
     pub token_endpoint: Option<String>,
+    /// For a provider that does not publish it.
     pub device_endpoint: Option<String>,
+    /// For a provider that does not publish it.
     pub revocation_endpoint: Option<String>,
 }
 
 impl OAuthSettings {
+    /// Whether nothing is set.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -130,18 +186,27 @@ impl OAuthSettings {
 
 /// How a slot obtains its tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Grant {
+    /// An authorization code with PKCE, through a browser.
     Code,
+    /// A code that the person types on any device.
     Device,
+    /// The client's own secret or key.
     ClientCredentials,
+    /// A workload's JWT.
     JwtBearer,
     /// Enterprise-managed authorization: an ID token, then an assertion, then an access token.
     IdentityAssertion,
+    /// One of a newer daemon.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 impl Grant {
+    /// Whether it involves a consent.
     pub fn needs_person(self) -> bool {
         matches!(self, Self::Code | Self::Device)
     }
@@ -155,12 +220,16 @@ impl fmt::Display for Grant {
 
 /// Who shares one process or connection of a server.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Share {
+    /// Every session.
     #[default]
     User,
+    /// The sessions that work in one directory.
     Workspace,
+    /// Nobody: each session has its own.
     Session,
 }
 

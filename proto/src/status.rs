@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Grant, Name, ProfileStatus, ShadowedTool};
 
 /// The answer to `GET /v1/hello`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Hello {
+    /// The daemon's.
     pub version: String,
     /// What this socket offers.
     pub capabilities: Vec<String>,
@@ -16,20 +19,34 @@ pub struct Hello {
 }
 
 /// The whole daemon at a glance. Reading it starts nothing.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Status {
+    /// The process itself.
     pub daemon: DaemonStatus,
+    /// Every profile.
     pub profiles: Vec<ProfileStatus>,
+    /// The servers, in the config's order.
     pub servers: Vec<ServerStatus>,
+    /// The labels that sign in or have a credential.
     pub slots: Vec<SlotStatus>,
+    /// The tools that lost their name to another server's.
     pub shadowed: Vec<ShadowedTool>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The daemon's own process and files.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct DaemonStatus {
+    /// Its process id.
     pub pid: u32,
+    /// Its version.
     pub version: String,
+    /// The owner's socket.
     pub control_socket: PathBuf,
+    /// The path of `config.toml`.
     pub config: PathBuf,
     /// Why the file on disk is not the config in force.
     pub config_error: Option<Error>,
@@ -37,21 +54,28 @@ pub struct DaemonStatus {
     pub audit_error: Option<Error>,
     /// The files and URLs of the administrator's policy.
     pub policies: Vec<String>,
+    /// How many are open.
     pub sessions: usize,
     /// How many tasks its runtime has. It returns to the same few when all sessions have left.
     pub tasks: usize,
 }
 
+/// What has become of one server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ServerStatus {
+    /// Its label.
     pub label: Name,
     /// The program or URL, without arguments, query or user info.
     pub target: String,
     /// Where it is offered. Everywhere if empty.
     pub projects: Vec<PathBuf>,
+    /// Whether it can be called.
     pub state: ServerState,
     /// How many processes or connections it has now. An attached server may have none.
     pub running: usize,
+    /// Its own names for its tools.
     pub tools: Vec<String>,
     /// Why it was skipped, in a few words.
     pub reason: Option<String>,
@@ -59,63 +83,100 @@ pub struct ServerStatus {
     pub error: Option<Error>,
 }
 
+/// Whether a server can be called.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ServerState {
+    /// Its tools are being read.
     Starting,
     /// Its tools are known and can be called.
     Attached,
+    /// It failed, or may not be started.
     Skipped,
     /// No session has needed it yet.
     #[serde(other)]
     Idle,
 }
 
+/// The sign-in of one label.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct SlotStatus {
+    /// Its label.
     pub label: Name,
+    /// The URL under which its credential is sent, without a query or user info.
     pub root: String,
+    /// Whether it has a token.
     pub state: SlotState,
     /// Whether agents may have the access token.
     pub export: bool,
     /// Absent until the token has been used since the daemon started.
     pub token: Option<TokenSummary>,
+    /// Such as that a new token could not be stored yet.
     pub warning: Option<String>,
 }
 
+/// Whether a slot has a token.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SlotState {
+    /// It has one, which may need a refresh.
     SignedIn,
+    /// A person has yet to finish signing in.
     AwaitingConsent,
     /// The label has a fixed credential and never signs in.
     Static,
+    /// It has none.
     #[serde(other)]
     SignedOut,
 }
 
 /// All that is ever said about a token.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct TokenSummary {
+    /// `Bearer` or `DPoP`.
     pub token_type: String,
+    /// How it was obtained.
+    #[serde(deserialize_with = "crate::newer::word")]
     pub grant: Grant,
+    /// Absent if the provider did not say.
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
     pub expires_at: Option<Timestamp>,
+    /// Those that were granted.
     pub scopes: Vec<String>,
+    /// Whether there is a refresh token.
     pub refreshable: bool,
 }
 
 /// The answer to `POST /v1/labels`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Added {
+    /// The new label.
     pub label: Name,
     /// Absent for an API, and for a server that was not tried out.
     pub server: Option<ServerStatus>,
 }
 
 /// The latest lines that a server wrote beside the protocol.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Logs {
+    /// Oldest first.
     pub lines: Vec<String>,
+}
+
+impl From<Vec<String>> for Logs {
+    fn from(lines: Vec<String>) -> Self {
+        Self { lines }
+    }
 }

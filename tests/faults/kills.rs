@@ -10,7 +10,6 @@ use std::{
 
 use rustix::process::Signal;
 
-use super::{rounds, seeded};
 use crate::harness::*;
 
 #[test]

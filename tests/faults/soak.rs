@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use super::{rounds, seeded};
 use crate::harness::*;
 
 const AGENTS: usize = 8;

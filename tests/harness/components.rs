@@ -14,6 +14,10 @@ pub fn component(path: &str) -> String {
     installed(&format!("components/installed/{path}"))
 }
 
+pub fn source_file(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub fn fixture_file(name: &str) -> String {
     installed(&format!("fixtures/{name}"))
 }

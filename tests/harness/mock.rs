@@ -100,7 +100,11 @@ impl Gate {
 
 impl Mock {
     pub fn start() -> Self {
-        let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        Self::at("127.0.0.1:0")
+    }
+
+    pub fn at(address: &str) -> Self {
+        let listener = block_on(TcpListener::bind(address)).unwrap();
         let address = listener.local_addr().unwrap();
         let origin = format!("http://{address}");
         let sample = Sample::new(&origin);

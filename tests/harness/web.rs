@@ -79,14 +79,23 @@ impl Web {
         headers: &[(&str, &str)],
         body: &str,
     ) -> reqwest::Result<Reply> {
+        self.begin(method, url, headers, body)?()
+    }
+
+    /// Waits for the head of the answer. What it gives waits for the rest.
+    pub fn begin(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> reqwest::Result<impl FnOnce() -> reqwest::Result<Reply> + use<>> {
         let request = self.client.request(method.parse().unwrap(), format!("{}{url}", self.base));
         let request =
             headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
-        block_on(async {
-            let response = request.body(body.to_owned()).send().await?;
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Ok(Reply { status, headers, body: response.text().await? })
-        })
+        let response = block_on(async { request.body(body.to_owned()).send().await })?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        Ok(move || Ok(Reply { status, headers, body: block_on(response.text())? }))
     }
 
     #[track_caller]

@@ -193,3 +193,20 @@ fn a_tab_without_access_says_how_to_get_it() {
         page.sees("main", shown);
     }
 }
+
+#[test]
+fn no_view_shows_a_servers_arguments_environment_query_or_user_info() {
+    let (home, closed) = (Home::new(), format!("127.0.0.1:{}/mcp", free_port()));
+    Fixture::allowed(&home, "kit", &["--env", "KEY=hush-in-env"], &["--secret=hush-in-args"]);
+    home.fails(&["add", "web", &format!("http://hush:hush@{closed}?key=hush")], 1);
+    home.ok(&["call", "kit/echo"]);
+    let mut page = open(&home);
+    for (view, shown) in [("Servers", &*closed), ("Sign-ins", &*closed), ("Activity", "added web")]
+    {
+        page.go_to(view);
+        page.sees(".view h2", view);
+        page.sees("main", shown);
+        assert_lacks(page.read("document.body.innerHTML"), "hush");
+    }
+    assert_lacks(json!(home.audit(&[])), "hush");
+}

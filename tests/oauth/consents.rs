@@ -343,3 +343,100 @@ fn a_forgotten_client_that_the_token_endpoint_does_not_reveal_is_replaced_too() 
     home.login(&["crm", "--grant", "device"]);
     assert_eq!(mock.seen("/register").len(), 4);
 }
+
+#[test]
+fn each_consent_has_an_id_of_its_own_and_five_minutes() {
+    let (_mock, home) = Mock::added(Home::new(), &[]);
+    let seconds = |time: &str| -> u64 {
+        Running::start(home.program("date").args(["+%s", "-d", time]))
+            .finish()
+            .ok()
+            .parse()
+            .unwrap()
+    };
+    let mut ids = Vec::new();
+    for (browser, user_code) in [(true, Value::Null), (false, json!("WXYZ-0000"))] {
+        let (before, asked) = (seconds("now"), json!({ "label": "crm", "browser": browser }));
+        let consent = home.agent_api().post("/v1/consents", asked).json();
+        let began = seconds(&string(&consent["deadline"])) - 300;
+        assert!((before..=seconds("now")).contains(&began), "{consent}");
+        assert_eq!(consent["user_code"], user_code);
+
+        let id = string(&consent["id"]);
+        assert_eq!(Vec::from_iter(id.split('-').map(str::len)), [8, 4, 4, 4, 12]);
+        ids.push(id);
+        home.ok(&["login", "crm", "--cancel"]);
+    }
+    assert_ne!(ids[0], ids[1]);
+}
+
+#[test]
+fn only_the_owner_can_paste_a_redirect() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    let consent = start(&home);
+    let path = format!("/v1/consents/{}/redirect", string(&consent["id"]));
+    let pasted = json!({ "url": redirect(&consent) });
+    assert_eq!(home.agent_api().post(&path, pasted.clone()).status, 404);
+    assert_eq!((&home.json("pending")["consents"][0], mock.seen("/token").len()), (&consent, 0));
+
+    assert_eq!(home.control_api().post(&path, pasted).status, 204);
+    assert_eq!(complete(&home, &consent).json()["state"], "signed_in");
+}
+
+#[test]
+fn a_device_code_that_is_refused_or_runs_out_leaves_a_clean_slate() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    for (answer, lifetime, code) in [
+        ("access_denied", 600, "consent_refused"),
+        ("expired_token", 600, "device_code_expired"),
+        ("authorization_pending", 1, "device_code_expired"),
+    ] {
+        mock.always("/device", Act::Patch(json!({ "expires_in": lifetime })));
+        mock.always("/token", Act::json(400, json!({ "error": answer })));
+        let asked = json!({ "label": "crm", "grant": "device" });
+        let consent = home.agent_api().post("/v1/consents", asked).json();
+        assert_eq!(complete(&home, &consent).error_code(), code);
+        assert_eq!(home.json("pending")["consents"], json!([]));
+    }
+}
+
+#[test]
+fn client_credentials_show_nobody_anything_and_outlast_the_sign_in_timeout() {
+    let home = Home::new();
+    let browser = format!("touch {}", home.path("opened"));
+    let (mock, home) = Mock::added(home.with("BROWSER", &browser), &[]);
+    home.write("secret", gatepost_sample::CLIENT_SECRET);
+    let machine =
+        ["--grant", "client-credentials", "--client-id", "mine", "--client-secret-file", "secret"];
+    home.ok(&[&["add", "job", &mock.url("/api"), "--api"], &machine[..]].concat());
+    home.configure(|config| format!("sign_in_timeout = \"200ms\"\n{config}"));
+    let gate = Gate::default();
+    mock.always("/token", Act::Hold(gate.clone()));
+
+    let login = home.start(&["login", "job"]);
+    wait_until("the grant", || mock.grants("client_credentials").len() == 1);
+    assert_eq!(home.json("pending")["consents"], json!([]));
+    assert_eq!(complete(&home, &start(&home)).error_code(), "consent_timed_out");
+    gate.open();
+    login.finish().ok();
+    assert!(!std::fs::exists(home.path("opened")).unwrap());
+}
+
+#[test]
+fn acquire_replaces_a_rejected_token_and_asks_for_more_scope_only_if_it_may() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    mock.always("/token", Act::Patch(json!({ "scope": "read" })));
+    home.login(&["crm"]);
+    let acquire = |status: u16, challenge: &str, interactive: bool| {
+        let asked = json!({ "label": "crm", "status": status, "challenges": [challenge], "rejected": home.ok(&["token", "crm"]), "interactive": interactive });
+        home.agent_api().post("/v1/acquire", asked).json()
+    };
+    let token = string(&acquire(401, "Bearer error=\"invalid_token\"", false)["access_token"]);
+
+    let more = "Bearer error=\"insufficient_scope\", scope=\"write\"";
+    assert_eq!(acquire(403, more, false)["error"]["code"], "sign_in_required");
+    assert_eq!(home.json("pending")["consents"], json!([]));
+    let url = string(&acquire(403, more, true)["error"]["consent"]["url"]);
+    assert_eq!(query_of(&url)["scope"], "read write");
+    assert_eq!((home.ok(&["token", "crm"]), mock.refreshes()), (token, 1));
+}

@@ -293,3 +293,56 @@ fn a_machines_slot_finds_a_token_endpoint_that_has_moved_and_how_it_takes_the_se
     });
     assert_eq!(home.renew("crm", &token).ok(), "from the body");
 }
+
+#[test]
+fn a_configured_grant_comes_before_an_assertion_and_that_before_a_person() {
+    let (mock, home) = (Mock::start(), Home::new());
+    home.write("id", "a.b.c");
+    let api = mock.url("/api");
+    let firm = ["--client-id", "mine", "--id-token-file", "id", "--idp-issuer", &mock.origin];
+    home.ok(&[&["add", "firm", &api, "--api"], &firm[..]].concat());
+    home.ok(&[&["add", "crm", &api, "--api", "--grant", "device"], &firm[..]].concat());
+    home.ok(&["login", "firm"]);
+
+    mock.always(PROVIDER, Act::Patch(json!({ "device_authorization_endpoint": null })));
+    let error = start_error(&home);
+    assert_eq!(error["code"], "no_usable_grant");
+    assert_has(&error["hint"], "--grant");
+    mock.always(PROVIDER, Act::Pass);
+    home.login(&["crm"]);
+
+    home.kill_daemon();
+    let requests = mock.all_seen().len();
+    for (label, grant) in [("firm", "identity-assertion"), ("crm", "device")] {
+        home.ok(&["token", label]);
+        assert_eq!(home.slot(label)["token"]["grant"], grant);
+    }
+    assert_eq!(mock.all_seen().len(), requests);
+}
+
+#[test]
+fn a_client_secret_alone_does_not_make_the_slot_a_machines() {
+    let home = Home::new();
+    home.write("secret", gatepost_sample::CLIENT_SECRET);
+    let (mock, home) =
+        Mock::added(home, &["--client-id", "mine", "--client-secret-file", "secret"]);
+    home.fails(&["token", "crm"], 3);
+    home.login(&["crm"]);
+    assert_eq!(home.slot("crm")["token"]["grant"], "code");
+    assert!(mock.grants("client_credentials").is_empty());
+}
+
+#[test]
+fn a_configured_client_comes_before_a_remembered_one_and_that_before_a_document() {
+    let document = "https://client.example.test/gatepost.json";
+    let (mock, home) = Mock::added(Home::new(), &["--client-metadata-url", document]);
+    let client = || query_of(&home.login(&["crm"])).remove("client_id").unwrap();
+    let registered = client();
+    mock.always(PROVIDER, Act::Patch(json!({ "client_id_metadata_document_supported": true })));
+    assert_eq!((client(), mock.seen("/register").len()), (registered, 1));
+
+    home.configure(|config| {
+        config.replace("client_metadata_url", "client_id = \"mine\"\nclient_metadata_url")
+    });
+    assert_eq!(client(), "mine");
+}

@@ -236,3 +236,46 @@ fn a_signed_out_slot_says_so_though_the_service_sends_no_challenge() {
         assert_has(home.fails(&["fetch", &mock.url("/api")], 3), "gatepost login crm");
     }
 }
+
+#[test]
+fn a_call_whose_token_a_server_refuses_is_sent_once_more_only() {
+    let (mock, home) = (Mock::start(), Home::new());
+    home.ok(&["add", "notes", &mock.url("/mcp")]);
+    home.login(&["notes"]);
+    home.ok(&["allow", "notes/*"]);
+    let refuse_tokens_with = |part: String| {
+        mock.on("/mcp", move |sent| {
+            let token = sent.header("authorization").unwrap_or_default();
+            match sent.body.contains("tools/call") && token.contains(&part) {
+                true => Act::challenge(401, "Bearer error=\"invalid_token\""),
+                false => Act::Pass,
+            }
+        });
+    };
+    let calls = || mock.seen("/mcp").iter().filter(|sent| sent.body.contains("tools/call")).count();
+
+    let first = mock.sample.books().access.keys().next().cloned();
+    refuse_tokens_with(first.unwrap());
+    assert_eq!(home.ok(&["call", "notes/add_note", "text=a"]), "Saved note 1: a");
+    assert_eq!((calls(), mock.refreshes()), (2, 1));
+
+    refuse_tokens_with("access".to_owned());
+    home.fails(&["call", "notes/add_note"], 3);
+    assert_eq!((calls(), mock.refreshes()), (4, 2));
+}
+
+#[test]
+fn an_event_stream_cannot_lead_the_credential_to_another_path() {
+    let (mock, home) = (Mock::start(), Home::new());
+    mock.on("/team/sse", |sent| match &*sent.method {
+        "GET" => Act::Reply(
+            200,
+            vec![("content-type", "text/event-stream".to_owned())],
+            "event: endpoint\ndata: /outside\n\n".to_owned(),
+        ),
+        _ => Act::text(405, ""),
+    });
+    home.fails(&["add", "old", &mock.url("/team/sse"), "--bearer", "fixed"], 1);
+    assert!(mock.seen("/team/sse").iter().any(|sent| sent.method == "GET"));
+    assert!(mock.seen("/outside").iter().all(|sent| sent.header("authorization").is_none()));
+}

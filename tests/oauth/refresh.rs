@@ -278,3 +278,75 @@ fn a_changed_root_issuer_or_client_voids_the_token() {
         assert_eq!(home.ok(&["token", "crm"]), token);
     }
 }
+
+#[test]
+fn an_expired_token_with_nothing_to_refresh_it_needs_a_sign_in() {
+    let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
+    mock.always("/token", Act::Patch(json!({ "refresh_token": null })));
+    home.login(&["crm"]);
+    home.ok(&["token", "crm"]);
+    assert_eq!(home.slot("crm")["token"]["refreshable"], false);
+
+    let requests = mock.all_seen().len();
+    home.set_clock(HOUR);
+    let refusal = home.agent_api().post("/v1/token", json!({ "label": "crm" }));
+    assert_eq!((&*refusal.error_code(), mock.all_seen().len()), ("sign_in_required", requests));
+}
+
+#[test]
+fn callers_that_name_a_rejected_token_share_the_others_refresh_and_its_result() {
+    let (mock, home, old) = signed_in();
+    let race = |rejected: &str| {
+        let (gate, before, api) = (Gate::default(), mock.refreshes(), &home.agent_api());
+        mock.always("/token", Act::Hold(gate.clone()));
+        let answers = std::thread::scope(|scope| {
+            let racers = Vec::from_iter([Some(rejected), None].repeat(10).into_iter().map(|it| {
+                scope
+                    .spawn(move || api.post("/v1/token", json!({ "label": "crm", "rejected": it })))
+            }));
+            wait_until("the refresh", || mock.refreshes() > before);
+            home.ok(&["status"]);
+            gate.open();
+            HashSet::<String>::from_iter(racers.into_iter().map(|it| it.join().unwrap().body))
+        });
+        assert_eq!((answers.len(), mock.refreshes()), (1, before + 1), "{answers:?}");
+        parse(answers.iter().next().unwrap())
+    };
+    home.set_clock(HOUR);
+    let new = string(&race(&old)["access_token"]);
+    assert!(new != old && mock.accepts(&new));
+
+    mock.sample.books().refresh.clear();
+    home.set_clock(3 * HOUR);
+    assert_eq!(race(&new)["error"]["code"], "sign_in_required");
+}
+
+#[test]
+fn an_idle_daemon_lets_a_token_run_out_and_sends_nothing() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    mock.sample.books().lifetime = Some(1);
+    home.login(&["crm"]);
+    let requests = mock.all_seen().len();
+
+    let clock = Fixture::add(&home, "clock", &["--idle-timeout", "2s"], &[]);
+    wait_until("the token's life to have passed", || clock.living() == 0);
+    assert_eq!(mock.all_seen().len(), requests);
+    home.ok(&["token", "crm"]);
+    assert_eq!(mock.refreshes(), 1);
+}
+
+#[test]
+fn an_unreachable_token_endpoint_says_what_to_check() {
+    let (mut mock, home, old) = signed_in();
+    mock.stop();
+    assert_has(home.renew("crm", &old).fails(5), "check the network");
+}
+
+#[test]
+fn a_logout_after_an_edit_revokes_the_voided_token_or_says_that_it_did_not() {
+    let (mock, home, token) = signed_in();
+    home.configure(|config| config.replace("/api", "/api/v2"));
+    let logout = home.run(&["logout", "crm"]);
+    assert!(!mock.accepts(&token) || logout.stderr.contains("may still be valid"), "{logout:?}");
+    logout.ok();
+}

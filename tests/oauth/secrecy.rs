@@ -112,3 +112,18 @@ fn a_short_secret_is_hidden_in_each_form_that_a_provider_may_echo() {
     });
     assert_has(home.fails(&["token", "crm"], 1), "([hidden] [hidden] Basic [hidden])");
 }
+
+#[test]
+fn a_token_is_described_by_its_type_lifetime_scope_and_whether_it_can_be_refreshed() {
+    let (_mock, home) = Mock::added(Home::new(), &["--scope", "read"]);
+    home.login(&["crm"]);
+    let token = home.agent_api().post("/v1/token", json!({ "label": "crm" })).json();
+    let expected = json!({
+        "token_type": "Bearer",
+        "grant": "code",
+        "expires_at": string(&token["expires_at"]),
+        "scopes": ["read"],
+        "refreshable": true,
+    });
+    assert_eq!(home.slot("crm")["token"], expected);
+}

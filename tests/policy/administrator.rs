@@ -270,3 +270,26 @@ fn a_label_cannot_have_the_policy_cut_short() {
     home.fails(&["call", "kit/echo"], 4);
     assert!(kit.pids().is_empty());
 }
+
+#[test]
+fn the_owners_config_cannot_grant_developer_mode() {
+    let home = under(Home::new(), "local_servers = 'disable'");
+    let kit = Fixture::new(&home, "kit", &[]);
+    kit.try_add(&home, "kit", &[]).fails(1);
+    let (config, grant) = (home.config(), format!("developer_users = ['{}']\n", own_name(&home)));
+    for edited in [format!("{grant}{config}"), format!("{config}[profiles.default]\n{grant}")] {
+        home.write("gatepost/config.toml", edited);
+        assert_has(home.fails(&["reload"], 1), "unknown field");
+        home.fails(&["call", "kit/echo"], 4);
+    }
+    assert!(kit.pids().is_empty());
+}
+
+#[test]
+fn a_profile_can_be_stricter_than_the_administrator() {
+    let home = under(Home::new(), "max_mode = 'auto'");
+    Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["call", "kit/echo"]);
+    home.ok(&["profile", "set", "default", "--mode", "read-only"]);
+    assert_has(home.fails(&["call", "kit/echo"], 4), "in mode read-only");
+}

@@ -161,10 +161,7 @@ fn a_host_asks_about_its_own_tools_and_forwards_answers_by_the_json_api() {
         ["host", "default"].map(|name| gatepost_client::Agent::at(home.socket_of(name)));
     let [own, sibling, foreign] =
         [&host, &host, &stranger].map(|agent| agent.open_session(&options).unwrap().id);
-    let check = |tool: &str| {
-        host.check(&own, &HostCall { tool: tool.to_owned(), arguments: None })
-            .map_err(|error| error.code)
-    };
+    let check = |tool: &str| host.check(&own, &HostCall::new(tool)).map_err(|error| error.code);
     assert_eq!([check("view"), check("undeclared")], [Ok(()), Err(ErrorCode::NotFound)]);
 
     let mut events = host.events(Some(&own)).unwrap();

@@ -223,7 +223,7 @@ fn profiles_are_edited_in_place_and_a_mistake_changes_nothing() {
         (&["add", "worker"][..], 1, "already exists"),
         (&["set", "nobody", "--forward"], 1, "no profile named nobody"),
         (&["set", "worker", "--servers", "typo"], 1, "no server or API named typo"),
-        (&["set", "worker", "--workspace", "absent"], 2, "cannot use absent"),
+        (&["set", "worker", "--workspace", "absent"], 2, "cannot use the directory absent"),
         (&["set", "worker", "--mode", "yolo"], 2, "read-only"),
         (&["remove", "default"], 2, "always exists"),
     ] {
@@ -232,4 +232,16 @@ fn profiles_are_edited_in_place_and_a_mistake_changes_nothing() {
     assert_eq!(home.config(), config);
     let listed = parse(&home.ok(&["profile", "list", "--json"]))["profiles"].take();
     assert_eq!([&listed[0]["forward"], &listed[1]["forward"]], [false, true]);
+}
+
+#[test]
+fn a_new_profile_inherits_nothing_from_one_that_was_removed_by_hand() {
+    let home = Home::new();
+    Fixture::add(&home, "kit", &[], &[]);
+    let without = home.config();
+    home.ok(&["profile", "add", "night"]);
+    home.ok(&["allow", "kit/echo", "--profile", "night"]);
+    home.configure(|_| without);
+    home.ok(&["profile", "add", "night", "--unattended"]);
+    home.fails(&["call", "kit/echo", "--profile", "night"], 4);
 }

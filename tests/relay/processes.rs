@@ -276,3 +276,77 @@ fn calls_reach_a_server_that_must_first_start_in_the_order_in_which_they_were_ma
         .map(|line| parse(&line)["params"]["arguments"]["index"].take());
     assert_eq!(order.collect::<Value>(), (0..30).collect::<Value>());
 }
+
+#[test]
+fn a_server_has_thirty_seconds_to_start_and_five_minutes_to_join_late() {
+    let home = Home::new().with_clock().without("FAKETIME_DONT_FAKE_MONOTONIC");
+    let slow = Fixture::new(&home, "slow", &[&format!("--wait-for={}", home.path("never"))]);
+    let args = json!(slow.command[1..]);
+    home.configure(|_| format!("[servers.slow]\ncommand = \"node\"\nargs = {args}\n"));
+    let _listing = home.start(&["tools"]);
+    wait_until("its start", || slow.living() == 1);
+    let says = |part: &str| home.server("slow")["reason"].to_string().contains(part);
+
+    home.set_clock(30);
+    wait_until("it to be skipped", || says("within 30s; it may still join"));
+    home.set_clock(240);
+    assert!(says("it may still join") && slow.living() == 1);
+    home.set_clock(300);
+    wait_until("it to be given up", || says("within 300 s"));
+    assert_eq!(slow.living(), 0);
+}
+
+#[test]
+fn a_server_is_not_started_before_a_session_needs_it() {
+    let home = Home::new();
+    let kit = Fixture::new(&home, "kit", &[]);
+    let args = json!(kit.command[1..]);
+    home.configure(|_| format!("[servers.kit]\ncommand = \"node\"\nargs = {args}\n"));
+    assert_eq!(home.server("kit")["state"], "idle");
+    home.ok(&["daemon", "stop"]);
+    assert_eq!((&home.server("kit")["state"], kit.pids().len()), (&json!("idle"), 0));
+
+    assert_has(Agent::legacy(&home).tools().join(" "), "echo");
+    assert_eq!(kit.pids().len(), 1);
+}
+
+#[test]
+fn a_server_that_greets_but_does_not_list_in_time_is_skipped_and_joins_late() {
+    let home = Home::new();
+    // Reading this holds the server up until the test writes to it.
+    Running::start(home.program("mkfifo").arg("pages")).finish().ok();
+    let slow = Fixture::new(&home, "slow", &[&format!("--pages={}", home.path("pages"))]);
+    assert_has(
+        slow.try_add(&home, "slow", &["--connect-timeout", "900ms"]).fails(1),
+        "did not answer within 900ms",
+    );
+    wait_until("the request for its tools", || slow.heard("tools/list").len() == 1);
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    assert_has(agent.tools().join(" "), "echo");
+    assert_eq!(home.server("slow")["state"], "skipped");
+
+    let pages = json!({ "": { "tools": [{ "name": "belated", "inputSchema": {} }] } });
+    home.write("pages", pages.to_string());
+    agent.next("notifications/tools/list_changed");
+    assert_has(agent.tools().join(" "), "belated");
+}
+
+#[test]
+fn a_session_reads_what_was_attached_and_why_the_rest_was_skipped() {
+    let home = Home::new();
+    home.fails(&["add", "gone", "--", "no-such-program"], 1);
+    Fixture::add(&home, "kit", &[], &[]);
+    let api = home.agent_api();
+    let session = string(&api.post("/v1/sessions", json!({})).json()["id"]);
+    let servers = api.get(&format!("/v1/tools?session={session}")).json()["servers"].take();
+    let [gone, kit] = items(&servers) else { panic!("not two servers: {servers}") };
+
+    assert_eq!([&kit["label"], &kit["state"], &kit["tools"][0]], ["kit", "attached", "echo"]);
+    assert_eq!(
+        [&gone["label"], &gone["state"], &gone["error"]["code"]],
+        ["gone", "skipped", "server_unavailable"]
+    );
+    assert_has(&gone["reason"], "no-such-program was not found");
+    assert_has(&gone["error"]["hint"], "install it");
+}

@@ -1,17 +1,5 @@
 //! Each way to reach a server.
 
-use std::io;
-
-use gatepost_client::proto::Places;
-use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
-    model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
-        PaginatedRequestParams,
-    },
-    service::RequestContext,
-};
-
 use crate::harness::*;
 
 #[test]
@@ -85,43 +73,29 @@ fn a_label_has_its_own_authority_client_certificate_and_proxy() {
     assert_eq!(fetch("known", &flags).ok(), "localhost, 1 tunnels");
 }
 
-struct Clock;
-
-impl ServerHandler for Clock {
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let tool =
-            serde_json::from_value(json!({ "name": "tick", "inputSchema": { "type": "object" } }));
-        Ok(ListToolsResult::with_all_items(vec![tool.unwrap()]))
-    }
-
-    async fn call_tool(
-        &self,
-        _: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let tock = serde_json::from_value(json!({ "type": "text", "text": "tock" }));
-        Ok(CallToolResult::success(vec![tock.unwrap()]).into())
-    }
-}
-
 #[test]
-fn a_program_that_embeds_the_daemon_brings_its_own_transport() {
-    let home = Home::new();
-    let connect = async || {
-        let (near, far) = tokio::io::duplex(4096);
-        tokio::spawn(async { Clock.serve(far).await.unwrap().waiting().await });
-        io::Result::Ok(near)
-    };
-    let builder = gatepost_daemon::Builder::new(Places::under(home.path("gatepost")));
-    let daemon = block_on(builder.server("clock".parse().unwrap(), connect).start()).unwrap();
+fn a_daemon_that_stops_ends_its_session_with_an_http_server() {
+    let (mock, home) = (Mock::start(), Home::new());
+    mock.on("/mcp", |sent| {
+        let asked = serde_json::from_str::<Value>(&sent.body).unwrap_or_default();
+        let result = match asked["method"].as_str() {
+            Some("initialize") => {
+                json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} } })
+            }
+            Some("tools/list") => json!({ "tools": [{ "name": "tick", "inputSchema": {} }] }),
+            Some("notifications/initialized") => return Act::text(202, ""),
+            _ => return Act::text(405, ""),
+        };
+        let headers = [("content-type", "application/json"), ("mcp-session-id", "one")]
+            .map(|(name, value)| (name, value.to_owned()));
+        let answer = json!({ "jsonrpc": "2.0", "id": asked["id"], "result": result });
+        Act::Reply(200, headers.into(), answer.to_string())
+    });
+    let endings =
+        || Vec::from_iter(mock.seen("/mcp").into_iter().filter(|it| it.method == "DELETE"));
+    assert_eq!(home.ok(&["add", "clock", &mock.url("/mcp")]), "tick");
+    assert!(endings().is_empty());
 
-    let call = home.start(&["call", "clock/tick"]);
-    home.approve();
-    assert_eq!(call.finish().ok(), "tock");
-    assert_eq!(home.daemon_pid(), u64::from(std::process::id()));
-    block_on(daemon.shut_down());
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(endings().pop().expect("no DELETE").header("mcp-session-id"), Some("one"));
 }

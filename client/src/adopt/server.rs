@@ -99,9 +99,7 @@ impl Server {
         {
             unless_gone(control.revoke_rule(&rule.id))?;
         }
-        control
-            .set_projects(&self.label, &Projects { projects: self.projects() })
-            .map(|()| Vec::new())
+        control.set_projects(&self.label, &Projects::new(self.projects())).map(|()| Vec::new())
     }
 
     pub fn record(
@@ -137,13 +135,7 @@ impl Server {
             format!("${{secret:{name}}}")
         });
         settings.projects = self.projects();
-        let request = AddLabel {
-            label: self.label.clone(),
-            api: false,
-            settings,
-            workspace: None,
-            unattached: true,
-        };
+        let request = AddLabel::new(self.label.clone(), settings).with_unattached(true);
         let stored =
             secrets.iter().try_for_each(|(name, value)| control.set_secret(name, value.clone()));
         let names: Vec<Name> = secrets.into_iter().map(|(name, _)| name).collect();

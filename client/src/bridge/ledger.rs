@@ -67,6 +67,8 @@ impl Message<'_> {
 
 /// One message, or those of a batch. What is neither is for the daemon to refuse.
 fn messages(line: &[u8]) -> Vec<Message<'_>> {
+    // As the daemon reads it.
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     if line.trim_ascii_start().starts_with(b"[") {
         return serde_json::from_slice(line).unwrap_or_default();
     }

@@ -102,8 +102,7 @@ impl Bridge {
 
     fn connect(self: &Arc<Self>, agent: &Agent, link: &mut Link) -> Result<()> {
         // A server may have been removed since the agent was started.
-        let source =
-            agent.mcp(NewSession { skip_unknown: link.losses > 0, ..self.options.clone() })?;
+        let source = agent.mcp(self.options.clone().with_skip_unknown(link.losses > 0))?;
         let (mut socket, bridge) = (source.get_ref().clone(), self.clone());
         let replay = self.ledger.lock().replay();
         thread::Builder::new().spawn(move || bridge.follow(source)).map_err(Error::internal)?;
@@ -140,7 +139,7 @@ impl Bridge {
             let mut link = self.link.lock();
             if link.socket.is_some()
                 || link.losses != losses
-                || self.connect(&self.agent.never_starting(), &mut link).is_ok()
+                || self.connect(&self.agent.without_starting(), &mut link).is_ok()
             {
                 return;
             }

@@ -18,7 +18,7 @@ pub struct Approve {
 
 impl Approve {
     pub fn run(self) -> Result<()> {
-        let answer = proto::Approve { session: self.session, always: self.always };
+        let answer = proto::Approve::default().with_session(self.session).with_always(self.always);
         Control::from_env()?.approve(self.id.trim(), &answer)?;
         output::note(format!("Approved {}.", ask::reach(&answer)));
         Ok(())
@@ -36,7 +36,8 @@ pub struct Deny {
 
 impl Deny {
     pub fn run(self) -> Result<()> {
-        Control::from_env()?.deny(self.id.trim(), &proto::Deny { reason: self.reason })?;
+        Control::from_env()?
+            .deny(self.id.trim(), &proto::Deny::default().with_reason(self.reason))?;
         output::note("Denied.");
         Ok(())
     }

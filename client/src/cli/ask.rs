@@ -42,7 +42,7 @@ fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
         ("s" | "session", "") => control.approve(id, &Approve::SESSION)?,
         ("a" | "always", "") => control.approve(id, &Approve::ALWAYS)?,
         ("n" | "no" | "no,", reason) => {
-            control.deny(id, &Deny { reason: Some(reason.to_owned()) })?
+            control.deny(id, &Deny::default().with_reason(reason.to_owned()))?
         }
         _ => return Ok(false),
     }

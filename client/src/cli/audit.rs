@@ -62,7 +62,7 @@ impl Audit {
         let usual = if self.missed { AuditFilter::MAX_LIMIT } else { USUAL_COUNT };
         let entries = latest(&control, filter, self.limit.unwrap_or(usual))?;
         match (self.json, self.missed) {
-            (true, _) => output::json(&AuditEntries { entries }),
+            (true, _) => output::json(&AuditEntries::from(entries)),
             _ if entries.is_empty() => {
                 output::note(if self.missed { "Nothing was missed." } else { "No entry matches." });
                 Ok(())

@@ -48,7 +48,7 @@ impl Call {
             Error::invalid("name the tool as LABEL/TOOL", "gatepost tools lists them")
         })?;
         let server: Name = server.parse()?;
-        let options = NewSession { servers: vec![server.clone()], ..NewSession::default() };
+        let options = NewSession::default().with_servers([server.clone()]);
         let session = CommandSession::open(self.as_agent.agent()?, "gatepost call", options)?;
         let arguments = match &self.arguments[..] {
             [stdin] if stdin == "-" => object(&io::read_to_string(io::stdin()).map_err(not_json)?)?,
@@ -56,7 +56,8 @@ impl Call {
             pairs => from_pairs(pairs, || schema(&session, &server, tool))?,
         };
         let (agent, tool, arguments) = (session.agent.clone(), tool.to_owned(), Some(arguments));
-        let call = ToolCall { session: Some(session.id.clone()), server, tool, arguments };
+        let call =
+            ToolCall::new(server, tool).with_session(session.id.clone()).with_arguments(arguments);
         self.print(&ask::through_gate(&session, move || agent.call(&call))?)
     }
 

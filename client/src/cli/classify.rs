@@ -1,7 +1,5 @@
 use clap::Args;
-use gatepost_proto::{
-    Class, Classes, Effect, Error, Name, NewRule, Result, ReviewedTool, ToolClass,
-};
+use gatepost_proto::{Class, Classes, Effect, Error, Name, Result, ReviewedTool, ToolClass};
 
 use super::{output, rules, terminal, tools::summary, values::word};
 use crate::{Control, agent::workspace};
@@ -15,7 +13,7 @@ pub struct Classify {
     #[arg(value_parser = word::<Class>)]
     class: Option<Class>,
     /// Take the suggestions without asking
-    #[arg(long, conflicts_with = "class")]
+    #[arg(short, long, conflicts_with = "class")]
     yes: bool,
     /// Print the classes and suggestions as JSON, and change nothing
     #[arg(long, conflicts_with_all = ["class", "yes"])]
@@ -25,10 +23,9 @@ pub struct Classify {
 impl Classify {
     pub fn run(self) -> Result<()> {
         match self.class {
-            Some(class) => rules::make(&NewRule {
-                class: Some(class),
-                ..rules::new_rule(Effect::Classify, &self.tools)?
-            }),
+            Some(class) => {
+                rules::make(&rules::new_rule(Effect::Classify, &self.tools)?.with_class(class))
+            }
             None if self.tools.contains('/') => Err(Error::invalid(
                 "the class is missing",
                 "add read, write, destructive or unknown",
@@ -72,13 +69,10 @@ impl Classify {
                 return Ok(());
             }
         };
-        let given = |tool: &&ReviewedTool| ToolClass {
-            tool: tool.tool.clone(),
-            fingerprint: tool.fingerprint.clone(),
-            class: choose(tool),
-        };
+        let given =
+            |tool: &&ReviewedTool| ToolClass::new(&tool.tool, &tool.fingerprint, choose(tool));
         let tools = open.iter().map(given).filter(|given| given.class != Class::Unknown).collect();
-        let made = control.classify(label, &Classes { tools, workspace: workspace() })?;
+        let made = control.classify(label, &Classes::new(tools).with_workspace(workspace()))?;
         output::note(format!("Classified {}.", output::counted(made.rules.len(), "tool")));
         Ok(())
     }

@@ -65,6 +65,9 @@ impl Daemon {
 
 pub fn install(places: &Places) -> Result<()> {
     let manager = Manager::NATIVE;
+    if manager.is_anothers(places)? {
+        output::warn("this takes the place of the service of another GATEPOST_HOME");
+    }
     let units = manager.write(places)?;
     units.iter().for_each(|unit| output::note(format!("Wrote {}", unit.path.display())));
     let mut started = manager.enable(&units);
@@ -87,6 +90,11 @@ pub fn install(places: &Places) -> Result<()> {
 }
 
 pub fn uninstall(places: &Places) -> Result<()> {
+    if Manager::NATIVE.is_anothers(places)? {
+        let message = "the installed service is that of another GATEPOST_HOME, so it stays";
+        let hint = "run this with the GATEPOST_HOME that it was installed with";
+        return Err(Error::new(ErrorCode::NotFound, message, hint));
+    }
     let disabled = terminal::waiting("Stopping the service", || Manager::NATIVE.disable());
     if !Manager::NATIVE.erase(places)? {
         output::note("No service is installed.");

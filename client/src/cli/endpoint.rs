@@ -29,7 +29,10 @@ impl Endpoint {
         if self.off {
             return control.close_endpoint().map(|()| output::note("The endpoint is closed."));
         }
-        let request = OpenEndpoint { profile: self.profile, port: self.port, rotate: self.rotate };
+        let request = OpenEndpoint::default()
+            .with_profile(self.profile)
+            .with_port(self.port)
+            .with_rotate(self.rotate);
         let endpoint = store::with_key(&control, || control.open_endpoint(&request))?;
         if self.json {
             return output::json(&endpoint);

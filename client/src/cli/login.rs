@@ -31,8 +31,7 @@ impl Login {
             return cancel(&control, label);
         }
         let browser = !self.no_browser && browser::is_at_hand();
-        let request =
-            StartConsent { label: label.clone(), grant: self.grant, browser: Some(browser) };
+        let request = StartConsent::new(label.clone()).with_grant(self.grant).with_browser(browser);
         let started = store::with_key(&control, || {
             terminal::waiting("Finding the provider", || control.consents().start(&request))
         });

@@ -48,5 +48,5 @@ fn of_daemon(places: &Places) -> Result<proto::Logs> {
             Error::new(ErrorCode::InvalidConfig, message, "run this as the daemon's own user")
         })?,
     };
-    Ok(proto::Logs { lines: String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect() })
+    Ok(Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(str::to_owned)).into())
 }

@@ -40,6 +40,9 @@ impl Mcp {
                 directory.display()
             ));
         }
-        bridge::run(agent, NewSession { servers, prefix, mode, ..Default::default() })
+        bridge::run(
+            agent,
+            NewSession::default().with_servers(servers).with_prefix(prefix).with_mode(mode),
+        )
     }
 }

@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{Consent, Result, text};
 
-use super::{ask, output};
+use super::{ask, output, terminal};
 use crate::Control;
 
 #[derive(Args)]
@@ -24,7 +24,8 @@ impl Pending {
             return Ok(());
         }
         output::say(items.join("\n\n"))?;
-        if !pending.approvals.is_empty() {
+        // Away from a terminal a model may be reading this.
+        if !pending.approvals.is_empty() && terminal::is_attended() {
             output::note("\nAnswer with gatepost approve ID [--session] or gatepost deny ID.");
         }
         Ok(())

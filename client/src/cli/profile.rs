@@ -78,8 +78,9 @@ impl Profile {
     pub fn run(self) -> Result<()> {
         let control = Control::from_env()?;
         match self {
-            Self::Add(change) => print(&[control
-                .add_profile(&AddProfile { settings: change.settings()?, name: change.name })?]),
+            Self::Add(change) => print(&[control.add_profile(
+                &AddProfile::new(change.name.clone()).with_settings(change.settings()?),
+            )?]),
             Self::Set(change) => {
                 print(&[control.change_profile(&change.name, &change.settings()?)?])
             }

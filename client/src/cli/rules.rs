@@ -19,9 +19,7 @@ pub struct Make {
 
 impl Make {
     pub fn run(self, effect: Effect) -> Result<()> {
-        let rule =
-            NewRule { profile: self.profile, lasts: self.lasts, ..new_rule(effect, &self.calls)? };
-        make(&rule)
+        make(&new_rule(effect, &self.calls)?.with_profile(self.profile).with_lasts(self.lasts))
     }
 }
 
@@ -29,16 +27,7 @@ pub fn new_rule(effect: Effect, calls: &str) -> Result<NewRule> {
     let (label, pattern) = calls.split_once('/').ok_or_else(|| {
         Error::invalid("a rule names a label and a pattern", "write it like 'files/read_*'")
     })?;
-    let (label, pattern) = (label.parse()?, pattern.to_owned());
-    Ok(NewRule {
-        effect,
-        class: None,
-        label,
-        pattern,
-        profile: None,
-        lasts: None,
-        workspace: workspace(),
-    })
+    Ok(NewRule::new(effect, label.parse()?, pattern).with_workspace(workspace()))
 }
 
 pub fn make(rule: &NewRule) -> Result<()> {

@@ -35,11 +35,7 @@ impl CommandSession {
         if let Some(id) = env::var("GATEPOST_SESSION").ok().filter(|id| !id.is_empty()) {
             return Ok(Self { agent, id, is_own: false });
         }
-        let options = NewSession {
-            client: Some(client.to_owned()),
-            idle_timeout: Some(IDLE_TIMEOUT),
-            ..options
-        };
+        let options = options.with_client(client.to_owned()).with_idle_timeout(IDLE_TIMEOUT);
         let id = agent.open_session_here(options)?.id;
         Ok(Self { agent, id, is_own: true })
     }
@@ -49,7 +45,7 @@ impl Drop for CommandSession {
     fn drop(&mut self) {
         if self.is_own {
             // It expires by itself if this fails.
-            let _ = self.agent.never_starting().end_session(&self.id);
+            let _ = self.agent.without_starting().end_session(&self.id);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{
 };
 
 use clap::Subcommand;
-use gatepost_proto::{Error, ErrorCode, KeyFile, Result};
+use gatepost_proto::{Error, ErrorCode, KeyFile, Result, UseKeyFile};
 
 use super::{output, terminal};
 use crate::Control;
@@ -19,7 +19,7 @@ pub enum Store {
     /// Forget every sign-in and secret, for a store whose key is lost
     Reset {
         /// Do not ask
-        #[arg(long)]
+        #[arg(short, long)]
         yes: bool,
     },
 }
@@ -65,12 +65,12 @@ pub fn wants_key_file(error: &Error) -> bool {
 }
 
 fn choose_key_file(control: &Control, path: Option<PathBuf>) -> Result<()> {
-    let path = use_key_file(control, path)?.path.unwrap_or_default();
+    let path = use_key_file(control, path)?.path;
     output::note(format!("The store's key is kept in {}.", path.display()));
     Ok(())
 }
 
 fn use_key_file(control: &Control, path: Option<PathBuf>) -> Result<KeyFile> {
     let path = path.map(path::absolute).transpose().map_err(Error::internal)?;
-    control.use_key_file(&KeyFile { path })
+    control.use_key_file(&UseKeyFile::default().with_path(path))
 }

@@ -32,10 +32,13 @@ impl Token {
             }
         };
         let request = if self.target.contains([':', '/']) {
-            TokenRequest { label: self.label, url: Some(self.target), rejected }
+            TokenRequest::default().with_label(self.label).with_url(self.target)
+        } else if self.label.is_some_and(|label| *label != self.target) {
+            return Err(Error::invalid("two labels are named", "give --label only with a URL"));
         } else {
-            TokenRequest { label: Some(self.target.parse()?), url: None, rejected }
+            TokenRequest::default().with_label(self.target.parse::<Name>()?)
         };
+        let request = request.with_rejected(rejected);
         let agent = self.as_agent.agent()?;
         let token = terminal::waiting("Getting the token", || agent.token(&request))?;
         if self.json { output::json(&token) } else { output::relay(token.access_token.expose()) }

@@ -26,8 +26,7 @@ pub struct Tools {
 
 impl Tools {
     pub fn run(self) -> Result<()> {
-        let options =
-            NewSession { servers: self.servers, prefix: self.prefix, ..Default::default() };
+        let options = NewSession::default().with_servers(self.servers).with_prefix(self.prefix);
         let session = CommandSession::open(self.as_agent.agent()?, "gatepost tools", options)?;
         let listed =
             terminal::waiting("Attaching the servers", || session.agent.tools(Some(&session.id)))?;

@@ -23,7 +23,8 @@ impl Ui {
         if self.off {
             return control.close_pages().map(|()| output::note("The page is closed."));
         }
-        let Page { url, port } = control.open_page(&OpenPage { port: self.port })?;
+        let Page { url, port, .. } =
+            control.open_page(&OpenPage::default().with_port(self.port))?;
         output::say(url.expose())?;
         output::note("This link works once, within 5 minutes.");
         if !browser::is_at_hand() {

@@ -42,7 +42,7 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
 pub fn resolved(path: &PathBuf) -> Result<PathBuf> {
     dunce::canonicalize(path).map_err(|cause| {
         Error::invalid(
-            format!("cannot use {} as a workspace: {cause}", path.display()),
+            format!("cannot use the directory {}: {cause}", path.display()),
             "name a directory that exists",
         )
     })

@@ -40,6 +40,12 @@ impl Manager {
         is_ours.then_some(Self::NATIVE)
     }
 
+    /// Whether the user's one service is there, and is that of another `GATEPOST_HOME`.
+    pub fn is_anothers(self, places: &Places) -> Result<bool> {
+        let (unit, mark) = (fs::read_to_string(&self.paths(places)?[0]), self.mark(places)?);
+        Ok(unit.is_ok_and(|unit| !unit.contains(&mark)))
+    }
+
     pub fn write(self, places: &Places) -> Result<Vec<Unit>> {
         let units = self.units(places)?;
         for unit in &units {

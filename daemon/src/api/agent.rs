@@ -4,25 +4,25 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
-    extract::{FromRef, Request, State},
-    middleware::{Next, from_fn_with_state},
-    response::{IntoResponse, Response},
-    routing::{any, get, post},
+    extract::{Request, State},
+    response::NoContent,
 };
 use gatepost_proto::{
     Acquire, Approve, Consent, Deny, Error, ErrorCode, Hello, HostCall, MAX_MESSAGE_BYTES, Name,
-    NewSession, Result, Session, StartConsent, Tighten, Token, TokenRequest, ToolCall, Tools,
-    header::MCP_UPGRADE,
+    NewSession, Result, Session, SlotStatus, StartConsent, Tighten, Token, TokenRequest, ToolCall,
+    Tools, header::MCP_UPGRADE,
 };
-use http::{StatusCode, header};
+use http::header;
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
     fetch::fetch,
+    replies::{Created, EventStream, Upgraded},
+    routes::routes,
     shared,
-    wire::{self, Answer, Document, Parameters, Segment},
+    wire::{Answer, Document, Parameters, Segment},
 };
 use crate::{
     domain::{
@@ -44,40 +44,60 @@ pub struct Door {
     pub profile: Name,
 }
 
-impl FromRef<Door> for Arc<Services> {
-    fn from_ref(door: &Door) -> Self {
-        door.services.clone()
-    }
+routes! {
+    Door;
+    /// The daemon's version, the caller's profile, and what this socket offers.
+    get "/v1/hello" => hello,
+    /// A snapshot, then changes, of what the profile sees. With a session, also that session's
+    /// approvals, and the session lasts while the stream is open.
+    get "/v1/events" => events,
+    /// A label's access token, refreshed first if it is stale or is the one that was rejected.
+    post "/v1/token" => token,
+    /// A token for a request that the caller sent itself and that was refused. If a person is
+    /// needed it fails with `consent_required`, or without `interactive`, `sign_in_required`.
+    post "/v1/acquire" => acquire,
+    /// Starts a sign-in, or joins the label's pending one. It returns at once.
+    post "/v1/consents" => start_consent,
+    /// A consent that is still pending.
+    get "/v1/consents/{id}" => consent,
+    /// Cancels a consent.
+    delete "/v1/consents/{id}" => cancel_consent,
+    /// Waits until a consent has ended. Any client may do this, not only the one that started it.
+    post "/v1/consents/{id}/complete" => complete_consent,
+    /// Sends this very request, with its method, headers and body, to a service with its credential.
+    any "/v1/fetch" => fetch,
+    /// Opens a session, which expires after 30 idle minutes unless it says otherwise.
+    post "/v1/sessions" => open_session,
+    /// A session as it is now.
+    get "/v1/sessions/{id}" => session,
+    /// Makes a session stricter.
+    patch "/v1/sessions/{id}" => tighten,
+    /// Ends a session, which withdraws its approvals.
+    delete "/v1/sessions/{id}" => end_session,
+    /// Succeeds if the host may run a tool of its own. It waits for a person if it must.
+    post "/v1/sessions/{id}/checks" => check,
+    /// Passes on the person's yes to one of the session's calls, if the profile may forward.
+    post "/v1/sessions/{id}/approvals/{approval}/approve" => forward_approve,
+    /// Passes on the person's no, in the same way.
+    post "/v1/sessions/{id}/approvals/{approval}/deny" => forward_deny,
+    /// Turns the connection into MCP. The session ends with it.
+    get "/v1/sessions/{id}/mcp" => mcp,
+    /// What a session can call. It waits until each server is attached or skipped.
+    get "/v1/tools" => tools,
+    /// Calls a tool, and gives its result as the server wrote it. It waits for a person if it must,
+    /// and hanging up withdraws the approval.
+    post "/v1/calls" => call,
 }
 
 pub fn router(door: Door) -> Router {
-    Router::new()
-        .route("/v1/hello", get(hello))
-        .route("/v1/token", post(token))
-        .route("/v1/acquire", post(acquire))
-        .route("/v1/consents", post(start_consent))
-        .merge(
-            shared::consent_routes().route_layer(from_fn_with_state(door.clone(), guard_consent)),
-        )
-        .route("/v1/sessions", post(open_session))
-        .route("/v1/sessions/{id}", get(session).patch(tighten).delete(end_session))
-        .route("/v1/sessions/{id}/checks", post(check))
-        .route("/v1/sessions/{id}/approvals/{approval}/approve", post(forward_yes))
-        .route("/v1/sessions/{id}/approvals/{approval}/deny", post(forward_no))
-        .route("/v1/sessions/{id}/mcp", get(mcp))
-        .route("/v1/tools", get(tools))
-        .route("/v1/calls", post(call))
-        .route("/v1/fetch", any(fetch))
-        .route("/v1/events", get(events))
-        .fallback(wire::no_such_route)
-        .method_not_allowed_fallback(wire::no_such_method)
-        .layer(Extension(Room::new(PROFILE_BYTES)))
-        .with_state(door)
+    routes().layer(Extension(Room::new(PROFILE_BYTES))).with_state(door)
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct InSession {
+    /// The id of an open session.
     session: Option<String>,
 }
 
@@ -126,28 +146,36 @@ async fn acquire(
 async fn start_consent(
     State(door): State<Door>,
     Document(request): Document<StartConsent>,
-) -> Answer<(StatusCode, Json<Consent>)> {
+) -> Answer<Created<Consent>> {
     door.services.check_consents_of(&door.profile, &request.label)?;
     shared::start_consent(&door.services, request, false).await
 }
 
-async fn guard_consent(
+async fn consent(State(door): State<Door>, id: Segment<String>) -> Answer<Json<Consent>> {
+    door.services.check_consent(&door.profile, &id.0)?;
+    shared::consent(State(door.services), id).await
+}
+
+async fn cancel_consent(State(door): State<Door>, id: Segment<String>) -> Answer<NoContent> {
+    door.services.check_consent(&door.profile, &id.0)?;
+    shared::cancel_consent(State(door.services), id).await
+}
+
+async fn complete_consent(
     State(door): State<Door>,
-    Segment(id): Segment<String>,
-    request: Request,
-    next: Next,
-) -> Answer<Response> {
-    door.services.check_consent(&door.profile, &id)?;
-    Ok(next.run(request).await)
+    id: Segment<String>,
+) -> Answer<Json<SlotStatus>> {
+    door.services.check_consent(&door.profile, &id.0)?;
+    shared::complete_consent(State(door.services), id).await
 }
 
 async fn open_session(
     State(door): State<Door>,
     Document(options): Document<NewSession>,
-) -> Answer<(StatusCode, Json<Session>)> {
+) -> Answer<Created<Session>> {
     let session = door.services.sessions.open(&door.profile, options)?;
     door.services.admit(&session).await;
-    Ok((StatusCode::CREATED, door.describe(&session)))
+    Ok(Created(door.describe(&session).0))
 }
 
 async fn session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<Json<Session>> {
@@ -168,43 +196,42 @@ async fn check(
     State(door): State<Door>,
     Segment(id): Segment<String>,
     Document(call): Document<HostCall, MAX_MESSAGE_BYTES>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     let session = door.services.sessions.find(&door.profile, &id)?;
     shared::done(while_open(&session, door.services.check_host_call(&session, call)).await)
 }
 
-async fn forward_yes(
+async fn forward_approve(
     State(door): State<Door>,
     Segment((id, approval)): Segment<(String, String)>,
     Document(approve): Document<Approve>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     let session = door.services.sessions.find(&door.profile, &id)?;
     shared::done(door.services.forward_answer(&session, &approval, shared::yes(approve)?))
 }
 
-async fn forward_no(
+async fn forward_deny(
     State(door): State<Door>,
     Segment((id, approval)): Segment<(String, String)>,
     Document(deny): Document<Deny>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     let session = door.services.sessions.find(&door.profile, &id)?;
     shared::done(door.services.forward_answer(&session, &approval, shared::no(deny)?))
 }
 
-async fn end_session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<StatusCode> {
+async fn end_session(State(door): State<Door>, Segment(id): Segment<String>) -> Answer<NoContent> {
     let sessions = &door.services.sessions;
     let session = sessions.find(&door.profile, &id)?;
     sessions.end(&session);
-    Ok(StatusCode::NO_CONTENT)
+    Ok(NoContent)
 }
 
-/// Turns the connection into MCP. The session ends with it.
 async fn mcp(
     State(door): State<Door>,
     Segment(id): Segment<String>,
     Extension(room): Extension<Room>,
     request: Request,
-) -> Answer<Response> {
+) -> Answer<Upgraded> {
     if request.headers().get(header::UPGRADE).is_none_or(|protocol| protocol != MCP_UPGRADE) {
         return Err(Error::invalid(
             "this route only upgrades a connection",
@@ -221,11 +248,7 @@ async fn mcp(
             serve_stream(TokioIo::new(upgraded), relay, &room, stop).await;
         }
     });
-    Ok((
-        StatusCode::SWITCHING_PROTOCOLS,
-        [(header::CONNECTION, "upgrade"), (header::UPGRADE, MCP_UPGRADE)],
-    )
-        .into_response())
+    Ok(Upgraded)
 }
 
 async fn tools(
@@ -247,7 +270,7 @@ async fn call(
 async fn events(
     State(door): State<Door>,
     Parameters(query): Parameters<InSession>,
-) -> Answer<Response> {
+) -> Answer<EventStream> {
     let session =
         query.session.map(|id| door.services.sessions.find(&door.profile, &id)).transpose()?;
     let audience = Audience::Agent(

@@ -4,21 +4,22 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{FromRef, State},
-    response::Response,
-    routing::{delete, get, post, put},
+    extract::{FromRef, Request, State},
+    middleware::{Next, from_fn},
+    response::{NoContent, Response},
 };
 use gatepost_proto::{
     AddLabel, Added, Checkup, Consent, Endpoint, Error, Hello, KeyFile, LabelSettings, LoggedOut,
     Logs, Match, Name, OpenEndpoint, OpenPage, Page, PastedRedirect, Pending, Projects,
-    SecretNames, SecretValue, SlotStatus, StartConsent, Status,
+    SecretNames, SecretValue, SlotStatus, StartConsent, Status, UseKeyFile,
 };
-use http::StatusCode;
 
 use super::{
     Listeners, policy,
+    replies::{Accepted, Created, EventStream},
+    routes::routes,
     shared::{self, done},
-    wire::{self, Answer, Document, Segment},
+    wire::{Answer, Document, Segment},
 };
 use crate::service::{Audience, Services};
 
@@ -50,42 +51,105 @@ impl FromRef<Owner> for Arc<Services> {
 
 pub type Daemon = State<Arc<Services>>;
 
-pub fn router(listeners: Arc<Listeners>) -> Router {
-    Router::new()
-        .route("/v1/hello", get(hello))
-        .route("/v1/status", get(status))
-        .route("/v1/events", get(events))
-        .route("/v1/labels", post(add))
-        .route("/v1/labels/{label}", delete(remove))
-        .route("/v1/labels/{label}/logs", get(logs))
-        .route("/v1/labels/{label}/projects", put(set_projects))
-        .route("/v1/matches", post(find_match))
-        .route("/v1/checkup", post(checkup))
-        .route("/v1/slots/{label}", delete(logout))
-        .route("/v1/slots/{label}/grant", post(run_grant))
-        .route("/v1/consents", post(start_consent))
-        .route("/v1/consents/{id}/redirect", post(paste))
-        .merge(shared::consent_routes())
-        .route("/v1/pending", get(pending))
-        .merge(policy::routes())
-        .route("/v1/secrets", get(secrets))
-        .route("/v1/secrets/{name}", put(set_secret).delete(remove_secret))
-        .route("/v1/store/key-file", put(use_key_file))
-        .route("/v1/store/reset", post(reset_store))
-        .route("/v1/endpoint", post(open_endpoint).delete(close_endpoint))
-        .route("/v1/pages", post(open_page).delete(close_pages))
-        .route("/v1/reload", post(reload))
-        .route("/v1/shutdown", post(shutdown))
-        .fallback(wire::no_such_route)
-        .method_not_allowed_fallback(wire::no_such_method)
-        .with_state(Owner(listeners))
+routes! {
+    Owner;
+    /// The daemon's version, and what this socket offers.
+    get "/v1/hello" => hello,
+    /// The whole daemon at a glance. It starts nothing.
+    get "/v1/status" => status,
+    /// A snapshot, then changes. A slow reader gets a new snapshot.
+    get "/v1/events" => events,
+    /// All that waits for a person.
+    get "/v1/pending" => pending,
+    /// A waiting call laid out for reading, escaped and complete.
+    get "/v1/approvals/{id}/layout" => policy::layout,
+    /// Lets a waiting call run. The first answer from anywhere wins.
+    post "/v1/approvals/{id}/approve" => policy::approve,
+    /// Refuses a waiting call.
+    post "/v1/approvals/{id}/deny" => policy::deny,
+    /// Starts a sign-in, or joins the label's pending one. It returns at once.
+    post "/v1/consents" => start_consent,
+    /// A consent that is still pending.
+    get "/v1/consents/{id}" => shared::consent,
+    /// Cancels a consent.
+    delete "/v1/consents/{id}" => shared::cancel_consent,
+    /// Waits until a consent has ended. Any client may do this, not only the one that started it.
+    post "/v1/consents/{id}/complete" => shared::complete_consent,
+    /// Hands a consent the address that a browser on another machine ended on.
+    post "/v1/consents/{id}/redirect" => paste_redirect,
+    /// Gets a token by a grant that needs no person, without handing it out.
+    post "/v1/slots/{label}/grant" => run_grant,
+    /// Revokes a sign-in at its provider, and forgets it.
+    delete "/v1/slots/{label}" => logout,
+    /// Adds a server or an API. A server stays in the config even if it is skipped.
+    post "/v1/labels" => add,
+    /// Removes a server or an API, with its sign-in and rules.
+    delete "/v1/labels/{label}" => remove,
+    /// What a server has lately written beside the protocol.
+    get "/v1/labels/{label}/logs" => logs,
+    /// Sets the directories under which a server is offered.
+    put "/v1/labels/{label}/projects" => set_projects,
+    /// A server's tools with their classes, and what its hints suggest.
+    get "/v1/labels/{label}/classes" => policy::review,
+    /// Gives classes to tools as they were reviewed.
+    post "/v1/labels/{label}/classes" => policy::classify,
+    /// Finds the server that these settings describe, with their values in clear.
+    post "/v1/matches" => find_match,
+    /// The rules and session answers in force.
+    get "/v1/rules" => policy::rules,
+    /// Makes a rule. It attaches the server first if its tools are not yet known.
+    post "/v1/rules" => policy::make_rule,
+    /// Ends a rule or a session answer.
+    delete "/v1/rules/{id}" => policy::revoke_rule,
+    /// Every profile as it is in force.
+    get "/v1/profiles" => policy::profiles,
+    /// Adds a profile, and opens its socket.
+    post "/v1/profiles" => policy::add_profile,
+    /// Changes the settings that are given, and no others.
+    patch "/v1/profiles/{name}" => policy::change_profile,
+    /// Removes a profile, and ends its sessions.
+    delete "/v1/profiles/{name}" => policy::remove_profile,
+    /// The latest entries of the audit log that match.
+    get "/v1/audit" => policy::audit,
+    /// The same, and then each entry as it is finished.
+    get "/v1/audit/follow" => policy::follow_audit,
+    /// The names of the stored secrets. No route gives a value back.
+    get "/v1/secrets" => secrets,
+    /// Stores a value for settings to name as `${secret:NAME}`.
+    put "/v1/secrets/{name}" => set_secret,
+    /// Forgets a stored value.
+    delete "/v1/secrets/{name}" => remove_secret,
+    /// Keeps the store's key in a file instead of the keyring.
+    put "/v1/store/key-file" => use_key_file,
+    /// Forgets every sign-in and secret.
+    post "/v1/store/reset" => reset_store,
+    /// Turns the loopback MCP endpoint on, and gives a profile's way to it.
+    post "/v1/endpoint" => open_endpoint,
+    /// Turns the loopback MCP endpoint off.
+    delete "/v1/endpoint" => close_endpoint,
+    /// A link to the owner's page that works once. The routes on its port are for its own script,
+    /// and may change.
+    post "/v1/pages" => open_page,
+    /// Closes the page's ports, and so every tab's access.
+    delete "/v1/pages" => close_pages,
+    /// Tries the store's key, and looks for each label's program or provider.
+    post "/v1/checkup" => checkup,
+    /// Applies `config.toml`. After an error the last good config stays.
+    post "/v1/reload" => reload,
+    /// Stops the daemon.
+    post "/v1/shutdown" => shut_down,
 }
 
-/// A change of several steps runs to its end even if the caller hangs up.
-pub async fn to_the_end<T: Send + 'static>(
-    change: impl Future<Output = gatepost_proto::Result<T>> + Send + 'static,
-) -> Answer<T> {
-    Ok(tokio::spawn(change).await.map_err(Error::internal)??)
+pub fn router(listeners: Arc<Listeners>) -> Router {
+    routes().layer(from_fn(finish_changes)).with_state(Owner(listeners))
+}
+
+/// A change has several steps, and runs to its end even if the caller hangs up.
+pub async fn finish_changes(request: Request, next: Next) -> Answer<Response> {
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    Ok(tokio::spawn(next.run(request)).await.map_err(Error::internal)?)
 }
 
 async fn hello() -> Json<Hello> {
@@ -96,26 +160,26 @@ pub async fn status(State(services): Daemon) -> Answer<Json<Status>> {
     Ok(Json(services.status().await?))
 }
 
-async fn events(State(services): Daemon) -> Response {
+async fn events(State(services): Daemon) -> EventStream {
     shared::events(services, Audience::Owner, None)
 }
 
 async fn add(
     State(services): Daemon,
     Document(request): Document<AddLabel>,
-) -> Answer<(StatusCode, Json<Added>)> {
-    Ok((StatusCode::CREATED, Json(to_the_end(async move { services.add(request).await }).await?)))
+) -> Answer<Created<Added>> {
+    Ok(Created(services.add(request).await?))
 }
 
 async fn remove(State(services): Daemon, Segment(label): Segment<Name>) -> Answer<Json<LoggedOut>> {
-    to_the_end(async move { services.remove(&label).await }).await.map(Json)
+    Ok(Json(services.remove(&label).await?))
 }
 
 async fn set_projects(
     State(services): Daemon,
     Segment(label): Segment<Name>,
     Document(body): Document<Projects>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     done(services.set_projects(&label, &body.projects).await)
 }
 
@@ -141,7 +205,6 @@ pub async fn logout(
     Ok(Json(services.slots.of(services.config.get().label(&label)?)?.logout().await?))
 }
 
-/// Makes sure that the slot has a token, without handing it out.
 async fn run_grant(
     State(services): Daemon,
     Segment(label): Segment<Name>,
@@ -155,16 +218,16 @@ async fn run_grant(
 async fn start_consent(
     State(services): Daemon,
     Document(request): Document<StartConsent>,
-) -> Answer<(StatusCode, Json<Consent>)> {
+) -> Answer<Created<Consent>> {
     services.check_owners_sign_in(&request.label).await?;
     shared::start_consent(&services, request, true).await
 }
 
-async fn paste(
+async fn paste_redirect(
     State(services): Daemon,
     Segment(id): Segment<String>,
     Document(pasted): Document<PastedRedirect>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     done(services.slots.paste(&id, pasted.url).await)
 }
 
@@ -180,25 +243,22 @@ async fn set_secret(
     State(services): Daemon,
     Segment(name): Segment<Name>,
     Document(body): Document<SecretValue>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     done(services.set_secret(&name, Some(&body.value)).await)
 }
 
-async fn remove_secret(
-    State(services): Daemon,
-    Segment(name): Segment<Name>,
-) -> Answer<StatusCode> {
+async fn remove_secret(State(services): Daemon, Segment(name): Segment<Name>) -> Answer<NoContent> {
     done(services.set_secret(&name, None).await)
 }
 
 async fn use_key_file(
     State(services): Daemon,
-    Document(choice): Document<KeyFile>,
+    Document(choice): Document<UseKeyFile>,
 ) -> Answer<Json<KeyFile>> {
-    Ok(Json(KeyFile { path: Some(services.use_key_file(choice.path).await?) }))
+    Ok(Json(KeyFile { path: services.use_key_file(choice.path).await? }))
 }
 
-async fn reset_store(State(services): Daemon) -> Answer<StatusCode> {
+async fn reset_store(State(services): Daemon) -> Answer<NoContent> {
     done(services.reset_store().await)
 }
 
@@ -209,7 +269,7 @@ async fn open_endpoint(
     Ok(Json(listeners.open_endpoint(request).await?))
 }
 
-async fn close_endpoint(State(Owner(listeners)): State<Owner>) -> Answer<StatusCode> {
+async fn close_endpoint(State(Owner(listeners)): State<Owner>) -> Answer<NoContent> {
     listeners.services.set_top_level("endpoint_port", None).await?;
     done(listeners.follow_config().await)
 }
@@ -217,20 +277,20 @@ async fn close_endpoint(State(Owner(listeners)): State<Owner>) -> Answer<StatusC
 async fn open_page(
     State(Owner(listeners)): State<Owner>,
     Document(request): Document<OpenPage>,
-) -> Answer<(StatusCode, Json<Page>)> {
-    Ok((StatusCode::CREATED, Json(listeners.open_page(request).await?)))
+) -> Answer<Created<Page>> {
+    Ok(Created(listeners.open_page(request).await?))
 }
 
-async fn close_pages(State(Owner(listeners)): State<Owner>) -> StatusCode {
+async fn close_pages(State(Owner(listeners)): State<Owner>) -> NoContent {
     listeners.close_pages().await;
-    StatusCode::NO_CONTENT
+    NoContent
 }
 
-async fn reload(State(Owner(listeners)): State<Owner>) -> Answer<StatusCode> {
+async fn reload(State(Owner(listeners)): State<Owner>) -> Answer<NoContent> {
     done(listeners.reload().await)
 }
 
-async fn shutdown(State(services): Daemon) -> StatusCode {
+async fn shut_down(State(services): Daemon) -> Accepted {
     services.stop.cancel();
-    StatusCode::ACCEPTED
+    Accepted
 }

@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderValue, Method};
 
 use super::{
     agent::{Door, while_open},
+    replies::Relayed,
     wire::{Answer, read_body},
 };
 use crate::{
@@ -31,12 +32,12 @@ const HOP_HEADERS: [&str; 10] = [
     "upgrade",
 ];
 
-pub async fn fetch(State(door): State<Door>, request: Request) -> Response {
+pub async fn fetch(State(door): State<Door>, request: Request) -> Relayed {
     let is_head = request.method() == Method::HEAD;
-    relay(door, request).await.unwrap_or_else(|error| {
+    Relayed(relay(door, request).await.unwrap_or_else(|error| {
         let told = error.as_header().filter(|_| is_head).map(|error| [(header::ERROR, error)]);
         (told, error).into_response()
-    })
+    }))
 }
 
 async fn relay(door: Door, request: Request) -> Answer<Response> {

@@ -8,9 +8,14 @@ mod endpoint;
 mod fetch;
 mod listeners;
 mod loopback;
+#[cfg(test)]
+mod openapi;
 mod page;
 mod policy;
+mod replies;
+mod routes;
 mod shared;
+mod unread;
 mod wire;
 
 pub use listeners::Listeners;

@@ -1,39 +1,23 @@
 //! What both kinds of socket offer.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
-use axum::{
-    Json, Router,
-    extract::{FromRef, State},
-    response::{IntoResponse, Response, Sse, sse},
-    routing::{get, post},
-};
+use axum::{Json, extract::State, response::NoContent};
 use futures::StreamExt;
 use gatepost_proto::{
-    Approve, Consent, Deny, Error, Event, Hello, Name, SlotStatus, StartConsent, VERSION,
+    Approve, Consent, Deny, Error, Hello, Name, SlotStatus, StartConsent, VERSION,
 };
-use http::StatusCode;
 
-use super::wire::{Answer, Segment};
+use super::{
+    replies::{Created, EventStream},
+    wire::{Answer, Segment},
+};
 use crate::{
-    domain::{
-        inbox,
-        json::{self, Object},
-    },
+    domain::inbox,
     service::{Ask, Audience, Hold, Services},
 };
 
 const MAX_REASON_CHARS: usize = 4000;
-
-pub fn consent_routes<S>() -> Router<S>
-where
-    S: Clone + Send + Sync + 'static,
-    Arc<Services>: FromRef<S>,
-{
-    Router::new()
-        .route("/v1/consents/{id}", get(consent).delete(cancel))
-        .route("/v1/consents/{id}/complete", post(complete))
-}
 
 pub fn hello(profile: Option<Name>, capabilities: &[&str]) -> Json<Hello> {
     Json(Hello {
@@ -47,7 +31,7 @@ pub async fn start_consent(
     services: &Services,
     request: StartConsent,
     by_owner: bool,
-) -> Answer<(StatusCode, Json<Consent>)> {
+) -> Answer<Created<Consent>> {
     let slot = services.slots.of(services.config.get().label(&request.label)?)?;
     let ask = Ask {
         grant: request.grant,
@@ -55,7 +39,7 @@ pub async fn start_consent(
         by_owner,
         hearsay: None,
     };
-    Ok((StatusCode::CREATED, Json(slot.start_consent(ask).await?)))
+    Ok(Created(slot.start_consent(ask).await?))
 }
 
 pub async fn slot_status(services: &Services, label: &Name) -> Answer<Json<SlotStatus>> {
@@ -64,46 +48,36 @@ pub async fn slot_status(services: &Services, label: &Name) -> Answer<Json<SlotS
 }
 
 /// `session` does not expire while the stream is open.
-pub fn events(services: Arc<Services>, audience: Audience, session: Option<Hold>) -> Response {
-    let frames = services.events(audience).map(move |event| {
+pub fn events(services: Arc<Services>, audience: Audience, session: Option<Hold>) -> EventStream {
+    let hold = move |_: &_| {
         let _held = &session;
-        Ok::<_, Infallible>(frame(&event))
-    });
-    Sse::new(frames).into_response()
-}
-
-pub fn frame(event: &Event) -> sse::Event {
-    let tagged = json::raw(event);
-    let tagged = Object::parse(&tagged).unwrap_or_default();
-    let frame = |(name, data): (String, &serde_json::value::RawValue)| {
-        sse::Event::default().event(name).data(data.get().replace(['\r', '\n'], " "))
     };
-    tagged.iter().next().map(frame).unwrap_or_default()
+    EventStream(services.events(audience).inspect(hold).boxed())
 }
 
-async fn consent(
+pub async fn consent(
     State(services): State<Arc<Services>>,
     Segment(id): Segment<String>,
 ) -> Answer<Json<Consent>> {
     Ok(Json(services.slots.consent(&id)?))
 }
 
-async fn complete(
+pub async fn complete_consent(
     State(services): State<Arc<Services>>,
     Segment(id): Segment<String>,
 ) -> Answer<Json<SlotStatus>> {
     slot_status(&services, &services.slots.complete(&id).await?).await
 }
 
-pub async fn cancel(
+pub async fn cancel_consent(
     State(services): State<Arc<Services>>,
     Segment(id): Segment<String>,
-) -> Answer<StatusCode> {
+) -> Answer<NoContent> {
     done(services.slots.cancel(&id).await)
 }
 
-pub fn done(result: gatepost_proto::Result<()>) -> Answer<StatusCode> {
-    Ok(result.map(|()| StatusCode::NO_CONTENT)?)
+pub fn done(result: gatepost_proto::Result<()>) -> Answer<NoContent> {
+    Ok(result.map(|()| NoContent)?)
 }
 
 /// A yes that makes no rule.

@@ -5,7 +5,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     response::{IntoResponse, Response},
 };
-use gatepost_proto::{Error, ErrorBody, ErrorCode, MAX_DOCUMENT_BYTES, text};
+use gatepost_proto::{Error, ErrorBody, ErrorCode, MAX_DOCUMENT_BYTES, VERSION, header, text};
 use http::{HeaderValue, StatusCode, request::Parts};
 use serde::de::DeserializeOwned;
 
@@ -29,7 +29,8 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (status_of(self.0.code), Json(ErrorBody { error: self.0 })).into_response()
+        let version = [(header::VERSION, VERSION)];
+        (status_of(self.0.code), version, Json(ErrorBody { error: self.0 })).into_response()
     }
 }
 
@@ -124,7 +125,7 @@ fn malformed(part: &str, cause: impl ToString) -> ApiError {
         "the request's {part} is not understood: {}",
         text::excerpt(&cause.to_string(), 600)
     );
-    Error::invalid(message, "compare it with docs/api.md").into()
+    Error::invalid(message, "compare it with docs/openapi").into()
 }
 
 pub async fn no_such_route() -> ApiError {
@@ -141,5 +142,5 @@ pub async fn no_such_method() -> Response {
         "this route does not take that method",
         "the Allow header lists those that it takes",
     );
-    (StatusCode::METHOD_NOT_ALLOWED, Json(ErrorBody { error })).into_response()
+    (StatusCode::METHOD_NOT_ALLOWED, ApiError(error)).into_response()
 }

@@ -32,6 +32,7 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// A daemon with its config, store and sockets in these places.
     pub fn new(places: Places) -> Self {
         let (key_file, policy_files, factories, manager) = Default::default();
         Self { places, key_file, policy_files, factories, manager }
@@ -41,13 +42,6 @@ impl Builder {
     #[must_use]
     pub fn key_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.key_file = Some(path.into());
-        self
-    }
-
-    /// Adds an administrator's policy file to the system's. All of them must allow.
-    #[must_use]
-    pub fn policy_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.policy_files.push(path.into());
         self
     }
 

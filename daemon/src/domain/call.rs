@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use gatepost_proto::{Approval, Class, Error, Name, Result, text};
+use gatepost_proto::{Approval, Class, Error, ErrorCode, Name, Result, text};
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
@@ -188,6 +188,14 @@ impl Call {
             json::fingerprint(&params.to_raw()).as_ref(),
         ])
     }
+}
+
+pub fn outcome_unknown(cause: &str) -> Error {
+    Error::new(
+        ErrorCode::OutcomeUnknown,
+        format!("outcome unknown: {cause}"),
+        "the call may or may not have taken effect; check before you repeat it",
+    )
 }
 
 /// The parameters of a call that came through the JSON API.

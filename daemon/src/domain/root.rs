@@ -26,6 +26,13 @@ impl Root {
         is_under(url, &self.0) && !hides_traversal(url)
     }
 
+    /// Whether `url` lies in this root's directory, as `/messages` does for a server at `/sse`.
+    pub fn has_beside(&self, url: &Url) -> bool {
+        let mut directory = self.0.clone();
+        let _ = directory.path_segments_mut().map(|mut path| _ = path.pop_if_empty().pop());
+        *url == self.0 || is_under(url, &directory) && !hides_traversal(url)
+    }
+
     /// Of several roots that cover a URL, the deepest is meant.
     pub fn depth(&self) -> usize {
         self.0.path().trim_end_matches('/').len()

@@ -34,7 +34,8 @@ pub fn private_file() -> OpenOptions {
 /// A crash leaves the old content or the new. A symbolic link stays a link.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let dangling = |_| fs::read_link(path).map(|target| path.with_file_name(target));
+        let target = fs::canonicalize(path).or_else(dangling).unwrap_or_else(|_| path.to_owned());
         let directory = target.parent().unwrap_or(&target);
         directory_builder().create(directory)?;
         // Only the lock's holder writes, so one name will do, and kills leave no heap of copies.

@@ -20,9 +20,10 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{Outbound, Services, sessions::Session};
-use crate::{
-    domain::{Definition, call::Call, json},
-    mcp::upstream::outcome_unknown,
+use crate::domain::{
+    Definition,
+    call::{Call, outcome_unknown},
+    json,
 };
 
 /// With one of these, services take a GET for another method, or a path for another path.

@@ -30,8 +30,12 @@ impl Services {
         })
     }
 
-    pub async fn add_profile(&self, AddProfile { name, settings }: AddProfile) -> Result<()> {
+    pub async fn add_profile(&self, AddProfile { name, settings, .. }: AddProfile) -> Result<()> {
         self.places.agent_socket(&name)?;
+        if self.config.on_disk()?.profile(&name).is_err() {
+            // One of this name may have been taken out of the file by hand.
+            self.forget_profile(&name).await?;
+        }
         self.edit(|config, document| {
             if config.profiles.contains_key(&name) {
                 let hint = format!("change it with gatepost profile set {name}");
@@ -54,7 +58,6 @@ impl Services {
         .await
     }
 
-    /// Leaves no rule or secret for a later profile of the same name to inherit.
     pub async fn remove_profile(&self, name: &Name) -> Result<()> {
         if *name == Name::default_profile() {
             let hint = "shut it with gatepost profile set default --mode off";
@@ -64,6 +67,11 @@ impl Services {
             config.profile(name).map(|_| edits::remove_profile(document, name))
         })
         .await?;
+        self.forget_profile(name).await
+    }
+
+    /// Leaves no rule or secret for a later profile of the same name to inherit.
+    async fn forget_profile(&self, name: &Name) -> Result<()> {
         self.rules.forget(|rule| rule.profile.as_ref() == Some(name)).await?;
         self.store.delete(&Row::endpoint_secret(name, "")).await?;
         self.endpoint_digests.forget();

@@ -111,7 +111,7 @@ impl Services {
     }
 
     pub async fn make_rule(&self, request: NewRule) -> Result<proto::Rule> {
-        let NewRule { effect, class, label, pattern, profile, lasts, workspace } = request;
+        let NewRule { effect, class, label, pattern, profile, lasts, workspace, .. } = request;
         if (effect == Effect::Classify) != class.is_some() {
             return Err(Error::invalid(
                 "a rule has a class if it classifies, and only then",

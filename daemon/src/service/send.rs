@@ -19,10 +19,11 @@ use super::{
 use crate::{
     domain::{
         Challenge, Definition, TokenSet,
+        call::outcome_unknown,
         scopes::{MAX_STEP_UPS, Wishes},
         slot::{Rejection, sign_in_required},
     },
-    mcp::upstream::{HttpSender, outcome_unknown},
+    mcp::upstream::HttpSender,
     oauth::{self, Dpop, Net, NetPath},
 };
 
@@ -201,6 +202,16 @@ impl Sender {
                 dpop.nonce = self.nonces.lock().get(label).cloned();
                 set(Dpop::HEADER, &dpop.proof(&method, &url, Some(&tokens.access))?)?;
             }
+        }
+        let has_credential =
+            headers.contains_key("authorization") || !definition.settings.headers.is_empty();
+        if has_credential && !definition.root().is_some_and(|root| root.has_beside(&request.url)) {
+            let message = format!("{label} asks for its credential at an address outside its root");
+            return Err(Error::new(
+                ErrorCode::ServerError,
+                message,
+                "report it to the server's author",
+            ));
         }
         let client = self.net.client(&NetPath::of(&definition.settings), &url)?;
         let is_safe = method.is_safe();

@@ -67,13 +67,8 @@ const EXAMPLES: &str = "Examples:
 impl Add {
     pub fn run(self) -> Result<()> {
         let (label, api, control) = (self.label.clone(), self.api, Control::from_env()?);
-        let request = AddLabel {
-            label,
-            api,
-            settings: self.settings()?,
-            workspace: workspace(),
-            unattached: false,
-        };
+        let request =
+            AddLabel::new(label, self.settings()?).with_api(api).with_workspace(workspace());
         let label = &request.label;
         let added = terminal::waiting(&format!("Attaching {label}"), || control.add(&request))?;
         let Some(mut server) = added.server else {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{AddProfile, Effect, ErrorCode, Name, NewRule, ProfileSettings, Result};
+use gatepost_proto::{AddProfile, Effect, ErrorCode, Name, NewRule, Result};
 use indexmap::IndexMap;
 
 use super::{
@@ -107,10 +107,7 @@ impl Adoption {
     }
 
     fn make_profile(&mut self, host: Host) -> Result<()> {
-        match self.control.add_profile(&AddProfile {
-            name: host.profile()?,
-            settings: ProfileSettings::default(),
-        }) {
+        match self.control.add_profile(&AddProfile::new(host.profile()?)) {
             Err(error) if error.code == ErrorCode::AlreadyExists => Ok(()),
             made => made.and_then(|_| {
                 self.ledger.made.profiles.push(host);
@@ -137,14 +134,10 @@ impl Adoption {
                 .collect(),
         };
         let profile = link.host.profile()?;
-        let rule = |label: &Name, pattern: &String| NewRule {
-            effect: Effect::Allow,
-            class: None,
-            label: label.clone(),
-            pattern: pattern.clone(),
-            profile: Some(profile.clone()),
-            lasts: None,
-            workspace: place_of(link),
+        let rule = |label: &Name, pattern: &String| {
+            NewRule::new(Effect::Allow, label.clone(), pattern)
+                .with_profile(profile.clone())
+                .with_workspace(place_of(link))
         };
         Ok(labels
             .iter()

@@ -59,9 +59,7 @@ pub fn gather(
     forward(&sender, events.map(|event| Input::Event(event.map(Box::new))));
     let is_news = |entry: &AuditEntry| matches!(entry.kind, AuditKind::Call | AuditKind::SignIn);
     let activity = reopened(control, |control: &Control| {
-        let mut filter = AuditFilter::default();
-        filter.limit = Some(RECENT_ENTRIES);
-        control.follow_audit(&filter)
+        control.follow_audit(&AuditFilter::default().with_limit(RECENT_ENTRIES))
     });
     forward(&sender, activity.flatten().filter(is_news).map(|entry| Input::Activity(entry.into())));
     forward(&sender, iter::repeat_with(|| terminal::read().map_or(Input::Quit, Input::Terminal)));

@@ -83,7 +83,7 @@ impl Inbox {
             }
             Event::ApprovalOpened(opened) => vec![approval(opened)],
             Event::ConsentOpened(consent) => vec![Item::Consent(consent)],
-            Event::ApprovalClosed { id, outcome } => {
+            Event::ApprovalClosed { id, outcome, .. } => {
                 self.end_where(|other| other == id, ending_of(outcome), now);
                 Vec::new()
             }
@@ -158,22 +158,15 @@ fn ending_of(outcome: ApprovalOutcome) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use gatepost_proto::Grant;
+    use serde_json::json;
 
     use super::*;
 
     fn with(ids: &[&str], now: Instant) -> Inbox {
         let mut inbox = Inbox::new(now);
         for &id in ids {
-            let consent = Consent {
-                id: id.to_owned(),
-                label: "crm".parse().unwrap(),
-                grant: Grant::Code,
-                url: String::new(),
-                user_code: None,
-                deadline: Timestamp::MAX,
-            };
-            inbox.follow(Event::ConsentOpened(consent), now);
+            let consent = json!({ "id": id, "label": "crm", "grant": "code", "url": "", "deadline": Timestamp::MAX });
+            inbox.follow(Event::ConsentOpened(serde_json::from_value(consent).unwrap()), now);
         }
         inbox.settle(now);
         inbox

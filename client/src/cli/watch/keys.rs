@@ -133,7 +133,7 @@ impl Screen {
     }
 
     fn deny(&mut self) {
-        let answer = Deny { reason: self.reason.take() };
+        let answer = Deny::default().with_reason(self.reason.take());
         let Some(item) = self.seen() else {
             let ending = self.inbox.ending().unwrap_or("It is not on the screen");
             return self.message = Some(Err(format!("Not denied. {ending}.")));

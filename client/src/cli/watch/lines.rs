@@ -17,7 +17,7 @@ pub fn of(event: &Event) -> Vec<String> {
             approvals.chain(all.consents.iter().map(pending::describe)).collect()
         }
         Event::ApprovalOpened(approval) => vec![opened(approval)],
-        Event::ApprovalClosed { id, outcome } => vec![format!("approval {id}: {outcome}")],
+        Event::ApprovalClosed { id, outcome, .. } => vec![format!("approval {id}: {outcome}")],
         Event::ConsentOpened(consent) => vec![pending::describe(consent)],
         Event::ConsentClosed { label, error: None, .. } => vec![format!("signed in to {label}")],
         Event::ConsentClosed { error: Some(error), .. } => vec![error.message.clone()],

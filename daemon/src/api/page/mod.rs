@@ -20,7 +20,7 @@ use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    control, loopback, policy, shared,
+    control, loopback, policy, replies, shared,
     wire::{self, ApiError, Document},
 };
 use crate::{
@@ -72,13 +72,14 @@ pub fn router(services: Arc<Services>, access: Arc<Access>) -> Router {
         .route("/v1/approvals/{id}/layout", get(policy::layout))
         .route("/v1/approvals/{id}/approve", post(policy::approve))
         .route("/v1/approvals/{id}/deny", post(policy::deny))
-        .route("/v1/consents/{id}", delete(shared::cancel))
+        .route("/v1/consents/{id}", delete(shared::cancel_consent))
         .route("/v1/slots/{label}", delete(control::logout))
         .route("/v1/rules", get(policy::rules))
-        .route("/v1/rules/{id}", delete(policy::revoke))
+        .route("/v1/rules/{id}", delete(policy::revoke_rule))
         .route("/v1/audit", get(policy::audit))
         .fallback(wire::no_such_route)
         .method_not_allowed_fallback(wire::no_such_method)
+        .layer(middleware::from_fn(control::finish_changes))
         .layer(middleware::from_fn_with_state(site.clone(), require_bearer))
         .route("/v1/bearer", post(exchange))
         .merge(assets::routes())
@@ -116,7 +117,7 @@ async fn exchange(State(site): State<Site>, Document(link): Document<Exchanged, 
 async fn events(State(Site { services, access }): State<Site>) -> Response {
     let activity =
         services.audit.growth().map(|()| sse::Event::default().event("activity").data("{}"));
-    let changes = services.events(Audience::Owner).map(|event| shared::frame(&previewed(event)));
+    let changes = services.events(Audience::Owner).map(|event| replies::frame(&previewed(event)));
     let tab = access.tab();
     let frames = stream::select(changes, activity).map(move |frame| {
         let _open = &tab;

@@ -77,7 +77,7 @@ fn judge(documents: &[String], local: &Local) -> Ruling {
 
     let mut caller = Caller::of_profile(&Name::default_profile());
     for mode in [local.modes[1], Mode::Auto] {
-        caller.limits = caller.limits.tightened(Tighten { mode: Some(mode), servers: None }).into();
+        caller.limits = caller.limits.tightened(Tighten::default().with_mode(mode)).into();
     }
     let subject = Subject::named(&label, identity, "tool", Class::Unknown);
     Policy { config: config.into(), rules, now: Timestamp::UNIX_EPOCH }.judge(&caller, &subject).1

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     domain::{
-        call::SessionId,
+        call::{SessionId, outcome_unknown},
         catalog::offers,
         json::{self, Object},
         message::{Era, List, LogLevel, Method, Payload, Reply},
@@ -179,14 +179,6 @@ impl Connection {
             }
         })
     }
-}
-
-pub fn outcome_unknown(cause: &str) -> Error {
-    Error::new(
-        ErrorCode::OutcomeUnknown,
-        format!("outcome unknown: {cause}"),
-        "the call may or may not have taken effect; check before you repeat it",
-    )
 }
 
 /// Our own error, where rmcp has wrapped one.

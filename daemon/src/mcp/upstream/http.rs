@@ -32,7 +32,8 @@ use rmcp::{
 use sse_stream::Sse;
 use url::Url;
 
-use super::{outcome_unknown, sse, switchboard::Switchboard};
+use super::{sse, switchboard::Switchboard};
+use crate::domain::call::outcome_unknown;
 use crate::mcp::{
     frame::{Frame, Kind},
     lines::{Fault, Line},

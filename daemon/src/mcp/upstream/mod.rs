@@ -11,7 +11,7 @@ mod pipe;
 mod sse;
 mod switchboard;
 
-pub use connection::{Connection, Request, outcome_unknown};
+pub use connection::{Connection, Request};
 pub use exchange::{Aside, Exchange, Step};
 use futures::future::BoxFuture;
 pub use handshake::{Dial, Failed, Running};

@@ -20,9 +20,9 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use super::{outcome_unknown, switchboard::Switchboard};
+use super::switchboard::Switchboard;
 use crate::{
-    domain::room::Room,
+    domain::{call::outcome_unknown, room::Room},
     mcp::{
         lines::{self, Line},
         outbox::{Outbox, Unsent},

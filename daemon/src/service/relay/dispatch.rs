@@ -9,11 +9,11 @@ use super::rounds::Rounds;
 use crate::{
     domain::{
         Definition,
-        call::{Call, call_params, read_names},
+        call::{Call, call_params, outcome_unknown, read_names},
         json::Object,
         message::{List, Method, Payload, Reply, describe_error},
     },
-    mcp::{downstream::Agent, upstream::outcome_unknown},
+    mcp::downstream::Agent,
     service::{
         Services,
         gate::{HostAnswer, Passage},

@@ -26,6 +26,18 @@ pub(super) struct Subscription {
     stream: Option<Exchange>,
 }
 
+struct Unconfirmed<'a> {
+    instance: &'a Instance,
+    session: Option<&'a SessionId>,
+    uri: &'a str,
+}
+
+impl Drop for Unconfirmed<'_> {
+    fn drop(&mut self) {
+        self.session.inspect(|session| self.instance.unsubscribe(session, self.uri));
+    }
+}
+
 impl Instance {
     pub async fn subscribe(
         self: &Arc<Self>,
@@ -49,14 +61,14 @@ impl Instance {
             *count = if is_counted { *count + 1 } else { 1 };
             is_first
         };
+        // Also if the server never answers, or the next to ask would be told that it had.
+        let mut unconfirmed = Unconfirmed { instance: self, session: Some(&session.id), uri };
         let reply = if is_first {
             self.open(connection, uri, Some(session.id.clone())).await
         } else {
             Ok(Reply::result(&json!({})))
         };
-        if !matches!(reply, Ok(Reply::Result(_))) {
-            self.unsubscribe(&session.id, uri);
-        }
+        unconfirmed.session.take_if(|_| matches!(reply, Ok(Reply::Result(_))));
         reply
     }
 

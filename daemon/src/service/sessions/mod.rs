@@ -105,7 +105,7 @@ impl Sessions {
         let workspace = workspace.map(real_directory).transpose()?;
         self.create(
             &Name::default_profile(),
-            NewSession { workspace, ..NewSession::default() },
+            NewSession::default().with_workspace(workspace),
             false,
         )
         .map(|hold| self.own(hold))

@@ -85,7 +85,7 @@ impl Session {
         };
         session.note_client_name(session.options.client.as_deref());
         let servers = Some(session.options.servers.clone()).filter(|servers| !servers.is_empty());
-        session.tighten(Tighten { mode: session.options.mode, servers });
+        session.tighten(Tighten::default().with_mode(session.options.mode).with_servers(servers));
         Ok(session)
     }
 

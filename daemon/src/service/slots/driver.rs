@@ -194,15 +194,13 @@ impl Driver {
                 let differs = |consent: &Consent| {
                     ask.by_owner && ask.grant.is_some_and(|grant| grant != consent.grant)
                 };
-                let mut effects = if self.machine.consent().is_some_and(differs) {
-                    self.machine.cancel_consent()
-                } else {
-                    Vec::new()
-                };
+                if self.machine.consent().is_some_and(differs) {
+                    let effects = self.machine.cancel_consent();
+                    self.apply(effects).await;
+                }
                 self.is_attended |= ask.by_owner;
                 self.ask = ask;
-                effects.extend(self.machine.start_consent(reply));
-                effects
+                self.machine.start_consent(reply)
             }
         };
         self.apply(effects).await;
@@ -248,13 +246,20 @@ impl Driver {
         if self.machine.held().is_some() {
             self.note("signed out by the owner");
         }
+        let mut warning = loaded
+            .as_ref()
+            .err()
+            .map(|error| format!("the token could not be read to revoke it: {error}"));
+        if self.machine.held().is_none()
+            && self.context.authorizer.store.delete(&self.row()).await.unwrap_or(false)
+        {
+            warning.get_or_insert_with(|| {
+                "it was issued for settings that have since been changed".to_owned()
+            });
+        }
         let effects = self.machine.logout();
         self.apply(effects).await;
         if let Some(reply) = self.logout.take() {
-            let warning = loaded
-                .as_ref()
-                .err()
-                .map(|error| format!("the token could not be read to revoke it: {error}"));
             let _ = reply.send(self.saved().map(|()| LoggedOut { revoked: false, warning }));
         }
     }

@@ -57,7 +57,8 @@ impl Run {
         let handle = self.handle.clone();
         let _ended = handle.ended.clone().drop_guard();
         if restore && self.restore().await {
-            return;
+            // The next run waits only for this one, and must not meet the old process.
+            return previous.ended.cancelled().await;
         }
         let started = tokio::select! {
             biased;
