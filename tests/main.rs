@@ -8,6 +8,7 @@ mod daemon;
 mod faults;
 mod inbox;
 mod keyring;
+mod layers;
 mod main_job;
 mod oauth;
 mod policy;
