@@ -16,4 +16,5 @@ mod policy;
 mod real_providers;
 mod real_servers;
 mod relay;
+mod releases;
 mod service;

@@ -1,0 +1,83 @@
+//! What each release stored and answered, which every later one must open and answer alike.
+//! A directory is made once, by `record`, and then never changes.
+
+mod exchanges;
+mod record;
+
+use std::{env, fs, path::Path};
+
+use crate::harness::*;
+
+/// A stored token is bound to its root, so the provider is always here.
+const PROVIDER: &str = "127.0.0.1:21871";
+const AGENTS_FILE: &str = ".cursor/mcp.json";
+
+/// Each file of a release, and where it lies in a home. `{home}` in a text stands for that.
+const FILES: [(&str, &str); 6] = [
+    ("config.toml", "gatepost/config.toml"),
+    ("store.db", "gatepost/state/store.db"),
+    ("store.key", "store.key"),
+    ("adoption.json", "gatepost/state/adoption.json"),
+    ("agent.json", AGENTS_FILE),
+    ("agent-backup.json", ".cursor/mcp.json.gatepost-backup"),
+];
+
+fn restored(release: &Path) -> Home {
+    let home = Home::new();
+    for (name, place) in FILES {
+        let bytes = fs::read(release.join(name)).unwrap();
+        let filled = |text: &str| text.replace("{home}/", &home.path("")).into_bytes();
+        home.write(place, str::from_utf8(&bytes).map_or(bytes.clone(), filled));
+    }
+    fs::set_permissions(
+        home.path("store.key"),
+        std::os::unix::fs::PermissionsExt::from_mode(0o600),
+    )
+    .unwrap();
+    home
+}
+
+fn opens_whole(release: &Path, mock: &Mock) {
+    let home = restored(release);
+    let recorded = home.audit(&["--kind", "call"]);
+    assert_eq!((&recorded[0]["tool"], &recorded[0]["outcome"]), (&json!("look"), &json!("ok")));
+    assert_has(home.ok(&["tools"]), "change");
+    assert_eq!(home.server("kit")["running"], 0, "the stored catalog was not used");
+
+    assert_eq!(
+        [home.ok(&["call", "kit/look"]), home.ok(&["call", "kit/count"])],
+        ["look", "count"]
+    );
+    assert_has(home.fails(&["call", "kit/erase"], 4), "blocked");
+    assert_eq!(home.ok(&["token", "fixed"]), "stored-secret");
+    assert_eq!(home.ok(&["token", "crm"]), "stored-access");
+
+    mock.always("/token", Act::json(200, json!({ "access_token": "renewed" })));
+    assert_eq!(home.renew("crm", "stored-access").ok(), "renewed");
+    let refresh = mock.grants("refresh_token").pop().unwrap();
+    assert_eq!(refresh.form("refresh_token").unwrap(), "stored-refresh");
+    assert_eq!(refresh.form("client_id").unwrap(), "stored-client");
+    mock.always("/token", Act::Pass);
+
+    home.ok(&["setup", "--undo", "--yes"]);
+    assert_eq!(parse(&fs::read_to_string(home.path(AGENTS_FILE)).unwrap()), record::agents_own());
+}
+
+#[test]
+fn what_each_release_stored_opens_whole_and_its_clients_get_the_same_answers() {
+    let (mock, all) = (Mock::at(PROVIDER), source_file("tests/releases"));
+    mock.sample.books().clients.push("stored-client".to_owned());
+    let newest = Path::new(&all).join(env!("CARGO_PKG_VERSION"));
+    if env::var_os("GATEPOST_TEST_RECORD").is_some() && !newest.join("store.db").exists() {
+        record::files(&newest, &mock);
+        exchanges::record(&newest, &restored(&newest));
+    }
+    let entries = fs::read_dir(all).unwrap().map(|entry| entry.unwrap().path());
+    let releases = Vec::from_iter(entries.filter(|path| path.is_dir()));
+    assert!(releases.contains(&newest), "this version has no recording; see docs/contributing.md");
+    for release in releases {
+        println!("{}", release.display());
+        opens_whole(&release, &mock);
+        exchanges::replay(&release, &restored(&release));
+    }
+}
