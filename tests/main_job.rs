@@ -195,6 +195,10 @@ fn a_bad_url_label_or_request_gets_a_clear_error_and_changes_nothing() {
         (&["add", "x", "http://example.test/mcp"][..], 2, "plain http"),
         (&["add", "x", "ftp://example.test"], 2, "not an https or http URL"),
         (&["add", "x", "example.test/mcp"], 2, "not a valid URL"),
+        (&["add", "x", "./server"], 2, "LABEL -- COMMAND"),
+        (&["add", "x", "npx", "-y", "server"], 2, "LABEL -- COMMAND"),
+        (&["daemon", "status"], 2, "gatepost status"),
+        (&["daemon", "restart"], 2, "gatepost daemon stop"),
         (&["add", "x"], 2, "give a URL or a command"),
         (&["add", "x", "--scope", "a", "--", "true"], 2, "oauth applies only to a URL"),
         (

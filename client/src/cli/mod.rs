@@ -33,10 +33,11 @@ mod terminal;
 mod token;
 mod tools;
 mod ui;
+mod usage;
 mod values;
 mod watch;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use gatepost_proto::{Effect, Error, ErrorCode, Result};
@@ -134,7 +135,11 @@ enum Command {
 
 /// The whole of the `gatepost` program.
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
+    let parsed = Cli::try_parse().map_err(|refusal| {
+        let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        usage::slip(&refusal, &Vec::from_iter(typed)).unwrap_or_else(|| refusal.exit())
+    });
+    let Err(error) = parsed.and_then(|cli| run(cli.command)) else { return ExitCode::SUCCESS };
     output::report("error", &error);
     ExitCode::from(exit_code(&error))
 }

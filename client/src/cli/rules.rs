@@ -25,7 +25,8 @@ impl Make {
 
 pub fn new_rule(effect: Effect, calls: &str) -> Result<NewRule> {
     let (label, pattern) = calls.split_once('/').ok_or_else(|| {
-        Error::invalid("a rule names a label and a pattern", "write it like 'files/read_*'")
+        let hint = "write it like 'files/read_*', or 'files/*' for all of a server's tools";
+        Error::invalid("a rule names a label and a pattern", hint)
     })?;
     Ok(NewRule::new(effect, label.parse()?, pattern).with_workspace(workspace()))
 }

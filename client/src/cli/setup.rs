@@ -58,8 +58,9 @@ impl Setup {
             return Ok(());
         }
         let asks = !adoption.flags.yes && terminal::is_attended();
+        // Not a yes by default: a key pressed during the wait before it would count as one.
         if !(self.service
-            || asks && terminal::agrees("Run the daemon as a service, from each login on?"))
+            || asks && terminal::confirm("Run the daemon as a service, from each login on?"))
         {
             output::note(
                 "The daemon starts on demand. gatepost daemon install makes it a service.",

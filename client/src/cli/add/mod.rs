@@ -14,6 +14,7 @@ use gatepost_proto::{
 
 use super::{
     login, output, terminal,
+    usage::ADD_HINT,
     values::{absolute, resolved, split_pair, word},
 };
 use crate::{Control, agent::workspace};
@@ -94,16 +95,13 @@ impl Add {
         match (self.url, self.command.split_first()) {
             (Some(url), _) => match url.strip_prefix("unix:") {
                 Some(socket) => settings.socket = Some(absolute(Path::new(socket))?),
-                None => settings.url = Some(Secret::new(url)),
+                None if url.contains("://") => settings.url = Some(Secret::new(url)),
+                None => return Err(Error::invalid("that is not a valid URL", ADD_HINT)),
             },
             (None, Some((command, args))) => set_program(&mut settings, command, args)?,
             (None, None) => {
-                let hint =
-                    format!("gatepost add {0} URL, or gatepost add {0} -- COMMAND", self.label);
-                return Err(Error::invalid(
-                    "there is nothing to add: give a URL or a command",
-                    hint,
-                ));
+                let message = "there is nothing to add: give a URL or a command";
+                return Err(Error::invalid(message, ADD_HINT));
             }
         }
         for pair in &self.env {

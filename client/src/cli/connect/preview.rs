@@ -20,10 +20,11 @@ impl Adoption {
                 .collect();
             vec![links[0].host.to_string(), self.folders.shown(file), names.join(", ")]
         });
+        let legend = if links.iter().any(Link::is_extra) { " (+ marks a new one)" } else { "" };
         match &rows.collect::<Vec<_>>()[..] {
             [] => Ok(()),
             rows => output::say(format!(
-                "\nThese entries will go through Gatepost (+ marks a new one):\n{}",
+                "\nThese entries will go through Gatepost{legend}:\n{}",
                 output::table(rows, "  ")
             )),
         }
