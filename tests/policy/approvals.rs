@@ -43,7 +43,9 @@ fn a_session_answer_releases_that_sessions_calls_to_that_tool_and_nobody_elses()
         [r#"{"n":1}"#, r#"{"n":2}"#]
     );
     agent.call("echo", json!({}));
-    assert_eq!((home.approvals(2).len(), kit.calls()), (2, 3));
+    other.begin("echo", json!({ "n": 3 }));
+    agent.begin("whoami", json!({ "n": 3 }));
+    assert_eq!((home.approvals(4).len(), kit.calls()), (4, 3));
 }
 
 #[test]
