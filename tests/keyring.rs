@@ -151,8 +151,29 @@ fn a_sealed_row_does_not_open_under_another_name() {
 #[test]
 fn nobody_signs_in_under_a_key_that_is_only_in_memory() {
     let (_mock, home) = Mock::signed_in(Home::new());
+    let token = home.ok(&["token", "crm"]);
+    home.write("store.key", "another key, of a length that would do");
+    assert_has(home.fails(&["login", "crm"], 1), "their key is missing");
     fs::remove_file(home.path("store.key")).unwrap();
     assert_has(home.fails(&["login", "crm"], 1), "their key is missing");
+    home.renew("crm", &token).ok();
+
+    let home = keyring_home();
+    let mut keyring = Keyring::start(&home);
+    let (_mock, home) = Mock::signed_in(home);
+    fs::remove_dir_all(home.path(".local/share/keyrings")).unwrap();
+    keyring.restart(&home);
+    assert_has(home.fails(&["login", "crm"], 1), "their key is missing");
+}
+
+#[test]
+fn a_keyring_that_has_gone_away_stops_no_sign_in_while_the_key_is_in_memory() {
+    let home = keyring_home();
+    let keyring = Keyring::start(&home);
+    let (mock, home) = Mock::signed_in(home);
+    drop(keyring);
+    home.login(&["crm"]);
+    assert!(mock.accepts(&home.ok(&["token", "crm"])));
 }
 
 #[test]

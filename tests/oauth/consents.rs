@@ -440,3 +440,24 @@ fn acquire_replaces_a_rejected_token_and_asks_for_more_scope_only_if_it_may() {
     assert_eq!(query_of(&url)["scope"], "read write");
     assert_eq!((home.ok(&["token", "crm"]), mock.refreshes()), (token, 1));
 }
+
+#[test]
+fn a_wanted_scope_is_in_the_owners_next_sign_in_and_spoils_none_after_it() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    mock.always("/token", Act::Patch(json!({ "scope": "read" })));
+    home.login(&["crm"]);
+    let lacking = |scope: &str| format!("Bearer error=\"insufficient_scope\", scope=\"{scope}\"");
+    let asked = json!({ "label": "crm", "status": 403, "challenges": [lacking("write")], "interactive": false });
+    assert_eq!(home.agent_api().post("/v1/acquire", asked).error_code(), "sign_in_required");
+    assert_eq!(query_of(&home.login(&["crm"]))["scope"], "read write");
+
+    mock.always("/api/more", Act::challenge(403, &lacking("unheard-of")));
+    home.fails(&["fetch", &mock.url("/api/more")], 3);
+    let consent = start(&home);
+    let asked = query_of(&string(&consent["url"]));
+    assert_has(&asked["scope"], "unheard-of");
+    Web::default()
+        .get(&format!("{}?error=invalid_scope&state={}", asked["redirect_uri"], asked["state"]));
+    assert_ne!(complete(&home, &consent).status, 200);
+    assert_lacks(&query_of(&home.login(&["crm"]))["scope"], "unheard-of");
+}

@@ -295,6 +295,59 @@ fn a_machines_slot_finds_a_token_endpoint_that_has_moved_and_how_it_takes_the_se
 }
 
 #[test]
+fn a_provider_that_reads_the_secret_only_from_the_body_is_found_out_once() {
+    for refusal in [Act::json(400, json!({ "error": "invalid_request" })), Act::text(401, "")] {
+        let home = Home::new();
+        home.write("secret", "hush");
+        let (mock, home) =
+            Mock::added(home, &["--client-id", "mine", "--client-secret-file", "secret"]);
+        mock.on("/token", move |sent| {
+            sent.form("client_secret").map_or(refusal.clone(), |_| Act::Pass)
+        });
+        home.login(&["crm"]);
+        assert!(mock.accepts(&home.renew("crm", &home.ok(&["token", "crm"])).ok()));
+        assert_eq!(mock.refreshes(), 1);
+    }
+}
+
+#[test]
+fn a_machines_slot_follows_a_change_from_a_secret_to_a_key() {
+    let (mock, home) = as_machine();
+    let token = home.ok(&["token", "crm"]);
+    let make =
+        ["genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", "key.pem"];
+    Running::start(home.program("openssl").args(make)).finish().ok();
+    home.configure(|config| {
+        config
+            .replace("client_secret", "private_key")
+            .replace(&home.path("secret"), &home.path("key.pem"))
+    });
+    mock.on("/token", |sent| match sent.form("client_assertion") {
+        Some(_) => Act::json(200, json!({ "access_token": "by the key" })),
+        None => Act::Pass,
+    });
+    assert_eq!(home.renew("crm", &token).ok(), "by the key");
+}
+
+#[test]
+fn a_scope_that_a_machine_is_refused_is_not_asked_for_at_the_next_renewal() {
+    let (mock, home) = as_machine();
+    let token = home.ok(&["token", "crm"]);
+    mock.always(
+        "/api/more",
+        Act::challenge(403, "Bearer error=\"insufficient_scope\", scope=\"admin\""),
+    );
+    mock.on("/token", |sent| {
+        match sent.form("scope").is_some_and(|scope| scope.contains("admin")) {
+            true => Act::json(400, json!({ "error": "invalid_scope" })),
+            false => Act::Pass,
+        }
+    });
+    assert_has(home.run(&["fetch", &mock.url("/api/more")]).stderr, "invalid_scope");
+    assert!(mock.accepts(&home.renew("crm", &token).ok()));
+}
+
+#[test]
 fn a_configured_grant_comes_before_an_assertion_and_that_before_a_person() {
     let (mock, home) = (Mock::start(), Home::new());
     home.write("id", "a.b.c");

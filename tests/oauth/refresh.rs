@@ -151,6 +151,7 @@ fn a_definite_refusal_signs_out_and_is_not_asked_again() {
         Act::text(400, ""),
         Act::json(200, json!({ "error": "bad_refresh_token" })),
         Act::json(400, json!({ "error": "refresh_token_reused" })),
+        Act::json(403, json!({ "error": "Invalid refresh token" })),
     ] {
         let (mock, home, _) = signed_in();
         mock.always("/token", refusal);
@@ -160,6 +161,30 @@ fn a_definite_refusal_signs_out_and_is_not_asked_again() {
         home.fails(&["token", "crm"], 3);
         assert_eq!((mock.refreshes(), &home.slot("crm")["state"]), (1, &json!("signed_out")));
     }
+}
+
+#[test]
+fn a_refusal_that_is_a_gateways_or_about_the_scopes_signs_nobody_out() {
+    let (mock, home) = Mock::added(Home::new(), &["--scope", "read"]);
+    home.login(&["crm"]);
+    let token = home.ok(&["token", "crm"]);
+    for (status, body) in [
+        (404, json!({ "error": "no route for /oauth/token" })),
+        (403, json!({ "error": "invalid_csrf_token" })),
+        (400, json!({ "error": "Invalid CSRF token" })),
+        (400, json!({ "message": "blocked" })),
+    ] {
+        mock.always("/token", Act::json(status, body));
+        assert_has(home.renew("crm", &token).stderr, "refused");
+    }
+    mock.on("/token", |sent| {
+        let error = if sent.form("scope").is_some() { "invalid_scope" } else { "invalid_request" };
+        Act::json(400, json!({ "error": error }))
+    });
+    assert_has(home.renew("crm", &token).stderr, "invalid_scope");
+
+    mock.always("/token", Act::Pass);
+    assert!(mock.accepts(&home.renew("crm", &token).ok()));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use gatepost_proto::{Result, Secret};
 use http::{Method, header};
+use parking_lot::Mutex;
 use url::{Url, form_urlencoded};
 
 use super::{ClientKey, Dpop, Failure, Reach, reply::Reply};
@@ -25,11 +26,29 @@ pub struct TokenEndpoint {
     pub reach: Reach,
     pub source: Source,
     /// The configured secret or key. A registered client's secret is in `source`.
-    pub secret: Option<Secret>,
-    pub key: Option<ClientKey>,
+    secret: Option<Secret>,
+    key: Option<ClientKey>,
+    /// The way of sending the secret that worked last, where the provider does not say which it takes.
+    accepted: Mutex<Option<ClientAuth>>,
 }
 
 impl TokenEndpoint {
+    pub fn new(
+        reach: Reach,
+        source: Source,
+        secret: Option<Secret>,
+        key: Option<ClientKey>,
+    ) -> Self {
+        Self { reach, source, secret, key, accepted: Mutex::default() }
+    }
+
+    /// The source to keep with a token, so that a refresh need not try both ways.
+    pub(super) fn as_accepted(&self) -> Source {
+        let mut source = self.source.clone();
+        source.client.auth = self.accepted.lock().unwrap_or(source.client.auth);
+        source
+    }
+
     /// Posts to the token endpoint, once more if it asks for a DPoP nonce.
     pub(super) async fn post_grant(&self, mut form: Form) -> Result<Reply, Failure> {
         form.extend(self.source.resource.clone().map(|resource| ("resource".to_owned(), resource)));
@@ -53,12 +72,15 @@ impl TokenEndpoint {
         if auth != ClientAuth::ClientSecretEither {
             return self.post_as(auth, url, form, dpop).await;
         }
-        match self
-            .post_as(ClientAuth::ClientSecretBasic, url, form.clone(), dpop.as_deref_mut())
-            .await
-        {
-            Err(failure) if failure.rejects_client() => {
-                self.post_as(ClientAuth::ClientSecretPost, url, form, dpop).await
+        let mut post_as = async |auth: ClientAuth| {
+            let reply = self.post_as(auth, url, form.clone(), dpop.as_deref_mut()).await;
+            reply.inspect(|_| *self.accepted.lock() = Some(auth))
+        };
+        match post_as(ClientAuth::ClientSecretBasic).await {
+            Err(first) if first.may_lack_secret() => {
+                let second = post_as(ClientAuth::ClientSecretPost).await;
+                // The refusal that got past the client's identity is the one that says more.
+                second.map_err(|second| if second.rejects_client() { first } else { second })
             }
             result => result,
         }

@@ -20,8 +20,8 @@ pub enum Failure {
 #[derive(Debug)]
 pub struct Refusal {
     status: StatusCode,
-    /// Whether the body was OAuth's or empty, rather than the page of some proxy.
-    from_provider: bool,
+    /// Whether the body said nothing, where a gateway in the way would have said something.
+    is_bare: bool,
     error: Option<String>,
     description: Option<String>,
 }
@@ -29,14 +29,14 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(
         status: StatusCode,
-        from_provider: bool,
+        is_bare: bool,
         error: Option<&str>,
         description: Option<&str>,
         sent: &[&str],
     ) -> Self {
         Self {
             status,
-            from_provider,
+            is_bare,
             error: error.map(|error| scrub(error, sent)),
             description: description.map(|description| scrub(description, sent)),
         }
@@ -45,6 +45,15 @@ impl Refusal {
     fn is_about_resource(&self) -> bool {
         self.error.as_deref() == Some("invalid_target")
             || self.description.as_ref().is_some_and(|text| text.contains("AADSTS901"))
+    }
+
+    /// Providers have many names of their own for a token that is spent or revoked. A gateway may
+    /// speak of a token too, meaning the endpoint's path or one of its own.
+    fn names_dead_token(&self) -> bool {
+        let error = self.error.as_deref().unwrap_or_default().to_ascii_lowercase();
+        let is_code = error.chars().all(|c| c.is_ascii_lowercase() || "_.-".contains(c));
+        let is_oauths = is_code && matches!(self.status.as_u16(), 200 | 400 | 401);
+        error.contains("token") && (is_oauths || error.contains("refresh"))
     }
 
     /// What the owner can do about it.
@@ -59,9 +68,9 @@ impl Refusal {
                     "check the client id, secret and grant of {label} with the provider (--client-id)"
                 )
             }
-            Some("invalid_scope") => {
-                format!("set the scopes of {label} to ones the provider knows (--scope)")
-            }
+            Some("invalid_scope") => format!(
+                "set the scopes of {label} to ones the provider knows (--scope), then run gatepost login {label}"
+            ),
             _ => format!("check the OAuth settings of {label}, then run gatepost login {label}"),
         }
     }
@@ -113,6 +122,14 @@ impl Failure {
         self.says("invalid_client")
     }
 
+    /// Whether the provider may have looked for the client's secret in another place.
+    pub fn may_lack_secret(&self) -> bool {
+        self.status() == Some(StatusCode::UNAUTHORIZED)
+            || ["invalid_client", "unauthorized_client", "invalid_request"]
+                .iter()
+                .any(|error| self.says(error))
+    }
+
     pub fn rejects_scope(&self) -> bool {
         let Self::Refused(Refusal { description, .. }) = self else { return false };
         let names_it =
@@ -124,9 +141,8 @@ impl Failure {
     pub fn rejects_grant(&self) -> bool {
         let Self::Refused(refusal) = self else { return false };
         match refusal.error.as_deref() {
-            _ if refusal.is_about_resource() => false,
-            // Providers have many names of their own for a token that is spent or revoked.
-            Some(error) if error.to_ascii_lowercase().contains("token") => true,
+            _ if refusal.is_about_resource() || self.rejects_scope() => false,
+            _ if refusal.names_dead_token() => true,
             Some(error) => [
                 "invalid_grant",
                 "invalid_request",
@@ -136,7 +152,7 @@ impl Failure {
                 "consent_required",
             ]
             .contains(&error),
-            None => refusal.from_provider && refusal.status == StatusCode::BAD_REQUEST,
+            None => refusal.is_bare && refusal.status == StatusCode::BAD_REQUEST,
         }
     }
 

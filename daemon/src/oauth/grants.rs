@@ -62,7 +62,10 @@ impl TokenEndpoint {
         // Entra refuses a refresh without scopes, and a few providers refuse their own words back.
         let new = match send(&old.granted_scopes).await {
             Err(failure) if failure.rejects_scope() && !old.granted_scopes.is_empty() => {
-                send(&[]).await?
+                // If it will not do without them either, it has said nothing against the token.
+                let unscoped = send(&[]).await;
+                unscoped
+                    .map_err(|again| if again.says("invalid_request") { failure } else { again })?
             }
             result => result?,
         };
@@ -180,7 +183,7 @@ impl TokenEndpoint {
                 && reply.token_type().as_ref().eq_ignore_ascii_case("dpop"),
             granted_scopes: granted.unwrap_or_else(|| asked.to_vec()),
             requested_scopes: asked.to_vec(),
-            source: self.source.clone(),
+            source: self.as_accepted(),
         })
     }
 }

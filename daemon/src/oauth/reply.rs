@@ -31,7 +31,8 @@ impl Reply {
             return reply.ok_or(Failure::Unreadable("is not a JSON object"));
         }
         let description = reply.as_ref().and_then(|reply| reply.text("error_description"));
-        Err(Failure::Refused(Refusal::new(status, reply.is_some(), error, description, sent)))
+        let is_bare = reply.as_ref().is_some_and(|reply| reply.0.is_empty());
+        Err(Failure::Refused(Refusal::new(status, is_bare, error, description, sent)))
     }
 
     /// JSON, or the form encoding that GitHub and other early providers answer in.

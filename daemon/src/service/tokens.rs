@@ -87,7 +87,10 @@ impl Services {
                 Some(_) => {
                     slot.token_for(&definition, Some(rejection), Some(hearsay.clone())).await
                 }
-                None => Err(needs_more_access(&definition.label)),
+                None => {
+                    slot.note_hearsay(hearsay.clone());
+                    Err(needs_more_access(&definition.label))
+                }
             };
         }
         match tokens {

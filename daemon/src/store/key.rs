@@ -30,6 +30,13 @@ pub enum KeySource {
     File(PathBuf),
 }
 
+/// Whether a key that was loaded before will do.
+#[derive(PartialEq)]
+enum Memory {
+    Trusted,
+    Doubted,
+}
+
 pub struct KeyHolder {
     source: parking_lot::Mutex<KeySource>,
     cipher: watch::Sender<Option<Arc<XChaCha20Poly1305>>>,
@@ -55,7 +62,7 @@ impl Store {
 
     /// Checks that the store can be sealed under this source, and makes the key if it needs one.
     pub async fn try_key_source(&self, source: &KeySource) -> Result<()> {
-        self.load(source).await.map(drop)
+        self.load(source, Memory::Trusted).await.map(drop)
     }
 
     /// The key in memory would seal rows that nothing could open after a restart.
@@ -64,11 +71,14 @@ impl Store {
         if self.key.cipher.borrow().is_none() {
             return Ok(());
         }
-        match &source {
-            KeySource::File(path) if matches!(tokio::fs::try_exists(path).await, Ok(false)) => {
-                Err(source.lost("is not"))
+        match self.load(&source, Memory::Doubted).await {
+            // A keyring that is locked or away still has it.
+            Err(error)
+                if source == KeySource::Keyring && error.code != ErrorCode::StoreKeyMissing =>
+            {
+                Ok(())
             }
-            _ => Ok(()),
+            loaded => loaded.map(drop),
         }
     }
 
@@ -89,14 +99,15 @@ impl Store {
             return Ok(cipher);
         }
         let source = self.key.source.lock().clone();
-        self.load(&source).await
+        self.load(&source, Memory::Trusted).await
     }
 
-    async fn load(&self, source: &KeySource) -> Result<Arc<XChaCha20Poly1305>> {
+    async fn load(&self, source: &KeySource, memory: Memory) -> Result<Arc<XChaCha20Poly1305>> {
         let load = async {
             let mut fetch = self.key.fetch.lock().await;
             let is_current = || *self.key.source.lock() == *source;
-            if let Some(cipher) = self.key.cipher.borrow().clone().filter(|_| is_current()) {
+            let is_good = |_: &_| memory == Memory::Trusted && is_current();
+            if let Some(cipher) = self.key.cipher.borrow().clone().filter(is_good) {
                 return Ok(cipher);
             }
             let query = "SELECT id, iif(EXISTS (SELECT 1 FROM sealed), key_check, NULL) FROM store";

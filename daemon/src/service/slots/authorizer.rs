@@ -145,22 +145,22 @@ impl Authorizer {
             None | Some("send") => {}
             Some(chosen) => source.resource = (chosen != "omit").then(|| chosen.to_owned()),
         }
-        let mut endpoint = TokenEndpoint {
-            reach: Reach::new(&self.net, definition, source.public_root),
-            source,
-            secret: None,
-            key: None,
-        };
-        if !endpoint.source.client.registered {
-            endpoint.secret = self.secrets.fill_optional(&oauth.client_secret).await?;
-            endpoint.key = self
-                .secrets
-                .fill_optional(&oauth.private_key)
-                .await?
-                .map(|pem| ClientKey::new(&pem, oauth))
-                .transpose()?;
+        let reach = Reach::new(&self.net, definition, source.public_root);
+        if source.client.registered {
+            return Ok(TokenEndpoint::new(reach, source, None, None));
         }
-        Ok(endpoint)
+        let secret = self.secrets.fill_optional(&oauth.client_secret).await?;
+        let pem = self.secrets.fill_optional(&oauth.private_key).await?;
+        let key = pem.map(|pem| ClientKey::new(&pem, oauth)).transpose()?;
+        // The owner may have changed the kind of credential since the token was issued.
+        source.client.auth = match (&key, &secret, source.client.auth) {
+            (Some(_), ..) => ClientAuth::PrivateKeyJwt,
+            (_, Some(_), ClientAuth::None | ClientAuth::PrivateKeyJwt) => {
+                ClientAuth::ClientSecretEither
+            }
+            (.., auth) => auth,
+        };
+        Ok(TokenEndpoint::new(reach, source, secret, key))
     }
 
     pub(super) async fn renew(&self, premise: &Premise) -> Result<TokenSet, RenewFailure> {
@@ -215,9 +215,13 @@ impl Authorizer {
             Err(failure @ (Failure::Refused(_) | Failure::Unreadable(_))) => failure,
             other => return other,
         };
-        // Nobody will ever sign in to this slot, so only this finds an endpoint that has moved.
+        // Nobody will ever sign in to this slot, so only this finds an endpoint that has changed.
+        let differs = |now: &Source| {
+            now.token_endpoint != old.source.token_endpoint
+                || now.client != endpoint.source.client && failure.may_lack_secret()
+        };
         match self.find_endpoint(premise, grant).await {
-            Ok((moved, scopes)) if moved.source.token_endpoint != old.source.token_endpoint => {
+            Ok((moved, scopes)) if differs(&moved.source) => {
                 self.run_grant(definition, &moved, &scopes).await
             }
             _ => Err(failure),
@@ -279,7 +283,7 @@ impl Authorizer {
             dpop_key: None,
             ..target.source.clone()
         };
-        let idp = TokenEndpoint { reach, source, secret, key: None };
+        let idp = TokenEndpoint::new(reach, source, secret, None);
         idp.identity_assertion(&self.secrets.fill(id_token).await?, &target.source.issuer, scopes)
             .await
     }

@@ -1,7 +1,8 @@
 //! Feeds one slot's state machine and carries out its effects.
 
-use std::{future, sync::Arc, time::Duration};
+use std::{future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use gatepost_proto::{AuditKind, Consent, Error, ErrorCode, LoggedOut, Result, text};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -214,7 +215,7 @@ impl Driver {
         };
         if std::mem::replace(&mut self.definition, current).account != self.definition.account {
             (self.loaded, self.unsaved) = (false, None);
-            self.published.lock().challenge = None;
+            self.forget_challenges();
             let effects = self.machine.void(self.definition.unattended_grant().is_some());
             self.apply(effects).await;
         }
@@ -239,10 +240,7 @@ impl Driver {
             return drop(reply.send(Err(locked.clone())));
         }
         (self.logout, self.loaded) = (Some(reply), true);
-        {
-            let mut published = self.published.lock();
-            (published.step_ups, published.challenge) = (0, None);
-        }
+        self.forget_challenges();
         if self.machine.held().is_some() {
             self.note("signed out by the owner");
         }
@@ -313,8 +311,15 @@ impl Driver {
                 Effect::Renew { generation, old } => {
                     self.patience_ends = Some(Instant::now() + RENEWAL_PATIENCE);
                     let (context, premise) = (self.context.clone(), self.premise(old));
+                    if self.definition.unattended_grant().is_some() {
+                        self.published.lock().challenge = None;
+                    }
                     self.renewals.spawn(async move {
-                        (generation, context.authorizer.renew(&premise).await)
+                        // A renewal that never reported back would keep its callers waiting for good.
+                        let renewal = AssertUnwindSafe(context.authorizer.renew(&premise));
+                        let panicked =
+                            |_| Err(RenewFailure::Failed(Error::internal("a renewal panicked")));
+                        (generation, renewal.catch_unwind().await.unwrap_or_else(panicked))
                     });
                 }
                 Effect::RunConsent(generation) => {
@@ -384,6 +389,7 @@ impl Driver {
         }
         let (label, was_attended) =
             (self.definition.label.clone(), std::mem::take(&mut self.is_attended));
+        self.count_step_up(&outcome);
         let Some(sender) = self.outcome.take() else { return };
         // The person may have been stuck on the page of a provider that has forgotten the client.
         if was_attended
@@ -396,21 +402,31 @@ impl Driver {
             (Ok(()), tokens) => tokens.into_iter().for_each(|tokens| self.note(&signed_in(tokens))),
             (Err(error), _) => self.note(&format!("the sign-in failed: {}", error.code)),
         }
-        let mut published = self.published.lock();
-        if outcome.is_ok()
-            && published
-                .challenge
-                .take_if(|challenge| challenge.says("insufficient_scope"))
-                .is_some()
-        {
-            published.step_ups = published.step_ups.saturating_add(1);
-        }
+        let published = self.published.lock();
         let id =
             published.consents.back().map(|record| record.consent.id.clone()).unwrap_or_default();
         let error = outcome.clone().err().map(Arc::new);
         sender.send_replace(Some(outcome));
         self.context.changes.publish(Change::ConsentClosed { id, label: label.clone(), error });
         self.context.changes.publish(Change::Slot(label));
+    }
+
+    /// The wanted scopes stay for the next sign-in only if this one never came to an answer.
+    fn count_step_up(&self, outcome: &Result<()>) {
+        let is_unanswered = outcome.as_ref().is_err_and(|error| {
+            use ErrorCode::{ConsentCancelled, ConsentTimedOut, DeviceCodeExpired};
+            error.retryable
+                || matches!(error.code, ConsentCancelled | ConsentTimedOut | DeviceCodeExpired)
+        });
+        let mut published = self.published.lock();
+        if !is_unanswered && published.forget_wanted_scopes() && outcome.is_ok() {
+            published.step_ups = published.step_ups.saturating_add(1);
+        }
+    }
+
+    fn forget_challenges(&self) {
+        let mut published = self.published.lock();
+        (published.step_ups, published.challenge, published.hearsay) = (0, None, None);
     }
 
     fn publish(&self) {
@@ -432,12 +448,13 @@ impl Driver {
     }
 
     fn premise(&mut self, held: Option<Arc<TokenSet>>) -> Premise {
-        let challenge = self.published.lock().challenge.clone();
+        let (published, mut ask) = (self.published.lock(), std::mem::take(&mut self.ask));
+        ask.hearsay = ask.hearsay.or_else(|| published.hearsay.clone());
         Premise {
             definition: self.definition.clone(),
             held,
-            challenge,
-            ask: std::mem::take(&mut self.ask),
+            challenge: published.challenge.clone(),
+            ask,
         }
     }
 

@@ -61,9 +61,20 @@ struct Published {
     warning: Option<String>,
     /// What the service last said to the daemon itself.
     challenge: Option<Challenge>,
+    /// An agent's account of a request that lacked a scope.
+    hearsay: Option<Challenge>,
     step_ups: u8,
     /// The newest may be pending. The others let a late `complete` learn the outcome.
     consents: VecDeque<Record>,
+}
+
+impl Published {
+    /// A wish for more scope is tried once, or one that is refused would spoil every later grant.
+    /// Says whether there was one.
+    fn forget_wanted_scopes(&mut self) -> bool {
+        let challenge = self.challenge.take_if(|challenge| challenge.says("insufficient_scope"));
+        challenge.or(self.hearsay.take()).is_some()
+    }
 }
 
 #[derive(Clone)]
@@ -288,6 +299,11 @@ impl Slot {
     /// Remembers what the service asked for, for the next sign-in.
     pub fn note(&self, challenge: Challenge) {
         self.state.lock().challenge = Some(challenge);
+    }
+
+    /// The same for what an agent says that it asked for.
+    pub fn note_hearsay(&self, hearsay: Challenge) {
+        self.state.lock().hearsay = Some(hearsay);
     }
 
     /// How many times the scopes were widened since the last logout.
