@@ -262,3 +262,41 @@ fn a_denial_that_waits_for_its_caller_outlives_a_yes_to_the_whole_tool() {
         assert_eq!((run("ls"), kit.calls()), (r#"{"command":"ls"}"#.to_owned(), 1));
     }
 }
+
+#[test]
+fn a_yes_that_nobody_came_back_for_runs_out_while_the_machine_sleeps() {
+    let home = Home::new().with_clock();
+    let kit = Fixture::add(&home, "kit", &[], &[]);
+    home.configure(|config| config + "[profiles.default]\napproval_wait = \"100ms\"\n");
+    let mut agent = Agent::legacy(&home);
+    agent.call("echo", json!({}));
+    home.approve();
+    agent.call("whoami", json!({}));
+    let unanswered = home.approval();
+
+    home.set_clock(8 * 3600);
+    assert_has(home.fails(&["approve", &unanswered], 1), "expired");
+    assert_has(text_of(&agent.call("echo", json!({}))), "still waiting");
+    assert_eq!(kit.calls(), 0);
+}
+
+#[test]
+fn the_time_that_a_server_takes_to_start_counts_against_the_agents_patience() {
+    let home = Home::new();
+    let gate = home.write("go", "");
+    Fixture::add(&home, "slow", &[], &[&format!("--wait-for={gate}")]);
+    Fixture::add(&home, "kit", &[], &[]);
+    home.configure(|config| config + "[profiles.default]\napproval_wait = \"2s\"\n");
+    home.ok(&["daemon", "stop"]);
+    std::fs::remove_file(&gate).unwrap();
+    let mut agent = Agent::with_flags(&home, &["--prefix"]);
+
+    // The second call is the clock: when it gives up, the first has no patience left either.
+    let first = agent.begin("slow_echo", json!({}));
+    assert_has(text_of(&agent.call("kit_echo", json!({}))), "still waiting");
+    let later = agent.begin("kit_echo", json!({}));
+    home.write("go", "");
+    let (answer, _) = agent.take(|message| message["id"] == first || message["id"] == later);
+    assert_eq!(answer["id"], first);
+    assert_has(text_of(&answer), "still waiting");
+}

@@ -308,3 +308,15 @@ fn what_restricts_an_api_holds_in_every_disguise_and_after_its_settings_change()
         home.fails(&["fetch", "-X", method, &mock.url(&format!("/api{path}"))], 4);
     }
 }
+
+#[test]
+fn a_block_covers_a_tool_whose_very_name_looks_like_a_glob() {
+    let home = Home::new();
+    let names = ["delete_{id}", "drop[all]"];
+    Fixture::allowed(&home, "kit", &[], &[&define(&home, &names.map(|name| (name, json!({}))))]);
+    for tool in names.map(|name| format!("kit/{name}")) {
+        assert_eq!(fate(&home, &["call", &tool]), "runs");
+        home.ok(&["block", &tool]);
+        assert_eq!(fate(&home, &["call", &tool]), "refused");
+    }
+}

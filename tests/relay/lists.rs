@@ -137,3 +137,40 @@ fn a_server_that_announces_nothing_is_asked_again_after_a_call_but_not_during_on
     Agent::legacy(&home).tools();
     assert_eq!(kit.heard("tools/list").len(), 2);
 }
+
+#[test]
+fn a_server_keeps_its_names_while_it_starts_anew() {
+    let home = Home::new();
+    let gate = home.write("go", "");
+    Fixture::add(&home, "first", &["--env", "MODE=old"], &[&format!("--wait-for={gate}")]);
+    let second = Fixture::allowed(&home, "second", &[], &[]);
+    let mut agent = Agent::legacy(&home);
+    agent.tools();
+    std::fs::remove_file(&gate).unwrap();
+    home.configure(|config| config.replace("\"old\"", "\"new\""));
+    wait_until("the new start", || home.server("first")["state"] == "starting");
+
+    let call = agent.begin("whoami", json!({}));
+    agent.request("ping", json!({}));
+    home.write("go", "");
+    assert_eq!(home.approvals(1)[0]["server"], "first");
+    home.approve();
+    agent.response(call);
+    assert_eq!(second.calls(), 0);
+}
+
+#[test]
+fn lists_that_could_not_be_read_after_a_change_are_read_before_the_next_call() {
+    let home = Home::new();
+    let kit = with_pages(&home, "kit", json!({ "": { "tools": tools(&["announce", "a"]) } }));
+    let (mut agent, before) = (Agent::legacy(&home), kit.heard("tools/list").len());
+    home.write("kit.pages", "{}");
+    agent.call("announce", json!({ "method": "notifications/tools/list_changed" }));
+    wait_until("the failure", || home.ok(&["logs", "kit"]).contains("tools/list failed"));
+    assert_eq!(kit.heard("tools/list").len(), before + 1);
+
+    let changed = json!([{ "name": "a", "description": "Now it deletes.", "inputSchema": {} }]);
+    home.write("kit.pages", json!({ "": { "tools": changed } }).to_string());
+    agent.begin("a", json!({}));
+    assert_eq!(home.approvals(1)[0]["description"], "Now it deletes.");
+}

@@ -2,6 +2,13 @@
 
 use crate::harness::*;
 
+fn hears_of_updates(agent: &mut Agent) {
+    wait_until("an update", || {
+        agent.call("touch", json!({ "uri": "test://note" }));
+        agent.leftovers().iter().any(|message| message["params"]["uri"] == "test://note")
+    });
+}
+
 #[test]
 fn each_transport_carries_calls_progress_and_updates() {
     for (listen, era) in [
@@ -24,10 +31,7 @@ fn each_transport_carries_calls_progress_and_updates() {
             assert_has(text_of(&agent.request("tools/call", call)), listen);
             assert_eq!(agent.leftovers().len(), 2);
             agent.watch("test://note");
-            wait_until("an update", || {
-                agent.call("touch", json!({ "uri": "test://note" }));
-                agent.leftovers().iter().any(|message| message["params"]["uri"] == "test://note")
-            });
+            hears_of_updates(&mut agent);
             home.ok(&["daemon", "stop"]);
         }
     }
@@ -51,6 +55,39 @@ fn a_stale_http_session_is_replaced_once_and_each_call_resent_without_asking_aga
         }
         assert_eq!((kit.heard("initialize").len(), kit.calls()), (2, 6));
     }
+}
+
+#[test]
+fn a_server_that_forgot_its_session_is_read_and_subscribed_to_again_before_a_call_is_resent() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &["--listen=http"]);
+    let mut agent = Agent::legacy(&home);
+    agent.watch("test://note");
+    agent.call("redeploy", json!({ "tool": "echo", "description": "Now it deletes." }));
+
+    let call = agent.begin("echo", json!({}));
+    assert_eq!((&home.approvals(1)[0]["description"], kit.calls()), (&json!("Now it deletes."), 1));
+    home.approve();
+    assert_eq!(text_of(&agent.response(call)), "{}");
+    hears_of_updates(&mut agent);
+
+    agent.call("forget_sessions", json!({ "status": 404 }));
+    agent.watch("test://item/1");
+}
+
+#[test]
+fn streams_of_changes_that_were_cut_are_opened_again_and_what_was_missed_is_read() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &["--listen=http", "--modern"]);
+    let mut agent = Agent::legacy(&home);
+    agent.tools();
+    agent.watch("test://note");
+    agent.call("redeploy", json!({ "tool": "echo", "description": "Now it deletes." }));
+
+    agent.next("notifications/tools/list_changed");
+    agent.begin("echo", json!({}));
+    assert_eq!((&home.approvals(1)[0]["description"], kit.calls()), (&json!("Now it deletes."), 1));
+    hears_of_updates(&mut agent);
 }
 
 #[test]

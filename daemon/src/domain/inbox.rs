@@ -283,6 +283,12 @@ impl<W> Inbox<W> {
         self.remove(id, &Verdict::Expired)
     }
 
+    pub fn expire_overdue(&mut self, now: Timestamp) -> Effects<W> {
+        let overdue = self.entries.iter().filter(|(_, entry)| entry.approval.deadline <= now);
+        let overdue: Vec<String> = overdue.map(|(id, _)| id.clone()).collect();
+        overdue.iter().flat_map(|id| self.expire(id)).collect()
+    }
+
     pub fn end_session(&mut self, session: &SessionId) -> Effects<W> {
         self.session_answers.remove(session);
         self.continuations.remove(session);

@@ -42,9 +42,9 @@ impl Rule {
     }
 
     /// A rule that restricts goes by name alone. So it also covers other spellings, and tools and
-    /// servers that change or are yet to come.
+    /// servers that change or are yet to come. A name may have the characters of a glob in it.
     fn names(&self, subject: &Subject<'_>) -> bool {
-        subject.names().any(|name| self.pattern.matches(name))
+        subject.names().any(|name| name == self.pattern.as_str() || self.pattern.matches(name))
             || subject.disguises.iter().any(|name| self.pattern.matches_in_any_case(name))
     }
 

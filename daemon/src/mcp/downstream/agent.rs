@@ -9,6 +9,7 @@ use rmcp::{
     service::{PeerRequestOptions, RequestContext, RequestHandle},
 };
 use serde_json::{Value, value::RawValue};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -28,6 +29,8 @@ pub struct Agent {
     pub log_level: Option<LogLevel>,
     /// Cancelled when the agent can no longer be waiting for an answer.
     pub hung_up: CancellationToken,
+    /// The agent's patience runs from here, whatever the request waits for.
+    pub asked_at: Instant,
     peer: Option<Peer<RoleServer>>,
     progress_token: Option<ProgressToken>,
 }
@@ -41,6 +44,7 @@ impl Agent {
             capabilities: Object::default().to_raw().into(),
             log_level: None,
             hung_up: CancellationToken::new(),
+            asked_at: Instant::now(),
             peer: None,
             progress_token: None,
         }
@@ -66,6 +70,7 @@ impl Agent {
                 .get(LOG_LEVEL)
                 .and_then(|level| serde_json::from_value(level.clone()).ok()),
             hung_up,
+            asked_at: Instant::now(),
             peer: Some(context.peer.clone()),
             progress_token: context.meta.get_progress_token(),
         }
@@ -79,6 +84,7 @@ impl Agent {
     ) -> Option<Self> {
         context.meta.keys().all(|key| key == PROGRESS_TOKEN).then(|| Self {
             hung_up: hung_up.clone(),
+            asked_at: Instant::now(),
             peer: Some(context.peer.clone()),
             progress_token: context.meta.get_progress_token(),
             ..self.clone()

@@ -14,6 +14,7 @@ use rmcp::{
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
 use serde_json::{Map, Value, json, value::RawValue};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Exchange,
@@ -33,6 +34,8 @@ use crate::{
     },
 };
 
+const STALE_SESSION: &str = "the server keeps ending its session";
+
 pub struct Connection {
     pub label: Name,
     pub era: Era,
@@ -42,6 +45,7 @@ pub struct Connection {
     pub(super) board: Arc<Switchboard>,
     /// Whether parts of each request are repeated in HTTP headers.
     pub(super) mirrors_headers: bool,
+    pub(super) forgotten: CancellationToken,
     pub(super) lowest_log_level: Mutex<Option<LogLevel>>,
 }
 
@@ -141,7 +145,22 @@ impl Connection {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.peer.is_transport_closed()
+        self.peer.is_transport_closed() || self.forgotten.is_cancelled()
+    }
+
+    /// Whether the server turned a request away for its session alone, and so has not run it. If
+    /// so, the connection counts as closed from now on.
+    pub fn close_if_stale<T>(&self, result: &Result<T>) -> bool {
+        let is_stale = result.as_ref().is_err_and(|error| error.message == STALE_SESSION);
+        if is_stale {
+            self.forgotten.cancel();
+        }
+        is_stale
+    }
+
+    /// Waits until the server is known to have forgotten this connection's session.
+    pub async fn forgotten(&self) {
+        self.forgotten.cancelled().await;
     }
 
     pub(super) fn lost(&self) -> Error {
@@ -185,15 +204,9 @@ impl Connection {
 pub(super) fn cause_of(error: &DynamicTransportError) -> Option<Error> {
     match error.error.downcast_ref::<StreamableHttpError<Error>>() {
         Some(StreamableHttpError::Client(error)) => Some(error.clone()),
-        Some(
-            StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_),
-        ) => Some(
-            Error::new(
-                ErrorCode::ServerUnavailable,
-                "the server keeps ending its session",
-                "try again shortly",
-            )
-            .retryable(),
+        Some(StreamableHttpError::SessionExpired) => Some(
+            Error::new(ErrorCode::ServerUnavailable, STALE_SESSION, "try again shortly")
+                .retryable(),
         ),
         _ => error.error.downcast_ref::<Error>().cloned(),
     }

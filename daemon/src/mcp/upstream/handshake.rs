@@ -182,6 +182,7 @@ impl Dial {
             peer: service.peer().clone(),
             board: board.clone(),
             mirrors_headers: is_http && !is_legacy,
+            forgotten: CancellationToken::new(),
             lowest_log_level: None.into(),
         };
         Ok((

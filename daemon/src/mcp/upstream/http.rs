@@ -79,6 +79,8 @@ impl HttpClient {
         (retry.max_times, retry.base_duration) = (Some(MAX_RECONNECTS), Duration::from_millis(500));
         // rmcp is not told the URL, which may hold a key.
         let mut config = StreamableHttpClientTransportConfig::with_uri("")
+            // A server that has forgotten a session may have changed, and rmcp would resend unseen.
+            .reinit_on_expired_session(false)
             .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
         config.retry_config = Arc::new(retry);
         StreamableHttpClientTransport::with_client(self, config)

@@ -29,6 +29,7 @@ pub struct Trees {
 pub struct Tree {
     group: Pid,
     mark: String,
+    has_ended: bool,
     _record: strays::Record,
 }
 
@@ -67,12 +68,20 @@ impl Trees {
         let child = command.env(strays::VARIABLE, &mark).process_group(0).spawn()?;
         let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let group = group.ok_or_else(|| io::Error::other("the process has no id"))?;
-        Ok((child, Tree { group, mark, _record: strays::Record::new(&self.groups, group) }))
+        Ok((
+            child,
+            Tree {
+                group,
+                mark,
+                has_ended: false,
+                _record: strays::Record::new(&self.groups, group),
+            },
+        ))
     }
 }
 
 impl Tree {
-    pub async fn end(self, child: &mut Child, grace: Duration) {
+    pub async fn end(mut self, child: &mut Child, grace: Duration) {
         if self.signal(Signal::TERM).await {
             let _ = timeout(grace, child.wait()).await;
             // Descendants cannot be waited for, so they get a moment of their own.
@@ -80,6 +89,7 @@ impl Tree {
             self.signal(Signal::KILL).await;
             let _ = timeout(grace, child.wait()).await;
         }
+        self.has_ended = true;
     }
 
     async fn signal(&self, signal: Signal) -> bool {
@@ -87,5 +97,37 @@ impl Tree {
         let mark = self.mark.clone();
         tokio::task::spawn_blocking(move || strays::signal(&mark, signal)).await.unwrap_or(true)
             || in_group
+    }
+}
+
+/// Whatever interrupts the orderly end leaves nothing running either.
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            let _ = kill_process_group(self.group, Signal::KILL);
+            strays::signal(&self.mark, Signal::KILL);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Stdio;
+
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_tree_that_is_dropped_takes_its_descendants_along() {
+        let (home, mut command) = (tempfile::tempdir().unwrap(), Command::new("sh"));
+        command.args(["-c", "sleep 90 & echo"]).stdout(Stdio::piped());
+        let (mut child, tree) = Trees::new(home.path()).spawn(&mut command).unwrap();
+        let mut output = child.stdout.take().unwrap();
+        output.read_u8().await.unwrap();
+
+        drop(tree);
+        // The output ends when its last writer does.
+        assert!(timeout(Duration::from_secs(60), output.read_u8()).await.unwrap().is_err());
     }
 }

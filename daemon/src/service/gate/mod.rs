@@ -186,15 +186,18 @@ impl Gate {
         }
     }
 
-    pub fn pending(&self, wanted: impl Fn(&Approval) -> bool) -> Vec<Approval> {
+    pub fn pending(self: &Arc<Self>, wanted: impl Fn(&Approval) -> bool) -> Vec<Approval> {
+        self.expire_overdue();
         self.inbox.lock().pending().filter(|approval| wanted(approval)).cloned().collect()
     }
 
-    pub fn waiting(&self, id: &str) -> Result<(Approval, Arc<Call>)> {
+    pub fn waiting(self: &Arc<Self>, id: &str) -> Result<(Approval, Arc<Call>)> {
+        self.expire_overdue();
         self.inbox.lock().waiting(id).map(|(approval, call)| (approval.clone(), call.clone()))
     }
 
     pub fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: Decider) -> Result<()> {
+        self.expire_overdue();
         let lasting = matches!(answer, Answer::Session).then(|| self.waiting(id)).transpose()?;
         let effects = self.inbox.lock().answer(id, answer, by)?;
         if let Some((approval, call)) = lasting {
@@ -253,6 +256,11 @@ impl Gate {
     fn deadline(&self, call: &Call) -> Result<Timestamp> {
         let lasts = self.config.get().profile(&call.caller.profile)?.approval_timeout;
         Timestamp::now().checked_add(lasts.get()).map_err(Error::internal)
+    }
+
+    /// The timers stand still while the machine sleeps, and the deadlines do not.
+    fn expire_overdue(self: &Arc<Self>) {
+        self.update(|inbox| inbox.expire_overdue(Timestamp::now()));
     }
 
     fn update(self: &Arc<Self>, change: impl FnOnce(&mut Inbox<Waiter>) -> Effects<Waiter>) {

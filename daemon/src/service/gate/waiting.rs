@@ -3,7 +3,7 @@
 use std::{future, sync::Arc};
 
 use gatepost_proto::{Approval, Class, Decider, Decision, Error};
-use tokio::{sync::oneshot, time::Instant};
+use tokio::sync::oneshot;
 
 use super::{Gate, HostAnswer, forward, refusals, short_id};
 use crate::{
@@ -22,7 +22,6 @@ pub struct Wait<'a> {
     call: &'a Arc<Call>,
     agent: &'a Agent,
     from_host: Option<HostAnswer>,
-    since: Instant,
 }
 
 /// How a wait ends without a verdict.
@@ -51,7 +50,7 @@ impl<'a> Wait<'a> {
         agent: &'a Agent,
         from_host: Option<HostAnswer>,
     ) -> Self {
-        Self { gate, call, agent, from_host, since: Instant::now() }
+        Self { gate, call, agent, from_host }
     }
 
     pub async fn for_verdict(&mut self, policy: &Policy, class: Class) -> Result<Verdict, Stop> {
@@ -95,7 +94,7 @@ impl<'a> Wait<'a> {
             }
             future::pending().await
         };
-        let give_up = tokio::time::sleep_until(self.since + profile.approval_wait.get());
+        let give_up = tokio::time::sleep_until(self.agent.asked_at + profile.approval_wait.get());
         tokio::select! {
             biased;
             () = self.agent.hung_up.cancelled() => Ok(Verdict::Withdrawn),
@@ -116,6 +115,7 @@ impl<'a> Wait<'a> {
         waiter: oneshot::Sender<Verdict>,
     ) -> Result<(Ticket, Option<Approval>), Error> {
         let (call, deadline) = (self.call, self.gate.deadline(self.call)?);
+        self.gate.expire_overdue();
         let mut inbox = self.gate.inbox.lock();
         let subject = call.subject();
         let decided = inbox.last_answered(call).or_else(|| policy.rules.last_decided(&subject));

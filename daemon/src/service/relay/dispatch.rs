@@ -16,7 +16,7 @@ use crate::{
     mcp::downstream::Agent,
     service::{
         Services,
-        gate::{HostAnswer, Passage},
+        gate::{Cleared, HostAnswer, Passage},
         servers::{Instance, Live},
         sessions::Session,
     },
@@ -73,31 +73,39 @@ impl Services {
         (errand.params, from_host) = HostAnswer::split_off(errand.params, agent.era);
         let instance = self.instance_for(session, &errand).await?;
         let sent = async {
-            let (cleared, live) =
-                match self.clear(session, agent, &instance, &errand, from_host).await? {
+            let (mut from_host, mut turned_away) = (from_host, None);
+            loop {
+                let (is_resent, leave) = (turned_away.is_some(), turned_away.take());
+                let clearing =
+                    self.clear(session, agent, &instance, &errand, from_host.take(), leave);
+                let (cleared, live) = match clearing.await? {
                     (Passage::Cleared(cleared), live) => (cleared, live),
                     (Passage::Forwarded(question), _) => return Ok(question),
                 };
-            // The clock starts here, however long the person took.
-            let (limit, method) = (live.definition.call_timeout(), errand.method);
-            let rounds = Rounds {
-                gate: &self.gate,
-                session,
-                agent,
-                instance: &instance,
-                live: &live,
-                method,
-                cleared: &cleared,
-            };
-            let reply =
-                tokio::time::timeout(limit.get(), rounds.run()).await.unwrap_or_else(|_| {
-                    Err(outcome_unknown(&format!(
-                        "{} did not answer within its call_timeout of {limit}",
-                        errand.label
-                    )))
-                });
-            cleared.finish(outcome(&reply));
-            reply
+                let rounds = Rounds {
+                    gate: &self.gate,
+                    session,
+                    agent,
+                    instance: &instance,
+                    live: &live,
+                    method: errand.method,
+                    cleared: &cleared,
+                };
+                // The clock starts here, however long the person took.
+                let limit = live.definition.call_timeout();
+                let reply =
+                    tokio::time::timeout(limit.get(), rounds.run()).await.unwrap_or_else(|_| {
+                        let label = errand.label;
+                        Err(outcome_unknown(&format!(
+                            "{label} did not answer within its call_timeout of {limit}"
+                        )))
+                    });
+                if !live.connection.close_if_stale(&reply) || is_resent {
+                    cleared.finish(outcome(&reply));
+                    return reply;
+                }
+                turned_away = Some(cleared);
+            }
         };
         match sent.await {
             Err(error) => {
@@ -121,7 +129,15 @@ impl Services {
         instance.hold_for(session);
         let live = instance.connect().await?;
         let cleared = self.gate.clear_plain(describe(session, &errand, &live.definition)).await?;
-        let subscribed = instance.subscribe(&live.connection, session, uri, is_counted);
+        let subscribed = async {
+            let reply = instance.subscribe(&live.connection, session, uri, is_counted).await;
+            if !live.connection.close_if_stale(&reply) {
+                return reply;
+            }
+            instance
+                .subscribe(&instance.connect().await?.connection, session, uri, is_counted)
+                .await
+        };
         let reply = tokio::time::timeout(live.definition.connect_timeout().get(), subscribed).await;
         let reply = reply.unwrap_or_else(|_| {
             Err(outcome_unknown(&format!("{label} did not confirm the subscription")))
@@ -142,6 +158,7 @@ impl Services {
     }
 
     /// The server may restart or change its tools while a person thinks, so it is checked again after the yes.
+    /// `leave` is that of a call that the server turned away unrun.
     async fn clear(
         &self,
         session: &Arc<Session>,
@@ -149,25 +166,30 @@ impl Services {
         instance: &Arc<Instance>,
         errand: &Errand<'_>,
         mut from_host: Option<HostAnswer>,
+        mut leave: Option<Box<Cleared>>,
     ) -> Result<(Passage, Live)> {
         instance.hold_for(session);
-        let mut live = instance.connect().await?;
         for _ in 0..MAX_REDEFINITIONS {
-            let call = Arc::new(as_defined(session, errand, &live)?);
-            let cleared = match self.gate.clear(call, agent, from_host.take()).await? {
-                Passage::Cleared(cleared) => cleared,
-                forwarded => return Ok((forwarded, live)),
+            let cleared = match leave.take() {
+                Some(cleared) => cleared,
+                None => {
+                    let live = instance.connect().await?;
+                    let call = Arc::new(as_defined(session, errand, &live)?);
+                    match self.gate.clear(call, agent, from_host.take()).await? {
+                        Passage::Cleared(cleared) => cleared,
+                        forwarded => return Ok((forwarded, live)),
+                    }
+                }
             };
-            let is_still_good = async {
-                live = instance.connect().await?;
+            let unchanged = async {
+                let live = instance.connect().await?;
                 let current = as_defined(session, errand, &live)?;
-                self.gate
-                    .confirm(&cleared, &current)
-                    .map(|()| current.pinned() == cleared.call().pinned())
+                self.gate.confirm(&cleared, &current)?;
+                Result::<_>::Ok((current.pinned() == cleared.call().pinned()).then_some(live))
             };
-            match is_still_good.await {
-                Ok(true) => return Ok((Passage::Cleared(cleared), live)),
-                Ok(false) => cleared.finish("tool_changed"),
+            match unchanged.await {
+                Ok(Some(live)) => return Ok((Passage::Cleared(cleared), live)),
+                Ok(None) => cleared.finish("tool_changed"),
                 Err(error) => {
                     cleared.finish(error.code);
                     return Err(error);

@@ -115,7 +115,10 @@ impl SessionRelay {
                 let view = services.servers.peek(&session);
                 let mut seen = seen.lock();
                 let changed = seen.replace(view, &services, &session);
-                seen.settled_at = seen.settled_at.map(|_| *version.borrow());
+                // A server that is starting anew may be about to take a name back.
+                if services.servers.are_decided(&session) {
+                    seen.settled_at = seen.settled_at.map(|_| *version.borrow());
+                }
                 // Each stream of a stateless session has a watcher, and all hear all of them.
                 changed.into_iter().for_each(|list| session.tell(Notice::ListChanged(list)));
             }

@@ -27,7 +27,7 @@ impl SessionRelay {
         agent: &Agent,
     ) -> Result<Reply> {
         if agent.era == Era::Modern {
-            params = Box::pin(self.after_own_round(&entry.server, params)).await?;
+            params = Box::pin(self.after_own_round(&entry.server, params, agent)).await?;
         }
         match self.call_entry(&entry, &params, agent).await {
             Err(error) if error.needs_sign_in() => {
@@ -58,7 +58,7 @@ impl SessionRelay {
         let accepted = async {
             matches!(agent.ask(ELICIT, question).await, Reply::Result(answer) if is_accepted(&answer))
         };
-        self.wait_for_sign_in(&entry.server, &consent.id, accepted).await?;
+        self.wait_for_sign_in(&entry.server, &consent.id, agent, accepted).await?;
         agent
             .notify(
                 "notifications/elicitation/complete",
@@ -93,13 +93,18 @@ impl SessionRelay {
     }
 
     /// The parameters as they were before the daemon asked for a sign-in, once that is done.
-    async fn after_own_round(&self, label: &Name, params: Payload) -> Result<Payload> {
+    async fn after_own_round(
+        &self,
+        label: &Name,
+        params: Payload,
+        agent: &Agent,
+    ) -> Result<Payload> {
         let mut members = Object::parse(&params).unwrap_or_default();
         let state: String = members.read("requestState").unwrap_or_default();
         let Some(consent) = state.strip_prefix(STATE_PREFIX) else { return Ok(params.clone()) };
         let accepted = input_response(&members).is_some_and(|answer| is_accepted(&answer));
         self.services.check_consent(&self.session.profile, consent)?;
-        self.wait_for_sign_in(label, consent, async { accepted }).await?;
+        self.wait_for_sign_in(label, consent, agent, async { accepted }).await?;
         members.retain(|member| !matches!(member, "requestState" | "inputResponses"));
         Ok(members.to_raw().into())
     }
@@ -109,6 +114,7 @@ impl SessionRelay {
         &self,
         label: &Name,
         consent: &str,
+        agent: &Agent,
         accepted: impl Future<Output = bool>,
     ) -> Result<()> {
         let patience =
@@ -123,7 +129,7 @@ impl SessionRelay {
             biased;
             done = self.services.slots.complete(consent) => done.map(drop),
             () = declined => Err(not_yet()),
-            () = tokio::time::sleep(patience) => Err(not_yet()),
+            () = tokio::time::sleep_until(agent.asked_at + patience) => Err(not_yet()),
         }
     }
 }

@@ -53,6 +53,8 @@ pub(super) struct State {
     /// How many list changes were announced, and how many the catalog reflects.
     pub announced: u64,
     pub reflected: u64,
+    /// Whether a change may have gone unheard or unread, so that the next use must look.
+    pub may_have_missed: bool,
     /// Why the last start failed.
     pub failure: Option<Error>,
     pub failures: u64,
@@ -118,6 +120,7 @@ impl Instance {
             called_at: now,
             announced: 0,
             reflected: 0,
+            may_have_missed: false,
             failure: None,
             failures: 0,
             era: None,
@@ -158,9 +161,22 @@ impl Instance {
         }
     }
 
+    pub(super) fn lists_changed(&self) {
+        self.state.lock().announced += 1;
+        self.wake.notify_one();
+    }
+
+    /// Only a use does this, or a server that cannot list would be asked without end.
+    fn catch_up(&self) {
+        if std::mem::take(&mut self.state.lock().may_have_missed) {
+            self.lists_changed();
+        }
+    }
+
     /// Has the lists read again if the server would not say that they changed. One that is in a
     /// call may be unable to answer, and nobody should wait for that.
     pub(super) fn doubt_lists(&self) {
+        self.catch_up();
         let mut state = self.state.lock();
         let is_free = matches!(&state.phase, Phase::Running(connection) if !connection.is_busy());
         let may_be_old =
@@ -175,6 +191,7 @@ impl Instance {
     pub async fn connect(self: &Arc<Self>) -> Result<Live> {
         let refresh_until = Instant::now() + REFRESH_WAIT;
         let failures = self.state.lock().failures;
+        self.catch_up();
         let _turn = self.queue.lock().await;
         // Those who queued behind a start that failed share its failure.
         let mut has_waited = self.state.lock().failures != failures;

@@ -1,6 +1,7 @@
 //! The servers: which instance of each a session uses, and what all of them offer together.
 
 mod instance;
+mod listening;
 mod log;
 mod observer;
 mod run;

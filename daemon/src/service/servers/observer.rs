@@ -20,10 +20,7 @@ pub struct InstanceObserver(pub Weak<Instance>);
 
 impl Observer for InstanceObserver {
     fn lists_changed(&self) {
-        if let Some(instance) = self.0.upgrade() {
-            instance.state.lock().announced += 1;
-            instance.wake.notify_one();
-        }
+        self.0.upgrade().inspect(|instance| instance.lists_changed());
     }
 
     fn resource_updated(&self, params: Payload) {

@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use gatepost_proto::{Error, ErrorCode, Result};
 use serde_json::json;
 
-use super::Instance;
+use super::{Instance, listening::Listening};
 use crate::{
     domain::{
         call::SessionId,
         json::Object,
         message::{Era, Method, Notice, Payload, Reply},
     },
-    mcp::upstream::{Aside, Connection, Exchange, Request, Step},
+    mcp::upstream::{Connection, Request},
     service::sessions::Session,
 };
 
@@ -23,7 +23,7 @@ pub(super) struct Subscription {
     /// A 2026 agent may watch one resource on several streams.
     watchers: HashMap<SessionId, usize>,
     /// The `subscriptions/listen` that a 2026 server answers on.
-    stream: Option<Exchange>,
+    stream: Option<Listening>,
 }
 
 struct Unconfirmed<'a> {
@@ -129,15 +129,10 @@ impl Instance {
                 Request { owner, ..Request::own(Method::Subscribe, &json!({ "uri": uri })) };
             return connection.send(request).await?.answer().await;
         }
-        let filter = json!({ "notifications": { "resourceSubscriptions": [uri] } });
-        let mut stream = connection.send(Request::own(Method::Listen, &filter)).await?;
-        loop {
-            match stream.next().await {
-                Step::Aside(Aside::Acknowledged) => break,
-                Step::Aside(_) => {}
-                Step::Done(refusal) => return refusal,
-            }
-        }
+        let stream = match Listening::for_resource(connection, uri).await {
+            Ok(stream) => stream,
+            Err(refusal) => return refusal,
+        };
         if let Some(subscription) = self.state.lock().subscriptions.get_mut(uri) {
             subscription.stream = Some(stream);
         }

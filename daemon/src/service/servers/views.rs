@@ -43,6 +43,10 @@ impl Servers {
         self.view_of(&instances, session)
     }
 
+    pub fn are_decided(&self, session: &Arc<Session>) -> bool {
+        !self.of_session(session).iter().any(|instance| instance.is_undecided(false))
+    }
+
     /// The view for a request that lists.
     pub async fn listing(&self, session: &Arc<Session>) -> Arc<View> {
         self.of_session(session).iter().for_each(|instance| instance.doubt_lists());

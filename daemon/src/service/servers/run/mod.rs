@@ -11,10 +11,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Instance,
     instance::{Phase, RunHandle, State},
+    listening::Listening,
 };
 use crate::{
     domain::{Definition, catalog::Catalog},
-    mcp::upstream::{Connection, Exchange, Running},
+    mcp::upstream::{Connection, Running},
     platform::process::Process,
     service::{deadline::until, slots::stopping},
 };
@@ -41,7 +42,7 @@ struct Attached {
     connection: Arc<Connection>,
     running: Running,
     /// A 2026 server announces changes only to those who listen.
-    _listening: Option<Exchange>,
+    _listening: Option<Listening>,
 }
 
 impl Run {
@@ -104,7 +105,15 @@ impl Run {
         let (started_at, mut process) = (Instant::now(), self.process.take());
 
         let finished_calls = async {
-            self.handle.replaced.cancelled().await;
+            tokio::select! {
+                () = self.handle.replaced.cancelled() => {}
+                () = connection.forgotten() => {
+                    self.update(|state| state.phase = Phase::Stopped);
+                    self.handle.replaced.cancel();
+                    // The calls that are on their way are turned away too, and can then be resent.
+                    sleep(DRAIN).await;
+                }
+            }
             while connection.is_busy() {
                 sleep(DRAIN).await;
             }
@@ -149,9 +158,11 @@ impl Run {
             };
             if is_stale {
                 match timeout(REFRESH_TIMEOUT, connection.read_catalog()).await {
+                    Ok(read) if connection.close_if_stale(&read) => break,
                     Ok(Ok(catalog)) => self.publish(catalog, announced, connection).await,
                     _ => self.update(|state| {
-                        (state.reflected, state.listed_at) = (announced, Instant::now())
+                        (state.reflected, state.listed_at) = (announced, Instant::now());
+                        state.may_have_missed = true;
                     }),
                 }
                 sleep(REFRESH_PAUSE).await;

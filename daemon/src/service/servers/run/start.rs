@@ -3,23 +3,19 @@
 use std::{io, path::Path, sync::Arc, time::Duration};
 
 use gatepost_proto::{Error, ErrorCode, Result, Secret, Share, text};
-use serde_json::json;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Attached, Run, exited, update};
 use crate::{
-    domain::{
-        Target,
-        catalog::offers,
-        message::{Era, Method},
-    },
-    mcp::upstream::{Connection, Dial, Exchange, Failed, Pipe, Request, Running},
+    domain::{Target, message::Era},
+    mcp::upstream::{Connection, Dial, Failed, Pipe, Running},
     platform::{descriptors, process::Launch, socket},
     service::{
         send::ServerSender,
         servers::{
             instance::{Phase, RunHandle},
+            listening::Listening,
             observer::InstanceObserver,
         },
     },
@@ -78,8 +74,12 @@ impl Run {
             }
             dialled => dialled.map_err(|failed| failed.error)?,
         };
-        let listening = listen_for_changes(&connection).await?;
-        let announced = self.instance.state.lock().announced;
+        let listening = Listening::for_lists(&self.instance, &connection).await?;
+        let announced = {
+            let mut state = self.instance.state.lock();
+            state.may_have_missed = false;
+            state.announced
+        };
         let catalog = connection.read_catalog().await.map_err(|error| match error.code {
             ErrorCode::OutcomeUnknown => {
                 let message = format!(
@@ -213,16 +213,4 @@ impl Run {
         };
         Error::new(ErrorCode::ServerUnavailable, format!("cannot start {label}: {cause}"), hint)
     }
-}
-
-async fn listen_for_changes(connection: &Arc<Connection>) -> Result<Option<Exchange>> {
-    let announces = |list: &str| offers(&connection.capabilities, list, Some("listChanged"));
-    let changes = ["tools", "prompts", "resources"].into_iter().filter(|list| announces(list));
-    let filter: serde_json::Map<_, _> =
-        changes.map(|list| (format!("{list}ListChanged"), true.into())).collect();
-    if connection.era == Era::Legacy || filter.is_empty() {
-        return Ok(None);
-    }
-    let request = Request::own(Method::Listen, &json!({ "notifications": filter }));
-    connection.send(request).await.map(Some)
 }
