@@ -25,7 +25,7 @@ fn nothing_is_lost_repeated_or_left_running_when_the_daemon_is_killed() {
     let (tags, kills) = (AtomicUsize::new(0), rounds(12, 500));
 
     for _ in 0..kills {
-        let (daemon, earlier) = (home.daemon_pid(), kit.pids());
+        let (daemon, earlier) = (home.daemon_pid(), kit.living_pids());
         // In a quarter of the rounds the kill may meet the server's start.
         if rng.u8(..4) > 0 {
             callers[0].call("echo", json!({ "tag": tags.fetch_add(1, Relaxed) }));

@@ -94,7 +94,16 @@ impl Fixture {
     }
 
     pub fn living(&self) -> usize {
-        self.pids().into_iter().filter(|&pid| is_alive(pid)).count()
+        self.living_pids().len()
+    }
+
+    /// In a long run the system gives the ids of ended servers to other processes and threads.
+    pub fn living_pids(&self) -> Vec<u64> {
+        let is_ours = |pid: u64| {
+            fs::read_to_string(format!("/proc/{pid}/cmdline"))
+                .is_ok_and(|command| command.contains(&self.journal))
+        };
+        self.pids().into_iter().filter(|&pid| is_alive(pid) && is_ours(pid)).collect()
     }
 }
 
