@@ -79,3 +79,27 @@ pub const INSTALLATION: &[&str] = &[
 pub fn names() -> impl Iterator<Item = &'static str> {
     DESKTOP.into_iter().chain(INSTALLATION.iter().copied())
 }
+
+/// These choose an account, a cluster or a project, and people set them anew for each agent that they start.
+pub const ACCOUNT: &[&str] = &[
+    "AWS_CONFIG_FILE",
+    "AWS_DEFAULT_PROFILE",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AZURE_CONFIG_DIR",
+    "CLOUDSDK_ACTIVE_CONFIG_NAME",
+    "CLOUDSDK_CORE_PROJECT",
+    "DOCKER_CONTEXT",
+    "DOCKER_HOST",
+    "GH_HOST",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_PROJECT",
+    "KUBECONFIG",
+];
+
+/// Whether the variable chooses the account in which a server acts.
+pub fn chooses_account(name: &str) -> bool {
+    ACCOUNT.contains(&name)
+}
