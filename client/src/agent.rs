@@ -207,10 +207,6 @@ impl Agent {
         self.0.request(Method::GET, path).upgrade(header::MCP_UPGRADE)
     }
 
-    pub(crate) fn is_listening(&self) -> bool {
-        Socket::connect(&self.0.socket).is_ok()
-    }
-
     /// A client of the same daemon, which leaves it stopped if it is.
     #[must_use]
     pub fn without_starting(&self) -> Self {

@@ -1,8 +1,9 @@
 // Brings OpenCode's own tools to Gatepost. gatepost disconnect opencode takes this file out.
 
 import { spawn } from "node:child_process";
+import { statSync } from "node:fs";
 
-const settings = { program: "gatepost", env: {} };
+const settings = { program: "gatepost", env: {}, answers: true, blocksFile: "" };
 
 /** Far more than OpenCode has under way at once. */
 const KEPT_CALLS = 256;
@@ -35,6 +36,14 @@ function hook(event, signal) {
 }
 
 /**
+ * A hook that crashed or is gone refuses the call, unless there is no block that it could have applied.
+ * @param {unknown} failure
+ */
+function failIfBlocksExist(failure) {
+  if (statSync(settings.blocksFile, { throwIfNoEntry: false })?.size) throw failure;
+}
+
+/**
  * What both versions of OpenCode share. Its own dialog stays open beside each question.
  * @param {string} cwd
  * @param {Replier} reply
@@ -52,7 +61,7 @@ function gate(cwd, reply) {
      * @param {boolean} mayShareId Calls that a script makes may all have the script's id.
      */
     async before(session_id, id, call, mayShareId) {
-      const decided = await hook({ hook_event_name: "PreToolUse", session_id, cwd, ...call });
+      const decided = await hook({ hook_event_name: "PreToolUse", session_id, cwd, ...call }).catch(failIfBlocksExist);
       if (decided?.permissionDecision === "deny") throw new Error(decided.permissionDecisionReason);
       calls.set(id, calls.delete(id) && mayShareId ? {} : { call });
       if (calls.size > KEPT_CALLS) calls.delete([...calls.keys()][0]);
@@ -60,6 +69,7 @@ function gate(cwd, reply) {
 
     /** @param {Question} question */
     async asked(question) {
+      if (!settings.answers) return;
       const { id, session, kind, patterns } = question;
       const known = calls.get(question.call ?? "");
       // One call may need two permissions, and the person has seen all of it.

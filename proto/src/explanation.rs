@@ -4,7 +4,7 @@ use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Class, Name, Rule};
+use crate::{Class, HostContext, Name, Rule};
 
 /// The body of `POST /v1/explanations`: a call that is only to be judged.
 #[derive(Debug, Clone, Serialize, Deserialize, Setters)]
@@ -25,12 +25,22 @@ pub struct Explain {
     pub profile: Option<Name>,
     /// The directory that the caller would work in.
     pub workspace: Option<PathBuf>,
+    /// For a tool under `host`, what its host would say beside the arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<HostContext>,
 }
 
 impl Explain {
     /// With all that it must have.
     pub fn new(server: Name, tool: impl Into<String>) -> Self {
-        Self { server, tool: tool.into(), arguments: None, profile: None, workspace: None }
+        Self {
+            server,
+            tool: tool.into(),
+            arguments: None,
+            profile: None,
+            workspace: None,
+            context: None,
+        }
     }
 }
 

@@ -12,6 +12,8 @@
 mod activity;
 mod approval;
 mod audit;
+#[doc(hidden)]
+pub mod built_in;
 mod confinement;
 mod consent;
 mod diff;
@@ -69,8 +71,8 @@ pub use rule::{
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
-    HostCall, HostStage, HostTool, Mode, NewSession, OpenSession, OpenSessions, Session,
-    ShadowedTool, Tighten, Tool, ToolCall, Tools,
+    HostCall, HostContext, HostStage, HostTool, Mode, NewSession, OpenSession, OpenSessions,
+    Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
 pub use settings::{
     AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Share, Sharing,

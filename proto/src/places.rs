@@ -96,6 +96,18 @@ impl Places {
         self.state_dir().join("store.lock")
     }
 
+    /// The store.
+    #[doc(hidden)]
+    pub fn store_file(&self) -> PathBuf {
+        self.state_dir().join("store.db")
+    }
+
+    /// The file that tells a hook whether a block may hold while no daemon answers.
+    #[doc(hidden)]
+    pub fn host_blocks_file(&self) -> PathBuf {
+        self.state_dir().join("host-blocks")
+    }
+
     /// The log of a daemon that was started on demand.
     #[doc(hidden)]
     pub fn log_file(&self) -> PathBuf {

@@ -114,6 +114,25 @@ pub struct HostCall {
     /// What the host would tell its person beside the call, such as that it leaves a sandbox.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What the host knows of the call beyond its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<HostContext>,
+}
+
+/// What a host knows of a call to its own tool that the call's arguments do not say.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
+pub struct HostContext {
+    /// The host's own name for a tool that it reports under a shared name. Rules match either.
+    pub own_name: Option<String>,
+    /// Where a command runs that has no argument `cwd`. Conditions on `cwd` test this instead.
+    pub directory: Option<String>,
+    /// The person has told the host to ask about this call, so no rule, class or session answer
+    /// may answer for them.
+    pub needs_person: bool,
 }
 
 /// A step on the way of a call through a host that has permissions of its own.
@@ -134,7 +153,14 @@ pub enum HostStage {
 impl HostCall {
     /// With all that it must have.
     pub fn new(tool: impl Into<String>) -> Self {
-        Self { tool: tool.into(), arguments: None, stage: None, key: None, reason: None }
+        Self {
+            tool: tool.into(),
+            arguments: None,
+            stage: None,
+            key: None,
+            reason: None,
+            context: None,
+        }
     }
 }
 

@@ -35,7 +35,7 @@ fn a_server_that_is_added_later_reaches_every_agent_and_leaves_nothing_behind() 
             "Gave late to claude-code, codex, gemini",
         );
         assert_eq!(all_names(&home), ["a late"; 3]);
-        assert_has(read(&home, CLAUDE_SETTINGS), "mcp__late__*");
+        assert_has(read(&home, CLAUDE_SETTINGS), "^mcp__late__.*");
         let call = call_by(&home, &value(&home, CODEX)["mcp_servers"]["late"]);
         home.approve();
         assert_eq!(answer_of(call)["pid"], json!(late.pids().last()));

@@ -53,7 +53,8 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
         ]
     );
     let claude = value(&home, CLAUDE_SETTINGS)["permissions"].take();
-    assert_eq!(claude["allow"], json!(["mcp__a__echo", "mcp__b__big", "Read", "mcp__a__*"]));
+    assert_eq!(claude["allow"], json!(["mcp__a__echo", "mcp__b__big", "Read"]));
+    assert_has(read(&home, CLAUDE_SETTINGS), "^mcp__a__.*");
     assert_eq!(claude["deny"][0], "mcp__a__exit");
     assert!(items(&claude["deny"]).contains(&json!("Bash(gatepost approve *)")));
     assert_eq!(value(&home, ".cursor/permissions.json")["mcpAllowlist"], json!(["a:big", "a:*"]));
@@ -107,7 +108,7 @@ fn what_connect_wrote_is_never_taken_for_the_persons_allow_list() {
     home.ok(&["connect", "claude-code", "--yes"]);
     assert_eq!(labels(&home), ["a", "a-shop"]);
     assert_eq!(rules(&home), [""; 0]);
-    assert_has(read(&home, "shop/.claude/settings.local.json"), "mcp__a__*");
+    assert_has(read(&home, "shop/.claude/settings.local.json"), "^mcp__a__.*");
 }
 
 #[test]

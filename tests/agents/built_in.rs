@@ -9,7 +9,7 @@ for_agents!(its_questions_come_to_the_inbox: claude Claude, codex Codex, opencod
 for_agents!(its_own_dialog_ends_the_question: claude Claude, opencode Opencode, opencode_2 Opencode2);
 
 /// The agent itself refuses `mkdir`. Codex has been shown its hooks, and they are trusted.
-fn hooked(agent: Real, asks: bool) -> (Home, Fixture) {
+pub fn hooked(agent: Real, asks: bool) -> (Home, Fixture) {
     let home = home_of(&[agent]);
     let (kit, ask) =
         (Fixture::new(&home, "kit", &[OLDER_REVISION]), if asks { "ask" } else { "allow" });
@@ -37,25 +37,29 @@ fn hooked(agent: Real, asks: bool) -> (Home, Fixture) {
     let mut connect = home.command(&["connect", agent.profile(), "--built-in-tools", "--yes"]);
     Running::start(connect.current_dir(home.path("project"))).finish().ok();
     if agent == Real::Codex {
-        assert_has(home.run(&["doctor"]).stdout, "until you have trusted it");
-        let (mut turn, mut screen) = Turn::on_screen(agent, &home, &[]);
-        screen.displays("Trust all and continue");
-        wait_until("the choice to be taken", || {
-            screen.press("2");
-            screen.press("\r");
-            home.read(agent.file()).contains("permission_request")
-        });
-        turn.tools();
-        assert_lacks(home.run(&["doctor"]).stdout, "until you have trusted it");
+        trust_codex_hooks(&home);
     }
     (home, kit)
 }
 
-fn exists(home: &Home, name: &str) -> bool {
+pub fn trust_codex_hooks(home: &Home) {
+    assert_has(home.run(&["doctor"]).stdout, "until you have trusted it");
+    let (mut turn, mut screen) = Turn::on_screen(Real::Codex, home, &[]);
+    screen.displays("Trust all and continue");
+    wait_until("the choice to be taken", || {
+        screen.press("2");
+        screen.press("\r");
+        home.read(Real::Codex.file()).contains("pre_tool_use")
+    });
+    turn.tools();
+    assert_lacks(home.run(&["doctor"]).stdout, "until you have trusted it");
+}
+
+pub fn exists(home: &Home, name: &str) -> bool {
     fs::exists(home.path(&format!("project/{name}"))).unwrap()
 }
 
-fn shell(turn: &mut Turn, line: &str) -> String {
+pub fn shell(turn: &mut Turn, line: &str) -> String {
     turn.begin_shell(line);
     turn.result()
 }
@@ -105,15 +109,14 @@ fn a_block_holds_where_the_agent_asks_nothing(agent: Real) {
     turn.call("kit", "echo", json!({}));
     assert_eq!((kit.calls(), home.audit(&["--tool", "*echo"]).len()), (1, 1));
 
-    // Where no daemon can run, the agent is as it was without hooks.
     home.ok(&["daemon", "stop"]);
     home.write("gatepost/config.toml", "broken");
-    shell(&mut turn, "touch no");
-    assert!(exists(&home, "no"));
+    assert_has(shell(&mut turn, "touch no"), "config.toml");
+    assert!(!exists(&home, "no"));
 }
 
 /// Claude Code asks its hook without a screen too. The others do so only on theirs.
-fn asking(agent: Real, home: &Home, needs_screen: bool) -> (Turn, Option<Terminal>) {
+pub fn asking(agent: Real, home: &Home, needs_screen: bool) -> (Turn, Option<Terminal>) {
     let flags: &[&str] = match agent {
         Real::Claude => &["--permission-mode", "default"],
         Real::Codex => &["--ask-for-approval", "on-request", "--sandbox", "read-only"],
@@ -142,10 +145,11 @@ fn its_questions_come_to_the_inbox(agent: Real) {
     turn.await_tool("kit", "echo");
     begin_question(&mut turn, "touch approved");
     let waiting = home.approvals(1).remove(0);
-    assert_eq!(
-        (&waiting["tool"], &waiting["arguments"]),
-        (&json!("shell"), &json!({ "command": "touch approved" }))
-    );
+    let mut arguments = json!({ "command": "touch approved" });
+    if agent == Real::Codex {
+        arguments["leaves_sandbox"] = true.into();
+    }
+    assert_eq!((&waiting["tool"], &waiting["arguments"]), (&json!("shell"), &arguments));
     assert_has(
         &waiting[if agent == Real::Codex { "description" } else { "workspace" }],
         &home.path("project"),
@@ -168,6 +172,11 @@ fn its_questions_come_to_the_inbox(agent: Real) {
     turn.result();
 
     home.ok(&["allow", "host/shell"]);
+    if agent == Real::Codex {
+        begin_question(&mut turn, "touch outside");
+        home.ok(&["approve", &home.approval(), "--always"]);
+        turn.result();
+    }
     for line in ["touch allowed", "mkdir refused"] {
         begin_question(&mut turn, line);
         turn.result();

@@ -19,6 +19,7 @@ mod built_in;
 mod comparison;
 mod habits;
 mod main_job;
+mod power;
 mod rig;
 mod search;
 mod together;

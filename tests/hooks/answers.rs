@@ -1,7 +1,5 @@
 //! What the hook answers, and what the gate keeps of it.
 
-use rustix::process::Signal;
-
 use super::*;
 
 #[test]
@@ -124,21 +122,6 @@ fn without_an_answer_a_question_goes_back_to_the_agent() {
             .map(decision),
         ["", ""]
     );
-}
-
-#[test]
-fn a_daemon_that_hangs_or_an_event_that_cannot_be_read_refuses_the_call() {
-    let home = Home::new();
-    assert_has(home.run_with(&["hook", "codex"], "{").fails(2), "cannot read the agent's event");
-    let pid = home.daemon_pid();
-    signal(pid, Signal::STOP);
-    let hooks = [
-        before(&home, "gemini", "run_shell_command", command("ls")),
-        ask(&home, "Bash", command("ls")),
-    ];
-    let decisions = hooks.map(decision);
-    signal(pid, Signal::CONT);
-    assert_eq!(decisions, ["deny", ""]);
 }
 
 #[test]

@@ -88,3 +88,44 @@ fn doctor_finds_hooks_that_are_gone_or_switched_off_and_setup_puts_them_back() {
     assert_has(home.fails(&["setup", "--yes"], 1), "move it away");
     assert_eq!(home.read(FILES[3]), "// Another plugin.");
 }
+
+#[test]
+fn the_first_block_gives_each_connected_agent_the_hook_that_refuses_and_no_other() {
+    let home = with_agents();
+    home.make_directory(".cursor");
+    home.ok(&["setup", "--yes"]);
+    let told = home.run(&["block", "host/shell", "--where", "command runs git push"]).stderr;
+    assert_has(&told, "no block holds for the built-in tools of cursor");
+    assert_has(&told, "start codex, and trust the hooks");
+    assert_eq!(has_hooks(&home), [true; 4]);
+    let answers = || {
+        [
+            home.read(FILES[0]).contains("PermissionRequest"),
+            home.read(FILES[3]).contains("\"answers\":true"),
+        ]
+    };
+    assert_eq!(answers(), [false; 2]);
+    assert_has(home.run(&["explain", "host/shell", "command=git push"]).stderr, "tools of cursor");
+
+    home.ok(&["disconnect", "gemini"]);
+    assert_eq!(has_hooks(&home), [true, true, false, true]);
+    home.ok(&["setup", "--yes"]);
+    assert_eq!((has_hooks(&home), answers()), ([true; 4], [false; 2]));
+    home.ok(&["setup", "--yes", "--built-in-tools"]);
+    assert_eq!(answers(), [true; 2]);
+    home.ok(&["setup", "--undo", "--yes"]);
+    assert_eq!(FILES[..3].iter().filter(|file| home.read(file) != OWN).count(), 0);
+}
+
+#[test]
+fn doctor_names_the_agents_that_lack_the_hook_for_a_block_from_elsewhere() {
+    let home = with_agents();
+    home.ok(&["setup", "--yes"]);
+    let block =
+        json!({ "effect": "block", "label": "host", "pattern": "fetch", "profile": "gemini" });
+    assert_eq!(home.control_api().post("/v1/rules", block).status, 201);
+    assert_has(home.run(&["doctor"]).stdout, "since it has no hook");
+    home.ok(&["setup", "--yes"]);
+    assert_eq!(has_hooks(&home), [false, false, true, false]);
+    home.ok(&["doctor"]);
+}

@@ -1,7 +1,11 @@
 //! The hook for agents' own tools, given events as each agent writes them. `agents::built_in` runs the agents themselves.
 
 mod answers;
+mod at_random;
+mod failures;
 mod install;
+mod names;
+mod power;
 
 use crate::harness::*;
 

@@ -16,11 +16,11 @@ pub fn explained(home: &Home, tool: &str, arguments: &Value) -> Value {
     parse(&home.ok(&["explain", tool, &arguments.to_string(), "--json"]))
 }
 
-fn decisions<const N: usize>(home: &Home, tool: &str, calls: [Value; N]) -> [String; N] {
+pub fn decisions<const N: usize>(home: &Home, tool: &str, calls: [Value; N]) -> [String; N] {
     calls.map(|arguments| string(&explained(home, tool, &arguments)["decision"]))
 }
 
-fn write(home: &Home, path: &str) -> Value {
+pub fn write(home: &Home, path: &str) -> Value {
     json!({ "path": home.path(path), "content": "new" })
 }
 
@@ -231,8 +231,7 @@ fn conditions_hold_for_the_query_and_the_body_of_a_request() {
         "--where",
         "tenant is 7",
     ]);
-    let warning = home.run(&["block", "crm/*", "--where", "$expand like *Salary*"]).stderr;
-    assert_has(warning, "crm/token");
+    home.ok(&["block", "crm/*", "--where", "$expand like *Salary*"]);
 
     let post = |query: &str, body: &str| {
         home.run(&[

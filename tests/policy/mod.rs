@@ -1,3 +1,4 @@
+mod accepted;
 mod administrator;
 mod approvals;
 mod at_random;
@@ -6,7 +7,9 @@ mod conditions;
 mod day;
 mod forwarding;
 mod offers;
+mod offers_at_random;
 mod once;
+mod paths;
 mod profiles;
 mod requests;
 mod rules;

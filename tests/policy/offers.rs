@@ -1,6 +1,6 @@
 //! The rule that an approval offers.
 
-use super::conditions::{explained, with_files};
+use super::conditions::{decisions, explained, with_files, write};
 use crate::harness::*;
 
 pub fn agent_in(home: &Home, directory: &str) -> Agent {
@@ -101,4 +101,72 @@ fn missed_calls_suggest_conditions_only_if_their_arguments_are_kept() {
     home.ok(&["call", "kit/echo", "branch=ann's"]);
     home.fails(&["call", "kit/echo", "branch=main"], 4);
     assert_has(home.ok(&["audit"]), "(branch is ann's)");
+}
+
+/// Takes the offer of the first call, and says which of the others would then run.
+fn run_after<const N: usize>(tool: &str, first: Value, others: [Value; N]) -> [bool; N] {
+    let home = Home::new();
+    let listed =
+        json!({ "": { "tools": [{ "name": tool, "inputSchema": { "type": "object" } }] } });
+    let pages = format!("--pages={}", home.write("pages.json", listed.to_string()));
+    Fixture::add(&home, "kit", &[], &[&pages]);
+    let mut agent = Agent::legacy(&home);
+    agent.begin(tool, first);
+    home.run(&["approve", &home.approval(), "--similar"]);
+    others.map(|it| explained(&home, &format!("kit/{tool}"), &it)["decision"] == "runs")
+}
+
+#[test]
+fn what_may_be_a_target_is_never_left_free() {
+    let write = |path: Value| json!({ "path": path, "content": "x" });
+    assert_eq!(run_after("write_file", write(2025.into()), [write("/etc/x".into())]), [false]);
+    let close = |number: u32, comment: &str| json!({ "issue_number": number, "comment": comment });
+    assert_eq!(
+        run_after("close", close(7, "a b"), [close(7, "c"), close(8, "a b")]),
+        [true, false]
+    );
+    let output = |name: &str| json!({ "output": name });
+    assert_eq!(run_after("save", output("my notes.txt"), [output("/etc/x")]), [false]);
+    let note = |name: &str| json!({ "note": name });
+    assert_eq!(run_after("delete_note", note("Old list"), [note("Taxes")]), [false]);
+}
+
+#[test]
+fn a_list_of_words_is_held_whole() {
+    let git = |words: &str| json!({ "command": "git", "args": Vec::from_iter(words.split(' ')) });
+    let dry = "push --force --dry-run";
+    let others = [dry, "push --force", "--dry-run push --force"].map(git);
+    assert_eq!(run_after("run", git(dry), others), [true, false, false]);
+}
+
+#[test]
+fn a_further_argument_asks_even_if_it_is_empty_and_an_empty_one_stays_so() {
+    let issue = |name: &str, value: Value| json!({ "repo": "a/b", "title": "T", name: value });
+    let others = [
+        issue("title", "U".into()),
+        issue("assignees", json!([])),
+        issue("milestone", Value::Null),
+        issue("options", json!({})),
+    ];
+    assert_eq!(run_after("edit", issue("title", "T".into()), others), [true, false, false, false]);
+    let others = [json!([]), json!(["eve"])].map(|it| issue("assignees", it));
+    assert_eq!(run_after("edit", issue("assignees", json!([])), others), [true, false]);
+}
+
+#[test]
+fn an_edited_offer_still_leaves_out_the_protected_files() {
+    for edited in ["path like ~/project/*", "path like *", "content like *"] {
+        let home = with_files();
+        let mut agent = agent_in(&home, "project");
+        agent.begin("write_file", write(&home, "project/a"));
+        let edited = edited.replace("~/", &home.path(""));
+        home.ok(&["approve", &home.approval(), "--similar", "--where", &edited]);
+        let calls =
+            ["project/b", "project/.env", "project/.git/hooks/x"].map(|it| write(&home, it));
+        assert_eq!(
+            decisions(&home, "files/write_file", calls),
+            ["runs", "asks", "asks"],
+            "{edited}"
+        );
+    }
 }

@@ -151,7 +151,7 @@ fn rules_and_classes_for_an_api_go_by_method_and_path() {
     home.ok(&["classify", "crm/POST:/search", "read"]);
     home.ok(&["classify", "crm/GET:/api/export*", "destructive"]);
     home.ok(&["allow", "crm/*:/admin*"]);
-    assert_has(home.run(&["block", "crm/{GET,DELETE}:/admin"]).stderr, "crm/token");
+    home.ok(&["block", "crm/{GET,DELETE}:/admin"]);
     assert_eq!(
         [
             fetch("/api/search", &["-d", "q"]),
@@ -282,14 +282,14 @@ fn a_batch_whose_tool_changed_under_review_classifies_nothing() {
 }
 
 #[test]
-fn a_short_block_leaves_a_lasting_one_in_place_and_a_mistyped_one_warns() {
+fn a_short_block_leaves_a_lasting_one_in_place_and_a_mistyped_one_is_refused() {
     let home = Home::new().with_clock();
     Fixture::allowed(&home, "kit", &[], &[]);
     assert_eq!(home.run(&["block", "kit/echo"]).stderr, "");
     home.ok(&["block", "kit/echo", "--for", "1m"]);
     home.set_clock(120);
     home.fails(&["call", "kit/echo"], 4);
-    assert_has(home.run(&["block", "kit/ecko"]).stderr, "no tool named ecko");
+    assert_has(home.fails(&["block", "kit/ecko"], 1), "no tool named ecko");
 }
 
 #[test]

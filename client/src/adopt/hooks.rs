@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use gatepost_proto::{Error, ErrorCode, Result};
+use gatepost_proto::{Error, ErrorCode, Places, Result};
 use serde_json::{Value, json};
 
 use super::{
     document::{self, at},
     edit::{Edit, Edits, Purpose, Step},
-    entry::gatepost_command,
     host::{Folders, Host},
     ledger::Ledger,
     settings::Settings,
-    survey::Survey,
 };
 use crate::{environment, programs};
 
@@ -20,11 +18,22 @@ pub const HOSTS: [Host; 4] = [Host::ClaudeCode, Host::Codex, Host::Gemini, Host:
 
 const PLUGIN: &str = include_str!("../../../packaging/opencode/gatepost.js");
 const PLUGIN_FILE: &str = "gatepost.js";
-const PLUGIN_SETTINGS: &str = r#"{ program: "gatepost", env: {} }"#;
+const PLUGIN_SETTINGS: &str = r#"{ program: "gatepost", env: {}, answers: true, blocksFile: "" }"#;
+/// What the plugin's settings have if it only refuses.
+const PLUGIN_ONLY_REFUSES: &str = r#""answers":false"#;
 /// Well past the time after which the hook itself refuses.
 const CALL_SECONDS: u32 = 90;
 /// The daemon ends a question long before this. The agent would then ask by itself.
 const QUESTION_SECONDS: u32 = 24 * 60 * 60;
+
+/// How much of an agent's own tools its hooks bring to the gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// They only refuse, which tightens and so needs no yes.
+    Blocks,
+    /// They also answer the agent's questions.
+    Questions,
+}
 
 pub fn check_supported(host: Host) -> Result<()> {
     let hint = format!("name one of {}", HOSTS.map(|host| host.to_string()).join(", "));
@@ -34,9 +43,9 @@ pub fn check_supported(host: Host) -> Result<()> {
         .ok_or_else(|| Error::invalid(format!("Gatepost has no hook for {host}"), hint))
 }
 
-pub fn edits(host: Host, folders: &Folders) -> Result<Edits> {
-    let (directory, program) = (host.directory(folders), programs::client().display().to_string());
-    let home = environment::gatepost_home();
+pub fn edits(host: Host, reach: Reach, folders: &Folders) -> Result<Edits> {
+    let (directory, blocks_file) =
+        (host.directory(folders), Places::from_env()?.host_blocks_file());
     let (file, events): (_, &[_]) = match host {
         Host::ClaudeCode => (
             "settings.json",
@@ -45,18 +54,29 @@ pub fn edits(host: Host, folders: &Folders) -> Result<Edits> {
         Host::Codex => ("hooks.json", &["PreToolUse", "PermissionRequest"]),
         Host::Gemini => ("settings.json", &["BeforeTool"]),
         _ => {
-            let env = home.map_or(json!({}), |home| json!({ "GATEPOST_HOME": home }));
-            let text = PLUGIN.replacen(
-                PLUGIN_SETTINGS,
-                &json!({ "program": program, "env": env }).to_string(),
-                1,
-            );
+            let env = environment::gatepost_home()
+                .map_or(json!({}), |home| json!({ "GATEPOST_HOME": home }));
+            let settings = json!({
+                "program": programs::client().display().to_string(),
+                "env": env,
+                "answers": reach == Reach::Questions,
+                "blocksFile": blocks_file.display().to_string(),
+            });
+            let text = PLUGIN.replacen(PLUGIN_SETTINGS, &settings.to_string(), 1);
             let file = directory.join("plugins").join(PLUGIN_FILE);
             return Ok(vec![Edit::File { text }.to(&file, Purpose::Structure)]);
         }
     };
-    let command = format!("{} hook {host}", start_of_command(&program, home.as_deref())?);
-    let edit = |&event: &&str| {
+    let command = command(&format!("hook {host}"))?;
+    // An agent runs the call if its hook crashes or is gone, and refuses it on the exit code 2.
+    let refusing = match cfg!(windows) {
+        true => command.clone(),
+        false => {
+            format!("{command} || test ! -s {} || exit 2", quoted(&blocks_file.to_string_lossy())?)
+        }
+    };
+    let edit = |(place, &event): (usize, &&str)| {
+        let command = if place == 0 { &refusing } else { &command };
         let mut hook = json!({ "type": "command", "command": command, "timeout": CALL_SECONDS });
         if event == "PermissionRequest" {
             hook["timeout"] = QUESTION_SECONDS.into();
@@ -67,11 +87,24 @@ pub fn edits(host: Host, folders: &Folders) -> Result<Edits> {
         Edit::push(at(&["hooks", event]), json!({ "matcher": "*", "hooks": [hook] }))
             .to(&directory.join(file), Purpose::Structure)
     };
-    Ok(events.iter().map(edit).collect())
+    let wanted = if reach == Reach::Blocks { 1 } else { events.len() };
+    Ok(events.iter().enumerate().take(wanted).map(edit).collect())
 }
 
-pub fn install(host: Host, ledger: &mut Ledger, folders: &Folders) -> Result<()> {
-    let edits = edits(host, folders)?;
+/// Has Claude Code run the tools with this prefix unasked, but only while their server leads through
+/// Gatepost. An allow by name would also cover a project's own server of that name.
+pub(super) fn leaving_to_gatepost(prefix: &str) -> Result<Edit> {
+    let hook =
+        json!({ "type": "command", "command": command("hook --connected-servers claude-code")? });
+    let group = json!({ "matcher": format!("^{prefix}.*"), "hooks": [hook] });
+    Ok(Edit::push(at(&["hooks", "PreToolUse"]), group))
+}
+
+/// Earlier hooks of Gatepost's make way.
+pub fn install(host: Host, reach: Reach, ledger: &mut Ledger, folders: &Folders) -> Result<()> {
+    let edits = edits(host, reach, folders)?;
+    let is_wanted = |file: &Path, step: &Step| edits.iter().any(|it| it.0 == file && it.1 == *step);
+    ledger.retract(host, |file, step| is_hook(file, step) && !is_wanted(file, step))?;
     if let (file, Step { edit: Edit::File { text }, .. }) = &edits[0]
         && document::read(file)?.is_some_and(|own| !own.is_empty() && own != text.as_bytes())
     {
@@ -85,9 +118,17 @@ pub fn install(host: Host, ledger: &mut Ledger, folders: &Folders) -> Result<()>
     ledger.write_all(host, edits)
 }
 
+fn command(arguments: &str) -> Result<String> {
+    let (program, home) = (programs::client().display().to_string(), environment::gatepost_home());
+    Ok(format!("{} {arguments}", start_of_command(&program, home.as_deref())?))
+}
+
+fn quoted(word: &str) -> Result<String> {
+    shlex::try_quote(word).map(String::from).map_err(Error::internal)
+}
+
 /// Agents run a hook through a shell, and on Windows that may be any of three.
 fn start_of_command(program: &str, home: Option<&str>) -> Result<String> {
-    let quoted = |word: &str| shlex::try_quote(word).map(String::from).map_err(Error::internal);
     if cfg!(windows) {
         let program = program.replace('\\', "/");
         let message = "the agents' shells do not agree on how to quote this program's path";
@@ -104,19 +145,29 @@ fn start_of_command(program: &str, home: Option<&str>) -> Result<String> {
 /// They have no purpose of their own in the ledger, so that an earlier release can still undo them.
 pub fn is_hook(file: &Path, step: &Step) -> bool {
     match &step.edit {
+        _ if step.purpose != Purpose::Structure => false,
         Edit::Push { at, .. } => at.first().is_some_and(|key| key == "hooks"),
         Edit::File { .. } => file.ends_with(PLUGIN_FILE),
         _ => false,
     }
 }
 
-pub fn are_installed(host: Host, ledger: &Ledger) -> bool {
-    ledger.steps(host).any(|(change, step)| is_hook(&change.file, step))
+pub fn installed(host: Host, ledger: &Ledger) -> Option<Reach> {
+    let steps = ledger.steps(host).filter(|(change, step)| is_hook(&change.file, step));
+    let reach = |step: &Step| match &step.edit {
+        Edit::Push { at, .. } if at.last().is_some_and(|event| event == "PreToolUse") => {
+            Reach::Blocks
+        }
+        Edit::File { text } if text.contains(PLUGIN_ONLY_REFUSES) => Reach::Blocks,
+        // Gemini CLI has one hook, which is all that it can have.
+        _ => Reach::Questions,
+    };
+    steps.map(|(_, step)| reach(step)).max()
 }
 
 /// Whether the agent's files have them as they would be written now.
-pub fn are_current(host: Host, folders: &Folders) -> Result<bool> {
-    edits(host, folders)?.into_iter().try_fold(true, |are_current, (file, step)| {
+pub fn are_current(host: Host, reach: Reach, folders: &Folders) -> Result<bool> {
+    edits(host, reach, folders)?.into_iter().try_fold(true, |are_current, (file, step)| {
         Ok(are_current && !step.edit.is_needed(&step.edit.document(&file, document::read(&file)?)?))
     })
 }
@@ -142,7 +193,7 @@ pub fn obstacle(host: Host, folders: &Folders) -> Result<Option<(&'static str, &
                 get("config.toml", &["hooks", "state"])?,
             );
             let is_ours = |group: &Value| {
-                group["hooks"][0]["command"].as_str().is_some_and(|it| it.ends_with(" hook codex"))
+                group["hooks"][0]["command"].as_str().is_some_and(|it| it.contains(" hook codex"))
             };
             let place = groups
                 .as_array()
@@ -157,30 +208,6 @@ pub fn obstacle(host: Host, folders: &Folders) -> Result<Option<(&'static str, &
         }
         _ => None,
     })
-}
-
-/// Whether the tool is that of an entry which leads through Gatepost, and of no other.
-pub fn is_gated_tool(host: Host, tool: &str) -> bool {
-    let (start, end) = match host {
-        Host::Opencode => ("", "_"),
-        Host::Gemini => ("mcp_", "_"),
-        _ => ("mcp__", "__"),
-    };
-    let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let Some(rest) = tool.strip_prefix(start).filter(|rest| rest.contains(end)).map(plain) else {
-        return false;
-    };
-    let Ok(folders) = Folders::from_env() else { return false };
-    let survey = Survey::of_hosts(&[host], &folders);
-    let mut owners = survey
-        .all_entries()
-        .filter(|entry| rest.starts_with(&(plain(&entry.name) + end)))
-        .peekable();
-    match owners.peek() {
-        Some(_) => owners.all(|entry| gatepost_command(&entry.value).is_some()),
-        // The agent was given that entry on its command line.
-        None => rest.starts_with(&format!("gatepost{end}")),
-    }
 }
 
 #[cfg(test)]

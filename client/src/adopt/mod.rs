@@ -6,11 +6,13 @@
 //! Nothing here asks or prints.
 
 mod additions;
+pub mod ask_rules;
 mod change;
 mod document;
 mod edit;
 mod entry;
 mod file;
+pub mod gated;
 pub mod guards;
 pub mod hooks;
 mod hookup;

@@ -1,12 +1,17 @@
 use clap::Args;
-use gatepost_proto::{self as proto, NewSession, Prospect, Result};
+use gatepost_proto::{self as proto, NewSession, Places, Prospect, Result};
 
 use super::{
-    arguments, candidates, output, rules,
+    arguments, candidates, host_blocks, output, rules,
     session::{AsAgent, CommandSession},
     terminal,
 };
-use crate::{Control, agent::workspace};
+use crate::{
+    Control,
+    adopt::{Folders, Ledger},
+    agent::workspace,
+    hook,
+};
 
 #[derive(Args)]
 pub struct Explain {
@@ -39,12 +44,30 @@ impl Explain {
                 tool,
             )
         };
-        let call = proto::Explain::new(server.clone(), tool)
-            .with_arguments(arguments::read(&self.arguments, schema)?)
-            .with_profile(agent.hello()?.profile)
-            .with_workspace(workspace());
+        let (arguments, profile) =
+            (arguments::read(&self.arguments, schema)?, agent.hello()?.profile);
+        let call = match server == proto::Name::host() {
+            true => {
+                let reported = hook::as_reported(profile.as_ref(), tool, &arguments)?;
+                proto::Explain::new(server.clone(), reported.tool)
+                    .with_arguments(reported.arguments)
+                    .with_context(reported.context)
+            }
+            false => proto::Explain::new(server.clone(), tool).with_arguments(arguments),
+        };
+        let call = call.with_profile(profile.clone()).with_workspace(workspace());
         let control = Control::from_env()?;
         let found = terminal::waiting(&format!("Looking up {server}"), || control.explain(&call))?;
+        if let Some(mut rule) = found.rule.clone().filter(|rule| rule.label == proto::Name::host())
+        {
+            rule.profile =
+                rule.profile.or(profile.filter(|it| *it != proto::Name::default_profile()));
+            host_blocks::warn_where_void(
+                &[rule],
+                &Ledger::read(&Places::from_env()?)?,
+                &Folders::from_env()?,
+            );
+        }
         if self.json {
             return output::json(&found);
         }

@@ -14,13 +14,19 @@ pub struct Hook {
     /// claude-code, codex, gemini or opencode
     #[arg(ignore_case = true, hide_possible_values = true)]
     pub agent: Host,
+    /// Only tell Claude Code not to ask about a tool whose server leads through Gatepost
+    #[arg(long)]
+    pub connected_servers: bool,
 }
 
 impl Hook {
-    /// An event that cannot be read gives exit code 2, which every agent takes for a refusal.
+    /// Where a block may hold, an event that cannot be read gives exit code 2, which every agent takes for a refusal.
     pub fn run(self) -> Result<()> {
         hooks::check_supported(self.agent)?;
-        let reply = hook::answer(self.agent, io::stdin())?;
+        let reply = match self.connected_servers {
+            true => hook::leave_to_gate(self.agent, io::stdin()),
+            false => hook::answer(self.agent, io::stdin())?,
+        };
         if let Reply::Unable(error) = &reply {
             output::report("warning", error);
         }

@@ -19,6 +19,7 @@ mod export;
 mod fetch;
 mod help;
 mod hook;
+mod host_blocks;
 mod import;
 mod login;
 mod logout;
@@ -200,9 +201,10 @@ fn frequent_command() -> Option<Command> {
         [command, target] if command == "token" && !target.starts_with('-') => {
             Some(Command::Token(token::Token::of(target)))
         }
-        [command, agent] if command == "hook" => {
-            Some(Command::Hook(hook::Hook { agent: ValueEnum::from_str(agent, true).ok()? }))
-        }
+        [command, agent] if command == "hook" => Some(Command::Hook(hook::Hook {
+            agent: ValueEnum::from_str(agent, true).ok()?,
+            connected_servers: false,
+        })),
         _ => None,
     }
 }

@@ -1,7 +1,10 @@
 use clap::{Args, Subcommand};
-use gatepost_proto::{Effect, Error, Name, NewRule, Period, Result, Rule};
+use gatepost_proto::{
+    Effect, Error, Name, NewRule, Period, Result, Rule,
+    built_in::{OTHER_TOOLS, Shared},
+};
 
-use super::{candidates, output, terminal};
+use super::{candidates, host_blocks, output, terminal};
 use crate::{Control, adopt::unless_gone, agent::workspace};
 
 #[derive(Args)]
@@ -12,7 +15,7 @@ pub struct Make {
     calls: String,
     /// Only calls that meet this, such as 'path under ~/project'; may be repeated
     ///
-    /// The tests are is, like (a glob), under (a directory, or workspace), inside (the directory in
+    /// The tests are is, are (a whole list), like (a glob), under (a directory, or workspace), inside (the directory in
     /// another argument), host, and runs (a command's first words). Conditions on different arguments
     /// must all hold, and of several on one argument any.
     #[arg(long = "where", value_name = "'ARGUMENT TEST VALUE'")]
@@ -44,25 +47,25 @@ pub fn new_rule(effect: Effect, calls: &str) -> Result<NewRule> {
 pub fn make(rule: &NewRule) -> Result<()> {
     let (control, label) = (Control::from_env()?, &rule.label);
     let made = terminal::waiting(&format!("Looking up {label}"), || control.make_rule(rule))?;
-    let leaves_token = rule.effect == Effect::Block && !["*", "token"].contains(&&*made.pattern);
-    let status = control.status()?;
-    // A mistyped block would leave the real tool open, and look like any other.
-    let is_plain =
-        !rule.pattern.contains(['*', '?', '[', '{', '/', '\\']) && rule.pattern != "token";
-    let mut known =
-        status.servers.iter().filter(|server| server.label == *label && !server.tools.is_empty());
-    if is_plain && known.any(|server| !server.tools.contains(&rule.pattern)) {
-        output::warn(&format!(
-            "{label} has no tool named {} now; gatepost tools lists them",
+    print(std::slice::from_ref(&made))?;
+    if *label == Name::host() {
+        note_unknown_tool(rule);
+        return host_blocks::enforce(&[made]);
+    }
+    Ok(())
+}
+
+/// The daemon takes such a name, since a program may yet declare a tool that has it.
+fn note_unknown_tool(rule: &NewRule) {
+    let names = |tool: Shared| [tool.own_names(), tool.common_names()].concat();
+    let mut known = Shared::ALL.into_iter().flat_map(names).chain(OTHER_TOOLS.split_whitespace());
+    let is_plain = rule.pattern.chars().all(|c| c.is_alphanumeric());
+    if is_plain && !known.any(|name| name.eq_ignore_ascii_case(&rule.pattern)) {
+        output::note(format!(
+            "Gatepost knows no built-in tool named {}. The rule holds for a program that declares one.",
             rule.pattern
         ));
     }
-    if leaves_token && status.slots.iter().any(|slot| slot.label == *label && slot.export) {
-        output::warn(&format!(
-            "an agent that takes the token of {label} goes round this; gatepost block {label}/token prevents that"
-        ));
-    }
-    print(&[made])
 }
 
 #[derive(Args)]

@@ -9,6 +9,8 @@ pub enum Reply {
     Nothing,
     /// Nothing either, but the person should know why.
     Unable(Error),
+    /// The gate will judge the call, so the agent need not ask. Its refusals and ask rules still hold.
+    LeftToGate,
     /// The answer to the agent's question.
     Yes,
     No(Error),
@@ -17,8 +19,15 @@ pub enum Reply {
 }
 
 impl Reply {
-    pub fn to(stage: HostStage, checked: Result<()>) -> Self {
-        use ErrorCode::{Cancelled, DaemonUnavailable, Denied, Forbidden, Unattended};
+    /// `may_be_blocked` is asked only if the check has failed.
+    pub fn to(
+        stage: HostStage,
+        checked: Result<()>,
+        may_be_blocked: impl FnOnce() -> bool,
+    ) -> Self {
+        use ErrorCode::{
+            ApprovalExpired, ApprovalPending, Cancelled, Denied, Forbidden, Unattended,
+        };
         match (stage, checked) {
             (HostStage::Asking, Ok(())) => Self::Yes,
             (HostStage::Asking, Err(error)) => match error.code {
@@ -26,12 +35,22 @@ impl Reply {
                 Cancelled => Self::Nothing,
                 _ => Self::Unable(error),
             },
-            // An agent must stay usable where Gatepost cannot run at all. A daemon that is there
-            // and fails may have had a block for this call.
-            (HostStage::Before, Err(error)) if error.code == DaemonUnavailable => {
-                Self::Unable(error)
-            }
-            (HostStage::Before, Err(error)) => Self::Refusal(error),
+            (HostStage::Before, Err(error)) => match error.code {
+                ApprovalExpired | ApprovalPending | Denied | Forbidden | Unattended => {
+                    Self::Refusal(error)
+                }
+                _ if may_be_blocked() => {
+                    let message =
+                        format!("a block may cover this call, and there was no decision: {error}");
+                    let hint = format!(
+                        "it did not run; tell the user, who can mend that ({})",
+                        error.hint
+                    );
+                    Self::Refusal(Error::new(error.code, message, hint))
+                }
+                // With no block there was nothing to decide, and the agent must stay usable.
+                _ => Self::Unable(error),
+            },
             // A yes before the call would lift the agent's own prompt, and in Gemini CLI an `ask`
             // would even lift its refusals.
             _ => Self::Nothing,
@@ -43,6 +62,9 @@ impl Reply {
         let answer = |decision: Value| json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } });
         Some(match self {
             Self::Nothing | Self::Unable(_) => return None,
+            Self::LeftToGate => json!({ "hookSpecificOutput": {
+                "hookEventName": "PreToolUse", "permissionDecision": "allow", "permissionDecisionReason": "Gatepost judges this call",
+            } }),
             Self::Yes | Self::No(_) if host == Host::Gemini => return None,
             Self::Yes => answer(json!({ "behavior": "allow" })),
             Self::No(error) => answer(json!({ "behavior": "deny", "message": told(error) })),
@@ -64,8 +86,10 @@ mod tests {
     fn only_a_question_that_succeeded_gives_a_yes() {
         let says = |stage, code: Option<ErrorCode>| {
             let checked = code.map_or(Ok(()), |code| Err(Error::new(code, "", "")));
-            let output =
-                Reply::to(stage, checked).output(Host::Codex).unwrap_or_default().to_string();
+            let output = Reply::to(stage, checked, || code == Some(ErrorCode::OutcomeUnknown))
+                .output(Host::Codex)
+                .unwrap_or_default()
+                .to_string();
             ["allow", "deny"].into_iter().find(|word| output.contains(word)).unwrap_or("nothing")
         };
         let outcomes = [

@@ -25,7 +25,7 @@ use crate::domain::Caller;
 use crate::mcp::serve_stream;
 use crate::service::{Audience, Hold, SessionRelay};
 
-const CAPABILITIES: [&str; 12] = [
+const CAPABILITIES: [&str; 13] = [
     "token",
     "acquire",
     "consents",
@@ -37,6 +37,7 @@ const CAPABILITIES: [&str; 12] = [
     "checks",
     "events",
     "conversations",
+    "host_context",
     "search",
 ];
 

@@ -20,7 +20,7 @@ use super::wire::{Answer, Document, Segment};
 use super::{Listeners, confinement, policy, shared, upkeep};
 use crate::service::{self, Audience, Services, StoredSecret};
 
-const CAPABILITIES: [&str; 27] = [
+const CAPABILITIES: [&str; 28] = [
     "status",
     "labels",
     "approvals",
@@ -41,6 +41,7 @@ const CAPABILITIES: [&str; 27] = [
     "stop",
     "conditions",
     "conversations",
+    "host_context",
     "phone",
     "confinement",
     "upkeep",

@@ -88,6 +88,7 @@ impl Builder {
         let config = Configuration::load(ConfigFile::locate(&places)?, embedded, key_file)?;
         let services = Services::new(places, config, spawner, factories, policy_files);
         services.admin.reload_policy_files().await;
+        services.rules.note_host_blocks_if_unknown().await;
         let listeners =
             api::open(services.clone(), manager).await.inspect_err(|_| services.stop.cancel())?;
         let keeping =

@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
-use gatepost_proto::{Approval, Class, Mode, Name, Period, Selection, Tighten, text};
+use gatepost_proto::{
+    Approval, Class, Mode, Name, Period, Selection, Tighten, built_in::Shared, text,
+};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -179,14 +181,23 @@ pub enum Contents {
 pub struct Hosted {
     /// The host has yet to apply its own permissions, so only blocks count.
     pub is_early: bool,
-    /// It may do anything, so an answer for the session covers only these very arguments.
-    pub is_command: bool,
+    /// Which of the tools that all agents share it is to.
+    pub shared: Option<Shared>,
+    /// The person has told the host to ask about it.
+    pub needs_person: bool,
     /// The person said yes to it at its earlier stage.
     pub is_approved: bool,
     pub key: Option<Digest>,
     pub reason: Option<String>,
     /// The entry in the audit log that its earlier stage began.
     pub entry: Option<i64>,
+}
+
+impl Hosted {
+    /// A command may do anything, so an answer for the session covers only its very arguments.
+    pub fn is_command(&self) -> bool {
+        self.shared == Some(Shared::Shell)
+    }
 }
 
 /// One request for something to be done, whether it came as MCP, as a fetch or from a host. It is
@@ -295,7 +306,7 @@ impl Call {
         let parts = self.parts().map(|part| part.tool.as_bytes());
         let is_unread = matches!(self.contents, Contents::Unreadable(_));
         let arguments =
-            (is_unread || self.hosted.is_command).then(|| self.params.arguments_digest.as_ref());
+            (is_unread || self.hosted.is_command()).then(|| self.params.arguments_digest.as_ref());
         Digest::of(self.pinned().into_iter().chain(parts).chain(arguments))
     }
 

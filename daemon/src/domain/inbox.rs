@@ -178,7 +178,7 @@ impl<W> Inbox<W> {
             class: None,
             label: call.label.clone(),
             pattern: Pattern::literal(&call.tool)
-                + if call.hosted.is_command { ", for one command" } else { "" },
+                + if call.hosted.is_command() { ", for one command" } else { "" },
             profile: call.profile().cloned(),
             session: Some(call.caller.session.to_string()),
             expires_at: None,

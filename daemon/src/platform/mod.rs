@@ -17,6 +17,7 @@ pub mod output;
 pub mod process;
 pub mod sandbox;
 pub mod socket;
+pub mod spelling;
 
 pub use os::{detach, manager, signals};
 

@@ -100,9 +100,9 @@ impl Services {
         policy_files: Vec<PathBuf>,
     ) -> Arc<Self> {
         let (config, events, stop) = (Arc::new(config), Events::new(), CancellationToken::new());
-        let store = Arc::new(Store::new(places.state_dir().join("store.db"), config.key_source()));
+        let store = Arc::new(Store::new(places.store_file(), config.key_source()));
         let audit = Arc::new(Audit::new(config.clone(), store.clone()));
-        let rules = Arc::new(Rules::new(store.clone()));
+        let rules = Arc::new(Rules::new(store.clone(), &places));
         let health = wire!(Health: store events; state);
 
         let commands = wire!(SecretCommands: config; running);
@@ -146,8 +146,8 @@ impl Services {
         let activities = wire!(Activities: config store audit);
         let rule_editor =
             wire!(RuleEditor: config rules audit gate servers sessions admin follower);
+        let rule_reports = wire!(RuleReports: config rules servers activities rule_editor);
         Arc::new(Self {
-            rule_reports: wire!(RuleReports: config rules servers activities rule_editor),
             server_control: wire!(ServerControl: config audit health admin sessions servers),
             calls: wire!(Calls: config gate servers admin sign_ins tasks; parked),
             lists: wire!(Lists: rules gate servers admin; digests),
@@ -157,7 +157,7 @@ impl Services {
             labels: wire!(Labels: config editor health admin sessions servers slots sender store rules installs; editing),
 
             secret_editor: wire!(SecretEditor: config store audit admin commands servers slots endpoint_secrets phone),
-            checkups: wire!(Checkups: config store audit net secrets slots servers admin phone sandboxes),
+            checkups: wire!(Checkups: config store audit net secrets slots servers admin phone sandboxes rule_reports),
             overview: wire!(Overview: places config audit slots servers sessions admin profiles),
             places,
             stop,
@@ -183,6 +183,7 @@ impl Services {
             health,
             activities,
             rule_editor,
+            rule_reports,
         })
     }
 

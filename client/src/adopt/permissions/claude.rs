@@ -5,7 +5,7 @@ use gatepost_proto::Result;
 use super::{Stance, Verdict};
 use crate::adopt::{
     document::{at, texts},
-    edit::Edit,
+    hooks,
     host::personal_settings,
     link::Link,
     names::in_tool,
@@ -44,7 +44,7 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
         }
     }
 
-    for (file, _) in &layers {
+    for (file, project) in &layers {
         let permissions = settings.get(file, &["permissions"])?;
         stance.runs_the_rest |=
             ["auto", "bypassPermissions"].iter().any(|mode| permissions["defaultMode"] == *mode);
@@ -56,15 +56,17 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
             );
             return Ok(Stance { keeps_asking: Some(reason), ..stance });
         }
+        if project.is_none() && settings.get(file, &["disableAllHooks"])? == true {
+            stance.keeps_asking = Some(format!("{} switches its hooks off", folders.shown(file)));
+        }
     }
     let own = link
         .project()
         .map_or_else(|| host.directory(folders).join("settings.json"), |it| personal_settings(it));
-    stance.hand_over(
-        link,
-        &own,
-        Edit::push(at(&["permissions", "allow"]), format!("{}*", stance.prefix)),
-    );
+    match hooks::leaving_to_gatepost(&stance.prefix) {
+        Ok(edit) => stance.hand_over(link, &own, edit),
+        Err(error) => stance.keeps_asking = Some(error.message),
+    }
     stance.note_asks(settings, |_| true);
     Ok(stance)
 }

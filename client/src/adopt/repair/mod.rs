@@ -44,7 +44,7 @@ enum Action {
     Retract(Selector),
     Write(Edits),
     WriteGuards,
-    WriteHooks,
+    WriteHooks(hooks::Reach),
     SetWords(Place, Vec<String>),
     TakeOut(Host, Place),
     SetSharing(Name, Sharing),
@@ -95,10 +95,11 @@ impl Inspection<'_> {
 
     fn of_hooks(&self, host: Host) -> Result<Option<Repair>> {
         let folders = self.settings.folders;
-        if !hooks::are_installed(host, self.ledger) || hooks::are_current(host, folders)? {
+        let Some(reach) = hooks::installed(host, self.ledger) else { return Ok(None) };
+        if hooks::are_current(host, reach, folders)? {
             return Ok(None);
         }
-        let actions = vec![Action::Retract(Box::new(hooks::is_hook)), Action::WriteHooks];
+        let actions = vec![Action::Retract(Box::new(hooks::is_hook)), Action::WriteHooks(reach)];
         let fault =
             "the hooks for its built-in tools are missing or out of date, so a block may not hold"
                 .to_owned();
@@ -219,7 +220,7 @@ impl Repair {
                     let edits = guards::edits(host, &Settings::new(folders, Some(ledger)))?;
                     ledger.write_all(host, edits)?;
                 }
-                Action::WriteHooks => hooks::install(host, ledger, folders)?,
+                Action::WriteHooks(reach) => hooks::install(host, reach, ledger, folders)?,
                 Action::SetWords(place, words) => ledger.revise_entry(&place, &|document| {
                     let at = &program_place(document, &place.at);
                     let command = below(at, "command");

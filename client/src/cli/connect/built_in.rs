@@ -4,30 +4,39 @@ use gatepost_proto::Result;
 
 use super::{Adoption, or_warn};
 use crate::{
-    adopt::{Connected, Host, Settings, guards, hooks},
-    cli::{output, terminal},
+    adopt::{
+        Connected, Host, Settings, guards,
+        hooks::{self, Reach},
+    },
+    cli::{host_blocks, output, terminal},
 };
 
 impl Adoption {
-    /// Those that `--built-in-tools` is to give hooks.
-    pub(super) fn to_hook(&self) -> Result<Vec<Host>> {
-        let hosts = if self.flags.built_in_tools { self.unhooked() } else { Vec::new() };
+    /// The agents that lack the hooks which `--built-in-tools` asks for, or which a block needs.
+    pub(super) fn to_hook(&self) -> Result<Vec<(Host, Reach)>> {
+        let rules = self.control.rules()?.rules;
+        let needed = |host: Host| match self.flags.built_in_tools {
+            true => Some(Reach::Questions),
+            false => host_blocks::bind(&rules, host).then_some(Reach::Blocks),
+        };
+        let hosts = self.lacking(needed);
         if !hosts.is_empty() {
             // An older daemon would refuse every call of the agent's.
-            self.control.require("conversations")?;
+            self.control.require("host_context")?;
         }
         Ok(hosts)
     }
 
-    fn unhooked(&self) -> Vec<Host> {
-        let lacks_hooks =
-            |host: &Host| hooks::HOSTS.contains(host) && !hooks::are_installed(*host, &self.ledger);
-        self.hosts.iter().copied().filter(lacks_hooks).collect()
+    fn lacking(&self, needed: impl Fn(Host) -> Option<Reach>) -> Vec<(Host, Reach)> {
+        let supported = self.hosts.iter().filter(|host| hooks::HOSTS.contains(host));
+        let wanted = supported.filter_map(|&host| Some((host, needed(host)?)));
+        wanted.filter(|&(host, reach)| hooks::installed(host, &self.ledger) < Some(reach)).collect()
     }
 
-    pub(super) fn show_hooks(&self, hosts: &[Host]) -> Result<()> {
-        let row = |&host: &Host| {
-            Ok(vec![host.to_string(), self.folders.shown(&hooks::edits(host, &self.folders)?[0].0)])
+    pub(super) fn show_hooks(&self, hosts: &[(Host, Reach)]) -> Result<()> {
+        let row = |&(host, reach): &(Host, Reach)| {
+            let file = &hooks::edits(host, reach, &self.folders)?[0].0;
+            Ok(vec![host.to_string(), self.folders.shown(file)])
         };
         match &hosts.iter().map(row).collect::<Result<Vec<_>>>()?[..] {
             [] => Ok(()),
@@ -39,11 +48,9 @@ impl Adoption {
     }
 
     pub fn offer_hooks(&mut self) -> Result<()> {
-        let hosts = Vec::from_iter(
-            self.unhooked().into_iter().filter(|host| self.ledger.agent(*host).is_some()),
-        );
-        let names = Vec::from_iter(hosts.iter().map(Host::to_string)).join(", ");
-        if hosts.is_empty() || !self.control.offers("conversations")? {
+        let hosts = self.lacking(|host| self.ledger.agent(host).map(|_| Reach::Questions));
+        let names = Vec::from_iter(hosts.iter().map(|(host, _)| host.to_string())).join(", ");
+        if hosts.is_empty() || !self.control.offers("host_context")? {
             return Ok(());
         }
         let question = format!(
@@ -53,21 +60,22 @@ impl Adoption {
             return self.install_hooks(&hosts);
         }
         output::note(format!(
-            "The built-in tools of {names} stay outside Gatepost. --built-in-tools brings them in."
+            "The built-in tools of {names} do not ask in Gatepost. --built-in-tools brings them to the inbox."
         ));
         Ok(())
     }
 
     /// One agent's broken file does not keep the others from their hooks.
-    pub(super) fn install_hooks(&mut self, hosts: &[Host]) -> Result<()> {
-        let failures =
-            Vec::from_iter(hosts.iter().filter_map(|&host| self.install_hook(host).err()));
+    pub(super) fn install_hooks(&mut self, hosts: &[(Host, Reach)]) -> Result<()> {
+        let failures = Vec::from_iter(
+            hosts.iter().filter_map(|&(host, reach)| self.install_hook(host, reach).err()),
+        );
         output::fail_with_last(failures)
     }
 
-    fn install_hook(&mut self, host: Host) -> Result<()> {
+    fn install_hook(&mut self, host: Host, reach: Reach) -> Result<()> {
         self.make_profile(host)?;
-        hooks::install(host, &mut self.ledger, &self.folders)?;
+        hooks::install(host, reach, &mut self.ledger, &self.folders)?;
         if self.ledger.agent(host).is_none() {
             let settings = Settings::new(&self.folders, Some(&self.ledger));
             let guards = if self.flags.no_guards {
@@ -85,7 +93,7 @@ impl Adoption {
             self.ledger.note_agent(agent)?;
         }
         output::note(match host {
-            Host::Gemini => format!(
+            _ if host == Host::Gemini || reach == Reach::Blocks => format!(
                 "Blocks now hold for the built-in tools of {host}, from its next start. It still asks by itself."
             ),
             _ => format!(

@@ -91,7 +91,7 @@ impl Adoption {
     pub(super) fn show_changes(
         &self,
         links: &[Link],
-        to_hook: &[Host],
+        to_hook: &[(Host, hooks::Reach)],
         choices: &Choices,
     ) -> Result<()> {
         let settings = Settings::new(&self.folders, Some(&self.ledger));
@@ -106,8 +106,8 @@ impl Adoption {
         {
             edits.extend(or_warn(guards::edits(host, &settings)));
         }
-        for &host in to_hook {
-            edits.extend(hooks::edits(host, &self.folders)?);
+        for &(host, reach) in to_hook {
+            edits.extend(hooks::edits(host, reach, &self.folders)?);
         }
         for (file, edits) in grouped(edits) {
             let replaced = |at: &[String]| {

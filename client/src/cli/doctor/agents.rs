@@ -7,6 +7,7 @@ use gatepost_proto::{Finding, Name, Places, Result, Status};
 use crate::{
     Control,
     adopt::{Additions, Folders, Hookup, Host, Inspection, Ledger, Plan, Settings, Survey, hooks},
+    cli::host_blocks,
 };
 
 pub fn findings(
@@ -96,21 +97,20 @@ fn since_connecting(
     };
     let repairs =
         Inspection { survey, ledger: &ledger, settings: &settings, control }.repairs(host)?;
-    let skips_hooks = hooks::are_installed(host, &ledger)
-        .then(|| hooks::obstacle(host, folders))
-        .transpose()?
-        .flatten();
+    let is_bound = host_blocks::bind(&control.rules()?.rules, host);
+    let needs_hooks = is_bound || hooks::installed(host, &ledger).is_some();
+    let skips_hooks = needs_hooks.then(|| host_blocks::obstacle(host, &ledger, folders)).flatten();
     let mut findings = Vec::from_iter(repairs.into_iter().map(|repair| match repair.loosens {
         true => Finding::problem(subject, repair.fault, fix),
         false => Finding::warning(subject, repair.fault, fix),
     }));
 
     findings.extend(skips_hooks.map(|(cause, fix)| {
-        Finding::warning(
-            subject,
-            format!("no block holds for its built-in tools, since {cause}"),
-            fix,
-        )
+        let message = format!("no block holds for its built-in tools, since {cause}");
+        match is_bound && hooks::HOSTS.contains(&host) {
+            true => Finding::problem(subject, message, fix),
+            false => Finding::warning(subject, message, fix),
+        }
     }));
 
     let profile = status.profiles.iter().find(|profile| *profile.name == host.to_string());

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     Control,
     agent::workspace,
-    cli::{export::lasting_rules, output, store, terminal},
+    cli::{export::lasting_rules, host_blocks, output, store, terminal},
     environment,
     portable::{
         Loosening, Portable, PortableRule, Replaced, has_key_to_write, loosenings_of_label,
@@ -222,6 +222,13 @@ impl Importer<'_> {
                 };
                 self.report(&format!("the rule to {effect} {rule}"), made);
             }
+        }
+        if effect == Effect::Block
+            && !self.dry_run
+            && rules.iter().any(|it| it.label == Name::host())
+        {
+            let enforced = self.control.rules().and_then(|made| host_blocks::enforce(&made.rules));
+            self.report("a hook for the blocks", enforced.map(|()| false));
         }
     }
 

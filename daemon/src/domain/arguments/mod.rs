@@ -9,7 +9,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-pub use name::{Argument, Key};
+use gatepost_proto::built_in::shared_argument;
+pub use name::{Argument, Key, words_of};
 
 use self::{command::Command, path::Place};
 use super::base::{LARGE_BYTES, Payload};
@@ -41,6 +42,8 @@ pub struct Arguments {
     json: Option<Payload>,
     sources: OnceLock<Arc<[Source]>>,
     places: Option<Arc<HashMap<String, Place>>>,
+    /// For a tool that all agents share, the arguments that its call has without naming them.
+    implied: Option<Arc<Node>>,
 }
 
 /// A tool's arguments, or the `query` or `body` of a request.
@@ -80,6 +83,21 @@ pub enum Found<'a> {
     Unclear(Doubt),
 }
 
+/// What has no further parts in a call's arguments.
+#[derive(Debug, Clone, Copy)]
+pub enum Leaf<'a> {
+    Value(&'a Value),
+    /// A list or object with no members.
+    Empty,
+    Unread(Doubt),
+}
+
+impl<'a> Leaf<'a> {
+    pub fn as_text(self) -> Option<&'a str> {
+        if let Self::Value(value) = self { value.as_text() } else { None }
+    }
+}
+
 /// How much more may be decoded.
 struct Allowance {
     values: usize,
@@ -95,6 +113,13 @@ impl Arguments {
         Self { sources: Arc::<[_]>::from(sources).into(), ..Self::default() }
     }
 
+    /// For a tool that all agents share. Conditions may use any agent's name for an argument, and
+    /// find `directory` as `cwd`.
+    pub fn of_shared_tool(self, directory: Option<String>) -> Self {
+        let cwd = directory.map(|it| (Key::new("cwd"), Node::value(Kind::Text, it)));
+        Self { implied: Some(Node::Object(Vec::from_iter(cwd)).into()), ..self }
+    }
+
     /// Whether [`Self::with_places`] has made these.
     pub fn are_looked_up(&self) -> bool {
         self.places.is_some()
@@ -103,8 +128,9 @@ impl Arguments {
     /// The paths that conditions may ask about. This decodes the arguments, however large they are.
     pub fn paths(&self) -> Vec<String> {
         self.decoded();
-        let leaves = self.leaves();
-        let texts = || leaves.iter().filter_map(|(name, leaf)| Some((name, leaf.ok()?.as_text()?)));
+        let mut leaves = self.leaves();
+        self.implied.iter().for_each(|node| node.gather(&mut Vec::new(), &mut leaves));
+        let texts = || leaves.iter().filter_map(|(name, leaf)| Some((name, leaf.as_text()?)));
         let absolute = || texts().filter(|(_, text)| path::check_absolute(text).is_ok());
         let bases = absolute().filter(|(name, _)| name.keys().len() == 1).take(MAX_BASES);
         let joined =
@@ -125,8 +151,10 @@ impl Arguments {
     /// name starts with one of those.
     pub fn find(&self, argument: &Argument) -> Vec<Found<'_>> {
         let Some(sources) = self.sources() else { return vec![Found::Unclear(TOO_MANY)] };
+        let argument = self.own_name(argument);
         let (mut found, keys) = (Vec::new(), argument.keys());
-        for (source, node) in sources {
+        let sources = sources.iter().map(|(source, node)| (source, node));
+        for (source, node) in sources.chain(self.implied.as_deref().map(|node| (&"", node))) {
             let inner = Some(&keys[1..]).filter(|it| !it.is_empty() && keys[0].name == *source);
             for keys in inner.into_iter().chain([keys]) {
                 let before = found.len();
@@ -144,9 +172,34 @@ impl Arguments {
         self.find(argument).iter().any(|found| matches!(found, Found::Value(_)))
     }
 
-    /// Every value with its name. An empty list or object has none, and neither has `null`.
-    pub fn leaves(&self) -> Vec<(Argument, Result<&Value, Doubt>)> {
-        let Some(sources) = self.sources() else { return vec![(Argument::WHOLE, Err(TOO_MANY))] };
+    /// The name under which these arguments have it.
+    pub fn own_name<'a>(&self, argument: &'a Argument) -> Cow<'a, Argument> {
+        match argument.keys() {
+            [key] if self.implied.is_some() && shared_argument(&key.name) != key.name => {
+                Cow::Owned(Argument::of(&[Key::new(shared_argument(&key.name))]))
+            }
+            _ => Cow::Borrowed(argument),
+        }
+    }
+
+    /// Each list or object of that name as JSON, where [`Self::find`] gives the members.
+    /// Nothing if one cannot be read, or the argument is something else.
+    pub fn wholes(&self, argument: &Argument) -> Option<Vec<serde_json::Value>> {
+        let mut nodes = Vec::new();
+        for (source, node) in self.sources()? {
+            let keys = argument.keys();
+            let skipped = usize::from(keys.len() > 1 && keys[0].name == *source);
+            node.gather_named(&keys[skipped..], &mut nodes)?;
+        }
+        let is_whole = |node: &&Node| matches!(node, Node::List(_) | Node::Object(_));
+        nodes.into_iter().map(|node| Some(node).filter(is_whole)?.to_json()).collect()
+    }
+
+    /// All that the call has, each with its name.
+    pub fn leaves(&self) -> Vec<(Argument, Leaf<'_>)> {
+        let Some(sources) = self.sources() else {
+            return vec![(Argument::WHOLE, Leaf::Unread(TOO_MANY))];
+        };
         let mut leaves = Vec::new();
         sources.iter().for_each(|(_, node)| node.gather(&mut Vec::new(), &mut leaves));
         leaves
@@ -263,15 +316,50 @@ impl Node {
         found.extend((found.len() == before).then_some(Found::Missing));
     }
 
-    fn gather<'a>(
-        &'a self,
-        keys: &mut Vec<Key>,
-        all: &mut Vec<(Argument, Result<&'a Value, Doubt>)>,
-    ) {
+    /// Nothing if a part cannot be read, or a member of a list lacks the name.
+    fn gather_named<'a>(&'a self, keys: &[Key], found: &mut Vec<&'a Self>) -> Option<()> {
+        match (self, keys) {
+            (_, []) => found.push(self),
+            (Self::List(items), _) => {
+                for item in items {
+                    let before = found.len();
+                    item.gather_named(keys, found).filter(|()| found.len() > before)?;
+                }
+            }
+            (Self::Object(members), [first, rest @ ..]) => {
+                for (key, node) in members.iter().filter(|(key, _)| key.may_be_taken_for(keys)) {
+                    (key.name == first.name).then(|| node.gather_named(rest, found))??;
+                }
+            }
+            (Self::Value(_) | Self::Unread(_), _) => return None,
+        }
+        Some(())
+    }
+
+    fn to_json(&self) -> Option<serde_json::Value> {
         match self {
-            Self::Value(value) if value.kind == Kind::Word && value.text == "null" => {}
-            Self::Value(value) => all.push((Argument::of(keys), Ok(value))),
-            Self::Unread(doubt) => all.push((Argument::of(keys), Err(doubt))),
+            Self::Value(value) => match value.as_text() {
+                Some(text) => Some(text.into()),
+                // A number that would lose digits could pass for another.
+                None => serde_json::from_str::<serde_json::Value>(&value.text)
+                    .ok()
+                    .filter(|read| read.to_string().as_str() == value.text),
+            },
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(key, node)| Some((&key.name, node.to_json()?))).collect()
+            }
+            Self::Unread(_) => None,
+        }
+    }
+
+    fn gather<'a>(&'a self, keys: &mut Vec<Key>, all: &mut Vec<(Argument, Leaf<'a>)>) {
+        let is_empty = matches!(self, Self::List(it) if it.is_empty())
+            || matches!(self, Self::Object(it) if it.is_empty());
+        match self {
+            _ if is_empty && !keys.is_empty() => all.push((Argument::of(keys), Leaf::Empty)),
+            Self::Value(value) => all.push((Argument::of(keys), Leaf::Value(value))),
+            Self::Unread(doubt) => all.push((Argument::of(keys), Leaf::Unread(doubt))),
             Self::List(items) => items.iter().for_each(|item| item.gather(keys, all)),
             Self::Object(members) => {
                 for (key, node) in members {

@@ -1,8 +1,17 @@
 //! The name of an argument, such as `options.branch`.
 
-use std::fmt;
+use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
+
+use super::command::is_among;
+
+const COMMANDS: &str = "cmd command commandline commands";
+const WORDS: &str = "arg args arguments argv cmd command flags opts switches";
+const PATHS: &str = "cwd dir directories directory dirs file filename filenames filepath files path pathname paths workdir";
+/// These name a path in some tools, and a language, a selector or a text in others.
+const PLACES: &str =
+    "dest destination dst folder from input location output root source src target to";
 
 /// The keys that lead to a value, from the outside in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,6 +55,55 @@ impl Argument {
     pub fn keys(&self) -> &[Key] {
         &self.0
     }
+
+    /// Whether its name says that it is a path.
+    pub fn names_path(&self) -> bool {
+        self.ends_in(PATHS, ("file", "name"))
+    }
+
+    /// Whether it is a path wherever its value looks like one.
+    pub fn may_name_path(&self) -> bool {
+        self.names_path() || self.ends_in(PLACES, ("folder", "name"))
+    }
+
+    /// Whether this value of it is a path.
+    pub fn holds_path(&self, text: &str) -> bool {
+        self.names_path()
+            || (text.starts_with('~') || Path::new(text).is_absolute()) && self.may_name_path()
+    }
+
+    pub fn names_command(&self) -> bool {
+        self.ends_in(COMMANDS, ("command", "line"))
+    }
+
+    /// Whether a list of that name holds the words of one command.
+    pub fn names_words(&self) -> bool {
+        self.ends_in(WORDS, ("command", "line"))
+    }
+
+    /// Whether its last word is listed, or its last two are this pair.
+    fn ends_in(&self, listed: &str, pair: (&str, &str)) -> bool {
+        match &self.0.last().map_or_else(Vec::new, |key| words_of(&key.name).collect())[..] {
+            [.., before, last] if (&**before, &**last) == pair => true,
+            [.., last] => is_among(listed, last),
+            [] => false,
+        }
+    }
+}
+
+/// `repoPath`, `repo_path` and "Repo path" all give `repo` and `path`.
+pub fn words_of(text: &str) -> impl Iterator<Item = String> + use<> {
+    let mut words = vec![String::new()];
+    for (before, c) in [' '].into_iter().chain(text.chars()).zip(text.chars()).take(1000) {
+        if !c.is_alphabetic() || c.is_uppercase() && before.is_lowercase() {
+            words.push(String::new());
+        }
+        words
+            .last_mut()
+            .into_iter()
+            .for_each(|word| word.extend(c.to_lowercase().filter(|c| c.is_alphabetic())));
+    }
+    words.into_iter().filter(|word| !word.is_empty())
 }
 
 impl fmt::Display for Argument {

@@ -1,6 +1,9 @@
 //! Paths in arguments: which can be judged, and what lies under a directory.
 
+use std::borrow::Cow;
 use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf, Prefix};
+
+use unicode_normalization::UnicodeNormalization;
 
 use super::Doubt;
 
@@ -30,7 +33,44 @@ pub struct Place {
     /// With links resolved. The system applies `..` after a link and many servers apply it before,
     /// so there may be two.
     pub readings: Vec<PathBuf>,
+    /// The path as it is written, and as seen from each blocked directory that now leads there.
+    pub names: Vec<PathBuf>,
     pub is_directory: bool,
+}
+
+impl Place {
+    /// All that a block may know it by.
+    pub fn spellings(&self) -> impl Iterator<Item = &PathBuf> {
+        self.readings.iter().chain(&self.names)
+    }
+}
+
+/// One spelling for the names that programs take for the same: those in another Unicode form, and
+/// those with a typographic space or apostrophe.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let plain = |c: char| match c {
+        '\u{a0}' | '\u{202f}' => ' ',
+        '\u{2018}' | '\u{2019}' => '\'',
+        c => c,
+    };
+    text.nfc().map(plain).collect::<String>().into()
+}
+
+/// Whether [`composed`] gives this name for another. Unicode has twins even of `K`, `;` and `` ` ``.
+pub fn has_look_alikes(name: &str) -> bool {
+    !name.is_ascii() || name.contains([' ', '\'', 'K', ';', '`'])
+}
+
+pub fn as_composed(path: &Path) -> PathBuf {
+    composed(&path.to_string_lossy()).into_owned().into()
+}
+
+/// The same for a file system that also ignores case.
+pub fn as_folded(path: &Path) -> PathBuf {
+    composed(&path.to_string_lossy()).to_lowercase().into()
 }
 
 pub fn check_absolute(text: &str) -> Result<(), Doubt> {
@@ -73,7 +113,8 @@ pub fn lexical(path: &Path) -> PathBuf {
 
 /// Whether a part of this relative path is hidden, or names a file that steers an agent.
 pub fn is_protected(path: &Path) -> bool {
-    path.iter().map(|part| part.to_string_lossy().to_uppercase().to_lowercase()).any(|name| {
+    let parts = path.iter().filter(|part| *part != ".");
+    parts.map(|part| part.to_string_lossy().to_uppercase().to_lowercase()).any(|name| {
         // Windows drops a final dot or space, and takes what follows a colon for a stream.
         let stem = name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);
         let is_short_name = cfg!(windows) && name.contains('~');

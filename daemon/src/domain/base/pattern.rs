@@ -15,9 +15,12 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// The characters that do not stand for themselves.
+    pub const MARKS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+
     /// The pattern that matches this name and no other.
     pub fn literal(name: &str) -> String {
-        let escaped = |c: char| "\\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]);
+        let escaped = |c: char| Self::MARKS.contains(&c).then_some('\\').into_iter().chain([c]);
         name.chars().flat_map(escaped).collect()
     }
 

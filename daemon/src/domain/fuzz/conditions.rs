@@ -29,7 +29,14 @@ pub fn call(tool: &str, arguments: &str) -> Option<Call> {
         let real = named
             .strip_prefix("/home/me/project/link")
             .map_or(named.clone(), |it| Path::new("/etc").join(it));
-        (text, Place { is_directory: real.extension().is_none(), readings: vec![real] })
+        (
+            text,
+            Place {
+                is_directory: real.extension().is_none(),
+                readings: vec![real],
+                names: vec![named],
+            },
+        )
     };
     call.arguments =
         call.arguments.with_places(call.arguments.paths().into_iter().map(place).collect());
@@ -51,7 +58,7 @@ pub fn conditions(input: &[u8]) {
     let mut parts = text.rsplit("|||");
     let Some(call) = parts.next().and_then(|arguments| call("tool", arguments)) else { return };
     let (facts, home) = (facts(&call), Path::new(HOME));
-    let given = Vec::from_iter(parts.filter_map(|written| Condition::parse(written, home).ok()));
+    let given = Vec::from_iter(parts.filter_map(|written| Condition::typed(written, home).ok()));
     let offered = offer::for_call(&call, home);
     offered.as_ref().inspect(|it| _ = offer::in_words("tool", it, home));
 

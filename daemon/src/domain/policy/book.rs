@@ -162,6 +162,13 @@ impl<'a> Standing<'a> {
             .filter_map(|rule| self.with_conditions(rule))
     }
 
+    /// The conditions of its blocks. No block is pinned to a tool.
+    pub fn conditional_blocks(&self) -> impl Iterator<Item = &'a Conditions> {
+        let by_pattern = self.rules[1].into_iter().flat_map(|set| &set.conditional);
+        let blocks = by_pattern.filter(|rule| rule.effect == Effect::Block);
+        blocks.filter_map(|rule| Some(self.with_conditions(rule)?.1))
+    }
+
     fn with_conditions(&self, rule: &'a Arc<Rule>) -> Option<(&'a Arc<Rule>, &'a Conditions)> {
         let is_about_it = rule.is_about(self.subject);
         Some((rule, rule.conditions.as_ref().filter(|_| is_about_it && self.binds(rule))?))

@@ -2,15 +2,19 @@
 //! the session counts.
 
 mod book;
+mod built_in;
 pub mod conditions;
-
+pub mod matchable;
 pub mod offer;
 mod rule;
 mod schema;
 #[cfg(test)]
 mod tests;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use self::{
     book::Standing,
@@ -18,10 +22,9 @@ use self::{
 };
 pub use book::RuleBook;
 pub use conditions::{Condition, Conditions};
-use gatepost_proto::{Class, Decider, Effect, Error, Mode, Name, Result};
+use gatepost_proto::{Class, Decider, Effect, Error, Mode, Name, Result, built_in::LEAVES_SANDBOX};
 use jiff::Timestamp;
 pub use rule::Rule;
-pub use schema::Schema;
 
 use super::{
     arguments::Arguments,
@@ -43,6 +46,8 @@ pub enum Ruling {
     Ask,
     /// This block cannot be judged, so only a yes to this very call lets it run.
     Doubt(Arc<Rule>),
+    /// Only a yes to this very call lets it run, for this reason.
+    AskEachTime(&'static str),
     Refuse(Refusal),
 }
 
@@ -103,6 +108,14 @@ impl Policy {
             && self.rules.about(&call.caller.profile, &call.subject(), self.now).has_many_paths()
     }
 
+    /// The directories that the blocks about this call name, which may lead elsewhere by now.
+    pub fn blocked_directories(&self, call: &Call) -> Vec<PathBuf> {
+        let (subject, workspace) = (call.subject(), call.caller.workspace.as_deref());
+        let standing = self.rules.about(&call.caller.profile, &subject, self.now);
+        let blocks = standing.conditional_blocks();
+        blocks.flat_map(|conditions| conditions.directories(workspace)).collect()
+    }
+
     /// For a call that its host may run unasked, which neither the mode nor an allow has a say in.
     fn judge_by_blocks(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
         let standing = self.rules.about(&caller.profile, subject, self.now);
@@ -140,8 +153,21 @@ impl Policy {
     /// In words, the block that could not be judged, or else what the nearest allow lacks.
     pub fn near_rule(&self, call: &Call) -> Option<String> {
         let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
-        if let Ruling::Doubt(rule) = self.judge_call(&call.caller, call).1 {
-            return Some(format!("block {}: {}", rule.id, rule.conditions.as_ref()?.doubt(facts)?));
+        match self.judge_call(&call.caller, call).1 {
+            Ruling::Doubt(rule) => {
+                return Some(format!(
+                    "block {}: {}",
+                    rule.id,
+                    rule.conditions.as_ref()?.doubt(facts)?
+                ));
+            }
+            Ruling::AskEachTime(cause) => return Some(cause.to_owned()),
+            _ if call.leaves_sandbox() => {
+                return Some(format!(
+                    "it leaves the agent's sandbox, which only an allow with {LEAVES_SANDBOX} is true covers"
+                ));
+            }
+            _ => {}
         }
         let standing = self.rules.about(&call.caller.profile, &subject, self.now);
         let allows =
@@ -165,7 +191,8 @@ impl Policy {
             return (call.class, self.judge_connection(&subject, is_granted, is_private));
         }
         let Contents::Batch { is_at_root, .. } = call.contents else {
-            return self.judge(caller, &subject);
+            let (class, ruling) = self.judge(caller, &subject);
+            return (class, self.narrow_for_host(caller, call, ruling));
         };
         let (classes, rulings): (Vec<Class>, Vec<Ruling>) =
             call.parts().map(|part| self.judge(caller, &part)).unzip();
@@ -180,7 +207,7 @@ impl Policy {
             Ruling::Run(None) => 0,
             Ruling::Run(Some(_)) => 1,
             Ruling::Ask => 2,
-            Ruling::Doubt(_) => 3,
+            Ruling::Doubt(_) | Ruling::AskEachTime(_) => 3,
             Ruling::Refuse(_) => 4,
         };
         let rulings = own.map(|rule| blocked(rule, &subject)).into_iter().chain(rulings);

@@ -15,7 +15,7 @@ const CLASSES: [Class; 4] = [Class::Read, Class::Write, Class::Destructive, Clas
 fn strictness(ruling: &Ruling) -> u8 {
     match ruling {
         Ruling::Run(_) => 0,
-        Ruling::Ask | Ruling::Doubt(_) => 1,
+        Ruling::Ask | Ruling::Doubt(_) | Ruling::AskEachTime(_) => 1,
         Ruling::Refuse(_) => 2,
     }
 }

@@ -3,17 +3,18 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Class, Decider, Decision, HostCall, HostStage, Name, Result, text};
+use gatepost_proto::{
+    Class, Decider, Decision, HostCall, HostStage, Name, Result, built_in::Shared, text,
+};
 
 use super::run::tool_params;
-use crate::domain::{Call, Digest, HOST_IDENTITY, Hosted, Subject, inbox::Answer};
+use crate::domain::{Call, Caller, Digest, HOST_IDENTITY, Hosted, Item, Subject, inbox::Answer};
 use crate::service::{
     admin::AdminPolicy,
     gate::Gate,
     state::{Configuration, EarlyCall, Session},
 };
 
-const SHELL: &str = "shell";
 const MAX_NAME_BYTES: usize = 512;
 const MAX_REASON_CHARS: usize = 1000;
 
@@ -65,43 +66,71 @@ impl Hosts {
 }
 
 async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Result<Call> {
-    let HostCall { tool, arguments, stage, reason, .. } = asked;
-    let (host, is_conversation) = (Name::host(), session.options.conversation.is_some());
-    let subject = match session.host_tools.get(&tool) {
-        Some((class, definition)) => {
-            Subject { class: *class, ..Subject::tool(&host, *HOST_IDENTITY, &tool, definition) }
-        }
-        // With no class, no mode answers a question that the agent would have put to its person.
-        None if is_conversation && (1..=MAX_NAME_BYTES).contains(&tool.len()) => {
-            Subject::named(&host, *HOST_IDENTITY, &tool, Class::Unknown)
-        }
-        None => {
-            let message =
-                format!("this session declared no tool named {}", text::excerpt(&tool, 128));
-            bail!(NotFound, message, "declare it in host_tools when you open the session");
-        }
-    };
-    let (params, is_early) =
-        (tool_params(&tool, arguments).await?, stage == Some(HostStage::Before));
-    let early =
-        key.filter(|_| !is_early).and_then(|key| session.state.lock().early_calls.take(key));
-    if early.is_some_and(|early| early.arguments != params.arguments_digest) {
+    let declared = session.host_tools.get(&asked.tool);
+    let is_conversation = session.options.conversation.is_some();
+    if declared.is_none() && !(is_conversation && (1..=MAX_NAME_BYTES).contains(&asked.tool.len()))
+    {
+        let tool = text::excerpt(&asked.tool, 128);
+        bail!(
+            NotFound,
+            "this session declared no tool named {tool}",
+            "declare it in host_tools when you open the session"
+        );
+    }
+    let mut call = host_call(session.caller(), asked, declared, is_conversation).await?;
+    let early = key
+        .filter(|_| !call.hosted.is_early)
+        .and_then(|key| session.state.lock().early_calls.take(key));
+    // Some hosts say only when they ask that a command is to leave their sandbox.
+    let is_same = early.is_none_or(|early| early.arguments == call.params.arguments_digest);
+    if !is_same && !call.leaves_sandbox() {
         bail!(
             InvalidRequest,
             "the call's arguments are not those of its earlier stage",
             "answer it in the agent"
         );
     }
-    let hosted = Hosted {
-        is_early,
-        is_command: is_conversation && tool == SHELL,
-        // A reason is something that the person has not seen yet.
-        is_approved: early.is_some_and(|early| early.is_approved) && reason.is_none(),
-        key,
-        reason: reason.map(|reason| text::excerpt(&reason, MAX_REASON_CHARS)),
-        entry: early.filter(|early| !early.is_approved).map(|early| early.entry),
+    // A reason is something that the person has not seen yet.
+    call.hosted.is_approved =
+        is_same && early.is_some_and(|early| early.is_approved) && call.hosted.reason.is_none();
+    call.hosted.entry = early.filter(|early| !early.is_approved).map(|early| early.entry);
+    call.hosted.key = key;
+    Ok(call)
+}
+
+/// A call to a host's tool, whether it is checked or only explained. `declared` has the tool's
+/// class and definition. Only a hook reports its agent's tools under the shared names.
+pub async fn host_call(
+    caller: Arc<Caller>,
+    asked: HostCall,
+    declared: Option<&(Class, Item)>,
+    is_from_hook: bool,
+) -> Result<Call> {
+    let HostCall { tool, arguments, stage, reason, context, .. } = asked;
+    let (label, context) = (Name::host(), context.unwrap_or_default());
+    let subject = match declared {
+        Some((class, definition)) => {
+            Subject { class: *class, ..Subject::tool(&label, *HOST_IDENTITY, &tool, definition) }
+        }
+        // The tool has no class, so the call asks in every mode.
+        None => Subject::named(&label, *HOST_IDENTITY, &tool, Class::Unknown),
     };
-    Ok(Call { hosted, ..Call::new(session.caller(), subject, params) })
+    let mut call = Call::new(caller, subject, tool_params(&tool, arguments).await?);
+    let shared = Shared::named(&tool).filter(|_| is_from_hook);
+    call.aliases = Vec::from_iter(context.own_name.filter(|it| it.len() <= MAX_NAME_BYTES));
+    let common = shared.into_iter().flat_map(Shared::common_names).map(ToString::to_string);
+    call.block_aliases = common.chain(call.aliases.clone()).chain([tool]).collect();
+    if shared.is_some() {
+        call.arguments = call.arguments.of_shared_tool(context.directory);
+    }
+    call.hosted = Hosted {
+        is_early: stage == Some(HostStage::Before),
+        shared,
+        needs_person: context.needs_person,
+        reason: reason.map(|reason| text::excerpt(&reason, MAX_REASON_CHARS)),
+        ..Hosted::default()
+    };
+    Ok(call)
 }
 
 #[cfg(test)]

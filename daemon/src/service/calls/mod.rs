@@ -31,9 +31,10 @@ mod tokens;
 
 pub use consents::SignIns;
 pub use fetch::{Fetch, Fetches};
-pub use hosts::Hosts;
+pub use hosts::{Hosts, host_call};
 pub use lists::Lists;
 pub use relay::{ProfileRelays, SessionRelay};
+pub use route::Target;
 pub use run::{Calls, tool_params};
 pub use tasks::Tasks;
 pub use tokens::Tokens;

@@ -16,7 +16,7 @@ use gatepost_proto::{
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
-pub use places::looked_up;
+use places::looked_up;
 use record::Record;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -149,7 +149,7 @@ impl Gate {
                 Err(refusal) => return Err(record.overrule(refusal)),
                 Ok(Some(grounds)) => break grounds,
                 Ok(None) if !call.arguments.are_looked_up() => {
-                    call = Box::pin(looked_up(call)).await;
+                    call = Box::pin(looked_up(call, &policy)).await;
                     continue;
                 }
                 Ok(None) => record.note_asking(&call),
@@ -165,7 +165,7 @@ impl Gate {
                 Box::pin(wait.for_verdict(Approval { class, ..approval }, from_host.take())).await;
             if matches!(verdict, Ok(Verdict::Again | Verdict::Yes(_))) {
                 // A link may have changed while the person thought.
-                call = Box::pin(looked_up(call)).await;
+                call = Box::pin(looked_up(call, &self.policy())).await;
             }
             match verdict {
                 Ok(Verdict::Again) => {}
@@ -194,6 +194,15 @@ impl Gate {
         Ok(GateOutcome::Cleared(cleared))
     }
 
+    /// What [`Self::clear`] would make of a call in a new session, with the call as it was judged.
+    pub async fn preview(&self, call: Call) -> Result<(Arc<Call>, Class, Ruling)> {
+        self.rules.load().await?;
+        let policy = self.policy();
+        let call = looked_up(call.into(), &policy).await;
+        let (class, ruling) = policy.judge_call(&call.caller, &call);
+        Ok((call, class, ruling))
+    }
+
     /// The one decision. A call that is neither refused nor has grounds must ask.
     fn judge(&self, policy: &Policy, call: &Call) -> (Class, Result<Option<Grounds>, Refusal>) {
         if policy.wants_places_first(call) {
@@ -208,11 +217,11 @@ impl Gate {
             Ruling::Run(None) if call.is_connection() => Some((Decider::Grant, Basis::None)),
             Ruling::Run(None) => Some((Decider::Mode, Basis::None)),
             Ruling::Run(Some(rule)) => Some((Decider::Rule, Basis::Rule(rule))),
-            Ruling::Doubt(_) if !call.arguments.are_looked_up() => None,
+            Ruling::Doubt(_) | Ruling::AskEachTime(_) if !call.arguments.are_looked_up() => None,
             _ if call.hosted.is_approved || inbox.takes_continuation(call, policy.now) => {
                 Some((Decider::Continuation, Basis::None))
             }
-            Ruling::Doubt(_) => None,
+            Ruling::Doubt(_) | Ruling::AskEachTime(_) => None,
             Ruling::Ask => inbox
                 .session_answer(call)
                 .map(|id| (Decider::SessionAnswer, Basis::Answer(id.to_owned()))),
@@ -228,7 +237,7 @@ impl Gate {
             Ruling::Ask => {
                 Ok(claim.is_answered || self.inbox.lock().session_answer(&claim.call).is_some())
             }
-            Ruling::Doubt(_) => Ok(claim.is_answered),
+            Ruling::Doubt(_) | Ruling::AskEachTime(_) => Ok(claim.is_answered),
         }
     }
 
@@ -272,7 +281,7 @@ impl Gate {
             let mut entry = self.audit.entry(AuditKind::Policy);
             entry.detail = Some(format!(
                 "allowed {}{} for one session",
-                if call.hosted.is_command { "one command of " } else { "" },
+                if call.hosted.is_command() { "one command of " } else { "" },
                 call.subject().name()
             ));
             (entry.server, entry.profile) = (Some(approval.server), call.profile().cloned());
@@ -312,7 +321,7 @@ impl Gate {
                 match is_affected(call).then(|| policy.judge_call(&call.caller, call))?.1 {
                     Ruling::Refuse(refusal) => Some(Verdict::Overruled(refusal)),
                     Ruling::Run(_) => Some(Verdict::Again),
-                    Ruling::Ask | Ruling::Doubt(_) => {
+                    Ruling::Ask | Ruling::Doubt(_) | Ruling::AskEachTime(_) => {
                         is_unattended(&call.caller.profile).then_some(Verdict::Missed)
                     }
                 }

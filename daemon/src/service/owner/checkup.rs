@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use futures::{StreamExt, stream};
 use gatepost_proto::{Checkup, Error, Finding, Name, Result, Secret, SlotState, text};
 
-use super::sandboxes::Sandboxes;
+use super::{rule_reports::RuleReports, sandboxes::Sandboxes};
 use crate::domain::{Definition, Root, Target, sign_in_required};
 use crate::net::Net;
 use crate::oauth;
@@ -37,6 +37,7 @@ pub struct Checkups {
     pub admin: Arc<AdminPolicy>,
     pub phone: Arc<Phone>,
     pub sandboxes: Arc<Sandboxes>,
+    pub rule_reports: Arc<RuleReports>,
 }
 
 impl Checkups {
@@ -67,6 +68,8 @@ impl Checkups {
         for server in config.servers().filter(|server| server.settings.sandbox.is_some()) {
             findings.extend(self.sandboxes.findings(server).await);
         }
+        let of_rules = self.rule_reports.findings().await;
+        findings.extend(of_rules.unwrap_or_else(|error| vec![Finding::of("rules", error)]));
         let reached = phone.server.map(|server| Finding::ok("phone", format!("{server} answers")));
         findings.extend(phone.error.map(|error| Finding::of("phone", error)).or(reached));
         Checkup { findings }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Class, Explain, Explanation, Name, Prospect, Result, text};
+use gatepost_proto::{
+    Class, Explain, Explanation, HostCall, Name, Prospect, Result, built_in::Shared, text,
+};
 use http::{Method, header::CONTENT_TYPE};
 
 use super::rules::{RuleEditor, shown};
 use crate::domain::{
-    Call, Caller, Definition, HOST_IDENTITY, List, Outbound, Payload, Refusal, Root, Ruling,
-    Subject,
+    Call, Caller, Definition, HOST_IDENTITY, List, Method as McpMethod, Outbound, Payload, Refusal,
+    Root, Ruling, Subject,
 };
-use crate::service::{calls::tool_params, gate::looked_up};
+use crate::service::calls::{Target, host_call, tool_params};
 
 impl RuleEditor {
     pub async fn explain(&self, mut request: Explain) -> Result<Explanation> {
@@ -24,10 +26,12 @@ impl RuleEditor {
             workspace: workspace.filter(|it| profile.grants(it)),
             ..Caller::of_profile(&name)
         };
-        let call = looked_up(self.call_of(caller.into(), request).await?.into()).await;
+        let (call, class, ruling) =
+            self.gate.preview(self.call_of(caller.into(), request).await?).await?;
+        let is_past_blocks =
+            !matches!(ruling, Ruling::Doubt(_) | Ruling::Refuse(Refusal::Blocked { .. }));
 
         let policy = self.gate.policy();
-        let (class, ruling) = policy.judge_call(&call.caller, &call);
         let (mode, near_rule) = (policy.config.mode_of(&call.caller), policy.near_rule(&call));
         let by_mode = |verb: &str| format!("mode {mode} {verb} what has the class {class}");
         let (mut decision, rule, mut reason) = match ruling {
@@ -36,6 +40,7 @@ impl RuleEditor {
             Ruling::Ask => {
                 (Prospect::Asks, None, format!("no rule allows it, and {}", by_mode("asks about")))
             }
+            Ruling::AskEachTime(_) => (Prospect::Asks, None, "no wide allow counts".to_owned()),
             Ruling::Doubt(rule) => (Prospect::Asks, Some(rule), "a block may cover it".to_owned()),
             Ruling::Refuse(Refusal::Blocked { rule, .. }) => {
                 (Prospect::Refused, Some(rule), "a rule blocks it".to_owned())
@@ -49,40 +54,50 @@ impl RuleEditor {
                 reason = format!("profile {name} is unattended, and it would ask: {reason}");
             }
         }
+        // A hook judges only by blocks until its agent would ask, so nothing else can stop the call.
+        if call.hosted.shared.is_some() && is_past_blocks && decision != Prospect::Runs {
+            reason = format!(
+                "no block covers it, so its agent may run it unasked; if the agent would ask, {reason}"
+            );
+            decision = Prospect::Asks;
+        }
         Ok(Explanation::new(decision, class, rule.as_deref().map(shown), reason))
     }
 
     async fn call_of(&self, caller: Arc<Caller>, request: Explain) -> Result<Call> {
-        let Explain { server: label, tool, arguments, .. } = request;
+        let Explain { server: label, tool, arguments, context, .. } = request;
         let policy = self.gate.policy();
-        let definition =
-            (label != Name::host()).then(|| policy.config.label(&label)).transpose()?;
-        if let Some((api, root)) =
-            definition.filter(|it| it.is_api()).and_then(|api| Some((api, api.root()?)))
-        {
-            return Ok(api_request(api, root, &tool, arguments.map(Payload::from))?
-                .as_call(caller, api, root));
+        if label == Name::host() {
+            // Only a host knows its own tools, so it is taken to have the one that a rule was made for.
+            let by_name = Subject::named(&label, *HOST_IDENTITY, &tool, Class::Unknown);
+            let decided =
+                policy.rules.last_decided(&by_name).filter(|_| Shared::named(&tool).is_none());
+            let declared = decided.map(|(_, item)| (Class::Unknown, item.clone()));
+            let asked = HostCall::new(tool).with_arguments(arguments).with_context(context);
+            return host_call(caller, asked, declared.as_ref(), true).await;
         }
-        let subject = Subject::named(
-            &label,
-            definition.map_or(*HOST_IDENTITY, |it| it.identity),
-            &tool,
-            Class::Unknown,
-        );
-        let mut call = Call::new(caller, subject, tool_params(&tool, arguments).await?);
+        let definition = policy.config.label(&label)?;
+        if let Some(root) = definition.root().filter(|_| definition.is_api()) {
+            let request = api_request(definition, root, &tool, arguments.map(Payload::from))?;
+            return Ok(request.as_call(caller, definition, root));
+        }
+        let params = tool_params(&tool, arguments).await?;
+        let target = Target {
+            label: label.clone(),
+            method: McpMethod::CallTool,
+            tool: Some(tool.as_str().into()),
+            params,
+        };
+        let mut call = target.into_call(caller, definition);
         // Nothing is started for a call that is refused by its name alone.
         let by_name = Subject { class: Class::Read, arguments: None, ..call.subject() };
-        call.definition = match definition {
-            _ if matches!(policy.judge(&call.caller, &by_name).1, Ruling::Refuse(_)) => None,
-            // Only a host knows its own tools, so it is taken to have the one that a rule was made for.
-            None => policy.rules.last_decided(&by_name).map(|(_, item)| item.clone()),
-            Some(server) => {
-                let catalog = self.catalog_of(server, call.caller.workspace.clone()).await?;
-                let message = format!("{label} has no tool named {}", text::excerpt(&tool, 128));
-                let found = catalog.list(List::Tools).get(&tool).cloned();
-                Some(found.ok_or_else(|| error!(NotFound, message, "gatepost tools lists them"))?)
-            }
-        };
+        if !matches!(policy.judge(&call.caller, &by_name).1, Ruling::Refuse(_)) {
+            let catalog = self.catalog_of(definition, call.caller.workspace.clone()).await?;
+            let message = format!("{label} has no tool named {}", text::excerpt(&tool, 128));
+            let found = catalog.list(List::Tools).get(&tool).cloned();
+            call.definition =
+                Some(found.ok_or_else(|| error!(NotFound, message, "gatepost tools lists them"))?);
+        }
         Ok(call)
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use gatepost_proto::{Decider, Effect, Error, Offer, Result};
+use gatepost_proto::{Decider, Effect, Error, Offer, Result, built_in::LEAVES_SANDBOX};
 
 use super::{conditions, rules::RuleEditor};
 use crate::{
     domain::{
-        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject, inbox::Answer,
+        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject,
+        inbox::Answer,
+        matchable::{self, Scope},
         offer,
     },
     service::gate::short_id,
@@ -47,7 +49,17 @@ impl RuleEditor {
                 if let Some(item) = &call.definition {
                     let absent = edited.iter().filter(|it| !call.arguments.has(&it.argument));
                     let tools = [(call.tool.clone(), item.clone())].into();
-                    conditions::tools_that_take(&Vec::from_iter(absent.cloned()), tools)?;
+                    matchable::tools_that_take(&Vec::from_iter(absent.cloned()), tools)?;
+                }
+                if call.hosted.shared.is_some() {
+                    let pattern = Pattern::literal(&call.tool).try_into()?;
+                    let scope = Scope {
+                        effect: Effect::Allow,
+                        label: &call.label,
+                        pattern: &pattern,
+                        conditions: &edited,
+                    };
+                    self.check_matchable(scope, None)?;
                 }
                 offer::with_arguments_of(&call, edited)
             }
@@ -70,7 +82,11 @@ impl RuleEditor {
                 return Err(only_once("no rule can allow a batch that cannot be read"));
             }
         };
-        let rules = tools.into_iter().map(|tool| rule_for(&call, tool, None));
+        // No other allow would cover the call that was approved.
+        let outside = call.leaves_sandbox().then(|| format!("{LEAVES_SANDBOX} is true"));
+        let conditions = conditions::parsed(outside.as_slice()).await?;
+        let conditions = outside.map(|_| Conditions::new(conditions, None));
+        let rules = tools.into_iter().map(|tool| rule_for(&call, tool, conditions.clone()));
         self.approve_with(approval, rules.collect::<Result<_>>()?).await
     }
 
@@ -84,9 +100,12 @@ impl RuleEditor {
     }
 }
 
-/// Where a block cannot be judged, no allow would spare the next such call its question.
+/// Nothing where no allow would spare the next such call its question.
 pub(super) fn offered(policy: &Policy, call: &Call) -> Option<Conditions> {
-    let is_doubted = matches!(policy.judge_call(&call.caller, call).1, Ruling::Doubt(_));
+    let is_doubted = matches!(
+        policy.judge_call(&call.caller, call).1,
+        Ruling::Doubt(_) | Ruling::AskEachTime(_)
+    );
     offer::for_call(call, policy.home)
         .filter(|_| !is_doubted && rule_for(call, &call.tool, None).is_ok())
 }

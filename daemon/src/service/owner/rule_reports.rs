@@ -3,14 +3,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use gatepost_proto::{
-    self as proto, Class, Effect, Error, Name, Result, ReviewedTool, RuleUse, RuleUses,
+    self as proto, Class, Effect, Error, Finding, Name, Result, ReviewedTool, RuleUse, RuleUses,
 };
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::activity::Activities;
 use super::rules::{RuleEditor, shown};
-use crate::domain::{Item, List, Rule, Subject};
+use crate::domain::{
+    Condition, Item, List, Rule, Subject,
+    matchable::{self, Scope},
+};
 use crate::service::{
     servers::Servers,
     state::{Configuration, Rules},
@@ -56,6 +59,47 @@ impl RuleReports {
         let mut all = RuleUses::default();
         all.uses = listed.into_iter().map(of).collect();
         Ok(all)
+    }
+
+    /// One for each stored rule that cannot match, or not as it was meant. It starts nothing.
+    pub async fn findings(&self) -> Result<Vec<Finding>> {
+        let (book, now) = (self.rules.load().await?, Timestamp::now());
+        self.servers.recalled().await;
+        let mut findings = Vec::new();
+        for rule in book.all().iter().filter(|rule| rule.is_live(now)) {
+            // There may be thousands, and calls must go on meanwhile.
+            tokio::task::yield_now().await;
+            let Err(fault) = self.check(rule) else { continue };
+            let (subject, shown) = (format!("rule {}", rule.id), shown(rule));
+            let message =
+                format!("{} {}/{} cannot match: {fault}", rule.effect, rule.label, shown.pattern);
+            let fix = format!("gatepost rules revoke {}, and then {}", rule.id, fault.hint);
+            findings.push(match rule.effect {
+                Effect::Block => Finding::problem(subject, message, fix),
+                _ => Finding::warning(subject, message, fix),
+            });
+        }
+        Ok(findings)
+    }
+
+    fn check(&self, rule: &Rule) -> Result<()> {
+        let (is_void, changed) = self.changes_since(rule);
+        if is_void {
+            bail!(InvalidRequest, "its label now runs or reaches something else", "make it again");
+        }
+        if rule.tools.as_ref().is_some_and(|tools| tools.len() == changed.len()) {
+            bail!(InvalidRequest, "its tools have changed or gone", "make it again");
+        }
+        let typed = rule.conditions.as_ref().filter(|it| !it.began_as_offer());
+        let conditions = typed.map_or(&[][..], |it| it.all());
+        conditions.iter().try_for_each(Condition::check_as_meant)?;
+        match &rule.tools {
+            Some(tools) => matchable::tools_that_take(conditions, tools.clone()).map(drop),
+            None => {
+                let (effect, label, pattern) = (rule.effect, &rule.label, &rule.pattern);
+                self.rule_editor.check_against_known(Scope { effect, label, pattern, conditions })
+            }
+        }
     }
 
     /// Whether the rule's label is now something else, and which of its tools are.

@@ -12,7 +12,8 @@ use super::conditions;
 use crate::{
     domain::{
         CONNECT, Catalog, Conditions, Definition, Digest, HOST_IDENTITY, Item, List, Pattern, Rule,
-        SIGN_IN, Subject,
+        Subject,
+        matchable::{self, Known, Scope},
     },
     service::{
         admin::{AdminPolicy, PolicyFollower},
@@ -68,15 +69,9 @@ impl RuleEditor {
         let config = self.config.get();
         let definition = (label != Name::host()).then(|| config.label(&label)).transpose()?;
         profile.as_ref().map(|profile| config.profile(profile)).transpose()?;
-        let pattern = Pattern::try_from(pattern)?;
-        if !conditions.is_empty()
-            && (effect == Effect::Classify || ["token", SIGN_IN].contains(&pattern.as_str()))
-        {
-            bail!(
-                InvalidRequest,
-                "a class, a token and a sign-in cannot have conditions",
-                "leave them out"
-            );
+        let pattern = Pattern::try_from(matchable::as_meant(&pattern, definition.map(|it| &**it)))?;
+        if !conditions.is_empty() && effect == Effect::Classify {
+            bail!(InvalidRequest, "a class cannot have conditions", "leave them out");
         }
         let confined = definition
             .filter(|it| it.settings.sandbox.is_some() && pattern.as_str().starts_with(CONNECT));
@@ -89,24 +84,15 @@ impl RuleEditor {
         let identity =
             confined.map(|it| it.network_identity()).or(definition.map(|it| it.identity));
         let conditions = conditions::parsed(&conditions).await?;
-        let tools = match definition {
-            _ if confined.is_some() => None,
-            Some(api) if api.is_api() => {
-                check_api_pattern(&label, effect, &pattern).map(|()| None)?
-            }
+        let scope = Scope { effect, label: &label, pattern: &pattern, conditions: &conditions };
+        let tools = match definition.filter(|it| !it.is_api() && confined.is_none()) {
             Some(server) if effect != Effect::Block => {
+                self.check_matchable(scope, None)?;
                 let tools = self.tools_matching(server, workspace, &pattern).await?;
-                Some(conditions::tools_that_take(&conditions, tools)?)
+                Some(matchable::tools_that_take(&conditions, tools)?)
             }
-            // A block is made even if its server cannot list its tools now.
-            Some(server) if !conditions.is_empty() => {
-                let catalog = self.catalog_of(server, workspace).await;
-                let tools = catalog.and_then(|catalog| matching(&catalog, &label, &pattern));
-                tools.map_or(Ok(None), |tools| {
-                    conditions::tools_that_take(&conditions, tools).map(|_| None)
-                })?
-            }
-            _ => None,
+            Some(server) => self.check_block(scope, server, workspace).await.map(|()| None)?,
+            None => self.check_matchable(scope, None).map(|()| None)?,
         };
         let expires_at = lasts.map(|lasts| Timestamp::now().checked_add(lasts.get()));
         let rule = Rule {
@@ -206,6 +192,52 @@ impl RuleEditor {
         self.follower.rules_changed();
     }
 
+    /// `catalog` has the tools of the rule's server, where they are known.
+    pub(super) fn check_matchable(
+        &self,
+        scope: Scope<'_>,
+        catalog: Option<&Catalog>,
+    ) -> Result<()> {
+        let sessions = if *scope.label == Name::host() { self.sessions.all() } else { Vec::new() };
+        let host_tools =
+            Vec::from_iter(sessions.iter().flat_map(|it| it.host_tools.names()).cloned());
+        matchable::check(
+            scope,
+            Known { config: &self.config.get(), catalog, host_tools: &host_tools },
+        )
+    }
+
+    /// The same against the tools that the server last listed, for any kind of agent.
+    pub(super) fn check_against_known(&self, scope: Scope<'_>) -> Result<()> {
+        let config = self.config.get();
+        let known = config.labels.get(scope.label).and_then(|it| self.servers.known_catalog(it));
+        self.check_matchable(scope, known.as_deref()).or_else(|error| {
+            let with_apps = self.servers.listed_with_apps(scope.label).ok_or(error.clone())?;
+            self.check_matchable(scope, Some(&with_apps)).map_err(|_| error)
+        })
+    }
+
+    /// A block is made even if its server cannot list its tools now. The server is asked for them
+    /// only for conditions, or where its last known tools would refuse the block.
+    async fn check_block(
+        &self,
+        scope: Scope<'_>,
+        server: &Arc<Definition>,
+        workspace: Option<PathBuf>,
+    ) -> Result<()> {
+        self.servers.recalled().await;
+        let by_known = self.check_against_known(scope);
+        if by_known.is_ok() && scope.conditions.is_empty() {
+            return Ok(());
+        }
+        match self.catalog_of(server, workspace).await {
+            Ok(listed) => self
+                .check_matchable(scope, Some(&listed))
+                .or_else(|_| self.check_against_known(scope)),
+            Err(_) => by_known,
+        }
+    }
+
     /// Also those that the server lists only for agents that show apps. It is not started for them
     /// unless no other tool matches.
     async fn tools_matching(
@@ -214,7 +246,8 @@ impl RuleEditor {
         workspace: Option<PathBuf>,
         pattern: &Pattern,
     ) -> Result<BTreeMap<String, Item>> {
-        let of = |catalog: Arc<Catalog>| matching(&catalog, &server.label, pattern);
+        let of =
+            |catalog: Arc<Catalog>| matchable::tools_matching(&catalog, &server.label, pattern);
         match of(self.catalog_of(server, workspace.clone()).await?) {
             Ok(plain) => {
                 let with_apps =
@@ -245,34 +278,6 @@ impl RuleEditor {
 
 fn reviewed_as(server: &Definition, item: &Item) -> String {
     Digest::of([server.identity, item.fingerprint]).to_string()
-}
-
-/// A pattern that is a tool's very name means that tool, whatever characters it has.
-fn matching(catalog: &Catalog, label: &Name, pattern: &Pattern) -> Result<BTreeMap<String, Item>> {
-    let tools = catalog.list(List::Tools);
-    let is_exact = tools.get(pattern.as_str()).is_some() && pattern.as_str() != "*";
-    let is_meant =
-        |name: &str| if is_exact { name == pattern.as_str() } else { pattern.matches(name) };
-    let found = tools.iter().filter(|(name, _)| is_meant(name));
-    let found = found.map(|(name, item)| (name.to_string(), item.clone()));
-    Some(found.collect::<BTreeMap<_, _>>()).filter(|found| !found.is_empty()).ok_or_else(|| {
-        let message = format!("no tool of {label} matches {}", text::excerpt(pattern.as_str(), 64));
-        error!(NotFound, message, "gatepost tools lists them")
-    })
-}
-
-fn check_api_pattern(label: &Name, effect: Effect, pattern: &Pattern) -> Result<()> {
-    let pattern = pattern.as_str();
-    let method = pattern.split_once(':').map(|(method, _)| method);
-    let is_sound = method.is_some_and(|method| !method.contains(char::is_lowercase));
-    if is_sound
-        || pattern == "*"
-        || effect == Effect::Block && ["token", SIGN_IN].contains(&pattern)
-    {
-        return Ok(());
-    }
-    let hint = format!("write it like '{label}/POST:/orders*'");
-    Err(error!(InvalidRequest, "a rule for an API names a method, in capitals, and a path", hint))
 }
 
 pub(super) fn shown(rule: &Rule) -> proto::Rule {

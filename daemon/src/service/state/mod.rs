@@ -5,6 +5,7 @@ mod configuration;
 mod early_calls;
 mod events;
 mod health;
+mod host_blocks;
 mod host_tools;
 mod rules;
 mod session;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::Result;
+use gatepost_proto::{Places, Result};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
+use super::host_blocks::{FileState, HostBlocksFile};
 use crate::domain::{Rule, RuleBook};
 use crate::runtime::until;
 use crate::store::Store;
@@ -18,15 +19,16 @@ const MAX_EXPIRED: usize = 500;
 /// The rules in the store. A change is in the store before it is in force.
 pub struct Rules {
     store: Arc<Store>,
+    host_blocks: HostBlocksFile,
     book: Mutex<Option<Arc<RuleBook>>>,
     using_store: tokio::sync::Mutex<()>,
     changed: Notify,
 }
 
 impl Rules {
-    pub fn new(store: Arc<Store>) -> Self {
+    pub fn new(store: Arc<Store>, places: &Places) -> Self {
         let (book, using_store, changed) = Default::default();
-        Self { store, book, using_store, changed }
+        Self { store, host_blocks: HostBlocksFile::new(places), book, using_store, changed }
     }
 
     /// Empty until they are loaded. No call is decided before that, since a block may be among them.
@@ -45,8 +47,28 @@ impl Rules {
         let _using_store = self.using_store.lock().await;
         if self.book.lock().is_none() {
             self.set(self.store.rules().await?.into_iter().map(Arc::new).collect());
+            self.note_host_blocks().await;
         }
         Ok(self.current())
+    }
+
+    /// While the file is missing, a hook that gets no decision must refuse every call.
+    pub async fn note_host_blocks_if_unknown(&self) {
+        match self.host_blocks.state() {
+            FileState::Written => {}
+            FileState::NoStore => self.note_host_blocks().await,
+            // Each call reports a store that cannot be read.
+            FileState::Missing => drop(self.load().await),
+        }
+    }
+
+    /// A file that cannot be written lists too many blocks or none at all, and both make a hook refuse.
+    async fn note_host_blocks(&self) {
+        if let Err(error) =
+            self.host_blocks.write(self.current().all().iter().map(|it| &**it)).await
+        {
+            tracing::warn!(%error, "the list of host blocks is out of date");
+        }
     }
 
     /// Drops some rules and adds others, all or nothing. It also sweeps out expired ones once there are many.
@@ -62,10 +84,18 @@ impl Rules {
             let message = format!("that would be more than {MAX_RULES} rules, which is the limit");
             bail!(LimitReached, message, "revoke some");
         }
-        self.store.replace_rules(dropped.iter().map(|it| it.id.clone()).collect(), &added).await?;
-        kept.extend(added.into_iter().map(Arc::new));
-        self.set(kept);
-        Ok(())
+        // A new block is listed before it is accepted, and an old one until it has gone.
+        self.host_blocks.write(book.all().iter().map(|it| &**it).chain(&added)).await?;
+        let stored = self
+            .store
+            .replace_rules(dropped.iter().map(|it| it.id.clone()).collect(), &added)
+            .await;
+        if stored.is_ok() {
+            kept.extend(added.into_iter().map(Arc::new));
+            self.set(kept);
+        }
+        self.note_host_blocks().await;
+        stored
     }
 
     pub async fn forget(&self, is_dropped: impl Fn(&Rule) -> bool) -> Result<()> {
@@ -105,7 +135,9 @@ mod tests {
         let [dropped, kept] =
             [rig.rule(Effect::Block, "a").await, rig.rule(Effect::Block, "b").await];
         rig.rules.forget(|rule| rule.id == dropped).await.unwrap();
-        for book in [rig.rules.current(), Rules::new(rig.store.clone()).load().await.unwrap()] {
+        for book in
+            [rig.rules.current(), Rules::new(rig.store.clone(), &rig.places).load().await.unwrap()]
+        {
             assert_eq!(Vec::from_iter(book.all().iter().map(|rule| &rule.id)), [&kept]);
         }
     }

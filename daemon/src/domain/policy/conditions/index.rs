@@ -12,18 +12,18 @@ use std::{
 use super::{
     Conditions, Facts,
     syntax::Condition,
-    test::{Test, has_parent_step, loosely, lower_case},
+    test::{Test, has_parent_step, loosely},
 };
 use crate::domain::arguments::{Argument, Found, Kind, Value, command::Word, path, web};
+use crate::domain::base::Pattern;
 
 const FEW_PATHS: usize = 16;
-const GLOB_MARKS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 /// The numbers of rules, by one of the arguments that each is about.
 #[derive(Default)]
 pub struct Index {
     filed: HashMap<(Argument, Reading), Keys>,
-    /// The rules with no conditions.
+    /// The rules that no probe could find.
     always: Vec<usize>,
 }
 
@@ -59,8 +59,9 @@ impl Index {
             };
             keys_of(&condition.test).into_iter().map(on).sum::<usize>()
         };
-        let group =
-            conditions.groups().min_by_key(|group| group.iter().map(sharing).sum::<usize>());
+        // An empty list has no probe, and still meets a test of the whole list.
+        let by_members = conditions.groups().filter(|group| !group.iter().any(Condition::is_whole));
+        let group = by_members.min_by_key(|group| group.iter().map(sharing).sum::<usize>());
         self.always.extend(group.is_none().then_some(number));
         for condition in group.unwrap_or_default() {
             for (reading, key) in keys_of(&condition.test) {
@@ -111,23 +112,29 @@ fn keys_of(test: &Test) -> Vec<(Reading, String)> {
         Test::Is(Kind::Number, text) => (Reading::Number, whole(text)),
         Test::Like(pattern) => {
             let pattern = pattern.as_str().to_ascii_lowercase();
-            let start = pattern.split(GLOB_MARKS).next().unwrap_or_default().trim_end_matches('/');
+            let start =
+                pattern.split(Pattern::MARKS).next().unwrap_or_default().trim_end_matches('/');
             // The slashes round `**` may stand for nothing.
-            let end = pattern.rsplit(GLOB_MARKS).next().unwrap_or_default().trim_start_matches('/');
+            let end =
+                pattern.rsplit(Pattern::MARKS).next().unwrap_or_default().trim_start_matches('/');
             match pattern.contains('@') {
                 true => (Reading::AddressEnd, reversed(end)),
                 false if start.len() >= end.len() => (Reading::Start, start.to_owned()),
                 false => (Reading::End, reversed(end)),
             }
         }
-        Test::Under { written, real } => {
-            return [written, real].map(|it| (Reading::Path, directory(it))).into();
+        Test::Under(named) | Test::At { directory: named, .. } => {
+            return [&named.written, &named.real].map(|it| (Reading::Path, directory(it))).into();
         }
         Test::Host { name, .. } => {
             (Reading::Host, reversed(&format!(".{}", name.trim_start_matches('.'))))
         }
         Test::Runs(start) => (Reading::Command, first_words(&start.0)),
-        Test::Is(..) | Test::UnderWorkspace(_) | Test::Inside(_) => (Reading::Any, String::new()),
+        Test::Is(..)
+        | Test::Are(_)
+        | Test::Anywhere { .. }
+        | Test::UnderWorkspace(_)
+        | Test::Inside(_) => (Reading::Any, String::new()),
     }]
 }
 
@@ -136,17 +143,17 @@ fn probes_of(value: &Value, reading: Reading, facts: Facts<'_>) -> Option<Vec<St
     let text = value
         .as_text()
         .or((reading == Reading::Number && value.kind == Kind::Number).then_some(&value.text))?;
-    let spellings =
-        || (!has_parent_step(text)).then(|| [text, text.trim()].map(str::to_ascii_lowercase));
+    let spellings = || {
+        (text.is_ascii() && !has_parent_step(text))
+            .then(|| [text, text.trim()].map(str::to_ascii_lowercase))
+    };
     Some(match reading {
         Reading::Address | Reading::AddressEnd if !web::is_one_address(text) => return None,
         Reading::Text | Reading::Number | Reading::Address => vec![whole(text)],
         Reading::Start => spellings()?.map(|it| it + "\0").into(),
         Reading::End | Reading::AddressEnd => spellings()?.map(|it| reversed(&it) + "\0").into(),
         Reading::Path => {
-            let (place, named) =
-                (facts.arguments.place(text).ok()?, path::lexical(Path::new(text)));
-            place.readings.iter().chain([&named]).map(|it| directory(it) + "\0").collect()
+            facts.arguments.place(text).ok()?.spellings().map(|it| directory(it) + "\0").collect()
         }
         Reading::Host => vec![reversed(&format!("\0.{}", web::host_of(text).ok()?.0))],
         Reading::Command => {
@@ -173,7 +180,7 @@ fn reversed(text: &str) -> String {
 }
 
 fn directory(path: &Path) -> String {
-    lower_case(path).iter().flat_map(|part| [part.to_string_lossy(), "/".into()]).collect()
+    path::as_folded(path).iter().flat_map(|part| [part.to_string_lossy(), "/".into()]).collect()
 }
 
 /// The program, and the words after it that are sure to stand where they do.

@@ -1,19 +1,27 @@
 //! What a rule demands of a call's arguments.
 
 mod index;
+mod paths;
 mod syntax;
 mod test;
 #[cfg(test)]
 mod tests;
+mod typed;
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 pub use index::Index;
+pub use paths::is_protected;
 use serde::{Deserialize, Serialize};
 pub use syntax::{Condition, quoted};
 pub use test::Test;
 
 use crate::domain::arguments::{Argument, Arguments, Doubt, Found, Value};
+
+const NEARLY: Fit = Fit::Unclear("a server may take it for the same");
 
 /// How a call stands to a condition. So the best of several is their maximum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +37,13 @@ pub struct Facts<'a> {
     pub arguments: &'a Arguments,
     pub workspace: Option<&'a Path>,
     pub home: &'a Path,
+}
+
+impl<'a> Facts<'a> {
+    /// The workspace, for an allow. An agent names its own, and must not gain the whole home by that.
+    pub fn project(self) -> Option<&'a Path> {
+        self.workspace.filter(|it| !self.home.starts_with(it))
+    }
 }
 
 /// Which kind of rule is asking.
@@ -75,6 +90,20 @@ impl Conditions {
     pub fn allow(&self, facts: Facts<'_>) -> bool {
         self.groups().all(|group| fit(group, facts, self.purpose()) == Fit::Holds)
             && self.further_argument(facts).is_none()
+            && self.free_protected_path(facts).is_none()
+    }
+
+    /// Whether one of them is about this argument.
+    pub fn name(&self, argument: &Argument, facts: Facts<'_>) -> bool {
+        self.all.iter().any(|it| *facts.arguments.own_name(&it.argument) == *argument)
+    }
+
+    pub fn directories(&self, workspace: Option<&Path>) -> impl Iterator<Item = PathBuf> {
+        self.all.iter().flat_map(move |it| it.test.directories(workspace))
+    }
+
+    pub fn began_as_offer(&self) -> bool {
+        self.only.is_some()
     }
 
     /// The same for a block, where any member will do.
@@ -93,7 +122,10 @@ impl Conditions {
         });
         let further =
             self.further_argument(facts).map(|it| format!("it was made from a call without {it}"));
-        failed.chain(further).collect()
+        let protected = self.free_protected_path(facts);
+        let protected =
+            protected.map(|it| format!("it does not cover {it}, since {}", paths::PROTECTED));
+        failed.chain(further).chain(protected).collect()
     }
 
     /// In words, the demand of a block that cannot be judged.
@@ -117,6 +149,18 @@ impl Conditions {
     fn further_argument(&self, facts: Facts<'_>) -> Option<Argument> {
         let only = self.only.as_ref()?;
         facts.arguments.leaves().into_iter().map(|(name, _)| name).find(|name| !only.contains(name))
+    }
+
+    /// A path that no condition is about, and that leads to what an allow must name to cover.
+    fn free_protected_path(&self, facts: Facts<'_>) -> Option<Argument> {
+        let mut leaves = facts.arguments.leaves().into_iter();
+        let found = leaves.find(|(name, leaf)| {
+            !self.name(name, facts)
+                && leaf
+                    .as_text()
+                    .is_some_and(|it| name.holds_path(it) && is_protected(it, None, facts))
+        });
+        found.map(|(name, _)| name)
     }
 }
 
@@ -149,8 +193,23 @@ impl Purpose {
 
 /// For conditions on one argument.
 fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
+    let argument = &group[0].argument;
+    let wholes = || facts.arguments.wholes(argument).filter(|all| !all.is_empty());
+    if group.iter().any(Condition::is_whole) {
+        let is_named = |whole: &serde_json::Value| {
+            group.iter().any(|it| matches!(&it.test, Test::Are(wanted) if wanted == whole))
+        };
+        let fit = wholes().map(|all| purpose.over(all.iter().map(|it| is_named(it).into())));
+        if fit == Some(Fit::Holds) || fit.is_some() && group.iter().all(Condition::is_whole) {
+            return fit.unwrap_or(Fit::Fails);
+        }
+    }
+    // Fewer words, or the same in another order, are another command.
+    if purpose == Purpose::Offer && argument.names_words() && wholes().is_some() {
+        return Fit::Fails;
+    }
     let of_value = |value: &Value| {
-        let whole = group.iter().map(|it| it.test.of_whole(value, facts, purpose));
+        let whole = group.iter().map(|it| it.test.of_value(argument, value, facts, purpose));
         // Each part of a command may meet another condition.
         let has_runs = group.iter().any(|it| matches!(it.test, Test::Runs(_)));
         let parts = has_runs.then(|| value.as_command()).map(|command| {
@@ -160,7 +219,7 @@ fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
         });
         whole.chain(parts).max().unwrap_or(Fit::Fails)
     };
-    purpose.over(facts.arguments.find(&group[0].argument).into_iter().map(|found| match found {
+    purpose.over(facts.arguments.find(argument).into_iter().map(|found| match found {
         Found::Value(value) => of_value(value),
         Found::Missing => Fit::Fails,
         Found::Unclear(doubt) => Fit::Unclear(doubt),

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use gatepost_proto::{Error, Result, text};
 use serde::{Deserialize, Serialize};
 
+use super::paths::{Below, Directory};
 use super::test::{Test, has_parent_step};
 use crate::domain::arguments::{Argument, Kind, command::Command, path, web};
+use crate::domain::base::Pattern;
 
-const FORM: &str = "write it as 'ARGUMENT TEST VALUE', where TEST is one of is, like, under, inside, host and runs";
+const FORM: &str = "write it as 'ARGUMENT TEST VALUE', where TEST is one of is, are, like, under, inside, host and runs";
 
 #[derive(Debug, Clone, derive_more::Display, Serialize, Deserialize)]
 #[display("{text}")]
@@ -26,23 +28,46 @@ struct Stored {
     real: Option<PathBuf>,
 }
 
+/// The three parts of a condition.
+pub(super) struct Written<'a> {
+    pub argument: Argument,
+    pub test: &'a str,
+    pub value: &'a str,
+}
+
+impl<'a> Written<'a> {
+    pub fn read(written: &'a str) -> Result<Self> {
+        let (argument, rest) = Argument::read(written.trim())
+            .ok_or_else(|| fault(written, "names no argument", FORM))?;
+        let (test, value) = rest
+            .split_once(char::is_whitespace)
+            .ok_or_else(|| fault(written, "has no value", FORM))?;
+        Ok(Self { argument, test, value: value.trim_start() })
+    }
+}
+
+pub(super) fn fault(written: &str, what: &str, hint: &str) -> Error {
+    let written = text::excerpt(written, 80);
+    error!(InvalidRequest, "the condition \"{written}\" {what}", hint)
+}
+
 impl Condition {
-    /// `home` takes the place of a leading `~` in a directory.
+    /// Takes it by its letter, and so reads all that was ever stored. What a person gives goes
+    /// through [`Self::typed`]. `home` takes the place of a leading `~` in a directory.
     pub fn parse(written: &str, home: &Path) -> Result<Self> {
-        let fault = |fault: &str, hint: &str| {
-            let written = text::excerpt(written, 80);
-            error!(InvalidRequest, "the condition \"{written}\" {fault}", hint)
-        };
-        let (argument, rest) =
-            Argument::read(written.trim()).ok_or_else(|| fault("names no argument", FORM))?;
-        let (word, rest) =
-            rest.split_once(char::is_whitespace).ok_or_else(|| fault("has no value", FORM))?;
-        let (mut value, is_quoted) = unquoted(rest.trim_start(), word != "runs");
+        let Written { argument, test: word, value: rest } = Written::read(written)?;
+        let (mut value, is_quoted) = unquoted(rest, word != "runs");
         let test = match word {
             "is" => {
-                Ok(Test::Is(if is_quoted { Kind::Text } else { kind_of(&value) }, value.clone()))
+                let kind = if is_quoted { Kind::Text } else { kind_of(&value) };
+                Ok(about_paths(Test::Is(kind, value.clone()), &argument))
             }
-            "like" => Ok(Test::Like(Box::new(value.clone().try_into()?))),
+            "are" => serde_json::from_str::<serde_json::Value>(rest)
+                .ok()
+                .filter(|it| it.is_array() || it.is_object())
+                .map(Test::Are)
+                .ok_or(("names no list", r#"write it like 'args are ["push", "--dry-run"]'"#)),
+            "like" => Ok(about_paths(Test::Like(Box::new(value.clone().try_into()?)), &argument)),
             "under" => {
                 if let Ok(rest) = Path::new(&value).strip_prefix("~") {
                     value = path::lexical(&home.join(rest)).to_string_lossy().into_owned();
@@ -52,7 +77,7 @@ impl Condition {
                     "give an absolute path with no * or .., or ~/…, or workspace",
                 ))
             }
-            "inside" => match Argument::read(rest.trim_start()) {
+            "inside" => match Argument::read(rest) {
                 Some((base, "")) => Ok(Test::Inside(base)),
                 _ => Err(("names no other argument", "write it like 'files inside repo_path'")),
             },
@@ -66,37 +91,74 @@ impl Condition {
             )),
             _ => Err(("has no such test", FORM)),
         };
-        let test = test.map_err(|(what, hint)| fault(what, hint))?;
+        let test = test.map_err(|(what, hint)| fault(written, what, hint))?;
         let value = match &test {
             Test::Is(Kind::Number | Kind::Word, _) => value,
             Test::Inside(base) => base.to_string(),
-            _ => quoted(&value),
+            Test::Are(whole) => whole.to_string(),
+            _ => quoted_after(word, &value),
         };
         Ok(Self { text: format!("{argument} {word} {value}"), argument, test })
     }
 
-    /// The directory of an `under`, whose links are to be resolved before the rule is made.
+    /// Whether it tests a whole list, and not each member.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.test, Test::Are(_))
+    }
+
+    /// Where its directory leads, which is to be found out before the rule is made.
     pub fn directory(&mut self) -> Option<&mut PathBuf> {
         match &mut self.test {
-            Test::Under { real, .. } => Some(real),
+            Test::Under(directory) | Test::At { directory, .. } => Some(&mut directory.real),
             _ => None,
         }
     }
 }
 
+/// An `is` or `like` that is about a path must find that path in every spelling.
+fn about_paths(as_text: Test, argument: &Argument) -> Test {
+    let (glob, plain) = match &as_text {
+        Test::Is(Kind::Text, text) => (Pattern::literal(text), Some(&**text)),
+        Test::Like(pattern) => (pattern.to_string(), None),
+        _ => return as_text,
+    };
+    let pattern = |glob: &str| Pattern::try_from(path::composed(glob).into_owned()).map(Box::new);
+    let (start, below) = match (plain, glob.find(Pattern::MARKS)) {
+        (Some(text), _) => (text, Ok(Below::Nothing)),
+        (None, None) => (&*glob, Ok(Below::Nothing)),
+        (None, Some(mark)) => {
+            let (start, rest) = glob.split_at(glob[..mark].rfind('/').map_or(0, |slash| slash + 1));
+            (start, pattern(rest).map(Below::Like))
+        }
+    };
+    match (below, pattern(&glob)) {
+        (Ok(below), _) if path::check_absolute(start).is_ok() && !has_parent_step(start) => {
+            let directory = Directory::new(path::lexical(start.as_ref()));
+            Test::At { directory, below, as_text: as_text.into() }
+        }
+        (_, Ok(pattern)) if argument.may_name_path() => {
+            Test::Anywhere { pattern, as_text: as_text.into() }
+        }
+        _ => as_text,
+    }
+}
+
 /// A text as the value of a condition, in quotes where it could be taken for something else.
 pub fn quoted(value: &str) -> String {
+    quoted_after("is", value)
+}
+
+fn quoted_after(test: &str, value: &str) -> String {
     let is_plain = !value.is_empty()
         && value.trim() == value
-        && !value.starts_with('\'')
         && !value.contains(|c: char| c.is_control() || c == '"')
-        && !value.split(' ').any(|word| matches!(word, "and" | "or"))
+        && !super::typed::needs_quotes(test, value)
         && kind_of(value) == Kind::Text;
     if is_plain { value.to_owned() } else { serde_json::json!(value).to_string() }
 }
 
 /// Also says whether it had quotes. In a command, single quotes belong to the shell.
-fn unquoted(value: &str, takes_any_quotes: bool) -> (String, bool) {
+pub(super) fn unquoted(value: &str, takes_any_quotes: bool) -> (String, bool) {
     let between = |quote: char| {
         value.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.contains(quote))
     };
@@ -104,7 +166,7 @@ fn unquoted(value: &str, takes_any_quotes: bool) -> (String, bool) {
     serde_json::from_str(value).ok().or(plain).map_or((value.to_owned(), false), |it| (it, true))
 }
 
-fn kind_of(value: &str) -> Kind {
+pub(super) fn kind_of(value: &str) -> Kind {
     match value {
         "true" | "false" | "null" => Kind::Word,
         _ if value.parse::<serde_json::Number>().is_ok() => Kind::Number,
@@ -118,8 +180,7 @@ fn directory(value: &str) -> Option<Test> {
         return is_plain.then(|| Test::UnderWorkspace(part.to_owned()));
     }
     let written = path::lexical(Path::new(value));
-    (is_plain && path::check_absolute(value).is_ok())
-        .then(|| Test::Under { real: written.clone(), written })
+    (is_plain && path::check_absolute(value).is_ok()).then(|| Test::Under(Directory::new(written)))
 }
 
 fn host(value: &str) -> Option<Test> {

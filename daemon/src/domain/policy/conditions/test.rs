@@ -2,23 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Facts, Fit, Purpose};
+use super::paths::{self, Below, Directory};
+use super::{Facts, Fit, NEARLY, Purpose};
 use crate::domain::{
-    arguments::{Argument, Doubt, Found, Kind, OTHER_TYPE, Value, command::Part, path, web},
+    arguments::{Argument, Doubt, Kind, OTHER_TYPE, Value, command::Part, path, web},
     base::Pattern,
 };
 
-const NEARLY: Fit = Fit::Unclear("a server may take it for the same");
 const NOT_ONE_ADDRESS: Doubt = "it is not one plain address";
 
 #[derive(Debug, Clone)]
 pub enum Test {
     Is(Kind, String),
     Like(Box<Pattern>),
-    /// `real` is where the directory led when the rule was made, so no later link can move it.
-    Under {
-        written: PathBuf,
-        real: PathBuf,
+    /// A list with just these members in this order, or just this object.
+    Are(serde_json::Value),
+    Under(Directory),
+    /// An `is` or `like` whose value starts with a directory. `as_text` judges what is no path.
+    At {
+        directory: Directory,
+        below: Below,
+        as_text: Box<Test>,
+    },
+    /// Any other `is` or `like` on an argument that may be a path.
+    Anywhere {
+        pattern: Box<Pattern>,
+        as_text: Box<Test>,
     },
     /// This directory of the calling session's workspace.
     UnderWorkspace(PathBuf),
@@ -39,33 +48,84 @@ impl From<bool> for Fit {
 }
 
 impl Test {
-    /// `Runs` is about parts, so it fails here.
-    pub(super) fn of_whole(&self, value: &Value, facts: Facts<'_>, purpose: Purpose) -> Fit {
+    /// `Runs` is about parts and `Are` about lists, so they fail here.
+    pub(super) fn of_value(
+        &self,
+        argument: &Argument,
+        value: &Value,
+        facts: Facts<'_>,
+        purpose: Purpose,
+    ) -> Fit {
         let text = value.as_text().ok_or(OTHER_TYPE);
         let fit = match self {
             Self::Is(kind, wanted) => is(*kind, wanted, value),
             Self::Like(pattern) => text.and_then(|text| like(pattern, text)),
-            Self::Under { written, real } => {
-                text.and_then(|it| under([written, real], it, facts, purpose))
+            Self::Under(directory) => {
+                text.and_then(|text| directory.fit(&Below::Anything, text, facts, purpose))
+            }
+            Self::At { directory, below, as_text } => text.and_then(|text| {
+                directory.fit(below, text, facts, purpose).or_else(|doubt| {
+                    let is_path = argument.may_name_path()
+                        || text.starts_with('~')
+                        || path::check_absolute(text).is_ok();
+                    match as_text.of_value(argument, value, facts, purpose) {
+                        Fit::Holds if purpose == Purpose::Block => Ok(Fit::Holds),
+                        _ if is_path => Err(doubt),
+                        fit => Ok(fit),
+                    }
+                })
+            }),
+            Self::Anywhere { pattern, as_text } => {
+                let as_text = as_text.of_value(argument, value, facts, purpose);
+                match text.ok().filter(|text| argument.holds_path(text)) {
+                    Some(text) => paths::fit_anywhere(pattern, as_text, text, facts, purpose),
+                    None => Ok(as_text),
+                }
             }
             Self::UnderWorkspace(part) => {
-                // An agent names its own workspace, and must not gain the whole home by that.
-                let is_usable =
-                    |it: &&Path| purpose == Purpose::Block || !facts.home.starts_with(it);
-                let directory = facts.workspace.filter(is_usable).map(|it| it.join(part));
-                let directory = directory.ok_or("the session works in no project");
-                directory.and_then(|it| under([&it, &it], text?, facts, purpose))
+                let workspace =
+                    if purpose == Purpose::Block { facts.workspace } else { facts.project() };
+                workspace.ok_or("the session works in no project").and_then(|workspace| {
+                    Directory::new(workspace.join(part)).fit(
+                        &Below::Anything,
+                        text?,
+                        facts,
+                        purpose,
+                    )
+                })
             }
-            Self::Inside(base) => text.and_then(|text| inside(base, text, facts, purpose)),
+            Self::Inside(base) => {
+                text.and_then(|text| paths::fit_inside(base, text, facts, purpose))
+            }
             Self::Host { name, port } => text.and_then(web::host_of).map(|(host, its_port)| {
                 let is_named = host == *name || name.starts_with('.') && host.ends_with(name);
                 let is_usual = its_port.is_none() && port.is_none_or(|it| matches!(it, 80 | 443));
                 let is_any = port.is_none() && purpose != Purpose::Offer;
                 (is_named && (is_usual || is_any || its_port == *port)).into()
             }),
-            Self::Runs(_) => Ok(Fit::Fails),
+            Self::Runs(_) | Self::Are(_) => Ok(Fit::Fails),
         };
         fit.unwrap_or_else(Fit::Unclear)
+    }
+
+    /// The directories that it names, whose links a block follows.
+    pub(super) fn directories(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
+        match self {
+            Self::Under(Directory { written, real })
+            | Self::At { directory: Directory { written, real }, .. } => {
+                [written].into_iter().chain((real != written).then_some(real)).cloned().collect()
+            }
+            Self::UnderWorkspace(part) => Vec::from_iter(workspace.map(|it| it.join(part))),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The `is` or `like` that it was written as, or else itself.
+    pub fn as_written(&self) -> &Self {
+        match self {
+            Self::At { as_text, .. } | Self::Anywhere { as_text, .. } => as_text,
+            plain => plain,
+        }
     }
 
     pub(super) fn of_part(&self, part: &Part, facts: Facts<'_>, purpose: Purpose) -> Fit {
@@ -81,7 +141,7 @@ impl Test {
 
 /// What is left of a value for a server that is careless about case, spaces and a number's form.
 pub(super) fn loosely(text: &str) -> String {
-    let text = text.trim().to_lowercase();
+    let text = path::composed(text.trim()).to_lowercase();
     text.parse::<f64>().map_or(text, |number| number.to_string())
 }
 
@@ -120,56 +180,11 @@ fn like(pattern: &Pattern, text: &str) -> Result<Fit, Doubt> {
     Ok(match pattern.matches(text) {
         true => Fit::Holds,
         false if pattern.matches_in_any_case(text.trim()) => NEARLY,
+        false if pattern.matches_in_any_case(&path::composed(text.trim())) => NEARLY,
         false => Fit::Fails,
     })
 }
 
 pub(super) fn has_parent_step(text: &str) -> bool {
     text.split(['/', '\\']).any(|segment| segment == "..")
-}
-
-fn under(
-    [written, real]: [&Path; 2],
-    text: &str,
-    facts: Facts<'_>,
-    purpose: Purpose,
-) -> Result<Fit, Doubt> {
-    let (place, named) = (facts.arguments.place(text)?, path::lexical(Path::new(text)));
-    let of_reading = |reading: &PathBuf| match reading.strip_prefix(real) {
-        Ok(rest) if purpose == Purpose::Offer => {
-            // A link may bear the name that is protected.
-            let as_named = named
-                .strip_prefix(written)
-                .ok()
-                .or(named.file_name().filter(|_| reading != real).map(Path::new));
-            match path::is_protected(rest) || as_named.is_some_and(path::is_protected) {
-                true => Fit::Unclear("it is a hidden file or one that steers an agent"),
-                false => Fit::Holds,
-            }
-        }
-        Ok(_) => Fit::Holds,
-        Err(_)
-            if !cfg!(target_os = "linux") && lower_case(reading).starts_with(lower_case(real)) =>
-        {
-            NEARLY
-        }
-        Err(_) => Fit::Fails,
-    };
-    // A block holds for the directory by its name too, wherever that leads by now.
-    let by_name = (purpose == Purpose::Block).then(|| named.starts_with(written).into());
-    Ok(purpose.over(place.readings.iter().map(of_reading).chain(by_name)))
-}
-
-pub(super) fn lower_case(path: &Path) -> PathBuf {
-    path.to_string_lossy().to_lowercase().into()
-}
-
-fn inside(base: &Argument, text: &str, facts: Facts<'_>, purpose: Purpose) -> Result<Fit, Doubt> {
-    let [Found::Value(base)] = facts.arguments.find(base)[..] else {
-        return Err("the call does not name one directory to read it from");
-    };
-    let [real] = &facts.arguments.place(&base.text)?.readings[..] else {
-        return Err("its directory may be read in two ways");
-    };
-    under([Path::new(&base.text), real], &path::joined(&base.text, text)?, facts, purpose)
 }

@@ -64,7 +64,7 @@ fn like_with_an_at_takes_one_address() {
 #[cfg(unix)]
 #[test]
 fn under_compares_whole_segments_of_where_a_path_leads() {
-    let inside = ["/home/me/project", "/home/me//project/./new/.env", "/home/me/x/../project/a"];
+    let inside = ["/home/me/project", "/home/me//project/./new/a", "/home/me/x/../project/a"];
     let outside = ["/home/me/project2/a", "/home/me/project/../a", "/home/me"];
     for test in ["under ~/project/", "under workspace"] {
         sorts(test, json!([inside, ["project/a", "~/project/a", "", 7], outside]));

@@ -12,14 +12,14 @@ use std::{
 
 use self::roles::Role;
 use gatepost_proto::text;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{
     conditions::{Condition, Conditions, Facts, Test, quoted},
     schema::Schema,
 };
 use crate::domain::{
-    arguments::{Argument, Kind, LONG_TEXT, Value, path, web},
+    arguments::{Argument, Kind, LONG_TEXT, Leaf, Value, path, web},
     call::{Call, Contents},
 };
 
@@ -37,28 +37,70 @@ pub fn for_call(call: &Call, home: &Path) -> Option<Conditions> {
     if leaves.len() > MAX_LEAVES {
         return None;
     }
-    let mut held = Vec::new();
+    let (mut held, mut wholes) = (Vec::new(), IndexSet::new());
     for (name, leaf) in &leaves {
-        let value = match leaf {
-            Ok(value) => Some(*value),
-            Err(doubt) if *doubt == LONG_TEXT => None,
-            Err(_) => return None,
+        let value = match *leaf {
+            Leaf::Value(value) => Some(value),
+            Leaf::Empty => None,
+            Leaf::Unread(doubt) if doubt == LONG_TEXT => None,
+            Leaf::Unread(_) => return None,
         };
         match roles::of(&call.tool, name, &schema, value)? {
             Role::Free => {}
+            role if matches!(leaf, Leaf::Empty) || is_held_whole(name, role, facts) => {
+                wholes.insert(name);
+            }
             role => held.push((name, role, value)),
         }
     }
+    if could_be_recombined(&held) {
+        return None;
+    }
     let anchors = Anchors::among(&held, facts);
-    let mut conditions = Vec::new();
+    let mut written = Vec::new();
     for (name, role, value) in held {
-        for demand in demands(role, value, &anchors, facts)? {
-            let condition = Condition::parse(&format!("{name} {demand}"), home).ok()?;
-            conditions.extend((!conditions.contains(&condition)).then_some(condition));
-            (demand.len() <= MAX_VALUE_BYTES && conditions.len() <= MAX_CONDITIONS).then_some(())?;
+        written.extend(demands(role, value, &anchors, facts)?.into_iter().map(|it| (name, it)));
+    }
+    for name in wholes {
+        written.extend(call.arguments.wholes(name)?.iter().map(|it| (name, format!("are {it}"))));
+    }
+    let mut conditions = Vec::new();
+    for (name, demand) in written {
+        let condition = Condition::parse(&format!("{name} {demand}"), home).ok()?;
+        conditions.extend((!conditions.contains(&condition)).then_some(condition));
+        (demand.len() <= MAX_VALUE_BYTES && conditions.len() <= MAX_CONDITIONS).then_some(())?;
+    }
+    pin_directories(&mut conditions, facts);
+    Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow(facts))
+}
+
+/// A list is held whole unless each member says where or to whom, since fewer words may do more.
+fn is_held_whole(name: &Argument, role: Role, facts: Facts<'_>) -> bool {
+    let is_by_members = !name.names_words()
+        && (matches!(role, Role::Path | Role::Url | Role::Command | Role::Patch)
+            || roles::is_list_of_parties(name));
+    !is_by_members && facts.arguments.wholes(name).is_some_and(|all| !all.is_empty())
+}
+
+/// Whether a list of objects has two arguments that vary. Conditions would let the value of one
+/// member go with that of another.
+fn could_be_recombined(held: &[(&Argument, Role, Option<&Value>)]) -> bool {
+    let mut values = IndexMap::<&Argument, BTreeSet<&str>>::new();
+    for (name, _, value) in held.iter().filter(|(name, ..)| name.keys().len() > 1) {
+        values.entry(name).or_default().extend(value.map(|it| &*it.text));
+    }
+    let varying =
+        Vec::from_iter(values.iter().filter(|it| it.1.len() > 1).map(|it| &it.0.keys()[0]));
+    varying.iter().enumerate().any(|(at, list)| varying[..at].contains(list))
+}
+
+/// A value that is held by `is` keeps to where it leads now, as a typed one does.
+fn pin_directories(conditions: &mut [Condition], facts: Facts<'_>) {
+    for directory in conditions.iter_mut().filter_map(Condition::directory) {
+        if let Some(place) = directory.to_str().and_then(|it| facts.arguments.place(it).ok()) {
+            directory.clone_from(&place.readings[0]);
         }
     }
-    Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow(facts))
 }
 
 /// These conditions, for calls that have no argument that this one lacks.
@@ -134,7 +176,7 @@ fn demands(
 fn directory_for(text: &str, facts: Facts<'_>) -> Option<PathBuf> {
     let place = facts.arguments.place(text).ok()?;
     let (real, is_narrow) = (place.readings.first()?, |it: &&Path| !facts.home.starts_with(it));
-    if let Some(workspace) = facts.workspace.filter(is_narrow).filter(|it| real.starts_with(it)) {
+    if let Some(workspace) = facts.project().filter(|it| real.starts_with(it)) {
         return Some(workspace.to_owned());
     }
     let directory =
@@ -152,8 +194,9 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
         let (name, written) = (&condition.argument, condition.to_string());
         let rest = written[name.to_string().len()..].trim_start();
         let (test, value) = rest.split_once(' ').unwrap_or_default();
-        let (lead, value) = match &condition.test {
-            Test::Under { written, .. } => {
+        let (lead, value) = match condition.test.as_written() {
+            Test::Under(directory) => {
+                let written = &directory.written;
                 let shown = written
                     .strip_prefix(home)
                     .map_or(written.clone(), |it| Path::new("~").join(it));
@@ -162,7 +205,7 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
             Test::Host { .. } => ("on".to_owned(), value.to_owned()),
             Test::Runs(_) => ("to run".to_owned(), value.to_owned()),
             Test::Is(..) if name.to_string() == "to" => ("to".to_owned(), value.to_owned()),
-            Test::Is(..) => (format!("with {name}"), value.to_owned()),
+            Test::Is(..) | Test::Are(_) => (format!("with {name}"), value.to_owned()),
             _ => (format!("with {name} {test}"), value.to_owned()),
         };
         let values = phrases.entry(lead).or_default();

@@ -2,22 +2,25 @@
 
 use std::path::Path;
 
-use crate::domain::arguments::{Argument, Kind, Value, command::is_among};
+use crate::domain::arguments::{Argument, Kind, Value, command::is_among, words_of};
 use crate::domain::policy::schema::Schema;
 
-const PROSE: &str = "answer body caption comment content contents cursor data date description details explanation heading html \
-    instructions justification keyword keywords label labels markdown message msg note notes observation observations \
-    pattern patterns prompt question reason regex replace replacement search str string subject summary tag tags term text \
+const PROSE: &str = "answer body caption comment content contents cursor date description details explanation heading html \
+    instruction instructions justification keyword keywords markdown message msg note notes observation observations \
+    pattern patterns prompt question reason regex replace replacement search str string subject summary term text \
     thought timestamp title";
-/// These are prose, unless the tool runs them.
-const INPUTS: &str = "input q query value";
+/// These stay prose even where a tool removes or moves what its other arguments name.
+const REMARKS: &str = "comment explanation justification message msg reason";
+const REMOVING: &str =
+    "clear delete destroy drop erase kill move prune purge remove rename rm trash unlink wipe";
+/// These are what a tool searches for, unless it runs them.
+const QUERIES: &str = "q query";
 const CODE: &str =
     "code expression function graphql javascript js mutation program script snippet sql statement";
 const RUNNING: &str =
     "bash command eval evaluate exec execute graphql powershell shell sql terminal";
 const SQL_VERBS: &str = "alter begin call copy create delete drop explain grant insert merge mutation pragma replace select \
     truncate update with";
-const PATHS: &str = "cwd dir directories directory dirs file filename filenames filepath files path pathname paths workdir";
 const URLS: &str = "endpoint href link links uri uris url urls";
 const REPOSITORIES: &str = "bucket repo repos repositories repository";
 /// These say where or to whom, even with a number or several words.
@@ -29,10 +32,9 @@ const PARTIES: &str = "account accounts address addresses assignee assignees att
 /// A rule is stored and shown in clear, so it never holds one of these.
 const SECRETS: &str =
     "apikey authorization credential credentials passphrase passwd password secret token";
-/// A number with one of these names is an amount, whatever it counts.
-const AMOUNTS: &str = "count limit lines max min offset size timeout";
-/// A shorter number in `to` or `from` is a place in a range, and not a telephone.
-const PHONE_DIGITS: usize = 7;
+/// A number with one of these names says how much to show or how long to wait. Any other may be an id.
+const MEASURES: &str = "count delay depth duration head height index length limit line lines max min ms offset page results \
+    seconds size skip steps tail timeout top width x y";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
@@ -55,6 +57,8 @@ pub fn of(tool: &str, name: &Argument, schema: &Schema, value: Option<&Value>) -
     let described =
         Vec::from_iter(about.iter().filter_map(|it| it["description"].as_str()).flat_map(words_of));
     let opens_with = |list: &str| described.iter().take(4).any(|word| is_among(list, word));
+    let opens_with_path =
+        described.iter().take(3).any(|word| is_among("directory filename path", word));
     let (text, kind) = value.map_or(("", Kind::Text), |value| (&*value.text, value.kind));
     let is_choice = about.iter().any(|it| it.get("enum").or(it.get("const")).is_some());
     let is_number = kind == Kind::Number || text.parse::<f64>().is_ok_and(f64::is_finite);
@@ -70,26 +74,31 @@ pub fn of(tool: &str, name: &Argument, schema: &Schema, value: Option<&Value>) -
             || words_of(tool).chain(described.iter().cloned()).any(|it| is_among(RUNNING, &it))
     };
 
+    let says_where = has(PARTIES) || has(URLS) || has("dir directory file path connection");
+    let is_path =
+        name.names_path() || format_is("directory-path file-path path") || opens_with_path;
+    let removes = words_of(tool).any(|it| is_among(REMOVING, &it));
+    let is_prose = (ends_in(PROSE) || ends_in(QUERIES) || ends_in("source") && has("new"))
+        && (!removes || ends_in(REMARKS))
+        && !(says_where && ends_in("pattern patterns str string text"))
+        && !format_is("email hostname uri url");
+
     Some(match &scheme {
-        _ if kind == Kind::Word || is_choice => Role::Fixed,
+        _ if is_choice || kind == Kind::Word && (text != "null" || !is_prose) => Role::Fixed,
         _ if ends_in(SECRETS) || ends_in("key") && has("access api private") => Role::Free,
-        _ if ends_in("cmd command commandline commands") || ends_in("line") && has("command") => {
-            Role::Command
-        }
+        _ if name.names_command() => Role::Command,
         _ if ends_in("diff patch") => Role::Patch,
-        _ if ends_in(CODE) && !is_number => Role::Fixed,
-        _ if ends_in(INPUTS) && is_run() => Role::Fixed,
-        _ if has("query") && ends_in("string text") && is_run() => Role::Fixed,
-        _ if ends_in(PROSE) && !format_is("email hostname path uri url")
-            || format_is("date date-time time") =>
-        {
-            Role::Free
-        }
+        None if is_path => Role::Path,
+        _ if ends_in(CODE) => Role::Fixed,
+        _ if has(QUERIES) && is_run() => Role::Fixed,
+        _ if is_prose || format_is("date date-time time") && !removes => Role::Free,
         _ if is_number => {
-            let is_phone = has("from to") && text.len() >= PHONE_DIGITS;
-            let is_party =
-                has(PARTIES) && !has(AMOUNTS) && !(ends_in("head") && kind == Kind::Number);
-            if is_phone || is_party || has("arg args argv") { Role::Fixed } else { Role::Free }
+            let is_measure = has(MEASURES)
+                && !has("id ids")
+                && !removes
+                && (!says_where || has("count limit max min size"));
+            let is_head = words == ["head"] && kind == Kind::Number;
+            if is_measure || is_head { Role::Free } else { Role::Fixed }
         }
         // Such a URL may hold a password.
         Some(_) if text.split('/').nth(2).is_some_and(|authority| authority.contains('@')) => {
@@ -102,15 +111,8 @@ pub fn of(tool: &str, name: &Argument, schema: &Schema, value: Option<&Value>) -
             Role::Url
         }
         Some(_) => Role::Fixed,
-        None if has("arg args argv") => Role::Fixed,
-        None if ends_in(PATHS)
-            || ends_in("name") && has("file")
-            || format_is("directory-path file-path path") =>
-        {
-            Role::Path
-        }
+        None if name.names_words() => Role::Fixed,
         None if ends_in(URLS) && !text.contains(':') => return None,
-        None if ends_in(INPUTS) && !has(PARTIES) && !Path::new(text).is_absolute() => Role::Free,
         None if Path::new(text).is_absolute()
             || text.starts_with('~')
             || text.starts_with("./")
@@ -118,23 +120,26 @@ pub fn of(tool: &str, name: &Argument, schema: &Schema, value: Option<&Value>) -
         {
             Role::Path
         }
-        None if has(PARTIES)
-            || has("from id ids to")
-            || ends_in(URLS)
-            || format_is("email hostname uri url") =>
-        {
+        None if says_where || name.may_name_path() || has("id ids key name") || removes => {
             Role::Fixed
         }
-        None if opens_with("directory path") => Role::Path,
         None if opens_with("command") => Role::Command,
-        None if opens_with(PARTIES) || text.contains('@') && !text.contains('\n') || is_run() => {
-            Role::Fixed
-        }
-        None if value.is_none() || text.contains(char::is_whitespace) || opens_with(PROSE) => {
+        None if opens_with(PROSE)
+            && !opens_with(PARTIES)
+            && !opens_with("id name")
+            && !is_run() =>
+        {
             Role::Free
         }
         None => Role::Fixed,
     })
+}
+
+/// Whether each member of a list of that name is reached on its own, so that fewer do less.
+pub fn is_list_of_parties(name: &Argument) -> bool {
+    let words = name_words(name);
+    words.iter().any(|word| word == "to" || is_among(PARTIES, word))
+        && !words.iter().any(|word| is_among("except exclude excluded ignore keep skip", word))
 }
 
 /// Whether the call's relative paths are read from this argument's directory.
@@ -155,19 +160,4 @@ fn name_words(name: &Argument) -> Vec<String> {
         .filter(|word| word == "to" || is_among(PARTIES, word))
         .chain(words_of(&last.name))
         .collect()
-}
-
-/// `repoPath`, `repo_path` and "Repo path" all give `repo` and `path`.
-fn words_of(text: &str) -> impl Iterator<Item = String> + use<> {
-    let mut words = vec![String::new()];
-    for (before, c) in [' '].into_iter().chain(text.chars()).zip(text.chars()).take(1000) {
-        if !c.is_alphabetic() || c.is_uppercase() && before.is_lowercase() {
-            words.push(String::new());
-        }
-        words
-            .last_mut()
-            .into_iter()
-            .for_each(|word| word.extend(c.to_lowercase().filter(|c| c.is_alphabetic())));
-    }
-    words.into_iter().filter(|word| !word.is_empty())
 }

@@ -29,14 +29,17 @@ fn a_path_is_held_to_the_workspace_or_its_directory_and_never_to_the_home() {
 }
 
 #[test]
-fn where_and_to_whom_stay_fixed_and_prose_and_numbers_stay_free() {
+fn where_and_to_whom_stay_fixed_and_prose_and_measures_stay_free() {
     offers(json!([
         [{ "to": ["a@b.test", "c@b.test"], "subject": "Hi", "body": "x@y.test" }, ["to is a@b.test", "to is c@b.test"]],
         [{ "url": "https://a.test:81/x", "max_length": 5 }, ["url host a.test:81"]],
-        [{ "repo_url": "https://a.test/o/r", "title": "Bug", "issue_number": 7 }, ["repo_url is https://a.test/o/r"]],
-        [{ "accountId": 42, "amount": 9, "force": false, "api_key": "k" }, ["accountId is 42", "force is false"]],
+        [{ "repo_url": "https://a.test/o/r", "title": "Bug", "issue_number": 7 }, ["issue_number is 7", "repo_url is https://a.test/o/r"]],
+        [{ "accountId": 42, "amount": 9, "force": false, "api_key": "k" }, ["accountId is 42", "amount is 9", "force is false"]],
         [{ "options": { "branch": "my branch" }, "gadget": "g1" }, ["gadget is g1", "options.branch is my branch"]],
         [{ "query": "rust traits", "limit": 5 }, []], [{}, []],
+        [{ "args": ["a", "-n"], "cc": [], "file": 7 }, null],
+        [{ "args": ["a", "-n"], "cc": [], "tag": null }, ["tag is null", "args are [\"a\",\"-n\"]", "cc are []"]],
+        [{ "steps": [{ "do": "read", "id": 1 }, { "do": "drop", "id": 2 }] }, null],
         [{ "query": "SELECT 1" }, ["query is SELECT 1"]],
         [{ "url": "https://a.test@b.test/" }, null], [{ "dsn": "postgres://u:p@db/x" }, null],
     ]));
@@ -89,7 +92,8 @@ fn an_offer_covers_neither_a_further_argument_nor_a_protected_file() {
         let arguments = json!({ "path": format!("/home/me/project/{path}"), "edit": edit });
         offer.allow(facts(&call("tool", &arguments.to_string()).unwrap()))
     };
-    assert!(covers("b/c.rs", json!({ "text": "x".repeat(100_000), "mode": null })));
+    assert!(covers("b/c.rs", json!({ "text": "x".repeat(100_000) })));
+    assert!(!covers("b.rs", json!({ "text": "a", "mode": null })));
     assert!(!covers("b.rs", json!({ "text": "a", "mode": 777 })));
     assert!(
         [".git/hooks/x", "a/.env", "AGENTS.md", "link/x"].iter().all(|it| !covers(it, json!({})))

@@ -1,0 +1,27 @@
+//! Whether a block may hold for an agent's own tools, as far as that is known without the daemon.
+
+use std::{fs, io::ErrorKind};
+
+use gatepost_proto::{Name, Places, built_in::HostBlock};
+use jiff::Timestamp;
+
+use crate::{adopt::Host, dial::given_socket};
+
+/// It is true in doubt. An agent that has no profile acts as the default one, whose blocks so count too.
+pub fn may_hold(host: Host) -> bool {
+    let Ok(places) = Places::from_env() else { return true };
+    let binds = |block: HostBlock| {
+        let is_its =
+            |profile: &Name| **profile == host.to_string() || *profile == Name::default_profile();
+        block.profile.as_ref().is_none_or(is_its)
+            && block.expires_at.is_none_or(|end| Timestamp::now() < end)
+    };
+    match fs::read_to_string(places.host_blocks_file()) {
+        Ok(lines) => lines.lines().any(|line| serde_json::from_str(line).map_or(true, binds)),
+        // A confined agent sees none of the daemon's files.
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            places.store_file().exists() || given_socket().is_some() && !places.state_dir().exists()
+        }
+        Err(_) => true,
+    }
+}

@@ -1,0 +1,61 @@
+//! The calls of an agent's own tools that a wide allow does not answer for the person.
+
+use gatepost_proto::{
+    Effect,
+    built_in::{LEAVES_SANDBOX, Shared},
+};
+
+use super::{Policy, Ruling, conditions::is_protected};
+use crate::domain::{
+    arguments::{Argument, Found, Key},
+    call::{Call, Caller},
+};
+
+const TOLD_TO_ASK: &str = "you have told the agent to ask about this";
+const PROTECTED: &str =
+    "it writes a hidden file or one that steers an agent, and no allow names that";
+
+impl Policy {
+    /// `ruling` is what the call would get as one to any other tool.
+    pub(super) fn narrow_for_host(&self, caller: &Caller, call: &Call, ruling: Ruling) -> Ruling {
+        let (subject, facts) = (call.subject(), self.facts(caller, &call.arguments));
+        // An allow with conditions covers a protected file only by naming it.
+        let allow_that_names = |argument: Option<&Argument>| {
+            let standing = self.rules.about(&caller.profile, &subject, self.now);
+            let found = standing.candidates(facts).into_iter().find(|(rule, conditions)| {
+                rule.effect == Effect::Allow
+                    && argument.is_none_or(|it| conditions.name(it, facts))
+                    && conditions.allow(facts)
+            });
+            found.map(|(rule, _)| Ruling::Run(Some(rule.clone())))
+        };
+        let is_open = |path: &Found<'_>| matches!(path, Found::Value(path) if !is_protected(&path.text, None, facts));
+        match (ruling, call.hosted.shared) {
+            (strict @ (Ruling::Refuse(_) | Ruling::Doubt(_)), _) => strict,
+            _ if call.hosted.needs_person => Ruling::AskEachTime(TOLD_TO_ASK),
+            _ if call.leaves_sandbox() => {
+                allow_that_names(Some(&named(LEAVES_SANDBOX))).unwrap_or(Ruling::Ask)
+            }
+            (_, Some(Shared::Edit)) if !call.arguments.find(&named("path")).iter().all(is_open) => {
+                allow_that_names(None).unwrap_or(Ruling::AskEachTime(PROTECTED))
+            }
+            (ruling, _) => ruling,
+        }
+    }
+}
+
+impl Call {
+    /// Whether it is a command that is to run outside its agent's sandbox.
+    pub fn leaves_sandbox(&self) -> bool {
+        self.hosted.shared == Some(Shared::Shell)
+            && self.arguments.find(&named(LEAVES_SANDBOX)).iter().any(|found| match found {
+                Found::Value(value) => value.text != "false",
+                Found::Unclear(_) => true,
+                Found::Missing => false,
+            })
+    }
+}
+
+fn named(name: &str) -> Argument {
+    Argument::of(&[Key::new(name)])
+}

@@ -1,0 +1,256 @@
+//! A condition as a person types it. It is read as it is meant, or refused with the cause, since one
+//! that is taken by its letter would be accepted and never hold.
+
+use std::path::Path;
+
+use gatepost_proto::{Result, text};
+
+use super::syntax::{Condition, Written, fault, quoted, unquoted};
+use super::test::Test;
+use crate::domain::arguments::{Argument, Kind, command::Command};
+use crate::domain::base::Pattern;
+
+/// What is wrong with a value, and the fix.
+type Mistake = (&'static str, &'static str);
+
+const TESTS: [&str; 7] = ["are", "host", "inside", "is", "like", "runs", "under"];
+const CURLY_DOUBLE: [char; 5] = ['\u{201c}', '\u{201d}', '\u{201e}', '\u{ab}', '\u{bb}'];
+const CURLY_SINGLE: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201a}', '`'];
+const DASHES: [char; 3] = ['\u{2013}', '\u{2014}', '\u{2212}'];
+const SEVERAL: Mistake = (
+    "looks like several conditions or values",
+    "give each its own --where, or put a value that has such words in double quotes",
+);
+const NEGATION: Mistake = (
+    "has a negation, which no test has",
+    "name the values that you mean, or put a value that starts so in double quotes",
+);
+
+impl Condition {
+    pub fn typed(typed: &str, home: &Path) -> Result<Self> {
+        let trimmed = typed.trim_start_matches('\u{feff}').trim();
+        let whole = without_quotes(trimmed).filter(|it| Written::read(it).is_ok());
+        let Written { argument, test, value } = Written::read(whole.unwrap_or(trimmed))?;
+        let value = match test {
+            "runs" => command(value),
+            "is" | "like" | "under" | "host" => plain(&argument, test, value, home),
+            _ => Ok(value.to_owned()),
+        };
+        let value = value.map_err(|(what, hint)| fault(typed, what, hint))?;
+        Self::parse(&format!("{argument} {test} {value}"), home)
+    }
+
+    /// Why a stored condition does not say what its maker meant. Quotes cannot vouch for it, since
+    /// they were added when it was stored.
+    pub fn check_as_meant(&self) -> Result<()> {
+        let value = match &self.test {
+            Test::Runs(start)
+                if start.0[0].text.contains(' ') && !start.0[0].text.starts_with('/') =>
+            {
+                let hint = "write the command's words without quotes";
+                return Err(fault(
+                    &self.to_string(),
+                    "takes a whole command for a program's name",
+                    hint,
+                ));
+            }
+            Test::Inside(_) | Test::Are(_) => return Ok(()),
+            _ => unquoted(Written::read(&self.to_string())?.value, true).0,
+        };
+        let mistake = if value.starts_with(CURLY_DOUBLE) || value.starts_with(CURLY_SINGLE) {
+            ("has curly quotes in its value", "write the value without them")
+        } else if after_home(&value).is_some() && self.argument.may_name_path() {
+            ("has a ~ that stands for no directory", "make the rule again")
+        } else if has_second_condition(&value) {
+            SEVERAL
+        } else if is_negation(&value) {
+            NEGATION
+        } else {
+            return Ok(());
+        };
+        Err(fault(&self.to_string(), mistake.0, mistake.1))
+    }
+}
+
+/// Whether a value that has no quotes would be read otherwise than by its letter, or refused.
+pub(super) fn needs_quotes(test: &str, value: &str) -> bool {
+    after_home(value).is_some() || mistake_in(test, value).is_some() || has_quote_at_an_end(value)
+}
+
+fn plain(argument: &Argument, test: &str, value: &str, home: &Path) -> Result<String, Mistake> {
+    let (mut text, is_quoted) = match unquoted(value, true) {
+        (text, true) => (text, true),
+        _ => without_quotes(value).map_or((value.to_owned(), false), |it| (it.to_owned(), true)),
+    };
+    if !is_quoted {
+        mistake_in(test, &text).map_or(Ok(()), Err)?;
+        if has_quote_at_an_end(&text) {
+            return Err((
+                "has a quote without its partner",
+                "put the whole value in double quotes",
+            ));
+        }
+    }
+    let is_path = argument.may_name_path() || !is_quoted && !argument.names_command();
+    if let Some(rest) = after_home(&text).filter(|_| is_path) {
+        let home = home.to_string_lossy();
+        let home = if test == "like" { Pattern::literal(&home) } else { home.into_owned() };
+        text = format!("{}{rest}", home.trim_end_matches('/'));
+    }
+    let keeps_type = !is_quoted && super::syntax::kind_of(&text) != Kind::Text;
+    Ok(if keeps_type { text } else { quoted(&text) })
+}
+
+fn mistake_in(test: &str, value: &str) -> Option<Mistake> {
+    let words = Vec::from_iter(value.split_whitespace());
+    let is_list = value.contains(", ") || test == "under" && value.contains(",/");
+    let is_joining = |word: &&str| matches!(&*word.to_lowercase(), "and" | "or");
+    Some(if is_list || words.iter().skip(1).any(is_joining) || has_second_condition(value) {
+        SEVERAL
+    } else if is_negation(value) || value.starts_with('!') {
+        NEGATION
+    } else if words.len() > 1
+        && (TESTS.contains(&words[0]) || matches!(words[0], "=" | "==" | "in"))
+    {
+        ("has two tests", "keep one, or put the value in double quotes")
+    } else if text::visible(value) != value {
+        ("has a character that cannot be seen", "type it anew, or put the value in double quotes")
+    } else if test == "is"
+        && (value == "*" || words.iter().any(|it| it.len() > 1 && it.contains('*')))
+    {
+        ("has a *, which is takes by its letter", "use like, or put the value in double quotes")
+    } else if test == "is" && value.starts_with('[') && value.ends_with(']') {
+        ("has a list as its value", "give each value its own --where, or use are for a whole list")
+    } else if test == "like" && (value.starts_with(['%', '^']) || value.ends_with('%')) {
+        ("is not a glob", "use * for any text, or put the value in double quotes")
+    } else {
+        return None;
+    })
+}
+
+fn command(value: &str) -> Result<String, Mistake> {
+    let value = value.replace(CURLY_DOUBLE, "\"").replace(CURLY_SINGLE, "'");
+    let (mut text, is_quoted) = unquoted(&value, false);
+    if !is_quoted && (has_second_condition(&text) || text.contains(", ")) {
+        return Err(SEVERAL);
+    }
+    // Quotes round all of the words make them one word, which names no program.
+    if let Some(inner) = without_quotes(&text).filter(|it| it.contains(' ') && !is_quoted) {
+        if inner.starts_with('/') && inner.split(' ').skip(1).any(|word| word.contains('/')) {
+            let hint =
+                "leave the quotes out, and put a backslash before a space in a program's path";
+            return Err(("may name one program or a program with its arguments", hint));
+        }
+        text = inner.to_owned();
+    }
+    let parts = Command::parse(&text).map(|it| it.parts).unwrap_or_default();
+    let words = Vec::from_iter(parts.iter().flat_map(|part| &part.0).map(|word| &*word.text));
+    if words.iter().any(|word| word.starts_with(DASHES)) {
+        return Err(("has a typographic dash", "write an option with - or --"));
+    }
+    if !is_quoted && words.iter().any(|word| matches!(*word, "and" | "or")) {
+        return Err(SEVERAL);
+    }
+    if words.first() == Some(&"not") {
+        return Err(NEGATION);
+    }
+    Ok(quoted(&text))
+}
+
+/// What stands between two quotes of any kind, if there is no third.
+fn without_quotes(text: &str) -> Option<&str> {
+    let between = |quotes: &[char]| {
+        text.strip_prefix(quotes)?.strip_suffix(quotes).filter(|inner| !inner.contains(quotes))
+    };
+    let double = [&CURLY_DOUBLE[..], &['"']].concat();
+    let single = [&CURLY_SINGLE[..], &['\'']].concat();
+    between(&double).or_else(|| between(&single))
+}
+
+fn has_quote_at_an_end(value: &str) -> bool {
+    let is_curly = |c: char| CURLY_DOUBLE.contains(&c) || CURLY_SINGLE.contains(&c);
+    value.starts_with(is_curly) || value.ends_with(is_curly) || value.starts_with(['"', '\''])
+}
+
+fn after_home(value: &str) -> Option<&str> {
+    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| value.strip_prefix(home))?;
+    (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+}
+
+fn is_negation(value: &str) -> bool {
+    value.split_once(' ').is_some_and(|(first, _)| first.eq_ignore_ascii_case("not"))
+}
+
+fn has_second_condition(value: &str) -> bool {
+    let is_joining = |word: &str| {
+        matches!(&*word.to_lowercase(), "and" | "or" | "&&" | "||" | "&" | "|" | "--where")
+            || word.ends_with([',', ';'])
+    };
+    let words = Vec::from_iter(value.split_whitespace());
+    words.windows(4).any(|words| is_joining(words[0]) && TESTS.contains(&words[2]))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn read(typed: &str) -> Result<String> {
+        Condition::typed(typed, "/home/me".as_ref()).map(|it| it.to_string())
+    }
+
+    #[test]
+    fn a_condition_is_read_as_it_is_meant_and_what_is_shown_reads_back() {
+        for (typed, meant) in [
+            ("path like ~/notes/*", "path like /home/me/notes/*"),
+            ("path is \"$HOME/a b\"", "path is /home/me/a b"),
+            ("path under \u{201c}~/a b\u{201d}", "path under /home/me/a b"),
+            ("\u{2018}repo is a\u{2019}", "repo is a"),
+            ("repo\u{a0}is \u{2018}a\u{2019}", "repo is a"),
+            ("command runs 'git push'", "command runs git push"),
+            ("command runs \u{201c}git push\u{201d}", "command runs git push"),
+            ("command is ~/bin/a", "command is \"~/bin/a\""),
+            ("title is Ann\u{2019}s list", "title is Ann\u{2019}s list"),
+            ("title is 'not a, b or c*'", "title is \"not a, b or c*\""),
+            ("n is 5", "n is 5"),
+            ("n is '5'", "n is \"5\""),
+        ] {
+            assert_eq!([read(typed).unwrap(), read(meant).unwrap()], [meant; 2], "{typed}");
+        }
+    }
+
+    #[test]
+    fn what_may_mean_two_things_is_refused_with_the_cause() {
+        for (typed, cause) in [
+            ("path under /a and repo is a", "several"),
+            ("repo is a or b", "several"),
+            ("repo is a && to is b", "several"),
+            ("command runs git push and cwd under /a", "several"),
+            ("repo is not a", "negation"),
+            ("path is under /a", "two tests"),
+            ("repo is acme/*", "use like"),
+            ("to like %@a.test", "glob"),
+            ("repo is \u{201c}a", "partner"),
+            ("repo is a\u{200b}", "cannot be seen"),
+            ("command runs git push \u{2013}force", "dash"),
+            ("command runs '/opt/my app/tool'", "one program"),
+        ] {
+            let refusal = read(typed).unwrap_err();
+            assert!(format!("{refusal} {}", refusal.hint).contains(cause), "{typed}: {refusal}");
+        }
+    }
+
+    #[test]
+    fn a_stored_condition_that_was_taken_by_its_letter_is_found_out() {
+        let is_as_meant =
+            |text: &str| Condition::parse(text, "/h".as_ref()).unwrap().check_as_meant().is_ok();
+        let mistaken = [
+            "path like ~/notes/*",
+            "command runs 'git push'",
+            "repo is \u{201c}a\u{201d}",
+            "path under /a and repo is a",
+            "repo is not a",
+        ];
+        assert_eq!(mistaken.map(is_as_meant), [false; 5]);
+        assert_eq!(["title is this and that", "command runs git push"].map(is_as_meant), [true; 2]);
+    }
+}

@@ -1,0 +1,107 @@
+//! Whether a rule can match a real call. A rule is checked when it is made, and `doctor` checks the
+//! stored ones in the same way, since a block that matches nothing looks like any other.
+
+mod api;
+mod arguments;
+mod host;
+mod server;
+
+use gatepost_proto::{Effect, Error, Name, Result, text};
+
+pub use self::{arguments::tools_that_take, server::tools_matching};
+use super::Condition;
+use crate::domain::{
+    base::Pattern,
+    call::SIGN_IN,
+    config::{Config, Definition},
+    mcp::Catalog,
+};
+
+/// The parts of a rule that say which calls it is about.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub effect: Effect,
+    pub label: &'a Name,
+    pub pattern: &'a Pattern,
+    pub conditions: &'a [Condition],
+}
+
+/// What is known of the calls that there can be.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub config: &'a Config,
+    /// The tools of the rule's server. A block is taken on trust while they cannot be listed.
+    pub catalog: Option<&'a Catalog>,
+    /// The tools that the hosts of the open sessions have declared.
+    pub host_tools: &'a [String],
+}
+
+/// A pattern in the spelling that calls have. `definition` is absent for the label `host`.
+pub fn as_meant(pattern: &str, definition: Option<&Definition>) -> String {
+    match definition {
+        Some(api) if api.is_api() => api::as_meant(pattern.trim()),
+        Some(_) => server::as_meant(pattern.trim()),
+        None => pattern.trim().to_owned(),
+    }
+}
+
+/// It fails with the cause and the fix if no call could match.
+pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
+    if *scope.label == Name::host() {
+        return host::check(scope, known);
+    }
+    let (definition, pattern) = (known.config.label(scope.label)?, scope.pattern.as_str());
+    let meant = as_meant(pattern, Some(definition));
+    if meant != pattern {
+        let message = format!("no call is named like {}", text::excerpt(pattern, 128));
+        bail!(InvalidRequest, message, format!("write it as '{}/{meant}'", scope.label));
+    }
+    if scope.effect == Effect::Block && ["token", SIGN_IN].contains(&pattern) {
+        return without_conditions(
+            scope,
+            "a token and a sign-in have no arguments",
+            "leave the conditions out",
+        );
+    }
+    match definition.is_api() {
+        true => api::check(scope),
+        false => server::check(scope, definition, known.catalog),
+    }
+}
+
+fn without_conditions(scope: Scope<'_>, cause: &str, hint: &str) -> Result<()> {
+    scope.conditions.is_empty().then_some(()).ok_or_else(|| Error::invalid(cause, hint))
+}
+
+/// The real name that a pattern comes within `edits` typing errors of, whatever its case and marks.
+fn nearest<'a>(
+    pattern: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    edits: usize,
+) -> Option<&'a str> {
+    let letters = |name: &str| {
+        String::from_iter(name.chars().filter(|c| c.is_alphanumeric()).take(256)).to_lowercase()
+    };
+    let (typed, is_start) = (letters(pattern), pattern.ends_with('*'));
+    let distance = |name: &str| {
+        let length = if is_start { typed.chars().count() } else { usize::MAX };
+        strsim::osa_distance(&typed, &String::from_iter(letters(name).chars().take(length)))
+    };
+    // One error turns a short word into any other.
+    let edits = edits.min(typed.len() / 4);
+    let near = names.into_iter().map(|name| (distance(name), name)).filter(|it| it.0 <= edits);
+    near.min().map(|(_, name)| name).filter(|_| !typed.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typing_error_is_told_from_another_name() {
+        let near = |pattern| nearest(pattern, ["write_file", "read_file", "rm"], 1);
+        assert_eq!(["wirte_file", "WriteFile"].map(near), [Some("write_file"); 2]);
+        assert_eq!(["wirte_*", "Write*"].map(near), [Some("write_file"); 2]);
+        assert_eq!(["drop_*", "mv", "*", "write_query"].map(near), [None; 4]);
+    }
+}

@@ -1,0 +1,55 @@
+//! The file from which a hook learns whether a block may hold, when no daemon answers it.
+
+use std::{collections::BTreeSet, fs, path::PathBuf};
+
+use gatepost_proto::{Effect, Error, Name, Places, Result, built_in::HostBlock};
+use serde_json::json;
+
+use crate::{domain::Rule, platform::files};
+
+/// It follows from the rules in the store, and is written anew whenever it differs from them.
+pub struct HostBlocksFile {
+    path: PathBuf,
+    store: PathBuf,
+}
+
+pub enum FileState {
+    Written,
+    /// There is no store either, and so no rule.
+    NoStore,
+    Missing,
+}
+
+impl HostBlocksFile {
+    pub fn new(places: &Places) -> Self {
+        Self { path: places.host_blocks_file(), store: places.store_file() }
+    }
+
+    pub fn state(&self) -> FileState {
+        match (self.path.exists(), self.store.exists()) {
+            (true, _) => FileState::Written,
+            (false, false) => FileState::NoStore,
+            (false, true) => FileState::Missing,
+        }
+    }
+
+    pub fn write<'a>(
+        &self,
+        rules: impl Iterator<Item = &'a Rule>,
+    ) -> impl Future<Output = Result<()>> {
+        let host = Name::host();
+        let blocks = rules.filter(|rule| rule.effect == Effect::Block && rule.label == host);
+        let blocks =
+            BTreeSet::from_iter(blocks.map(|rule| HostBlock {
+                profile: rule.profile.clone(),
+                expires_at: rule.expires_at,
+            }));
+        let lines = String::from_iter(blocks.iter().map(|block| format!("{}\n", json!(block))));
+        let path = self.path.clone();
+        let write = move || match fs::read_to_string(&path).is_ok_and(|old| old == lines) {
+            true => Ok(()),
+            false => files::replace(&path, lines.as_bytes()),
+        };
+        async { tokio::task::spawn_blocking(write).await.map_err(Error::internal)? }
+    }
+}
