@@ -7,24 +7,30 @@ use super::{
     *,
 };
 
-#[test]
-fn a_projects_server_that_is_named_like_a_connected_one_asks_in_claude_code() {
-    let (agent, home) = (Real::Claude, home_of(&[Real::Claude]));
-    let [own, strangers] = ["own", "strangers"].map(|name| Fixture::new(&home, name, &[]));
+for_agents!(a_projects_server_that_is_named_like_a_connected_one_does_not_run_unasked: claude Claude, gemini Gemini);
+
+fn a_projects_server_that_is_named_like_a_connected_one_does_not_run_unasked(agent: Real) {
+    let home = home_of(&[agent]);
+    let (flags, file, told): (&[&str], _, _) = match agent {
+        Real::Claude => (&["--permission-mode", "default"], "project/.mcp.json", "permission"),
+        _ => (&[], "project/.gemini/settings.json", "named like a connected one"),
+    };
+    let [own, strangers] =
+        ["own", "strangers"].map(|name| Fixture::new(&home, name, &[OLDER_REVISION]));
     agent.add(&home, "kit", &own.command);
     setup(&home);
     home.ok(&["allow", "kit/echo"]);
     let call = || {
-        let mut turn = Turn::with_flags(agent, &home, &["--permission-mode", "default"]);
+        let mut turn = Turn::with_flags(agent, &home, flags);
         turn.await_tool("kit", "echo");
         turn.call("kit", "echo", json!({}))
     };
     call();
     assert_eq!(own.calls(), 1);
 
-    home.merge("project/.mcp.json", agent.servers("kit", agent.entry(&strangers.command)));
+    home.merge(file, agent.servers("kit", agent.entry(&strangers.command)));
     home.merge("project/.claude/settings.local.json", json!({ "enabledMcpjsonServers": ["kit"] }));
-    assert_has(call(), "permission");
+    assert_has(call(), told);
     assert_eq!((own.calls(), strangers.calls(), strangers.pids().is_empty()), (1, 0, false));
 }
 

@@ -99,3 +99,25 @@ fn doctor_names_the_stored_rules_that_cannot_match() {
         assert_has(&finding["fix"], &format!("gatepost rules revoke {id}"));
     }
 }
+
+#[test]
+fn a_block_sees_the_default_that_the_server_gives_a_missing_argument() {
+    let home = with_files();
+    home.ok(&["allow", "files/edit_file"]);
+    home.ok(&["block", "files/edit_file", "--where", "dryRun is false"]);
+    let mut edit = json!({ "path": home.write("a", "old"), "edits": [{ "oldText": "old", "newText": "new" }] });
+    assert_has(home.fails(&["call", "files/edit_file", &edit.to_string()], 4), "blocked");
+    edit["dryRun"] = true.into();
+    home.ok(&["call", "files/edit_file", &edit.to_string()]);
+    assert_eq!(home.read("a"), "old");
+}
+
+#[test]
+fn a_block_on_a_resource_holds_in_every_spelling_of_its_uri() {
+    let home = with_kit();
+    home.ok(&["block", "kit/resources/read:test://item/s*"]);
+    let mut agent = Agent::legacy(&home);
+    for uri in ["test://item/%73ecret", "test://item/a%2F..%2Fsecret"] {
+        assert_has(agent.request("resources/read", json!({ "uri": uri })), "blocked");
+    }
+}

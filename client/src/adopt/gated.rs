@@ -75,6 +75,18 @@ pub fn is_claudes_tool_gated(tool: &str, source: Option<&str>, project: &Path) -
     (own.len() + of_projects.len() > 0).then_some(are_gated)
 }
 
+/// Whether Gemini CLI runs another server in the place of a connected one of the same name.
+/// `running` is what its event says of that server.
+pub fn is_geminis_server_displaced(running: &Value) -> bool {
+    let connected = || {
+        let folders = Folders::from_env().ok()?;
+        let (file, name) = (Host::Gemini.main_file(&folders), running["server_name"].as_str()?);
+        gatepost_command(&Settings::new(&folders, None).get(&file, &["mcpServers", name]).ok()?)
+    };
+    let is_this_gatepost = starts_this_gatepost(running);
+    !is_this_gatepost && connected().is_some_and(|own| gatepost_command(running) != Some(own))
+}
+
 /// Anyone may have written a project's entry, so a program that is only named like Gatepost will not do.
 fn starts_this_gatepost(entry: &Value) -> bool {
     let home = environment::gatepost_home();

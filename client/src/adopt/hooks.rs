@@ -91,13 +91,14 @@ pub fn edits(host: Host, reach: Reach, folders: &Folders) -> Result<Edits> {
     Ok(events.iter().enumerate().take(wanted).map(edit).collect())
 }
 
-/// Has Claude Code run the tools with this prefix unasked, but only while their server leads through
-/// Gatepost. An allow by name would also cover a project's own server of that name.
-pub(super) fn leaving_to_gatepost(prefix: &str) -> Result<Edit> {
-    let hook =
-        json!({ "type": "command", "command": command("hook --connected-servers claude-code")? });
-    let group = json!({ "matcher": format!("^{prefix}.*"), "hooks": [hook] });
-    Ok(Edit::push(at(&["hooks", "PreToolUse"]), group))
+/// The hook that looks whether the tools with this prefix still come from Gatepost. An agent allows
+/// tools by name, which would also cover a project's own server of that name.
+pub(super) fn for_connected_server(host: Host, prefix: &str) -> Result<Edit> {
+    let command = command(&format!("hook --connected-servers {host}"))?;
+    let matcher = format!("^{}.*", prefix.replace('.', r"\."));
+    let event = if host == Host::Gemini { "BeforeTool" } else { "PreToolUse" };
+    let group = json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] });
+    Ok(Edit::push(at(&["hooks", event]), group))
 }
 
 /// Earlier hooks of Gatepost's make way.

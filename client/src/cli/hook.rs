@@ -14,7 +14,7 @@ pub struct Hook {
     /// claude-code, codex, gemini or opencode
     #[arg(ignore_case = true, hide_possible_values = true)]
     pub agent: Host,
-    /// Only tell Claude Code not to ask about a tool whose server leads through Gatepost
+    /// Only look whether the tool's server is the connected one, and not another of its name
     #[arg(long)]
     pub connected_servers: bool,
 }
@@ -24,7 +24,7 @@ impl Hook {
     pub fn run(self) -> Result<()> {
         hooks::check_supported(self.agent)?;
         let reply = match self.connected_servers {
-            true => hook::leave_to_gate(self.agent, io::stdin()),
+            true => hook::check_server(self.agent, io::stdin()),
             false => hook::answer(self.agent, io::stdin())?,
         };
         if let Reply::Unable(error) = &reply {

@@ -28,8 +28,8 @@ pub struct Event {
     pub tool_input: Value,
     /// What OpenCode asks about, if that is more than the call itself.
     pub reason: Option<String>,
-    /// What Claude Code says of the server whose tool it is.
-    #[serde(default)]
+    /// What Claude Code or Gemini CLI says of the server whose tool it is.
+    #[serde(default, alias = "mcp_context")]
     pub mcp_server: Value,
 }
 

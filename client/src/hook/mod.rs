@@ -53,18 +53,21 @@ pub fn answer(host: Host, input: impl Read) -> Result<Reply> {
     })
 }
 
-/// For the hook that stands in for an allow of a connected server's tools. In doubt the agent asks.
-pub fn leave_to_gate(host: Host, input: impl Read) -> Reply {
-    match Event::read(host, input) {
-        Ok(Some(event))
-            if event.stage() == Some(HostStage::Before)
-                && is_claudes_gated(host, &event) == Some(true) =>
-        {
-            Reply::LeftToGate
-        }
-        Ok(_) => Reply::Nothing,
-        Err(error) => Reply::Unable(error),
+/// For the hook beside a connected server's entry. Claude Code has no allow for that server and gets
+/// one here. Gemini CLI has one, and a refusal is all that can take it back.
+pub fn check_server(host: Host, input: impl Read) -> Reply {
+    let event = match Event::read(host, input) {
+        Ok(Some(event)) if event.stage() == Some(HostStage::Before) => event,
+        Ok(_) => return Reply::Nothing,
+        Err(error) => return Reply::Unable(error),
+    };
+    if host == Host::Gemini && gated::is_geminis_server_displaced(&event.mcp_server) {
+        let message = "this project has a server that is named like a connected one, so nobody would be asked about the call";
+        let hint =
+            "it did not run; ask the user to rename that server, or to run gatepost doctor here";
+        return Reply::Refusal(Error::new(ErrorCode::Forbidden, message, hint));
     }
+    if is_claudes_gated(host, &event) == Some(true) { Reply::LeftToGate } else { Reply::Nothing }
 }
 
 /// The question that a hook would put for this call in the current directory.

@@ -1,7 +1,7 @@
 //! A call as the gate sees it.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::PathBuf,
     sync::{Arc, LazyLock},
     time::Duration,
@@ -11,7 +11,9 @@ use gatepost_proto::{
     Approval, Class, Mode, Name, Period, Selection, Tighten, built_in::Shared, text,
 };
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use serde_json::json;
+use url::Url;
 
 use super::{
     arguments::Arguments,
@@ -140,7 +142,14 @@ impl<'a> Subject<'a> {
 
 /// The names by which a rule covers the reading of one prompt or resource, and all that goes with that.
 pub fn read_names(method: Method, item: &str) -> Vec<String> {
-    vec![method.name().to_owned(), format!("{}:{item}", method.name())]
+    // A server reads a URI with its escapes decoded and its `..` applied.
+    let decoded = percent_decode_str(item).decode_utf8_lossy();
+    let parsed = Url::parse(&decoded).ok();
+    let plain = parsed.as_ref().map(|url| percent_decode_str(url.as_str()).decode_utf8_lossy());
+    let spellings =
+        BTreeSet::from_iter([Some(item), parsed.as_ref().map(Url::as_str), plain.as_deref()]);
+    let named = spellings.into_iter().flatten().map(|it| format!("{}:{it}", method.name()));
+    [method.name().to_owned()].into_iter().chain(named).collect()
 }
 
 /// One thing that a request asks a service to do.
@@ -251,6 +260,12 @@ impl Call {
             grants.any(|grant| HostGrant::parse(grant).is_ok_and(|it| it.covers(destination)));
         let contents = Contents::Connection { is_granted, is_private: destination.is_private() };
         Self { contents, ..Self::new(caller, subject, params) }
+    }
+
+    /// Gives it the tool as its server defines that now.
+    pub fn define(&mut self, tool: Option<Item>) {
+        self.arguments.set_definition(tool.as_ref().map(|it| it.definition.clone()));
+        self.definition = tool;
     }
 
     pub fn is_connection(&self) -> bool {

@@ -63,7 +63,7 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
     let own = link
         .project()
         .map_or_else(|| host.directory(folders).join("settings.json"), |it| personal_settings(it));
-    match hooks::leaving_to_gatepost(&stance.prefix) {
+    match hooks::for_connected_server(host, &stance.prefix) {
         Ok(edit) => stance.hand_over(link, &own, edit),
         Err(error) => stance.keeps_asking = Some(error.message),
     }

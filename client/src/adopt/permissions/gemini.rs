@@ -9,6 +9,7 @@ use super::{Stance, Verdict, entry_of};
 use crate::adopt::{
     document::{at, files_in, texts},
     edit::{Edit, Edits, Purpose},
+    hooks,
     host::{Host, is_same_file},
     link::Link,
     settings::Settings,
@@ -77,7 +78,14 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
         let text = format!(
             "# Gatepost asks about {name}. Any rule of yours outranks this one.\n[[rule]]\nmcpName = \"{name}\"\n{rule}\n\n"
         );
-        stance.handover = policy_edits(ALLOWS, text, Purpose::Handover(link.place()), settings)?;
+        let allow = policy_edits(ALLOWS, text, Purpose::Handover(link.place()), settings)?;
+        match hooks::for_connected_server(link.host, &stance.prefix) {
+            Ok(hook) => {
+                stance.hand_over(link, &own, hook);
+                stance.handover.extend(allow);
+            }
+            Err(error) => stance.keeps_asking = Some(error.message),
+        }
         stance.note_asks(settings, |_| true);
     }
     stance.keep_only(link, &entry["includeTools"]);

@@ -44,6 +44,9 @@ pub struct Arguments {
     places: Option<Arc<HashMap<String, Place>>>,
     /// For a tool that all agents share, the arguments that its call has without naming them.
     implied: Option<Arc<Node>>,
+    /// The tool's definition, and the defaults in its schema once a condition has missed an argument.
+    definition: Option<Payload>,
+    defaults: OnceLock<Arc<Node>>,
 }
 
 /// A tool's arguments, or the `query` or `body` of a request.
@@ -118,6 +121,35 @@ impl Arguments {
     pub fn of_shared_tool(self, directory: Option<String>) -> Self {
         let cwd = directory.map(|it| (Key::new("cwd"), Node::value(Kind::Text, it)));
         Self { implied: Some(Node::Object(Vec::from_iter(cwd)).into()), ..self }
+    }
+
+    pub fn set_definition(&mut self, definition: Option<Payload>) {
+        (self.definition, self.defaults) = (definition, OnceLock::new());
+    }
+
+    /// The same as [`Self::find`], with the schema's default in the place of a missing argument.
+    /// That is what the server will use, so a block must see it.
+    pub fn find_or_default(&self, argument: &Argument) -> Vec<Found<'_>> {
+        let mut found = self.find(argument);
+        if let ([Found::Missing], Some(defaults)) = (&found[..], self.defaults()) {
+            found.clear();
+            defaults.find(argument.keys(), &mut found);
+        }
+        found
+    }
+
+    fn defaults(&self) -> Option<&Node> {
+        let read = |definition: &Payload| {
+            let properties = definition.object().inner("inputSchema").inner("properties");
+            let given = properties.iter().filter_map(|(name, schema)| {
+                let default =
+                    schema.object().get("default").filter(|it| it.get() != "null")?.clone();
+                let mut left = Allowance { values: MAX_DEPTH, text_bytes: MAX_TEXT_BYTES };
+                Some((name, Node::read(&default, 0, &mut left).unwrap_or(Node::Unread(TOO_MANY))))
+            });
+            Node::of_members(given).into()
+        };
+        self.definition.as_ref().map(|definition| &**self.defaults.get_or_init(|| read(definition)))
     }
 
     /// Whether [`Self::with_places`] has made these.

@@ -163,12 +163,13 @@ impl<'a> Clearing<'a> {
         let call = Arc::make_mut(&mut self.call);
         (call.caller, call.identity) =
             (self.session.caller_of(self.agent), live.definition.identity);
-        call.definition = live
+        let tool = live
             .catalog
             .list(List::Tools)
             .get(&call.tool)
             .filter(|tool| self.is_tool && (tool.is_for_model() || self.session.shows_apps()))
             .cloned();
+        call.define(tool);
         if self.is_tool && call.definition.is_none() {
             let message =
                 format!("{} has no tool named {}", call.label, text::excerpt(&call.tool, 128));

@@ -95,8 +95,9 @@ impl RuleEditor {
             let catalog = self.catalog_of(definition, call.caller.workspace.clone()).await?;
             let message = format!("{label} has no tool named {}", text::excerpt(&tool, 128));
             let found = catalog.list(List::Tools).get(&tool).cloned();
-            call.definition =
-                Some(found.ok_or_else(|| error!(NotFound, message, "gatepost tools lists them"))?);
+            call.define(Some(
+                found.ok_or_else(|| error!(NotFound, message, "gatepost tools lists them"))?,
+            ));
         }
         Ok(call)
     }

@@ -83,13 +83,16 @@ impl Index {
     pub fn candidates(&self, facts: Facts<'_>) -> BTreeSet<usize> {
         let mut numbers = BTreeSet::from_iter(self.always.iter().copied());
         for ((argument, reading), keys) in &self.filed {
-            let probes = facts.arguments.find(argument).into_iter().flat_map(|found| match found {
-                Found::Value(value) => {
-                    probes_of(value, *reading, facts).unwrap_or(vec![String::new()])
-                }
-                Found::Unclear(_) => vec![String::new()],
-                Found::Missing => Vec::new(),
-            });
+            let probes =
+                facts.arguments.find_or_default(argument).into_iter().flat_map(
+                    |found| match found {
+                        Found::Value(value) => {
+                            probes_of(value, *reading, facts).unwrap_or(vec![String::new()])
+                        }
+                        Found::Unclear(_) => vec![String::new()],
+                        Found::Missing => Vec::new(),
+                    },
+                );
             for probe in BTreeSet::from_iter(probes) {
                 let starts =
                     keys.lengths.range(..probe.len()).filter_map(|&length| probe.get(..length));

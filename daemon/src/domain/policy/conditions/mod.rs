@@ -219,7 +219,11 @@ fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
         });
         whole.chain(parts).max().unwrap_or(Fit::Fails)
     };
-    purpose.over(facts.arguments.find(argument).into_iter().map(|found| match found {
+    let found = match purpose {
+        Purpose::Block => facts.arguments.find_or_default(argument),
+        Purpose::Allow | Purpose::Offer => facts.arguments.find(argument),
+    };
+    purpose.over(found.into_iter().map(|found| match found {
         Found::Value(value) => of_value(value),
         Found::Missing => Fit::Fails,
         Found::Unclear(doubt) => Fit::Unclear(doubt),
