@@ -16,6 +16,7 @@ macro_rules! for_agents {
 }
 
 mod built_in;
+mod by_default;
 mod comparison;
 mod habits;
 mod main_job;

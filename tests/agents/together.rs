@@ -1,6 +1,6 @@
 use super::*;
 
-const FOUR: [Real; 4] = [Real::Claude, Real::Codex, Real::Gemini, Real::Opencode];
+pub const FOUR: [Real; 4] = [Real::Claude, Real::Codex, Real::Gemini, Real::Opencode];
 
 #[test]
 fn four_agents_share_one_sign_in_and_one_process_and_each_hears_its_own_answers() {

@@ -110,6 +110,11 @@ impl Turn {
         self.result()
     }
 
+    /// All that the model has been shown, which each request repeats.
+    pub fn conversation(&mut self) -> String {
+        self.shown().to_string()
+    }
+
     /// Whether the agent waits for the model, or has exited.
     pub fn is_back(&mut self) -> bool {
         self.open = self.open.take().or_else(|| self.model.requests.try_recv().ok());
