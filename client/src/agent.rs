@@ -1,4 +1,11 @@
-use std::{env, io::BufReader, path::PathBuf};
+use std::{
+    env,
+    hash::{BuildHasher, RandomState},
+    io::BufReader,
+    path::PathBuf,
+    process,
+    sync::LazyLock,
+};
 
 use gatepost_proto::{
     Acquire, Approve, Deny, Error, ErrorCode, Hello, HostCall, Name, NewSession, Result, Session,
@@ -204,7 +211,9 @@ impl Agent {
     /// A new session as a stream of MCP lines. The session ends with the stream.
     pub(crate) fn mcp(&self, options: NewSession) -> Result<BufReader<Socket>> {
         let path = format!("/v1/sessions/{}/mcp", escaped(&self.open_session_here(options)?.id));
-        self.0.request(Method::GET, path).upgrade(header::MCP_UPGRADE)
+        let mut request = self.0.request(Method::GET, path);
+        request.headers.insert(header::BRIDGE, bridge_id());
+        request.upgrade(header::MCP_UPGRADE)
     }
 
     /// A client of the same daemon, which leaves it stopped if it is.
@@ -212,6 +221,12 @@ impl Agent {
     pub fn without_starting(&self) -> Self {
         Self::at(&self.0.socket)
     }
+}
+
+/// The same for all of this program's connections, and different from any other program's.
+fn bridge_id() -> HeaderValue {
+    static ID: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(process::id()));
+    HeaderValue::from(*ID)
 }
 
 fn in_session(session: Option<&str>) -> String {

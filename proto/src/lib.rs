@@ -96,6 +96,9 @@ pub const MAX_DOCUMENT_BYTES: usize = 1024 * 1024;
 pub mod header {
     /// The `Upgrade` protocol that turns a connection into newline-delimited MCP.
     pub const MCP_UPGRADE: &str = "mcp";
+    /// A number that a bridge sends with each of its upgrades, so that its agent's names for tools
+    /// stay with their servers when it reconnects.
+    pub const BRIDGE: &str = "gatepost-bridge";
     /// The daemon's version, in each of its refusals.
     pub const VERSION: &str = "gatepost-version";
     /// Where `/v1/fetch` sends the request.

@@ -4,7 +4,7 @@ use axum::extract::{Request, State};
 use axum::middleware::from_fn_with_state;
 use axum::response::NoContent;
 use axum::{Json, Router};
-use gatepost_proto::header::MCP_UPGRADE;
+use gatepost_proto::header::{BRIDGE, MCP_UPGRADE};
 use gatepost_proto::{
     Acquire, Approve, Consent, Deny, Hello, HostCall, MAX_MESSAGE_BYTES, NewSession, Session,
     SlotStatus, StartConsent, Tighten, Token, TokenRequest, ToolCall, Tools,
@@ -219,10 +219,12 @@ async fn mcp(api: Api, id: Segment<String>, request: Request) -> Answer<Upgraded
         bail!(InvalidRequest, "this route only upgrades a connection", hint);
     }
     let session = api.sessions.own(api.session(&id)?);
+    let bridge = request.headers().get(BRIDGE).and_then(|id| id.to_str().ok()?.parse().ok());
     tokio::spawn(async move {
         if let Ok(upgraded) = hyper::upgrade::on(request).await {
             let (stop, budget) = (session.ended.child_token(), session.caller().budget.clone());
-            let relay = SessionRelay::new(api.calls.clone(), api.lists.clone(), session);
+            let names = api.lists.names.of_bridge(&session, bridge).await;
+            let relay = SessionRelay::new(api.calls.clone(), api.lists.clone(), session, names);
             serve_stream(TokioIo::new(upgraded), relay, &budget, stop).await;
         }
     });

@@ -21,7 +21,7 @@ use std::{path::PathBuf, sync::Arc};
 use admin::{AdminClient, AdminPolicy, PolicyFollower, keep_reporting};
 pub use answers::desktop::keep_notifying;
 use answers::phone::Phone;
-use calls::{Calls, Fetches, Hosts, Lists, SignIns, Tasks, Tokens};
+use calls::{Calls, Fetches, Hosts, Lists, Names, SignIns, Tasks, Tokens};
 pub use calls::{Fetch, ProfileRelays, SessionRelay};
 pub use credentials::{Ask, StoredSecret, random_secret};
 use credentials::{Authorizer, EndpointSecrets, SecretCommands, Secrets, Sender, Slots};
@@ -135,6 +135,7 @@ impl Services {
             Arc::new(AdminPolicy::new(client, follower.clone(), audit.clone(), policy_files));
 
         let sign_ins = wire!(SignIns: config rules gate slots);
+        let names = wire!(Names: places config servers; state);
         let tasks = wire!(Tasks: gate; all);
         let feed = wire!(Feed: config gate servers slots events stop);
         let phone = wire!(Phone: config store audit net admin feed; state);
@@ -150,7 +151,7 @@ impl Services {
         Arc::new(Self {
             server_control: wire!(ServerControl: config audit health admin sessions servers),
             calls: wire!(Calls: config gate servers admin sign_ins tasks; parked),
-            lists: wire!(Lists: rules gate servers admin; digests),
+            lists: wire!(Lists: rules gate servers admin names; digests),
             fetches: wire!(Fetches: config gate sender admin sign_ins),
             hosts: wire!(Hosts: config gate admin),
             tokens: wire!(Tokens: config rules audit gate slots sender admin sign_ins),
@@ -201,6 +202,7 @@ impl Services {
             self.installs.remove_leftovers(),
             self.audit.keep_writing(),
             self.health.keep_writing(),
+            self.lists.names.keep_recording(),
             follow_expiries,
             keep_reporting(&self.admin, &self.servers),
         );

@@ -3,6 +3,7 @@
 pub mod apps;
 mod catalog;
 mod habits;
+mod holders;
 mod message;
 mod params;
 pub mod pin;
@@ -13,4 +14,4 @@ mod strict;
 pub mod task;
 mod view;
 
-pub use self::{catalog::*, habits::*, message::*, params::*, roots::*, view::*};
+pub use self::{catalog::*, habits::*, holders::*, message::*, params::*, roots::*, view::*};

@@ -1,6 +1,7 @@
 //! The catalogs of several servers, merged into what one agent sees. The result depends on the
 //! order of the config and never on which server answered first.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use gatepost_proto::{Name, ShadowedTool};
@@ -44,11 +45,16 @@ pub enum Reader {
     Modern,
 }
 
+/// The names that belong to another server than the first that offers them, by their list's number.
+pub(super) type Exceptions = BTreeMap<(usize, Arc<str>), Name>;
+
 /// The lists of a session's servers under the names that its agent knows, before policy filters
 /// them. It never changes, and sessions with the same servers share one.
 pub struct View {
     /// What [`View::key`] gives for the offers that it was merged from.
     pub key: Digest,
+    offers: Vec<(Name, Offer)>,
+    options: ViewOptions,
     lists: [IndexMap<Arc<str>, Entry>; 4],
     /// The tools that lost their names to others, as `label_tool`. Only a search finds them.
     renamed: IndexMap<Arc<str>, Entry>,
@@ -85,6 +91,35 @@ impl View {
     }
 
     pub fn merge(offers: &[(Name, Offer)], options: ViewOptions) -> Self {
+        Self::merge_except(offers, options, &Exceptions::new())
+    }
+
+    /// The same offers, with these names kept for their servers even if those offer nothing now.
+    pub(super) fn except(&self, exceptions: &Exceptions) -> Self {
+        let key = self.key_except(exceptions);
+        Self { key, ..Self::merge_except(&self.offers, self.options, exceptions) }
+    }
+
+    pub(super) fn key_except(&self, exceptions: &Exceptions) -> Digest {
+        let listed = json::raw(&Vec::from_iter(exceptions));
+        Digest::of([self.key.as_ref(), listed.get().as_bytes()])
+    }
+
+    /// Whether the server's lists are part of it.
+    pub fn has_lists_of(&self, server: &Name) -> bool {
+        self.offers.iter().any(|(it, offer)| it == server && matches!(offer, Offer::Catalog(..)))
+    }
+
+    /// The agent's name for what a server lists as `key`.
+    pub(super) fn name_for(&self, list: List, server: &Name, key: &Arc<str>) -> Arc<str> {
+        name_for(list, server, key, self.options)
+    }
+
+    fn merge_except(
+        offers: &[(Name, Offer)],
+        options: ViewOptions,
+        exceptions: &Exceptions,
+    ) -> Self {
         let mut lists: [IndexMap<Arc<str>, Entry>; 4] = Default::default();
         let (mut shadowed, mut losers, mut pages) = (Vec::new(), IndexMap::new(), IndexSet::new());
         let (mut instructions, mut resource_servers) = (Vec::new(), Vec::new());
@@ -98,13 +133,15 @@ impl View {
                 let is_shown =
                     |item: &Item| options.apps || list != List::Tools || item.is_for_model();
                 for (key, item) in catalog.list(list).iter().filter(|(_, item)| is_shown(item)) {
-                    let renamed = options.prefix && matches!(list, List::Tools | List::Prompts);
-                    let name = if renamed { alias(server, key).into() } else { key.clone() };
+                    let name = name_for(list, server, key, options);
                     let new = || Entry {
                         may_be_task,
                         ..Entry::new(server, Some(key.clone()), item.clone())
                     };
-                    let winner = &lists[list as usize].entry(name).or_insert_with(new).server;
+                    let winner = match exceptions.get(&(list as usize, name.clone())) {
+                        Some(holder) if holder != server => holder,
+                        _ => &lists[list as usize].entry(name).or_insert_with(new).server,
+                    };
                     if list == List::Tools && winner == server {
                         pages.extend(
                             item.ui
@@ -128,6 +165,8 @@ impl View {
         losers.retain(|name, _| !lists[List::Tools as usize].contains_key(name));
         Self {
             key,
+            offers: offers.to_vec(),
+            options,
             lists,
             renamed: losers,
             index: OnceLock::new(),
@@ -264,6 +303,11 @@ impl Entry {
     }
 }
 
+fn name_for(list: List, server: &Name, key: &Arc<str>, options: ViewOptions) -> Arc<str> {
+    let is_renamed = options.prefix && matches!(list, List::Tools | List::Prompts);
+    if is_renamed { alias(server, key).into() } else { key.clone() }
+}
+
 /// `label_tool`, in the characters and length that every host takes. A name that had to change
 /// ends in a digest of the original, which keeps `get.item` and `get_item` apart.
 fn alias(label: &Name, name: &str) -> String {
@@ -300,7 +344,7 @@ fn join_instructions(instructions: &[(&Name, &str)]) -> Option<String> {
 
 /// Whether the URI has the template's literal parts in their order. That is enough to choose a
 /// server, which has the last word.
-fn fits(template: &str, uri: &str) -> bool {
+pub(super) fn fits(template: &str, uri: &str) -> bool {
     let mut literals = template.split(['{', '}']).step_by(2);
     let Some(mut rest) = uri.strip_prefix(literals.next().unwrap_or_default()) else {
         return false;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gatepost_proto::{Class, Name, Result, ShadowedTool, Tool, Tools};
 use parking_lot::Mutex;
 
+use super::names::Names;
 use crate::domain::search::tools::{FIND, MAX_QUERY_BYTES, MAX_RESULTS, USE, fixed_tools};
 use crate::domain::{
     Digest, Entry, List, Method, Object, Payload, Reader, Reply, Ruling, SIGN_IN, SessionId,
@@ -32,6 +33,7 @@ pub struct Lists {
     pub gate: Arc<Gate>,
     pub servers: Arc<Servers>,
     pub admin: Arc<AdminPolicy>,
+    pub names: Arc<Names>,
     pub digests: ListDigests,
 }
 

@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 
 use super::finish::failure;
 use super::lists::Lists;
+use super::names::AgentNames;
 use super::route;
 use super::route::Route;
 use super::run::Calls;
@@ -28,8 +29,14 @@ pub struct SessionRelay {
 }
 
 impl SessionRelay {
-    pub fn new(calls: Arc<Calls>, lists: Arc<Lists>, session: Hold) -> Arc<Self> {
-        Arc::new(Self { calls, seen: SeenLists::new(lists, Arc::clone(&session)), session })
+    pub fn new(
+        calls: Arc<Calls>,
+        lists: Arc<Lists>,
+        session: Hold,
+        names: Arc<AgentNames>,
+    ) -> Arc<Self> {
+        let seen = SeenLists::with_names(lists, Arc::clone(&session), names);
+        Arc::new(Self { calls, seen, session })
     }
 
     async fn answer(&self, method: Method, params: Result<Params>, agent: &Agent) -> Result<Reply> {
@@ -101,7 +108,7 @@ impl SessionRelay {
 
     async fn watch_resources(&self, uris: Vec<String>) {
         self.calls.admin.admit(&self.session).await;
-        self.seen.watch(&self.calls.servers.peek(&self.session));
+        self.seen.watch_from_now().await;
         let unsubscribe = |uris: Vec<String>| uris.iter().for_each(|uri| self.unsubscribe(uri));
         let mut watching = scopeguard::guard(Vec::new(), unsubscribe);
         for uri in uris {
@@ -179,11 +186,13 @@ impl Relays for ProfileRelays {
             self.calls.clone(),
             self.lists.clone(),
             self.sessions.plain(&self.profile)?,
+            Arc::default(),
         ))
     }
 
     fn stateless(&self, shows_apps: bool) -> Result<Arc<dyn Relay>> {
         let session = self.sessions.stateless(&self.profile, shows_apps)?;
-        Ok(SessionRelay::new(self.calls.clone(), self.lists.clone(), session))
+        let names = self.lists.names.of_stateless(&session);
+        Ok(SessionRelay::new(self.calls.clone(), self.lists.clone(), session, names))
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::seen::SeenLists;
 use crate::domain::{
-    Call, Caller, Definition, Entry, Habits, List, Method, Object, Params, RESOURCE_NOT_FOUND,
-    Reply, Subject, View, json, read_names,
+    Call, Caller, Definition, Entry, Habits, Holder, Holders, List, Method, Object, Params,
+    RESOURCE_NOT_FOUND, Reply, Subject, View, json, read_names,
 };
 
 /// Where a request goes, and what is sent there.
@@ -95,25 +95,32 @@ fn reference(method: Method, params: &Object) -> (Cow<'_, Object>, bool) {
 async fn named(seen: &SeenLists, list: List, name: &str) -> Result<(Name, Option<Arc<str>>)> {
     let of = |entry: &Entry| (entry.server.clone(), entry.key.clone());
     let view = seen.view_for(|view| Some(view.get(list, name)?.server.clone())).await;
-    match view.get(list, name) {
-        Some(tool) if tool.item.ui.as_ref().is_some_and(|ui| ui.page.is_some()) => {
-            note_opened(seen, &tool.server)
-        }
-        None if list == List::Tools
-            && let Some(tool) = app_tool(seen, &view, name)? =>
-        {
-            return Ok(of(tool));
-        }
-        _ => {}
+    let entry = view.get(list, name);
+    if let Some(tool) = entry.filter(|it| it.item.ui.as_ref().is_some_and(|ui| ui.page.is_some())) {
+        note_opened(seen, &tool.server);
     }
-    // A name that went with its server's sign-in still leads there, to be told so.
-    let former = || seen.former()?.get(list, name).map(of);
+    // A name whose server is signed out or gone still leads there, to be told so.
+    let given = seen.names.given.lock().holder(list, name);
+    if let Some(Holder { label, key }) = given {
+        return Ok((label, Some(key)));
+    }
+    let reserved = || seen.reserved(&view).get(list, name).cloned();
+    if let Some(holder) = entry.map_or_else(reserved, Holder::of) {
+        Box::pin(seen.names.note_name(list, name, holder.clone())).await;
+        return Ok((holder.label, Some(holder.key)));
+    }
+    if entry.is_none()
+        && list == List::Tools
+        && let Some(tool) = app_tool(seen, &view, name)?
+    {
+        return Ok(of(tool));
+    }
     let sign_in = || {
         let servers = seen.lists.servers.of_session(&seen.session);
         let server = servers.iter().find(|server| View::sign_in_name(&server.label) == name);
         Some((server.filter(|_| list == List::Tools)?.label.clone(), None))
     };
-    let found = view.get(list, name).map(of).or_else(former).or_else(sign_in);
+    let found = entry.map(of).or_else(sign_in);
     found.ok_or_else(|| unknown(seen, list, name))
 }
 
@@ -161,10 +168,19 @@ async fn resource_server(seen: &SeenLists, uri: &str) -> Option<Name> {
     {
         return Some(server);
     }
-    let find = |view: &View| view.resource_server(uri).cloned();
-    let view = seen.view_for(|view| Some(view.get(List::Resources, uri)?.server.clone())).await;
-    find(&view).or_else(|| match &view.resource_servers[..] {
-        [only] => Some(only.clone()),
+    let listed = |view: &View| Some(view.get(List::Resources, uri)?.server.clone());
+    let view = seen.view_for(listed).await;
+    if let Some(server) = listed(&view) {
+        return Some(server);
+    }
+    let (reserved, given) = (seen.reserved(&view), seen.names.given.lock());
+    // The names of a server that has just gone are still in the latest list that the agent was given.
+    let by_list = given.holder(List::Resources, uri).map(|holder| holder.label);
+    let missing: [&Holders; 2] = [given.others(), &reserved];
+    let by_missing = || missing.iter().find_map(|holders| holders.resource_server(uri));
+    let by_template = || by_missing().or(given.resource_server(uri)).or(view.resource_server(uri));
+    by_list.or_else(|| by_template().cloned()).or_else(|| match &view.resource_servers[..] {
+        [only] if !missing.iter().any(|it| it.has_resources_beside(only)) => Some(only.clone()),
         _ => None,
     })
 }

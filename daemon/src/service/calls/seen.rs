@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::lists::{Lists, listed};
-use crate::domain::{Digest, Entry, Limits, List, Notice, Reply, View};
+use super::names::AgentNames;
+use crate::domain::{Digest, Holders, Limits, List, Notice, Reply, View};
 use crate::mcp::Agent;
 use crate::service::state::Session;
 
@@ -18,14 +19,15 @@ const INSTRUCTIONS_WAIT: Duration = Duration::from_secs(3);
 pub struct SeenLists {
     pub lists: Arc<Lists>,
     pub session: Arc<Session>,
+    pub names: Arc<AgentNames>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     view: Option<Arc<View>>,
-    /// An earlier view with tools that the current one lacks, to explain a call to one of them.
-    former: Option<Arc<View>>,
+    /// The last view that had to be merged for this agent alone.
+    adapted: Option<Arc<View>>,
     /// What policy left of each list.
     digests: Option<[Digest; 4]>,
     /// The servers' version, the session's limits and whether it showed apps, when `view` was known to be complete.
@@ -34,15 +36,24 @@ struct State {
 }
 
 impl SeenLists {
+    #[cfg(test)]
     pub fn new(lists: Arc<Lists>, session: Arc<Session>) -> Arc<Self> {
-        Arc::new(Self { lists, session, state: Mutex::default() })
+        Self::with_names(lists, session, Arc::default())
+    }
+
+    pub fn with_names(
+        lists: Arc<Lists>,
+        session: Arc<Session>,
+        names: Arc<AgentNames>,
+    ) -> Arc<Self> {
+        Arc::new(Self { lists, session, names, state: Mutex::default() })
     }
 
     pub async fn list(self: &Arc<Self>, list: List, agent: &Agent) -> Result<Reply> {
         let (lists, session) = (&self.lists, &self.session);
         // No server need be waited for, since none has a say in such a list.
         if list == List::Tools && lists.searches(session) && !lists.keeps_tools(session) {
-            self.watch(&lists.servers.peek(session));
+            self.watch_from_now().await;
             return Ok(listed(list, lists.with_search(session, None, agent.reader()).iter()));
         }
         let view = self.settled(agent).await?;
@@ -52,19 +63,37 @@ impl SeenLists {
     /// The view with every server attached or skipped, which is looked up anew only after a change.
     pub async fn current(self: &Arc<Self>, agent: &Agent) -> Result<Arc<View>> {
         match self.known() {
-            Some(view) => Ok(view),
+            Some(view) => {
+                self.names.note_view(&view).await;
+                Ok(view)
+            }
             None => self.settled(agent).await,
         }
     }
 
     async fn settled(self: &Arc<Self>, agent: &Agent) -> Result<Arc<View>> {
-        let view = self.lists.view(&self.session, agent).await?;
+        self.lists.names.load().await;
+        let view = self.adapt(self.lists.view(&self.session, agent).await?);
         self.watch(&view);
-        let mut state = self.state.lock();
         // The watcher may not yet have taken in the change that this view is from.
-        state.settled_at =
-            state.view.as_ref().filter(|known| known.key == view.key).map(|_| self.now());
+        let is_known = self.state.lock().view.as_ref().is_some_and(|known| known.key == view.key);
+        self.state.lock().settled_at = is_known.then(|| self.now());
+        self.names.note_view(&view).await;
         Ok(view)
+    }
+
+    /// The servers' merged view, with no name passed from one label to another.
+    fn adapt(&self, merged: Arc<View>) -> Arc<View> {
+        let (key, reserved) = (merged.key, self.reserved(&merged));
+        let last = self.state.lock().adapted.take();
+        let view = self.names.given.lock().adapt(merged, &reserved, last.as_ref());
+        self.state.lock().adapted = (view.key != key).then(|| view.clone());
+        view
+    }
+
+    /// The names of the session's servers that are signed out or failing.
+    pub fn reserved(&self, view: &View) -> Holders {
+        self.lists.names.reserved(&self.session, view)
     }
 
     fn known(&self) -> Option<Arc<View>> {
@@ -82,16 +111,20 @@ impl SeenLists {
     pub async fn view_for(&self, owner: impl Fn(&View) -> Option<Name>) -> Arc<View> {
         match self.known().filter(|view| owner(view).is_some()) {
             Some(view) => view,
-            None => Box::pin(self.lists.servers.settle(&self.session, owner)).await,
+            None => {
+                Box::pin(self.lists.names.load()).await;
+                self.adapt(Box::pin(self.lists.servers.settle(&self.session, owner)).await)
+            }
         }
     }
 
-    pub fn former(&self) -> Option<Arc<View>> {
-        self.state.lock().former.clone()
+    pub async fn watch_from_now(self: &Arc<Self>) {
+        self.lists.names.load().await;
+        self.watch(&self.adapt(self.lists.servers.peek(&self.session)));
     }
 
     /// Notes what the agent has seen, and from then on tells it of changes.
-    pub fn watch(self: &Arc<Self>, view: &Arc<View>) {
+    fn watch(self: &Arc<Self>, view: &Arc<View>) {
         if self.state.lock().watcher.is_some() {
             return;
         }
@@ -118,7 +151,7 @@ impl SeenLists {
     fn tell_changes(&self, may_have_other_servers: bool) {
         let (servers, session) = (&self.lists.servers, &self.session);
         let known = self.state.lock().view.clone().filter(|_| !may_have_other_servers);
-        let changed = self.replace(known.unwrap_or_else(|| servers.peek(session)));
+        let changed = self.replace(known.unwrap_or_else(|| self.adapt(servers.peek(session))));
         // A server that is starting anew may be about to take a name back.
         if may_have_other_servers && servers.are_decided(session) {
             self.state.lock().settled_at = Some(self.now());
@@ -130,12 +163,7 @@ impl SeenLists {
     /// Takes in a view, and gives the lists that now look different to the session.
     fn replace(&self, view: Arc<View>) -> Vec<List> {
         let (now, mut state) = (self.lists.digests(&self.session, &view), self.state.lock());
-        let is_lost = |(name, entry): (&Arc<str>, &Entry)| {
-            entry.key.is_some() && view.get(List::Tools, name).is_none()
-        };
-        let old = state.view.replace(view.clone());
-        let old = old.filter(|old| old.key != view.key && old.entries(List::Tools).any(is_lost));
-        state.former = old.or(state.former.take());
+        state.view = Some(view);
         let before = state.digests.replace(now).unwrap_or(now);
         let mut changed = Vec::from_iter(
             List::ALL.into_iter().filter(|&list| before[list as usize] != now[list as usize]),
