@@ -141,7 +141,15 @@ fn a_sealed_row_does_not_open_under_another_name() {
     let home = Home::new();
     home.run_with(&["secret", "set", "open"], "harmless").ok();
     home.run_with(&["secret", "set", "closed"], "precious").ok();
-    home.ok(&["add", "crm", "http://127.0.0.1:9", "--api", "--bearer", "${secret:open}"]);
+    home.ok(&[
+        "add",
+        "crm",
+        "http://127.0.0.1:9",
+        "--api",
+        "--export",
+        "--bearer",
+        "${secret:open}",
+    ]);
     let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
     let swap = "UPDATE sealed SET data = (SELECT data FROM sealed WHERE name = 'closed') WHERE name = 'open'";
     assert_eq!(store.execute(swap, []).unwrap(), 1);

@@ -8,7 +8,15 @@ const KEY: &str = "first-value-of-the-key";
 
 fn with_api(home: &Home, command: &[&str]) {
     home.ok(&[&["secret", "set", "crm"], command].concat());
-    home.run(&["add", "crm", "http://127.0.0.1:9/api", "--api", "--bearer", "${secret:crm}"]);
+    home.run(&[
+        "add",
+        "crm",
+        "http://127.0.0.1:9/api",
+        "--api",
+        "--export",
+        "--bearer",
+        "${secret:crm}",
+    ]);
 }
 
 #[test]

@@ -60,3 +60,19 @@ fn each_project_gets_its_own_account_for_tools_tokens_and_fetches() {
     assert_eq!(parse(&within("own", &["fetch", &me]).ok()), "owner");
     assert_has(within("", &["token", &me]).fails(3), "gatepost login crm");
 }
+
+#[test]
+fn with_two_labels_on_one_root_the_provider_asks_who_signs_in() {
+    let home = Home::new();
+    let provider = Oidc::start(&home, &[]);
+    let mut browser = Browser::default();
+    for account in ["worker", "owner"] {
+        home.ok(&["add", account, &provider.url("/odata"), "--api"]);
+        browser.account = Some(account);
+        let (login, consent) = home.begin_login(&[account]);
+        browser.sign_in(&string(&consent["url"]));
+        login.finish().ok();
+        let me = home.ok(&["fetch", &provider.url("/odata/Me"), "--label", account]);
+        assert_eq!(parse(&me), account);
+    }
+}

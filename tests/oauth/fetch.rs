@@ -29,7 +29,7 @@ fn a_credential_goes_only_under_its_root() {
 #[test]
 fn the_longest_root_wins_and_two_labels_on_one_root_are_two_accounts() {
     let (mock, home) = Mock::signed_in(Home::new());
-    home.ok(&["add", "deep", &mock.url("/api/deep"), "--api", "--bearer", "fixed"]);
+    home.ok(&["add", "deep", &mock.url("/api/deep"), "--api", "--export", "--bearer", "fixed"]);
     assert_eq!(home.ok(&["token", &mock.url("/api/deep/x")]), "fixed");
 
     home.ok(&["add", "second", &mock.url("/api/"), "--api"]);
@@ -146,7 +146,7 @@ fn static_credentials_come_from_the_environment_or_a_file_without_any_keyring() 
         ("c", ["--basic", &basic], "authorization", "Basic dXNlcjpmcm9tLWZpbGU="),
         ("d", ["--header", "X-Api-Key: ${env:API_KEY}"], "x-api-key", "from-env"),
     ] {
-        home.ok(&[&["add", label, &mock.url("/api"), "--api"], &flags[..]].concat());
+        home.ok(&[&["add", label, &mock.url("/api"), "--api", "--export"], &flags[..]].concat());
         assert_eq!(home.ok(&["fetch", &mock.url("/api"), "--label", label]), "fine");
         assert_eq!(mock.seen("/api").pop().unwrap().header(header), Some(expected));
     }
@@ -194,7 +194,15 @@ fn a_secret_typed_at_a_terminal_is_not_echoed() {
     wait_until("the echo to be off", || !set.echoes());
     set.enter("typed-secret");
     assert_lacks(set.exits(0), "typed-secret");
-    home.ok(&["add", "crm", "http://127.0.0.1:9", "--api", "--bearer", "${secret:key}"]);
+    home.ok(&[
+        "add",
+        "crm",
+        "http://127.0.0.1:9",
+        "--api",
+        "--export",
+        "--bearer",
+        "${secret:key}",
+    ]);
     assert_eq!(home.ok(&["token", "crm"]), "typed-secret");
 }
 

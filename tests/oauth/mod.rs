@@ -2,7 +2,10 @@
 mod accounts;
 mod consents;
 mod discovery;
+mod exports;
 mod fetch;
+#[cfg(feature = "_components")]
+mod namesakes;
 #[cfg(feature = "_components")]
 mod odata;
 mod providers;

@@ -376,3 +376,28 @@ fn a_logout_after_an_edit_revokes_the_voided_token_or_says_that_it_did_not() {
     assert!(!mock.accepts(&token) || logout.stderr.contains("may still be valid"), "{logout:?}");
     logout.ok();
 }
+
+#[test]
+fn a_token_without_a_refresh_token_is_refused_while_it_looks_expired_and_kept() {
+    let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
+    let issued =
+        json!({ "access_token": "the-only-one", "token_type": "Bearer", "expires_in": HOUR });
+    mock.always("/token", Act::json(200, issued));
+    home.login(&["crm"]);
+    home.set_clock(9 * HOUR);
+    assert_has(home.fails(&["token", "crm"], 3), "gatepost login crm");
+    assert_eq!(home.slot("crm")["state"], "signed_out");
+    home.kill_daemon();
+    home.set_clock(0);
+    assert_eq!(home.ok(&["token", "crm"]), "the-only-one");
+}
+
+#[test]
+fn a_token_that_was_got_while_the_clock_was_ahead_is_refreshed_once_it_is_back() {
+    let (mock, home, _) = signed_in();
+    home.set_clock(9 * HOUR);
+    let ahead = home.ok(&["token", "crm"]);
+    home.set_clock(2 * HOUR);
+    assert_ne!(home.ok(&["token", "crm"]), ahead);
+    assert_eq!(mock.refreshes(), 2);
+}

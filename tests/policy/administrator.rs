@@ -137,7 +137,7 @@ fn only_the_listed_programs_and_urls_are_allowed() {
     }
     assert_has(home.fails(&["add", "web", &mock.url("/mcp")], 1), "does not allow its URL");
     for (label, path) in [("inside", "/api/v2"), ("outside", "/apix")] {
-        home.run(&["add", label, &mock.url(path), "--api", "--bearer", "fixed"]);
+        home.run(&["add", label, &mock.url(path), "--api", "--export", "--bearer", "fixed"]);
     }
     home.ok(&["token", "inside"]);
     home.fails(&["token", "outside"], 4);

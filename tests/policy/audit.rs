@@ -177,7 +177,7 @@ fn the_log_stays_within_its_size_and_age() {
 fn entries_that_cannot_be_written_are_kept_and_then_calls_are_refused() {
     let home = Home::new();
     Fixture::add(&home, "kit", &[], &[]);
-    home.ok(&["add", "crm", "http://127.0.0.1:9", "--api", "--bearer", "fixed"]);
+    home.ok(&["add", "crm", "http://127.0.0.1:9", "--api", "--export", "--bearer", "fixed"]);
     home.ok(&["allow", "kit/echo"]);
     let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
     store

@@ -166,8 +166,6 @@ fn rules_and_classes_for_an_api_go_by_method_and_path() {
     assert_eq!(fetch("/api/admin", &["-d", "x", "-H", "X-HTTP-Method: DELETE"]), "refused");
     assert_eq!(fetch("/api/admin", &["-d", "x"]), "runs");
 
-    home.ok(&["token", "crm"]);
-    home.ok(&["block", "crm/token"]);
     home.fails(&["token", "crm"], 4);
     assert_has(home.fails(&["allow", "crm/post:/x"], 2), "in capitals");
 }

@@ -65,7 +65,11 @@ pub fn record(release: &Path, home: &Home) {
 }
 
 pub fn replay(release: &Path, home: &Home) {
-    let recorded = read(release);
+    let mut recorded = read(release);
+    // These settings take the place of those that had the upgrade step.
+    for replacing in recorded.iter_mut().filter(|it| it.ask == "PUT /v1/labels/fixed") {
+        replacing.body["export"] = true.into();
+    }
     let live = run(&recorded, home);
     for (then, now) in recorded.iter().zip(&live) {
         let is_kept = then.status == now.status && is_kept(&then.answer, &now.answer);

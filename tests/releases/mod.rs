@@ -37,6 +37,17 @@ fn restored(release: &Path) -> Home {
     home
 }
 
+/// The upgrade step for whoever relies on taking a static credential.
+fn exporting(config: String) -> String {
+    config.replace("[apis.fixed]", "[apis.fixed]\nexport = true")
+}
+
+fn upgraded(release: &Path) -> Home {
+    let home = restored(release);
+    home.write("gatepost/config.toml", exporting(home.config()));
+    home
+}
+
 fn opens_whole(release: &Path, mock: &Mock) {
     let home = restored(release);
     let recorded = home.audit(&["--kind", "call"]);
@@ -57,11 +68,14 @@ fn opens_whole(release: &Path, mock: &Mock) {
             "managed",
             &mock.url("/managed"),
             "--api",
+            "--export",
             "--bearer",
             "${secret:managed}",
         ]);
         assert_eq!(home.ok(&["token", "managed"]), "managed-secret");
     }
+    home.fails(&["token", "fixed"], 4);
+    home.configure(exporting);
     assert_eq!(home.ok(&["token", "fixed"]), "stored-secret");
     assert_eq!(home.ok(&["token", "crm"]), "stored-access");
 
@@ -83,7 +97,7 @@ fn what_each_release_stored_opens_whole_and_its_clients_get_the_same_answers() {
     let newest = Path::new(&all).join(env!("CARGO_PKG_VERSION"));
     if env::var_os("GATEPOST_TEST_RECORD").is_some() && !newest.join("store.db").exists() {
         record::files(&newest, &mock);
-        exchanges::record(&newest, &restored(&newest));
+        exchanges::record(&newest, &upgraded(&newest));
     }
     let entries = fs::read_dir(all).unwrap().map(|entry| entry.unwrap().path());
     let releases = Vec::from_iter(entries.filter(|path| path.is_dir()));
@@ -91,6 +105,6 @@ fn what_each_release_stored_opens_whole_and_its_clients_get_the_same_answers() {
     for release in releases {
         println!("{}", release.display());
         opens_whole(&release, &mock);
-        exchanges::replay(&release, &restored(&release));
+        exchanges::replay(&release, &upgraded(&release));
     }
 }

@@ -12,6 +12,9 @@ use url::Url;
 use super::{Provider, TokenEndpoint, failure::Refusal};
 use crate::domain::{OFFLINE_ACCESS, TokenSet, issuer};
 
+/// These issuers, like Entra, let a person pick among the accounts that they are signed in to.
+const WITH_CHOOSER: [&str; 2] = ["https://accounts.google.com", "https://github.com/"];
+
 /// The parameters that the browser came back with.
 pub type Redirect = HashMap<String, String>;
 
@@ -27,12 +30,14 @@ pub struct CodeFlow {
 }
 
 impl CodeFlow {
+    /// With `asks_who`, the provider does not take the account that the browser is signed in to.
     pub fn begin(
         provider: &Provider,
         endpoint: &TokenEndpoint,
         redirect_uri: &str,
         scopes: Vec<String>,
         extra: &IndexMap<String, String>,
+        asks_who: bool,
     ) -> Result<Self> {
         let authorize = provider.metadata.authorization_endpoint.clone();
         let authorize = authorize.ok_or_else(|| Error::internal("no authorization endpoint"))?;
@@ -45,7 +50,12 @@ impl CodeFlow {
         // OpenID Connect ignores offline_access without this. Entra does not need it, and with it
         // turns away every user who may not consent for themselves.
         let needs_prompt = !provider.is_entra && scopes.iter().any(|scope| scope == OFFLINE_ACCESS);
-        params.extend(needs_prompt.then_some(("prompt", "consent")));
+        let has_chooser = provider.is_entra
+            || WITH_CHOOSER.iter().any(|it| provider.metadata.issuer.starts_with(it));
+        let who = asks_who.then_some(if has_chooser { "select_account" } else { "login" });
+        let prompt =
+            Vec::from_iter(who.into_iter().chain(needs_prompt.then_some("consent"))).join(" ");
+        params.insert("prompt", &prompt);
         params.extend(extra.iter().map(|(name, value)| (name.as_str(), value.as_str())));
 
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();

@@ -108,7 +108,7 @@ impl Services {
         let commands = wire!(SecretCommands: config; running);
         let (net, secrets) = (Arc::new(Net::new()), Secrets::new(store.clone(), commands.clone()));
         let endpoint_secrets = wire!(EndpointSecrets: config store audit; digests);
-        let authorizer = wire!(Authorizer: net store secrets);
+        let authorizer = wire!(Authorizer: config net store secrets);
         let slots = Arc::new(Slots::new(
             config.clone(),
             authorizer,

@@ -95,6 +95,15 @@ impl TokenSet {
         self.expires_at.is_some_and(|expiry| expiry <= now)
     }
 
+    /// Whether the clock has gone back since it was issued, so that its expiry says too much.
+    pub fn is_from_the_future(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some() && self.issued_at.duration_since(now) > MARGIN
+    }
+
+    pub fn is_renewable(&self) -> bool {
+        self.refresh.is_some() || !self.source.grant.needs_person()
+    }
+
     pub fn scheme(&self) -> &'static str {
         if self.dpop_bound { "DPoP" } else { "Bearer" }
     }
@@ -105,7 +114,7 @@ impl TokenSet {
             grant: self.source.grant,
             expires_at: self.expires_at,
             scopes: self.granted_scopes.clone(),
-            refreshable: self.refresh.is_some() || !self.source.grant.needs_person(),
+            refreshable: self.is_renewable(),
         }
     }
 }

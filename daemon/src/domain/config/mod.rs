@@ -189,7 +189,8 @@ impl Config {
     }
 
     /// The label whose root covers `url` most closely, among all or the one named. Of equally
-    /// close ones, one that the caller sees is meant, and then that of the closest project.
+    /// close ones, one that the caller sees is meant, and then that of the closest project. A project
+    /// whose label is disabled does not get another account in its place.
     pub fn covering(
         &self,
         url: &Url,
@@ -204,11 +205,13 @@ impl Config {
             let depth = definition.root().filter(|root| root.covers(url))?.depth();
             let project = workspace.and_then(|path| definition.project_of(path));
             let closeness = project.map_or(0, |project| project.as_os_str().len());
-            Some(((depth, is_shown(definition), closeness), definition))
+            let is_shown = is_shown(definition);
+            let may_be_meant = is_shown || definition.settings.disabled && project.is_some();
+            Some(((depth, may_be_meant, closeness, is_shown), definition))
         }));
         covering.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
         match covering[..] {
-            [(depth, one), (same, other), ..] if depth == same && depth.1 => {
+            [(depth, one), (same, other), ..] if depth == same && depth.3 => {
                 let message =
                     format!("both {} and {} cover {}", one.label, other.label, shown(url));
                 bail!(InvalidRequest, message, "choose one with --label")

@@ -248,6 +248,8 @@ impl Policy {
             format!("profile {profile} may not have the token of {label}")
         } else if self.rules.about(profile, &subject, self.now).block().is_some() {
             format!("the user has blocked the token of {label}")
+        } else if definition.settings.export != Some(true) && self.blocks_some_of(label, profile) {
+            format!("the user has blocked some requests to {label}, which its token could make")
         } else {
             return Ok(());
         };
@@ -256,6 +258,12 @@ impl Policy {
             false => "use its tools, which Gatepost calls for you",
         };
         Err(error!(Forbidden, why, instead))
+    }
+
+    fn blocks_some_of(&self, label: &Name, profile: &Name) -> bool {
+        let blocks = self.rules.all().iter().filter(|rule| rule.effect == Effect::Block);
+        let mut live = blocks.filter(|rule| rule.label == *label && rule.is_live(self.now));
+        live.any(|rule| rule.profile.as_ref().is_none_or(|own| own == profile))
     }
 
     /// Why the caller can do nothing at all with the subject's label.

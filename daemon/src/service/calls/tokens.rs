@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use gatepost_proto::{
-    Acquire, AuditKind, Decision, Error, Name, Result, Secret, Token, TokenRequest,
+    Acquire, AuditKind, Decision, Error, ErrorCode, Name, Result, Secret, Token, TokenRequest,
 };
 
 use super::consents::SignIns;
@@ -133,7 +133,11 @@ impl Tokens {
         };
         if config.labels.values().any(is_by_project) {
             let granted = config.profile(profile)?;
-            let real = real_directory(workspace.clone()).await.ok().flatten();
+            let real = match real_directory(workspace.clone()).await {
+                // A caller in a container may name a directory that is not here.
+                Err(error) if error.code == ErrorCode::InvalidRequest => None,
+                real => real?,
+            };
             caller.workspace = real.filter(|path| granted.grants(path));
         }
         let definition = self.config.get().label_for(&caller, label, url)?;
@@ -194,15 +198,13 @@ fn export(definition: &Definition, tokens: &TokenSet) -> Result<Token> {
 
 #[cfg(test)]
 mod tests {
-    use gatepost_proto::ErrorCode;
-
     use super::*;
     use crate::service::testing::*;
 
     #[tokio::test]
     async fn only_a_label_that_exports_hands_out_its_token_and_both_answers_are_audited() {
         let api = "url = 'https://crm.example.test'\nbearer = 'key'";
-        let rig = Rig::new(&format!("[apis.open]\n{api}\n[apis.kept]\n{api}\nexport = false"));
+        let rig = Rig::new(&format!("[apis.open]\n{api}\nexport = true\n[apis.kept]\n{api}"));
         let token = async |label| {
             rig.tokens
                 .token(&name("default"), TokenRequest::default().with_label(name(label)))

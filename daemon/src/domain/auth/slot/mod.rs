@@ -134,14 +134,19 @@ impl<T, C> Slot<T, C> {
                 waiters.push((caller, rejection));
                 return Vec::new();
             }
-            Tokens::Ready(held) if held.is_fresh(now) && !rejects(&rejection, held) => {
+            Tokens::Ready(held)
+                if held.is_fresh(now)
+                    && !rejects(&rejection, held)
+                    && !(held.is_from_the_future(now) && held.is_renewable()) =>
+            {
                 return vec![Effect::GiveToken(caller, Ok(held.clone()))];
             }
             Tokens::Ready(held) if held.refresh.is_some() || self.unattended => Some(held.clone()),
             Tokens::Ready(held) => {
                 let refusal = Effect::GiveToken(caller, signed_out());
                 let dead = rejects(&rejection, held) && rejection.is_some_and(|r| r.definite);
-                if !dead && !held.is_expired(now) {
+                // One that only looks expired is kept, since the clock may be wrong.
+                if !dead {
                     return vec![refusal];
                 }
                 self.tokens = Tokens::Empty;

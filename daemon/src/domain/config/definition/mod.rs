@@ -94,9 +94,10 @@ impl Definition {
         matches!(self.target, Target::Api(_))
     }
 
-    /// An agent that held a server's token could go round the approvals.
+    /// An agent that held a server's token could go round the approvals, and a static credential
+    /// would last it for good.
     pub fn exports_token(&self) -> bool {
-        self.settings.export.unwrap_or(self.is_api())
+        self.settings.export.unwrap_or(self.is_api() && !self.has_static_credential())
     }
 
     /// Whether the `Authorization` header is fixed, so that OAuth has no part.

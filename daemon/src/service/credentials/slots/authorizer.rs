@@ -12,7 +12,7 @@ use crate::domain::{
 use crate::net::Net;
 use crate::oauth;
 use crate::oauth::{ClientKey, Clues, Dpop, Failure, Metadata, Provider, Reach, TokenEndpoint};
-use crate::service::credentials::secrets::Secrets;
+use crate::service::{credentials::secrets::Secrets, state::Configuration};
 use crate::store::{Row, Store};
 
 const NOTE_WAIT: Duration = Duration::from_secs(1);
@@ -40,6 +40,7 @@ pub struct GrantInput {
 
 /// Talks to providers for the slots. It remembers nothing itself.
 pub struct Authorizer {
+    pub config: Arc<Configuration>,
     pub net: Arc<Net>,
     pub store: Arc<Store>,
     pub secrets: Secrets,
@@ -83,6 +84,12 @@ impl Authorizer {
         let provider = oauth::discover(&reach, definition, root, &clues).await?;
         self.keep_to_first_issuer(definition, &provider.metadata.issuer).await?;
         Ok(Found { reach, provider, challenged_scopes })
+    }
+
+    /// Two labels on one root are two accounts.
+    pub(super) fn shares_root(&self, definition: &Definition) -> bool {
+        let is_other = |it: &&Arc<Definition>| it.label != definition.label;
+        self.config.get().labels.values().filter(is_other).any(|it| it.root() == definition.root())
     }
 
     /// A service that points to a new issuer must not be able to collect the old one's credentials.

@@ -70,7 +70,15 @@ impl Authorizer {
         };
         if let Some(listener) = listener {
             let extra = &definition.settings.oauth.authorize_params;
-            let flow = CodeFlow::begin(&found.provider, &endpoint, &listener.uri, scopes, extra)?;
+            let asks_who = self.shares_root(definition);
+            let flow = CodeFlow::begin(
+                &found.provider,
+                &endpoint,
+                &listener.uri,
+                scopes,
+                extra,
+                asks_who,
+            )?;
             let consent = consent(flow.url.to_string(), None, patience.get());
             let page_outcome = outcome.subscribe();
             let finish = async move {

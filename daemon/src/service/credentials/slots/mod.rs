@@ -14,6 +14,7 @@ use driver::{Command, Driver};
 use gatepost_proto::{
     Consent, Error, ErrorCode, LoggedOut, LostSignIn, Name, Result, Secret, SlotState, SlotStatus,
 };
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -246,8 +247,10 @@ impl Slots {
         let slot = self.slots.lock().get(&definition.label).cloned();
         let (loaded, asking) = slot.map_or((false, false), |slot| {
             let state = slot.state.lock();
-            (status.token, status.warning) =
-                (state.tokens.as_ref().map(|tokens| tokens.summary()), state.warning.clone());
+            let is_usable =
+                |it: &&Arc<TokenSet>| it.is_renewable() || !it.is_expired(Timestamp::now());
+            status.token = state.tokens.as_ref().filter(is_usable).map(|tokens| tokens.summary());
+            status.warning = state.warning.clone();
             (state.loaded, state.consents.back().is_some_and(Record::is_pending))
         });
         let row = Row::tokens(&definition.label, definition.account);
