@@ -82,7 +82,10 @@ fn each_button_answers_its_own_call_once_and_the_push_is_then_cleared() {
 #[test]
 fn a_call_that_is_not_shown_whole_can_only_be_denied() {
     let long = "private".repeat(600);
-    for (flags, text) in [(&[][..], &*long), (&["--no-arguments"], "private")] {
+    let (tall, wide) = ("x\n".repeat(63) + "private", "private ".repeat(80));
+    for (flags, text) in
+        [(&[][..], &*long), (&[], &tall), (&[], &wide), (&["--no-arguments"], "private")]
+    {
         let paired = Paired::new(flags);
         let call = paired.call(text);
         let message = paired.pushed("kit/echo");

@@ -2,9 +2,9 @@
 
 use gatepost_proto::{Approval, Consent, Name, RowKind, text};
 
-/// ntfy takes 4,096 bytes, but on the way through Google it cuts a message to fit 4,000 bytes of
-/// JSON with its title and buttons, and keeps the buttons.
-const MAX_BYTES: usize = 2500;
+/// What a phone's notification shows above its buttons. It cuts the rest off.
+const BODY_LINES: usize = 8;
+const LINE_BYTES: usize = 40;
 const TITLE_CHARS: usize = 80;
 const WHERE_TO_ANSWER: &str = "gatepost watch or gatepost ui";
 
@@ -12,7 +12,7 @@ const WHERE_TO_ANSWER: &str = "gatepost watch or gatepost ui";
 pub struct Message {
     pub title: String,
     pub body: String,
-    /// Only a message that has all of its call may offer to approve it.
+    /// Only a message whose notification shows all of its call may offer to approve it.
     pub is_whole: bool,
 }
 
@@ -63,7 +63,7 @@ impl Message {
 }
 
 fn whole_call(approval: &Approval, name: &str) -> Option<String> {
-    (approval.arguments.get().len() <= 6 * MAX_BYTES).then_some(())?;
+    (approval.arguments.get().len() <= 6 * BODY_LINES * LINE_BYTES).then_some(())?;
     let place = approval.workspace.as_ref().map(|path| format!(" in {}", path.display()));
     let asker = text::visible(&format!("{} asks{}", approval.asker(), place.unwrap_or_default()));
     // A server's description is no part of the call, but an agent's reason is.
@@ -74,12 +74,9 @@ fn whole_call(approval: &Approval, name: &str) -> Option<String> {
     let lines =
         [format!("{asker} to run {name}")].into_iter().chain(rows.flat_map(|row| row.lines()));
     let whole = Vec::from_iter(lines).join("\n");
-    let bytes_in_json = |c: char| match c {
-        '<' | '>' | '&' => 6,
-        '"' | '\\' | '\n' => 2,
-        _ => c.len_utf8(),
-    };
-    (whole.chars().map(bytes_in_json).sum::<usize>() <= MAX_BYTES).then_some(whole)
+    // Bytes, since what is not ASCII may be much wider.
+    let height: usize = whole.lines().map(|line| line.len().div_ceil(LINE_BYTES).max(1)).sum();
+    (height <= BODY_LINES).then_some(whole)
 }
 
 #[cfg(test)]
@@ -102,7 +99,8 @@ mod tests {
         for cut in [
             message("private", false),
             message(&"private".repeat(400), true),
-            message(&format!("private{}", "<".repeat(500)), true),
+            message(&format!("{}private", "x\n".repeat(8)), true),
+            message(&"private ".repeat(40), true),
         ] {
             assert!(!cut.is_whole && !cut.body.contains("private"), "{cut:?}");
         }
