@@ -15,6 +15,16 @@ fn rules(home: &Home) -> Vec<String> {
     items(&home.json("rules")["rules"]).iter().map(line).collect()
 }
 
+/// No import lets agents have it, so the test does.
+fn credential_of_crm(home: &Home) -> String {
+    let config = home.config();
+    home.fails(&["token", "crm"], 4);
+    home.configure(|config| config.replace("[apis.crm]", "[apis.crm]\nexport = true"));
+    let credential = home.ok(&["token", "crm"]);
+    home.configure(|_| config);
+    credential
+}
+
 fn exported() -> (Home, String) {
     let home = Home::new();
     home.run_with(&["secret", "set", "stored"], HIDDEN).ok();
@@ -83,7 +93,7 @@ fn an_export_has_no_key_and_yes_takes_all_of_it_that_does_not_loosen() {
     for name in ["kit-secret", "kit-PLAIN", "stored", "crm-bearer"] {
         home.run_with(&["secret", "set", name], "mine").ok();
     }
-    assert_eq!(home.ok(&["token", "crm"]), "mine");
+    assert_eq!(credential_of_crm(&home), "mine");
     let call = home.start(&["call", "kit/whoami"]);
     home.approve();
     let seen = parse(&call.finish().ok());
@@ -171,7 +181,7 @@ fn at_a_terminal_each_thing_that_loosens_has_its_own_yes() {
     }
     terminal.exits(0);
     assert_has(&home.slot("crm")["root"], "elsewhere");
-    assert_eq!(home.ok(&["token", "crm"]), HIDDEN);
+    assert_eq!(credential_of_crm(&home), HIDDEN);
     let new = label(&home, "apis", "new");
     assert_eq!(
         [&new["headers"]["A"], &new["headers"]["B"]],
@@ -203,7 +213,7 @@ fn a_change_to_a_label_loses_no_key_or_comment_and_paths_follow_the_home() {
         terminal.enter("y");
     }
     terminal.exits(0);
-    assert_eq!(home.ok(&["token", "crm"]), "only-copy");
+    assert_eq!(credential_of_crm(&home), "only-copy");
     assert_has(home.config(), &format!("{HIDDEN}' # Mine."));
     assert_eq!(rules(&home), [format!("block host/edit where path under {}", home.path(".ssh"))]);
 }
@@ -224,4 +234,44 @@ fn a_file_with_a_secrets_command_or_a_mistake_is_refused_whole_and_a_part_that_f
     let file = home.write("team.toml", format!("{api}[[blocks]]\nlabel = 'b'\ntool = '*'"));
     assert_has(home.fails(&["import", &file, "--yes"], 1), "block b/* was not imported");
     assert_has(home.config(), "[apis.a]");
+}
+
+#[test]
+fn a_value_stays_in_an_export_only_if_it_is_plainly_harmless() {
+    let home = Home::new();
+    let plain = ["-y", "@acme/db-server@1.2.0", "--port", "5432", "--log-level=debug", "/srv/data"];
+    let doubtful = ["-p", "hunter-01", "-phunter-01", "hunter-01", "--login=scott/hunter-01"];
+    let env = json!({ "DB": "scott/hunter-01@db", "X": "hunter-01", "AWS_REGION": "eu-west-1" });
+    let db = json!({ "command": "npx", "args": ([&plain[..], &doubtful].concat()), "env": env });
+    let crm =
+        json!({ "url": "http://127.0.0.1:9/api?p=hunter-01", "headers": { "X-Who": "hunter-01" } });
+    home.merge("gatepost/config.toml", json!({ "servers": { "db": db }, "apis": { "crm": crm } }));
+    let text = home.ok(&["export"]);
+    assert_lacks(&text, "hunter");
+    plain.iter().chain(&["eu-west-1", "-p${secret:db-p-2}"]).for_each(|it| assert_has(&text, it));
+
+    // An earlier release's export of the same has these values, and changes nothing.
+    let own = home.write("own.toml", home.config());
+    assert_lacks(home.run(&["import", &own, "--yes"]).stderr, "left out");
+}
+
+#[test]
+fn a_block_on_a_path_follows_the_home_whatever_its_test() {
+    let (source, home) = (Home::new(), Home::new());
+    for (test, path) in [("is", ".netrc"), ("like", "notes/*")] {
+        let condition = format!("path {test} {}", source.path(path));
+        source.ok(&["block", "host/edit", "--where", &condition]);
+    }
+    home.ok(&["import", &home.write("team.toml", source.ok(&["export"])), "--yes"]);
+    [".netrc", "notes/*"].iter().for_each(|it| assert_has(rules(&home).concat(), &home.path(it)));
+}
+
+#[test]
+fn yes_takes_a_class_that_makes_a_read_of_an_api_ask() {
+    let (source, home) = (Home::new(), Home::new());
+    source.ok(&["add", "crm", "http://127.0.0.1:9/api", "--api"]);
+    source.ok(&["classify", "crm/GET:/pay*", "write"]);
+    source.ok(&["classify", "crm/POST:/search", "read"]);
+    home.ok(&["import", &home.write("team.toml", source.ok(&["export"])), "--yes"]);
+    assert_eq!(rules(&home), ["classify crm/GET:/pay*"]);
 }

@@ -35,11 +35,11 @@ pub fn run() -> Result<()> {
     output::relay(&format!("{HEADING}\n{}", setup.to_toml()?))?;
     if !replaced.is_empty() {
         output::note(format!(
-            "These names stand for values that looked like keys: {}.",
+            "These names stand for values that may be keys: {}.",
             replaced.join(", ")
         ));
     }
-    output::note("Read it before you share it, since a password can look like any other word.");
+    output::note("Read it before you share it, since it has your URLs, paths and conditions.");
     Ok(())
 }
 

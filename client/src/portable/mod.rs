@@ -2,6 +2,7 @@
 //!
 //! Nothing here asks or prints.
 
+mod harmless;
 mod loosening;
 mod recognise;
 mod redact;
@@ -132,16 +133,21 @@ impl Portable {
         for condition in
             self.blocks.iter_mut().chain(&mut self.allows).flat_map(|it| &mut it.conditions)
         {
-            if let Some((argument, path)) = condition.split_once(" under ") {
+            let split = |test| Some((test, condition.split_once(test)?));
+            let tests = [" under ", " is ", " like "].into_iter().filter_map(split);
+            if let Some((test, (argument, path))) = tests.min_by_key(|it| it.1.0.len()) {
                 // The daemon quotes a path that could be misread, and takes any in quotes.
                 let written: String =
                     serde_json::from_str(path).unwrap_or_else(|_| path.to_owned());
                 let mut moved = PathBuf::from(&written);
+                if !moved.starts_with(from) {
+                    continue;
+                }
                 respell(&mut moved);
                 let moved = moved.display().to_string();
                 let moved =
                     if written == path { moved } else { serde_json::json!(moved).to_string() };
-                *condition = format!("{argument} under {moved}");
+                *condition = format!("{argument}{test}{moved}");
             }
         }
     }
@@ -185,7 +191,7 @@ impl std::fmt::Display for PortableRule {
 }
 
 /// A pinned server stays pinned, and so does not start until it is installed where it goes.
-fn forget_machine(settings: &mut LabelSettings) {
+pub fn forget_machine(settings: &mut LabelSettings) {
     (settings.path, settings.inherited_env) = Default::default();
     settings.pin = settings.pin.as_ref().map(|_| Pin::default());
 }

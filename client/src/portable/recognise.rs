@@ -85,7 +85,7 @@ fn is_key_of(name: &str, value: &str) -> bool {
 }
 
 /// `clientSecret2` becomes `client secret`.
-fn words_of(name: &str) -> String {
+pub fn words_of(name: &str) -> String {
     static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]+[a-z]*|[a-z]+"));
     Vec::from_iter(WORD.find_iter(name).map(|word| word.as_str())).join(" ").to_lowercase()
 }

@@ -1,17 +1,22 @@
-//! Replacing each key in a label's settings by a name. A false alarm costs one more secret to set.
+//! Replacing by a name each value of a label that may be a key. A false alarm costs one more secret to set.
 
 use std::{path::Path, sync::LazyLock};
 
 use gatepost_proto::{LabelSettings, OAuthSettings, Secret};
 use regex_lite::Regex;
 
-use super::recognise::{REFERENCE, ends_in_reference, holds_key, looks_random, names_key};
+use super::{
+    harmless::{is_bare_flag, is_harmless, runners_own, takes_password},
+    recognise::{REFERENCE, ends_in_reference, holds_key, looks_random, names_key},
+};
 use crate::{
     adopt::claim,
     keys::{self, pattern},
 };
 
-static NAME_BEFORE_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([\w.-]+)(=|: )([^=].*)$"));
+static NAME_BEFORE_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^((?:--|-D)?[A-Za-z_][\w.-]*)(=|: )([^=].*)$"));
+static VALUE_IN_FLAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)^(-[A-Za-z])(.+)$"));
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(bearer|basic|token) "));
 /// The groups are the scheme, user info, host, path and query.
 static URL: LazyLock<Regex> =
@@ -35,9 +40,13 @@ pub fn replace_keys(
 ) -> Replaced {
     let mut names = Names { label, reserved, replaced: Replaced::new() };
     let mut previous = String::new();
-    for argument in &mut settings.args {
+    let words = Vec::from_iter(settings.args.iter().map(Secret::expose));
+    let of_runner = runners_own(settings.command.as_deref().unwrap_or_default(), &words);
+    for (at, argument) in settings.args.iter_mut().enumerate() {
         let word = argument.expose().to_owned();
-        *argument = Secret::new(names.argument(&previous, &word));
+        if !of_runner.contains(&at) || holds_key("", &word) {
+            *argument = Secret::new(names.argument(&previous, &word));
+        }
         previous = word;
     }
     for (name, value) in settings.env.iter_mut().chain(&mut settings.headers) {
@@ -65,7 +74,8 @@ pub fn replace_keys(
     settings.proxy = settings.proxy.as_ref().map(|it| Secret::new(names.url(it.expose(), true)));
     let oauth = &mut settings.oauth;
     for (name, value) in &mut oauth.authorize_params {
-        *value = names.value(name, value);
+        // A browser is sent these, so they are not secret unless they look it.
+        *value = names.unless_key(name, value);
     }
     let urls = [
         &mut oauth.issuer,
@@ -136,21 +146,41 @@ impl Names<'_> {
 
     fn value(&mut self, name: &str, value: &str) -> String {
         // A path that is really there is no key, whatever digest it has in it.
-        if !holds_key(name, value) || value.starts_with('/') && Path::new(value).exists() {
+        let is_real_path = value.starts_with('/') && Path::new(value).exists();
+        if is_real_path || !holds_key(name, value) && is_harmless(name, value) {
             return value.to_owned();
         }
-        let (scheme, key) = value.split_at(SCHEME.find(value).map_or(0, |found| found.end()));
-        scheme.to_owned() + &self.replace(name, key)
+        let (scheme, rest) = value.split_at(SCHEME.find(value).map_or(0, |found| found.end()));
+        // A stored secret cannot name another, so each reference stays, and the text around it goes.
+        let references = REFERENCE.find_iter(rest).map(|found| found.as_str()).chain([""]);
+        let has_reference = REFERENCE.is_match(rest);
+        let mut redacted = scheme.to_owned();
+        for (text, reference) in REFERENCE.split(rest).zip(references) {
+            let stays = has_reference && !text.contains(char::is_alphanumeric) || text.is_empty();
+            redacted += &if stays { text.to_owned() } else { self.replace(name, text) };
+            redacted += reference;
+        }
+        redacted
+    }
+
+    /// For a part that is mostly names, and that cannot name a secret.
+    fn unless_key(&mut self, name: &str, value: &str) -> String {
+        if holds_key(name, value) { self.replace(name, value) } else { value.to_owned() }
     }
 
     /// A key is named by the flag before it, or by what stands before its `=` or `:`.
     fn argument(&mut self, previous: &str, word: &str) -> String {
-        let is_flag = |it: &str| it.starts_with('-') && !it.contains(['=', ' ']);
-        let flag = Some(previous).filter(|flag| is_flag(flag) && !word.starts_with("--"));
+        // What stands before an `=` may be half of a password.
+        let takes_settings = |flag: &str| word.starts_with('-') || !takes_password(flag);
+        let flag = Some(previous).filter(|flag| is_bare_flag(flag) && !word.starts_with("--"));
         match (flag, NAME_BEFORE_VALUE.captures(word)) {
             (Some(flag), _) if names_key(flag) => self.value(flag, word),
-            (_, Some(parts)) if !holds_key("", &parts[1]) => {
+            (_, Some(parts)) if !holds_key("", &parts[1]) && flag.is_none_or(takes_settings) => {
                 format!("{}{}{}", &parts[1], &parts[2], self.value_of_flag(&parts[1], &parts[3]))
+            }
+            _ if is_bare_flag(word) && !holds_key("", word) => word.to_owned(),
+            _ if let Some(parts) = VALUE_IN_FLAG.captures(word) => {
+                format!("{}{}", &parts[1], self.value_of_flag(&parts[1], &parts[2]))
             }
             _ => self.value_of_flag(flag.unwrap_or("argument"), word),
         }
@@ -171,7 +201,7 @@ impl Names<'_> {
         let user =
             parts.get(2).map(|user| self.replace("user", user.as_str()) + "@").unwrap_or_default();
         let segments = parts[4].split('/').map(|segment| match searches_path {
-            true => self.value("url", segment),
+            true => self.unless_key("url", segment),
             false => segment.to_owned(),
         });
         let path = Vec::from_iter(segments).join("/");

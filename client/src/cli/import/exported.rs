@@ -3,7 +3,8 @@
 use std::env;
 
 use gatepost_proto::{
-    AddLabel, AddProfile, Effect, Error, ErrorCode, LabelSettings, Name, ProfileSettings, Result,
+    AddLabel, AddProfile, Class, Effect, Error, ErrorCode, LabelSettings, Name, ProfileSettings,
+    Result,
 };
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -14,8 +15,8 @@ use crate::{
     cli::{export::lasting_rules, host_blocks, output, store, terminal},
     environment,
     portable::{
-        Loosening, Portable, PortableRule, Replaced, has_key_to_write, loosenings_of_label,
-        loosenings_of_profile, secret_names, takes_requests_of,
+        Loosening, Portable, PortableRule, Replaced, forget_machine, has_key_to_write,
+        loosenings_of_label, loosenings_of_profile, secret_names, takes_requests_of,
     },
 };
 
@@ -85,7 +86,22 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         (Effect::Allow, &file.allows),
     ] {
         let is_new = |rule: &&PortableRule| !rules.contains(&(effect, (*rule).clone()));
-        importer.rules(effect, Vec::from_iter(listed.iter().filter(is_new)));
+        // No class of the person's can be replaced on an API that has none.
+        let only_tightens = |rule: &&PortableRule| {
+            let is_its_class = |(effect, own): &(Effect, PortableRule)| {
+                *effect == Effect::Classify && own.label == rule.label
+            };
+            effect == Effect::Block
+                || file.apis.contains_key(&rule.label)
+                    && effect == Effect::Classify
+                    && makes_requests_ask(rule)
+                    && !rules.iter().any(is_its_class)
+        };
+        let new = Vec::from_iter(listed.iter().filter(is_new));
+        // The newest class counts, so their order is kept.
+        for run in new.chunk_by(|one, other| only_tightens(one) == only_tightens(other)) {
+            importer.rules(effect, run, only_tightens(&run[0]));
+        }
     }
     output::note(match importer.changes == 0 || dry_run {
         true => "Nothing was changed.",
@@ -108,7 +124,7 @@ impl Importer<'_> {
     /// Says whether anything was changed.
     fn label(&mut self, label: &Name, is_api: bool, mut settings: LabelSettings) -> Result<bool> {
         let own = self.config.label(label).cloned().zip(self.as_exported.label(label).cloned());
-        if let Some((_, known)) = &own {
+        if let Some((now, known)) = &own {
             if self.config.apis.contains_key(label) != is_api {
                 let message = "a server and an API cannot have the same label";
                 return Err(Error::invalid(message, "rename it in the file"));
@@ -116,7 +132,11 @@ impl Importer<'_> {
             // Whether it is disabled here is this person's own choice.
             settings.disabled |= known.disabled;
             let changes = changes(&json!(known), &json!(settings), true);
+            // A file may have in clear what an export would replace.
+            let mut in_clear = now.clone();
+            forget_machine(&mut in_clear);
             if changes.is_empty()
+                || json!(in_clear) == json!(settings)
                 || !self.agrees(&format!("the file change your {label} ({changes})"))
             {
                 return Ok(false);
@@ -202,13 +222,13 @@ impl Importer<'_> {
     }
 
     /// The classes of one label are asked about together, since a server may have dozens.
-    fn rules(&mut self, effect: Effect, rules: Vec<&PortableRule>) {
+    fn rules(&mut self, effect: Effect, rules: &[&PortableRule], only_tighten: bool) {
         for group in
             rules.chunk_by(|one, other| effect == Effect::Classify && one.label == other.label)
         {
             let listed = Vec::from_iter(group.iter().map(ToString::to_string)).join(", ");
             let is_wanted = match effect {
-                Effect::Block => true,
+                _ if only_tighten => true,
                 Effect::Classify => self.agrees(&format!("the file class {listed}")),
                 _ => self.agrees(&format!("{listed} run unasked")),
             };
@@ -263,6 +283,15 @@ impl Importer<'_> {
                 output::warn(&format!("{part} was not imported: {error}; {}", error.hint));
             }
         }
+    }
+}
+
+/// Whether a class on an API is at least as strict as what its requests have by nature.
+fn makes_requests_ask(rule: &PortableRule) -> bool {
+    match rule.class {
+        Some(Class::Destructive | Class::Unknown) => true,
+        Some(Class::Write) => ["GET:", "HEAD:"].iter().any(|it| rule.tool.starts_with(it)),
+        _ => false,
     }
 }
 
