@@ -1,6 +1,7 @@
 //! The three places where a person answers.
 
 mod access;
+mod browser;
 mod desktop;
 mod page;
 mod phone;

@@ -67,7 +67,7 @@ fn attend(control: &Control, consent: &Consent, browser: bool) -> Result<()> {
     let complete = || control.consents().complete(&consent.id).map(drop);
     if browser {
         let url = consent.url.clone();
-        thread::spawn(move || browser::open(&url).map_err(output::warn));
+        thread::spawn(move || browser::open_sign_in(&url).map_err(output::warn));
     } else if consent.grant == Grant::Code {
         output::note(
             "A browser on another machine ends on a page that fails to load. Paste its address here.",

@@ -210,7 +210,7 @@ impl Screen {
         let Item::Consent(consent) = self.seen()? else { return None };
         self.message = Some(if browser::is_at_hand() {
             let url = consent.url.clone();
-            thread::spawn(move || browser::open(&url));
+            thread::spawn(move || browser::open_sign_in(&url));
             Ok("Opening your browser. If none appears, open the address above.".to_owned())
         } else {
             Err(format!("No browser here: run gatepost login {} --no-browser", consent.label))
