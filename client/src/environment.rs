@@ -2,7 +2,7 @@
 
 use std::env;
 
-use gatepost_proto::environment::{DESKTOP, names};
+use gatepost_proto::environment::{DESKTOP, chooses_account, names};
 use indexmap::IndexMap;
 
 /// These say where a password manager keeps its vault, or which account is meant. None unlocks it.
@@ -28,7 +28,7 @@ pub fn of_password_managers() -> impl Iterator<Item = (String, String)> {
     let set = OF_PASSWORD_MANAGERS
         .iter()
         .filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)));
-    set.chain(to_record().into_iter().filter(|(name, _)| !DESKTOP.contains(&name.as_str())))
+    set.chain(of_this_shell().into_iter().filter(|(name, _)| !DESKTOP.contains(&name.as_str())))
 }
 
 /// `GATEPOST_HOME` as a whole path, for what an agent starts.
@@ -36,8 +36,13 @@ pub fn gatepost_home() -> Option<String> {
     Some(std::path::absolute(env::var_os("GATEPOST_HOME")?).ok()?.display().to_string())
 }
 
-/// The config holds these in clear, so an address with a password in it is left out.
+/// What a label keeps. A variable that chooses an account comes from each agent instead.
 pub fn to_record() -> IndexMap<String, String> {
+    of_this_shell().into_iter().filter(|(name, _)| !chooses_account(name)).collect()
+}
+
+/// The config holds these in clear, so an address with a password in it is left out.
+fn of_this_shell() -> IndexMap<String, String> {
     let has_password = |value: &str| {
         let user = value.split_once("://").and_then(|(_, rest)| rest.split_once('@'));
         user.is_some_and(|(user, _)| user.contains(':'))

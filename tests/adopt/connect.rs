@@ -48,7 +48,7 @@ fn disconnect_keeps_later_edits_even_within_an_entry() {
     disconnected.ok();
     let expected = json!({ "kept": kept, "tuned": with(tuned, json!({ "timeout": 2, "env": { "DEBUG": "1" } })), "swapped": { "command": "b" }, "new": { "command": "c" } });
     assert_eq!(value(&home, CURSOR)["mcpServers"], expected);
-    assert_eq!(value(&home, ".cursor/mcp.json.gatepost-backup")["mcpServers"]["dropped"], dropped);
+    assert_eq!(value(&home, CURSORS_BACKUP)["mcpServers"]["dropped"], dropped);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn an_agent_that_cannot_be_restored_keeps_its_servers() {
     write_servers(&home, CURSOR, json!({ "a": entry(&home, "a") }));
     let before = snapshot(&home);
     home.ok(&["setup", "--yes"]);
-    let (backup, aside) = (home.path(".cursor/mcp.json.gatepost-backup"), home.path("aside"));
+    let (backup, aside) = (home.path(CURSORS_BACKUP), home.path("aside"));
     fs::rename(&backup, &aside).unwrap();
     assert_has(home.fails(&["setup", "--undo"], 1), &backup);
     assert_eq!(labels(&home), ["a"]);

@@ -98,11 +98,8 @@ fn comments_order_permissions_and_links_survive_and_the_backup_is_private() {
     assert!(places.is_sorted(), "{written}");
     let mode = |path: &str| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert!(Path::new(&home.path(CURSOR)).is_symlink());
-    assert_eq!(
-        (mode(&target), mode(&home.path(".cursor/mcp.json.gatepost-backup"))),
-        (0o664, 0o600)
-    );
-    assert_eq!(read(&home, ".cursor/mcp.json.gatepost-backup"), text);
+    assert_eq!((mode(&target), mode(&home.path(CURSORS_BACKUP))), (0o664, 0o600));
+    assert_eq!(read(&home, CURSORS_BACKUP), text);
 }
 
 #[test]

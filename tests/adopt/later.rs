@@ -157,3 +157,16 @@ fn an_allow_that_a_new_setting_makes_unsafe_is_taken_back_and_a_new_timeout_is_p
         r#""--mode=ask","--timeout","1m30s"]"#,
     );
 }
+
+#[test]
+fn add_gives_each_session_its_own_process_of_a_server_that_holds_state() {
+    let home = Home::new();
+    Fixture::allowed(&home, "web", &[], &["--secret=@playwright/mcp"]);
+    let (mut one, mut other) = (Agent::legacy(&home), Agent::legacy(&home));
+    assert_ne!(one.whoami()["pid"], other.whoami()["pid"]);
+    Fixture::add(&home, "playwright", &["--share", "user"], &[]);
+    Fixture::add(&home, "browser", &[], &["--listen=http"]);
+    Fixture::add(&home, "plain", &[], &[]);
+    let shares = ["playwright", "browser", "plain"].map(|it| settings(&home, it)["share"].take());
+    assert_eq!(shares, [json!("user"), json!("session"), Value::Null]);
+}

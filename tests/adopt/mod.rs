@@ -1,5 +1,6 @@
 //! From agents' own files to Gatepost, and back.
 
+mod accounts;
 mod connect;
 mod doctor;
 mod files;
@@ -7,9 +8,12 @@ mod first_hour;
 mod further_agents;
 mod import;
 mod later;
+mod losses;
 mod permissions;
+mod projects;
 mod restrictions;
 mod setup;
+mod shell;
 mod upgrade;
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
@@ -17,6 +21,7 @@ use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
 use crate::harness::*;
 
 const CURSOR: &str = ".cursor/mcp.json";
+const CURSORS_BACKUP: &str = "gatepost/state/backups/cursor/mcp.json.gatepost-backup";
 
 /// An entry for `fixtures/server.js`. Its journal tells it from others.
 fn entry(home: &Home, journal: &str) -> Value {

@@ -75,7 +75,7 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
     assert_eq!([&zed["mcp:a:echo"]["default"], &zed["mcp:a:exit"]["default"]], ["allow", "deny"]);
     let opencode = value(&home, ".config/opencode/opencode.json")["permission"].take();
     assert_eq!(
-        [&opencode["a_*"], &opencode["bash"]["*"], &opencode["bash"]["gatepost allow*"]],
+        [&opencode["a_wh*"], &opencode["bash"]["*"], &opencode["bash"]["gatepost allow*"]],
         ["allow", "ask", "deny"]
     );
 

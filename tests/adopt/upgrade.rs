@@ -102,3 +102,14 @@ fn doctor_finds_what_it_loosened_and_setup_mends_that() {
     assert_restored(&home, originals);
     assert_eq!(labels(&home), ["late"]);
 }
+
+#[test]
+fn setup_moves_their_backups_into_the_state_directory_and_they_still_restore() {
+    let (home, originals) = left_by_the_first_release();
+    let findings = agent_findings(&home);
+    home.ok(&["setup", "--yes"]);
+    assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup");
+    assert_has(findings, "gatepost-backup");
+    home.ok(&["setup", "--undo"]);
+    assert_restored(&home, originals);
+}

@@ -104,3 +104,24 @@ fn claude_code_shows_the_wait_and_a_whole_question_and_closes_it_on_an_answer_fr
     assert_eq!(kit.calls(), 1);
     screen.press("\u{3}");
 }
+
+for_agents!(gatepost_knows_its_shell_even_where_no_guard_sees_the_command);
+
+fn gatepost_knows_its_shell_even_where_no_guard_sees_the_command(agent: Real) {
+    let (home, kit) = connected(agent, json!({}));
+    home.ok(&["allow", "kit/echo"]);
+    home.ok(&["block", "kit/echo", "--profile", agent.profile()]);
+    home.write("project/steps", "gatepost call kit/echo\ngatepost allow kit/whoami\nenv\n");
+    let mut turn = Turn::with_flags(agent, &home, agent.never_asking());
+    turn.begin_shell("sh steps");
+    let shown = turn.result();
+    assert_has(&shown, &format!("the shell of {}", agent.profile()));
+    assert_eq!((kit.calls(), items(&home.json("rules")["rules"]).len()), (0, 2));
+    let variables: &[&str] = match agent {
+        Real::Claude => &["GATEPOST_AGENT=claude-code", "CLAUDE_CODE_CHILD_SESSION="],
+        Real::Codex => &["GATEPOST_AGENT=codex", "CODEX_THREAD_ID="],
+        Real::Gemini => &["GEMINI_CLI="],
+        Real::Opencode | Real::Opencode2 => &["OPENCODE="],
+    };
+    variables.iter().for_each(|variable| assert_has(&shown, variable));
+}

@@ -198,7 +198,7 @@ impl Change {
     }
 }
 
-fn free_name(directory: &Path, file: &Path) -> PathBuf {
+pub fn free_name(directory: &Path, file: &Path) -> PathBuf {
     let stem = format!("{}.gatepost-backup", file.file_name().unwrap_or_default().display());
     let (mut name, mut number) = (directory.join(&stem), 1);
     while name.symlink_metadata().is_ok() {

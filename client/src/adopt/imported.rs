@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use gatepost_proto::{ErrorCode, Name, Result, ServerStatus, Sharing, Status};
+use gatepost_proto::{
+    Effect, Error, ErrorCode, LabelSettings, Name, Result, ServerStatus, Sharing, SlotState, Status,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     change::digest,
     document::{At, Document, at},
-    entry::Entry,
+    entry::{Context, Entry},
     place::Place,
 };
 use crate::Control;
@@ -20,7 +22,11 @@ pub struct Imported {
     /// Only `setup` takes its labels away again.
     pub by_setup: bool,
     pub origins: Vec<Origin>,
+    /// Those that the import stored, and that the person has not set since.
     secrets: Vec<Name>,
+    /// Whether the person has set one of them. Releases up to 0.3 kept no record of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    has_own_secret: Option<bool>,
     /// Tells it from a later server of the same name.
     target: String,
     settings_digest: String,
@@ -61,6 +67,7 @@ impl Imported {
             by_setup,
             origins: Vec::new(),
             secrets,
+            has_own_secret: Some(false),
             target,
             settings_digest,
         })
@@ -78,15 +85,86 @@ impl Imported {
         self.origins.iter().filter_map(|origin| origin.at.last())
     }
 
+    /// What one of its entries says today, with the keys in clear.
+    pub fn original(&self, entries: &[Entry], context: &Context) -> Option<LabelSettings> {
+        let mut own = entries.iter().filter(|entry| self.origins.contains(&Origin::of(entry)));
+        own.find_map(|entry| entry.draft_anyway(context).ok()).map(|draft| draft.in_clear())
+    }
+
     pub fn is_unedited(&self, status: &Status) -> Result<bool> {
         Ok(settings_digest(&self.label, status)? == self.settings_digest)
     }
 
-    /// A change of Gatepost's own does not make the label one that the person has edited.
+    pub fn has_stored(&self, secret: &Name) -> bool {
+        self.secrets.contains(secret)
+    }
+
+    /// From now on the store may have the only copy of that secret.
+    pub fn note_secret_set(&mut self, secret: &Name) {
+        if self.has_stored(secret) {
+            self.secrets.retain(|stored| stored != secret);
+            self.has_own_secret = Some(true);
+        }
+    }
+
+    /// What of the person's would be lost with the label, in words that follow "since". `original`
+    /// is what its entry says today, in clear, where that can be read.
+    pub fn reason_to_keep(
+        &self,
+        original: Option<&LabelSettings>,
+        control: &Control,
+    ) -> Result<Option<&'static str>> {
+        let (label, status) = (&self.label, control.status()?);
+        let slot = status.slots.iter().find(|slot| slot.label == *label);
+        let exists = slot.is_some() || status.servers.iter().any(|server| server.label == *label);
+        // A program can set a secret without the ledger's hearing of it, so the values are compared too.
+        let has_other_key = || match original {
+            Some(original) => control.find_match(original).is_ok_and(|it| it.label.is_none()),
+            None => self.has_own_secret.is_none(),
+        };
+        let rules = control.rules()?.rules;
+        Ok(if !exists {
+            None
+        } else if !self.is_unedited(&status)? {
+            Some("you have changed it")
+        } else if self.has_own_secret == Some(true) || !self.secrets.is_empty() && has_other_key() {
+            Some("the store may have the only copy of its key")
+        } else if slot.is_some_and(|it| it.state == SlotState::SignedIn) {
+            Some("you have signed in to it")
+        } else if rules.iter().any(|rule| rule.label == *label && rule.effect == Effect::Block) {
+            Some("you have blocked some of its tools")
+        } else {
+            None
+        })
+    }
+
+    /// Those of these variables that the label has as the import stored them.
+    pub fn stored_variables(&self, names: &[&String], status: &Status) -> Result<Vec<String>> {
+        let env = settings_of(&self.label, status)?["env"].take();
+        let is_stored = |name: &&&String| {
+            self.secrets.iter().any(|secret| env[**name] == format!("${{secret:{secret}}}"))
+        };
+        Ok(names.iter().filter(is_stored).map(|name| (*name).clone()).collect())
+    }
+
+    /// Takes variables out of the label's `env`. Their secrets stay until the label is removed.
+    pub fn drop_variables(&mut self, names: &[String], control: &Control) -> Result<()> {
+        let settings = settings_of(&self.label, &control.status()?)?;
+        let mut settings: LabelSettings =
+            serde_json::from_value(settings).map_err(Error::internal)?;
+        settings.env.retain(|name, _| !names.contains(name));
+        self.revise(control, |label| control.replace(label, &settings))
+    }
+
     pub fn set_sharing(&mut self, sharing: &Sharing, control: &Control) -> Result<()> {
+        self.revise(control, |label| control.set_sharing(label, sharing))
+    }
+
+    /// A change of Gatepost's own does not make the label one that the person has edited.
+    fn revise(&mut self, control: &Control, edit: impl FnOnce(&Name) -> Result<()>) -> Result<()> {
         let status = control.status()?;
         let was_unedited = self.is_unedited(&status)?;
-        control.set_sharing(&self.label, sharing)?;
+        edit(&self.label)?;
         if was_unedited {
             self.settings_digest = settings_digest(&self.label, &status)?;
         }
@@ -113,14 +191,18 @@ pub fn unless_gone<T: Default>(removed: Result<T>) -> Result<T> {
 
 /// As `config.toml` has it.
 pub fn sharing_of(label: &Name, status: &Status) -> Result<Sharing> {
-    let settings = Document::open(&status.daemon.config)?.get(&at(&["servers", label]));
+    let settings = settings_of(label, status)?;
     let keys = ["share", "roots"].map(|key| (key, settings[key].clone()));
     Ok(serde_json::from_value(Value::from_iter(keys)).unwrap_or_default())
 }
 
+fn settings_of(label: &Name, status: &Status) -> Result<Value> {
+    Ok(Document::open(&status.daemon.config)?.get(&at(&["servers", label])))
+}
+
 /// A later import may offer it in more projects, which is no edit of the person's.
 fn settings_digest(label: &Name, status: &Status) -> Result<String> {
-    let mut settings = Document::open(&status.daemon.config)?.get(&at(&["servers", label]));
+    let mut settings = settings_of(label, status)?;
     if let Value::Object(table) = &mut settings {
         table.remove("projects");
         // `setup` offers the pin itself.

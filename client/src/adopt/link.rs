@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     document::{At, Document},
     edit::Edit,
-    entry::Entry,
+    entry::{Account, Entry},
     host::{Form, Host},
     place::Place,
     plan::Plan,
@@ -132,7 +132,13 @@ impl Link {
             self.timeout.iter().flat_map(|timeout| [TIMEOUT.to_owned(), one_word(*timeout)]),
         );
 
-        let env = environment::gatepost_home().map(|home| json!({ "GATEPOST_HOME": home }));
+        let Account { mut env, passed, .. } = match self.entry() {
+            Some(entry) => entry.account(),
+            None if self.host == Host::Codex => Account::passing_all(),
+            None => Account::default(),
+        };
+        env.extend(environment::gatepost_home().map(|home| ("GATEPOST_HOME".to_owned(), home)));
+        let env = (!env.is_empty()).then(|| json!(env));
         let (program, arguments) = (Some(json!(words[0])), Some(json!(words[1..])));
         let mut with = match self.dialect().facts().form {
             Form::Plain => vec![("command", program), ("args", arguments), ("env", env)],
@@ -150,6 +156,7 @@ impl Link {
                 ("environment", env),
             ],
         };
+        with.push(("env_vars", (!passed.is_empty()).then(|| json!(passed))));
         // Copilot wants a list of tools, and an entry that is replaced keeps its own.
         with.push((
             "tools",

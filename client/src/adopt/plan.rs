@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gatepost_proto::{Error, LabelSettings, Name, Result, Secret, SlotState, Status};
+use gatepost_proto::{Error, LabelSettings, Name, Result, Secret, Status};
 
 use super::{
     entry::{Context, Draft, Entry, Reason, gatepost_command},
@@ -99,8 +99,9 @@ impl Planner<'_> {
                 if found.is_gatepost {
                     return Ok(());
                 }
-                let known =
-                    found.label.map(|label| self.known(label, found.projects)).transpose()?;
+                // The daemon does not know from where an entry takes its account.
+                let label = found.label.filter(|_| entry.account().own_sources().is_empty());
+                let known = label.map(|label| self.known(label, found.projects)).transpose()?;
                 // The person's own label is not changed, so a server that it would not suit gets another.
                 let suits = |known: &Known| {
                     known.is_as_imported
@@ -114,7 +115,9 @@ impl Planner<'_> {
         let is_it = |server: &&mut Server| match &known {
             Some((label, _)) => server.label == *label,
             None => {
-                server.is_new() && essence(server.draft.in_clear()) == essence(draft.in_clear())
+                server.is_new()
+                    && essence(server.draft.in_clear()) == essence(draft.in_clear())
+                    && server.entries[0].account().own_sources() == entry.account().own_sources()
             }
         };
         if let Some(server) = self.servers.iter_mut().find(is_it) {
@@ -162,13 +165,11 @@ impl Planner<'_> {
         let label = &earlier.label;
         let is_used = self.ledger.has_written(&entry.place())
             || self.servers.iter().any(|server| server.label == *label)
-            || self
-                .status
-                .slots
-                .iter()
-                .any(|slot| slot.label == *label && slot.state == SlotState::SignedIn)
             || self.control.rules()?.rules.iter().any(|rule| rule.label == *label);
-        Ok((!is_used && earlier.is_unedited(&self.status)?).then(|| earlier.clone()))
+        let is_spare = !is_used
+            && earlier.is_unedited(&self.status)?
+            && earlier.reason_to_keep(None, self.control)?.is_none();
+        Ok(is_spare.then(|| earlier.clone()))
     }
 }
 

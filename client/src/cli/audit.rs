@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{candidates, output, values::word};
-use crate::Control;
+use crate::{Control, adopt::shell};
 
 const USUAL_COUNT: usize = 100;
 
@@ -148,11 +148,10 @@ fn missed(entries: &[AuditEntry]) -> Vec<Vec<String>> {
             let profile = entry.profile.iter().map(|profile| format!(" --profile {profile}"));
             let conditions =
                 entry.would_allow_where.iter().map(|it| format!(" --where {}", quoted(it)));
-            let command = format!(
-                "gatepost allow {}{}",
-                quoted(rule),
-                String::from_iter(conditions.chain(profile))
-            );
+            // No text that a model reads names a command that allows.
+            let start = if shell::agent().is_some() { "" } else { "gatepost allow " };
+            let command =
+                format!("{start}{}{}", quoted(rule), String::from_iter(conditions.chain(profile)));
             let (count, last) = wanted.entry(command).or_default();
             (*count, *last) = (*count + 1, entry.time);
         }

@@ -43,7 +43,7 @@ impl Call {
     pub fn run(self) -> Result<()> {
         let (server, tool) = arguments::split_tool(&self.tool)?;
         let options = NewSession::default().with_servers([server.clone()]);
-        let session = CommandSession::open(self.as_agent.agent()?, "gatepost call", options)?;
+        let session = CommandSession::open(self.as_agent.own_agent()?, "gatepost call", options)?;
         let arguments =
             arguments::read(&self.arguments, || arguments::schema(&session, &server, tool))?;
         let (agent, tool, arguments) = (session.agent.clone(), tool.to_owned(), Some(arguments));

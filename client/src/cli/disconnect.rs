@@ -1,10 +1,11 @@
 use clap::Args;
-use gatepost_proto::{Mode, Places, ProfileStatus, Result, Selection};
+use gatepost_proto::{Name, Places, ProfileSettings, Result};
 
 use super::output;
 use crate::{
     Control,
     adopt::{Folders, Hookup, Host, Ledger, Survey, kilo, unless_gone},
+    portable::Portable,
 };
 
 #[derive(Args)]
@@ -74,11 +75,7 @@ pub fn retire_profile(
                     .rules
                     .iter()
                     .any(|rule| rule.session.is_none() && rule.profile.as_ref() == Some(&name))
-                || control
-                    .profiles()?
-                    .profiles
-                    .iter()
-                    .any(|profile| profile.name == name && !is_as_made(profile));
+                || has_settings(&name, control)?;
         match is_used {
             true => output::note(format!(
                 "Profile {name} has settings, rules or entries of yours, so it stays."
@@ -90,13 +87,7 @@ pub fn retire_profile(
     ledger.save()
 }
 
-fn is_as_made(profile: &ProfileStatus) -> bool {
-    let sees_all = profile.servers == Selection::All
-        && profile.tokens == Selection::All
-        && profile.workspaces == Selection::All;
-    sees_all
-        && profile.mode == Mode::Ask
-        && profile.consents
-        && !profile.forward
-        && !profile.unattended
+fn has_settings(profile: &Name, control: &Control) -> Result<bool> {
+    let config = Portable::of_config(&control.status()?.daemon.config)?;
+    Ok(config.profiles.get(profile).is_some_and(|it| *it != ProfileSettings::default()))
 }

@@ -43,8 +43,11 @@ pub struct Fetch {
 impl Fetch {
     pub fn run(self) -> Result<()> {
         let mut request = self.request()?;
-        let session =
-            CommandSession::open(self.as_agent.agent()?, "gatepost fetch", NewSession::default())?;
+        let session = CommandSession::open(
+            self.as_agent.own_agent()?,
+            "gatepost fetch",
+            NewSession::default(),
+        )?;
         request.session = Some(session.id.clone());
         let (agent, is_head) = (session.agent.clone(), request.method == Method::HEAD);
         let response = ask::through_gate(&session, move || agent.fetch(request))?;

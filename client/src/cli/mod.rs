@@ -1,6 +1,7 @@
 //! The `gatepost` command line. Results go to stdout, everything else to stderr.
 
 mod add;
+mod agent_shell;
 mod answer;
 mod arguments;
 mod ask;
@@ -175,20 +176,22 @@ enum Command {
 /// The whole of the `gatepost` program.
 pub fn main() -> ExitCode {
     manual::complete_if_asked(Cli::command);
-    let parse = || Cli::from_arg_matches(&help::with_groups(Cli::command()).try_get_matches()?);
-    let parsed = match frequent_command() {
-        None => parse().map(|cli| cli.command),
-        frequent => Ok(frequent),
-    };
-    let parsed = parsed.map_err(|refusal| {
-        let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        usage::slip(&refusal, &Vec::from_iter(typed)).unwrap_or_else(|| refusal.exit())
-    });
+    let parsed = frequent_command().map_or_else(parse, |frequent| Ok(Some(frequent)));
     let Err(error) = parsed.and_then(|command| command.map_or_else(overview::run, run)) else {
         return ExitCode::SUCCESS;
     };
     output::report("error", &error);
     ExitCode::from(exit_code(&error))
+}
+
+fn parse() -> Result<Option<Command>> {
+    let explain = |refusal: clap::Error| {
+        let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        usage::slip(&refusal, &Vec::from_iter(typed)).unwrap_or_else(|| refusal.exit())
+    };
+    let line = help::with_groups(Cli::command()).try_get_matches().map_err(explain)?;
+    agent_shell::check(&line)?;
+    Ok(Cli::from_arg_matches(&line).map_err(explain)?.command)
 }
 
 /// A script may ask for a token before each request, and an agent runs its hook before each call.

@@ -1,10 +1,10 @@
 use std::{env, path::Path};
 
 use clap::Subcommand;
-use gatepost_proto::{Name, Period, Result, SecretCommand};
+use gatepost_proto::{Name, Period, Places, Result, SecretCommand};
 
 use super::{candidates, output, store, terminal};
-use crate::{Control, agent::workspace, environment};
+use crate::{Control, adopt::Ledger, agent::workspace, environment};
 
 #[derive(Subcommand)]
 pub enum Secret {
@@ -38,6 +38,7 @@ impl Secret {
         match self {
             Self::Set { name, timeout, command } if !command.is_empty() => {
                 let command = as_in_this_shell(command).with_timeout(timeout);
+                keep_from_undo(&name)?;
                 store::with_key(&control, || control.set_secret_command(&name, &command))?;
                 output::note(format!(
                     "Settings name it as ${{secret:{name}}}. The command runs each time that it is needed, and gatepost doctor tries it."
@@ -46,6 +47,7 @@ impl Secret {
             }
             Self::Set { name, .. } => {
                 let value = terminal::read_secret("secret")?;
+                keep_from_undo(&name)?;
                 store::with_key(&control, || {
                     terminal::waiting("Opening the store", || {
                         control.set_secret(&name, value.clone())
@@ -63,6 +65,19 @@ impl Secret {
             }
         }
     }
+}
+
+/// A secret that an import stored is the person's own once they set it.
+fn keep_from_undo(name: &Name) -> Result<()> {
+    let places = Places::from_env()?;
+    // Nothing can be undone by a ledger that cannot be read.
+    let labels = Ledger::read(&places).map(|ledger| ledger.made.labels).unwrap_or_default();
+    if !labels.iter().any(|imported| imported.has_stored(name)) {
+        return Ok(());
+    }
+    let mut ledger = Ledger::open(&places)?;
+    ledger.made.labels.iter_mut().for_each(|imported| imported.note_secret_set(name));
+    ledger.save()
 }
 
 /// The command as this shell would run it, since the daemon may be started by another.

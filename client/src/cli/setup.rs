@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Control,
-    adopt::{Folders, Hookup, Host, Ledger, Survey},
+    adopt::{Context, Folders, Hookup, Host, Ledger, Survey},
     service::Manager,
 };
 
@@ -120,7 +120,7 @@ fn steps(ledger: &Ledger) -> Vec<String> {
     let steps = [
         listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
         listed(
-            "Remove, with their sign-ins and secrets:",
+            "Remove, unless you have changed them or signed in:",
             ledger
                 .made
                 .labels
@@ -136,7 +136,8 @@ fn steps(ledger: &Ledger) -> Vec<String> {
 }
 
 fn remove_labels(ledger: &mut Ledger, control: &Control, folders: &Folders) -> Result<()> {
-    let (survey, status) = (Survey::of_hosts(Host::all(), folders), control.status()?);
+    let (survey, secrets) = (Survey::of_hosts(Host::all(), folders), control.secrets()?.secrets);
+    let context = Context { folders, secrets: &secrets };
     let hookups = Hookup::all_in(&survey);
     let user_of = |label: &Name| {
         hookups.iter().find(|hookup| hookup.labels.iter().any(|named| **named == **label))
@@ -144,12 +145,13 @@ fn remove_labels(ledger: &mut Ledger, control: &Control, folders: &Folders) -> R
     while let Some(index) = ledger.made.labels.iter().position(|imported| imported.by_setup) {
         let imported = ledger.made.labels.remove(index);
         let label = &imported.label;
-        let exists = status.servers.iter().any(|server| server.label == *label)
-            || status.slots.iter().any(|slot| slot.label == *label);
+        let original = imported.original(&survey.entries, &context);
         if let Some(hookup) = user_of(label) {
             output::note(format!("{label} stays, since {} uses it.", hookup.entry.shown(folders)));
-        } else if exists && !imported.is_unedited(&status)? {
-            output::note(format!("{label} stays, since you have changed it."));
+        } else if let Some(reason) = imported.reason_to_keep(original.as_ref(), control)? {
+            output::note(format!(
+                "{label} stays, since {reason}. gatepost remove {label} takes it out."
+            ));
         } else {
             imported.remove(control)?.iter().for_each(|warning| output::warn(warning));
         }

@@ -10,13 +10,16 @@ use std::{
 use gatepost_proto::{Error, MAX_DOCUMENT_BYTES, Result, Secret, text};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
+use crate::adopt::shell;
+
 /// A wait shorter than this shows nothing.
 const PATIENCE: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(80);
 const FRAMES: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
+/// An agent may run its commands under a pseudo-terminal, where its model would answer.
 pub fn is_attended() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
+    io::stdin().is_terminal() && io::stderr().is_terminal() && shell::agent().is_none()
 }
 
 /// Runs `work`, with a spinner if it takes a while.

@@ -1,5 +1,5 @@
 use clap::Args;
-use gatepost_proto::{Error, ErrorCode, Name, Result, TokenRequest};
+use gatepost_proto::{Error, Name, Result, TokenRequest};
 
 use super::{candidates, output, session::AsAgent, terminal};
 use crate::agent::workspace;
@@ -46,14 +46,9 @@ impl Token {
         } else {
             TokenRequest::default().with_label(self.target.parse::<Name>()?)
         };
-        let request = request.with_rejected(rejected);
-        let agent = self.as_agent.agent()?;
-        let get = || match agent.token(&request.clone().with_workspace(workspace())) {
-            // A daemon of an earlier release refuses a request that names a workspace.
-            Err(error) if error.code == ErrorCode::InvalidRequest => agent.token(&request),
-            token => token,
-        };
-        let token = terminal::waiting("Getting the token", get)?;
+        let request = request.with_rejected(rejected).with_workspace(workspace());
+        let agent = self.as_agent.own_agent()?;
+        let token = terminal::waiting("Getting the token", || agent.token(&request))?;
         if self.json { output::json(&token) } else { output::relay(token.access_token.expose()) }
     }
 }

@@ -31,7 +31,7 @@ pub struct Tools {
 impl Tools {
     pub fn run(self) -> Result<()> {
         let options = NewSession::default().with_servers(self.servers).with_prefix(self.prefix);
-        let session = CommandSession::open(self.as_agent.agent()?, "gatepost tools", options)?;
+        let session = CommandSession::open(self.as_agent.own_agent()?, "gatepost tools", options)?;
         let listed = terminal::waiting("Attaching the servers", || match &self.search {
             Some(words) => session.agent.search_tools(Some(&session.id), &words.join(" ")),
             None => session.agent.tools(Some(&session.id)),

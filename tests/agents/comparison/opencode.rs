@@ -29,9 +29,9 @@ fn its_table_switches_roots_and_scopes_hold() {
 }
 
 #[test]
-fn where_it_asks_about_everything_only_the_inbox_asks_and_its_refusals_hold() {
+fn where_it_asks_about_everything_it_goes_on_asking_and_its_refusals_hold() {
     let mut table = Table::of(Real::Opencode);
-    table.server("kit", json!({}), &[ALLOWED, DENIED, ASKED]);
+    table.server("kit", json!({}), &[ALLOWED, DENIED, STILL_ASKS]);
     set_permission(
         &table,
         r#"{"kit_three": "allow", "*": "ask", "webfetch": "deny", "kit_one": "allow", "*_two": "deny"}"#,
@@ -67,4 +67,29 @@ fn the_list_switches_and_roots_of_its_second_version_hold() {
     ];
     table.set(json!({ "permissions": lines.map(|(action, effect)| json!({ "action": action, "resource": "*", "effect": effect })) }));
     table.compare();
+}
+
+#[test]
+fn nor_is_that_of_a_project_which_setup_never_saw() {
+    let asks = json!([{ "action": "*", "resource": "*", "effect": "ask" }]);
+    for (agent, own) in [
+        (Real::Opencode, json!({ "permission": { "*": "ask" } })),
+        (Real::Opencode2, json!({ "permissions": asks })),
+    ] {
+        let home = home_of(&[agent]);
+        let kit = plain_server(&home, "kit");
+        home.merge(agent.file(), agent.servers("kit", agent.entry(&kit.command)));
+        home.merge(agent.file(), own);
+        home.ok(&["setup", "--yes"]);
+        home.ok(&["allow", "kit/*"]);
+        home.write("project/opencode.json", r#"{"permission": {"*": "deny", "read": "allow"}}"#);
+        let mut turn = Turn::start(agent, &home);
+        turn.tools();
+        wait_until("the agent to connect", || home.json("sessions")["sessions"] != json!([]));
+        for step in 0..3 {
+            turn.begin("kit", "one", json!({ "step": step }));
+            turn.result();
+        }
+        assert_eq!(kit.calls(), 0, "{agent:?}");
+    }
 }

@@ -7,7 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
-use gatepost_proto::{LabelSettings, Period, Secret, text};
+use gatepost_proto::{LabelSettings, Period, Secret, environment::chooses_account, text};
 use regex_lite::Regex;
 
 use super::{
@@ -189,7 +189,10 @@ impl Draft {
             }
             self.env.insert(name.clone(), named_value(name, value, filler)?);
         }
-        for name in written.passed.iter().chain(passed_to_container(&written.command)) {
+        // `docker run -e NAME` takes the value from its own environment.
+        let of_container = written.container_variables().into_iter().map(|at| &written.command[at]);
+        let by_name = of_container.filter(|word| !word.contains('=') && !chooses_account(word));
+        for name in written.passed.iter().chain(by_name) {
             match filler.variable(name, None) {
                 _ if self.env.contains_key(name) => {}
                 // A server starts without its key, and fails only when it is called.
@@ -242,16 +245,6 @@ fn anchored(what: &str, path: &Path, directory: Option<&Path>) -> Result<PathBuf
             "its {what} is a relative path, and belongs to no project; write the whole path"
         )),
     }
-}
-
-/// `docker run -e NAME` takes the value from its own environment.
-fn passed_to_container(command: &[String]) -> impl Iterator<Item = &String> {
-    let program = Path::new(&command[0]).file_stem().unwrap_or_default();
-    let runs_container = program == "docker" || program == "podman";
-    let is_passed = move |pair: &&[String]| {
-        runs_container && ["-e", "--env"].contains(&&*pair[0]) && !pair[1].contains('=')
-    };
-    command.windows(2).filter(is_passed).map(|pair| &pair[1])
 }
 
 /// A key is named by the flag before it, or by what stands before its `=`.

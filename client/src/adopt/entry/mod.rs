@@ -1,5 +1,6 @@
 //! One server as an agent's file has it, and what it becomes in Gatepost.
 
+mod account;
 mod draft;
 mod env_file;
 mod known;
@@ -13,12 +14,13 @@ mod written;
 
 use std::{path::PathBuf, rc::Rc, sync::LazyLock};
 
+pub use account::Account;
 pub use draft::Draft;
 use gatepost_proto::Period;
 pub use known::TRANSPORT_KEYS;
 use regex_lite::Regex;
 use serde_json::Value;
-pub use sharing::Need;
+pub use sharing::{Need, holds_state};
 pub use timeouts::host_timeout;
 pub use variables::{Context, Source};
 use written::Written;
@@ -64,7 +66,14 @@ impl Entry {
 
     /// What it would be if nothing kept it where it is.
     pub fn draft_anyway(&self, context: &Context) -> Result<Draft, Reason> {
-        Draft::new(self, self.written()?, context)
+        let mut written = self.written()?;
+        Account::take(&mut written, self.syntax);
+        Draft::new(self, written, context)
+    }
+
+    /// What of it chooses an account, and so stays in the agent's file.
+    pub fn account(&self) -> Account {
+        self.written().map(|mut it| Account::take(&mut it, self.syntax)).unwrap_or_default()
     }
 
     /// Why taking it over could give a server or an agent more power than it has.

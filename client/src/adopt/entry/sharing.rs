@@ -58,7 +58,7 @@ impl Need {
         let works_anywhere =
             WORKS_ANYWHERE.is_match(&line) && !command.iter().any(|word| word.starts_with('.'));
         let in_project = |reason| Some((Share::Workspace, reason));
-        let known = if HOLDS_STATE.is_match(&line) || HOLDS_STATE.is_match(&entry.name) {
+        let known = if holds_state(&entry.name, &line) {
             Some((Share::Session, "it holds state"))
         } else if has_cwd {
             None
@@ -84,7 +84,12 @@ impl Need {
     /// Only a server on this machine has a use for roots.
     pub fn of_url(url: &str, entry: &Entry) -> Self {
         let roots = Some(roots_of(entry)).filter(|roots| *roots == Roots::Agent && is_local(url));
-        Self { sharing: Sharing::default().with_roots(roots), ..Self::default() }
+        let share = holds_state(&entry.name, url).then_some(Share::Session);
+        Self {
+            sharing: Sharing::default().with_roots(roots).with_share(share),
+            reason: share.map(|_| "it holds state"),
+            is_certain: false,
+        }
     }
 
     /// What serves both.
@@ -118,6 +123,12 @@ impl Need {
         };
         roots_fit && share_rank(now.share) >= share_rank(self.sharing.share)
     }
+}
+
+/// Whether agents would disturb each other if they shared the server of this name, and of this
+/// command line or URL.
+pub fn holds_state(name: &str, target: &str) -> bool {
+    HOLDS_STATE.is_match(name) || HOLDS_STATE.is_match(target)
 }
 
 fn roots_of(entry: &Entry) -> Roots {

@@ -2,7 +2,7 @@
 
 use std::{env, path::Path, sync::LazyLock};
 
-use gatepost_proto::{Secret, text};
+use gatepost_proto::{Secret, environment::chooses_account, text};
 use regex_lite::{Captures, Regex};
 
 use super::{Entry, Reason, keys, pattern};
@@ -34,6 +34,9 @@ const ORDINARY: [&str; 10] = [
     "USERPROFILE",
 ];
 
+/// Variables that stand for the project or the plugin, whatever this shell has in them.
+const OF_PLACES: [&str; 3] = ["PWD", "CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"];
+
 impl Syntax {
     /// How to name a variable so that the agent fills it in.
     pub fn advice(self, name: &str) -> String {
@@ -47,6 +50,18 @@ impl Syntax {
             Self::Opencode => format!("write it as {{env:{name}}}"),
             Self::None => "write its value there".to_owned(),
         }
+    }
+
+    /// The variables that the text names, and that may differ from one start of its agent to the next.
+    pub fn variables_in(self, text: &str) -> impl Iterator<Item = &str> {
+        let all = self.pattern().into_iter().flat_map(move |pattern| pattern.captures_iter(text));
+        let names = all.filter_map(|found| {
+            let group =
+                |names: [&str; 2]| Some(names.iter().find_map(|it| found.name(it))?.as_str());
+            let is_variable = group(["kind", "own_kind"]) == Some("env");
+            group(["name", "bare"]).or(group(["argument", "own_argument"]).filter(|_| is_variable))
+        });
+        names.filter(|name| !ORDINARY.contains(name) && !OF_PLACES.contains(name))
     }
 
     fn pattern(self) -> Option<&'static Regex> {
@@ -198,6 +213,12 @@ impl Filler<'_> {
                 if let Some(plugin) = file.parent().filter(|_| file.ends_with(".mcp.json")) =>
             {
                 return Ok(spelled(plugin));
+            }
+            _ if chooses_account(name) => {
+                return Err(format!(
+                    "{name} chooses an account at each start, and Gatepost can pass it on only as that \
+                     variable; let the server read it from there, or write its value into the entry"
+                ));
             }
             _ => {}
         }

@@ -80,6 +80,14 @@ impl Written {
             _ => Ok(written),
         }
     }
+
+    /// Where its command has the `NAME` or `NAME=VALUE` of a container's variable.
+    pub fn container_variables(&self) -> Vec<usize> {
+        let program = self.command.first().and_then(|program| Path::new(program).file_stem());
+        let runs_container = program.is_some_and(|it| it == "docker" || it == "podman");
+        let follows_flag = |at: &usize| ["-e", "--env"].contains(&&*self.command[at - 1]);
+        (1..self.command.len()).filter(|at| runs_container && follows_flag(at)).collect()
+    }
 }
 
 /// Whether the program or URL is in a table of its own, as Cline saves an entry.

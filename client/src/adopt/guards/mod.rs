@@ -13,6 +13,7 @@ use super::{
     host::Host,
     permissions::gemini,
     settings::Settings,
+    shell,
 };
 use crate::programs;
 
@@ -50,7 +51,12 @@ pub const COMMANDS: [&str; 27] = [
 const HEADING: &str =
     "# Keeps the agent's shell from Gatepost's owner commands. gatepost disconnect takes this out.";
 
+/// The agent's own refusals, and the variable by which Gatepost refuses what those do not see.
 pub fn edits(host: Host, settings: &Settings) -> Result<Edits> {
+    Ok([refusals(host, settings)?, shell::edits(host, settings.folders)].concat())
+}
+
+fn refusals(host: Host, settings: &Settings) -> Result<Edits> {
     let (folders, program) = (settings.folders, programs::client().display().to_string());
     let (directory, commands) = (host.directory(folders), COMMANDS.join("|"));
     let guard = |file: PathBuf, edit: Edit| vec![edit.to(&file, Purpose::Guard)];

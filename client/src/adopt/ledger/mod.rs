@@ -1,5 +1,6 @@
 //! The record of what `import`, `connect` and `setup` did, by which they are undone.
 
+mod backups;
 mod migration;
 
 use std::{
@@ -32,7 +33,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Ledger {
     path: PathBuf,
-    /// For the backups that might be committed with their keys if they lay beside their files.
+    /// A backup has the keys that its file had, so none lies where agents and tools for dotfiles look.
     backups: PathBuf,
     pub made: Made,
     /// Nothing for a ledger that is only read.
@@ -100,7 +101,7 @@ impl Ledger {
             Some(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 unreadable(
                     cause.to_string(),
-                    "move it away, and restore agents' files from their .gatepost-backup copies",
+                    "move it away, and restore agents' files from the directory backups beside it",
                 )
             })?,
         };
@@ -159,17 +160,9 @@ impl Ledger {
     }
 
     /// The backup and the record come first, so a crash leaves nothing that cannot be undone.
-    pub fn write(
-        &mut self,
-        host: Host,
-        file: &Path,
-        edits: Vec<Step>,
-        is_in_project: bool,
-    ) -> Result<Option<Change>> {
-        let beside =
-            file.parent().filter(|directory| !is_in_project && !is_in_repository(directory));
-        let backups = beside.unwrap_or(&self.backups);
-        let Some(prepared) = Change::prepare(host, file, edits, backups)? else { return Ok(None) };
+    pub fn write(&mut self, host: Host, file: &Path, edits: Vec<Step>) -> Result<Option<Change>> {
+        let backups = self.backups_of(host);
+        let Some(prepared) = Change::prepare(host, file, edits, &backups)? else { return Ok(None) };
         let earlier = self.made.changes.clone();
         let last = earlier.iter().rposition(|change| change.file == file);
         let extended = last.map(|last| earlier[last].extended(&prepared)).transpose()?.flatten();
@@ -198,13 +191,10 @@ impl Ledger {
         written.map(|()| Some(change))
     }
 
-    /// For edits to the person's own files.
     pub fn write_all(&mut self, host: Host, edits: Edits) -> Result<()> {
         let mut by_file = IndexMap::<PathBuf, Vec<Step>>::new();
         edits.into_iter().for_each(|(file, step)| by_file.entry(file).or_default().push(step));
-        by_file
-            .into_iter()
-            .try_for_each(|(file, steps)| self.write(host, &file, steps, false).map(drop))
+        by_file.into_iter().try_for_each(|(file, steps)| self.write(host, &file, steps).map(drop))
     }
 
     /// Takes back some of the edits to an agent's files, as if they had never been made.
@@ -313,9 +303,4 @@ fn lock(path: &Path) -> io::Result<File> {
             locked => return locked.map(|()| file).map_err(Into::into),
         }
     }
-}
-
-fn is_in_repository(directory: &Path) -> bool {
-    dunce::canonicalize(directory)
-        .is_ok_and(|real| real.ancestors().any(|it| it.join(".git").exists()))
 }

@@ -54,8 +54,6 @@ pub struct Stance {
     pub handover: Edits,
     /// Why the agent goes on asking, or refusing, beside Gatepost.
     pub keeps_asking: Option<String>,
-    /// What the handover may do in files that cannot be seen from here.
-    pub caveat: Option<String>,
 }
 
 impl Stance {

@@ -143,25 +143,15 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
             (_, _, Some(action)) => {
                 format!("an allow of {prefix}* would cover its own {action} too")
             }
+            (None, ..) if matches!(line.form, Form::Answer(_)) && file == link.file => format!(
+                "an allow of {prefix}* would outrank a project's refusal of {}",
+                line.action
+            ),
             (None, ..) => {
                 format!("{} has it ask about {}", settings.folders.shown(&file), line.action)
             }
             (Some(edit), ..) => {
-                if matches!(line.form, Form::Answer(_)) {
-                    stance.handover.extend(make_table(
-                        &file,
-                        &Document::open(&file)?,
-                        &at(&[TABLE]),
-                    ));
-                }
                 stance.hand_over(link, &file, edit);
-                if matches!(line.form, Form::Answer(_)) && !line.action.starts_with(&prefix) {
-                    stance.caveat = Some(format!(
-                        "the allow of {prefix}* also outranks a refusal of {} in the file of a project that \
-                         was not read, where only Gatepost then asks; gatepost setup in that project takes it back",
-                        line.action
-                    ));
-                }
                 continue;
             }
         });
@@ -170,13 +160,6 @@ pub fn stance(link: &Link, settings: &Settings) -> Result<Stance> {
         stance.add(&line.action, line.verdict, &file, false);
     }
     stance.note_asks(settings, |rule| !rule.is_general);
-    // A key cannot stand twice, so the person's own answer for all its tools is the one that changes.
-    let whole = at(&[TABLE, &format!("{prefix}*")]);
-    if !settings.document(&link.file)?.get(&whole).is_null() {
-        stance.handover.retain(
-            |(_, step)| !matches!(&step.edit, Edit::Set { at, after: Some(_), .. } if *at == whole),
-        );
-    }
     Ok(stance)
 }
 
@@ -188,13 +171,9 @@ fn allow_in_place_of(line: &Line, prefix: &str) -> Option<Edit> {
         return None;
     }
     match &line.form {
-        Form::Switch => None,
         Form::Answer(place) if is_own => Some(Edit::set(place.clone(), "allow")),
-        Form::Answer(_) => Some(Edit::Set {
-            at: at(&[TABLE, &action]),
-            value: json!("allow"),
-            after: Some(line.action.clone()),
-        }),
+        // A project's value for a key takes that key's place, and so would stand before a new key.
+        Form::Answer(_) | Form::Switch => None,
         Form::Item(item) => {
             let value = json!({ "action": action, "resource": "*", "effect": "allow" });
             Some(Edit::Push { at: at(&[LIST]), value, after: Some(item.clone()) })

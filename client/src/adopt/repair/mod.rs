@@ -3,6 +3,7 @@
 //! That is so when the person has changed their settings since, or when an earlier Gatepost made
 //! them. `doctor` reports what is found, and `setup` and `connect` mend it.
 
+mod accounts;
 mod unchecked;
 
 use std::path::Path;
@@ -43,6 +44,8 @@ type Selector = Box<dyn Fn(&Path, &Step) -> bool>;
 enum Action {
     Retract(Selector),
     Write(Edits),
+    MoveBackups,
+    PassAccount(accounts::Mending),
     WriteGuards,
     WriteHooks(hooks::Reach),
     SetWords(Place, Vec<String>),
@@ -66,6 +69,7 @@ impl Inspection<'_> {
         let Some(agent) = self.ledger.agent(host) else { return Ok(of_hooks) };
         let (mut repairs, given_back) = self.of_unchecked_labels(host)?;
         repairs.extend(of_hooks);
+        repairs.extend(self.of_backups(host));
         let servers = self.control.status()?.servers;
         for hookup in self.hookups(host).filter(|it| !given_back.contains(&it.entry.place())) {
             if let [label] = &hookup.labels[..]
@@ -79,6 +83,7 @@ impl Inspection<'_> {
             }
             repairs.extend(self.of_handover(host, hookup.entry)?);
             repairs.extend(self.of_flags(host, &hookup)?);
+            repairs.extend(self.of_accounts(host, &hookup)?);
             repairs.extend(self.of_unchecked_rules(host, &hookup)?);
         }
         if agent.guards && !guards::are_in_force(host, self.settings)? {
@@ -91,6 +96,17 @@ impl Inspection<'_> {
             repairs.push(Repair { host, fault, loosens: true, actions });
         }
         Ok(repairs)
+    }
+
+    fn of_backups(&self, host: Host) -> Option<Repair> {
+        let exposed = self.ledger.exposed_backups(host).into_iter();
+        let shown = Vec::from_iter(exposed.map(|backup| self.settings.folders.shown(backup)));
+        let fault = format!(
+            "these backups may hold keys, and belong in the state directory: {}",
+            shown.join(", ")
+        );
+        let actions = vec![Action::MoveBackups];
+        (!shown.is_empty()).then_some(Repair { host, fault, loosens: false, actions })
     }
 
     fn of_hooks(&self, host: Host) -> Result<Option<Repair>> {
@@ -216,6 +232,8 @@ impl Repair {
             match action {
                 Action::Retract(is_meant) => ledger.retract(host, is_meant)?,
                 Action::Write(edits) => ledger.write_all(host, edits)?,
+                Action::MoveBackups => ledger.move_backups(host)?,
+                Action::PassAccount(mending) => mending.apply(ledger, control)?,
                 Action::WriteGuards => {
                     let edits = guards::edits(host, &Settings::new(folders, Some(ledger)))?;
                     ledger.write_all(host, edits)?;

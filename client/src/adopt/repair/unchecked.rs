@@ -3,12 +3,12 @@
 
 use std::path::Path;
 
-use gatepost_proto::{Result, Rule, SlotState, Status};
+use gatepost_proto::{Result, Rule, Status};
 
 use super::{Action, Inspection, Repair};
 use crate::adopt::{
     edit::{Edit, Purpose, Step},
-    entry::{Entry, Need, Reason, gatepost_command},
+    entry::{Context, Entry, Need, Reason, gatepost_command},
     file::File,
     hookup::Hookup,
     host::Host,
@@ -37,12 +37,7 @@ impl Inspection<'_> {
             for entry in unfit.iter().filter(is_its) {
                 given_back.push(entry.place());
                 let is_last = unfit.len() == imported.origins.len();
-                repairs.push(self.giving_back(
-                    host,
-                    entry,
-                    is_last.then_some(imported),
-                    &status,
-                )?);
+                repairs.push(self.giving_back(host, entry, is_last.then_some(imported))?);
             }
             let need = fit.iter().filter_map(|entry| entry.need()).reduce(Need::and);
             if let Some(need) = need.filter(|_| fit.iter().any(|entry| is_its(&entry))) {
@@ -92,13 +87,7 @@ impl Inspection<'_> {
     }
 
     /// `orphan` is its label, if no other entry stands for that.
-    fn giving_back(
-        &self,
-        host: Host,
-        entry: &Entry,
-        orphan: Option<&Imported>,
-        status: &Status,
-    ) -> Result<Repair> {
+    fn giving_back(&self, host: Host, entry: &Entry, orphan: Option<&Imported>) -> Result<Repair> {
         let (place, reason) = (entry.place(), self.obstacle(entry).unwrap_or_default());
         let mut fault = format!(
             "{} should not have been taken over, since {reason}",
@@ -119,11 +108,9 @@ impl Inspection<'_> {
                 copies.filter(|it| !imported.origins.iter().any(|origin| origin.is_at(it.entry)));
             actions.extend(copies.map(|copy| Action::TakeOut(other, copy.entry.place())));
         }
-        let is_signed_in = status
-            .slots
-            .iter()
-            .any(|slot| slot.label == *label && slot.state == SlotState::SignedIn);
-        match !is_signed_in && imported.is_unedited(status)? {
+        let context = Context { folders: self.settings.folders, secrets: &[] };
+        let original = entry.draft_anyway(&context).ok().map(|draft| draft.in_clear());
+        match imported.reason_to_keep(original.as_ref(), self.control)?.is_none() {
             true => actions.push(Action::RemoveLabel(label.clone())),
             false => {
                 fault += &format!(

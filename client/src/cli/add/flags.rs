@@ -24,10 +24,10 @@ pub struct WebFlags {
     /// A static user and password, best as 'USER:${secret:NAME}'
     #[arg(long, value_name = "USER:PASSWORD")]
     basic: Option<String>,
-    /// Let agents have the access token (the default for an API)
+    /// Let agents have the token or static credential, by which they can go round every rule
     #[arg(long, conflicts_with = "no_export")]
     export: bool,
-    /// Keep the access token from agents (the default for a server)
+    /// Keep even an API's OAuth token from agents
     #[arg(long)]
     no_export: bool,
     /// Further certificate authorities to trust, as PEM

@@ -21,7 +21,7 @@ use super::{
     usage::ADD_HINT,
     values::{absolute, resolved, split_pair, word},
 };
-use crate::{Control, agent::workspace, environment};
+use crate::{Control, adopt::holds_state, agent::workspace, environment};
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -37,7 +37,7 @@ pub struct Add {
     /// The URL is the root of a plain HTTP service, not an MCP server
     #[arg(long, requires = "url")]
     api: bool,
-    /// Who shares one process: user (the default), workspace or session
+    /// Who shares one process: user, workspace or session [default: user, or session for a browser and the like]
     #[arg(long, value_parser = word::<Share>)]
     share: Option<Share>,
     /// Whose roots it gets: agent, or none [default: by --share]
@@ -94,7 +94,14 @@ impl Add {
         let (label, api, control) = (self.label.clone(), self.api, Control::from_env()?);
         let install = InstallFlags { allow_scripts: self.allow_scripts, ..InstallFlags::default() };
         let offers_pin = !self.pin && !self.no_pin && terminal::is_attended();
+        let target = self.url.clone().unwrap_or_else(|| self.command.join(" "));
         let mut settings = self.settings()?;
+        if !api && settings.share.is_none() && holds_state(&label, &target) {
+            settings.share = Some(Share::Session);
+            output::note(format!(
+                "{label} holds state, so each agent's session gets one of its own. --share chooses otherwise."
+            ));
+        }
         if offers_pin
             && settings.command.as_deref().is_some_and(pin::is_runner)
             && terminal::agrees("Pin it, to start faster and change only when you upgrade?")

@@ -39,7 +39,7 @@ pub struct Flags {
     /// Who asks before a tool runs [default: inbox]
     #[arg(long)]
     prompt: Option<Prompt>,
-    /// Also rewrite this project's own files, which a team may share
+    /// Also take the servers in this project's own files, and rewrite those files, which a team may share
     #[arg(long)]
     pub project_files: bool,
     /// Make no rules from the agent's allow-list
@@ -127,6 +127,9 @@ impl Adoption {
     /// Says whether the person went along with it.
     pub fn run(&mut self, by_setup: bool) -> Result<bool> {
         import::show(&self.plan, &self.folders)?;
+        if self.flags.yes && !self.flags.project_files {
+            import::leave_all_strangers(&mut self.plan, &self.folders);
+        }
         let (links, blocked) = self.links()?;
         blocked.iter().for_each(|(link, reason)| self.leave(link, reason));
         self.note_team_files();
@@ -174,7 +177,8 @@ impl Adoption {
         let choices = self.choose(&links, !self.flags.yes);
         self.mend(repairs)?;
         let Self { control, folders, ledger, plan, flags, .. } = self;
-        import::Importer { control, folders, ledger, yes: flags.yes, by_setup }.apply(plan)?;
+        let (yes, takes_project) = (flags.yes, flags.project_files);
+        import::Importer { control, folders, ledger, yes, takes_project, by_setup }.apply(plan)?;
         let attached = self.attach(self.links()?.0);
         let connected = self.rewrite(&attached, &choices)?;
         rewrite::conclude(&connected, &choices);

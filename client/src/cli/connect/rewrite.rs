@@ -1,6 +1,6 @@
 //! Making each agent's profile and rules, and writing its files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gatepost_proto::{AddProfile, ErrorCode, Result};
 use indexmap::IndexMap;
@@ -72,12 +72,8 @@ impl Adoption {
                 .map_or(Some(was_empty || self.shares_all == Some(true)), |agent| agent.takes_all),
         };
         self.make_profile(host)?;
-        let projects: Vec<&PathBuf> = links.iter().filter_map(|link| link.project()).collect();
-        let own_files = [host.directory(&self.folders), host.main_file(&self.folders)];
         for (path, edits) in grouped(edits) {
-            let is_in_project = projects.iter().any(|it| path.starts_with(it))
-                && !own_files.iter().any(|it| path.starts_with(it));
-            let written = self.ledger.write(host, &path, edits, is_in_project);
+            let written = self.ledger.write(host, &path, edits);
             let Some(change) = (if path == file { written? } else { or_warn(written) }) else {
                 continue;
             };

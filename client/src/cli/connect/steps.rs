@@ -77,7 +77,6 @@ impl Adoption {
             ),
             false => (stance.handover, stance.keeps_asking),
         };
-        steps.warnings.extend(stance.caveat.filter(|_| !edits.is_empty()));
         steps.edits.extend(edits);
         steps.warnings.extend(reason.map(|reason| {
             format!("{host} keeps its own say on {name} beside Gatepost's, since {reason}")

@@ -20,9 +20,12 @@ pub struct Import {
     /// Show what would be imported, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Ask nothing: keep keys in the store, take this project's own servers, and leave out what an export would loosen
+    /// Ask nothing: keep keys in the store, and leave out a project's own servers and what an export would loosen
     #[arg(long, short)]
     yes: bool,
+    /// Also take the servers in this project's own files, which anyone may have written
+    #[arg(long)]
+    project_files: bool,
 }
 
 impl Import {
@@ -46,13 +49,20 @@ impl Import {
         let failure = report_faults(&survey, self.source.is_some());
         let mut ledger = Ledger::open(&Places::from_env()?)?;
         let mut plan = Plan::make(&survey, &folders, &control, &ledger)?;
+        // A yes to a file that is named is a yes to the servers in it.
+        let names_file = self.source.as_ref().is_some_and(|it| Host::from_str(it, true).is_err());
+        let takes_project = self.project_files || self.yes && names_file;
         show(&plan, &folders)?;
+        if self.yes && !takes_project {
+            leave_all_strangers(&mut plan, &folders);
+        }
         if !self.dry_run {
             Importer {
                 control: &control,
                 folders: &folders,
                 ledger: &mut ledger,
                 yes: self.yes,
+                takes_project,
                 by_setup: false,
             }
             .apply(&mut plan)?;
@@ -134,6 +144,7 @@ fn details(server: &Server, folders: &Folders) -> Vec<String> {
     let lists = [
         ("read now and kept in the store", server.held(Source::Variable)),
         ("in clear, and fit for the store", server.held(Source::Key)),
+        ("passed on from each agent", server.entries[0].account().names().cloned().collect()),
         ("not set, and so left out", server.draft.unset.clone()),
     ];
     let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
@@ -177,11 +188,30 @@ fn report_left(plan: &Plan, earlier: usize, folders: &Folders) {
     }
 }
 
+/// For `--yes`, which is no yes to a project's own servers.
+pub fn leave_all_strangers(plan: &mut Plan, folders: &Folders) {
+    let earlier = plan.left.len();
+    leave_strangers(plan, |_| false);
+    report_left(plan, earlier, folders);
+}
+
+/// Takes out of the plan each server of a project's own files that is not wanted.
+fn leave_strangers(plan: &mut Plan, is_wanted: impl Fn(&Name) -> bool) {
+    let strangers = plan.servers.iter().filter(|server| server.needs_trust());
+    let labels = Vec::from_iter(strangers.map(|server| server.label.clone()));
+    for label in labels.into_iter().filter(|label| !is_wanted(label)) {
+        let reason = "a project's own server needs your yes, at a terminal or by --project-files";
+        plan.leave(reason, |its, entry| *its == label && entry.is_shared());
+    }
+}
+
 pub struct Importer<'a> {
     pub control: &'a Control,
     pub folders: &'a Folders,
     pub ledger: &'a mut Ledger,
     pub yes: bool,
+    /// Whether a project's own servers are taken where nobody is asked.
+    pub takes_project: bool,
     pub by_setup: bool,
 }
 
@@ -215,16 +245,12 @@ impl Importer<'_> {
     }
 
     fn confirm_strangers(&self, plan: &mut Plan) {
-        let strangers = plan.servers.iter().filter(|server| server.needs_trust());
-        for label in strangers.map(|server| server.label.clone()).collect::<Vec<Name>>() {
-            let question = format!(
+        leave_strangers(plan, |label| match self.asks() {
+            true => terminal::confirm(&format!(
                 "{label} comes from this project's own files, which anyone may have written. Import it?"
-            );
-            if !(self.yes || self.asks() && terminal::confirm(&question)) {
-                let reason = "a project's own server needs your yes, at a terminal or by --yes";
-                plan.leave(reason, |its, entry| *its == label && entry.is_shared());
-            }
-        }
+            )),
+            false => self.takes_project,
+        });
     }
 
     fn asks(&self) -> bool {

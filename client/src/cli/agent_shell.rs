@@ -1,0 +1,30 @@
+//! What the shell of a connected agent may not do. A model reads these refusals, so they do not
+//! repeat the command.
+
+use clap::ArgMatches;
+use gatepost_proto::{Error, ErrorCode, Result};
+
+use crate::adopt::{guards, shell};
+
+/// The forms of guarded commands that only read or tighten, each with its subcommand.
+const OPEN: [(&str, Option<&str>); 6] = [
+    ("daemon", Some("start")),
+    ("disable", None),
+    ("profile", Some("list")),
+    ("rules", None),
+    ("secret", Some("list")),
+    ("sessions", None),
+];
+
+pub fn check(line: &ArgMatches) -> Result<()> {
+    let Some((command, rest)) = line.subcommand() else { return Ok(()) };
+    if !guards::COMMANDS.contains(&command) || OPEN.contains(&(command, rest.subcommand_name())) {
+        return Ok(());
+    }
+    let Some(agent) = shell::agent().filter(|agent| agent.guards) else { return Ok(()) };
+    Err(Error::new(
+        ErrorCode::Forbidden,
+        format!("only the user may do that, and this is the shell of {}", agent.host),
+        "ask the user, who can do it in a terminal of their own",
+    ))
+}

@@ -1,0 +1,80 @@
+//! The variables that choose an account are those of the agent's start, and not those of `setup`.
+
+use super::*;
+
+const CODEX: &str = ".codex/config.toml";
+
+fn at_setup() -> Home {
+    Home::new().with("AWS_PROFILE", "at-setup").with("KUBECONFIG", "/at-setup")
+}
+
+#[test]
+fn they_stay_in_the_agents_entry_and_none_is_recorded() {
+    let home = at_setup().with("NOTES_KEY", "a-key");
+    let env = json!({ "AWS_PROFILE": "${AWS_PROFILE}", "AWS_REGION": "${REGION:-eu-west-1}", "GH_HOST": "fixed.example" });
+    let named = with(entry(&home, "named"), json!({ "env": env }));
+    write_servers(&home, ".claude.json", json!({ "named": named }));
+    let passed = with(entry(&home, "passed"), json!({ "env_vars": ["NOTES_KEY", "AWS_PROFILE"] }));
+    home.merge(CODEX, json!({ "mcp_servers": { "passed": passed } }));
+    let before = [read(&home, ".claude.json"), read(&home, CODEX)];
+    home.ok(&["setup", "--yes"]);
+    Fixture::add(&home, "added", &[], &[]);
+
+    assert_lacks(home.config(), "at-setup");
+    assert_eq!(settings(&home, "named")["env"], json!({ "GH_HOST": "fixed.example" }));
+    assert_eq!(home.ok(&["secret", "list"]), "passed-NOTES_KEY");
+    let kept = value(&home, ".claude.json")["mcpServers"]["named"]["env"].take();
+    assert_eq!(
+        [&kept["AWS_PROFILE"], &kept["AWS_REGION"]],
+        [&env["AWS_PROFILE"], &env["AWS_REGION"]]
+    );
+    let codex = value(&home, CODEX)["mcp_servers"].take();
+    assert_eq!(codex["passed"]["env_vars"], json!(["AWS_PROFILE"]));
+    assert_has(&codex["added"]["env_vars"], "KUBECONFIG");
+    assert_eq!(agent_findings(&home), "");
+    home.ok(&["setup", "--undo"]);
+    assert_eq!([read(&home, ".claude.json"), read(&home, CODEX)], before);
+}
+
+#[test]
+fn a_container_is_handed_them_by_name_and_an_argument_that_needs_one_stays_with_its_agent() {
+    let home = at_setup();
+    let args = ["run", "-e", "AWS_PROFILE", "-e", "KUBECONFIG=${KUBECONFIG}", "image"];
+    let flagged = json!({ "command": "server", "args": ["--profile", "${AWS_PROFILE}"] });
+    let servers = json!({ "boxed": { "command": "docker", "args": args }, "flagged": flagged });
+    write_servers(&home, ".claude.json", servers);
+    let import = home.run(&["import", "--yes"]);
+    assert_eq!(home.ok(&["secret", "list"]), "");
+    assert_eq!(labels(&home), ["boxed"]);
+    assert_eq!(settings(&home, "boxed")["args"][4], "KUBECONFIG");
+    assert_has(import.stderr, "AWS_PROFILE chooses an account");
+}
+
+#[test]
+fn entries_that_take_their_accounts_from_different_variables_are_different_labels() {
+    let home = Home::new().with("LIVE", "same").with("TRIAL", "same");
+    let of = |variable| with(entry(&home, "aws"), json!({ "env": { "AWS_PROFILE": variable } }));
+    write_servers(&home, ".claude.json", json!({ "live": of("${LIVE}"), "trial": of("${TRIAL}") }));
+    home.ok(&["import", "--yes"]);
+    assert_eq!(labels(&home), ["live", "trial"]);
+}
+
+#[test]
+fn setup_frees_a_variable_that_an_earlier_release_stored() {
+    // Another variable is stored as that one was, and then takes its name in every file.
+    let home = Home::new().with("AWS_PROFILX", "at-setup");
+    let named = with(entry(&home, "a"), json!({ "env": { "AWS_PROFILX": "${AWS_PROFILX}" } }));
+    write_servers(&home, ".claude.json", json!({ "a": named }));
+    home.ok(&["setup", "--yes"]);
+    let ledger = value(&home, "gatepost/state/adoption.json");
+    let backup = string(&ledger["changes"][0]["backup"]);
+    fs::write(&backup, fs::read_to_string(&backup).unwrap().replace("PROFILX", "PROFILE")).unwrap();
+    home.configure(|config| config.replace("AWS_PROFILX =", "AWS_PROFILE ="));
+
+    assert_has(agent_findings(&home), "AWS_PROFILE as it was");
+    home.ok(&["setup", "--yes"]);
+    assert_lacks(settings(&home, "a"), "AWS_PROFILE");
+    let entry = value(&home, ".claude.json")["mcpServers"]["a"].take();
+    assert_eq!(entry["env"]["AWS_PROFILE"], "${AWS_PROFILE}");
+    assert_eq!(agent_findings(&home), "");
+}
