@@ -18,6 +18,48 @@ fn nothing_is_lost_repeated_or_left_running_when_the_daemon_is_killed() {
 }
 
 #[test]
+fn a_call_of_any_kind_is_on_record_before_it_is_sent() {
+    let (mock, home) = Mock::signed_in(Home::new());
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    let (api, mut agent) = (home.agent_api(), Agent::legacy(&home));
+    let look = json!({ "host_tools": [{ "name": "look", "class": "read" }] });
+    let session = string(&api.post("/v1/sessions", look).json()["id"]);
+    api.post("/v1/token", json!({ "label": "crm" }));
+    let (daemon, earlier) = (home.daemon_pid(), home.audit(&[]).len());
+    // While the store is locked no batch reaches it, however late the kill comes.
+    let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    (0..5).for_each(|_| _ = agent.call("echo", json!({})));
+    assert_eq!(api.post("/v1/token", json!({ "label": "crm" })).status, 200);
+    assert_eq!(
+        api.send("GET", "/v1/fetch", &[("gatepost-url", &mock.url("/api"))], "").status,
+        200
+    );
+    let check = api.post(&format!("/v1/sessions/{session}/checks"), json!({ "tool": "look" }));
+    assert_eq!(check.status, 204);
+    agent.begin("hang", json!({}));
+    wait_until("the call to be sent", || kit.calls() == 6);
+    signal(daemon, Signal::KILL);
+    wait_until("the daemon to die", || !is_alive(daemon));
+    drop(store);
+
+    for _ in 0..2 {
+        let shown = |entry: &Value| json!([entry["server"], entry["kind"], entry["outcome"]]);
+        let found = Vec::from_iter(home.audit(&[])[earlier..].iter().map(shown));
+        assert_eq!(found[..5], vec![json!(["kit", "call", "ok"]); 5]);
+        let others = json!([
+            ["crm", "token", null],
+            ["crm", "call", "200"],
+            ["host", "call", "left_to_host"],
+            ["kit", "call", null],
+        ]);
+        assert_eq!(found[5..], *items(&others));
+        home.kill_daemon();
+    }
+}
+
+#[test]
 fn no_kill_loses_the_sign_in_where_the_previous_refresh_token_is_honoured_for_a_while() {
     assert_eq!(kill_at_random(Duration::from_secs(30)), 0);
 }
@@ -29,6 +71,7 @@ fn kill_at_random(grace: Duration) -> usize {
     let kit = Fixture::add(&home, "kit", &[], &["--stubborn"]);
     home.ok(&["allow", "kit/echo"]);
     home.configure(|config| config + "[profiles.default]\napproval_wait = \"200ms\"\n");
+    home.configure(|config| config + "[audit]\narguments = true\nmax_mib = 4096\n");
     let (mut rng, owner, agent_api) = (seeded(), home.control_api(), home.agent_api());
     let (mut callers, mut token) = ([(); 2].map(|()| Agent::legacy(&home)), String::new());
     let (mut approved, mut answered) = (HashSet::new(), Vec::new());
@@ -95,6 +138,13 @@ fn kill_at_random(grace: Duration) -> usize {
         assert!(ran.insert(tag), "{call} ran twice");
         assert!(call["name"] == "echo" || approved.contains(&tag), "{call} ran without leave");
     }
+    let mut entries = store.prepare("SELECT record FROM audit").unwrap();
+    let entries = entries.query_map([], |row| row.get::<_, String>(0)).unwrap();
+    let entries = entries.map(|record| parse(&record.unwrap()));
+    let let_through =
+        entries.filter(|it| it["decision"] == "allowed" || it["decision"] == "approved");
+    let logged = HashSet::from_iter(let_through.filter_map(|it| it["arguments"]["tag"].as_u64()));
+    assert_eq!(ran.difference(&logged).count(), 0, "calls ran that are not in the audit log");
     assert!(answered.iter().all(|tag| ran.contains(tag)));
     let (calls, yeses, refreshes) = (ran.len(), approved.len(), mock.refreshes());
     assert!([calls, yeses, refreshes, edits].iter().all(|&count| count > 0));

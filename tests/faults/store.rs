@@ -55,6 +55,40 @@ fn on_a_full_disk_tokens_and_calls_go_on_edits_are_refused_and_all_is_stored_lat
 }
 
 #[test]
+fn a_daemon_starts_on_a_full_disk_judges_by_its_rules_and_records_what_it_lets_through() {
+    let home = Home::new();
+    let configs = home.path("");
+    let home = home.with("XDG_CONFIG_HOME", &configs);
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["block", "kit/exit"]);
+    home.ok(&["daemon", "stop"]);
+    fs::rename(home.path("gatepost"), home.path("stopped")).unwrap();
+    home.make_directory("gatepost");
+    let script = r#"
+        cp -a stopped/. gatepost; cat /dev/zero > gatepost/filler
+        gatepost call kit/exit; echo "blocked: $?"
+        gatepost call kit/echo; echo "allowed: $?"
+        gatepost daemon stop; rm gatepost/filler
+        gatepost audit --kind call; gatepost daemon stop"#;
+    let mut small_disk = home.program("bwrap");
+    small_disk.args([
+        "--dev-bind",
+        "/",
+        "/",
+        "--size",
+        "4194304",
+        "--tmpfs",
+        &home.path("gatepost"),
+    ]);
+    let done = Running::start(small_disk.args(["sh", "-c", script])).finish();
+    let said = done.stdout + &done.stderr;
+    for part in ["No space left", "blocked: 4", "allowed: 0", "kit/exit", "kit/echo"] {
+        assert_has(&said, part);
+    }
+    assert_eq!(kit.calls(), 1);
+}
+
+#[test]
 fn a_read_only_store_is_named_spends_no_refresh_token_and_works_once_it_is_mended() {
     let (mock, home, _kit, token) = stopped();
     let set_mode = |mode| fs::set_permissions(home.path(STORE), Permissions::from_mode(mode));

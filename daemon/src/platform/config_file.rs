@@ -22,13 +22,16 @@ impl ConfigFile {
     pub fn locate(places: &Places) -> Result<Self> {
         let pointer = places.state_dir().join("config-path");
         let path = places.config_dir().join("config.toml");
+        let remembered = fs::read_to_string(&pointer).ok().map(PathBuf::from);
         if env::var_os("XDG_CONFIG_HOME")
             .is_some_and(|home| !home.is_empty() && path.starts_with(home))
         {
-            files::replace(&pointer, path.as_os_str().as_encoded_bytes())?;
+            // A start must need no room on the disk, so only a new place is written.
+            if remembered.as_ref() != Some(&path) {
+                files::replace(&pointer, path.as_os_str().as_encoded_bytes())?;
+            }
             return Ok(Self { path });
         }
-        let remembered = fs::read_to_string(pointer).ok().map(PathBuf::from);
         Ok(Self { path: remembered.filter(|remembered| remembered.exists()).unwrap_or(path) })
     }
 

@@ -69,7 +69,8 @@ fn claim(path: &Path, mut file: &File) -> Result<bool> {
     let mut write = || {
         let was_claimed = file.metadata()?.len() > 0;
         file.set_len(0)?;
-        writeln!(file, "{}", std::process::id()).map(|()| was_claimed)
+        // On a full disk the file is marked by its length alone, which takes no room.
+        writeln!(file, "{}", std::process::id()).or_else(|_| file.set_len(1)).map(|()| was_claimed)
     };
     write().map_err(|cause| files::unwritable(path, &cause))
 }

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use gatepost_proto::{Error, Result};
 use parking_lot::Mutex;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tempfile::NamedTempFile;
 
 /// Migration N takes the format from version N to N + 1. A released one never changes.
@@ -40,6 +40,10 @@ struct Open {
 impl Database {
     pub fn new(path: PathBuf) -> Self {
         Self { path: path.into(), connection: Arc::default(), was_rewritten: Arc::default() }
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 
     pub fn exists(&self) -> bool {
@@ -108,12 +112,16 @@ fn file_ids(path: &Path) -> [Option<u64>; 2] {
     [path, &path.with_extension("db-wal")].map(file_id)
 }
 
+pub fn file_id(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|metadata| id_of(&metadata))
+}
+
 /// On Windows a file that SQLite has open cannot be deleted.
-fn file_id(path: &Path) -> Option<u64> {
+pub fn id_of(metadata: &fs::Metadata) -> u64 {
     #[cfg(unix)]
-    return path.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::ino(&metadata));
+    return std::os::unix::fs::MetadataExt::ino(metadata);
     #[cfg(not(unix))]
-    return path.exists().then_some(0);
+    return u64::from(metadata.is_file());
 }
 
 /// The journal of a store that was deleted must not be played into the next.
@@ -133,10 +141,15 @@ fn open(path: &Path) -> Result<Open> {
     .map_err(|cause| unavailable(path, cause))?;
 
     let failed = |cause: rusqlite::Error| unavailable(path, cause);
-    let mut connection = Connection::open(path).map_err(failed)?;
-    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
-    let version: u32 =
-        connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
+    let lacks_room = |cause: &rusqlite::Error| {
+        matches!(cause.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+    };
+    let (mut connection, version) = match connect(path, "NORMAL") {
+        // The journal's index is a new file, unless one connection has the store to itself.
+        Err(cause) if lacks_room(&cause) => connect(path, "EXCLUSIVE"),
+        connected => connected,
+    }
+    .map_err(failed)?;
     let pending = MIGRATIONS.get(version as usize..).ok_or_else(|| {
         let message =
             format!("the store {} has format {version}, from a newer Gatepost", path.display());
@@ -152,6 +165,15 @@ fn open(path: &Path) -> Result<Open> {
     // The journal appears with the first read.
     connection.query_row("SELECT count(*) FROM store", [], |_| Ok(())).map_err(failed)?;
     Ok(Open { connection, file_ids: file_ids(path) })
+}
+
+/// Also gives the store's format.
+fn connect(path: &Path, locking_mode: &str) -> rusqlite::Result<(Connection, u32)> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.pragma_update(None, "locking_mode", locking_mode)?;
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok((connection, version))
 }
 
 /// A store appears whole or not at all. SQLite gives its journal files the same private mode.

@@ -7,14 +7,16 @@ mod key;
 mod keyring;
 mod records;
 mod sealed;
+mod spool;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use database::Database;
 use key::KeyHolder;
 pub use key::KeySource;
 pub use records::CatalogKey;
 pub use sealed::Row;
+pub use spool::Spool;
 
 pub struct Store {
     database: Database,
@@ -26,6 +28,10 @@ impl Store {
     /// failure, so that the daemon outlives both being unavailable.
     pub fn new(path: PathBuf, source: KeySource) -> Self {
         Self { database: Database::new(path), key: KeyHolder::new(source) }
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.database.directory()
     }
 
     pub fn exists(&self) -> bool {

@@ -20,8 +20,14 @@ pub struct Record {
     audit: Arc<Audit>,
     pub entry: AuditEntry,
     running_since: Option<Instant>,
-    /// The name and class of each part of a batch, which gets an entry of its own.
-    parts: Vec<(String, Class)>,
+    parts: Vec<Part>,
+}
+
+/// A part of a batch, which gets an entry of its own.
+struct Part {
+    id: i64,
+    tool: String,
+    class: Class,
 }
 
 impl Record {
@@ -42,9 +48,12 @@ impl Record {
             .then(|| call.params.arguments())
             .filter(|it| it.len() <= MAX_KEPT_BYTES)
             .map(|it| it.to_raw_value());
-        let parts =
-            call.parts().map(|part| (part.tool.chars().take(MAX_NAME_CHARS).collect(), part.class));
-        Self { audit, entry, running_since: None, parts: parts.collect() }
+        let parts = Vec::from_iter(call.parts().map(|part| Part {
+            id: audit.entry(AuditKind::Call).id,
+            tool: part.tool.chars().take(MAX_NAME_CHARS).collect(),
+            class: part.class,
+        }));
+        Self { audit, entry, running_since: None, parts }
     }
 
     /// From here on, a call that ends with neither a no nor a run counts as missed.
@@ -66,6 +75,24 @@ impl Record {
         self.entry.would_allow_where.clear();
         (self.running_since, self.entry.would_allow) = (Some(Instant::now()), None);
         self.audit.draft(&self.entry);
+        self.entries_of_parts(false).iter().for_each(|part| self.audit.draft(part));
+    }
+
+    /// `is_missed` says that the batch asked, and got neither a no nor a run.
+    fn entries_of_parts(&self, is_missed: bool) -> Vec<AuditEntry> {
+        let count = self.parts.len();
+        let entry_of = |(Part { id, tool, class }, number): (&Part, usize)| {
+            let mut entry = self.entry.clone();
+            let label = entry.server.as_ref().filter(|_| is_missed && *class != Class::Read);
+            entry.would_allow = label.map(|label| format!("{label}/{}", Pattern::literal(tool)));
+            entry.detail = Some(format!("part {number} of {count} of a batch"));
+            entry.id = *id;
+            entry.tool = Some(tool.clone());
+            entry.class = Some(*class);
+            entry.arguments = None;
+            entry
+        };
+        self.parts.iter().zip(1..).map(entry_of).collect()
     }
 
     pub fn refuse(mut self, decision: Decision, by: Option<Decider>, error: Error) -> Error {
@@ -126,20 +153,10 @@ impl Drop for Record {
         if !matches!(self.entry.decision, Some(Approved | Expired | Missed | Withdrawn)) {
             (self.entry.would_allow, self.entry.would_allow_where) = (None, Vec::new());
         }
-        let (mut whole, count) = (mem::take(&mut self.entry), self.parts.len());
         // A rule allows the parts of a batch, and never the batch itself.
-        let is_missed = whole.would_allow.take_if(|_| count > 0).is_some();
-        let shared = (count > 0).then(|| whole.clone());
-        self.audit.finish(whole);
-        for ((tool, class), number) in self.parts.drain(..).zip(1..) {
-            let mut part = shared.clone().unwrap_or_default();
-            let fresh = self.audit.entry(AuditKind::Call);
-            let label = part.server.as_ref().filter(|_| is_missed && class != Class::Read);
-            part.would_allow = label.map(|label| format!("{label}/{}", Pattern::literal(&tool)));
-            part.detail = Some(format!("part {number} of {count} of a batch"));
-            (part.id, part.tool, part.class, part.arguments) =
-                (fresh.id, Some(tool), Some(class), None);
-            self.audit.finish(part);
-        }
+        let is_missed = self.entry.would_allow.take_if(|_| !self.parts.is_empty()).is_some();
+        let parts = self.entries_of_parts(is_missed);
+        self.audit.finish(mem::take(&mut self.entry));
+        parts.into_iter().for_each(|part| self.audit.finish(part));
     }
 }

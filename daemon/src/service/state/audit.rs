@@ -1,4 +1,5 @@
-//! The audit log. Entries are written in batches, so that no call waits for the disk.
+//! The audit log. Each entry is written to the spool at once, and reaches the database in a batch,
+//! so that no call waits for a sync.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -12,7 +13,8 @@ use tokio::sync::{
 };
 
 use super::configuration::Configuration;
-use crate::{domain::Pattern, store::Store};
+use crate::domain::Pattern;
+use crate::store::{Spool, Store};
 
 const GATHERING: Duration = Duration::from_millis(50);
 /// Between two steps of dropping old entries, the store is free for others.
@@ -26,7 +28,7 @@ const MAX_ID_LEAD: i64 = 86_400_000_000;
 const FOLLOWER_BACKLOG: usize = 1024;
 const USUAL_LIMIT: usize = 100;
 
-/// The audit log. An entry stays in memory until it is known to be on the disk.
+/// The audit log. An entry stays in memory and in the spool until it is known to be in the database.
 pub struct Audit {
     config: Arc<Configuration>,
     store: Arc<Store>,
@@ -36,8 +38,8 @@ pub struct Audit {
     finished: broadcast::Sender<Arc<AuditEntry>>,
 }
 
-#[derive(Default)]
 struct State {
+    spool: Spool,
     last_id: i64,
     unwritten: BTreeMap<i64, Arc<AuditEntry>>,
     failure: Option<Error>,
@@ -47,9 +49,15 @@ struct State {
 
 impl Audit {
     pub fn new(config: Arc<Configuration>, store: Arc<Store>) -> Self {
-        let ((state, has_work, writing), finished) =
-            (Default::default(), broadcast::Sender::new(FOLLOWER_BACKLOG));
-        Self { config, store, state, has_work, writing, finished }
+        let (spool, left) = Spool::open(store.directory());
+        let has_work = Notify::new();
+        if !left.is_empty() {
+            has_work.notify_one();
+        }
+        let unwritten = left.into_iter().map(|entry| (entry.id, Arc::new(entry))).collect();
+        let state = State { spool, last_id: 0, unwritten, failure: None, is_oversized: false };
+        let finished = broadcast::Sender::new(FOLLOWER_BACKLOG);
+        Self { config, store, state: state.into(), has_work, writing: Default::default(), finished }
     }
 
     /// An entry of this moment. Its id is the time in microseconds, which no restart repeats.
@@ -113,7 +121,8 @@ impl Audit {
     pub async fn flush(&self) -> Result<()> {
         let _one_at_a_time = self.writing.lock().await;
         let (batch, is_oversized) = {
-            let state = self.state.lock();
+            let mut state = self.state.lock();
+            state.spool.begin_batch();
             (Vec::from_iter(state.unwritten.values().cloned()), state.is_oversized)
         };
         if batch.is_empty() && !is_oversized {
@@ -133,6 +142,10 @@ impl Audit {
             if state.unwritten.get(&entry.id).is_some_and(|held| Arc::ptr_eq(held, entry)) {
                 state.unwritten.remove(&entry.id);
             }
+        }
+        let is_all = state.unwritten.is_empty();
+        if let Err(cause) = state.spool.end_batch(is_all) {
+            tracing::warn!(%cause, "cannot erase the audit log's spool");
         }
         if state.is_oversized {
             self.has_work.notify_one();
@@ -209,6 +222,10 @@ impl Audit {
         let mut state = self.state.lock();
         // The second half is for the calls that were running when the first half was full.
         if state.unwritten.len() < 2 * MAX_UNWRITTEN || state.unwritten.contains_key(&entry.id) {
+            // A disk that refuses this also refuses the batch, whose failure is shown.
+            if let Err(cause) = state.spool.add(&entry) {
+                tracing::debug!(%cause, "cannot write to the audit log's spool");
+            }
             state.unwritten.insert(entry.id, entry);
         }
         self.has_work.notify_one();
