@@ -257,3 +257,32 @@ fn the_research_task_of_server_everything_works_for_every_kind_of_caller() {
     assert_has(modern.result_of(&clear), "posts");
     assert_has(plain.finish().ok(), "gates");
 }
+
+const LARGE_RESULT: usize = 8 << 20;
+
+#[test]
+fn a_delivered_result_frees_its_room_and_the_latest_can_be_fetched_again() {
+    let (home, _kit) = allowed(Era::Modern, &[]);
+    let mut agent = owner(&home, Era::Modern);
+    let mut last = String::new();
+    for _ in 0..66 {
+        last = agent.task("big", json!({ "bytes": LARGE_RESULT }));
+        assert_eq!(agent.result_of(&last).len(), LARGE_RESULT);
+    }
+    assert_eq!(agent.result_of(&last).len(), LARGE_RESULT);
+}
+
+#[test]
+fn results_that_fill_the_profiles_memory_can_all_be_fetched() {
+    let (home, _kit) = allowed(Era::Legacy, &[]);
+    let mut agent = owner(&home, Era::Legacy);
+    let ended = Vec::from_iter((0..63).map(|_| {
+        let task = agent.task("big", json!({ "bytes": LARGE_RESULT }));
+        agent.reaches(&task, "completed");
+        task
+    }));
+    // With no room for its answer, a request fails alone.
+    let refusal = agent.call("big", json!({ "bytes": LARGE_RESULT }));
+    assert_has(refusal, "512 MiB");
+    ended.iter().for_each(|task| assert_eq!(agent.result_of(task).len(), LARGE_RESULT));
+}

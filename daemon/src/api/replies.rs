@@ -27,7 +27,13 @@ pub struct Large<T>(Vec<u8>, PhantomData<fn() -> T>);
 impl<T: Serialize + Send + 'static> Large<T> {
     /// `bytes` is about its size.
     pub async fn of(bytes: usize, value: T) -> Self {
-        Self::written_by(bytes, move || serde_json::to_vec(&value).unwrap_or_default()).await
+        let write = move || {
+            let mut text = serde_json::to_vec(&value).unwrap_or_default();
+            // Only its length is counted against a budget.
+            text.shrink_to_fit();
+            text
+        };
+        Self::written_by(bytes, write).await
     }
 
     pub async fn written_by(

@@ -15,7 +15,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::domain::{ByteBudget, Pieces, Reserved};
+use crate::domain::{ByteBudget, Full, Pieces, Reserved};
 
 /// Room for a few of the largest messages. A peer further behind than this has stopped reading.
 const MAX_QUEUED_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
@@ -37,7 +37,7 @@ pub struct Outbox {
 
 #[derive(Debug, PartialEq)]
 pub enum Unsent {
-    Full,
+    Full(Full),
     Closed,
 }
 
@@ -62,7 +62,7 @@ impl Outbox {
     }
 
     pub fn push(&self, line: Pieces) -> Result<(), Unsent> {
-        let reserved = self.budget.reserve(line.len() + OVERHEAD).map_err(|_| Unsent::Full)?;
+        let reserved = self.budget.reserve(line.len() + OVERHEAD).map_err(Unsent::Full)?;
         self.queue.send((line, reserved)).map_err(|_| Unsent::Closed)?;
         // A lone line leaves at once. The rest of a burst waits for the task, to leave in one write.
         if self.is_at_rest.swap(false, Relaxed) {

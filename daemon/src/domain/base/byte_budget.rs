@@ -89,6 +89,10 @@ impl Default for ByteBudget {
 }
 
 impl Reserved {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<(), Full> {
         let own = &*self.budget.0;
         let after = |account: &Account| account.taken.load(Relaxed) + bytes;

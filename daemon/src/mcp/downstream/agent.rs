@@ -5,10 +5,11 @@ use std::sync::{
     atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
+use gatepost_proto::Error;
 use parking_lot::Mutex;
 use rmcp::model::{
     ClientResult, CustomNotification, CustomRequest, ProgressNotification,
-    ProgressNotificationParam, ProgressToken, ServerNotification, ServerRequest,
+    ProgressNotificationParam, ProgressToken, RequestId, ServerNotification, ServerRequest,
 };
 use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{Peer, RoleServer};
@@ -18,13 +19,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::seal::{open, seal, sealed_params};
 use crate::domain::{
-    Era, INTERNAL_ERROR, LogLevel, Object, Payload, Pieces, Reader, Reply, apps, can_answer, json,
-    task,
+    ByteBudget, Era, Full, INTERNAL_ERROR, LogLevel, Object, Payload, Pieces, Reader, Reply,
+    Reserved, apps, can_answer, json, profile_full, task,
 };
 use crate::mcp::{
     envelope,
     meta::{LOG_LEVEL, PROGRESS_TOKEN},
-    outbox::Outbox,
+    outbox::{Outbox, Unsent},
 };
 use crate::runtime::spawn_if_running;
 
@@ -58,17 +59,45 @@ pub struct Channel {
     pub outbox: Option<Weak<Outbox>>,
     /// A reply that is too large to be copied through rmcp's HTTP server.
     pub large_reply: Mutex<Option<Object>>,
+    /// What that reply counts against until it is written out.
+    pub budget: ByteBudget,
+    pub reserved: Mutex<Option<Reserved>>,
 }
 
 impl Channel {
+    /// If the profile's other messages leave no room for the answer, only this request fails.
+    pub fn answer(&self, id: &RequestId, reply: &Reply) {
+        let Some(outbox) = self.outbox.as_ref().and_then(Weak::upgrade) else { return };
+        match outbox.push(envelope::response(id, reply)) {
+            Ok(()) => {}
+            Err(Unsent::Full(Full::Shared)) => {
+                self.write(envelope::response(id, &dropped_answer()))
+            }
+            Err(cause) => self.hang_up(&cause),
+        }
+    }
+
     /// Ends the session of an agent that has stopped reading.
     pub fn write(&self, line: Pieces) {
         let outbox = self.outbox.as_ref().and_then(Weak::upgrade);
         if let Some(Err(cause)) = outbox.map(|outbox| outbox.push(line)) {
-            tracing::debug!(?cause, "ending the session of an agent that is not reading");
-            self.hung_up.cancel();
+            self.hang_up(&cause);
         }
     }
+
+    fn hang_up(&self, cause: &Unsent) {
+        tracing::debug!(?cause, "ending the session of an agent that is not reading");
+        self.hung_up.cancel();
+    }
+}
+
+/// What stands in for an answer that does not fit into its profile's budget.
+pub fn dropped_answer() -> Reply {
+    let Error { message, hint, .. } = profile_full();
+    let text = format!(
+        "Gatepost: the request was carried out, but its answer was dropped, since {message}.\nWhat to do: {hint}."
+    );
+    Reply::error(INTERNAL_ERROR, &text)
 }
 
 #[derive(Default)]

@@ -12,7 +12,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::mpsc::Receiver;
 
-use super::agent::{Agent, Channel};
+use super::agent::{Agent, Channel, dropped_answer};
 use super::inbound::{LEGACY_TASK_METHOD, Relayed};
 use super::relay::{Relay, Relays};
 use super::respond::respond;
@@ -82,7 +82,14 @@ impl Handler {
             *self.accepted.lock() = Some((hop, agent.clone()));
         }
         let (relay, request) = (self.relay(&agent, false)?, (request.method, request.params));
-        match respond(&**relay, request, &agent, &context.ct).await {
+        let mut reply = respond(&**relay, request, &agent, &context.ct).await;
+        if let (Reply::Result(result), true) = (&reply, is_http) {
+            match channel.budget.reserve_one(result.bytes()) {
+                Ok(reserved) => *channel.reserved.lock() = Some(reserved),
+                Err(_) => reply = dropped_answer(),
+            }
+        }
+        match reply {
             // An agent that has lost the stream can only get what rmcp keeps for it.
             Reply::Result(large)
                 if is_http

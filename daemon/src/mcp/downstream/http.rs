@@ -51,7 +51,7 @@ impl HttpEndpoint {
 
     pub async fn handle(&self, request: Request) -> Response {
         let (mut parts, mut body) = request.into_parts();
-        let channel = Arc::<Channel>::default();
+        let channel = Arc::new(Channel { budget: self.budget.clone(), ..Channel::default() });
         let connection = channel.hung_up.clone().drop_guard();
         if parts.method == Method::POST {
             let read = self.budget.part(MAX_MESSAGE_BYTES).gather(body.into_data_stream()).await;
@@ -99,5 +99,9 @@ fn only_message(parsed: Parsed) -> Result<(String, Option<Box<Relayed>>), Value>
 
 fn unsealed(text: String, channel: &Channel) -> String {
     let stub = Some(&text).filter(|text| text.contains(SEAL)).and_then(|it| it.parse().ok());
-    stub.map_or(text, |stub| unseal(stub, || channel.large_reply.lock().take()).to_line())
+    let text =
+        stub.map_or(text, |stub| unseal(stub, || channel.large_reply.lock().take()).to_line());
+    // From here on the text is counted as a part of the response.
+    channel.reserved.lock().take_if(|_| channel.large_reply.lock().is_none());
+    text
 }

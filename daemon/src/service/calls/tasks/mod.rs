@@ -32,6 +32,8 @@ use crate::service::{
 
 /// Of one profile, running or ended. Past it, the oldest that has ended is forgotten early.
 const MAX_KEPT: usize = 1024;
+/// Of one profile's results that were delivered and may be asked for again. Past it, the oldest go.
+const MAX_DELIVERED_BYTES: usize = 32 * 1024 * 1024;
 
 /// Every task that its owner can still ask about, by Gatepost's own id, the oldest first.
 pub struct Tasks {
@@ -134,6 +136,21 @@ impl Tasks {
             task.forgotten.cancel();
             tasks.all.lock().shift_remove(&task.id);
         });
+    }
+
+    /// Call this when the owner is given the task's ending, if it has one.
+    fn note_delivery(&self, task: &Task) {
+        if task.state().view.ending.is_none() {
+            return;
+        }
+        task.note_delivery();
+        let mut room = MAX_DELIVERED_BYTES;
+        for own in self.all.lock().values().rev().filter(|it| it.profile == task.profile) {
+            match room.checked_sub(own.state().delivered_bytes.unwrap_or(0)) {
+                Some(left) => room = left,
+                None => own.forgotten.cancel(),
+            }
+        }
     }
 
     /// Another session's task is as unknown as one that never was.

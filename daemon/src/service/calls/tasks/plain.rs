@@ -59,6 +59,7 @@ impl Tasks {
             () = report_progress(task, agent), if agent.wants_progress() => {}
         }
         task.update(|state| state.listener = None);
+        task.note_delivery();
         let view = &task.state().view;
         match view.ending.clone() {
             Some(Ending::Answered(reply)) => {

@@ -53,7 +53,12 @@ impl Tasks {
             task.until(|state| state.polls_ended > begun || state.view.ending.is_some()),
         )
         .await;
-        self.check(task, session).map(|()| task.state().view.detailed(era))
+        self.check(task, session)?;
+        // Only in 2026 does this answer carry the result.
+        if era == Era::Modern {
+            self.note_delivery(task);
+        }
+        Ok(task.state().view.detailed(era))
     }
 
     async fn result(&self, task: &Task, session: &Session, agent: &Agent) -> Result<Reply> {
@@ -64,6 +69,7 @@ impl Tasks {
             () = task.until(|state| state.view.ending.is_some()) => {}
             () = task.put_questions(agent, true) => {}
         }
+        self.note_delivery(task);
         let Some(Ending::Answered(reply)) = task.state().view.ending.clone() else {
             return Ok(Reply::error(INTERNAL_ERROR, "The task was cancelled."));
         };

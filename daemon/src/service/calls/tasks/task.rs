@@ -20,6 +20,9 @@ use crate::service::{
     state::Session,
 };
 
+/// Room for what an answer adds to a result, so that a result which was kept can also be sent.
+const ENVELOPE_BYTES: usize = 4096;
+
 /// One task of one session. Once it has an ending, that never changes.
 pub struct Task {
     pub id: String,
@@ -50,7 +53,10 @@ pub struct State {
     pub answers: Vec<(String, Reply)>,
     /// The questions that are before a 2025 agent now.
     being_asked: HashSet<String>,
+    /// Empty once the owner has been given the ending.
     reserved: Vec<Reserved>,
+    /// What it still holds after that, in case the owner asks again.
+    pub delivered_bytes: Option<usize>,
 }
 
 impl Task {
@@ -63,6 +69,7 @@ impl Task {
             view: TaskView::new(id.clone(), Timestamp::now()),
             listener: listener.cloned(),
             reserved: Vec::from_iter(reserved),
+            delivered_bytes: None,
             has_own_progress,
             polls_begun: 0,
             polls_ended: 0,
@@ -131,10 +138,21 @@ impl Task {
         });
     }
 
-    /// The result counts against the profile for as long as it is kept.
+    /// Frees the ending's room in the profile's budget, where the answer that carries it takes its place.
+    pub fn note_delivery(&self) {
+        self.update(|state| {
+            if state.view.ending.is_some() && state.delivered_bytes.is_none() {
+                state.delivered_bytes = Some(state.reserved.drain(..).map(|it| it.bytes()).sum());
+            }
+        });
+    }
+
+    /// The result counts against the profile until it is delivered.
     pub fn end(&self, ending: Ending, session: &Session) {
         let bytes = match &ending {
-            Ending::Answered(Reply::Result(body) | Reply::Error(body)) => body.bytes(),
+            Ending::Answered(Reply::Result(body) | Reply::Error(body)) => {
+                body.bytes() + ENVELOPE_BYTES
+            }
             Ending::Cancelled => 0,
         };
         self.update(|state| {
