@@ -13,6 +13,7 @@
 
 #![warn(missing_docs)]
 
+mod account;
 mod adopt;
 mod agent;
 mod bridge;

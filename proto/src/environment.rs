@@ -82,22 +82,118 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 /// These choose an account, a cluster or a project, and people set them anew for each agent that they start.
 pub const ACCOUNT: &[&str] = &[
+    // AWS.
     "AWS_CONFIG_FILE",
     "AWS_DEFAULT_PROFILE",
     "AWS_DEFAULT_REGION",
+    "AWS_ENDPOINT_URL",
     "AWS_PROFILE",
     "AWS_REGION",
+    "AWS_ROLE_ARN",
+    "AWS_ROLE_SESSION_NAME",
+    "AWS_SDK_LOAD_CONFIG",
     "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    // Azure.
+    "ARM_SUBSCRIPTION_ID",
+    "ARM_TENANT_ID",
+    "AZURE_AUTHORITY_HOST",
+    "AZURE_CLIENT_ID",
     "AZURE_CONFIG_DIR",
+    "AZURE_SUBSCRIPTION_ID",
+    "AZURE_TENANT_ID",
+    // Google Cloud.
     "CLOUDSDK_ACTIVE_CONFIG_NAME",
+    "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE",
+    "CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT",
+    "CLOUDSDK_COMPUTE_REGION",
+    "CLOUDSDK_COMPUTE_ZONE",
+    "CLOUDSDK_CONFIG",
+    "CLOUDSDK_CORE_ACCOUNT",
     "CLOUDSDK_CORE_PROJECT",
+    "GCLOUD_PROJECT",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_CLOUD_QUOTA_PROJECT",
+    "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
+    "GOOGLE_PROJECT",
+    // Other clouds.
+    "ALIBABA_CLOUD_PROFILE",
+    "CF_HOME",
+    "CLOUDFLARE_ACCOUNT_ID",
+    "CLOUDFLARE_ENV",
+    "DIGITALOCEAN_CONTEXT",
+    "FLY_APP",
+    "HCLOUD_CONTEXT",
+    "HEROKU_APP",
+    "NETLIFY_SITE_ID",
+    "OCI_CLI_CONFIG_FILE",
+    "OCI_CLI_PROFILE",
+    "OCI_CONFIG_PROFILE",
+    "OS_CLIENT_CONFIG_FILE",
+    "OS_CLOUD",
+    "SCW_PROFILE",
+    "VERCEL_ORG_ID",
+    "VERCEL_PROJECT_ID",
+    // Clusters and container engines.
+    "ARGOCD_SERVER",
+    "CONTAINER_CONNECTION",
+    "CONTAINER_HOST",
+    "DOCKER_CERT_PATH",
+    "DOCKER_CONFIG",
     "DOCKER_CONTEXT",
     "DOCKER_HOST",
-    "GH_HOST",
-    "GOOGLE_APPLICATION_CREDENTIALS",
-    "GOOGLE_CLOUD_PROJECT",
+    "DOCKER_TLS_VERIFY",
+    "HELM_KUBECONTEXT",
+    "HELM_NAMESPACE",
     "KUBECONFIG",
+    "MINIKUBE_PROFILE",
+    "NOMAD_ADDR",
+    "NOMAD_NAMESPACE",
+    // Infrastructure and vaults.
+    "PULUMI_BACKEND_URL",
+    "PULUMI_STACK",
+    "TF_CLI_CONFIG_FILE",
+    "TF_CLOUD_ORGANIZATION",
+    "TF_WORKSPACE",
+    "OP_ACCOUNT",
+    "VAULT_ADDR",
+    "VAULT_NAMESPACE",
+    // Databases.
+    "DATABRICKS_CONFIG_FILE",
+    "DATABRICKS_CONFIG_PROFILE",
+    "DATABRICKS_HOST",
+    "MYSQL_HOST",
+    "MYSQL_TCP_PORT",
+    "PGDATABASE",
+    "PGHOST",
+    "PGPORT",
+    "PGSERVICE",
+    "PGSERVICEFILE",
+    "PGUSER",
+    "SNOWFLAKE_DEFAULT_CONNECTION_NAME",
+    "SNOWFLAKE_HOME",
+    // Forges and other services.
+    "GH_CONFIG_DIR",
+    "GH_HOST",
+    "GH_REPO",
+    "GITHUB_HOST",
+    "GITLAB_HOST",
+    "GLAB_CONFIG_DIR",
+    "SENTRY_ORG",
+    "SENTRY_PROJECT",
+    "SF_TARGET_ORG",
 ];
+
+/// Those of them that choose a container engine.
+pub const CONTAINER_ENGINE: [&str; 4] =
+    ["CONTAINER_CONNECTION", "CONTAINER_HOST", "DOCKER_CONTEXT", "DOCKER_HOST"];
+
+/// Whether the variable only says where this machine's own engine is, which is no choice of an account.
+pub fn is_local_engine(name: &str, value: &str) -> bool {
+    CONTAINER_ENGINE.contains(&name) && (value.starts_with("unix:") || value.starts_with("npipe:"))
+}
 
 /// Whether the variable chooses the account in which a server acts.
 pub fn chooses_account(name: &str) -> bool {

@@ -1,4 +1,4 @@
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
@@ -67,6 +67,11 @@ pub struct NewSession {
     /// The tools that stay listed beside those two, each as `LABEL/TOOL` with `*` for any text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keep: Vec<String>,
+    /// The variables that choose an account, such as `AWS_PROFILE`, as the agent was started with
+    /// them. Programs get these, and no others of that kind but their own `env`. If this is absent, or
+    /// the profile is limited to some workspaces, they get what was recorded when they were added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<BTreeMap<String, String>>,
 }
 
 /// A tool that the host runs itself, and asks the gate about.

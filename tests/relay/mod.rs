@@ -1,3 +1,4 @@
+mod accounts;
 mod apps;
 mod bridge;
 mod crossing;
@@ -5,6 +6,7 @@ mod endpoint;
 mod eras;
 mod http_servers;
 mod lists;
+mod masking;
 mod payloads;
 mod processes;
 mod roots;

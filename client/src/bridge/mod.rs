@@ -15,7 +15,7 @@ use gatepost_proto::{Error, MAX_MESSAGE_BYTES, NewSession, Result};
 use ledger::Ledger;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::{Agent, socket::Socket};
+use crate::{Agent, account, socket::Socket};
 
 /// For the answers that are owed when the agent closes its end.
 const FAREWELL: Duration = Duration::from_secs(10);
@@ -102,7 +102,8 @@ impl Bridge {
 
     fn connect(self: &Arc<Self>, agent: &Agent, link: &mut Link) -> Result<()> {
         // A server may have been removed since the agent was started.
-        let source = agent.mcp(self.options.clone().with_skip_unknown(link.losses > 0))?;
+        let options = self.options.clone().with_skip_unknown(link.losses > 0);
+        let source = account::open_with(options, |options| agent.mcp(options))?;
         let (mut socket, bridge) = (source.get_ref().clone(), self.clone());
         let replay = self.ledger.lock().replay();
         thread::Builder::new().spawn(move || bridge.follow(source)).map_err(Error::internal)?;

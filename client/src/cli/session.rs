@@ -6,7 +6,7 @@ use clap::Args;
 use gatepost_proto::{Error, ErrorCode, Name, NewSession, Period, Result};
 
 use super::candidates;
-use crate::{Agent, adopt::shell, dial::given_socket};
+use crate::{Agent, account, adopt::shell, dial::given_socket};
 
 /// So that the session of a command that was killed does not linger.
 const IDLE_TIMEOUT: Period = Period::seconds(10);
@@ -63,7 +63,7 @@ impl CommandSession {
             return Ok(Self { agent, id, is_own: false });
         }
         let options = options.with_client(client.to_owned()).with_idle_timeout(IDLE_TIMEOUT);
-        let id = agent.open_session_here(options)?.id;
+        let id = account::open_with(options, |options| agent.open_session_here(options))?.id;
         Ok(Self { agent, id, is_own: true })
     }
 }

@@ -6,16 +6,22 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
 use super::frame::{Line, Parsed};
 use super::outline::Outline;
-use crate::domain::ByteBudget;
+use crate::domain::{ByteBudget, ProgramMask};
+use crate::runtime::offload;
 
 /// Gives what `then` makes of each parsed line. Taking the next is cancel-safe, since a line that
 /// is half read or half parsed stays in the stream.
 pub fn read<T: Send + 'static>(
     source: impl AsyncRead + Send + Unpin + 'static,
     shared: &ByteBudget,
+    mask: Option<ProgramMask>,
     then: fn(Parsed) -> T,
 ) -> BoxStream<'static, T> {
-    let next = move |(mut source, budget): (BufReader<_>, ByteBudget)| async move {
+    let next = move |(mut source, budget, mask): (
+        BufReader<_>,
+        ByteBudget,
+        Option<ProgramMask>,
+    )| async move {
         // A peer that floods its stream must not keep the one thread to itself.
         tokio::task::consume_budget().await;
         let (mut line, mut reserved) = (Line::Whole(Vec::new()), budget.nothing());
@@ -40,10 +46,16 @@ pub fn read<T: Send + 'static>(
             let taken = part.len() + usize::from(end.is_some());
             source.consume(taken);
             if is_last {
-                return Some((line.parse_then(then).await, (source, budget)));
+                let line = match (line, mask.clone()) {
+                    (Line::Whole(bytes), Some(mask)) => {
+                        Line::Whole(offload(bytes.len(), move || mask.apply(bytes)).await)
+                    }
+                    (line, _) => line,
+                };
+                return Some((line.parse_then(then).await, (source, budget, mask)));
             }
         }
     };
-    let start = (BufReader::new(source), shared.part(MAX_MESSAGE_BYTES));
+    let start = (BufReader::new(source), shared.part(MAX_MESSAGE_BYTES), mask);
     futures::stream::unfold(start, next).fuse().boxed()
 }

@@ -83,8 +83,19 @@ impl Launch {
     /// Its own variables come after those that it inherits, and so replace them.
     pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let inherited = INHERITED.into_iter().chain(NEEDED).chain(environment::names());
-        let inherited = inherited.filter_map(|name| Some((name.into(), env::var_os(name)?)));
+        let inherited = inherited.filter_map(|name| Some((name, env::var_os(name)?)));
+        // The daemon has the account of whichever agent or shell happened to start it.
+        let inherited = inherited.filter(|(name, value)| {
+            !environment::chooses_account(name)
+                || environment::is_local_engine(name, &value.to_string_lossy())
+                    && !self.names_engine()
+        });
+        let inherited = inherited.map(|(name, value)| (name.into(), value));
         inherited.chain(self.env.iter().map(|(name, value)| (name.into(), value.expose().into())))
+    }
+
+    fn names_engine(&self) -> bool {
+        self.env.iter().any(|(name, _)| environment::CONTAINER_ENGINE.contains(&name.as_str()))
     }
 
     pub fn directory(&self) -> PathBuf {

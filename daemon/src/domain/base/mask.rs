@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 pub const FILLER: u8 = b'*';
 
 /// Anything shorter also occurs in ordinary text, which must not be spoiled.
-const SHORTEST: usize = 8;
+pub const SHORTEST: usize = 8;
 /// Encoders differ in which marks they escape, so each long run between marks is hidden by itself.
 const SHORTEST_RUN: usize = 16;
 const MAX_SPELLINGS: usize = 64;
@@ -22,8 +22,7 @@ pub struct Mask {
 
 impl Mask {
     pub fn add(&mut self, secret: &str) {
-        let runs = secret.split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c));
-        let runs = runs.filter(|run| run.len() >= SHORTEST_RUN).map(str::to_owned);
+        let runs = long_runs(secret).map(str::to_owned);
         let in_query = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
         for spelling in runs.chain([in_query, secret.replace('/', "\\/"), secret.to_owned()]) {
             self.add_as_written(&spelling);
@@ -67,6 +66,12 @@ impl Mask {
         *held = bytes.split_off(kept);
         bytes
     }
+}
+
+/// The parts of a secret that no encoder changes, and that are long enough to give it away.
+pub fn long_runs(secret: &str) -> impl Iterator<Item = &str> {
+    let runs = secret.split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c));
+    runs.filter(|run| run.len() >= SHORTEST_RUN)
 }
 
 #[cfg(test)]

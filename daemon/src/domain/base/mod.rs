@@ -1,5 +1,6 @@
 //! Small types that know nothing of the rest.
 
+mod account;
 mod byte_budget;
 mod digest;
 mod hosts;
@@ -7,9 +8,12 @@ pub mod json;
 pub mod mask;
 mod pattern;
 mod pieces;
+mod program_keys;
+mod program_mask;
 pub mod root;
 pub mod template;
 
+pub use account::Account;
 pub use byte_budget::*;
 pub use digest::Digest;
 pub use hosts::{Destination, HostGrant, is_public};
@@ -17,6 +21,8 @@ pub use json::{LARGE_BYTES, Object, Payload};
 pub use mask::Mask;
 pub use pattern::Pattern;
 pub use pieces::Pieces;
+pub use program_keys::ProgramKeys;
+pub use program_mask::ProgramMask;
 pub use root::{Root, parse_secure_url};
 
 pub type SessionId = std::sync::Arc<str>;

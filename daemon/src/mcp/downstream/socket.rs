@@ -27,7 +27,7 @@ use super::relay::Relay;
 use super::respond::respond;
 use super::seal::unseal;
 use crate::domain::{ByteBudget, CANCELLED, INVALID_REQUEST};
-use crate::mcp::{envelope, lines, outbox::Outbox};
+use crate::mcp::{lines, outbox::Outbox};
 
 /// How long requests may run on after the agent has closed its end. rmcp gives its own as long.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
@@ -45,7 +45,7 @@ pub async fn serve_stream(
     let handler = Arc::new(Handler::of(relay.clone(), channel.clone()));
     let (hung_up, (running, tasks)) = (channel.hung_up.clone(), Default::default());
     let requests = Arc::new(Requests { relay, channel, stop, running, tasks });
-    let lines = lines::read(source, budget, Inbound::all);
+    let lines = lines::read(source, budget, None, Inbound::all);
     let transport = SocketTransport {
         lines: lines.take_until(hung_up.clone().cancelled_owned()).boxed(),
         handler: handler.clone(),
@@ -85,7 +85,7 @@ impl Requests {
         let (requests, own_id, mut running) = (self.clone(), id.clone(), self.running.lock());
         let task = self.tasks.spawn(async move {
             let reply = respond(&*requests.relay, (method, params), &agent, &requests.stop).await;
-            requests.channel.write(envelope::response(&own_id, &reply));
+            requests.channel.answer(&own_id, &reply);
             requests.running.lock().remove(&own_id);
         });
         running.insert(id, task.abort_handle());

@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::switchboard::Switchboard;
 use super::wire::{Wire, WriteLine, closed_input};
-use crate::domain::{ByteBudget, Pieces, outcome_unknown};
+use crate::domain::{ByteBudget, Full, Pieces, ProgramMask, outcome_unknown};
 use crate::mcp::{
     frame::{Line, Parsed},
     lines,
@@ -45,12 +45,21 @@ impl Pipe {
         source: impl AsyncRead + Send + Unpin + 'static,
         sink: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
+        Self::masked_lines(source, sink, None)
+    }
+
+    /// Nothing further in sees what the mask hides.
+    pub fn masked_lines(
+        source: impl AsyncRead + Send + Unpin + 'static,
+        sink: impl AsyncWrite + Send + Unpin + 'static,
+        mask: Option<ProgramMask>,
+    ) -> Self {
         let unshared = ByteBudget::default();
         let outbox = Outbox::new(sink, &unshared);
         // A server that has closed its input is of no more use, once its last output is read.
         let input_closed = outbox.broken().then(|()| tokio::time::sleep(LAST_OUTPUT));
         Self::new(
-            lines::read(source, &unshared, identity).take_until(input_closed).boxed(),
+            lines::read(source, &unshared, mask, identity).take_until(input_closed).boxed(),
             Arc::new(move |line| future::ready(outbox.push(line).map_err(not_sent)).boxed()),
         )
     }
@@ -72,7 +81,7 @@ impl Pipe {
                 error!(InvalidRequest, "rmcp cannot hold this request", "simplify it")
             });
             let queued = message.and_then(|message| {
-                queue.try_send((message, sent)).map_err(|_| not_sent(Unsent::Full))
+                queue.try_send((message, sent)).map_err(|_| not_sent(Unsent::Full(Full::Own)))
             });
             async move {
                 queued?;
@@ -112,7 +121,7 @@ async fn pump(
 fn not_sent(cause: Unsent) -> Error {
     let message = "the server is not reading, and its queue is full; the request was not sent";
     match cause {
-        Unsent::Full => error!(LimitReached, message, "try again shortly").retryable(),
+        Unsent::Full(_) => error!(LimitReached, message, "try again shortly").retryable(),
         Unsent::Closed => closed_input(),
     }
 }

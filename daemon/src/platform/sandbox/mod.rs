@@ -22,6 +22,8 @@ pub struct Description {
     pub grants: Sandbox,
     pub workspace: Option<PathBuf>,
     pub private_home: PathBuf,
+    /// The names in the server's own `env`.
+    pub own_variables: Vec<String>,
     pub install: Option<PathBuf>,
     pub config_file: PathBuf,
     /// Gatepost's other files and directories, which no grant can show.

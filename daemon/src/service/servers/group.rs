@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gatepost_proto::Share;
 
 use super::{instance::Instance, log::Log};
-use crate::domain::{Definition, Digest, Offer, RootList, SessionId};
+use crate::domain::{Account, Definition, Digest, Offer, RootList, SessionId};
 use crate::service::state::Session;
 
 /// Who shares an instance.
@@ -16,6 +16,8 @@ pub enum Scope {
     User,
     Workspace(Option<PathBuf>),
     Session(SessionId),
+    /// Those of a scope whose agents were started in this account.
+    InAccount(Box<Scope>, Account),
     /// Those of a scope whose roots are not the ones that its first instance was given.
     Rooted(Box<Scope>, Option<RootList>),
     /// The 2025 agents of a scope whose server speaks both eras.
@@ -51,12 +53,16 @@ impl Group {
         &self,
         definition: &Definition,
         session: &Session,
+        account: Option<Account>,
     ) -> Result<Arc<Instance>, Vacancy> {
         let mut scope = match definition.share() {
             Share::Workspace => Scope::Workspace(place_of(definition, session)),
             Share::Session => Scope::Session(session.id.clone()),
             _ => Scope::User,
         };
+        if let Some(account) = account.filter(|_| definition.share() != Share::Session) {
+            scope = Scope::InAccount(scope.into(), account);
+        }
         if session.shows_apps() && definition.share() != Share::Session {
             let (plain, apps) = (self.instances.get(&scope), Scope::Apps(scope.clone().into()));
             if !self

@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{Error, Name, Pin, Result, Secret, Share, text};
+use gatepost_proto::{Error, Name, Pin, Result, Secret, Share, environment, text};
 
 use super::deps::ServerDeps;
-use crate::domain::{Definition, Package};
+use crate::domain::{Account, Definition, Package, ProgramKeys};
 use crate::platform::{
     descriptors,
     installs::ServerFiles,
@@ -31,20 +31,64 @@ impl ServerDeps {
         workspace: Option<&Path>,
         used: &mut Vec<Secret>,
     ) -> Result<Launch> {
+        self.launch_in(definition, workspace, None, used, &mut ProgramKeys::default()).await
+    }
+
+    /// The same in an agent's account. The keys that the program is given are added to `keys`.
+    pub async fn launch_in(
+        &self,
+        definition: &Definition,
+        workspace: Option<&Path>,
+        account: Option<&Account>,
+        used: &mut Vec<Secret>,
+        keys: &mut ProgramKeys,
+    ) -> Result<Launch> {
         let (settings, workspace) = (&definition.settings, workspace.map(Path::to_owned));
         let cwd = match definition.share() {
             Share::Workspace => workspace.or(settings.cwd.clone()),
             _ => settings.cwd.clone().or(workspace),
         };
-        let (command, env) = (definition.shown_target(), process::recorded_variables(settings));
-        let mut launch = Launch { command, args: Vec::new(), env, cwd };
+        let mut env = process::recorded_variables(settings);
+        if let Some(account) = account {
+            env.retain(|(name, _)| !environment::chooses_account(name));
+            env.extend(account.variables().map(|(name, value)| (name.into(), Secret::new(value))));
+        }
+        let mut launch = Launch { command: definition.shown_target(), args: Vec::new(), env, cwd };
+        let mut option = "";
         for argument in &settings.args {
-            launch.args.push(self.secrets.fill_noting(argument, used).await?);
+            // A value is named by what stands before its `=`, or by the option before it.
+            let written = argument.expose();
+            let name = written.split_once('=').map_or(option, |(name, _)| name);
+            launch.args.push(self.fill(name, argument, used, keys).await?);
+            option = if written.starts_with('-') && !written.contains('=') { written } else { "" };
         }
         for (name, value) in &settings.env {
-            launch.env.push((name.clone(), self.secrets.fill_noting(value, used).await?));
+            let filled = self.fill(name, value, used, keys).await?;
+            keys.add_written(name, filled.expose());
+            launch.env.push((name.clone(), filled));
         }
         Ok(launch)
+    }
+
+    async fn fill(
+        &self,
+        name: &str,
+        setting: &Secret,
+        used: &mut Vec<Secret>,
+        keys: &mut ProgramKeys,
+    ) -> Result<Secret> {
+        let known = used.len();
+        let filled = self.secrets.fill_noting(setting, used).await?;
+        for value in used[known..].iter().map(Secret::expose) {
+            // The name of `DB=scott/${secret:db}@host` says nothing about the part that is secret.
+            let is_whole = filled
+                .expose()
+                .strip_suffix(value)
+                .is_some_and(|it| it.is_empty() || it.ends_with('='));
+            keys.add_referenced(if is_whole { name } else { "" }, value);
+        }
+        keys.add_written("", filled.expose());
+        Ok(filled)
     }
 
     /// Does `work` with the launch as its pin and sandbox make it, on a thread that may hang.
@@ -99,6 +143,7 @@ impl ServerDeps {
             grants,
             workspace: workspace.map(Path::to_owned),
             private_home: files.home(),
+            own_variables: definition.settings.env.keys().cloned().collect(),
             install: install.map(|id| files.install(id)),
             config_file: self.config.path().to_owned(),
             hidden,

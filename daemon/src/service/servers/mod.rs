@@ -17,6 +17,7 @@ pub use deps::{Factories, ServerDeps};
 use gatepost_proto::{Name, Result, Share};
 use group::{Group, Scope, place_of};
 
+use instance::Surroundings;
 pub use instance::{Instance, Live};
 pub use launch::{Prepared, cannot_start};
 pub use log::Log;
@@ -50,7 +51,9 @@ impl Servers {
         definition: &Definition,
         session: &Session,
     ) -> Option<(Arc<Instance>, Live)> {
-        let instance = self.groups.lock().get(&definition.label)?.find(definition, session).ok()?;
+        let account = session.account_for(definition, &self.config.get());
+        let instance =
+            self.groups.lock().get(&definition.label)?.find(definition, session, account).ok()?;
         instance.live().map(|live| (instance, live))
     }
 
@@ -64,7 +67,8 @@ impl Servers {
         config.check_usable(definition)?;
         let mut groups = self.groups.lock();
         let group = groups.entry(label.clone()).or_default();
-        let (scope, modern) = match group.find(definition, session) {
+        let account = session.account_for(definition, &config);
+        let (scope, modern) = match group.find(definition, session, account.clone()) {
             Ok(instance) => return Ok(instance),
             Err(vacancy) => vacancy,
         };
@@ -92,8 +96,9 @@ impl Servers {
         };
         let (shared, log) = (self.shared.clone(), group.log.clone());
         let has_apps = scope.has_apps() || owner.is_some() && session.shows_apps();
+        let around = Surroundings { workspace, account };
         let instance =
-            Instance::new(shared, definition.clone(), workspace, owner, roots, has_apps, log);
+            Instance::new(shared, definition.clone(), around, owner, roots, has_apps, log);
         modern.inspect(|modern| instance.prefer_legacy(modern));
         group.instances.insert(scope, instance.clone());
         group.stored = None;
@@ -187,8 +192,9 @@ impl Servers {
         let has_roots = definition.takes_workspace_as_root() || definition.takes_agents_roots();
         let roots = has_roots
             .then(|| RootsBinding::fixed(Some(RootList::of_workspace(workspace.as_deref()))));
+        let around = Surroundings { workspace, account: None };
         let instance =
-            Instance::new(self.shared.clone(), definition, workspace, None, roots, false, log);
+            Instance::new(self.shared.clone(), definition, around, None, roots, false, log);
         let instance = scopeguard::guard(instance, |instance| drop(instance.retire()));
         let listed = instance.connect().await.map(|live| live.catalog);
         instance.retire().cancelled().await;

@@ -20,8 +20,8 @@ use uuid::Uuid;
 use super::early_calls::EarlyCalls;
 use super::host_tools::HostTools;
 use crate::domain::{
-    ByteBudget, Caller, Config, Definition, Era, LIST_ROOTS, LogLevel, Notice, Object,
-    PROFILE_BYTES, Pattern, Reserved, RootList, SessionId, ViewOptions, kept_tools,
+    Account, ByteBudget, Caller, Config, Definition, Era, LIST_ROOTS, LogLevel, Notice, Object,
+    PROFILE_BYTES, Pattern, Reserved, RootList, SessionId, Target, ViewOptions, kept_tools,
 };
 use crate::mcp::Agent;
 
@@ -43,6 +43,8 @@ const ROOTS_WAIT: Duration = Duration::from_secs(3);
 /// What all sessions and connections of one profile share.
 pub struct ProfileLimits {
     pub bytes: ByteBudget,
+    /// Held while a list of tools is built, which takes several times the room that is counted for it.
+    pub listing: tokio::sync::Mutex<()>,
     calls: Semaphore,
     tasks: Arc<Semaphore>,
 }
@@ -51,6 +53,7 @@ impl Default for ProfileLimits {
     fn default() -> Self {
         Self {
             bytes: ByteBudget::new(PROFILE_BYTES),
+            listing: Default::default(),
             calls: Semaphore::new(MAX_CALLS),
             tasks: Semaphore::new(MAX_TASKS).into(),
         }
@@ -61,8 +64,9 @@ impl Default for ProfileLimits {
 pub struct Session {
     pub id: SessionId,
     pub profile: Name,
-    /// Without the client, servers and host tools, which are kept elsewhere.
+    /// Without the client, servers, account and host tools, which are kept elsewhere.
     pub options: NewSession,
+    account: Option<Account>,
     pub stateless: bool,
     pub host_tools: HostTools,
     pub ended: CancellationToken,
@@ -122,19 +126,22 @@ impl Session {
             ..Caller::of_profile(profile)
         };
         let servers = Some(std::mem::take(&mut options.servers)).filter(|it| !it.is_empty());
+        let account = options.account.take().map(Account::new).transpose()?;
+        let of_account = limits.bytes.reserve_one(account.as_ref().map_or(0, Account::bytes))?;
+        let reserved = reserved.into_iter().chain([of_account]).collect();
         let (ended, admitted, holds, listeners, roots_are_current) = Default::default();
         let session = Self {
             id: caller.session.clone(),
             profile: profile.clone(),
             event_budget: limits.bytes.part(2 * MAX_MESSAGE_BYTES),
-            state: SessionState { reserved: Vec::from_iter(reserved), ..SessionState::default() }
-                .into(),
+            state: SessionState { reserved, ..SessionState::default() }.into(),
             caller: watch::Sender::new(caller.into()),
             requests: Semaphore::new(MAX_REQUESTS),
             shows_apps: false.into(),
             since: OnceLock::new(),
             kept_tools: kept_tools(std::mem::take(&mut options.keep))?,
             options,
+            account,
             stateless,
             host_tools,
             ended,
@@ -278,6 +285,15 @@ impl Session {
                 let _ = listener.try_send(notice.clone());
             }
         }
+    }
+
+    /// The account that a server's program has for this session, unless it is the recorded one. An
+    /// agent that is kept to some workspaces does not choose, since it could name any file or account.
+    pub fn account_for(&self, server: &Definition, config: &Config) -> Option<Account> {
+        let is_program = matches!(server.target, Target::Program(_));
+        let chosen = self.account.as_ref().filter(|_| is_program)?.for_server(&server.settings)?;
+        let profile = config.profile(&self.profile).ok()?;
+        (profile.workspaces == Selection::All).then_some(chosen)
     }
 
     /// The workspace stands in for the roots of an agent that was not asked or did not answer.

@@ -355,6 +355,7 @@ pub(super) mod tests {
                 grants: Sandbox::default().with_read(whole(read)).with_write(whole(write)),
                 workspace: None,
                 private_home: self.0.join("private"),
+                own_variables: Vec::new(),
                 install: None,
                 config_file: self.0.join("user/.own/config/config.toml"),
                 hidden: whole(&["user/.own/state", "user/key"]),

@@ -42,7 +42,7 @@ impl Plan {
     pub fn new(description: &Description, launch: &Launch) -> Result<Self> {
         let (label, directory) = (&description.label, launch.directory());
         let mut layout = Layout::of_grants(description)?;
-        let variables = variables(launch, layout.home());
+        let variables = variables(launch, &description.own_variables, layout.home());
         runtime::show(&mut layout, launch, &variables);
         layout.finish(description, &directory);
 
@@ -153,7 +153,7 @@ fn mounts(layout: &Layout) -> Vec<OsString> {
 }
 
 /// The server's variables, less those that it only inherits and that lead out of the sandbox.
-fn variables(launch: &Launch, home: &Path) -> BTreeMap<String, Secret> {
+fn variables(launch: &Launch, own: &[String], home: &Path) -> BTreeMap<String, Secret> {
     let leads_out = |name: &str| {
         environment::DESKTOP.contains(&name)
             || ["XDG_", "DOCKER_", "CONTAINER_"].iter().any(|start| name.starts_with(start))
@@ -162,9 +162,11 @@ fn variables(launch: &Launch, home: &Path) -> BTreeMap<String, Secret> {
     let as_text = |(name, value): (OsString, OsString)| {
         Some((name.into_string().ok()?, Secret::new(value.into_string().ok()?)))
     };
-    let mut all = BTreeMap::from_iter(
-        launch.variables().filter_map(as_text).filter(|(name, _)| !leads_out(name)),
-    );
+    // Without the account that the owner chose, the server would act in the default one.
+    let is_chosen = |name: &String| environment::chooses_account(name) && own.contains(name);
+    let given = launch.variables().filter_map(as_text);
+    let mut all =
+        BTreeMap::from_iter(given.filter(|(name, _)| !leads_out(name) || is_chosen(name)));
     if !launch.env.iter().any(|(name, _)| name == "HOME") {
         all.insert("HOME".to_owned(), Secret::new(home.to_string_lossy()));
     }

@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{deps::Shared, log::Log};
-use crate::domain::{Backoff, Catalog, Definition, Digest, Era, RootsBinding, SessionId};
+use crate::domain::{Account, Backoff, Catalog, Definition, Digest, Era, RootsBinding, SessionId};
 use crate::mcp::Connection;
 use crate::runtime::until;
 use crate::service::state::{DaemonEvent, Session};
@@ -44,6 +44,7 @@ pub struct Instance {
     pub label: Name,
     shared: Arc<Shared>,
     workspace: Option<PathBuf>,
+    account: Option<Account>,
     /// The session that has it to itself.
     owner: Option<Weak<Session>>,
     /// Whether its server is told that its agents show apps.
@@ -58,6 +59,13 @@ pub struct Instance {
     got_roots: watch::Sender<bool>,
     /// Keeps the calls that wait for a start in their order.
     queue: tokio::sync::Mutex<()>,
+}
+
+/// What an instance's process takes from the agents that share it.
+pub struct Surroundings {
+    pub workspace: Option<PathBuf>,
+    /// Nothing for the account that was recorded when the server was added.
+    pub account: Option<Account>,
 }
 
 struct State {
@@ -127,7 +135,7 @@ impl Instance {
     pub(super) fn new(
         shared: Arc<Shared>,
         definition: Arc<Definition>,
-        workspace: Option<PathBuf>,
+        Surroundings { workspace, account }: Surroundings,
         owner: Option<Weak<Session>>,
         roots: Option<RootsBinding>,
         has_apps: bool,
@@ -161,6 +169,7 @@ impl Instance {
             label,
             shared,
             workspace,
+            account,
             owner,
             has_apps,
             is_like_plain,
@@ -341,7 +350,13 @@ impl Instance {
     }
 
     fn catalog_key(&self, definition: &Definition) -> CatalogKey {
-        let workspace = self.workspace.iter().map(|path| path.to_string_lossy()).collect();
+        let mut workspace: String =
+            self.workspace.iter().map(|path| path.to_string_lossy()).collect();
+        // One account's resources must not be listed for another.
+        if let Some(account) = &self.account {
+            let variables = account.variables().flat_map(|(name, value)| [name, value]);
+            workspace += &format!("#{}", Digest::of(variables));
+        }
         let plain = definition.catalog_identity();
         let identity = if self.has_apps { Digest::of([plain.as_ref(), b"apps"]) } else { plain };
         CatalogKey { label: self.label.clone(), workspace, identity }

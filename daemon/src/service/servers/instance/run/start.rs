@@ -10,13 +10,14 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Attached, Run, exited, update};
-use crate::domain::{Era, Target};
+use crate::domain::{Era, ProgramKeys, ProgramMask, Target};
 use crate::mcp::{Connection, Dial, Failed, Pipe, Running};
 use crate::platform::{
     sandbox::{self, Plan},
     socket,
 };
 use crate::proxy;
+use crate::runtime::offload;
 use crate::service::{
     credentials::ServerSender,
     servers::instance::{Phase, RunHandle, listening::Listening, observer::InstanceObserver},
@@ -148,7 +149,11 @@ impl Run {
         let (definition, deps) = (self.definition.clone(), self.instance.shared.deps.clone());
         let (workspace, log, mut used) =
             (self.instance.workspace.as_deref(), self.instance.log.clone(), Vec::new());
-        let launch = deps.launch_of(&definition, workspace, &mut used).await?;
+        let mut keys = ProgramKeys::default();
+        let account = self.instance.account.as_ref();
+        let launch = deps.launch_in(&definition, workspace, account, &mut used, &mut keys).await?;
+        let mask =
+            offload(keys.texts().map(str::len).sum(), move || ProgramMask::of(&keys)).await?;
         let own =
             launch.env.iter().rev().take(definition.settings.env.len()).map(|(_, value)| value);
         log.hide(launch.args.iter().chain(own).chain(&used));
@@ -175,7 +180,7 @@ impl Run {
                 .map_err(Error::internal)?;
             self.serve_proxy(listener).await?;
         }
-        Ok(Pipe::lines(streams.stdout, streams.stdin)
+        Ok(Pipe::masked_lines(streams.stdout, streams.stdin, mask)
             .starting_while(move || streams.input.has_unread()))
     }
 

@@ -1,0 +1,53 @@
+//! The variables that choose an account.
+
+use crate::harness::*;
+
+fn agent_with(home: &Home, flags: &[&str], variables: &[(&str, &str)]) -> Agent {
+    let mut command = home.command(&[&["mcp"], flags].concat());
+    command.envs(variables.iter().copied());
+    Agent::start(command, Era::Legacy, json!({}))
+}
+
+/// The daemon is started, and the server is added, in another account than any agent's.
+fn added_in_production(flags: &[&str]) -> Home {
+    let home = Home::new().with("KUBECONFIG", "/production").with("AWS_PROFILE", "production");
+    Fixture::allowed(&home, "kit", flags, &[]);
+    home.without("KUBECONFIG").without("AWS_PROFILE")
+}
+
+fn account_of(seen: &Value) -> Value {
+    json!([seen["env"]["AWS_PROFILE"], seen["env"]["KUBECONFIG"]])
+}
+
+#[test]
+fn a_server_acts_in_the_account_that_its_agent_was_started_in_with_a_process_for_each() {
+    let home = added_in_production(&["--env", "AWS_REGION=own"]);
+    let staging = [("AWS_PROFILE", "staging"), ("KUBECONFIG", "/staging")];
+    let first = agent_with(&home, &[], &staging).whoami();
+    assert_eq!(account_of(&first), json!(["staging", "/staging"]));
+
+    let more = [("AWS_REGION", "agents"), ("AWS_SECRET_ACCESS_KEY", "hush")];
+    let second = agent_with(&home, &[], &[staging, more].concat()).whoami();
+    assert_eq!((&second["pid"], &second["env"]["AWS_REGION"]), (&first["pid"], &json!("own")));
+
+    let plain = agent_with(&home, &[], &[]).whoami();
+    assert_eq!(account_of(&plain), json!([null, null]));
+    assert_ne!(plain["pid"], first["pid"]);
+
+    let relative = home.write("cluster", "");
+    let home = home.with("AWS_PROFILE", "shell").with("KUBECONFIG", "cluster");
+    assert_eq!(account_of(&parse(&home.ok(&["call", "kit/whoami"]))), json!(["shell", relative]));
+}
+
+#[test]
+fn a_confined_agent_chooses_no_account_and_no_agent_passes_another_variable() {
+    let home = added_in_production(&[]);
+    home.ok(&["profile", "add", "worker", "--confined", "--servers", "kit"]);
+    let wanted = [("AWS_PROFILE", "admin"), ("KUBECONFIG", "/its-own")];
+    let seen = agent_with(&home, &["--profile", "worker"], &wanted).whoami();
+    assert_eq!(account_of(&seen), json!([null, "/production"]));
+
+    let refusal =
+        home.agent_api().post("/v1/sessions", json!({ "account": { "NODE_OPTIONS": "" } }));
+    assert_has(refusal.body, "NODE_OPTIONS does not choose an account");
+}
