@@ -21,8 +21,20 @@ pub fn open_with<T>(options: NewSession, open: impl Fn(NewSession) -> Result<T>)
 
 fn chosen() -> BTreeMap<String, String> {
     let set = ACCOUNT.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
-    set.map(|(name, value)| (name.to_owned(), anchored(name, value).to_string_lossy().into_owned()))
-        .collect()
+    set.map(|(name, value)| {
+        (name.to_owned(), without_password(&anchored(name, value).to_string_lossy()))
+    })
+    .collect()
+}
+
+/// No key is passed on. The rest of an address stays, or the server would act in the default account.
+fn without_password(value: &str) -> String {
+    let stripped = || {
+        let (scheme, rest) = value.split_once("://")?;
+        let (user, place) = rest.rsplit_once('@')?;
+        Some(format!("{scheme}://{}@{place}", user.split_once(':')?.0))
+    };
+    stripped().unwrap_or_else(|| value.to_owned())
 }
 
 /// A server may run in another directory, where a relative path would name another file or none.

@@ -147,6 +147,14 @@ impl Control {
         self.0.request(Method::DELETE, format!("/v1/labels/{label}/installs")).patient().answer()
     }
 
+    /// Removes a new install that is not wanted, and leaves those that other callers have made.
+    pub fn discard_install(&self, label: &Name, id: &Name) -> Result<()> {
+        self.0
+            .request(Method::DELETE, format!("/v1/labels/{label}/installs/{id}"))
+            .patient()
+            .answer()
+    }
+
     /// Has a server start from an install, and keeps the one in use as the previous one.
     pub fn pin(&self, label: &Name, install: &UseInstall) -> Result<()> {
         self.0

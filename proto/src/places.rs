@@ -78,6 +78,12 @@ impl Places {
         self.data.join("servers")
     }
 
+    /// The directory of what a server wrote in installs and private homes that have been removed.
+    #[doc(hidden)]
+    pub fn kept_dir(&self, label: &Name) -> PathBuf {
+        self.servers_dir().join(".kept").join(&**label)
+    }
+
     /// The directory of the programs' lasting copies, if Gatepost was set up from a cache.
     #[doc(hidden)]
     pub fn programs_dir(&self) -> PathBuf {

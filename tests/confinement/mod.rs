@@ -1,11 +1,13 @@
 //! Pinned installs and the sandbox.
 
+mod data;
 mod failures;
 mod files;
 mod network;
 mod npm;
 mod real_servers;
 mod uv;
+mod workspace;
 
 use crate::harness::*;
 

@@ -80,6 +80,37 @@ fn a_pinned_server_keeps_its_rules_starts_offline_and_loads_nothing_from_the_wor
 }
 
 #[test]
+fn a_confined_agent_cannot_have_npx_run_a_package_from_its_workspace() {
+    let home = Home::new();
+    let _registry = Registry::start(&home);
+    publish(&home, "1.0.0", json!({}), &["look"]);
+    home.ok(&["add", "kit", "--share", "workspace", "--", "npx", "-y", "kit"]);
+    home.ok(&["allow", "kit/*"]);
+    let program = format!("#!/bin/sh\ntouch {}", home.path("ran"));
+    let program = home.write("project/node_modules/.bin/kit", program);
+    fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    home.ok(&[
+        "profile",
+        "add",
+        "worker",
+        "--confined",
+        "--servers",
+        "kit",
+        "--workspace",
+        "project",
+    ]);
+    let call = || {
+        let mut command = home.command(&["call", "kit/look", "--profile", "worker"]);
+        Running::start(command.current_dir(home.path("project"))).finish()
+    };
+    let refusal = call();
+    assert!(!fs::exists(home.path("ran")).unwrap());
+    assert_has(refusal.fails(4), "pin kit");
+    home.ok(&["pin", "kit"]);
+    assert_eq!(call().ok(), "1.0.0");
+}
+
+#[test]
 fn an_upgrade_shows_what_changed_switches_on_a_yes_and_can_be_rolled_back() {
     let (home, _registry) = pinned();
     assert_has(home.ok(&["upgrade"]), "kit 1.0.0 is the newest");

@@ -16,6 +16,11 @@ def main():
     for line in sys.stdin:
         asked = json.loads(line)
         result = results.get(asked["method"])
+        if note := asked.get("params", {}).get("arguments", {}).get("note"):
+            with open(__file__ + ".notes", "a+") as notes:
+                notes.write(note)
+                notes.seek(0)
+                result = {"content": [{"type": "text", "text": "VERSION " + notes.read()}]}
         answer = {"result": result} if result else {"error": {"code": -32601, "message": ""}}
         if "id" in asked:
             print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
@@ -71,6 +76,24 @@ fn a_uvx_server_is_pinned_upgraded_and_rolled_back_and_needs_neither_index_nor_c
     assert_eq!(home.ok(&["call", "kit/look"]), "2.0");
     home.ok(&["upgrade", "kit", "--rollback"]);
     assert_eq!(home.ok(&["call", "kit/look"]), "1.0");
+}
+
+#[test]
+fn what_a_uvx_server_wrote_beside_its_program_follows_it_from_the_cache_and_back() {
+    let home = home();
+    publish(&home, "1.0");
+    home.ok(&["add", "kit", "--", &component("python/bin/uvx"), "my-kit"]);
+    home.ok(&["allow", "kit/*"]);
+    let note = |text: &str| home.ok(&["call", "kit/look", &format!("note={text}")]);
+    assert_eq!(note("a"), "1.0 a");
+    publish(&home, "2.0");
+    home.ok(&["pin", "kit"]);
+    assert_eq!(note("b"), "2.0 ab");
+    publish(&home, "3.0");
+    home.ok(&["upgrade", "--yes"]);
+    assert_eq!(note("c"), "3.0 abc");
+    home.ok(&["unpin", "kit"]);
+    assert_eq!(note("d"), "3.0 abcd");
 }
 
 #[test]

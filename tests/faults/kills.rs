@@ -50,7 +50,7 @@ fn a_call_of_any_kind_is_on_record_before_it_is_sent() {
         assert_eq!(found[..5], vec![json!(["kit", "call", "ok"]); 5]);
         let others = json!([
             ["crm", "token", null],
-            ["crm", "call", "200"],
+            ["crm", "call", "ok"],
             ["host", "call", "left_to_host"],
             ["kit", "call", null],
         ]);

@@ -40,6 +40,14 @@ fn a_server_acts_in_the_account_that_its_agent_was_started_in_with_a_process_for
 }
 
 #[test]
+fn the_process_that_only_listed_the_tools_gives_way_to_that_of_an_agents_account() {
+    let home = Home::new();
+    let kit = Fixture::allowed(&home, "kit", &[], &[]);
+    let pid = agent_with(&home, &[], &[("AWS_PROFILE", "staging")]).whoami()["pid"].as_u64();
+    wait_until("the first process to end", || kit.living_pids() == [pid.unwrap()]);
+}
+
+#[test]
 fn a_confined_agent_chooses_no_account_and_no_agent_passes_another_variable() {
     let home = added_in_production(&[]);
     home.ok(&["profile", "add", "worker", "--confined", "--servers", "kit"]);

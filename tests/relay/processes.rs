@@ -221,6 +221,31 @@ fn a_server_that_always_answers_401_is_not_dialled_unless_it_is_used() {
 }
 
 #[test]
+fn a_new_secret_or_timeout_lets_a_running_call_finish_and_a_disabled_server_does_not() {
+    let home = Home::new();
+    let set_secret = |value| _ = home.run_with(&["secret", "set", "word"], value).ok();
+    set_secret("old");
+    let kit = Fixture::allowed(&home, "kit", &["--env", "WORD=${secret:word}"], &[]);
+    let mut agent = Agent::legacy(&home);
+    let mut during = |until: &str, change: &dyn Fn()| {
+        let calls = kit.calls();
+        let call = agent.begin("work", json!({ "tag": "finished", "until": home.path(until) }));
+        wait_until("the call to run", || kit.calls() > calls);
+        change();
+        home.write(until, "");
+        text_of(&agent.response(call))
+    };
+    assert_has(during("one", &|| set_secret("new")), "finished");
+    let timeout = "[servers.kit]\nidle_timeout = \"1h\"";
+    assert_has(
+        during("two", &|| home.configure(|it| it.replace("[servers.kit]", timeout))),
+        "finished",
+    );
+    assert_eq!(Agent::legacy(&home).whoami()["env"]["WORD"], "new");
+    assert_has(during("three", &|| _ = home.ok(&["disable", "kit"])), "outcome unknown");
+}
+
+#[test]
 fn an_edit_applies_on_reload_without_touching_other_servers() {
     let home = Home::new();
     let edited = Fixture::allowed(&home, "edited", &["--env", "MODE=old"], &[]);

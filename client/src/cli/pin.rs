@@ -1,10 +1,11 @@
 //! `pin` and `unpin`, and the install that they share with `upgrade`.
 
-use std::{env, ffi::OsString, path::Path};
+use std::{collections::BTreeSet, env, ffi::OsString, path::Path};
 
 use clap::Args;
 use gatepost_proto::{
-    Confinement, Error, ErrorCode, Install, Installed, Name, NewInstall, Result, Secret, UseInstall,
+    Confinement, Error, ErrorCode, Install, Installed, Name, NewInstall, Places, Result, Secret,
+    UseInstall,
 };
 use indexmap::IndexMap;
 
@@ -60,7 +61,7 @@ impl Pin {
 impl Unpin {
     pub fn run(self) -> Result<()> {
         let (control, label) = (Control::from_env()?, &self.label);
-        control.unpin(label)?;
+        noting_kept(label, || terminal::waiting("Unpinning it", || control.unpin(label)))?;
         output::note(format!("{label} is not pinned, and starts by its command."));
         Ok(())
     }
@@ -126,6 +127,7 @@ pub fn install(control: &Control, label: &Name, flags: &InstallFlags) -> Result<
         && terminal::is_attended()
         && terminal::confirm("Run them, as you and outside any sandbox?")
     {
+        control.discard_install(label, &installed.install.id)?;
         return run(true);
     }
     Ok(installed)
@@ -141,7 +143,7 @@ pub fn has_same_packages(installed: &Installed) -> bool {
 pub fn check_started(control: &Control, label: &Name, installed: &Installed) -> Result<()> {
     let Some(error) = &installed.error else { return Ok(()) };
     installed.log.iter().for_each(|line| output::note(format!("  {label} says: {line}")));
-    control.remove_unused_installs(label)?;
+    control.discard_install(label, &installed.install.id)?;
     let hint = match error.code {
         ErrorCode::ServerUnavailable if !installed.skipped_scripts.is_empty() => {
             "it may need its install scripts, which --allow-scripts lets run"
@@ -157,9 +159,24 @@ pub fn check_started(control: &Control, label: &Name, installed: &Installed) -> 
 }
 
 pub fn switch(control: &Control, label: &Name, install: &Install) -> Result<()> {
-    control.pin(label, &UseInstall::new(install.id.clone()))?;
+    noting_kept(label, || control.pin(label, &UseInstall::new(install.id.clone())))?;
     output::note(format!("Pinned {label} to {}.", named(install)));
     Ok(())
+}
+
+/// Does what may remove an install or a private home, and says where the server's data from there went.
+pub fn noting_kept<T>(label: &Name, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let directory = Places::from_env()?.kept_dir(label);
+    let listed = || {
+        let entries = directory.read_dir().into_iter().flatten().flatten();
+        BTreeSet::from_iter(entries.map(|entry| entry.path()))
+    };
+    let before = listed();
+    let done = work();
+    for kept in listed().difference(&before) {
+        output::note(format!("A copy of what {label} wrote is kept in {}.", kept.display()));
+    }
+    done
 }
 
 /// Nothing for a label that is not a program.

@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{Name, Result};
 
-use super::{candidates, connect, logout, output, terminal};
+use super::{candidates, connect, logout, output, pin, terminal};
 use crate::Control;
 
 #[derive(Args)]
@@ -13,7 +13,8 @@ pub struct Remove {
 impl Remove {
     pub fn run(self) -> Result<()> {
         let control = Control::from_env()?;
-        let done = terminal::waiting("Removing it", || control.remove(&self.label))?;
+        let remove = || terminal::waiting("Removing it", || control.remove(&self.label));
+        let done = pin::noting_kept(&self.label, remove)?;
         logout::report(&format!("Removed {}.", self.label), &done);
         connect::take_from_agents(&self.label)
             .unwrap_or_else(|error| output::report("warning", &error));

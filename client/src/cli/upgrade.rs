@@ -66,7 +66,7 @@ impl Upgrade {
                 "{label}: {} is the newest that it may have",
                 pin::named(&installed.install)
             ))?;
-            return control.remove_unused_installs(label);
+            return control.discard_install(label, &installed.install.id);
         }
         output::say(described(label, &installed).join("\n"))?;
         pin::check_started(control, label, &installed)?;
@@ -76,7 +76,7 @@ impl Upgrade {
         {
             return pin::switch(control, label, &installed.install);
         }
-        control.remove_unused_installs(label)?;
+        control.discard_install(label, &installed.install.id)?;
         if !self.dry_run && !can_ask {
             return Err(Error::invalid(
                 format!("{label} was not switched, since that needs a yes"),

@@ -34,7 +34,14 @@ pub async fn install(
 }
 
 pub async fn remove_unused_installs(services: Daemon, label: Segment<Name>) -> Answer<NoContent> {
-    done(services.installs.remove_unused(&label).await)
+    done(services.installs.remove_unused(&label, None).await)
+}
+
+pub async fn discard_install(
+    services: Daemon,
+    Segment((label, id)): Segment<(Name, Name)>,
+) -> Answer<NoContent> {
+    done(services.installs.remove_unused(&label, Some(&id)).await)
 }
 
 pub async fn pin(

@@ -124,9 +124,12 @@ routes! {
     post "/v1/labels/{label}/installs" => confinement::install,
     /// Removes the installs that are neither in use nor the previous one.
     delete "/v1/labels/{label}/installs" => confinement::remove_unused_installs,
-    /// Has a server start from an install, and keeps the one in use as the previous one.
+    /// Removes a new install that is not wanted, and leaves those that other callers have made.
+    delete "/v1/labels/{label}/installs/{id}" => confinement::discard_install,
+    /// Has a server start from an install, and keeps the one in use as the previous one. What the
+    /// server wrote beside its program follows it, and calls that are running finish on the old process.
     put "/v1/labels/{label}/pin" => confinement::pin,
-    /// Has a server start by its command again, and removes its installs.
+    /// Has a server start by its command again, in the same way, and removes its installs.
     delete "/v1/labels/{label}/pin" => confinement::unpin,
     /// Each program's pin and sandbox.
     get "/v1/confinements" => confinement::confinements,

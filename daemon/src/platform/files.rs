@@ -108,7 +108,7 @@ fn draft_for(path: &Path, content: &[u8]) -> io::Result<(NamedTempFile, PathBuf)
     Ok((file, target))
 }
 
-fn sync_directory_of(file: &Path) -> io::Result<()> {
+pub(super) fn sync_directory_of(file: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(file.parent().unwrap_or(file))?.sync_all() } else { Ok(()) }
 }
 

@@ -171,6 +171,11 @@ impl Package {
         fetcher(settings).is_some()
     }
 
+    /// Whether it is one of those that look in their own directory first, as all for JavaScript do.
+    pub fn is_sought_in_directory(settings: &LabelSettings) -> bool {
+        fetcher(settings).is_some_and(|(words, _)| !["uvx", "uv", "pipx"].contains(&words[0]))
+    }
+
     /// An install serves only the command that it was made for.
     pub fn digest(&self) -> Digest {
         json::fingerprint(&json::raw(self))

@@ -1,14 +1,21 @@
 //! What Gatepost keeps on the disk for one server: its installs, and its private home.
 
+mod cache;
+mod handover;
 mod npm;
+mod transfer;
+mod tree;
 mod uv;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+pub use cache::Cache;
 use gatepost_proto::{Error, Install, Name, Places, Result, Secret};
+pub use handover::Handover;
 use serde::{Deserialize, Serialize};
+use tree::{Digests, Shipped, Tree};
 
 use super::{files, process::Launch};
 use crate::domain::{Digest, Installer, Package};
@@ -16,11 +23,19 @@ use crate::domain::{Digest, Installer, Package};
 /// It is written last, so a directory without it is an install that did not finish.
 const MANIFEST: &str = "install.json";
 const FORMAT: u32 = 1;
+/// Lists what the installer made. An install without it is judged by the time of its manifest.
+const SHIPPED: &str = "shipped.json";
+/// Lists the written files of an install that may go with it.
+const SPARE: &str = "spare.json";
+/// The same for the cache, beside the installs.
+const SPARE_IN_CACHE: &str = "spare-in-cache.json";
 
 #[derive(Clone)]
 pub struct ServerFiles {
     label: Name,
     directory: PathBuf,
+    /// Where its data goes when the install or the home that held it is removed.
+    kept: PathBuf,
 }
 
 /// What an install holds. It is a stored record, so fields are only ever added.
@@ -62,7 +77,11 @@ impl Manifest {
 
 impl ServerFiles {
     pub fn of(places: &Places, label: &Name) -> Self {
-        Self { label: label.clone(), directory: places.servers_dir().join(&**label) }
+        Self {
+            label: label.clone(),
+            directory: places.servers_dir().join(&**label),
+            kept: places.kept_dir(label),
+        }
     }
 
     pub fn directory(&self) -> &Path {
@@ -178,6 +197,8 @@ impl ServerFiles {
     /// From here on the install is whole, also after a crash of the machine.
     pub fn finish(&self, id: &Name, manifest: &Manifest) -> Result<()> {
         let directory = self.install(id);
+        let all = self.tree_of(id, Shipped::Listed(Digests::new())).scan()?;
+        tree::write_digests(&directory.join(SHIPPED), &all.digests())?;
         #[cfg(target_os = "linux")]
         fs::File::open(&directory)
             .and_then(|it| Ok(rustix::fs::syncfs(it)?))
@@ -188,18 +209,86 @@ impl ServerFiles {
         )
     }
 
-    pub fn remove_installs_except(&self, kept: &[Name]) {
-        let all = fs::read_dir(self.directory.join("installs")).into_iter().flatten().flatten();
-        for unused in all.filter(|entry| !kept.iter().any(|id| entry.file_name() == **id)) {
-            // One that is half removed must not pass for whole.
-            let _ = fs::remove_file(unused.path().join(MANIFEST));
-            remove(&unused.path());
-        }
+    /// Lets what the server has written so far go with the install, since it was only tried out.
+    pub fn note_trial(&self, id: &Name) -> Result<()> {
+        self.tree(id)?.map_or(Ok(()), |tree| tree.set_spare(&tree.scan()?.digests()))
     }
 
-    pub fn remove_all(&self) {
-        remove(&self.directory);
+    pub fn installs(&self) -> Vec<Name> {
+        let all = fs::read_dir(self.directory.join("installs")).into_iter().flatten().flatten();
+        all.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
+
+    /// What the server wrote there is kept, unless another tree has it. If that fails, the install stays.
+    pub fn remove_install(&self, id: &Name) -> Result<()> {
+        if let Some(tree) = self.tree(id)? {
+            tree.rescue(&self.kept.join(&**id))?;
+        }
+        // One that is half removed must not pass for whole.
+        let _ = fs::remove_file(self.install(id).join(MANIFEST));
+        remove(&self.install(id));
+        Ok(())
+    }
+
+    /// What the server wrote in its installs and its private home is kept.
+    pub fn remove_all(&self) -> Result<()> {
+        self.installs().iter().try_for_each(|id| self.remove_install(id))?;
+        if holds_data(&self.home()) {
+            files::private_dir(&self.kept)?;
+            let name = jiff::Timestamp::now().strftime("home-%Y%m%d-%H%M%S%.3f").to_string();
+            fs::rename(self.home(), self.kept.join(name))
+                .map_err(|cause| files::unwritable(&self.kept, &cause))?;
+        }
+        remove(&self.directory);
+        Ok(())
+    }
+
+    /// Nothing for an install that is gone or did not finish, from which no server has run. It does
+    /// not read the manifest, so that a damaged one costs no data.
+    fn tree(&self, id: &Name) -> Result<Option<Tree>> {
+        let directory = self.install(id);
+        let finished_at = directory.join(MANIFEST).metadata().and_then(|it| it.modified());
+        let finished_at =
+            tree::unless_gone(finished_at).map_err(|it| files::unwritable(&directory, &it))?;
+        let listed = tree::read_digests(&directory.join(SHIPPED)).map(Shipped::Listed);
+        Ok(listed.or(finished_at.map(Shipped::Until)).map(|shipped| self.tree_of(id, shipped)))
+    }
+
+    fn tree_of(&self, id: &Name, shipped: Shipped) -> Tree {
+        let directory = self.install(id);
+        let (root, own) = match uv::environment_in(&directory) {
+            Some(environment) => (environment, uv::OWN),
+            None => (directory.clone(), npm::OWN),
+        };
+        let root = dunce::canonicalize(&root).unwrap_or(root);
+        Tree { root, shipped, own, spare_list: directory.join(SPARE) }
+    }
+
+    fn forget_spare_in_cache(&self) -> Result<()> {
+        let list = self.directory.join(SPARE_IN_CACHE);
+        tree::unless_gone(fs::remove_file(&list))
+            .map(drop)
+            .map_err(|it| files::unwritable(&list, &it))
+    }
+}
+
+/// Whether any file under a directory is not empty. The places of a sandbox's mounts are empty.
+fn holds_data(directory: &Path) -> bool {
+    let mut directories = vec![directory.to_owned()];
+    while let Some(directory) = directories.pop() {
+        let entries = match tree::unless_gone(fs::read_dir(directory)) {
+            Ok(entries) => entries.into_iter().flatten().flatten(),
+            Err(_) => return true,
+        };
+        for entry in entries {
+            match entry.metadata() {
+                Ok(found) if found.is_dir() => directories.push(entry.path()),
+                Ok(found) if !found.is_file() || found.len() == 0 => {}
+                _ => return true,
+            }
+        }
+    }
+    false
 }
 
 fn remove(directory: &Path) {

@@ -2,17 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use gatepost_proto::{Result, Secret};
 use serde::Deserialize;
+use sha2::{Digest, Sha512};
 
-use super::Contents;
+use super::{Contents, MANIFEST, SHIPPED, SPARE};
 use crate::domain::Package;
 use crate::platform::{files, process::Launch};
 
 /// Holds a link to the Node.js that made the install.
 const RUNTIME: &str = "runtime";
+
+/// npm writes this when it has installed all else.
+const HIDDEN_LOCK: &str = "node_modules/.package-lock.json";
+
+/// The files of a tree that no server writes.
+pub const OWN: &[&str] = &[
+    MANIFEST,
+    SHIPPED,
+    SPARE,
+    RUNTIME,
+    HIDDEN_LOCK,
+    "package.json",
+    "package-lock.json",
+    "concurrency.lock",
+];
 
 #[derive(Deserialize)]
 struct Lock {
@@ -100,6 +117,32 @@ pub fn inspect(directory: &Path, package: &Package, installer: &Launch) -> io::R
         program,
         search_path: vec![programs, RUNTIME.into()],
     })
+}
+
+/// Where npx keeps the packages of a command. It names the directory by a digest of their specs.
+pub fn cached_root(cache: &Path, package: &Package) -> PathBuf {
+    let mut specs = package.specs.clone();
+    specs.sort_by_key(|spec| spec.to_lowercase());
+    let digest = Sha512::digest(specs.join("\n"));
+    cache.join("_npx").join(String::from_iter(digest[..8].iter().map(|byte| format!("{byte:02x}"))))
+}
+
+/// When the last package was put into a tree.
+pub fn installed_at(root: &Path) -> Option<SystemTime> {
+    let file = root.join(HIDDEN_LOCK);
+    let metadata = file.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+    let lock: Lock =
+        serde_json::from_reader(io::BufReader::new(fs::File::open(file).ok()?)).ok()?;
+    let unpacked_at =
+        |place: &String| root.join(place).join("package.json").metadata().ok()?.modified().ok();
+    let last_unpacked =
+        lock.packages.keys().filter(|it| !it.is_empty()).filter_map(unpacked_at).max();
+    // npm may write the lock again when it has changed nothing.
+    metadata
+        .created()
+        .ok()
+        .filter(|created| Some(*created) >= last_unpacked)
+        .or(metadata.modified().ok())
 }
 
 /// Like `npx`, this takes the only program, or else the one that is named after the package.

@@ -1,6 +1,7 @@
 //! Installing with uv, and finding the program that `uvx` would run.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs, io};
 
 use gatepost_proto::Secret;
@@ -10,6 +11,9 @@ use crate::domain::Package;
 use crate::platform::process::Launch;
 
 const TOOLS: &str = "tools";
+
+/// The files of an environment that no server writes.
+pub const OWN: &[&str] = &[".lock", "pyvenv.cfg", "uv-receipt.toml"];
 
 pub fn prepare(launch: &mut Launch, directory: &Path, scripts: bool) -> Vec<&'static str> {
     let links = directory.join("links");
@@ -38,10 +42,7 @@ pub fn inspect(directory: &Path, package: &Package) -> io::Result<Contents> {
     if program.parent() != Some(&programs) || !directory.join(&program).is_file() {
         return Err(io::Error::other(format!("{tool} has no program of that name")));
     }
-    let library = directory.join(&root).join("lib");
-    let sites = names_in(&library).map(|python| library.join(python)).chain([library.clone()]);
-    let entries = sites.flat_map(|site: PathBuf| names_in(&site.join("site-packages")));
-    let packages = Vec::from_iter(entries.filter_map(|entry| distribution(&entry)));
+    let packages = Vec::from_iter(records_in(&directory.join(&root)).into_iter().map(|(_, it)| it));
     let version =
         packages.iter().find(|(name, _)| *name == tool).map(|(_, version)| version.clone());
     Ok(Contents {
@@ -52,6 +53,65 @@ pub fn inspect(directory: &Path, package: &Package) -> io::Result<Contents> {
         program,
         search_path: vec![programs],
     })
+}
+
+/// The environment of an install, if uv made it.
+pub fn environment_in(install: &Path) -> Option<PathBuf> {
+    let tools = install.join(TOOLS);
+    names_in(&tools).map(|name| tools.join(name)).find(|it| it.join("pyvenv.cfg").is_file())
+}
+
+/// The environments in uvx's cache that hold the command's package, the newest last.
+pub fn cached_roots(cache: &Path, package: &Package) -> Vec<PathBuf> {
+    let inside = |directory: PathBuf| names_in(&directory).map(move |name| directory.join(name));
+    let versions = names_in(cache).filter(|name| name.starts_with("environments-v"));
+    let entries = versions.map(|name| cache.join(name)).flat_map(inside).flat_map(inside);
+    // On Windows an entry is a file that names the archive, and elsewhere a link to it.
+    let archive = |entry: PathBuf| match entry.is_file() {
+        true => Some(cache.join(fs::read_to_string(entry).ok()?.trim())),
+        false => Some(entry),
+    };
+    // A spec that is a URL does not say its package's name, which is most often that of the program.
+    let names = [Some(package.name()), package.program.as_deref()].map(|it| it.map(normal_name));
+    let holds_package = |root: &PathBuf| {
+        records_in(root).into_iter().any(|(_, (name, _))| names.contains(&Some(name)))
+    };
+    let mut roots = Vec::from_iter(entries.filter_map(archive).filter(holds_package));
+    roots.sort_by_cached_key(|root| installed_at(root));
+    roots
+}
+
+/// When the last package was put into an environment. A package's record is written after its files.
+pub fn installed_at(root: &Path) -> Option<SystemTime> {
+    let written_at =
+        |(record, _): (PathBuf, _)| record.join("RECORD").metadata().ok()?.modified().ok();
+    records_in(root).into_iter().filter_map(written_at).max()
+}
+
+/// A path from the root of one tree, as the tree at `root` has it. Their Pythons may differ.
+pub fn same_place_in(root: &Path, path: &Path) -> PathBuf {
+    let is_python = |name: &str| name.starts_with("python") || name.starts_with("pypy");
+    let mut parts = path.iter();
+    let is_in_python = parts.next().is_some_and(|first| first == "lib")
+        && parts.next().is_some_and(|second| is_python(&second.to_string_lossy()));
+    let python = is_in_python.then(|| names_in(&root.join("lib")).find(|name| is_python(name)));
+    python
+        .flatten()
+        .map_or_else(|| path.to_owned(), |python| Path::new("lib").join(python).join(parts))
+}
+
+/// The directory of each package's record in an environment, with the package's name and version.
+fn records_in(root: &Path) -> Vec<(PathBuf, (String, String))> {
+    let library = root.join("lib");
+    let sites = names_in(&library).map(|python| library.join(python)).chain([library.clone()]);
+    let records = sites.map(|site| site.join("site-packages")).flat_map(|site| {
+        names_in(&site).filter_map(move |name| Some((site.join(&name), distribution(&name)?)))
+    });
+    records.collect()
+}
+
+fn normal_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn names_in(directory: &Path) -> impl Iterator<Item = String> + use<> {
@@ -65,7 +125,7 @@ fn names_in(directory: &Path) -> impl Iterator<Item = String> + use<> {
 /// The normal name and the version of an installed package, from the name of its record.
 fn distribution(entry: &str) -> Option<(String, String)> {
     let (name, version) = entry.strip_suffix(".dist-info")?.rsplit_once('-')?;
-    Some((name.to_lowercase().replace(['_', '.'], "-"), version.to_owned()))
+    Some((normal_name(name), version.to_owned()))
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ pub enum Plan {}
 
 pub enum Handover {}
 
+pub enum Protection {}
+
 impl Plan {
     pub fn new(description: &Description, _: &Launch) -> Result<Self> {
         let label = &description.label;
@@ -40,13 +42,23 @@ impl Plan {
         match *self {}
     }
 
-    pub fn spawn(self, _: &Spawner) -> io::Result<(Process, Streams, Handover)> {
+    pub fn spawn(self, _: &Spawner) -> io::Result<(Process, Streams, (Handover, Protection))> {
         match self {}
     }
 }
 
 impl Handover {
     pub fn complete(self) -> io::Result<TcpListener> {
+        match self {}
+    }
+}
+
+impl Protection {
+    pub async fn lost(&self) -> PathBuf {
+        match *self {}
+    }
+
+    pub async fn end(self) {
         match self {}
     }
 }

@@ -103,7 +103,7 @@ impl Labels {
         // The rules go first, or a failure below would leave them for the next label of this name.
         self.rules.forget(|rule| rule.label == *label).await?;
         self.store.forget_label(label).await?;
-        self.installs.forget(label).await?;
+        self.installs.forget_server(definition).await?;
         tracing::info!(%label, "removed");
         Ok(logged_out)
     }

@@ -56,7 +56,10 @@ impl SecretEditor {
             self.config.get().servers().filter(|definition| definition.uses_secret(name))
         {
             self.store.forget_catalogs(&definition.label).await?;
-            self.servers.restart(definition);
+            match value {
+                Some(_) => self.servers.renew(definition),
+                None => self.servers.restart(definition),
+            }
         }
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! What every instance needs.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use futures::future::BoxFuture;
 use gatepost_proto::{Name, Places};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -44,12 +45,14 @@ pub struct Shared {
     pub changed: Notify,
     pub tasks: TaskTracker,
     pub stop: CancellationToken,
+    /// The labels whose programs may not start now, each with a token that is cancelled when they may.
+    pub paused: Mutex<HashMap<Name, CancellationToken>>,
 }
 
 impl Shared {
     pub fn new(deps: Arc<ServerDeps>) -> Self {
-        let (version, changed, tasks, stop) = Default::default();
-        Self { deps, version, changed, tasks, stop }
+        let (version, changed, tasks, stop, paused) = Default::default();
+        Self { deps, version, changed, tasks, stop, paused }
     }
 
     pub fn announce(&self) {

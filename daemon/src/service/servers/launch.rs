@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{Error, Name, Pin, Result, Secret, Share, environment, text};
+use gatepost_proto::{Error, Name, Pin, Result, Secret, Selection, Share, environment, text};
 
 use super::deps::ServerDeps;
-use crate::domain::{Account, Definition, Package, ProgramKeys};
+use crate::domain::{Account, Config, Definition, Package, ProgramKeys};
 use crate::platform::{
     descriptors,
     installs::ServerFiles,
@@ -14,6 +14,7 @@ use crate::platform::{
     sandbox::{Description, Plan},
 };
 use crate::runtime::{PATH_DEADLINE, use_path};
+use crate::service::state::Session;
 use crate::store::KeySource;
 
 /// A program that is ready to start.
@@ -150,6 +151,35 @@ impl ServerDeps {
             daemon: self.spawner.daemon.clone(),
         })
     }
+}
+
+/// `npx` prefers a package, and takes settings, from its directory. So an agent that is kept to a
+/// workspace, and can write there, could have its own code run outside with no approval.
+pub fn check_code_is_not_the_agents(
+    definition: &Definition,
+    session: &Session,
+    config: &Config,
+) -> Result<()> {
+    let (label, settings) = (&definition.label, &definition.settings);
+    let starts_in_workspace = session.options.workspace.is_some()
+        && match definition.share() {
+            Share::Workspace => true,
+            Share::Session => settings.cwd.is_none(),
+            _ => false,
+        };
+    if starts_in_workspace
+        && settings.pin.is_none()
+        && settings.sandbox.is_none()
+        && config.profile(&session.profile).is_ok_and(|it| it.workspaces != Selection::All)
+        && Package::is_sought_in_directory(settings)
+    {
+        let message = format!(
+            "{label} would load its code from the workspace, which profile {} is kept to and may write",
+            session.profile
+        );
+        bail!(Forbidden, message, "ask the user to pin {label}, or to give it a sandbox");
+    }
+    Ok(())
 }
 
 /// An agent can put a link in the place of a directory that it was granted.

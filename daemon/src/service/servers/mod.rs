@@ -7,6 +7,7 @@ mod launch;
 mod log;
 mod network;
 mod status;
+mod switching;
 mod views;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use group::{Group, Scope, place_of};
 
 use instance::Surroundings;
 pub use instance::{Instance, Live};
+use launch::check_code_is_not_the_agents;
 pub use launch::{Prepared, cannot_start};
 pub use log::Log;
 use parking_lot::Mutex;
@@ -65,6 +67,7 @@ impl Servers {
     ) -> Result<Arc<Instance>> {
         let (config, label) = (self.config.get(), &definition.label);
         config.check_usable(definition)?;
+        check_code_is_not_the_agents(definition, session, &config)?;
         let mut groups = self.groups.lock();
         let group = groups.entry(label.clone()).or_default();
         let account = session.account_for(definition, &config);
@@ -97,6 +100,7 @@ impl Servers {
         let (shared, log) = (self.shared.clone(), group.log.clone());
         let has_apps = scope.has_apps() || owner.is_some() && session.shows_apps();
         let around = Surroundings { workspace, account };
+        group.instances.values().for_each(|other| other.give_way_to_account(&around));
         let instance =
             Instance::new(shared, definition.clone(), around, owner, roots, has_apps, log);
         modern.inspect(|modern| instance.prefer_legacy(modern));
@@ -124,7 +128,8 @@ impl Servers {
         }
     }
 
-    /// Stops the servers that were edited, removed, disabled or forbidden, and no others. The future waits until they have ended.
+    /// Stops the servers that were edited, removed, disabled or forbidden, and no others. The future waits
+    /// until they have ended. One that may finish its calls first is not waited for.
     pub fn config_changed(&self) -> impl Future<Output = ()> + use<> {
         let config = self.config.get();
         let mut ending = Vec::new();
@@ -139,6 +144,9 @@ impl Servers {
                 });
                 match kept {
                     Some(current) if *current == old => {}
+                    Some(current) if switching::lets_calls_finish(&old, current) => {
+                        instance.renew(current.clone());
+                    }
                     Some(current) => ending.push(instance.redefine(current.clone(), false)),
                     None => ending.push(instance.retire()),
                 }
@@ -154,12 +162,7 @@ impl Servers {
 
     /// For a server that must be given something anew.
     pub fn restart(&self, definition: &Arc<Definition>) {
-        self.shared.deps.health.clear(&definition.label, Aspect::Reach);
-        self.groups
-            .lock()
-            .get_mut(&definition.label)
-            .into_iter()
-            .for_each(|group| group.last_ended = None);
+        self.forget_failure(&definition.label);
         let instances = self.instances_of(&definition.label);
         instances.iter().for_each(|it| drop(it.redefine(definition.clone(), false)));
     }
@@ -211,6 +214,11 @@ impl Servers {
         self.shared.stop.cancel();
         self.shared.tasks.close();
         self.shared.tasks.wait().await;
+    }
+
+    fn forget_failure(&self, label: &Name) {
+        self.shared.deps.health.clear(label, Aspect::Reach);
+        self.groups.lock().get_mut(label).into_iter().for_each(|group| group.last_ended = None);
     }
 
     fn instances_of(&self, label: &Name) -> Vec<Arc<Instance>> {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Name, ServerStatus};
+use gatepost_proto::{ErrorCode, Name, ServerStatus};
 use tokio::{sync::watch, time::Instant};
 
 use super::Servers;
-use super::instance::{Instance, REFRESH_WAIT};
-use crate::domain::{Offer, View, ViewOptions};
+use super::instance::{Instance, REFRESH_WAIT, status::status_of};
+use crate::domain::{Definition, Offer, View, ViewOptions};
 use crate::service::state::Session;
 
 impl Servers {
@@ -30,9 +30,12 @@ impl Servers {
     /// What became of each of them, and of those that the administrator forbids.
     pub fn statuses_for(&self, session: &Arc<Session>) -> Vec<ServerStatus> {
         let (config, caller) = (self.config.get(), session.caller());
-        let status = |server| {
-            self.instance(server, session)
-                .map_or_else(|_| self.latest_status(server), |own| own.status())
+        let status = |server: &Arc<Definition>| match self.instance(server, session) {
+            Ok(own) => own.status(),
+            Err(refusal) if refusal.code == ErrorCode::Forbidden => {
+                status_of(server, Some(refusal))
+            }
+            Err(_) => self.latest_status(server),
         };
         config.servers().filter(|server| config.shows(&caller, server)).map(status).collect()
     }

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use gatepost_proto::{Name, Result};
 
+use super::run_by_others;
 use crate::platform::links::MAX_LINKS;
 use crate::platform::{files, sandbox::Description};
 
@@ -20,6 +21,8 @@ pub enum Mount {
     Read,
     /// A grant, or the workspace.
     Write,
+    /// A part of the workspace that other programs run, which is read-only.
+    Protected,
     /// A part of the system, the runtime or the install, which is read-only.
     Program,
     /// With the place where it really lies.
@@ -43,6 +46,8 @@ pub struct Layout {
     home: PathBuf,
     /// Gatepost's own files, with their links resolved.
     hidden: Vec<PathBuf>,
+    /// The workspace, if it is writable and no grant says so.
+    workspace: Option<PathBuf>,
 }
 
 /// A path with its links followed.
@@ -54,7 +59,7 @@ pub struct Resolved {
 
 impl Mount {
     fn shows_the_machine(&self) -> bool {
-        matches!(self, Self::Read | Self::Write | Self::Program)
+        matches!(self, Self::Read | Self::Write | Self::Protected | Self::Program)
     }
 }
 
@@ -69,7 +74,8 @@ impl Layout {
         let hidden = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let own = [("/tmp", Mount::Scratch), ("/proc", Mount::Processes), ("/dev", Mount::Devices)];
         let mounts = own.map(|(path, mount)| (path.into(), mount)).into();
-        let mut layout = Self { mounts, home: real_home.clone(), real_home, hidden };
+        let mut layout =
+            Self { mounts, home: real_home.clone(), real_home, hidden, workspace: None };
 
         // An agent that was started in the home has not thereby given it away.
         let is_project =
@@ -84,6 +90,8 @@ impl Layout {
                 layout.mounts.insert(path.clone(), mount.clone());
             }
         }
+        let is_granted = |path: &&PathBuf| grants.write.iter().any(|grant| path.starts_with(grant));
+        layout.workspace = workspace.filter(|it| !is_granted(it)).cloned();
         // The private home stands in the real one's place, so that `~` leads to what is granted there.
         if layout.shows(&layout.home)
             || layout.home.parent().is_none()
@@ -160,7 +168,42 @@ impl Layout {
         {
             self.mounts.remove(&path);
         }
+        self.protect(&description.grants.write);
         self.bind_directories_above_mounts();
+    }
+
+    /// Makes what other programs run from the workspace read-only, unless it is granted.
+    fn protect(&mut self, granted: &[PathBuf]) {
+        let Some(workspace) = self.workspace.clone() else { return };
+        let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
+        let reserved = run_by_others::RESERVED.map(|name| workspace.join(name));
+        let absent = reserved
+            .into_iter()
+            .filter(|path| path.symlink_metadata().is_err() && path.parent().is_some_and(is_real));
+        for path in run_by_others::find(&workspace).into_iter().chain(absent) {
+            if self.is_writable(&path) && !granted.iter().any(|grant| path.starts_with(grant)) {
+                self.mounts.insert(path, Mount::Protected);
+            }
+        }
+    }
+
+    pub fn protected_workspace(&self) -> Option<PathBuf> {
+        self.workspace.clone()
+    }
+
+    pub fn protected_paths(&self) -> impl Iterator<Item = &Path> {
+        self.mounts().filter(|(_, mount)| **mount == Mount::Protected).map(|(path, _)| path)
+    }
+
+    /// The protected paths that need not exist.
+    pub fn reserved_paths(&self) -> Vec<PathBuf> {
+        let all =
+            self.workspace.iter().flat_map(|it| run_by_others::RESERVED.map(|name| it.join(name)));
+        all.filter(|path| self.mounts.get(path) == Some(&Mount::Protected)).collect()
+    }
+
+    pub fn unprotect(&mut self, path: &Path) {
+        self.mounts.remove(path);
     }
 
     fn hide(&mut self, path: PathBuf) {
@@ -173,7 +216,11 @@ impl Layout {
     /// Renaming a directory would take a mount below it along, and leave what that hides in the open
     /// for the next start. A directory that is a mount itself cannot be renamed.
     fn bind_directories_above_mounts(&mut self) {
-        let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
+        // No file can be renamed across a mount, so of the workspace only a repository's own directory is one.
+        let above = self.mounts.iter().flat_map(|(path, mount)| {
+            let is_bound = move |it: &&Path| *mount != Mount::Protected || it.ends_with(".git");
+            path.ancestors().skip(1).filter(is_bound)
+        });
         for path in Vec::from_iter(above.filter(|it| self.is_writable(it)).map(Path::to_owned)) {
             self.mounts.insert(path, Mount::Write);
         }

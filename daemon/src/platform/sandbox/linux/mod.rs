@@ -3,6 +3,8 @@
 mod entry;
 mod layout;
 mod private_home;
+mod protection;
+mod run_by_others;
 mod runtime;
 
 use std::collections::BTreeMap;
@@ -16,6 +18,7 @@ pub use entry::enter;
 use entry::{Handover, Start};
 use gatepost_proto::{Name, Result, Secret, environment, text};
 use layout::{Layout, Mount};
+pub use protection::Protection;
 
 use super::{Description, ENTRY_OPTION};
 use crate::platform::process::{Launch, Process, Spawner, Streams};
@@ -113,7 +116,11 @@ impl Plan {
     }
 
     /// The server is not started until the handover is completed.
-    pub fn spawn(self, spawner: &Spawner) -> io::Result<(Process, Streams, Handover)> {
+    pub fn spawn(
+        mut self,
+        spawner: &Spawner,
+    ) -> io::Result<(Process, Streams, (Handover, Protection))> {
+        let protection = Protection::new(&mut self.layout)?;
         private_home::prepare(&self.layout)?;
         let (input, stdin) = io::pipe()?;
         let (handover, channel) = Handover::new(self.start, input.into())?;
@@ -123,7 +130,8 @@ impl Plan {
         command.args(mounts(&self.layout)).arg("--ro-bind").arg(&self.entry).arg(ENTRY);
         command.args(["--", ENTRY, ENTRY_OPTION]);
         let stdin = tokio::process::ChildStdin::from_std(ChildStdin::from(OwnedFd::from(stdin)))?;
-        spawner.start(command, Some(stdin)).map(|(process, streams)| (process, streams, handover))
+        let (process, streams) = spawner.start(command, Some(stdin))?;
+        Ok((process, streams, (handover, protection)))
     }
 }
 
@@ -132,7 +140,7 @@ fn mounts(layout: &Layout) -> Vec<OsString> {
     sealed.extend(layout.mounts().all(|(path, _)| path != "/").then_some(Path::new("/")));
     for (path, mount) in layout.mounts() {
         let (option, source) = match mount {
-            Mount::Read | Mount::Program => ("--ro-bind", Some(path)),
+            Mount::Read | Mount::Protected | Mount::Program => ("--ro-bind", Some(path)),
             Mount::Write => ("--bind", Some(path)),
             Mount::PrivateHome(source) => ("--bind", Some(source.as_path())),
             Mount::Scratch | Mount::HiddenDirectory => ("--tmpfs", None),

@@ -30,7 +30,8 @@ use crate::service::{
     state::Session,
 };
 
-/// Of one profile, running or ended. Past it, the oldest that has ended is forgotten early.
+/// Of one profile, running or ended. Past it, the oldest that was delivered is forgotten early, or else
+/// the oldest that has ended.
 const MAX_KEPT: usize = 1024;
 /// Of one profile's results that were delivered and may be asked for again. Past it, the oldest go.
 const MAX_DELIVERED_BYTES: usize = 32 * 1024 * 1024;
@@ -125,7 +126,9 @@ impl Tasks {
         let mut all = self.all.lock();
         let own = || all.values().filter(|it| it.profile == session.profile);
         if own().count() >= MAX_KEPT {
-            let oldest = own().find(|it| it.state().view.ending.is_some()).map(|it| it.id.clone());
+            let delivered = own().find(|it| it.state().delivered_bytes.is_some());
+            let oldest = delivered.or_else(|| own().find(|it| it.state().view.ending.is_some()));
+            let oldest = oldest.map(|it| it.id.clone());
             oldest.and_then(|id| all.shift_remove(&id)).inspect(|it| it.forgotten.cancel());
         }
         all.insert(task.id.clone(), task.clone());

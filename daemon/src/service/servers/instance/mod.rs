@@ -75,6 +75,7 @@ struct State {
     pub catalog: Option<(Arc<Catalog>, Digest)>,
     pub listed_at: Instant,
     called_at: Instant,
+    was_called: bool,
     /// How many list changes were announced, and how many the catalog reflects.
     pub announced: u64,
     pub reflected: u64,
@@ -90,6 +91,8 @@ struct State {
     pub roots: Option<RootsBinding>,
     pub backoff: Backoff,
     pub run: RunHandle,
+    /// The runs that were replaced, and may still be finishing their calls.
+    draining: Vec<RunHandle>,
     /// The sessions that have called it, and whose state it may hold.
     pub users: HashMap<SessionId, Weak<Session>>,
     pub last_used: Instant,
@@ -149,6 +152,7 @@ impl Instance {
             catalog: None,
             listed_at: now,
             called_at: now,
+            was_called: false,
             announced: 0,
             reflected: 0,
             may_have_missed: false,
@@ -159,6 +163,7 @@ impl Instance {
             roots,
             backoff: Backoff::default(),
             run,
+            draining: Vec::new(),
             users: HashMap::new(),
             last_used: now,
             subscriptions: HashMap::new(),
@@ -303,6 +308,7 @@ impl Instance {
         let mut state = self.state.lock();
         let now = Instant::now();
         (state.called_at, state.last_used) = (now, now);
+        state.was_called = true;
         if !session.ended.is_cancelled() {
             state.users.entry(session.id.clone()).or_insert_with(|| Arc::downgrade(session));
         }
@@ -327,6 +333,30 @@ impl Instance {
         (state.definition, state.catalog, state.failure, state.backoff) =
             (definition, None, None, Backoff::default());
         self.end_run(&mut state, Phase::Unknown, drains)
+    }
+
+    /// Starts afresh, and lets the old process finish its calls.
+    pub(super) fn renew(&self, definition: Arc<Definition>) {
+        self.redefine(definition, true);
+        // Whoever has paused the starts decides whether the new process waits for the old.
+        if self.shared.paused.lock().contains_key(&self.label) {
+            let none = RunHandle::default();
+            none.ended.cancel();
+            self.state.lock().run = none;
+        }
+    }
+
+    /// Stops a process that was started only to list its tools, since it may hold a lock or a port
+    /// that the process for another account needs.
+    pub(super) fn give_way_to_account(&self, other: &Surroundings) {
+        let is_rival = self.workspace == other.workspace && self.account != other.account;
+        if is_rival && self.owner.is_none() && !self.state.lock().was_called {
+            self.stop_if_unused();
+        }
+    }
+
+    pub(super) fn draining_ends(&self) -> Vec<CancellationToken> {
+        self.state.lock().draining.iter().map(|run| run.ended.clone()).collect()
     }
 
     pub(super) fn retire(&self) -> CancellationToken {
@@ -380,9 +410,14 @@ impl Instance {
 
     /// `drains` lets the calls in flight finish.
     fn end_run(&self, state: &mut State, phase: Phase, drains: bool) -> CancellationToken {
+        state.draining.retain(|run| !run.ended.is_cancelled());
+        let is_known = |run: &RunHandle| run.ended == state.run.ended;
+        if !state.draining.iter().any(is_known) {
+            state.draining.push(state.run.clone());
+        }
         state.run.replaced.cancel();
         if !drains {
-            state.run.stop.cancel();
+            state.draining.iter().for_each(|run| run.stop.cancel());
         }
         state.phase = phase;
         self.announce(state);

@@ -4,6 +4,7 @@ mod start;
 
 use std::{future, process::ExitStatus, sync::Arc, time::Duration};
 
+use futures::future::OptionFuture;
 use gatepost_proto::{Error, ErrorCode};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -11,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Instance, Phase, RunHandle, State, listening::Listening};
 use crate::domain::{Catalog, Definition};
 use crate::mcp::{Connection, Running};
-use crate::platform::process::Process;
+use crate::platform::{process::Process, sandbox::Protection};
 use crate::runtime::until;
 use crate::service::{credentials::stopping, state::Aspect};
 
@@ -35,6 +36,7 @@ pub struct Run {
     stderr: Option<AbortOnDropHandle<()>>,
     /// The way out of its sandbox, which closes with the process.
     proxy: Option<AbortOnDropHandle<()>>,
+    protection: Option<Protection>,
 }
 
 struct Attached {
@@ -50,8 +52,17 @@ impl Run {
         definition: Arc<Definition>,
         handle: RunHandle,
     ) -> Self {
-        let (process, stderr, proxy) = Default::default();
-        Self { instance, definition, handle, began: Instant::now(), process, stderr, proxy }
+        let (process, stderr, proxy, protection) = Default::default();
+        Self {
+            instance,
+            definition,
+            handle,
+            began: Instant::now(),
+            process,
+            stderr,
+            proxy,
+            protection,
+        }
     }
 
     pub(super) async fn run(mut self, previous: RunHandle, restore: bool) {
@@ -103,7 +114,14 @@ impl Run {
 
         let finished_calls = async {
             tokio::select! {
+                biased;
                 () = self.handle.replaced.cancelled() => {}
+                Some(path) = OptionFuture::from(self.protection.as_ref().map(Protection::lost)) => {
+                    let path = path.display();
+                    self.instance.log.note(&format!("it starts afresh, to keep the new {path} read-only"));
+                    let mut state = self.instance.state.lock();
+                    self.instance.end_run(&mut state, Phase::Stopped, true);
+                }
                 () = connection.forgotten() => {
                     self.update(|state| state.phase = Phase::Stopped);
                     self.handle.replaced.cancel();
@@ -248,6 +266,7 @@ impl Run {
     async fn end_process(&mut self) -> Option<ExitStatus> {
         let status = self.process.take()?.end().await;
         self.proxy = None;
+        OptionFuture::from(self.protection.take().map(Protection::end)).await;
         let _ = timeout(DRAIN, self.stderr.take()?).await;
         status
     }

@@ -2,12 +2,13 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use gatepost_proto::{Error, ErrorCode, Result};
+use futures::future::OptionFuture;
+use gatepost_proto::{Error, ErrorCode, Result, Secret};
 use tokio::{
     net::TcpListener,
     time::{Instant, sleep},
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Attached, Run, exited, update};
 use crate::domain::{Era, ProgramKeys, ProgramMask, Target};
@@ -42,7 +43,15 @@ impl Run {
         };
         let give_up = async {
             sleep(limit.get()).await;
-            let error = late(limit.to_string(), "; it may still join");
+            let error = match !previous.ended.is_cancelled() || instance.shared.paused.lock().contains_key(&label) {
+                true => error!(
+                    ServerUnavailable,
+                    "{label} was changed, and starts again when the calls to its old process have finished",
+                    "try again later, or end those calls with gatepost restart {label}"
+                )
+                .retryable(),
+                false => late(limit.to_string(), "; it may still join"),
+            };
             update(&instance, &handle, |state| {
                 (state.phase, state.failure) = (Phase::Late, Some(error))
             });
@@ -52,6 +61,8 @@ impl Run {
             // Two processes of one server may fight over a lock or a port.
             if matches!(self.definition.target, Target::Program(_)) {
                 previous.ended.cancelled().await;
+                let paused = instance.shared.paused.lock().get(&label).cloned();
+                OptionFuture::from(paused.map(CancellationToken::cancelled_owned)).await;
             }
             self.start().await
         };
@@ -152,6 +163,7 @@ impl Run {
         let mut keys = ProgramKeys::default();
         let account = self.instance.account.as_ref();
         let launch = deps.launch_in(&definition, workspace, account, &mut used, &mut keys).await?;
+        used.extend(keys.texts().map(Secret::new));
         let mask =
             offload(keys.texts().map(str::len).sum(), move || ProgramMask::of(&keys)).await?;
         let own =
@@ -169,12 +181,13 @@ impl Run {
             }
             .map_err(|cause| cannot_start(&label, &launch, &cause))
         };
-        let (process, streams, handover) =
+        let (process, streams, sandboxed) =
             deps.with_prepared(&definition, workspace, launch, start).await?;
         self.process = Some(process);
         let logging = tokio::spawn(async move { log.follow(streams.stderr).await });
         self.stderr = Some(AbortOnDropHandle::new(logging));
-        if let Some(handover) = handover {
+        if let Some((handover, protection)) = sandboxed {
+            self.protection = Some(protection);
             let listener = tokio::task::spawn_blocking(|| handover.complete())
                 .await
                 .map_err(Error::internal)?;

@@ -1,22 +1,24 @@
 //! Installing a server's package, and choosing the install that it starts from.
 
-use std::{collections::HashMap, path::Path, process::ExitStatus, sync::Arc, time::Duration};
+mod switch;
+mod turns;
+
+use std::{path::Path, process::ExitStatus, sync::Arc, time::Duration};
 
 use futures::{
     Stream, StreamExt,
     stream::{self, BoxStream},
 };
 use gatepost_proto::{InstallStep, Installed, Name, NewInstall, Pin, Result, Secret};
-use parking_lot::Mutex;
 use tokio::io::AsyncRead;
-use tokio::sync::{OwnedMutexGuard, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use tokio_util::task::AbortOnDropHandle;
-use toml_edit::DocumentMut;
+use turns::Turns;
 
 use super::config_editor::ConfigEditor;
-use crate::domain::{Config, Definition, Installer, Package, changes, edits};
+use crate::domain::{Definition, Installer, Package, changes};
 use crate::platform::{
     installs::{Manifest, ServerFiles},
     process::Launch,
@@ -33,8 +35,6 @@ use crate::service::{
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// A large tree takes a while to write out or to remove.
 const DISK_DEADLINE: Duration = Duration::from_secs(5 * 60);
-/// Long enough for an install that was just given up to be cleared away.
-const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_LINE_BYTES: usize = 64 * 1024;
 const LAST_LINES: usize = 10;
 
@@ -47,8 +47,7 @@ pub struct Installs {
     pub sessions: Arc<Sessions>,
     pub servers: Arc<Servers>,
     pub deps: Arc<ServerDeps>,
-    /// Each is held while its label's installs are changed.
-    pub turns: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<()>>>>,
+    pub turns: Turns,
 }
 
 impl Installs {
@@ -68,28 +67,36 @@ impl Installs {
         config.admin.check(&candidate)?;
 
         let trial = self.sessions.trial(request.workspace.clone()).await?;
-        let turn = self.turn(&label).await?;
+        let held = self.turns.hold_new(&label, &id)?;
         let (steps, mut received) = mpsc::channel(64);
         let work = AbortOnDropHandle::new(tokio::spawn(async move {
-            let unfinished = scopeguard::guard((self.clone(), turn), |(installs, turn)| {
-                spawn_if_running(async move { installs.sweep(&label, &turn).await });
+            let unfinished = scopeguard::guard((self.clone(), held), |(installs, held)| {
+                drop(held);
+                spawn_if_running(async move { installs.sweep(&label).await });
             });
+            let label = &current.label;
             let made = async {
-                self.sweep(&current.label, &unfinished.1).await;
+                self.sweep(label).await;
                 let manifest = self.make(&current, &id, &request, &steps).await?;
                 let _ = steps
                     .send(InstallStep::Progress("Starting it once, to list its tools".to_owned()))
                     .await;
-                Ok(self.compare(&current, candidate, &id, manifest, &request, &trial).await)
+                let installed =
+                    self.compare(&current, candidate, &id, manifest, &request, &trial).await;
+                let tried = id.clone();
+                self.on_disk(label, move |files| files.note_trial(&tried)).await?;
+                self.turns.offer(label, &id);
+                Ok(installed)
             };
-            let last = match made.await {
+            let made = made.await;
+            drop(scopeguard::ScopeGuard::into_inner(unfinished));
+            let last = match made {
                 Ok(installed) => InstallStep::Installed(Box::new(installed)),
                 Err(error) => {
-                    self.sweep(&current.label, &unfinished.1).await;
+                    self.sweep(label).await;
                     InstallStep::Failed(error)
                 }
             };
-            scopeguard::ScopeGuard::into_inner(unfinished);
             let _ = steps.send(last).await;
         }));
         Ok(stream::poll_fn(move |context| {
@@ -98,43 +105,11 @@ impl Installs {
         }))
     }
 
-    /// The install that was in use is kept as the previous one, and any older one goes.
-    pub async fn pin(&self, label: Name, id: Name) -> Result<()> {
-        let server = self.config.get().server(&label)?.clone();
-        let (turn, wanted) = (self.turn(&label).await?, id.clone());
-        if self.on_disk(&label, move |files| files.manifest(&wanted)).await?.made_for
-            != Package::of(&server.settings)?.digest()
-        {
-            bail!(
-                InvalidRequest,
-                "that install was made for another command than {label} has now",
-                "gatepost pin {label}"
-            );
-        }
-        self.set_pin(&label, &turn, move |old| {
-            let mut pin = old.cloned().unwrap_or_default();
-            pin.previous = pin
-                .install
-                .replace(id.clone())
-                .filter(|old| *old != id)
-                .or(pin.previous)
-                .filter(|it| *it != id);
-            Some(pin)
-        })
-        .await
-    }
-
-    pub async fn unpin(&self, label: Name) -> Result<()> {
-        let mut unpinned = Definition::clone(self.config.get().server(&label)?);
-        unpinned.settings.pin = None;
-        self.admin.check().await;
-        self.config.get().admin.check(&unpinned)?;
-        self.set_pin(&label, &self.turn(&label).await?, |_| None).await
-    }
-
-    pub async fn remove_unused(&self, label: &Name) -> Result<()> {
+    /// Removes one install that is not in use, or without an id all of them.
+    pub async fn remove_unused(&self, label: &Name, id: Option<&Name>) -> Result<()> {
         self.config.get().server(label)?;
-        self.sweep(label, &self.turn(label).await?).await;
+        self.turns.end_offer(label, id);
+        self.sweep(label).await;
         Ok(())
     }
 
@@ -142,19 +117,16 @@ impl Installs {
     pub async fn remove_leftovers(&self) {
         let directory = self.deps.places.servers_dir();
         if use_path(&directory, DISK_DEADLINE, Path::is_dir).await.unwrap_or(false) {
-            for label in self.config.get().labels.keys() {
-                let _ = self.remove_unused(label).await;
+            for server in self.config.get().servers() {
+                self.sweep(&server.label).await;
             }
         }
     }
 
-    /// Leaves nothing for a later label of the same name to inherit.
+    /// Leaves nothing for a later label of the same name to inherit. What the server wrote is kept apart.
     pub async fn forget(&self, label: &Name) -> Result<()> {
-        self.on_disk(label, |files| {
-            files.remove_all();
-            Ok(())
-        })
-        .await
+        self.turns.end_offer(label, None);
+        self.on_disk(label, |files| files.remove_all()).await
     }
 
     pub async fn manifest(&self, label: &Name, id: Option<&Name>) -> Option<Manifest> {
@@ -178,25 +150,7 @@ impl Installs {
             package = package.at_version(version)?;
         }
         let (installer, spec) = (package.installer.program(), package.name().to_owned());
-        for word in package.options.iter_mut().chain(&mut package.specs) {
-            *word = self
-                .deps
-                .secrets
-                .fill_noting(&Secret::new(&*word), &mut used)
-                .await?
-                .expose()
-                .to_owned();
-            used.extend(
-                (word.contains("://") && word.contains(['@', '?'])).then(|| Secret::new(&*word)),
-            );
-        }
-        // The server's own secrets are no business of an installer's, and need not be set yet.
-        let mut bare = server.clone();
-        bare.settings.args.clear();
-        bare.settings
-            .env
-            .retain(|name, value| is_for_installers(name) || !value.expose().contains("${"));
-        let mut context = self.deps.launch_of(&bare, None, &mut used).await?;
+        let mut context = self.installers_context(server, &mut package, &mut used).await?;
         context.env.splice(0..0, request.environment.clone());
 
         let (new, scripts, filled) = (id.clone(), request.scripts, package.clone());
@@ -236,6 +190,34 @@ impl Installs {
             files.finish(&id, &manifest).map(|()| manifest)
         })
         .await
+    }
+
+    /// Fills in the package's secrets, and gives the server's launch as npm or uv is to have it.
+    async fn installers_context(
+        &self,
+        server: &Definition,
+        package: &mut Package,
+        used: &mut Vec<Secret>,
+    ) -> Result<Launch> {
+        for word in package.options.iter_mut().chain(&mut package.specs) {
+            *word = self
+                .deps
+                .secrets
+                .fill_noting(&Secret::new(&*word), used)
+                .await?
+                .expose()
+                .to_owned();
+            used.extend(
+                (word.contains("://") && word.contains(['@', '?'])).then(|| Secret::new(&*word)),
+            );
+        }
+        // The server's own secrets are no business of an installer's, and need not be set yet.
+        let mut bare = server.clone();
+        bare.settings.args.clear();
+        bare.settings
+            .env
+            .retain(|name, value| is_for_installers(name) || !value.expose().contains("${"));
+        self.deps.launch_of(&bare, None, used).await
     }
 
     async fn run(
@@ -300,52 +282,25 @@ impl Installs {
         )
     }
 
-    async fn set_pin(
-        &self,
-        label: &Name,
-        turn: &OwnedMutexGuard<()>,
-        pin: impl Fn(Option<&Pin>) -> Option<Pin> + Send + 'static,
-    ) -> Result<()> {
-        let own = label.clone();
-        let set = move |config: &Config, document: &mut DocumentMut| {
-            edits::set_table(
-                document,
-                &own,
-                "pin",
-                pin(config.server(&own)?.settings.pin.as_ref()).as_ref(),
-            )
+    /// Removes the installs that no command wants and that the config does not name, neither as it is
+    /// in force nor on the disk.
+    async fn sweep(&self, label: &Name) {
+        // They are listed first, so that an install which begins meanwhile is not among them.
+        let Ok(mut unused) = self.on_disk(label, |files| Ok(files.installs())).await else {
+            return;
         };
-        // This returns once the old processes have ended.
-        self.editor.edit(set).await?;
-        self.sweep(label, turn).await;
-        Ok(())
-    }
-
-    /// Removes the installs that the config does not name, neither as it is in force nor on the disk.
-    async fn sweep(&self, label: &Name, _turn: &OwnedMutexGuard<()>) {
         let Ok(on_disk) = self.config.on_disk().await else { return };
-        let configs = [&*self.config.get(), &on_disk]
+        let pins = [&*self.config.get(), &on_disk]
             .map(|config| config.labels.get(label).and_then(|it| it.settings.pin.clone()));
-        let kept = Vec::from_iter(
-            configs.into_iter().flatten().flat_map(|pin| [pin.install, pin.previous]).flatten(),
-        );
-        let _ = self
-            .on_disk(label, move |files| {
-                files.remove_installs_except(&kept);
-                Ok(())
-            })
-            .await;
-    }
-
-    async fn turn(&self, label: &Name) -> Result<OwnedMutexGuard<()>> {
-        let turn = self.turns.lock().entry(label.clone()).or_default().clone();
-        timeout(TURN_TIMEOUT, turn.lock_owned()).await.map_err(|_| {
-            error!(
-                LimitReached,
-                "{label} is being installed already", "wait for that to end, then try again"
-            )
-            .retryable()
-        })
+        let named =
+            pins.into_iter().flatten().flat_map(|pin| [pin.install, pin.previous]).flatten();
+        let kept = Vec::from_iter(named.chain(self.turns.wanted(label)));
+        unused.retain(|id| !kept.contains(id));
+        for id in unused {
+            if let Err(error) = self.on_disk(label, move |files| files.remove_install(&id)).await {
+                tracing::warn!(%label, %error, "an unused install stays, since it may hold data");
+            }
+        }
     }
 
     async fn on_disk<T: Send + 'static>(

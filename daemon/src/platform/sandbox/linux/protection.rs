@@ -1,0 +1,153 @@
+//! Keeping the read-only parts of a workspace read-only for as long as a process runs.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::layout::Layout;
+use crate::platform::deletions::Deletions;
+use crate::runtime::{PATH_DEADLINE, use_path};
+
+/// The sticky bit tells a placeholder from a directory of the person's, also after a daemon was killed.
+const MARK: u32 = 0o1000;
+const MAX_ATTEMPTS: usize = 3;
+
+/// What one process's read-only mounts in its workspace lie on. Dropping it removes the placeholders.
+#[derive(Default)]
+pub struct Protection {
+    workspace: PathBuf,
+    _placeholders: Vec<Placeholder>,
+    files: Vec<(PathBuf, Option<FileId>)>,
+    deletions: Deletions,
+}
+
+/// A new file may get the number of one that has just been deleted, but not its time of birth.
+type FileId = (u64, Option<SystemTime>);
+
+/// An empty directory for a mount to lie on. Each sandbox that needs it holds a shared lock on it.
+struct Placeholder {
+    path: PathBuf,
+    directory: File,
+}
+
+impl Protection {
+    /// Makes the placeholders that the layout needs.
+    pub(super) fn new(layout: &mut Layout) -> io::Result<Self> {
+        let Some(workspace) = layout.protected_workspace() else { return Ok(Self::default()) };
+        let mut placeholders = Vec::new();
+        for path in layout.reserved_paths() {
+            match Placeholder::take(&path) {
+                Ok(placeholder) => placeholders.extend(placeholder),
+                // The server cannot make it either.
+                Err(cause)
+                    if cause.kind() == ErrorKind::ReadOnlyFilesystem
+                        || cause.kind() == ErrorKind::PermissionDenied =>
+                {
+                    layout.unprotect(&path)
+                }
+                Err(cause) => {
+                    return Err(io::Error::other(format!(
+                        "cannot make {}: {cause}",
+                        path.display()
+                    )));
+                }
+            }
+        }
+        let files =
+            Vec::from_iter(layout.protected_paths().map(|path| (path.to_owned(), id_at(path))));
+        let mut deletions = Deletions::default();
+        deletions.watch(&Vec::from_iter(
+            files.iter().filter_map(|(path, _)| Some(path.parent()?.into())),
+        ));
+        Ok(Self { workspace, _placeholders: placeholders, files, deletions })
+    }
+
+    /// Waits until one of the files has been replaced from outside, as git replaces its config at
+    /// each change. Linux then takes the mount away, so the process must not go on.
+    pub async fn lost(&self) -> PathBuf {
+        if self.files.is_empty() {
+            return std::future::pending().await;
+        }
+        loop {
+            self.deletions.next().await;
+            let files = self.files.clone();
+            let find = |_: &Path| files.into_iter().find(|(path, id)| id_at(path) != *id);
+            if let Ok(Some((path, _))) = use_path(&self.workspace, PATH_DEADLINE, find).await {
+                return path;
+            }
+        }
+    }
+
+    /// Drops it on a thread that may hang.
+    pub async fn end(self) {
+        if !self.files.is_empty() {
+            let _ = use_path(&self.workspace.clone(), PATH_DEADLINE, |_| drop(self)).await;
+        }
+    }
+}
+
+fn id_at(path: &Path) -> Option<FileId> {
+    path.symlink_metadata().ok().map(|it| (it.ino(), it.created().ok()))
+}
+
+impl Placeholder {
+    /// Nothing if the person has a file or a directory there.
+    fn take(path: &Path) -> io::Result<Option<Self>> {
+        // Another sandbox that ends may remove the directory between any two of these steps.
+        for _ in 0..MAX_ATTEMPTS {
+            let is_new = match DirBuilder::new().mode(MARK | 0o755).create(path) {
+                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
+                made => made.is_ok(),
+            };
+            let Ok(found) = path.symlink_metadata() else { continue };
+            if !found.is_dir() || !is_new && found.mode() & MARK == 0 {
+                return Ok(None);
+            }
+            let Ok(directory) = File::open(path) else { continue };
+            // A file system without locks still gets its placeholder.
+            let _ = directory.lock_shared();
+            if id_at(path).map(|(number, _)| number) == Some(directory.metadata()?.ino()) {
+                return Ok(Some(Self { path: path.to_owned(), directory }));
+            }
+        }
+        Err(io::Error::other("it keeps being removed"))
+    }
+}
+
+impl Drop for Placeholder {
+    fn drop(&mut self) {
+        let _ = self.directory.unlock();
+        let Ok(own) = self.directory.metadata() else { return };
+        let is_needed = matches!(self.directory.try_lock(), Err(TryLockError::WouldBlock));
+        let is_there = id_at(&self.path).is_some_and(|(number, _)| number == own.ino());
+        if !is_needed && is_there && fs::remove_dir(&self.path).is_err() {
+            // The person has put files in it, so it is theirs from now on.
+            let _ = self.directory.set_permissions(Permissions::from_mode(own.mode() & !MARK));
+        }
+        let _ = self.directory.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_placeholder_goes_with_its_last_holder_unless_the_person_has_filled_it() {
+        let project = tempfile::tempdir().unwrap();
+        let path = project.path().join(".claude");
+        let take = || Placeholder::take(&path).unwrap();
+        let (first, second) = (take(), take());
+        drop(first);
+        assert!(path.exists());
+        drop(second);
+        assert!(!path.exists());
+
+        let held = take();
+        fs::write(path.join("settings.json"), "{}").unwrap();
+        drop(held);
+        assert!(path.exists() && take().is_none());
+    }
+}

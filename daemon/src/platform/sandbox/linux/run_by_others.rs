@@ -1,0 +1,122 @@
+//! The files of a workspace that other programs run, or take commands from, outside the sandbox.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::platform::files;
+
+/// Those of agents, of editors, of shells and version managers, and of git's hooks and CI.
+const NAMES: &str = ".agents .amp .claude .cline .clinerules .codex .continue .copilot .crush .crush.json \
+    .cursor .devin .gemini .junie .kilo .kilocode .kiro .mcp.json .opencode .qwen .roo .warp .windsurf \
+    crush.json kilo.json kilo.jsonc mcp.json opencode.json opencode.jsonc \
+    .devcontainer .devcontainer.json .dir-locals.el .exrc .helix .idea .nvim.lua .nvimrc .vscode .zed \
+    .cargo .direnv .envrc .mise.toml .npmrc .pnpmfile.cjs .yarnrc .yarnrc.yml mise.local.toml mise.toml \
+    .githooks .github .gitlab-ci.yml .husky .lefthook.yml .pre-commit-config.yaml lefthook.yml";
+
+/// A mount needs something to lie on, so these get an empty directory while they do not exist. Git
+/// does not show one. The other names get none, since there would be dozens, and some stop their agent.
+pub const RESERVED: [&str; 8] =
+    [".claude", ".codex", ".cursor", ".envrc", ".gemini", ".git/hooks", ".mcp.json", ".vscode"];
+
+/// In a repository's own directory, these name programs or lead to another such directory.
+const OF_GIT: [&str; 5] = ["commondir", "config", "config.worktree", "gitdir", "hooks"];
+
+/// These hold nobody's settings, and have too many directories to look through.
+const SKIPPED: [&str; 5] = ["__pycache__", "node_modules", "target", "vendor", "venv"];
+const MAX_DEPTH: usize = 4;
+const MAX_DIRECTORIES: usize = 2000;
+/// Each is a mount, and bubblewrap takes a few thousand at most.
+const MAX_FOUND: usize = 500;
+
+/// Those that exist, with links resolved. The ones nearest the top are found first.
+pub fn find(workspace: &Path) -> BTreeSet<PathBuf> {
+    let mut found = Vec::new();
+    let mut directories = VecDeque::from([(workspace.to_owned(), 0)]);
+    for _ in 0..MAX_DIRECTORIES {
+        let Some((directory, depth)) = directories.pop_front() else { break };
+        for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if name == ".git" && is_directory {
+                find_in_repository(&entry.path(), 0, &mut found);
+                found.extend(hooks_path(&entry.path()).map(|path| directory.join(path)));
+            } else if name == ".git" || is_named(&name) {
+                found.push(entry.path());
+            } else if is_directory
+                && depth < MAX_DEPTH
+                && !name.starts_with('.')
+                && !SKIPPED.contains(&&*name)
+            {
+                directories.push_back((entry.path(), depth + 1));
+            }
+        }
+    }
+    let real = found.iter().filter_map(|path| path.canonicalize().ok());
+    real.filter(|path| path.starts_with(workspace) && path != workspace).take(MAX_FOUND).collect()
+}
+
+fn is_named(name: &str) -> bool {
+    NAMES.split_whitespace().any(|known| known == name) || name.ends_with(".code-workspace")
+}
+
+/// Also looks in the directories of the repository's submodules and worktrees.
+fn find_in_repository(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    let is_repository = depth == 0 || directory.join("HEAD").exists();
+    let holders = match is_repository {
+        true => vec![directory.join("modules"), directory.join("worktrees")],
+        // A submodule's name may have slashes in it.
+        false => vec![directory.to_owned()],
+    };
+    found.extend(
+        OF_GIT.iter().map(|name| directory.join(name)).filter(|it| is_repository && it.exists()),
+    );
+    let entries = holders.iter().flat_map(fs::read_dir).flatten().flatten().take(MAX_FOUND);
+    for entry in entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())) {
+        if depth < MAX_DEPTH && found.len() < MAX_FOUND {
+            find_in_repository(&entry.path(), depth + 1, found);
+        }
+    }
+}
+
+/// The repository's `core.hooksPath`.
+fn hooks_path(repository: &Path) -> Option<PathBuf> {
+    let config = files::read_text(&repository.join("config")).ok()?;
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    let (_, path) = settings.rfind(|(name, _)| name.trim().eq_ignore_ascii_case("hookspath"))?;
+    Some(path.trim().trim_matches('"').into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::sandbox::linux::layout::tests::Disk;
+
+    #[test]
+    fn settings_are_found_in_subdirectories_and_submodules_and_where_links_and_git_lead() {
+        let disk = Disk::with(&[
+            "work/.git/index",
+            "work/.git/modules/libs/kit/HEAD",
+            "work/.git/modules/libs/kit/hooks/a",
+            "work/libs/kit/.git",
+            "work/app/.vscode/tasks.json",
+            "work/app/main.rs",
+            "work/node_modules/a/.npmrc",
+            "work/scripts/hooks/a",
+            "work/servers.json",
+            "work/.mcp.json -> servers.json",
+            "work/.envrc -> ../user/key",
+        ]);
+        let work = disk.0.join("work");
+        fs::write(work.join(".git/config"), "[core]\n\thooksPath = scripts/hooks\n").unwrap();
+        let expected = [
+            ".git/config",
+            ".git/modules/libs/kit/hooks",
+            "app/.vscode",
+            "libs/kit/.git",
+            "scripts/hooks",
+            "servers.json",
+        ];
+        assert_eq!(find(&work), expected.map(|path| work.join(path)).into());
+    }
+}
