@@ -40,6 +40,7 @@ fn keys_from_files_variables_and_addresses_are_masked_and_stored_settings_are_no
         format!("A=${{file:{}}}", home.write("key", "from-file-1\n")),
         "B=${env:DAEMONS}".to_owned(),
         "API_KEY=in-clear-1".to_owned(),
+        format!("URL=https://a.example.test/?k=${{file:{}}}", home.write("part", "in-query-1")),
     ];
     let stored = [
         ("NOTES", "/home/me/notes"),
@@ -53,7 +54,7 @@ fn keys_from_files_variables_and_addresses_are_masked_and_stored_settings_are_no
     }
     Fixture::allowed(&home, "kit", &Vec::from_iter(flags.iter().flat_map(|it| ["--env", it])), &[]);
     let echoed = |said: &str| parse(&home.ok(&["call", "kit/echo", &format!("said={said}")]));
-    for key in ["from-file-1", "from-variable-1", "in-clear-1", "in-address-1"] {
+    for key in ["from-file-1", "from-variable-1", "in-clear-1", "in-address-1", "in-query-1"] {
         assert_eq!(echoed(key)["said"], "*".repeat(key.len()));
     }
     let ordinary = "/home/me/notes in eu-central-1 for production at db.example.test";

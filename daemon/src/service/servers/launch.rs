@@ -80,15 +80,12 @@ impl ServerDeps {
     ) -> Result<Secret> {
         let known = used.len();
         let filled = self.secrets.fill_noting(setting, used).await?;
+        let whole = filled.expose().strip_prefix(&format!("{name}=")).unwrap_or(filled.expose());
         for value in used[known..].iter().map(Secret::expose) {
-            // The name of `DB=scott/${secret:db}@host` says nothing about the part that is secret.
-            let is_whole = filled
-                .expose()
-                .strip_suffix(value)
-                .is_some_and(|it| it.is_empty() || it.ends_with('='));
-            keys.add_referenced(if is_whole { name } else { "" }, value);
+            // The name of `URL=https://host/?k=${secret:k}` says nothing about the part that is secret.
+            keys.add_referenced(if value == whole { name } else { "" }, value);
         }
-        keys.add_written("", filled.expose());
+        keys.add_written("", whole);
         Ok(filled)
     }
 
