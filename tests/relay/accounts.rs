@@ -12,6 +12,9 @@ fn agent_with(home: &Home, flags: &[&str], variables: &[(&str, &str)]) -> Agent 
 fn added_in_production(flags: &[&str]) -> Home {
     let home = Home::new().with("KUBECONFIG", "/production").with("AWS_PROFILE", "production");
     Fixture::allowed(&home, "kit", flags, &[]);
+    // Earlier releases recorded this at `add`.
+    let recorded = "[servers.kit]\ninherited_env = { KUBECONFIG = \"/production\" }";
+    home.configure(|config| config.replace("[servers.kit]", recorded));
     home.without("KUBECONFIG").without("AWS_PROFILE")
 }
 
