@@ -2,7 +2,7 @@
 
 use std::env;
 
-use gatepost_proto::environment::{DESKTOP, chooses_account, names};
+use gatepost_proto::environment::{DESKTOP, chooses_account, is_local_engine, names};
 use indexmap::IndexMap;
 
 /// These say where a password manager keeps its vault, or which account is meant. None unlocks it.
@@ -36,9 +36,12 @@ pub fn gatepost_home() -> Option<String> {
     Some(std::path::absolute(env::var_os("GATEPOST_HOME")?).ok()?.display().to_string())
 }
 
-/// What a label keeps. A variable that chooses an account comes from each agent instead.
+/// What a label keeps. A variable that chooses an account comes from each agent instead, unless
+/// it only says where this machine's own container engine is.
 pub fn to_record() -> IndexMap<String, String> {
-    of_this_shell().into_iter().filter(|(name, _)| !chooses_account(name)).collect()
+    let is_kept =
+        |(name, value): &(String, String)| !chooses_account(name) || is_local_engine(name, value);
+    of_this_shell().into_iter().filter(is_kept).collect()
 }
 
 /// The config holds these in clear, so an address with a password in it is left out.

@@ -198,6 +198,57 @@ fn unread_answers_and_host_tools_count_against_the_same_512_mib() {
     wait_until("room", || open().status == 201);
 }
 
+/// Sends 40 of a request for a list of 10,000 tools, reads no answer, and gives the daemon's peak in MiB.
+fn peak_with_unread_lists<Stream: Read + Write>(
+    connect: impl Fn(&Home) -> (Stream, String),
+) -> f64 {
+    let home = Home::new();
+    let tool = |at| json!({ "name": format!("t{at}"), "description": "x".repeat(1000), "inputSchema": { "type": "object" } });
+    let pages = json!({ "": { "tools": Value::from_iter((0..10_000).map(tool)) } });
+    let pages = format!("--pages={}", home.write("pages", pages.to_string()));
+    Fixture::add(&home, "kit", &[], &[&pages]);
+    let daemon = Usage(home.daemon_pid());
+    let before = daemon.mib("VmRSS");
+    let mut unread = Vec::from_iter((0..40).map(|_| connect(&home)));
+    unread.iter_mut().for_each(|(stream, request)| stream.write_all(request.as_bytes()).unwrap());
+    unread.iter_mut().for_each(|(stream, _)| stream.read_exact(&mut [0; 256]).unwrap());
+    daemon.mib("VmHWM") - before
+}
+
+#[test]
+fn unread_lists_of_tools_take_little_more_than_their_profiles_512_mib() {
+    let peak = peak_with_unread_lists(|home| {
+        let stream = UnixStream::connect(home.socket_of("default")).unwrap();
+        (stream, "GET /v1/tools HTTP/1.1\r\nHost: x\r\n\r\n".to_owned())
+    });
+    println!("{peak} MiB");
+    assert!(peak < 640.0, "the daemon grew by {peak} MiB");
+}
+
+#[test]
+fn the_same_holds_for_unread_lists_at_the_http_endpoint() {
+    let peak = peak_with_unread_lists(|home| {
+        let endpoint = home.json("endpoint");
+        let whole = format!("{}/{}", string(&endpoint["url"]), string(&endpoint["secret"]));
+        let url = url::Url::parse(&whole).unwrap();
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } });
+        let (path, host, body) = (url.path(), url.authority(), body.to_string());
+        let request = format!(
+            "POST {path} HTTP/1.1\r\nHost: {host}\r\nAccept: application/json, text/event-stream\r\n\
+             Content-Type: application/json\r\nMCP-Protocol-Version: 2026-07-28\r\n\
+             Mcp-Method: tools/list\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        (std::net::TcpStream::connect(host).unwrap(), request)
+    });
+    println!("{peak} MiB");
+    assert!((200.0..640.0).contains(&peak), "the daemon grew by {peak} MiB");
+}
+
 #[test]
 fn a_log_over_its_size_is_pruned_without_the_store_growing() {
     let home = Home::new();

@@ -51,6 +51,19 @@ fn the_process_that_only_listed_the_tools_gives_way_to_that_of_an_agents_account
 }
 
 #[test]
+fn an_agent_that_names_no_container_engine_gets_the_local_one_of_the_shell_that_added_the_server() {
+    let home = Home::new();
+    home.ok(&["daemon", "start"]);
+    let home = home.with("DOCKER_HOST", "unix:///engine");
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let home = home.without("DOCKER_HOST");
+    let engine =
+        |variables| agent_with(&home, &[], variables).whoami()["env"]["DOCKER_HOST"].take();
+    assert_eq!(engine(&[]), "unix:///engine");
+    assert_eq!(engine(&[("DOCKER_CONTEXT", "far")]), Value::Null);
+}
+
+#[test]
 fn a_confined_agent_chooses_no_account_and_no_agent_passes_another_variable() {
     let home = added_in_production(&[]);
     home.ok(&["profile", "add", "worker", "--confined", "--servers", "kit"]);

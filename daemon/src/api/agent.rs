@@ -233,6 +233,11 @@ async fn mcp(api: Api, id: Segment<String>, request: Request) -> Answer<Upgraded
 
 async fn tools(api: Api, query: Parameters<ToolQuery>) -> Answer<Large<Tools>> {
     let session = api.sessions.for_request(&api.profile, query.0.session.as_deref())?;
+    // The servers are waited for first, so that a slow one keeps no other session from its turn.
+    api.admin.admit(&session).await;
+    session.ended.run_until_cancelled(api.servers.listing(&session)).await;
+    let limits = api.sessions.limits_of(&api.profile);
+    let _turn = limits.listing.lock().await;
     let tools = while_open(&session, api.lists.tools(&session, query.0.search.as_deref())).await?;
     Ok(Large::of(tools.tools.iter().map(|tool| tool.definition.get().len()).sum(), tools).await)
 }
