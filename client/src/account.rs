@@ -2,29 +2,26 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, path};
 
-use gatepost_proto::{ErrorCode, NewSession, Result, environment::ACCOUNT};
+use gatepost_proto::environment::ACCOUNT;
 
 /// A variable whose name has one of these in it names files.
 const FILE_WORDS: [&str; 7] =
     ["FILE", "_DIR", "_HOME", "_PATH", "_CREDENTIALS", "KUBECONFIG", "SDK_CONFIG"];
 
-/// Has `open` open a session with the variables that choose an account.
-pub fn open_with<T>(options: NewSession, open: impl Fn(NewSession) -> Result<T>) -> Result<T> {
-    let chosen = chosen();
-    let is_empty = chosen.is_empty();
-    match open(options.clone().with_account(chosen)) {
-        // A daemon that has run since before an upgrade knows no accounts, and can do without none.
-        Err(error) if is_empty && error.code == ErrorCode::InvalidRequest => open(options),
-        opened => opened,
-    }
-}
+/// No such profile exists, so AWS's libraries fail and show this name as the cause.
+const PROFILE_OF_A_KEY: &str = "put-the-agents-aws-key-in-this-servers-env";
 
-fn chosen() -> BTreeMap<String, String> {
+/// The variables that choose an account.
+pub fn chosen() -> BTreeMap<String, String> {
     let set = ACCOUNT.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
-    set.map(|(name, value)| {
+    let mut chosen = BTreeMap::from_iter(set.map(|(name, value)| {
         (name.to_owned(), without_password(&anchored(name, value).to_string_lossy()))
-    })
-    .collect()
+    }));
+    // A key is not passed on, and without it the server would act in the default account.
+    if env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|key| !key.is_empty()) {
+        chosen.entry("AWS_PROFILE".to_owned()).or_insert(PROFILE_OF_A_KEY.to_owned());
+    }
+    chosen
 }
 
 /// No key is passed on. The rest of an address stays, or the server would act in the default account.

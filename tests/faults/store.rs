@@ -131,7 +131,7 @@ fn a_missing_key_stops_only_what_is_sealed() {
     fs::rename(home.path("store.key"), home.path("elsewhere")).unwrap();
     assert_has(home.fails(&["token", "crm"], 1), "their key is missing");
     home.ok(&["call", "kit/echo"]);
-    home.ok(&["add", "fixed", "http://127.0.0.1:9", "--api", "--bearer", "static"]);
+    home.ok(&["add", "fixed", "http://127.0.0.1:9", "--api", "--bearer", "static", "--export"]);
     assert_eq!(home.ok(&["token", "fixed"]), "static");
 
     fs::rename(home.path("elsewhere"), home.path("store.key")).unwrap();

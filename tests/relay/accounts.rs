@@ -75,3 +75,14 @@ fn a_confined_agent_chooses_no_account_and_no_agent_passes_another_variable() {
         home.agent_api().post("/v1/sessions", json!({ "account": { "NODE_OPTIONS": "" } }));
     assert_has(refusal.body, "NODE_OPTIONS does not choose an account");
 }
+
+#[test]
+fn an_account_that_a_key_chooses_never_becomes_the_default_one() {
+    let keyed = [("AWS_ACCESS_KEY_ID", "agents")];
+    let seen = agent_with(&added_in_production(&[]), &[], &keyed).whoami();
+    assert_has(&seen["env"]["AWS_PROFILE"], "in-this-servers-env");
+    assert_eq!(seen["env"]["AWS_ACCESS_KEY_ID"], Value::Null);
+
+    let home = added_in_production(&["--env", "AWS_ACCESS_KEY_ID=own"]);
+    assert_eq!(agent_with(&home, &[], &keyed).whoami()["env"]["AWS_PROFILE"], Value::Null);
+}

@@ -51,7 +51,7 @@ impl Survey {
                     .iter()
                     .map(|name| (project.join(name), Some(project.clone())))
             });
-            for (path, project) in own.chain(shared).filter(|(path, _)| path.exists()) {
+            for (path, project) in own.chain(shared).filter(|(path, _)| path.is_file()) {
                 let is_seen = |file: &&File| {
                     file.host.map(|it| it.facts().table) == Some(host.facts().table)
                         && is_same_file(&file.path, &path)

@@ -103,7 +103,7 @@ impl Bridge {
     fn connect(self: &Arc<Self>, agent: &Agent, link: &mut Link) -> Result<()> {
         // A server may have been removed since the agent was started.
         let options = self.options.clone().with_skip_unknown(link.losses > 0);
-        let source = account::open_with(options, |options| agent.mcp(options))?;
+        let source = agent.mcp(options.with_account(account::chosen()))?;
         let (mut socket, bridge) = (source.get_ref().clone(), self.clone());
         let replay = self.ledger.lock().replay();
         thread::Builder::new().spawn(move || bridge.follow(source)).map_err(Error::internal)?;

@@ -63,7 +63,7 @@ impl CommandSession {
             return Ok(Self { agent, id, is_own: false });
         }
         let options = options.with_client(client.to_owned()).with_idle_timeout(IDLE_TIMEOUT);
-        let id = account::open_with(options, |options| agent.open_session_here(options))?.id;
+        let id = agent.open_session_here(options.with_account(account::chosen()))?.id;
         Ok(Self { agent, id, is_own: true })
     }
 }

@@ -54,7 +54,9 @@ impl Account {
 
 /// Whether the variable chooses an account, and the server's own `env` leaves it to the agent.
 fn is_open(settings: &LabelSettings, name: &str) -> bool {
-    environment::chooses_account(name) && !settings.env.contains_key(name)
+    // Some of AWS's libraries would take the agent's profile before the server's own key.
+    let has_own_key = name == "AWS_PROFILE" && settings.env.contains_key("AWS_ACCESS_KEY_ID");
+    environment::chooses_account(name) && !settings.env.contains_key(name) && !has_own_key
 }
 
 #[cfg(test)]

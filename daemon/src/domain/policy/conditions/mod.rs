@@ -1,6 +1,7 @@
 //! What a rule demands of a call's arguments.
 
 mod index;
+mod mistakes;
 mod paths;
 mod syntax;
 mod test;

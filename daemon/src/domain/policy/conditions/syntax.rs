@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use gatepost_proto::{Error, Result, text};
 use serde::{Deserialize, Serialize};
 
+use super::mistakes::needs_quotes;
 use super::paths::{Below, Directory};
 use super::test::{Test, has_parent_step};
 use crate::domain::arguments::{Argument, Kind, command::Command, path, web};
@@ -152,7 +153,7 @@ fn quoted_after(test: &str, value: &str) -> String {
     let is_plain = !value.is_empty()
         && value.trim() == value
         && !value.contains(|c: char| c.is_control() || c == '"')
-        && !super::typed::needs_quotes(test, value)
+        && !needs_quotes(test, value)
         && kind_of(value) == Kind::Text;
     if is_plain { value.to_owned() } else { serde_json::json!(value).to_string() }
 }
