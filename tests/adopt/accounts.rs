@@ -78,3 +78,11 @@ fn setup_frees_a_variable_that_an_earlier_release_stored() {
     assert_eq!(entry["env"]["AWS_PROFILE"], "${AWS_PROFILE}");
     assert_eq!(agent_findings(&home), "");
 }
+
+#[test]
+fn an_agent_that_is_started_without_variables_still_finds_the_local_container_engine() {
+    let home = Home::new().with("DOCKER_HOST", "unix:///engine");
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let home = home.without("DOCKER_HOST");
+    assert_eq!(Agent::legacy(&home).whoami()["env"]["DOCKER_HOST"], "unix:///engine");
+}

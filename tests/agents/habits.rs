@@ -125,3 +125,25 @@ fn gatepost_knows_its_shell_even_where_no_guard_sees_the_command(agent: Real) {
     };
     variables.iter().for_each(|variable| assert_has(&shown, variable));
 }
+
+for_agents!(its_server_acts_in_the_account_that_it_was_started_in);
+
+fn its_server_acts_in_the_account_that_it_was_started_in(agent: Real) {
+    let home = home_of(&[agent]).with("AWS_PROFILE", "at-setup");
+    let passing = match agent {
+        Real::Claude | Real::Gemini => json!({ "env": { "AWS_PROFILE": "${AWS_PROFILE}" } }),
+        Real::Codex => json!({ "env_vars": ["AWS_PROFILE"] }),
+        _ => json!({ "environment": { "AWS_PROFILE": "{env:AWS_PROFILE}" } }),
+    };
+    for entry in [agent.entry(&Fixture::new(&home, "kit", &[]).command), passing] {
+        home.merge(agent.file(), agent.servers("kit", entry));
+    }
+    setup(&home);
+    home.ok(&["allow", "kit/whoami"]);
+    let home = home.with("AWS_PROFILE", "at-its-start-_-_-");
+    let mut turn = Turn::start(agent, &home);
+    turn.await_tool("kit", "whoami");
+    // The fixture escapes each letter and digit of its environment.
+    assert_has(turn.call("kit", "whoami", json!({})), "-_-_-");
+    assert_eq!(home.audit(&["--kind", "call"]).len(), 1);
+}
