@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, path};
 
-use gatepost_proto::environment::ACCOUNT;
+use gatepost_proto::{Error, Result, environment::ACCOUNT};
+use http::HeaderValue;
 
 /// A variable whose name has one of these in it names files.
 const FILE_WORDS: [&str; 7] =
@@ -22,6 +23,12 @@ pub fn chosen() -> BTreeMap<String, String> {
         chosen.entry("AWS_PROFILE".to_owned()).or_insert(PROFILE_OF_A_KEY.to_owned());
     }
     chosen
+}
+
+/// The same for the owner's socket.
+pub fn as_header() -> Result<HeaderValue> {
+    let form = serde_urlencoded::to_string(chosen()).map_err(Error::internal)?;
+    form.try_into().map_err(Error::internal)
 }
 
 /// No key is passed on. The rest of an address stays, or the server would act in the default account.

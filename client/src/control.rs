@@ -11,20 +11,23 @@ use gatepost_proto::{
     Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus, ProfileSettings,
     ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, RuleUses, Rules, Sandbox,
     Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Sharing, SlotStatus, Status,
-    Stopped, UseInstall, UseKeyFile,
+    Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
-use crate::{Consents, Events, dial::Dialer, exchange::escaped};
+use crate::{Consents, Events, account, dial::Dialer, exchange::escaped};
 
 /// A client of the owner's socket.
 #[derive(Debug, Clone)]
 pub struct Control(Dialer);
 
 impl Control {
-    /// The user's daemon, started on demand unless `GATEPOST_SOCKET` is set.
+    /// The user's daemon, started on demand unless `GATEPOST_SOCKET` is set. It tries servers in the
+    /// account that this process's variables choose.
     pub fn from_env() -> Result<Self> {
-        Dialer::on_demand(None).map(Self)
+        let mut dialer = Dialer::on_demand(None)?;
+        dialer.headers.insert(header::ACCOUNT, account::as_header()?);
+        Ok(Self(dialer))
     }
 
     /// A client of this very socket, which never starts a daemon.

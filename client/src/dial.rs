@@ -9,6 +9,7 @@ use std::{
 };
 
 use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Name, Places, Result};
+use http::HeaderMap;
 
 use crate::{programs, service::Manager, socket::Socket};
 
@@ -25,6 +26,8 @@ pub struct Dialer {
     starts: Option<Places>,
     /// Whose socket it is, unless it is the owner's.
     profile: Option<Name>,
+    /// Each request has these.
+    pub headers: HeaderMap,
 }
 
 /// The socket of a client that was handed one, and so has no daemon of its own to start.
@@ -34,7 +37,7 @@ pub fn given_socket() -> Option<PathBuf> {
 
 impl Dialer {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket, starts: None, profile: None }
+        Self { socket, starts: None, profile: None, headers: HeaderMap::new() }
     }
 
     pub fn on_demand(profile: Option<&Name>) -> Result<Self> {
@@ -45,6 +48,7 @@ impl Dialer {
             socket,
             starts: given_socket().is_none().then_some(places),
             profile: profile.cloned(),
+            headers: HeaderMap::new(),
         })
     }
 

@@ -49,7 +49,7 @@ impl Dialer {
             dialer: self,
             method,
             path: path.into(),
-            headers: HeaderMap::new(),
+            headers: self.headers.clone(),
             body: Vec::new(),
             patience: Some(PATIENCE),
         }

@@ -99,6 +99,8 @@ pub mod header {
     /// A number that a bridge sends with each of its upgrades, so that its agent's names for tools
     /// stay with their servers when it reconnects.
     pub const BRIDGE: &str = "gatepost-bridge";
+    /// On the control socket, the variables that choose the account in which a server is tried, as a form.
+    pub const ACCOUNT: &str = "gatepost-account";
     /// The daemon's version, in each of its refusals.
     pub const VERSION: &str = "gatepost-version";
     /// Where `/v1/fetch` sends the request.

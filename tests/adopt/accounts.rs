@@ -86,3 +86,26 @@ fn an_agent_that_is_started_without_variables_still_finds_the_local_container_en
     let home = home.without("DOCKER_HOST");
     assert_eq!(Agent::legacy(&home).whoami()["env"]["DOCKER_HOST"], "unix:///engine");
 }
+
+/// The fixture server behind a script that fails without a cluster.
+fn needing_a_cluster(home: &Home, name: &str) -> Vec<String> {
+    let script = home.write("needs-cluster", "test -n \"$KUBECONFIG\" && exec \"$@\"\n");
+    [vec!["sh".to_owned(), script], Fixture::new(home, name, &[]).command].concat()
+}
+
+#[test]
+fn a_server_that_cannot_start_without_one_is_tried_with_that_of_this_shell() {
+    let home = at_setup();
+    let command = needing_a_cluster(&home, "imported");
+    let imported = json!({ "command": command[0], "args": command[1..] });
+    write_servers(&home, ".claude.json", json!({ "imported": imported }));
+    assert_lacks(home.run(&["setup", "--yes"]).stderr, "stays there");
+    let command = needing_a_cluster(&home, "added");
+    home.ok(&[vec!["add", "added", "--"], command.iter().map(String::as_str).collect()].concat());
+
+    let home = home.with("KUBECONFIG", "/later");
+    for label in ["imported", "added"] {
+        assert_has(&value(&home, ".claude.json")["mcpServers"][label], "--server");
+        assert_eq!(whoami(&home, label, "/")["env"]["KUBECONFIG"], "/later");
+    }
+}

@@ -209,7 +209,10 @@ routes! {
 }
 
 pub fn router(listeners: Arc<Listeners>) -> Router {
-    routes().layer(from_fn(policy::finish_changes)).with_state(Owner(listeners))
+    routes()
+        .layer(from_fn(policy::in_owners_account))
+        .layer(from_fn(policy::finish_changes))
+        .with_state(Owner(listeners))
 }
 
 async fn hello() -> Json<Hello> {

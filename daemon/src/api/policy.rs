@@ -10,7 +10,7 @@ use futures::StreamExt;
 use gatepost_proto::{
     Approve, AuditEntries, AuditEntry, AuditFilter, Classes, Decider, Deny, Error, Explain,
     Explanation, Layout, LoggedOut, Name, NewRule, Offer, ProfileSettings, ProfileStatus, Profiles,
-    Review, Rule, Rules, Status,
+    Review, Rule, Rules, Status, header,
 };
 use serde::Deserialize;
 
@@ -126,6 +126,14 @@ pub async fn finish_changes(request: Request, next: Next) -> Answer<Response> {
         return Ok(next.run(request).await);
     }
     Ok(tokio::spawn(next.run(request)).await.map_err(Error::internal)?)
+}
+
+/// Many routes try a server, and it may not start outside the account of the owner's shell.
+pub async fn in_owners_account(request: Request, next: Next) -> Response {
+    let form = request.headers().get(header::ACCOUNT);
+    let account =
+        form.map(|form| url::form_urlencoded::parse(form.as_bytes()).into_owned().collect());
+    crate::service::TRIAL_ACCOUNT.scope(account, next.run(request)).await
 }
 
 pub async fn status(services: Daemon) -> Answer<Json<Status>> {

@@ -36,8 +36,8 @@ use owner::{
 };
 pub use servers::Factories;
 use servers::{ServerDeps, Servers};
-pub use sessions::Hold;
 use sessions::Sessions;
+pub use sessions::{Hold, TRIAL_ACCOUNT};
 pub use state::Configuration;
 use state::{Audit, Events, Health, Rules};
 use tokio_util::sync::CancellationToken;

@@ -1,6 +1,6 @@
 //! The open sessions: opening, finding and ending them.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,11 @@ use super::servers::Servers;
 use super::state::{Configuration, HostTools, ProfileLimits, Session};
 use crate::domain::{Digest, Reserved, SessionId};
 use crate::runtime::{PATH_DEADLINE, offload, use_path};
+
+tokio::task_local! {
+    /// The variables that choose an account, as the owner's request that is being served gave them.
+    pub static TRIAL_ACCOUNT: Option<BTreeMap<String, String>>;
+}
 
 /// Each profile has its own, so that none can use up another's.
 const MAX_SESSIONS: usize = 4096;
@@ -140,7 +145,10 @@ impl Sessions {
 
     /// A session for the owner to try a server in.
     pub async fn trial(self: &Arc<Self>, workspace: Option<PathBuf>) -> Result<Hold> {
-        let options = NewSession::default().with_workspace(real_directory(workspace).await?);
+        let account = TRIAL_ACCOUNT.try_with(Clone::clone).ok().flatten();
+        let options = NewSession::default()
+            .with_workspace(real_directory(workspace).await?)
+            .with_account(account);
         Ok(self.own(self.insert(&Name::default_profile(), options, false, Default::default())?))
     }
 

@@ -33,7 +33,7 @@ const PARTIES: &str = "account accounts address addresses assignee assignees att
 const SECRETS: &str =
     "apikey authorization credential credentials passphrase passwd password secret token";
 /// A number with one of these names says how much to show or how long to wait. Any other may be an id.
-const MEASURES: &str = "count delay depth duration head height index length limit line lines max min ms offset page results \
+const MEASURES: &str = "count delay depth duration head height index length limit line lines max min ms n offset page results \
     seconds size skip steps tail timeout top width x y";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
