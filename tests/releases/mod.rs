@@ -10,24 +10,29 @@ use crate::harness::*;
 
 /// A stored token is bound to its root, so the provider is always here.
 const PROVIDER: &str = "127.0.0.1:21871";
+const ADOPTION_FILE: &str = "gatepost/state/adoption.json";
 const AGENTS_FILE: &str = ".cursor/mcp.json";
 
 /// Each file of a release, and where it lies in a home. `{home}` in a text stands for that.
-const FILES: [(&str, &str); 6] = [
-    ("config.toml", "gatepost/config.toml"),
-    ("store.db", "gatepost/state/store.db"),
-    ("store.key", "store.key"),
-    ("adoption.json", "gatepost/state/adoption.json"),
-    ("agent.json", AGENTS_FILE),
-    ("agent-backup.json", ".cursor/mcp.json.gatepost-backup"),
-];
+fn places(adoption: &str) -> [(&'static str, String); 6] {
+    let backup = string(&parse(adoption)["changes"][0]["backup"]);
+    [
+        ("config.toml", "gatepost/config.toml"),
+        ("store.db", "gatepost/state/store.db"),
+        ("store.key", "store.key"),
+        ("adoption.json", ADOPTION_FILE),
+        ("agent.json", AGENTS_FILE),
+        ("agent-backup.json", backup.trim_start_matches("{home}/")),
+    ]
+    .map(|(name, place)| (name, place.to_owned()))
+}
 
 fn restored(release: &Path) -> Home {
     let home = Home::new();
-    for (name, place) in FILES {
+    for (name, place) in places(&fs::read_to_string(release.join("adoption.json")).unwrap()) {
         let bytes = fs::read(release.join(name)).unwrap();
         let filled = |text: &str| text.replace("{home}/", &home.path("")).into_bytes();
-        home.write(place, str::from_utf8(&bytes).map_or(bytes.clone(), filled));
+        home.write(&place, str::from_utf8(&bytes).map_or(bytes.clone(), filled));
     }
     fs::set_permissions(
         home.path("store.key"),

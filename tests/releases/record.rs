@@ -36,6 +36,7 @@ pub fn files(release: &Path, mock: &Mock) {
     home.ok(&["allow", "kit/look"]);
     home.ok(&["block", "kit/er*"]);
     home.ok(&["allow", "kit/change", "--where", "branch is topic"]);
+    home.ok(&["block", "kit/count", "--where", r#"args are ["all"]"#]);
     home.ok(&["classify", "kit/count", "read"]);
     home.ok(&["profile", "add", "host", "--forward"]);
     home.configure(|config| config + CONFINED + "\n[audit]\nkeep = \"3650d\"\n");
@@ -63,8 +64,8 @@ pub fn files(release: &Path, mock: &Mock) {
     home.ok(&["daemon", "stop"]);
 
     let programs = Path::new(env!("CARGO_BIN_EXE_gatepost")).with_file_name("");
-    for (name, place) in FILES {
-        let bytes = fs::read(home.path(place)).unwrap();
+    for (name, place) in places(&home.read(ADOPTION_FILE)) {
+        let bytes = fs::read(home.path(&place)).unwrap();
         let portable = |text: &str| {
             let text =
                 text.replace(&home.path(""), "{home}/").replace(programs.to_str().unwrap(), "");
