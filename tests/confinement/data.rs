@@ -240,3 +240,13 @@ fn a_sandboxed_servers_data_follows_a_pin_and_its_private_home_outlasts_a_remova
     assert_has(home.run(&["remove", "shut"]).stderr, "is kept in");
     assert_eq!(kept(&home, "shut"), ["written"]);
 }
+
+#[test]
+fn a_sandbox_is_refused_while_the_data_lies_in_the_cache_that_it_would_hide() {
+    let (home, _registry) = added(&[]);
+    note(&home, "a");
+    assert_has(home.fails(&["sandbox", "kit"], 2), "first run gatepost pin kit");
+    home.ok(&["pin", "kit"]);
+    home.ok(&["sandbox", "kit"]);
+    assert_eq!(note(&home, ""), "1 a");
+}

@@ -42,7 +42,8 @@ fn what_others_run_is_read_only_even_before_it_exists_and_nothing_is_left_behind
     tried(&home, "shut/read", "src/a");
     home.ok(&["remove", "other"]);
 
-    let absent = [".git/hooks/pre-commit", ".mcp.json", ".envrc", ".claude/settings.json"];
+    let absent =
+        [".git/hooks/pre-commit", ".mcp.json", ".envrc", ".claude/settings.json", ".git/commondir"];
     for path in existing.iter().chain(&absent).chain(&[".git/config"]) {
         assert_has(tried(&home, "shut/write", path), "failed: ");
     }
@@ -55,10 +56,25 @@ fn what_others_run_is_read_only_even_before_it_exists_and_nothing_is_left_behind
     }
     home.ok(&["daemon", "stop"]);
     assert_eq!(names(), before + 2);
+    assert!(!fs::exists(home.path("project/.git/commondir")).unwrap());
 
     home.ok(&["sandbox", "shut", "--write", "project/.husky"]);
     assert_eq!(tried(&home, "shut/write", ".husky/pre-push"), "done");
     assert_has(tried(&home, "shut/write", ".git/config"), "failed: ");
+}
+
+#[test]
+fn a_grant_of_a_repository_does_not_open_what_others_run_from_it() {
+    let home = in_repository();
+    add_probe(&home, "shut", &["--sandbox", "--write", "project"]);
+    let write = |path: &str| tried(&home, "shut/write", &home.path(&format!("project/{path}")));
+    assert_eq!(write("src/a"), "done");
+    for path in [".git/hooks/pre-commit", ".git/config", ".mcp.json"] {
+        assert_has(write(path), "failed: ");
+    }
+    git(&home, &["worktree", "list"]);
+    home.ok(&["sandbox", "shut", "--write", "project/.git"]);
+    assert_eq!(write(".git/hooks/pre-commit"), "done");
 }
 
 #[test]

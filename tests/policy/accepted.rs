@@ -44,6 +44,10 @@ fn what_could_never_hold_is_refused_with_its_cause() {
         ("crm/DELETE:https://crm.example.com/*", "", "a method, in capitals, and a path"),
         ("crm/GET:/Books?$top=1", "", "no query"),
         ("crm/*", "method is DELETE", "query and the body"),
+        ("crm/DELETE:/Books/{id}", "", "no placeholders"),
+        ("crm/DELETE:/Books/:id", "", "no placeholders"),
+        ("host/Read", "file_path like *.env,*.pem", "several"),
+        ("host/read", "path is ~/project/secret", "use under"),
         ("host/shel", "", "write host/shell"),
         ("host/Bash(git push:*)", "", "command runs git push"),
         ("host/mcp__files__write_file", "", "'files/write_file'"),
@@ -56,8 +60,13 @@ fn what_could_never_hold_is_refused_with_its_cause() {
         assert_ne!(refused.code, Some(0), "{calls} {condition}");
         assert_has(refused.stderr, cause);
     }
+    let both =
+        ["allow", "files/write_file", "--where", "path under /a", "--where", "path like *.md"];
+    assert_has(home.fails(&both, 2), "either condition");
     assert_eq!(home.json("rules")["rules"], json!([]));
 
+    home.ok(&["block", "host/WebFetch|Write"]);
+    assert_eq!(explained(&home, "host/edit", &json!({ "path": "/a" }))["decision"], "refused");
     assert_has(home.ok(&["block", "crm/DELETE:Books*"]), "crm/DELETE:/Books*");
     assert_eq!(explained(&home, "crm/DELETE:/Books(1)", &json!({}))["decision"], "refused");
     home.ok(&["block", "files/drop_*"]);

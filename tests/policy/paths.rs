@@ -92,3 +92,16 @@ fn a_typed_allow_covers_a_protected_file_only_by_naming_it() {
     allow("path like */AGENTS.md");
     assert_eq!(runs(), [true, true, false, true, false, true]);
 }
+
+#[test]
+fn a_block_on_path_holds_for_the_tools_that_name_their_paths_otherwise() {
+    let home = with_files();
+    home.ok(&["allow", "files/*"]);
+    home.ok(&["block", "files/*", "--where", "path under ~/project/secret"]);
+    let [key, open, other] = ["secret/key", "a", "b"].map(|it| home.path(&format!("project/{it}")));
+    let reads = [json!({ "paths": [open, key] }), json!({ "paths": [open] })];
+    assert_eq!(decisions(&home, "files/read_multiple_files", reads), ["refused", "runs"]);
+    let moves = [[&*key, &open], [&open, &key], ["project/secret/key", &open], [&open, &other]]
+        .map(|[source, destination]| json!({ "source": source, "destination": destination }));
+    assert_eq!(decisions(&home, "files/move_file", moves), ["refused", "refused", "asks", "runs"]);
+}

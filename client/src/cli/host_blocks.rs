@@ -19,6 +19,11 @@ pub fn bind(rules: &[Rule], host: Host) -> bool {
 /// Gives each connected agent that the rules bind the hook that refuses, and names the others.
 pub fn enforce(rules: &[Rule]) -> Result<()> {
     if !Host::all().iter().any(|host| bind(rules, *host)) {
+        if rules.iter().any(|rule| (rule.effect, &rule.label) == (Effect::Block, &Name::host())) {
+            output::warn(
+                "a connected agent's hook acts as the profile of that agent's name, which this block does not bind",
+            );
+        }
         return Ok(());
     }
     let (folders, mut ledger) = (Folders::from_env()?, Ledger::open(&Places::from_env()?)?);

@@ -33,6 +33,7 @@ pub type Doubt = &'static str;
 
 pub const OTHER_TYPE: Doubt = "it is of another type";
 pub const LONG_TEXT: Doubt = "it is too long";
+const NOT_ABSOLUTE: Doubt = "it may be a relative path";
 const TOO_MANY: Doubt = "it has too many parts";
 
 /// The arguments of one call. They are decoded when a condition first asks for one, and what their
@@ -127,13 +128,25 @@ impl Arguments {
         (self.definition, self.defaults) = (definition, OnceLock::new());
     }
 
-    /// The same as [`Self::find`], with the schema's default in the place of a missing argument.
-    /// That is what the server will use, so a block must see it.
-    pub fn find_or_default(&self, argument: &Argument) -> Vec<Found<'_>> {
+    /// The same as [`Self::find`], with what takes the place of a missing argument. That is its default
+    /// in the schema, and for a path every other path of the call, as `paths` or `source` may be.
+    pub fn find_for_block(&self, argument: &Argument) -> Vec<Found<'_>> {
         let mut found = self.find(argument);
-        if let ([Found::Missing], Some(defaults)) = (&found[..], self.defaults()) {
-            found.clear();
-            defaults.find(argument.keys(), &mut found);
+        if !matches!(found[..], [Found::Missing]) {
+            return found;
+        }
+        self.defaults().inspect(|defaults| defaults.find(argument.keys(), &mut found));
+        if argument.names_path() {
+            found.extend(self.leaves().into_iter().filter_map(|(name, leaf)| match leaf {
+                Leaf::Value(value) if name.holds_path(value.as_text()?) => {
+                    Some(Found::Value(value))
+                }
+                Leaf::Value(_) if name.names_source_or_destination() => {
+                    Some(Found::Unclear(NOT_ABSOLUTE))
+                }
+                Leaf::Unread(doubt) if name.names_path() => Some(Found::Unclear(doubt)),
+                _ => None,
+            }));
         }
         found
     }

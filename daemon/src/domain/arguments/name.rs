@@ -72,6 +72,11 @@ impl Argument {
             || (text.starts_with('~') || Path::new(text).is_absolute()) && self.may_name_path()
     }
 
+    pub fn names_source_or_destination(&self) -> bool {
+        self.ends_in("dest destination dst source src", ("file", "name"))
+            && self.to_string() != "new_source"
+    }
+
     pub fn names_command(&self) -> bool {
         self.ends_in(COMMANDS, ("command", "line"))
     }

@@ -3,6 +3,8 @@
 //! The files are copied before the config changes, so that a failure leaves the server as it was.
 //! They are copied again once its old processes have ended, which may have written more.
 
+use std::path::PathBuf;
+
 use gatepost_proto::{Name, Result};
 
 use super::tree::{Digests, Tree};
@@ -37,6 +39,12 @@ impl Handover {
         };
         self.files.tree(id)?.iter().try_for_each(|tree| tree.set_spare(&Digests::new()))?;
         copied?.map_or(Ok(()), |(from, sent)| from.set_spare(&sent))
+    }
+
+    /// One of the files that a server which is not pinned has written in the cache.
+    pub fn written_in_cache(&self) -> Option<PathBuf> {
+        let tree = self.cache.as_ref().ok().filter(|_| self.from.is_none())?.existing().ok()??;
+        Some(tree.root.join(tree.scan().ok()?.written.into_keys().next()?))
     }
 
     /// For a server that has been removed, and that an agent may start by its command again.

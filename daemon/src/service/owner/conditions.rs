@@ -1,6 +1,8 @@
 //! Reading the conditions that the owner gives for a rule.
 
-use gatepost_proto::Result;
+use std::path::Path;
+
+use gatepost_proto::{Result, built_in::shared_argument};
 
 use crate::domain::Condition;
 use crate::platform::{links, spelling::resolve_leniently};
@@ -33,4 +35,22 @@ pub async fn parsed(written: &[String]) -> Result<Vec<Condition>> {
         conditions.push(condition);
     }
     Ok(conditions)
+}
+
+/// An agent reads and edits only files, so a condition that names a directory alone would never hold.
+pub async fn check_no_directory_is_named(conditions: &[Condition]) -> Result<()> {
+    for condition in
+        conditions.iter().filter(|it| shared_argument(&it.argument.to_string()) == "path")
+    {
+        if let Some(path) = condition.exact_path()
+            && use_path(path, PATH_DEADLINE, Path::is_dir).await.unwrap_or(false)
+        {
+            let message = format!(
+                "{} is a directory, and that condition covers nothing in it",
+                path.display()
+            );
+            bail!(InvalidRequest, message, "use under");
+        }
+    }
+    Ok(())
 }

@@ -84,6 +84,9 @@ impl RuleEditor {
         let identity =
             confined.map(|it| it.network_identity()).or(definition.map(|it| it.identity));
         let conditions = conditions::parsed(&conditions).await?;
+        if label == Name::host() {
+            conditions::check_no_directory_is_named(&conditions).await?;
+        }
         let scope = Scope { effect, label: &label, pattern: &pattern, conditions: &conditions };
         let tools = match definition.filter(|it| !it.is_api() && confined.is_none()) {
             Some(server) if effect != Effect::Block => {

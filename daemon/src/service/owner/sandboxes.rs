@@ -57,6 +57,9 @@ impl Sandboxes {
                 "only such a server can have a sandbox"
             );
         }
+        if sandbox.is_some() != server.settings.sandbox.is_some() {
+            self.installs.check_no_data_is_left_behind(server).await?;
+        }
         let mut settings = server.settings.clone();
         settings.sandbox.clone_from(&sandbox);
         let changed = Definition::new(label.clone(), false, settings)?;
@@ -163,6 +166,9 @@ impl Sandboxes {
             .for_each(|it| *it = Secret::new("-"));
         let workspace = server.place_for(None).filter(|_| server.share() != Share::User);
         let launch = self.deps.launch_of(&plain, workspace, &mut Vec::new()).await?;
+        // Each agent brings its own workspace, so a path that is missing here may be in the sandbox then.
+        let unless =
+            if server.share() == Share::User { "" } else { " unless an agent works there" };
         let look = move |Prepared { sandbox, .. }| {
             let Some(plan) = sandbox else { return Ok(Vec::new()) };
             probes.then(|| plan.probe()).transpose()?;
@@ -180,7 +186,7 @@ impl Sandboxes {
             );
             let missing = missing.iter().map(|it| {
                 lack(
-                    format!("it names {}, which is not in its sandbox", it.display()),
+                    format!("it names {}, which is not in its sandbox{unless}", it.display()),
                     "--read",
                     it,
                 )

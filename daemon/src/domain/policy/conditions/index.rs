@@ -84,7 +84,7 @@ impl Index {
         let mut numbers = BTreeSet::from_iter(self.always.iter().copied());
         for ((argument, reading), keys) in &self.filed {
             let probes =
-                facts.arguments.find_or_default(argument).into_iter().flat_map(
+                facts.arguments.find_for_block(argument).into_iter().flat_map(
                     |found| match found {
                         Found::Value(value) => {
                             probes_of(value, *reading, facts).unwrap_or(vec![String::new()])

@@ -24,7 +24,13 @@ pub fn needs_quotes(test: &str, value: &str) -> bool {
 
 pub fn mistake_in(test: &str, value: &str) -> Option<Mistake> {
     let words = Vec::from_iter(value.split_whitespace());
-    let is_list = value.contains(", ") || test == "under" && value.contains(",/");
+    let starts_as_path = |text: &str| text.starts_with(['/', '~']) || text.starts_with("*.");
+    let is_list = has_alternatives(value)
+        || starts_as_path(value) && words[1..].iter().any(|it| starts_as_path(it));
+    let is_regex = value.starts_with('^')
+        || value.ends_with('$')
+        || value.contains(r"\.")
+        || value.contains(".+");
     let is_joining = |word: &&str| matches!(&*word.to_lowercase(), "and" | "or");
     Some(if is_list || words.iter().skip(1).any(is_joining) || has_second_condition(value) {
         SEVERAL
@@ -42,7 +48,9 @@ pub fn mistake_in(test: &str, value: &str) -> Option<Mistake> {
         ("has a *, which is takes by its letter", "use like, or put the value in double quotes")
     } else if test == "is" && value.starts_with('[') && value.ends_with(']') {
         ("has a list as its value", "give each value its own --where, or use are for a whole list")
-    } else if test == "like" && (value.starts_with(['%', '^']) || value.ends_with('%')) {
+    } else if test != "under" && starts_as_path(value) && value.len() > 1 && value.ends_with('/') {
+        ("names a directory, and not what is in it", "use under")
+    } else if test == "like" && (is_regex || value.starts_with('%') || value.ends_with('%')) {
         ("is not a glob", "use * for any text, or put the value in double quotes")
     } else {
         return None;
@@ -80,4 +88,11 @@ pub fn has_second_condition(value: &str) -> bool {
     };
     let words = Vec::from_iter(value.split_whitespace());
     words.windows(4).any(|words| is_joining(words[0]) && TESTS.contains(&words[2]))
+}
+
+/// Whether it has a comma or a bar outside a glob's braces. A bar between spaces is a shell's pipe.
+pub fn has_alternatives(value: &str) -> bool {
+    let mut outside =
+        value.split('{').map(|part| part.split_once('}').map_or(part, |(_, after)| after));
+    outside.any(|part| part.contains(',') || part.replace(" | ", "").contains('|'))
 }

@@ -103,6 +103,10 @@ impl Conditions {
         self.all.iter().flat_map(move |it| it.test.directories(workspace))
     }
 
+    pub fn takes_arguments(&self) -> bool {
+        self.only.as_ref().is_none_or(|only| !only.is_empty())
+    }
+
     pub fn began_as_offer(&self) -> bool {
         self.only.is_some()
     }
@@ -221,7 +225,7 @@ fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
         whole.chain(parts).max().unwrap_or(Fit::Fails)
     };
     let found = match purpose {
-        Purpose::Block => facts.arguments.find_or_default(argument),
+        Purpose::Block => facts.arguments.find_for_block(argument),
         Purpose::Allow | Purpose::Offer => facts.arguments.find(argument),
     };
     purpose.over(found.into_iter().map(|found| match found {

@@ -107,6 +107,14 @@ impl Condition {
         matches!(self.test, Test::Are(_))
     }
 
+    /// The one path that it holds for, if it names one.
+    pub fn exact_path(&self) -> Option<&Path> {
+        match &self.test {
+            Test::At { directory, below: Below::Nothing, .. } => Some(&directory.real),
+            _ => None,
+        }
+    }
+
     /// Where its directory leads, which is to be found out before the rule is made.
     pub fn directory(&mut self) -> Option<&mut PathBuf> {
         match &mut self.test {

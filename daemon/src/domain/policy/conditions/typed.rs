@@ -6,8 +6,8 @@ use std::path::Path;
 use gatepost_proto::Result;
 
 use super::mistakes::{
-    CURLY_DOUBLE, CURLY_SINGLE, Mistake, NEGATION, SEVERAL, after_home, has_quote_at_an_end,
-    has_second_condition, is_negation, mistake_in, without_quotes,
+    CURLY_DOUBLE, CURLY_SINGLE, Mistake, NEGATION, SEVERAL, after_home, has_alternatives,
+    has_quote_at_an_end, has_second_condition, is_negation, mistake_in, without_quotes,
 };
 use super::syntax::{Condition, Written, fault, kind_of, quoted, unquoted};
 use super::test::Test;
@@ -51,7 +51,9 @@ impl Condition {
             ("has curly quotes in its value", "write the value without them")
         } else if after_home(&value).is_some() && self.argument.may_name_path() {
             ("has a ~ that stands for no directory", "make the rule again")
-        } else if has_second_condition(&value) {
+        } else if has_second_condition(&value)
+            || value.starts_with("*.") && has_alternatives(&value)
+        {
             SEVERAL
         } else if is_negation(&value) {
             NEGATION
@@ -75,6 +77,10 @@ fn plain(argument: &Argument, test: &str, value: &str, home: &Path) -> Result<St
                 "put the whole value in double quotes",
             ));
         }
+    }
+    if !is_quoted && (test == "under" || argument.names_path()) && !cfg!(windows) {
+        // A path that was dragged into a terminal has its spaces escaped.
+        text = text.replace("\\ ", " ");
     }
     let is_path = argument.may_name_path() || !is_quoted && !argument.names_command();
     if let Some(rest) = after_home(&text).filter(|_| is_path) {
@@ -109,6 +115,10 @@ fn command(value: &str) -> Result<String, Mistake> {
     if !is_quoted && words.iter().any(|word| matches!(*word, "and" | "or")) {
         return Err(SEVERAL);
     }
+    if parts.iter().flat_map(|part| &part.0).any(|word| word.expands) {
+        let hint = "give only its first words, since any may follow them; write a path in full";
+        return Err(("has a ~ or a pattern, which a shell turns into other words", hint));
+    }
     if words.first() == Some(&"not") {
         return Err(NEGATION);
     }
@@ -136,6 +146,8 @@ mod tests {
             ("command is ~/bin/a", "command is \"~/bin/a\""),
             ("title is Ann\u{2019}s list", "title is Ann\u{2019}s list"),
             ("title is 'not a, b or c*'", "title is \"not a, b or c*\""),
+            ("path under ~/My\\ Docs", "path under /home/me/My Docs"),
+            ("path like *.{env,pem}", "path like *.{env,pem}"),
             ("n is 5", "n is 5"),
             ("n is '5'", "n is \"5\""),
         ] {
@@ -150,6 +162,12 @@ mod tests {
             ("repo is a or b", "several"),
             ("repo is a && to is b", "several"),
             ("command runs git push and cwd under /a", "several"),
+            ("path like *.env,*.pem", "several"),
+            ("path like *.env|*.pem", "several"),
+            ("path under ~/a ~/.ssh", "several"),
+            ("path is ~/secret/", "use under"),
+            (r"path like .*\.env$", "glob"),
+            ("command runs cat ~/.ssh/key", "other words"),
             ("repo is not a", "negation"),
             ("path is under /a", "two tests"),
             ("repo is acme/*", "use like"),

@@ -40,6 +40,14 @@ pub fn check(scope: Scope<'_>) -> Result<()> {
             let message = format!("\"{}\" is no HTTP method", text::excerpt(method, 32));
             bail!(InvalidRequest, message, example);
         }
+        let mut groups = path.split('{').skip(1).filter_map(|it| it.split_once('}'));
+        let is_template = groups.any(|(group, _)| !group.contains(',') && !group.ends_with('\\'));
+        if is_template || path.contains("/:") || path.contains(['<', '|']) {
+            let hint = format!(
+                "write * for any text and {{a,b}} for a choice, as in '{label}/DELETE:/Books*'"
+            );
+            bail!(InvalidRequest, "a rule's path is a glob, and has no placeholders", hint);
+        }
         if path.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
             let hint = "leave the query out, and test it with --where 'NAME is VALUE'";
             bail!(InvalidRequest, "a rule's path has no query", hint);

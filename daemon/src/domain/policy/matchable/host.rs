@@ -46,7 +46,7 @@ fn check_unknown(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
     let pattern = scope.pattern.as_str();
     let message = format!("no agent reports a tool named {}", text::excerpt(pattern, 128));
     if pattern.contains(['(', ' ']) {
-        let hint = "name the tool alone, as in host/shell --where 'command runs git push'";
+        let hint = "name the tool alone, with a condition such as --where 'command runs git push' or --where 'path like */.env'";
         bail!(NotFound, message, hint);
     }
     for label in known.config.labels.keys() {

@@ -9,7 +9,7 @@ mod server;
 use gatepost_proto::{Effect, Error, Name, Result, text};
 
 pub use self::{arguments::tools_that_take, server::tools_matching};
-use super::Condition;
+use super::{Condition, conditions::Test};
 use crate::domain::{
     base::Pattern,
     call::SIGN_IN,
@@ -38,24 +38,30 @@ pub struct Known<'a> {
 
 /// A pattern in the spelling that calls have. `definition` is absent for the label `host`.
 pub fn as_meant(pattern: &str, definition: Option<&Definition>) -> String {
+    let pattern = pattern.trim();
     match definition {
-        Some(api) if api.is_api() => api::as_meant(pattern.trim()),
-        Some(_) => server::as_meant(pattern.trim()),
-        None => pattern.trim().to_owned(),
+        Some(api) if api.is_api() => api::as_meant(pattern),
+        _ if pattern.contains([',', '|']) && !pattern.contains([':', '{', '(', '\\']) => {
+            let names = Vec::from_iter(pattern.split([',', '|']).map(str::trim));
+            format!("{{{}}}", names.join(","))
+        }
+        Some(_) => server::as_meant(pattern),
+        None => pattern.to_owned(),
     }
 }
 
 /// It fails with the cause and the fix if no call could match.
 pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
-    if *scope.label == Name::host() {
-        return host::check(scope, known);
-    }
-    let (definition, pattern) = (known.config.label(scope.label)?, scope.pattern.as_str());
-    let meant = as_meant(pattern, Some(definition));
+    let definition =
+        (*scope.label != Name::host()).then(|| known.config.label(scope.label)).transpose()?;
+    let pattern = scope.pattern.as_str();
+    let meant = as_meant(pattern, definition.map(|it| &**it));
     if meant != pattern {
         let message = format!("no call is named like {}", text::excerpt(pattern, 128));
         bail!(InvalidRequest, message, format!("write it as '{}/{meant}'", scope.label));
     }
+    check_not_both_meant(scope)?;
+    let Some(definition) = definition else { return host::check(scope, known) };
     if scope.effect == Effect::Block && ["token", SIGN_IN].contains(&pattern) {
         return without_conditions(
             scope,
@@ -67,6 +73,32 @@ pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
         true => api::check(scope),
         false => server::check(scope, definition, known.catalog),
     }
+}
+
+/// Either condition on one argument is enough, so a directory beside a kind of file would allow both.
+fn check_not_both_meant(scope: Scope<'_>) -> Result<()> {
+    let is_directory =
+        |it: &&Condition| matches!(it.test, Test::Under(_) | Test::UnderWorkspace(_));
+    for directory in
+        scope.conditions.iter().filter(is_directory).filter(|_| scope.effect == Effect::Allow)
+    {
+        let name = &directory.argument;
+        if scope
+            .conditions
+            .iter()
+            .any(|it| it.argument == *name && matches!(it.test, Test::Anywhere { .. }))
+        {
+            let message = format!(
+                "either condition on {name} would be enough, which allows more than their directory"
+            );
+            bail!(
+                InvalidRequest,
+                message,
+                "to need both, write '{name} like DIRECTORY/*.md'; for either, make two rules"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn without_conditions(scope: Scope<'_>, cause: &str, hint: &str) -> Result<()> {

@@ -213,6 +213,9 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
     }
     let phrases = phrases.iter().map(|(lead, values)| format!("{lead} {}", values.join(" or ")));
     let phrases = Some(Vec::from_iter(phrases).join(", ")).filter(|it| !it.is_empty());
-    let phrases = phrases.unwrap_or("with any values of these arguments".to_owned());
+    let phrases = phrases.unwrap_or(match conditions.takes_arguments() {
+        true => "with any values of these arguments".to_owned(),
+        false => "with no arguments".to_owned(),
+    });
     text::visible(&format!("Allow {} {phrases}", text::excerpt(tool, 128)))
 }

@@ -21,7 +21,7 @@ pub enum Mount {
     Read,
     /// A grant, or the workspace.
     Write,
-    /// A part of the workspace that other programs run, which is read-only.
+    /// A part of the workspace or of a grant that other programs run, which is read-only.
     Protected,
     /// A part of the system, the runtime or the install, which is read-only.
     Program,
@@ -46,8 +46,10 @@ pub struct Layout {
     home: PathBuf,
     /// Gatepost's own files, with their links resolved.
     hidden: Vec<PathBuf>,
-    /// The workspace, if it is writable and no grant says so.
+    /// The workspace, if it is writable.
     workspace: Option<PathBuf>,
+    /// The protected paths that need not exist.
+    reserved: Vec<PathBuf>,
 }
 
 /// A path with its links followed.
@@ -74,8 +76,14 @@ impl Layout {
         let hidden = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let own = [("/tmp", Mount::Scratch), ("/proc", Mount::Processes), ("/dev", Mount::Devices)];
         let mounts = own.map(|(path, mount)| (path.into(), mount)).into();
-        let mut layout =
-            Self { mounts, home: real_home.clone(), real_home, hidden, workspace: None };
+        let mut layout = Self {
+            mounts,
+            home: real_home.clone(),
+            real_home,
+            hidden,
+            workspace: None,
+            reserved: Vec::new(),
+        };
 
         // An agent that was started in the home has not thereby given it away.
         let is_project =
@@ -90,8 +98,7 @@ impl Layout {
                 layout.mounts.insert(path.clone(), mount.clone());
             }
         }
-        let is_granted = |path: &&PathBuf| grants.write.iter().any(|grant| path.starts_with(grant));
-        layout.workspace = workspace.filter(|it| !is_granted(it)).cloned();
+        layout.workspace = workspace.cloned();
         // The private home stands in the real one's place, so that `~` leads to what is granted there.
         if layout.shows(&layout.home)
             || layout.home.parent().is_none()
@@ -172,23 +179,30 @@ impl Layout {
         self.bind_directories_above_mounts();
     }
 
-    /// Makes what other programs run from the workspace read-only, unless it is granted.
+    /// Makes what other programs run from a writable directory read-only, unless a grant names it.
     fn protect(&mut self, granted: &[PathBuf]) {
-        let Some(workspace) = self.workspace.clone() else { return };
         let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
-        let reserved = run_by_others::RESERVED.map(|name| workspace.join(name));
-        let absent = reserved
-            .into_iter()
-            .filter(|path| path.symlink_metadata().is_err() && path.parent().is_some_and(is_real));
-        for path in run_by_others::find(&workspace).into_iter().chain(absent) {
-            if self.is_writable(&path) && !granted.iter().any(|grant| path.starts_with(grant)) {
-                self.mounts.insert(path, Mount::Protected);
+        let workspace = self.workspace.clone();
+        for top in workspace.iter().chain(granted) {
+            let is_project = Some(top) == workspace.as_ref() || top.join(".git").exists();
+            let reserved =
+                run_by_others::RESERVED.iter().filter(|_| is_project).map(|it| top.join(it));
+            let reserved = Vec::from_iter(reserved);
+            let absent = reserved.iter().filter(|path| {
+                path.symlink_metadata().is_err() && path.parent().is_some_and(is_real)
+            });
+            let is_named = |path: &Path| {
+                granted
+                    .iter()
+                    .any(|it| path.starts_with(it) && run_by_others::is_within_one(it, top))
+            };
+            for path in run_by_others::find(top).into_iter().chain(absent.cloned()) {
+                if self.is_writable(&path) && !is_named(&path) && !granted.contains(&path) {
+                    self.mounts.insert(path, Mount::Protected);
+                }
             }
+            self.reserved.extend(reserved);
         }
-    }
-
-    pub fn protected_workspace(&self) -> Option<PathBuf> {
-        self.workspace.clone()
     }
 
     pub fn protected_paths(&self) -> impl Iterator<Item = &Path> {
@@ -197,9 +211,8 @@ impl Layout {
 
     /// The protected paths that need not exist.
     pub fn reserved_paths(&self) -> Vec<PathBuf> {
-        let all =
-            self.workspace.iter().flat_map(|it| run_by_others::RESERVED.map(|name| it.join(name)));
-        all.filter(|path| self.mounts.get(path) == Some(&Mount::Protected)).collect()
+        let is_protected = |path: &&PathBuf| self.mounts.get(*path) == Some(&Mount::Protected);
+        self.reserved.iter().filter(is_protected).cloned().collect()
     }
 
     pub fn unprotect(&mut self, path: &Path) {

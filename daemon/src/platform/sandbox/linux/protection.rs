@@ -1,12 +1,14 @@
 //! Keeping the read-only parts of a workspace read-only for as long as a process runs.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::layout::Layout;
+use tempfile::NamedTempFile;
+
+use super::{layout::Layout, run_by_others::COMMON_DIR};
 use crate::platform::deletions::Deletions;
 use crate::runtime::{PATH_DEADLINE, use_path};
 
@@ -26,7 +28,7 @@ pub struct Protection {
 /// A new file may get the number of one that has just been deleted, but not its time of birth.
 type FileId = (u64, Option<SystemTime>);
 
-/// An empty directory for a mount to lie on. Each sandbox that needs it holds a shared lock on it.
+/// An empty directory, or a file that changes nothing, for a mount to lie on. Each sandbox that needs it holds a shared lock on it.
 struct Placeholder {
     path: PathBuf,
     directory: File,
@@ -35,7 +37,10 @@ struct Placeholder {
 impl Protection {
     /// Makes the placeholders that the layout needs.
     pub(super) fn new(layout: &mut Layout) -> io::Result<Self> {
-        let Some(workspace) = layout.protected_workspace() else { return Ok(Self::default()) };
+        let Some(workspace) = layout.protected_paths().next().map(|it| it.with_file_name(""))
+        else {
+            return Ok(Self::default());
+        };
         let mut placeholders = Vec::new();
         for path in layout.reserved_paths() {
             match Placeholder::take(&path) {
@@ -97,12 +102,15 @@ impl Placeholder {
     fn take(path: &Path) -> io::Result<Option<Self>> {
         // Another sandbox that ends may remove the directory between any two of these steps.
         for _ in 0..MAX_ATTEMPTS {
-            let is_new = match DirBuilder::new().mode(MARK | 0o755).create(path) {
+            let is_new = match Self::make(path) {
                 Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
                 made => made.is_ok(),
             };
             let Ok(found) = path.symlink_metadata() else { continue };
-            if !found.is_dir() || !is_new && found.mode() & MARK == 0 {
+            if found.is_dir() == path.ends_with(COMMON_DIR)
+                || found.is_symlink()
+                || !is_new && found.mode() & MARK == 0
+            {
                 return Ok(None);
             }
             let Ok(directory) = File::open(path) else { continue };
@@ -114,6 +122,17 @@ impl Placeholder {
         }
         Err(io::Error::other("it keeps being removed"))
     }
+
+    fn make(path: &Path) -> io::Result<()> {
+        if !path.ends_with(COMMON_DIR) {
+            return DirBuilder::new().mode(MARK | 0o755).create(path);
+        }
+        // Git stops at an empty file, so this one appears with its content.
+        let mut draft = NamedTempFile::new_in(path.with_file_name(""))?;
+        draft.write_all(b".\n")?;
+        draft.as_file().set_permissions(Permissions::from_mode(MARK | 0o644))?;
+        draft.persist_noclobber(path).map(drop).map_err(|it| it.error)
+    }
 }
 
 impl Drop for Placeholder {
@@ -122,7 +141,9 @@ impl Drop for Placeholder {
         let Ok(own) = self.directory.metadata() else { return };
         let is_needed = matches!(self.directory.try_lock(), Err(TryLockError::WouldBlock));
         let is_there = id_at(&self.path).is_some_and(|(number, _)| number == own.ino());
-        if !is_needed && is_there && fs::remove_dir(&self.path).is_err() {
+        let remove =
+            || if own.is_dir() { fs::remove_dir(&self.path) } else { fs::remove_file(&self.path) };
+        if !is_needed && is_there && remove().is_err() {
             // The person has put files in it, so it is theirs from now on.
             let _ = self.directory.set_permissions(Permissions::from_mode(own.mode() & !MARK));
         }

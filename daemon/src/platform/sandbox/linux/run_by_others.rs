@@ -16,8 +16,21 @@ const NAMES: &str = ".agents .amp .claude .cline .clinerules .codex .continue .c
 
 /// A mount needs something to lie on, so these get an empty directory while they do not exist. Git
 /// does not show one. The other names get none, since there would be dozens, and some stop their agent.
-pub const RESERVED: [&str; 8] =
-    [".claude", ".codex", ".cursor", ".envrc", ".gemini", ".git/hooks", ".mcp.json", ".vscode"];
+pub const RESERVED: [&str; 9] = [
+    ".claude",
+    ".codex",
+    ".cursor",
+    ".envrc",
+    ".gemini",
+    COMMON_DIR,
+    ".git/hooks",
+    ".mcp.json",
+    ".vscode",
+];
+
+/// Git takes its config and hooks from the directory that this file names. It cannot read a directory
+/// in its place, so the placeholder is a file that names the repository itself.
+pub const COMMON_DIR: &str = ".git/commondir";
 
 /// In a repository's own directory, these name programs or lead to another such directory.
 const OF_GIT: [&str; 5] = ["commondir", "config", "config.worktree", "gitdir", "hooks"];
@@ -54,6 +67,12 @@ pub fn find(workspace: &Path) -> BTreeSet<PathBuf> {
     }
     let real = found.iter().filter_map(|path| path.canonicalize().ok());
     real.filter(|path| path.starts_with(workspace) && path != workspace).take(MAX_FOUND).collect()
+}
+
+/// Whether a path below `top` is one of them, or lies in one.
+pub fn is_within_one(path: &Path, top: &Path) -> bool {
+    let below = path.strip_prefix(top).into_iter().flatten();
+    below.map(|name| name.to_string_lossy()).any(|name| name == ".git" || is_named(&name))
 }
 
 fn is_named(name: &str) -> bool {

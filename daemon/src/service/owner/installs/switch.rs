@@ -37,6 +37,22 @@ impl Installs {
         self.switch(label, None).await
     }
 
+    /// A sandbox has a cache of its own, so a server that is not pinned would find its data gone.
+    pub async fn check_no_data_is_left_behind(&self, server: &Definition) -> Result<()> {
+        let (label, handover) = (&server.label, self.handover(server, None).await);
+        match self.on_disk(label, move |_| Ok(handover.written_in_cache())).await? {
+            Some(file) => {
+                let message =
+                    format!("{label} has written {}, and would no longer find it", file.display());
+                Err(error!(
+                    InvalidRequest,
+                    message, "first run gatepost pin {label}, which takes its data along"
+                ))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// For a server that has been removed. Its data goes back to the cache too, if that can be done
     /// without a fetch, since `setup --undo` has an agent start the server from there again.
     pub async fn forget_server(&self, server: &Definition) -> Result<()> {
