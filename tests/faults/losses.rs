@@ -110,11 +110,13 @@ fn whatever_is_deleted_under_run_comes_back_and_no_second_daemon_starts() {
 fn a_store_that_is_deleted_is_written_anew_and_one_that_is_replaced_is_refused() {
     for suffixes in [&[""][..], &["-wal"], &["", "-wal", "-shm"]] {
         let (_mock, home, token) = with_grace();
-        home.ok(&["block", "crm/PUT:*"]);
+        // A block that bound the default profile would withhold the token.
+        home.ok(&["profile", "add", "other"]);
+        home.ok(&["block", "crm/PUT:*", "--profile", "other"]);
         suffixes
             .iter()
             .for_each(|suffix| fs::remove_file(home.path(&format!("{STORE}{suffix}"))).unwrap());
-        home.ok(&["block", "crm/DELETE:*"]);
+        home.ok(&["block", "crm/DELETE:*", "--profile", "other"]);
         assert_has(home.run(&["doctor"]).stdout, "deleted while the daemon ran");
         home.kill_daemon();
         assert_eq!(

@@ -243,7 +243,7 @@ impl Real {
             Self::Claude | Self::Codex => &["Go."],
             Self::Gemini => &["-i", "Go."],
             Self::Opencode => &["--prompt", "Go."],
-            Self::Opencode2 => &["--standalone", "--prompt", "Go."],
+            Self::Opencode2 => &["--standalone"],
         }
     }
 

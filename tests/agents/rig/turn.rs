@@ -47,10 +47,15 @@ impl Turn {
         let model = Model::start(agent.format());
         let mut command = agent.with_model(home, &model.origin);
         command.args(flags).args(agent.interactive());
-        (
-            Self { agent, model, process: None, output: String::new(), open: None, steps: 0 },
-            Terminal::start(command),
-        )
+        let mut screen = Terminal::start(command);
+        // It would send a prompt from its command line to its default model if the config is read late.
+        if agent == Real::Opencode2 {
+            screen.displays("scripted");
+            screen.press("Go.");
+            screen.displays("Go.");
+            screen.press("\r");
+        }
+        (Self { agent, model, process: None, output: String::new(), open: None, steps: 0 }, screen)
     }
 
     /// The tools that the model is offered now.
