@@ -9,6 +9,7 @@ use modules::{Crate, Module};
 
 use crate::harness::*;
 
+#[path = "layers/modules.rs"]
 mod modules;
 
 /// The members of each of these modules from the top down. Those in one row do not use each other.

@@ -53,4 +53,4 @@ jobs:
       - run: cargo build --locked --bins
         env:
           AWS_LC_SYS_PREBUILT_NASM: 1
-      - run: PATH=$PWD/target/debug:$PATH tests/smoke
+      - run: PATH=$PWD/target/debug:$PATH tests/scripts/smoke

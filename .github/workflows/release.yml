@@ -38,7 +38,7 @@ jobs:
       - name: Go from an agent to a server with the wheel's programs
         run: |
           pip install --no-index target/packages/*.whl
-          tests/smoke
+          tests/scripts/smoke
           pip uninstall --yes gatepost
       - name: Install the npm package
         run: |

@@ -1,4 +1,4 @@
-//! What must hold of our parsers for any input. `tests/fuzz` searches with libFuzzer, and the tests
+//! What must hold of our parsers for any input. `tests/scripts/fuzz` searches with libFuzzer, and the tests
 //! here mutate the same seeds. An input that was found to fail becomes a line of `seeds/`.
 
 pub use crate::{

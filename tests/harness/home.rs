@@ -293,7 +293,7 @@ impl Home {
     }
 }
 
-/// The directory of the two programs. `tests/packages` names those that it has installed.
+/// The directory of the two programs. `tests/scripts/packages` names those that it has installed.
 fn programs() -> PathBuf {
     let built = || Path::new(env!("CARGO_BIN_EXE_gatepost")).parent().unwrap().to_owned();
     env::var_os("GATEPOST_TEST_PROGRAMS").map_or_else(built, PathBuf::from)

@@ -2,9 +2,11 @@
 //! Rust, and `tests/run` runs them all.
 
 #[cfg_attr(not(feature = "_components"), allow(dead_code, unused_imports))]
+#[path = "../harness/mod.rs"]
 mod harness;
 
 mod api;
+#[path = "../layers.rs"]
 mod layers;
 mod oauth;
 
@@ -58,5 +60,5 @@ fn the_tests_that_need_more_than_rust_are_left_to_tests_run() {
     let notice = "\nnote: most end-to-end tests need real servers, agents or a browser, and were not built.\n      \
                   tests/run installs those, and runs them all.\n\n";
     std::io::stderr().write_all(notice.as_bytes()).unwrap();
-    harness::assert_has(include_str!("run"), "test --workspace --features _components");
+    harness::assert_has(include_str!("../run"), "test --workspace --features _components");
 }

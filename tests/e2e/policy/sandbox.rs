@@ -79,7 +79,7 @@ fn the_dev_containers_mounts_let_an_agent_call_from_its_workspace() {
     fs::create_dir(&project).unwrap();
     Fixture::allowed(&home, "kit", &["--share", "workspace"], &[]);
     home.ok(&["profile", "add", "devcontainer", "--confined", "--workspace", "project"]);
-    let recipe = include_str!("../../packaging/devcontainer/devcontainer.json")
+    let recipe = include_str!("../../../packaging/devcontainer/devcontainer.json")
         .replace("${localWorkspaceFolder}", &project)
         .replace("${localEnv:HOME}", &home.env["HOME"])
         .replace("/usr/bin/gatepost", env!("CARGO_BIN_EXE_gatepost"));

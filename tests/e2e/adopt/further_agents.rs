@@ -1,4 +1,4 @@
-//! The agents that are only a row of the table. `tests/listings/run` tries the real ones.
+//! The agents that are only a row of the table. `tests/scripts/listings/run` tries the real ones.
 
 use super::*;
 
