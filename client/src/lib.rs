@@ -15,29 +15,19 @@
 
 mod account;
 mod adopt;
-mod agent;
+mod api;
 mod bridge;
 mod cli;
-mod consents;
-mod control;
-mod dial;
 mod environment;
-mod events;
-mod exchange;
 mod files;
 mod hook;
 mod keys;
 mod portable;
 mod programs;
 mod service;
-mod socket;
 
-pub use agent::{Agent, Fetch};
+pub use api::{Agent, Body, Consents, Control, Events, Fetch};
 #[doc(hidden)]
 pub use cli::main;
-pub use consents::Consents;
-pub use control::Control;
-pub use events::Events;
-pub use exchange::Body;
 pub use gatepost_proto as proto;
 pub use http;

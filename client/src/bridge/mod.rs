@@ -15,7 +15,7 @@ use gatepost_proto::{Error, MAX_MESSAGE_BYTES, NewSession, Result};
 use ledger::Ledger;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::{Agent, account, socket::Socket};
+use crate::{Agent, account, api::Socket};
 
 /// For the answers that are owed when the agent closes its end.
 const FAREWELL: Duration = Duration::from_secs(10);

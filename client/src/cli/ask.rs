@@ -8,7 +8,7 @@ use std::{
 use gatepost_proto::{Approval, Approve, Deny, Error, Event, Offer, Result, text};
 
 use super::{output, session::CommandSession, terminal};
-use crate::{Control, dial::given_socket};
+use crate::{Control, api::given_socket};
 
 const QUESTION: &str = "Run it? y = once, s = for this session, r = make the offered rule, a = always, n [REASON] = no:";
 

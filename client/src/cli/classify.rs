@@ -4,7 +4,7 @@ use clap::Args;
 use gatepost_proto::{Class, Classes, Effect, Error, Name, Result, ReviewedTool, ToolClass};
 
 use super::{candidates, output, rules, terminal, tools::summary, values::word};
-use crate::{Control, agent::workspace};
+use crate::{Control, api::workspace};
 
 const SERVERS_WORD: &str =
     "The suggestions are the server's own word. A tool of class read runs without asking.";

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Control,
     adopt::{Folders, Ledger},
-    agent::workspace,
+    api::workspace,
     hook,
 };
 

@@ -3,7 +3,7 @@
 use gatepost_proto::{Places, Result, SlotState, Status};
 
 use super::output::{self, counted};
-use crate::{Control, adopt::Ledger, dial::given_socket};
+use crate::{Control, adopt::Ledger, api::given_socket};
 
 const HELP: &str = "gatepost --help lists the commands.";
 

@@ -10,7 +10,7 @@ use gatepost_proto::{
 use indexmap::IndexMap;
 
 use super::{candidates, output, terminal};
-use crate::{Control, agent::workspace};
+use crate::{Control, api::workspace};
 
 #[derive(Args)]
 pub struct Pin {

@@ -5,7 +5,7 @@ use gatepost_proto::{
 };
 
 use super::{candidates, host_blocks, output, terminal};
-use crate::{Control, adopt::unless_gone, agent::workspace};
+use crate::{Control, adopt::unless_gone, api::workspace};
 
 #[derive(Args)]
 pub struct Make {

@@ -4,7 +4,7 @@ use clap::Args;
 use gatepost_proto::{self as proto, Confinement, Error, Name, Result};
 
 use super::{candidates, logs, output, pin, terminal};
-use crate::{Control, agent::workspace};
+use crate::{Control, api::workspace};
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]

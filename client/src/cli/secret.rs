@@ -4,7 +4,7 @@ use clap::Subcommand;
 use gatepost_proto::{Name, Period, Places, Result, SecretCommand};
 
 use super::{candidates, output, store, terminal};
-use crate::{Control, adopt::Ledger, agent::workspace, environment};
+use crate::{Control, adopt::Ledger, api::workspace, environment};
 
 #[derive(Subcommand)]
 pub enum Secret {

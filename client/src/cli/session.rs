@@ -6,7 +6,7 @@ use clap::Args;
 use gatepost_proto::{Error, ErrorCode, Name, NewSession, Period, Result};
 
 use super::candidates;
-use crate::{Agent, account, adopt::shell, dial::given_socket};
+use crate::{Agent, account, adopt::shell, api::given_socket};
 
 /// So that the session of a command that was killed does not linger.
 const IDLE_TIMEOUT: Period = Period::seconds(10);

@@ -2,7 +2,7 @@ use clap::Args;
 use gatepost_proto::{Error, Name, Result, TokenRequest};
 
 use super::{candidates, output, session::AsAgent, terminal};
-use crate::agent::workspace;
+use crate::api::workspace;
 
 #[derive(Args, Default)]
 pub struct Token {

@@ -73,7 +73,7 @@ pub fn check_server(host: Host, input: impl Read) -> Reply {
 /// The question that a hook would put for this call in the current directory.
 pub fn as_reported(profile: Option<&Name>, tool: &str, arguments: &RawValue) -> Result<HostCall> {
     let event = Event {
-        cwd: crate::agent::workspace().unwrap_or_default(),
+        cwd: crate::api::workspace().unwrap_or_default(),
         tool_name: tool.to_owned(),
         tool_input: serde_json::from_str(arguments.get()).map_err(Error::internal)?,
         ..Event::default()

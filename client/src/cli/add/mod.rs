@@ -21,7 +21,7 @@ use super::{
     usage::ADD_HINT,
     values::{absolute, resolved, split_pair, word},
 };
-use crate::{Control, adopt::holds_state, agent::workspace, environment};
+use crate::{Control, adopt::holds_state, api::workspace, environment};
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]

@@ -12,7 +12,7 @@ use super::Adoption;
 use crate::{
     Control,
     adopt::Link,
-    agent::workspace,
+    api::workspace,
     cli::{classify::Reviewed, login, logs, output, terminal},
 };
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Control,
-    agent::workspace,
+    api::workspace,
     cli::{export::lasting_rules, host_blocks, output, store, terminal},
     environment,
     portable::{

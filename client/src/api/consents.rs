@@ -1,7 +1,7 @@
 use gatepost_proto::{Consent, Result, SlotStatus, StartConsent};
 use http::Method;
 
-use crate::{dial::Dialer, exchange::escaped};
+use super::{dial::Dialer, exchange::escaped};
 
 /// Sign-ins that wait for a person. One client may start a consent and another complete it.
 #[derive(Debug, Clone, Copy)]

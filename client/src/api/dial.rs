@@ -11,7 +11,8 @@ use std::{
 use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Name, Places, Result};
 use http::HeaderMap;
 
-use crate::{programs, service::Manager, socket::Socket};
+use super::socket::Socket;
+use crate::{programs, service::Manager};
 
 /// Long enough for a daemon that is stopping to end its servers and give up the lock.
 const START_TIMEOUT: Duration = Duration::from_secs(30);

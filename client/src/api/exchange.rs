@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 use percent_encoding::{NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{dial::Dialer, socket::Socket};
+use super::{dial::Dialer, socket::Socket};
 
 /// Above the longest chain of the daemon's own deadlines, for requests that wait for no person.
 const PATIENCE: Duration = Duration::from_secs(180);

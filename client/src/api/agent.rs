@@ -14,7 +14,7 @@ use gatepost_proto::{
 use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::value::RawValue;
 
-use crate::{
+use super::{
     Body, Consents, Events,
     dial::{Dialer, given_socket},
     exchange::{escaped, refusal},
@@ -234,6 +234,6 @@ fn in_session(session: Option<&str>) -> String {
 }
 
 /// The directory that this program runs in.
-pub(crate) fn workspace() -> Option<PathBuf> {
+pub fn workspace() -> Option<PathBuf> {
     env::current_dir().ok().filter(|path| path.to_str().is_some())
 }

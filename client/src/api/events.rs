@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader, Lines};
 use gatepost_proto::{Event, Result};
 use http::Method;
 
-use crate::{dial::Dialer, exchange::Body};
+use super::{dial::Dialer, exchange::Body};
 
 /// A snapshot, then changes. It ends when the daemon stops. Events of a newer daemon are skipped.
 pub struct Events(Lines<BufReader<Body>>);

@@ -15,7 +15,8 @@ use gatepost_proto::{
 };
 use http::Method;
 
-use crate::{Consents, Events, account, dial::Dialer, exchange::escaped};
+use super::{Consents, Events, dial::Dialer, exchange::escaped};
+use crate::account;
 
 /// A client of the owner's socket.
 #[derive(Debug, Clone)]
