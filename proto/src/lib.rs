@@ -75,7 +75,7 @@ pub use session::{
     Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
 pub use settings::{
-    AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Share, Sharing,
+    AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings, Share, Sharing,
 };
 pub use status::{
     Added, DaemonStatus, Hello, LeftOutTool, LeftOutTools, Logs, LostSignIn, ServerState,

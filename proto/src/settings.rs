@@ -6,7 +6,20 @@ use derive_setters::Setters;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Period, Pin, Sandbox, Secret};
+use crate::{Name, Period, Pin, ProfileSettings, Sandbox, Secret};
+
+/// The labels and profiles as `config.toml` has them now, in its order and with no default filled in.
+/// A reference such as `${secret:NAME}` stays a reference.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct Settings {
+    /// The MCP servers.
+    pub servers: IndexMap<Name, LabelSettings>,
+    /// The plain HTTP services.
+    pub apis: IndexMap<Name, LabelSettings>,
+    /// The default profile is here only if the file has a table for it.
+    pub profiles: IndexMap<Name, ProfileSettings>,
+}
 
 /// The body of `POST /v1/labels`.
 #[derive(Debug, Clone, Serialize, Deserialize, Setters)]

@@ -10,8 +10,8 @@ use gatepost_proto::{
     LoggedOut, Logs, Match, Name, NewInstall, NewRule, Offer, OpenEndpoint, OpenPage, OpenSessions,
     Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus, ProfileSettings,
     ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, RuleUses, Rules, Sandbox,
-    Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Sharing, SlotStatus, Status,
-    Stopped, UseInstall, UseKeyFile, header,
+    Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus,
+    Status, Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -414,6 +414,11 @@ impl Control {
     /// Pushes a message that asks nothing.
     pub fn test_phone(&self) -> Result<()> {
         self.0.request(Method::POST, "/v1/phone/test").answer()
+    }
+
+    /// The labels and profiles as `config.toml` has them now. No reference to a secret is filled in.
+    pub fn settings(&self) -> Result<Settings> {
+        self.0.get("/v1/settings")
     }
 
     /// Applies `config.toml`. After an error the last good config stays.

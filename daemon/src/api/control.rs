@@ -10,7 +10,7 @@ use gatepost_proto::{
     AddLabel, AddProfile, Added, Checkup, Endpoint, Hello, KeyFile, LabelSettings, LeftOutTools,
     LoggedOut, Match, Name, OpenEndpoint, OpenPage, Page, PairPhone, PairedPhone, PastedRedirect,
     Pending, PhoneStatus, ProfileStatus, Projects, SecretCommand, SecretNames, SecretValue,
-    Sharing, Stopped, UseKeyFile,
+    Settings, Sharing, Stopped, UseKeyFile,
 };
 
 use super::replies::{Accepted, Created, EventStream, Large, bytes_of};
@@ -20,7 +20,7 @@ use super::wire::{Answer, Document, Segment};
 use super::{Listeners, confinement, policy, shared, upkeep};
 use crate::service::{self, Audience, Services, StoredSecret};
 
-const CAPABILITIES: [&str; 28] = [
+const CAPABILITIES: [&str; 29] = [
     "status",
     "labels",
     "approvals",
@@ -49,6 +49,7 @@ const CAPABILITIES: [&str; 28] = [
     "reach",
     "secret_commands",
     "replace",
+    "settings",
 ];
 
 #[derive(Clone, derive_more::Deref)]
@@ -200,6 +201,8 @@ routes! {
     post "/v1/phone/test" => test_phone,
     /// Tries the store's key, and looks for each label's program or provider.
     post "/v1/checkup" => checkup,
+    /// The labels and profiles as `config.toml` has them now. No reference to a secret is filled in.
+    get "/v1/settings" => settings,
     /// Applies `config.toml`. After an error the last good config stays.
     post "/v1/reload" => reload,
     /// Stops the daemon.
@@ -347,6 +350,10 @@ async fn unpair_phone(services: Daemon) -> Answer<NoContent> {
 
 async fn test_phone(services: Daemon) -> Answer<NoContent> {
     done(services.phone.test().await)
+}
+
+async fn settings(services: Daemon) -> Answer<Json<Settings>> {
+    Ok(Json(services.config.written_settings().await?))
 }
 
 async fn reload(listeners: State<Owner>) -> Answer<NoContent> {

@@ -1,9 +1,9 @@
 //! `config.toml` on disk.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fmt, fs, io};
 
-use gatepost_proto::{Error, Places, Result};
+use gatepost_proto::{Error, Places, Result, Settings};
 use toml_edit::DocumentMut;
 
 use super::files::{self, Replacement};
@@ -41,6 +41,10 @@ impl ConfigFile {
 
     pub fn load(&self) -> Result<Config> {
         self.parse(&self.read()?)
+    }
+
+    pub fn written_settings(&self) -> Result<Settings> {
+        Config::written_settings(&self.read()?).map_err(|fault| self.invalid(fault))
     }
 
     /// Edits the file as it is now, hand edits included. Nothing is written unless the result is
@@ -107,9 +111,11 @@ impl ConfigFile {
     }
 
     fn parse(&self, source: &str) -> Result<Config> {
-        Config::parse(source).map_err(|fault| {
-            let message = format!("{}, {fault}", self.path.display());
-            error!(InvalidConfig, message, "mend that line, then run gatepost reload")
-        })
+        Config::parse(source).map_err(|fault| self.invalid(fault))
+    }
+
+    fn invalid(&self, fault: impl fmt::Display) -> Error {
+        let message = format!("{}, {fault}", self.path.display());
+        error!(InvalidConfig, message, "mend that line, then run gatepost reload")
     }
 }

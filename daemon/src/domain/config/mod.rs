@@ -21,7 +21,7 @@ use std::{
 
 use definition::section;
 use fault::Fault;
-use gatepost_proto::{LabelSettings, Name, Period, ProfileSettings, Result};
+use gatepost_proto::{LabelSettings, Name, Period, ProfileSettings, Result, Settings};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -140,6 +140,14 @@ impl Config {
             audit: file.audit,
             admin: Arc::default(),
         })
+    }
+
+    /// The labels and profiles as they are written in a sound file.
+    pub fn written_settings(source: &str) -> Result<Settings, Fault> {
+        Self::parse(source)?;
+        let File { servers, apis, profiles, .. } = toml_edit::de::from_str(source)
+            .map_err(|error| Fault::at(source, error.span(), error.message()))?;
+        Ok(Settings { servers, apis, profiles })
     }
 
     /// What the owner changed, each with its label if it has one. No setting's value is among

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatepost_proto::{Error, Name, Result};
+use gatepost_proto::{Error, Name, Result, Settings};
 use parking_lot::Mutex;
 use toml_edit::DocumentMut;
 
@@ -57,6 +57,11 @@ impl Configuration {
         self.with_file(|file| file.load()).await
     }
 
+    /// The labels and profiles of the file as it is now, with nothing filled in.
+    pub async fn written_settings(&self) -> Result<Settings> {
+        self.with_file(|file| file.written_settings()).await
+    }
+
     /// Gives the config that was replaced, unless the file is as it was.
     pub async fn reload(&self) -> Result<Option<Arc<Config>>> {
         let _changing = self.changing.lock().await;
@@ -78,10 +83,10 @@ impl Configuration {
         Arc::make_mut(&mut self.current.lock()).admin = Arc::new(admin);
     }
 
-    async fn with_file(
+    async fn with_file<T: Send + 'static>(
         &self,
-        work: impl FnOnce(ConfigFile) -> Result<Config> + Send + 'static,
-    ) -> Result<Config> {
+        work: impl FnOnce(ConfigFile) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let file = self.file.clone();
         use_path(self.path(), FILE_DEADLINE, |_| work(file)).await.map_err(|cause| {
             let message = format!("cannot use {}: {cause}", self.path().display());
@@ -107,6 +112,16 @@ fn with_embedded(mut config: Config, embedded: &[Name]) -> Arc<Config> {
 #[cfg(test)]
 mod tests {
     use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn the_written_settings_are_those_on_disk_with_their_references_and_no_defaults() {
+        let rig = Rig::new("");
+        let edited = "apis.crm = { url = 'https://crm.example.test', bearer = '${secret:crm}' }";
+        std::fs::write(rig.config.path(), edited).unwrap();
+        let settings = rig.config.written_settings().await.unwrap();
+        assert_eq!(settings.apis[&name("crm")].bearer.as_ref().unwrap().expose(), "${secret:crm}");
+        assert!(settings.servers.is_empty() && settings.profiles.is_empty());
+    }
 
     #[tokio::test]
     async fn the_last_good_config_stays_and_the_error_goes_when_the_file_is_as_it_was() {
