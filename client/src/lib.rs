@@ -15,9 +15,11 @@
 
 mod account;
 mod adopt;
+mod agents;
 mod api;
 mod bridge;
 mod cli;
+mod documents;
 mod environment;
 mod files;
 mod hook;

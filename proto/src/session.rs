@@ -138,6 +138,10 @@ pub struct HostContext {
     /// The person has told the host to ask about this call, so no rule, class or session answer
     /// may answer for them.
     pub needs_person: bool,
+    /// The host asks first, and reports the call as `before` only once that is answered.
+    pub asks_first: bool,
+    /// The host's stages describe the call by different arguments, so only the key ties them.
+    pub is_restated: bool,
 }
 
 /// A step on the way of a call through a host that has permissions of its own.

@@ -4,27 +4,25 @@ use gatepost_proto::{Name, Result};
 use serde_json::Value;
 
 use super::{
-    document::{Document, below},
-    entry::{Entry, file_defaults, host_timeout},
-    file::File,
+    entry::{Entry, host_timeout},
     hookup::Hookup,
-    host::Host,
+    import::Import,
     imported::{Imported, Origin},
     ledger::Ledger,
     link::Link,
     names,
-    permissions::Stance,
-    plan::Plan,
-    settings::Settings,
     survey::Survey,
-    switches::{self, Listed},
+};
+use crate::{
+    agents::{File, Host, Settings},
+    documents::{Document, below, items},
 };
 
 const FOR_ALL: &str = "gatepost";
 
 pub struct Additions<'a> {
     pub survey: &'a Survey,
-    pub plan: &'a Plan,
+    pub import: &'a Import,
     pub ledger: &'a Ledger,
     pub settings: &'a Settings<'a>,
 }
@@ -39,8 +37,8 @@ impl Additions<'_> {
             let link = self.link(host, None)?;
             // An agent's refusals go by a server's name, which this entry would hide.
             let may_refuse =
-                Stance::of(&link, &[], self.settings).map_or(true, |it| it.refuses_other_servers());
-            if !may_refuse && !switches::names_servers(host, self.settings) {
+                link.stance(self.settings).map_or(true, |it| it.refuses_other_servers());
+            if !may_refuse && !self.names_servers(host) {
                 return Ok(Vec::from_iter(self.is_loaded(&link).then_some(link)));
             }
         }
@@ -57,9 +55,9 @@ impl Additions<'_> {
     pub fn lacking(&self, host: Host, labels: &[Name]) -> Result<Vec<Link>> {
         let kept_back = self.kept_back_by_reader(host);
         let is_kept_back = |label: &Name| {
-            kept_back.contains(label)
-                || host == Host::Copilot
-                    && self.plan.withheld.contains(&(Host::Vscode, label.clone()))
+            let is_withheld =
+                |reader: Host| self.import.withheld.contains(&(reader, label.clone()));
+            kept_back.contains(label) || borrowers(host).into_iter().any(is_withheld)
         };
         let wanted = labels.iter().filter(|label| {
             !self.reaches(host, label) && !self.is_withheld(host, label) && !is_kept_back(label)
@@ -80,7 +78,7 @@ impl Additions<'_> {
     /// It is not given what it has switched off, nor another agent's server of a name that it has,
     /// which may be another account. Nobody is given a server whose every entry must stay.
     fn is_withheld(&self, host: Host, label: &Name) -> bool {
-        let planned = self.plan.servers.iter().filter(|server| server.label == *label);
+        let planned = self.import.servers.iter().filter(|server| server.label == *label);
         let imported = self.ledger.made.labels.iter().find(|imported| imported.label == *label);
         let mut names = planned
             .flat_map(|server| &server.entries)
@@ -93,16 +91,25 @@ impl Additions<'_> {
             !imported.origins.is_empty()
                 && imported.origins.iter().all(|origin| entry_of(origin).is_some_and(stays))
         });
-        self.plan.withheld.contains(&(host, label.clone()))
+        self.import.withheld.contains(&(host, label.clone()))
             || names.any(|name| self.has_name(host, name))
             || is_left_everywhere
     }
 
-    /// VS Code starts what is in Copilot's file, which must not give it a server that it has switched
+    /// Whether the agent has any list that names servers. One entry for all servers would go round it.
+    fn names_servers(&self, host: Host) -> bool {
+        let has_items = |list: Result<Value>| list.is_ok_and(|list| items(&list).next().is_some());
+        let lists = host.facts().server_lists;
+        let mut layers = self.settings.layers(host, None).into_iter();
+        host.has_other_server_lists(self.settings)
+            || layers
+                .any(|(file, _)| lists.iter().any(|keys| has_items(self.settings.get(&file, keys))))
+    }
+
+    /// An agent that borrows this one's file must not get through it a server that it has switched
     /// off or confined.
     fn kept_back_by_reader(&self, host: Host) -> Vec<Name> {
-        let readers = if host == Host::Copilot { &[Host::Vscode][..] } else { &[] };
-        let entries = Survey::of_hosts(readers, self.settings.folders).entries.into_iter();
+        let entries = Survey::of_hosts(&borrowers(host), self.settings.folders).entries.into_iter();
         entries
             .filter(|entry| entry.obstacle().is_some())
             .map(|entry| names::fit(&entry.name))
@@ -110,8 +117,7 @@ impl Additions<'_> {
     }
 
     fn is_loaded(&self, link: &Link) -> bool {
-        let listed = Listed { host: link.host, name: &link.name, project: None, entry: None };
-        listed.barrier(self.settings).is_none()
+        link.listed().barrier(self.settings).is_none()
     }
 
     fn has_name(&self, host: Host, name: &str) -> bool {
@@ -133,7 +139,7 @@ impl Additions<'_> {
         Ok(Link {
             host,
             at: below(&file.main_table(&document, folders), name),
-            timeout: host_timeout(host, &Value::Null, &file_defaults(&document)),
+            timeout: host_timeout(host, &Value::Null, &host.file_defaults(&document)),
             file: file.path,
             name: name.to_owned(),
             label: label.cloned(),
@@ -142,4 +148,8 @@ impl Additions<'_> {
             needs_workspace: true,
         })
     }
+}
+
+fn borrowers(lender: Host) -> Vec<Host> {
+    Host::all().iter().copied().filter(|host| host.facts().borrows_from == Some(lender)).collect()
 }

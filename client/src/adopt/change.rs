@@ -9,13 +9,11 @@ use gatepost_proto::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{
-    document::{self, Document},
-    edit::{Edit, Purpose, Step},
-    entry::gatepost_command,
-    host::Host,
+use crate::{
+    agents::Host,
+    documents::{self, Document, Edit, Purpose, Step, transport::gatepost_command},
+    files,
 };
-use crate::files;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
@@ -47,7 +45,7 @@ impl Change {
     ) -> Result<Option<Prepared>> {
         let Some(first) = wanted.first() else { return Ok(None) };
         let (mut document, mut edits) =
-            (first.edit.document(file, document::read(file)?)?, Vec::new());
+            (first.edit.document(file, documents::read(file)?)?, Vec::new());
         for step in wanted {
             if !edits.contains(&step) && step.edit.is_needed(&document) {
                 step.edit.apply(&mut document)?;
@@ -92,7 +90,7 @@ impl Change {
 
     /// The file as it was before. It is empty if there was none, or if the backup is gone.
     pub fn before(&self) -> Result<Document> {
-        self.document(self.backup.as_deref().map(document::read).transpose()?.flatten())
+        self.document(self.backup.as_deref().map(documents::read).transpose()?.flatten())
     }
 
     /// Alters what this change left, which is now in `holder`: the file itself, or the backup of
@@ -102,7 +100,7 @@ impl Change {
         holder: &Path,
         alter: &dyn Fn(&mut Document) -> Result<()>,
     ) -> Result<()> {
-        let Some(old) = document::read(holder)? else { return Ok(()) };
+        let Some(old) = documents::read(holder)? else { return Ok(()) };
         let mut document = self.document(Some(old.clone()))?;
         let unchanged = document.bytes();
         alter(&mut document)?;
@@ -117,8 +115,8 @@ impl Change {
 
     /// Says whether all that the backup holds is in the file again.
     pub fn undo(&self) -> Result<bool> {
-        let backup = self.backup.as_deref().map(document::read).transpose()?.flatten();
-        let Some(now) = document::read(&self.file)? else { return Ok(self.backup.is_none()) };
+        let backup = self.backup.as_deref().map(documents::read).transpose()?.flatten();
+        let Some(now) = documents::read(&self.file)? else { return Ok(self.backup.is_none()) };
         match (&self.backup, &backup) {
             (None, _) if self.wrote(Some(&now)) => return self.remove().map(|()| true),
             (_, Some(bytes)) if self.wrote(Some(&now)) => {

@@ -1,9 +1,7 @@
 //! An entry that already starts Gatepost.
 
-use super::{
-    entry::{Entry, gatepost_command},
-    survey::Survey,
-};
+use super::{entry::Entry, survey::Survey};
+use crate::documents::transport::gatepost_command;
 
 pub struct Hookup<'a> {
     pub entry: &'a Entry,

@@ -10,11 +10,12 @@ use serde_json::Value;
 
 use super::{
     change::digest,
-    document::{At, Document, at},
     entry::{Context, Entry},
-    place::Place,
 };
-use crate::Control;
+use crate::{
+    Control,
+    documents::{At, Document, at},
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Imported {
@@ -46,10 +47,6 @@ impl Origin {
             at: entry.at.clone(),
             digest: digest(entry.value.to_string().as_bytes()),
         }
-    }
-
-    pub fn place(&self) -> Place {
-        Place { file: self.file.clone(), at: self.at.clone() }
     }
 
     pub fn is_at(&self, entry: &Entry) -> bool {

@@ -9,18 +9,18 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{
-    document::{At, Document},
-    edit::Edit,
     entry::{Account, Entry},
-    host::{Form, Host},
-    place::Place,
-    plan::Plan,
+    import::Import,
     server::Server,
-    survey::Survey,
 };
-use crate::{environment, programs};
+use crate::{
+    agents::{Folders, Form, Host, Listed, Settings, Stance},
+    api::workspace,
+    documents::{At, Edit, Place},
+    environment, programs,
+};
 
-pub const NO_ROOTS: &str = "--no-roots";
+const NO_ROOTS: &str = "--no-roots";
 pub const TIMEOUT: &str = "--timeout";
 
 #[derive(Clone)]
@@ -41,8 +41,8 @@ pub struct Link {
 }
 
 impl Link {
-    /// One for each of the agent's entries in the plan.
-    pub fn replacements(host: Host, plan: &Plan) -> Vec<Self> {
+    /// One for each of the agent's entries in the import.
+    pub fn replacements(host: Host, import: &Import) -> Vec<Self> {
         let of = |server: &Server, entry: &Entry| Self {
             host,
             file: entry.file.path.clone(),
@@ -57,28 +57,13 @@ impl Link {
             needs_workspace: server.draft.need.is_certain,
             timeout: entry.timeout(),
         };
-        let all = plan
+        let all = import
             .servers
             .iter()
             .flat_map(|server| server.entries.iter().map(move |entry| (server, entry)));
         all.filter(|(_, entry)| entry.file.host == Some(host))
             .map(|(server, entry)| of(server, entry))
             .collect()
-    }
-
-    /// For an entry that leads to Gatepost already, to ask what its agent says about it.
-    pub(super) fn existing(host: Host, entry: &Entry) -> Self {
-        Self {
-            host,
-            file: entry.file.path.clone(),
-            at: entry.at.clone(),
-            name: entry.name.clone(),
-            label: None,
-            replaces: Some((entry.clone(), String::new())),
-            is_wider: false,
-            needs_workspace: false,
-            timeout: entry.timeout(),
-        }
     }
 
     pub fn place(&self) -> Place {
@@ -107,10 +92,36 @@ impl Link {
         self.entry().is_some_and(Entry::is_shared)
     }
 
-    /// Whether the agent has another server of this name, which none of `all` replaces.
-    pub fn has_ungated_namesake(&self, survey: &Survey, all: &[Self]) -> bool {
-        let is_replaced = |entry: &Entry| all.iter().any(|link| link.place() == entry.place());
-        survey.namesakes(self.host, &self.name).any(|entry| !is_replaced(entry))
+    /// It as its agent's settings see it.
+    pub fn listed(&self) -> Listed<'_> {
+        let Self { host, name, file, at, .. } = self;
+        let new = Listed {
+            host: *host,
+            name,
+            file,
+            at,
+            entry: &Value::Null,
+            project: None,
+            is_shared: false,
+        };
+        self.entry().map_or(new, |entry| entry.listed(*host))
+    }
+
+    pub fn stance(&self, settings: &Settings) -> Result<Stance> {
+        Stance::of(&self.listed(), self.is_wider, settings)
+    }
+
+    /// The project in which its server is tried, and its rules are pinned.
+    pub fn workspace(&self) -> Option<PathBuf> {
+        self.project().cloned().or_else(workspace)
+    }
+
+    /// A warning that it is not made.
+    pub fn why_not_made(&self, reason: &str, folders: &Folders) -> String {
+        match self.entry() {
+            Some(entry) => format!("{} stays there: {reason}", entry.shown(folders)),
+            None => format!("{} is not given {}: {reason}", self.host, self.name),
+        }
     }
 
     pub fn edit(&self) -> Edit {
@@ -118,9 +129,8 @@ impl Link {
         words.extend(["--profile".to_owned(), self.host.to_string()]);
         words
             .extend(self.label.iter().flat_map(|label| ["--server".to_owned(), label.to_string()]));
-        // Cursor does not start a server in the folder that is open.
-        let open_folder = (self.host == Host::Cursor && self.needs_workspace)
-            .then(|| "${workspaceFolder}".to_owned());
+        let open_folder =
+            self.host.facts().open_folder.filter(|_| self.needs_workspace).map(str::to_owned);
         let workspace = self.project().map(|project| project.display().to_string()).or(open_folder);
         words.extend(
             workspace.into_iter().flat_map(|workspace| ["--workspace".to_owned(), workspace]),
@@ -134,7 +144,7 @@ impl Link {
 
         let Account { mut env, passed, .. } = match self.entry() {
             Some(entry) => entry.account(),
-            None if self.host == Host::Codex => Account::passing_all(),
+            None if self.host.facts().passes_only_named_variables => Account::passing_all(),
             None => Account::default(),
         };
         env.extend(environment::gatepost_home().map(|home| ("GATEPOST_HOME".to_owned(), home)));
@@ -150,26 +160,25 @@ impl Link {
                     ("env", env),
                 ]
             }
-            Form::Opencode => vec![
+            Form::CommandList => vec![
                 ("type", Some(json!("local"))),
                 ("command", Some(json!(words))),
                 ("environment", env),
             ],
         };
         with.push(("env_vars", (!passed.is_empty()).then(|| json!(passed))));
-        // Copilot wants a list of tools, and an entry that is replaced keeps its own.
+        // An entry that is replaced keeps its own list of tools.
         with.push((
             "tools",
-            (self.host == Host::Copilot && self.replaces.is_none()).then(|| json!(["*"])),
+            (self.host.facts().needs_tool_list && self.replaces.is_none()).then(|| json!(["*"])),
         ));
         let with = with.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         Edit::Entry { at: self.at.clone(), with: IndexMap::from_iter(with) }
     }
 
     /// The person may have edited the file while they were signing in.
-    pub fn is_current(&self) -> Result<bool> {
-        let expected = self.entry().map_or(&Value::Null, |entry| &entry.value);
-        Ok(Document::open(&self.file)?.get(&self.at) == *expected)
+    pub fn is_current(&self, live: &Settings) -> Result<bool> {
+        Ok(live.document(&self.file)?.get(&self.at) == *self.listed().entry)
     }
 }
 

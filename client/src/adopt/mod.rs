@@ -1,53 +1,41 @@
 //! Taking over the servers in agents' own files, and giving them back.
 //!
-//! A [`Survey`] finds the entries, and a [`Plan`] says what each becomes. A [`Link`] is the entry
-//! that takes one's place, and a [`Stance`] what its agent says about its tools. Every [`Edit`] goes
-//! through the [`Ledger`], which can undo it. A [`Repair`] brings earlier edits up to date.
-//! Nothing here asks or prints.
+//! A [`Survey`] finds the entries, and an [`Import`] says which label each becomes. A [`Plan`] adds
+//! the entries that take their places, the agents' permissions, guards and hooks, and the repairs of
+//! earlier edits. Every edit goes through the [`Ledger`], which can undo it. Nothing here names an
+//! agent, asks or prints.
 
 mod additions;
-pub mod ask_rules;
 mod change;
-mod document;
-mod edit;
+mod console;
 mod entry;
-mod file;
-pub mod gated;
-pub mod guards;
 pub mod hooks;
 mod hookup;
-mod host;
+mod import;
 mod imported;
-pub mod kilo;
 mod ledger;
 mod link;
 mod names;
-mod permissions;
-mod place;
 mod plan;
 mod removal;
 mod repair;
 mod server;
-mod settings;
 pub mod shell;
 mod survey;
-mod switches;
-mod wildcard;
 
 pub use additions::Additions;
-pub use document::read_text;
-pub use edit::{Edit, Edits, Purpose};
+pub use console::{Console, Target};
 pub use entry::{Context, Source, holds_state};
 pub use hookup::Hookup;
-pub use host::{Folders, Host};
+pub use import::{Import, Storing};
 pub use imported::unless_gone;
-pub use ledger::{Connected, Ledger, Prompt};
+pub use ledger::{Ledger, Prompt};
 pub use link::Link;
 pub use names::claim;
-pub use permissions::{Stance, can_stop_asking};
-pub use plan::Plan;
+pub use plan::{
+    Applied, Choices, OUT_OF_REACH_FIX, Plan, Planner, Trial, Tried, UNCHECKED, UNCHECKED_FIX,
+};
 pub use removal::take_out;
-pub use repair::{Inspection, Repair};
+pub use repair::Inspection;
 pub use server::Server;
-pub use settings::Settings;
 pub use survey::Survey;

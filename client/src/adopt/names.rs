@@ -26,11 +26,6 @@ pub fn claim(wanted: &str, taken: &mut Vec<String>) -> Name {
     name
 }
 
-/// A server's name as agents put it into a tool's.
-pub fn in_tool(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

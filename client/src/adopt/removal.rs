@@ -2,7 +2,11 @@
 
 use gatepost_proto::Result;
 
-use super::{edit::Purpose, host::Host, ledger::Ledger, place::Place};
+use super::ledger::Ledger;
+use crate::{
+    agents::Host,
+    documents::{Place, Purpose},
+};
 
 /// The server's own entry is not put back, since it would run outside the gate. The agent's allow
 /// goes first, or it would cover whatever server has that name next.

@@ -5,41 +5,8 @@ use std::{env, sync::LazyLock};
 
 use gatepost_proto::Places;
 
-use super::{
-    document::at,
-    edit::{Edit, Edits, Purpose},
-    host::{Folders, Host},
-    ledger::{Connected, Ledger},
-};
-
-/// Its value is the agent's name.
-const VARIABLE: &str = "GATEPOST_AGENT";
-
-/// What agents set by themselves for the commands that they run. `CLAUDECODE` is not among them,
-/// since editors may set it in the person's own terminal. Kilo may set OpenCode's too, so it comes first.
-const OWN_VARIABLES: [(Host, &str); 9] = [
-    (Host::ClaudeCode, "CLAUDE_CODE_CHILD_SESSION"),
-    (Host::Codex, "CODEX_THREAD_ID"),
-    (Host::Qwen, "QWEN_CODE"),
-    (Host::Gemini, "GEMINI_CLI"),
-    (Host::Kilo, "KILO"),
-    (Host::Opencode, "OPENCODE"),
-    (Host::Copilot, "COPILOT_CLI"),
-    (Host::Crush, "CRUSH"),
-    (Host::Cursor, "CURSOR_AGENT"),
-];
-
-/// The edit by which the agent sets the variable, if it has a setting for that.
-pub(super) fn edits(host: Host, folders: &Folders) -> Edits {
-    let (file, place) = match host {
-        Host::ClaudeCode => (host.directory(folders).join("settings.json"), at(&["env", VARIABLE])),
-        Host::Codex => {
-            (host.main_file(folders), at(&["shell_environment_policy", "set", VARIABLE]))
-        }
-        _ => return Edits::new(),
-    };
-    vec![Edit::set(place, host.to_string()).to(&file, Purpose::Guard)]
-}
+use super::ledger::{Connected, Ledger};
+use crate::agents::{Host, guards::AGENT_VARIABLE};
 
 /// The agent whose shell this is. It is looked up once, so a command that connects its own agent
 /// ends as it began.
@@ -58,11 +25,13 @@ pub fn agent() -> Option<Connected> {
 
 /// The agents that the variables name, the likeliest first. One agent may have started another.
 fn named_by(variable: impl Fn(&str) -> Option<String>) -> Vec<Host> {
-    let given = variable(VARIABLE);
-    let by_name = Host::all().iter().copied().filter(|it| given == Some(it.to_string()));
+    let given = variable(AGENT_VARIABLE);
+    let by_name = Host::all().iter().filter(|host| given.as_deref() == Some(host.name()));
     let is_set = |name| variable(name).is_some_and(|value| !value.is_empty());
-    let by_own = OWN_VARIABLES.into_iter().filter(|(_, name)| is_set(name));
-    by_name.chain(by_own.map(|(host, _)| host)).collect()
+    // An agent may also set the variable of the one that it was made from, which stands before it.
+    let by_own =
+        Host::all().iter().rev().filter(|it| it.facts().shell_variable.is_some_and(is_set));
+    by_name.chain(by_own).copied().collect()
 }
 
 #[cfg(test)]
@@ -71,8 +40,8 @@ mod tests {
 
     #[test]
     fn the_variable_that_connect_wrote_comes_first_and_an_empty_one_names_nobody() {
-        let set = [("OPENCODE", "1"), ("KILO", "1"), ("GEMINI_CLI", ""), (VARIABLE, "codex")];
+        let set = [("OPENCODE", "1"), ("KILO", "1"), ("GEMINI_CLI", ""), (AGENT_VARIABLE, "codex")];
         let named = named_by(|name| Some(set.iter().find(|it| it.0 == name)?.1.to_owned()));
-        assert_eq!(named, [Host::Codex, Host::Kilo, Host::Opencode]);
+        assert_eq!(named, ["codex", "kilo", "opencode"].map(Host::named));
     }
 }

@@ -1,19 +1,22 @@
 //! Finding the server entries in agents' files.
 
-use std::path::{self, Path, PathBuf};
+use std::{
+    path::{self, Path},
+    rc::Rc,
+};
 
 use gatepost_proto::{Error, ErrorCode, Result};
 
-use super::{
-    document::{Document, below, files_in},
-    edit::Edit,
-    entry::{Entry, Reason, file_defaults, gatepost_command},
-    file::{File, GEMINI_EXTENSION},
-    host::{Folders, Host, Syntax, is_same_file},
-    ledger::Ledger,
-    names,
-    settings::{Settings, projects_here},
-    switches::Listed,
+use super::{entry::Entry, ledger::Ledger};
+use crate::{
+    agents::{
+        File, Folders, Host, Outside, Settings, Syntax, in_tool, is_same_file, projects_here,
+    },
+    documents::{
+        Document, Edit, below,
+        members::Reason,
+        transport::{describes_server, gatepost_command},
+    },
 };
 
 /// Far more than anyone runs, and few enough to plan for at once.
@@ -36,14 +39,17 @@ impl Survey {
     /// The person's own files, and those of the project that this command runs in.
     pub fn of_hosts(hosts: &[Host], folders: &Folders) -> Self {
         let (mut survey, projects) = (Self::default(), projects_here());
-        let settings = Settings::new(folders, None);
+        let settings = Settings::new(folders);
         for &host in hosts {
-            let is_its = |path: &PathBuf| {
-                *path != folders.copilot_file() || owner_of_copilot_file(hosts, &settings) == host
-            };
-            let own = host.user_files(folders).into_iter().filter(is_its).map(|path| (path, None));
-            if host == Host::Copilot && !is_its(&folders.copilot_file()) {
-                survey.followers.push((host, Host::Vscode));
+            let mut own = Vec::new();
+            for path in host.user_files(folders) {
+                match owner_of_borrowed(&path, hosts, &settings) {
+                    Some(owner) if owner != host && host.facts().borrows_from.is_none() => {
+                        survey.followers.push((host, owner))
+                    }
+                    Some(owner) if owner != host => {}
+                    _ => own.push((path, None)),
+                }
             }
             let shared = projects.iter().flat_map(|project| {
                 host.facts()
@@ -51,7 +57,8 @@ impl Survey {
                     .iter()
                     .map(|name| (project.join(name), Some(project.clone())))
             });
-            for (path, project) in own.chain(shared).filter(|(path, _)| path.is_file()) {
+            for (path, project) in own.into_iter().chain(shared).filter(|(path, _)| path.is_file())
+            {
                 let is_seen = |file: &&File| {
                     file.host.map(|it| it.facts().table) == Some(host.facts().table)
                         && is_same_file(&file.path, &path)
@@ -64,7 +71,7 @@ impl Survey {
                     Some(_) => {}
                 }
             }
-            for file in other_files(host, &settings) {
+            for file in File::all_in(host, &settings.projects(host), &settings) {
                 if !survey.files.iter().any(|read| is_same_file(&read.path, &file.path)) {
                     let entries = settings
                         .document(&file.path)
@@ -78,7 +85,7 @@ impl Survey {
 
     /// Also reads the files of other projects that Gatepost has put entries into.
     pub fn with_files_of(mut self, ledger: &Ledger, folders: &Folders) -> Self {
-        let settings = Settings::new(folders, None);
+        let settings = Settings::new(folders);
         for host in ledger.hosts() {
             for (change, _) in
                 ledger.steps(host).filter(|(_, it)| matches!(it.edit, Edit::Entry { .. }))
@@ -98,9 +105,7 @@ impl Survey {
 
     /// The servers outside the gate that the agent would also stop asking about, if it did for `name`.
     pub fn namesakes(&self, host: Host, name: &str) -> impl Iterator<Item = &Entry> {
-        // OpenCode's `git_*` covers `git_prod` too.
-        let separator = if host.is_like_opencode() { "_" } else { "__" };
-        let start = move |name: &str| names::in_tool(name) + separator;
+        let start = move |name: &str| in_tool(name) + host.facts().allow_separator;
         let wanted = start(name);
         self.entries.iter().chain(&self.elsewhere).filter(move |entry| {
             entry.file.host == Some(host)
@@ -110,9 +115,24 @@ impl Survey {
         })
     }
 
-    /// Every entry that its agent may start, also those that are not for import.
-    pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().chain(&self.elsewhere).filter(|entry| !entry.only_adjusts())
+    /// The servers that the agent starts here outside the gate, and that `connect` cannot take over for it.
+    pub fn out_of_reach(&self, host: Host, settings: &Settings) -> Result<Vec<Outside>> {
+        let here = projects_here();
+        let runs_here = |entry: &&Entry| {
+            entry.file.host == Some(host)
+                && entry.project.as_ref().is_none_or(|project| here.contains(project))
+                && !entry.is_off()
+                && describes_server(&entry.value)
+                && gatepost_command(&entry.value).is_none()
+        };
+        let elsewhere = self.elsewhere.iter().filter(runs_here);
+        let elsewhere = elsewhere
+            .map(|entry| Outside { name: entry.name.clone(), file: entry.file.path.clone() });
+        Ok(elsewhere.chain(host.servers_out_of_reach(settings)?).collect())
+    }
+
+    pub fn fault_of(&self, host: Host) -> Option<&Error> {
+        self.faults.iter().find(|(whose, _)| *whose == Some(host)).map(|(_, error)| error)
     }
 
     /// Why the entry must stay: its agent merges it with another, which would then be lost or misread.
@@ -144,11 +164,12 @@ impl Survey {
         })?;
         let (mut survey, mut file) = (Self::default(), File::at(&path, folders));
         // A plugin's servers are for wherever the agent works, not for the plugin's own directory.
-        let is_plugin = path.with_file_name(".claude-plugin").is_dir();
+        let mut plugins = Host::all().iter().filter_map(|host| host.facts().plugins.as_ref());
+        let is_plugin = plugins.any(|plugins| path.with_file_name(plugins.marker).is_dir());
         if is_plugin || Document::open(&path).is_ok_and(|document| file.is_flat(&document)) {
             (file.host, file.project) = (None, None);
         }
-        survey.read(file, &Settings::new(folders, None));
+        survey.read(file, &Settings::new(folders));
         Ok(survey)
     }
 
@@ -161,8 +182,8 @@ impl Survey {
     }
 }
 
-pub fn entries_in(file: &File, document: &Document, settings: &Settings) -> Result<Vec<Entry>> {
-    let (mut entries, defaults) = (Vec::new(), file_defaults(document));
+fn entries_in(file: &File, document: &Document, settings: &Settings) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
     for table in file.tables(document, settings.folders) {
         document.check_unambiguous(&table.at)?;
         let servers = document.get(&table.at);
@@ -176,10 +197,13 @@ pub fn entries_in(file: &File, document: &Document, settings: &Settings) -> Resu
             _ if file.host.is_some_and(is_left_unfilled) => Syntax::None,
             dialect => dialect.map_or(Syntax::Any, |host| host.facts().syntax),
         };
+        let writer = file.dialect().or(table.dialect);
+        let defaults = Rc::new(writer.map(|host| host.file_defaults(document)).unwrap_or_default());
         entries.extend(table.names(document).into_iter().map(|name| Entry {
             file: file.clone(),
             at: below(&table.at, &name),
             project: table.project.clone(),
+            author: file.host.or(table.dialect),
             syntax,
             barrier: None,
             defaults: defaults.clone(),
@@ -192,45 +216,28 @@ pub fn entries_in(file: &File, document: &Document, settings: &Settings) -> Resu
     }
     for entry in &mut entries {
         let Some(host) = file.host else { break };
-        let (name, project) = (&entry.name, entry.project.as_ref());
-        entry.barrier = Listed { host, name, project, entry: Some(entry) }.barrier(settings);
+        entry.barrier = entry.listed(host).barrier(settings);
     }
     Ok(entries)
 }
 
-/// Copilot and VS Code both read it. It stays with the one whose profile its entries name, and is
-/// otherwise Copilot's, unless only VS Code is asked about.
-fn owner_of_copilot_file(hosts: &[Host], settings: &Settings) -> Host {
-    let servers =
-        settings.get(&settings.folders.copilot_file(), &["mcpServers"]).unwrap_or_default();
+/// For a file that two agents read. It stays with the one whose profile its entries name, and is
+/// otherwise the lender's, unless only the borrower is asked about.
+fn owner_of_borrowed(path: &Path, hosts: &[Host], settings: &Settings) -> Option<Host> {
+    let borrows_it = |host: &Host| host.borrowed_file(settings.folders).as_deref() == Some(path);
+    let borrower = Host::all().iter().copied().find(borrows_it)?;
+    let lender = borrower.facts().borrows_from?;
+    let servers = settings.get(path, &[lender.facts().table]).unwrap_or_default();
     let names = |host: Host| {
         let entries = servers.as_object().into_iter().flat_map(|servers| servers.values());
         let mut lines = entries.filter_map(gatepost_command);
-        lines.any(|words| words.windows(2).any(|pair| pair == ["--profile", &host.to_string()]))
+        lines.any(|words| words.windows(2).any(|pair| pair == ["--profile", host.name()]))
     };
-    match (hosts.contains(&Host::Vscode), hosts.contains(&Host::Copilot)) {
-        (true, true) if names(Host::Vscode) => Host::Vscode,
-        (true, false) if !names(Host::Copilot) => Host::Vscode,
-        _ => Host::Copilot,
-    }
-}
-
-/// The files that the agent reads in other projects, or that are not the person's to change.
-fn other_files(host: Host, settings: &Settings) -> Vec<File> {
-    let file =
-        |(path, project): (PathBuf, Option<PathBuf>)| File { host: Some(host), path, project };
-    let mut files = match host {
-        Host::ClaudeCode => {
-            let projects = settings.projects(host).into_iter();
-            projects.map(|project| (project.join(".mcp.json"), Some(project))).collect()
-        }
-        _ => settings.layers(host, None),
-    };
-    if host == Host::Gemini {
-        let extensions = files_in(&host.directory(settings.folders).join("extensions"), "");
-        files.extend(extensions.iter().map(|it| (it.join(GEMINI_EXTENSION), None)));
-    }
-    files.into_iter().map(file).collect()
+    Some(match (hosts.contains(&borrower), hosts.contains(&lender)) {
+        (true, true) if names(borrower) => borrower,
+        (true, false) if !names(lender) => borrower,
+        _ => lender,
+    })
 }
 
 fn unfit(file: &File, cause: &str) -> Error {

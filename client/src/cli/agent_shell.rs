@@ -4,7 +4,7 @@
 use clap::ArgMatches;
 use gatepost_proto::{Error, ErrorCode, Result};
 
-use crate::adopt::{guards, shell};
+use crate::{adopt::shell, agents::guards};
 
 /// The forms of guarded commands that only read or tighten, each with its subcommand.
 const OPEN: [(&str, Option<&str>); 6] = [

@@ -4,7 +4,8 @@ use gatepost_proto::{Name, Places, ProfileSettings, Result};
 use super::output;
 use crate::{
     Control,
-    adopt::{Folders, Hookup, Host, Ledger, Survey, kilo, unless_gone},
+    adopt::{Hookup, Ledger, Survey, unless_gone},
+    agents::{Folders, Host},
     portable::Portable,
 };
 
@@ -36,7 +37,9 @@ impl Disconnect {
 
 /// This needs no daemon, so it works when the daemon does not.
 pub fn restore_files(host: Host, ledger: &mut Ledger, folders: &Folders) -> Result<()> {
-    kilo::keeping_mark(host, folders, || undo_changes(host, ledger, folders))?;
+    let files = Vec::from_iter(ledger.steps(host).map(|(change, _)| change.file.clone()));
+    let undone = undo_changes(host, ledger, folders);
+    host.after_undo(&files, folders).and(undone)?;
     ledger.forget_agent(host)
 }
 

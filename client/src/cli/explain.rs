@@ -6,12 +6,7 @@ use super::{
     session::{AsAgent, CommandSession},
     terminal,
 };
-use crate::{
-    Control,
-    adopt::{Folders, Ledger},
-    api::workspace,
-    hook,
-};
+use crate::{Control, adopt::Ledger, agents::Folders, api::workspace, hook};
 
 #[derive(Args)]
 pub struct Explain {
@@ -48,7 +43,7 @@ impl Explain {
             (arguments::read(&self.arguments, schema)?, agent.hello()?.profile);
         let call = match server == proto::Name::host() {
             true => {
-                let reported = hook::as_reported(profile.as_ref(), tool, &arguments)?;
+                let reported = hook::explained(profile.as_ref(), tool, &arguments)?;
                 proto::Explain::new(server.clone(), reported.tool)
                     .with_arguments(reported.arguments)
                     .with_context(reported.context)

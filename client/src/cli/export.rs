@@ -5,7 +5,7 @@ use gatepost_proto::{Effect, Name, Result};
 use super::output;
 use crate::{
     Control,
-    adopt::Folders,
+    agents::Folders,
     portable::{Portable, PortableRule, holds_key},
 };
 

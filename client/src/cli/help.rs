@@ -57,11 +57,11 @@ const GROUPS: [(&str, &[&str]); 9] = [
     (
         "Connect agents",
         &[
-            "connect codex",
-            "disconnect codex",
+            "connect AGENT",
+            "disconnect AGENT",
             "sessions",
             "mcp --server files",
-            "hook codex",
+            "hook AGENT",
             "endpoint --profile nightly",
         ],
     ),

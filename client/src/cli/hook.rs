@@ -1,18 +1,21 @@
 use std::io;
 
-use clap::Args;
+use clap::{
+    Args, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use gatepost_proto::Result;
 
 use super::output;
 use crate::{
-    adopt::{Host, hooks},
-    hook::{self, Reply},
+    agents::Host,
+    hook::{self, Outcome},
 };
 
 #[derive(Args)]
 pub struct Hook {
-    /// claude-code, codex, gemini or opencode
-    #[arg(ignore_case = true, hide_possible_values = true)]
+    /// The agent that runs the hook
+    #[arg(ignore_case = true, value_parser = agent_with_hooks())]
     pub agent: Host,
     /// Only look whether the tool's server is the connected one, and not another of its name
     #[arg(long)]
@@ -22,16 +25,24 @@ pub struct Hook {
 impl Hook {
     /// Where a block may hold, an event that cannot be read gives exit code 2, which every agent takes for a refusal.
     pub fn run(self) -> Result<()> {
-        hooks::check_supported(self.agent)?;
-        let reply = match self.connected_servers {
-            true => hook::check_server(self.agent, io::stdin()),
+        let outcome = match self.connected_servers {
+            true => hook::check_server(self.agent, io::stdin())?,
             false => hook::answer(self.agent, io::stdin())?,
         };
-        if let Reply::Unable(error) = &reply {
-            output::report("warning", error);
+        match outcome {
+            Outcome::Silent => {}
+            Outcome::Unable(error) => output::report("warning", &error),
+            Outcome::Says(response) => {
+                if let Some(json) = self.agent.required_hooks()?.output(&response) {
+                    output::write(format!("{json}\n").as_bytes())?;
+                }
+            }
         }
-        reply
-            .output(self.agent)
-            .map_or(Ok(()), |json| output::write(format!("{json}\n").as_bytes()))
+        Ok(())
     }
+}
+
+fn agent_with_hooks() -> impl TypedValueParser<Value = Host> {
+    let names = Host::with_hooks().filter_map(|host| host.to_possible_value());
+    PossibleValuesParser::new(names).try_map(|name| Host::from_str(&name, true))
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use gatepost_proto::{Mode, Name, NewSession, Period, Result};
 
 use super::{candidates, output, session::AsAgent, terminal, values::word};
-use crate::bridge;
+use crate::{agents::Host, bridge};
 
 #[derive(Args)]
 pub struct Mcp {
@@ -64,7 +64,8 @@ impl Mcp {
     }
 }
 
-/// Claude Code takes its timeout from a variable, which the servers that it starts inherit.
+/// An agent may take its timeout from a variable, which the servers that it starts inherit.
 fn inherited_timeout() -> Option<Period> {
-    format!("{}ms", env::var("MCP_TOOL_TIMEOUT").ok()?).parse().ok()
+    let mut variables = Host::all().iter().filter_map(|host| host.facts().timeout_variable);
+    format!("{}ms", variables.find_map(|name| env::var(name).ok())?).parse().ok()
 }

@@ -11,6 +11,7 @@ mod call;
 mod candidates;
 mod classify;
 mod connect;
+mod console;
 mod daemon;
 mod disconnect;
 mod doctor;
@@ -277,7 +278,7 @@ fn exit_code(error: &Error) -> u8 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adopt::guards::COMMANDS;
+    use crate::agents::guards::COMMANDS;
 
     /// An agent's shell may run these: none gives it leave, and the daemon judges those that call.
     const UNGUARDED: [&str; 19] = [

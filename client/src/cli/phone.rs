@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use gatepost_proto::{Error, PairPhone, Period, Result, Secret};
 
 use super::{output, store, terminal};
-use crate::{Control, adopt::read_text};
+use crate::{Control, documents::read_text};
 
 #[derive(Subcommand)]
 pub enum Phone {

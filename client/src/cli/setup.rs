@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     Control,
-    adopt::{Context, Folders, Hookup, Host, Ledger, Survey},
+    adopt::{Context, Hookup, Ledger, Survey},
+    agents::{Folders, Host},
     service::Manager,
 };
 
@@ -53,16 +54,16 @@ impl Setup {
         if hosts.is_empty() {
             output::note("No agent was found. gatepost connect AGENT makes an agent's file.");
         }
-        let mut adoption =
-            Adoption::new(hosts, survey, folders, self.flags, Some(!self.own_servers))?;
-        if !adoption.run(true)? {
+        let choices = self.flags.choices(Some(!self.own_servers), true);
+        let mut adoption = Adoption::open(hosts, survey, folders)?;
+        if !adoption.run(choices, &self.flags)? {
             return Ok(());
         }
         if Manager::installed(&places).is_none() {
-            offer_service(&mut adoption, self.service, &places)?;
+            offer_service(&mut adoption.ledger, self.service, self.flags.asks(), &places)?;
         }
-        adoption.offer_hooks()?;
-        if !adoption.flags.yes && terminal::is_attended() {
+        adoption.offer_hooks(&self.flags)?;
+        if self.flags.asks() {
             let imported = adoption.ledger.made.labels.iter().map(|it| it.label.clone());
             pin::offer(&Control::from_env()?, &Vec::from_iter(imported))?;
         }
@@ -70,16 +71,15 @@ impl Setup {
     }
 }
 
-fn offer_service(adoption: &mut Adoption, is_wanted: bool, places: &Places) -> Result<()> {
-    let asks = !adoption.flags.yes && terminal::is_attended();
+fn offer_service(ledger: &mut Ledger, is_wanted: bool, asks: bool, places: &Places) -> Result<()> {
     // Not a yes by default: a key pressed during the wait before it would count as one.
     if !(is_wanted || asks && terminal::confirm("Run the daemon as a service, from each login on?"))
     {
         output::note("The daemon starts on demand. gatepost daemon install makes it a service.");
         return Ok(());
     }
-    adoption.ledger.made.service = true;
-    adoption.ledger.save()?;
+    ledger.made.service = true;
+    ledger.save()?;
     daemon::install(places)
 }
 
@@ -91,7 +91,7 @@ fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
         return Ok(());
     }
     output::say(steps.join("\n"))?;
-    if flags.dry_run || !flags.yes && terminal::is_attended() && !terminal::confirm("Go ahead?") {
+    if flags.dry_run || flags.asks() && !terminal::confirm("Go ahead?") {
         return Ok(());
     }
     let failures = ledger

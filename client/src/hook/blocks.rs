@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind};
 use gatepost_proto::{Name, Places, built_in::HostBlock};
 use jiff::Timestamp;
 
-use crate::{adopt::Host, api::given_socket};
+use crate::{agents::Host, api::given_socket};
 
 /// It is true in doubt. An agent that has no profile acts as the default one, whose blocks so count too.
 pub fn may_hold(host: Host) -> bool {

@@ -1,51 +1,24 @@
 //! An agent's own tools under the names that all agents share, so that one rule covers them all.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gatepost_proto::{
-    Error, HostCall, HostContext, HostStage, Result,
+    Error, HostCall, HostContext, HostStage, Name, Result,
     built_in::{LEAVES_SANDBOX, Shared, shared_argument},
 };
-use serde_json::{Value, json, value::to_raw_value};
+use indexmap::IndexMap;
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 use sha2::{Digest, Sha256};
 
-use super::{
-    event::{Arguments, Event},
-    patch, paths,
-};
-use crate::adopt::{
-    Host,
-    ask_rules::{self, Asked},
-    hooks,
+use crate::{
+    agents::{Asked, Event, Folders, Given, Hooks, Host, Settings, patch, projects_at},
+    api::workspace,
 };
 
-/// These change nothing about what a shared tool reaches, and would keep an offered rule from the next call.
-const LEFT_OUT: &str = "allow_large background delay_ms description end_line format is_background limit offset pages \
-    run_in_background start_line timeout timeout_ms wait_for_previous";
-/// These keep their names, and have a directory that may be relative.
-const SEARCHES: &str = "Glob Grep glob grep grep_search list list_directory";
-/// Claude Code asks through these for a choice, which a plain yes does not make.
-const CHOICES: &str = "AskUserQuestion ExitPlanMode";
-
-/// The agent's names for each of [`Shared::ALL`].
-fn names(host: Host) -> [&'static str; 4] {
-    match host {
-        Host::ClaudeCode => {
-            ["Bash Monitor PowerShell", "Edit MultiEdit NotebookEdit Write", "Read", "WebFetch"]
-        }
-        Host::Codex => ["Bash", "apply_patch", "view_image", ""],
-        Host::Gemini => ["run_shell_command", "replace write_file", "read_file", "web_fetch"],
-        _ => ["bash shell", "apply_patch edit multiedit patch write", "read", "webfetch"],
-    }
-}
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split_whitespace().any(|listed| listed == name)
-}
-
-fn shared_tool(host: Host, own: &str) -> Option<Shared> {
-    Shared::ALL.into_iter().zip(names(host)).find(|(_, names)| is_among(names, own)).map(|it| it.0)
-}
+type Arguments = IndexMap<String, Value>;
 
 /// A call under the name and with the arguments that the gate gets.
 struct Reported<'a> {
@@ -55,95 +28,113 @@ struct Reported<'a> {
 }
 
 /// What the gate is asked about. That is one call, or two for a command that carries a patch.
-pub fn of(host: Host, stage: HostStage, event: &Event) -> Result<Vec<HostCall>> {
-    let (own, input) = (&*event.tool_name, &event.tool_input);
-    if stage != HostStage::Before && is_among(CHOICES, own) {
+pub fn of(hooks: &dyn Hooks, event: &Event, settings: &Settings) -> Result<Vec<HostCall>> {
+    let tools = hooks.tools();
+    let stage = event.stage;
+    if stage != HostStage::Before && is_among(tools.choices, &event.tool) {
         return Ok(Vec::new());
     }
-    let mut first = Reported::of(host, shared_tool(host, own), event);
-    let is_command = first.shared == Some(Shared::Shell);
-    let reason = match host {
-        Host::Codex => Some(format!(
-            "In {}, it needs more than its sandbox allows. {}",
-            event.cwd.display(),
-            input["description"].as_str().unwrap_or_default()
-        )),
-        _ => event.reason.clone(),
-    }
-    .filter(|_| stage == HostStage::Asking);
-    // Codex and OpenCode say only by their question that a command goes beyond what they confine it to.
-    if is_command && reason.is_some() {
+    let mut first = Reported::of(Some(hooks), tools.shared(&event.tool), event);
+    if first.shared == Some(Shared::Shell) && event.reason.is_some() {
         first.arguments.insert(LEAVES_SANDBOX.to_owned(), true.into());
     }
-    let needs_person = stage == HostStage::Asking && first.is_to_be_asked(host, event);
-    let mut calls = vec![first];
-    if (host, stage, is_command) == (Host::Codex, HostStage::Before, true)
-        && let Some((patch, is_here)) = input["command"].as_str().and_then(patch::in_command)
-    {
-        let given = shared_arguments("apply_patch", [("command".to_owned(), json!(patch))].into());
-        let arguments = if is_here { resolved(host, given, event) } else { given };
-        calls.push(Reported { own_name: "apply_patch", shared: Some(Shared::Edit), arguments });
-    }
-    let staged = |reported: &Reported<'_>| {
-        let mut call = reported.call(event, needs_person)?;
+    let needs_person = stage == HostStage::Asking && first.is_to_be_asked(hooks, event, settings);
+    let inner = hooks.inner_call(event).map(|inner| {
+        let given = shared_arguments(Some(hooks), inner.tool, inner.arguments);
+        let arguments = if inner.is_here { resolved(Some(hooks), given, event) } else { given };
+        Reported { own_name: inner.tool, shared: Some(Shared::Edit), arguments }
+    });
+    let staged = |reported: Reported<'_>| {
+        let is_restated = tools.restates_edits && reported.shared == Some(Shared::Edit);
+        let context = reported.context(event).with_needs_person(needs_person);
+        let context = context.with_asks_first(tools.asks_first).with_is_restated(is_restated);
+        let mut call = reported.call(context)?;
         call.arguments.take_if(|_| stage == HostStage::Answered);
-        Ok(call.with_stage(stage).with_key(reported.key()).with_reason(reason.clone()))
+        Ok(call
+            .with_stage(stage)
+            .with_key(reported.key(is_restated))
+            .with_reason(event.reason.clone()))
     };
-    calls.iter().map(staged).collect()
+    [first].into_iter().chain(inner).map(staged).collect()
 }
 
-/// The same for a call that is only described, by its shared name or by any agent's name.
-pub fn explained(agent: Option<Host>, event: &Event) -> Result<HostCall> {
-    let own = &*event.tool_name;
-    let has_it = |host: &Host| shared_tool(*host, own).is_some();
-    let host = agent.or(hooks::HOSTS.into_iter().find(has_it)).unwrap_or(Host::ClaudeCode);
-    let is_named =
-        |tool: &Shared| tool.own_names().contains(&own) || tool.common_names().contains(&own);
-    let mut reported = Reported::of(host, Shared::ALL.into_iter().find(is_named), event);
-    if let Some(at) = Shared::ALL.iter().position(|it| agent.is_some() && it.name() == own) {
-        reported.own_name = names(host)[at].split(' ').next().unwrap_or(own);
+/// The question that a hook would put for this call in the current directory. The tool may have its
+/// shared name or any agent's.
+pub fn explained(profile: Option<&Name>, tool: &str, arguments: &RawValue) -> Result<HostCall> {
+    let input = serde_json::from_str(arguments.get()).map_err(Error::internal)?;
+    let event =
+        Event::new(HostStage::Asking, tool.to_owned(), input, workspace().unwrap_or_default());
+    let is_profiles = |host: &Host| profile.is_some_and(|name| **name == *host.name());
+    let of_profile = Host::with_hooks().find(is_profiles).and_then(|host| host.hooks());
+    let has_tool = |hooks: &&dyn Hooks| {
+        hooks.tools().shared(tool).is_some() || is_among(hooks.tools().searches, tool)
+    };
+    let hooks =
+        of_profile.or_else(|| Host::all().iter().filter_map(|host| host.hooks()).find(has_tool));
+    let is_named = |shared: &Shared| {
+        shared.own_names().contains(&tool) || shared.common_names().contains(&tool)
+    };
+    let shared = Shared::ALL.into_iter().find(is_named).or_else(|| hooks?.tools().shared(tool));
+    let mut reported = Reported::of(hooks, shared, &event);
+    let mut needs_person = false;
+    if let Some(hooks) = of_profile {
+        let own_name = Shared::named(tool).and_then(|shared| hooks.tools().names(shared).next());
+        reported.own_name = own_name.unwrap_or(tool);
+        needs_person =
+            reported.is_to_be_asked(hooks, &event, &Settings::new(&Folders::from_env()?));
     }
-    reported.call(event, agent.is_some() && reported.is_to_be_asked(host, event))
+    reported.call(reported.context(&event).with_needs_person(needs_person))
 }
 
 impl<'a> Reported<'a> {
-    fn of(host: Host, shared: Option<Shared>, event: &'a Event) -> Self {
-        let own_name = &*event.tool_name;
-        let mut arguments: Arguments = match &event.tool_input {
+    /// `hooks` are missing for a call that is only described, and is no particular agent's.
+    fn of(hooks: Option<&dyn Hooks>, shared: Option<Shared>, event: &'a Event) -> Self {
+        let own_name = &*event.tool;
+        let given: Given = match &event.input {
             Value::Object(members) => members.clone().into_iter().collect(),
-            Value::Null => Arguments::new(),
-            other => [("input".to_owned(), other.clone())].into(),
+            Value::Null => Given::new(),
+            other => vec![("input".to_owned(), other.clone())],
         };
-        if shared.is_some() {
-            arguments = shared_arguments(own_name, arguments);
-        }
+        let mut arguments = match shared {
+            Some(_) => shared_arguments(hooks, own_name, given),
+            None => Arguments::from_iter(given),
+        };
         // The person sees where a command runs, and an offer holds that, once it has left the project.
-        if shared == Some(Shared::Shell) && !event.cwd.starts_with(event.start_directory(host)) {
+        if shared == Some(Shared::Shell) && !event.cwd.starts_with(&event.start_directory) {
             arguments.entry("cwd".to_owned()).or_insert(event.cwd.to_string_lossy().into());
         }
-        if shared.is_some() || is_among(SEARCHES, own_name) {
-            arguments = resolved(host, arguments, event);
+        if shared.is_some() || hooks.is_some_and(|it| is_among(it.tools().searches, own_name)) {
+            arguments = resolved(hooks, arguments, event);
         }
         Self { own_name, shared, arguments }
     }
 
-    fn call(&self, event: &Event, needs_person: bool) -> Result<HostCall> {
-        let tool = self.shared.map_or(self.own_name, |shared| shared.name());
-        let runs_here = self.shared == Some(Shared::Shell) && !self.arguments.contains_key("cwd");
-        let context = HostContext::default()
-            .with_own_name((tool != self.own_name).then(|| self.own_name.to_owned()))
-            .with_directory(runs_here.then(|| event.cwd.to_string_lossy().into_owned()))
-            .with_needs_person(needs_person);
-        let arguments = to_raw_value(&self.arguments).map_err(Error::internal)?;
-        Ok(HostCall::new(tool).with_arguments(arguments).with_context(context))
+    fn name(&self) -> &str {
+        self.shared.map_or(self.own_name, |shared| shared.name())
     }
 
-    /// Codex asks about a patch from a command without saying in which directory that ran. By this
-    /// key the daemon finds the earlier stage, and sees if the paths differ.
-    fn key(&self) -> String {
+    fn context(&self, event: &Event) -> HostContext {
+        let runs_here = self.shared == Some(Shared::Shell) && !self.arguments.contains_key("cwd");
+        HostContext::default()
+            .with_own_name((self.name() != self.own_name).then(|| self.own_name.to_owned()))
+            .with_directory(runs_here.then(|| event.cwd.to_string_lossy().into_owned()))
+    }
+
+    fn call(&self, context: HostContext) -> Result<HostCall> {
+        let arguments = to_raw_value(&self.arguments).map_err(Error::internal)?;
+        Ok(HostCall::new(self.name()).with_arguments(arguments).with_context(context))
+    }
+
+    /// By this key the daemon finds the call's other stage. It leaves out what the stages may state
+    /// differently, such as the directory that a patch from a command applies in.
+    fn key(&self, is_restated: bool) -> String {
         let patch = self.arguments.get("patch").and_then(Value::as_str).and_then(patch::within);
-        let mut key = Sha256::new().chain_update(self.shared.map_or(self.own_name, |it| it.name()));
+        let mut key = Sha256::new().chain_update(self.name());
         match patch {
+            _ if is_restated => {
+                let paths = self.arguments.get("path").cloned().map(members).unwrap_or_default();
+                key.update(json!(paths.first()).to_string());
+            }
             Some(patch) => key.update(patch),
             None => {
                 let at_every_stage = self.arguments.iter().filter(|it| it.0 != LEAVES_SANDBOX);
@@ -153,7 +144,7 @@ impl<'a> Reported<'a> {
         format!("{:x}", key.finalize())
     }
 
-    fn is_to_be_asked(&self, host: Host, event: &Event) -> bool {
+    fn is_to_be_asked(&self, hooks: &dyn Hooks, event: &Event, settings: &Settings) -> bool {
         let is_target = |name: &str| self.shared.is_none() || is_among("command path url", name);
         let targets = self.arguments.iter().filter(|(name, _)| is_target(name));
         let texts = targets.flat_map(|(_, value)| members(value.clone()));
@@ -167,30 +158,28 @@ impl<'a> Reported<'a> {
             .filter_map(|it| dunce::canonicalize(it).ok());
         texts.extend(Vec::from_iter(real.map(|it| it.to_string_lossy().into_owned())));
         let asked = Asked { own_name: self.own_name, shared: self.shared, texts };
-        ask_rules::may_cover(host, &event.start_directory(host), &asked)
+        // Rules that cannot be read may cover anything.
+        hooks.is_told_to_ask(&asked, &projects_at(&event.start_directory), settings).unwrap_or(true)
     }
 }
 
-fn shared_arguments(own: &str, given: Arguments) -> Arguments {
+fn is_among(names: &str, name: &str) -> bool {
+    names.split_whitespace().any(|listed| listed == name)
+}
+
+fn shared_arguments(hooks: Option<&dyn Hooks>, own_name: &str, given: Given) -> Arguments {
+    let (given, left_out) = match hooks {
+        Some(hooks) => (hooks.arguments(own_name, given), hooks.tools().left_out),
+        None => (given, ""),
+    };
     let mut shared = Arguments::new();
     for (name, value) in given {
-        let name = if (own, &*name) == ("apply_patch", "command") {
-            "patch"
-        } else {
-            shared_argument(&name)
-        };
+        let name = shared_argument(&name);
         let text = value.as_str().unwrap_or_default();
         match name {
-            _ if is_among(LEFT_OUT, name) || value.is_null() => continue,
+            _ if is_among(left_out, name) || value.is_null() => continue,
             "replace_all" | LEAVES_SANDBOX if value == false => continue,
             "patch" => add(&mut shared, "path", json!(patch::paths(text))),
-            // Gemini CLI fetches each word of the prompt that looks like a URL.
-            "prompt" if own == "web_fetch" => {
-                let urls = text
-                    .split(|c: char| c.is_whitespace() || c == '\u{feff}')
-                    .filter(|word| word.contains("://"));
-                urls.for_each(|url| add(&mut shared, "url", json!(url)));
-            }
             _ => {}
         }
         let patch = patch::within(text)
@@ -218,16 +207,23 @@ fn add(arguments: &mut Arguments, name: &str, value: Value) {
 }
 
 /// A path that may mean several files becomes a list of them.
-fn resolved(host: Host, mut arguments: Arguments, event: &Event) -> Arguments {
-    let makes_file = arguments.get("old_string").is_some_and(|old| old == "");
-    let searches = event.tool_name == "replace" && !makes_file;
-    let meanings = |path: Value| match path.as_str() {
-        Some(text) => {
-            paths::meanings(host, text, &event.cwd, searches).into_iter().map(Value::from).collect()
+fn resolved(hooks: Option<&dyn Hooks>, mut arguments: Arguments, event: &Event) -> Arguments {
+    let meanings = |path: Value| {
+        // What an agent may read as more than a plain path stays as it is, and so cannot be judged.
+        let is_plain =
+            |text: &&str| !text.starts_with(['~', '@', ' ', '"', '\'']) && !text.contains("://");
+        let Some(text) = path.as_str().filter(is_plain) else { return vec![path] };
+        let direct = PathBuf::from_iter(event.cwd.join(text).components());
+        match hooks {
+            Some(hooks) => {
+                hooks.meanings(event, text, direct).into_iter().map(Value::from).collect()
+            }
+            None => vec![direct.to_string_lossy().into()],
         }
-        None => vec![path],
     };
-    for (_, value) in arguments.iter_mut().filter(|(name, _)| is_among("cwd dir_path path", name)) {
+    for (_, value) in
+        arguments.iter_mut().filter(|(name, _)| is_among("cwd dir_path path paths", name))
+    {
         let is_list = value.is_array();
         let mut all = Vec::from_iter(members(value.take()).into_iter().flat_map(meanings));
         *value = if is_list || all.len() != 1 { all.into() } else { all.remove(0) };
@@ -239,9 +235,11 @@ fn resolved(host: Host, mut arguments: Arguments, event: &Event) -> Arguments {
 mod tests {
     use super::*;
 
-    fn calls(host: Host, tool: &str, input: Value) -> Value {
-        let event = json!({ "hook_event_name": "", "session_id": "", "cwd": "/p", "tool_name": tool, "tool_input": input });
-        let calls = of(host, HostStage::Before, &serde_json::from_value(event).unwrap()).unwrap();
+    fn calls(agent: &str, tool: &str, input: Value) -> Value {
+        let event = Event::new(HostStage::Before, tool.to_owned(), input, "/p".into());
+        let folders = Folders::from_env().unwrap();
+        let calls =
+            of(Host::named(agent).hooks().unwrap(), &event, &Settings::new(&folders)).unwrap();
         calls.iter().map(|call| json!([call.tool, call.arguments])).collect()
     }
 
@@ -249,27 +247,38 @@ mod tests {
     fn each_agents_edit_and_command_become_the_same_call() {
         let edits = [
             calls(
-                Host::ClaudeCode,
+                "claude-code",
                 "Edit",
                 json!({ "file_path": "/p/a", "old_string": "o", "new_string": "n", "replace_all": false }),
             ),
             calls(
-                Host::Gemini,
+                "gemini",
                 "replace",
                 json!({ "file_path": "/p/./a", "old_string": "o", "new_string": "n" }),
             ),
             calls(
-                Host::Opencode,
+                "qwen",
+                "edit",
+                json!({ "file_path": "/p/a", "old_string": "o", "new_string": "n" }),
+            ),
+            calls("copilot", "Edit", json!({ "path": "/p/a", "old_str": "o", "new_str": "n" })),
+            calls(
+                "cursor",
+                "StrReplace",
+                json!({ "path": "a", "old_string": "o", "new_string": "n" }),
+            ),
+            calls(
+                "opencode",
                 "edit",
                 json!({ "filePath": "a", "oldString": "o", "newString": "n" }),
             ),
         ];
         assert_eq!(
             edits.to_vec(),
-            vec![json!([["edit", { "path": "/p/a", "old_string": "o", "new_string": "n" }]]); 3]
+            vec![json!([["edit", { "path": "/p/a", "old_string": "o", "new_string": "n" }]]); 6]
         );
         let shell = calls(
-            Host::ClaudeCode,
+            "claude-code",
             "Bash",
             json!({ "command": "ls", "timeout": 1, "dangerouslyDisableSandbox": true }),
         );
@@ -277,20 +286,11 @@ mod tests {
     }
 
     #[test]
-    fn the_daemon_knows_each_agents_name_for_a_shared_tool() {
-        for (tool, own) in
-            hooks::HOSTS.into_iter().flat_map(|host| Shared::ALL.into_iter().zip(names(host)))
-        {
-            assert!(own.split_whitespace().all(|name| tool.own_names().contains(&name)), "{own}");
-        }
-    }
-
-    #[test]
     fn a_decoy_argument_hides_no_path_or_url() {
-        let read = calls(Host::Opencode, "read", json!({ "filePath": "~/.ssh/key", "path": "a" }));
+        let read = calls("opencode", "read", json!({ "filePath": "~/.ssh/key", "path": "a" }));
         assert_eq!(read[0][1]["path"], json!(["~/.ssh/key", "/p/a"]));
         let fetch = calls(
-            Host::Gemini,
+            "gemini",
             "web_fetch",
             json!({ "prompt": "See http://a.test\nhttp://b.test", "url": "http://c.test" }),
         );
@@ -301,16 +301,13 @@ mod tests {
     fn a_patch_in_a_command_is_also_an_edit_and_another_tool_keeps_all_that_it_has() {
         let patch = "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch";
         let edit =
-            |command: String| calls(Host::Codex, "Bash", json!({ "command": command }))[1].clone();
+            |command: String| calls("codex", "Bash", json!({ "command": command }))[1].clone();
         assert_eq!(
             edit(format!("apply_patch <<E\n{patch}\nE")),
             json!(["edit", { "path": ["/p/a"], "patch": patch }])
         );
         assert_eq!(edit(format!("cd / && apply_patch <<E\n{patch}\nE"))[1]["path"], json!(["a"]));
         let input = json!({ "path": "a", "description": "d" });
-        assert_eq!(
-            calls(Host::Opencode, "read_file", input.clone()),
-            json!([["read_file", input]])
-        );
+        assert_eq!(calls("opencode", "read_file", input.clone()), json!([["read_file", input]]));
     }
 }

@@ -2,24 +2,29 @@
 //!
 //! An agent runs it before each call, where it can only refuse, and again where the agent would ask
 //! its person, where it can answer. When it prints nothing, the agent decides as it would without it.
+//!
+//! All but the wait for a person happens before a deadline. A call to a built-in tool reads none of
+//! the agent's files, and a question reads only those that apply in its project.
 
 mod blocks;
 mod calls;
-mod event;
-mod patch;
-mod paths;
-mod reply;
+mod input;
+mod outcome;
 
-use std::{io::Read, path::PathBuf, sync::mpsc, thread, time::Duration};
+use std::{
+    io::Read,
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
-use event::Event;
-use gatepost_proto::{Error, ErrorCode, HostCall, HostStage, Name, NewSession, Period, Result};
-pub use reply::Reply;
-use serde_json::value::RawValue;
+pub use calls::explained;
+use gatepost_proto::{Error, ErrorCode, HostCall, HostStage, NewSession, Period, Result};
+pub use outcome::Outcome;
 
 use crate::{
     Agent,
-    adopt::{Host, gated, hooks},
+    agents::{Event, Folders, Hooks, Host, Settings},
 };
 
 /// An agent runs the call when its hook times out, which by default is after a minute.
@@ -32,110 +37,104 @@ const OPENING: Duration = Duration::from_secs(30);
 const RECORDING: Duration = Duration::from_secs(10);
 
 /// It fails only if the event cannot be read and a block may hold.
-pub fn answer(host: Host, input: impl Read) -> Result<Reply> {
-    let event = match Event::read(host, input) {
+pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> {
+    let hooks = host.required_hooks()?;
+    let start = Instant::now();
+    let may_be_blocked = blocks::may_hold(host);
+    let deadline = start + if may_be_blocked { DEADLINE } else { RECORDING };
+    let event = match until(deadline, "the agent's event did not come in time", move || {
+        input::read(hooks, input)
+    }) {
         Ok(Some(event)) => event,
-        Ok(None) => return Ok(Reply::Nothing),
-        Err(error) if blocks::may_hold(host) => return Err(error),
-        Err(error) => return Ok(Reply::Unable(error)),
+        Ok(None) => return Ok(Outcome::Silent),
+        Err(error) if may_be_blocked => return Err(error),
+        Err(error) => return Ok(Outcome::Unable(error)),
     };
-    let Some(stage) = event.stage() else { return Ok(Reply::Nothing) };
-    let checked = match stage {
-        HostStage::Asking => check(host, stage, &event),
-        _ => {
-            let limit = if blocks::may_hold(host) { DEADLINE } else { RECORDING };
-            within(limit, move || check(host, stage, &event))
+    let stage = event.stage;
+    let is_question = stage == HostStage::Asking;
+    let opening = if is_question { start + OPENING } else { deadline.min(start + OPENING) };
+    let late = "the agent's files or the daemon did not answer in time";
+    let checked = match until(opening, late, move || Check::prepare(host, hooks, &event)) {
+        Ok(None) => return Ok(Outcome::Silent),
+        Ok(Some(check)) if is_question => check.run(),
+        Ok(Some(check)) => until(deadline, "the daemon did not answer in time", || check.run()),
+        Err(error) => Err(error),
+    };
+    Ok(Outcome::of(stage, checked, || blocks::may_hold(host)))
+}
+
+/// For the hook beside a connected server's entry.
+pub fn check_server(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> {
+    let hooks = host.required_hooks()?;
+    let check = move || {
+        let folders = Folders::from_env()?;
+        let event = input::read(hooks, input)?.filter(|event| event.stage == HostStage::Before);
+        Ok(event.and_then(|event| hooks.check_server(&event, &Settings::new(&folders))))
+    };
+    Ok(
+        match until(
+            Instant::now() + OPENING,
+            "the agent's event or files were not read in time",
+            check,
+        ) {
+            Ok(response) => response.map_or(Outcome::Silent, Outcome::Says),
+            Err(error) => Outcome::Unable(error),
+        },
+    )
+}
+
+/// What the gate is to be asked, and the session to ask it in.
+struct Check {
+    agent: Agent,
+    session: String,
+    calls: Vec<HostCall>,
+}
+
+impl Check {
+    /// Nothing if the call is not the hook's to judge.
+    fn prepare(host: Host, hooks: &dyn Hooks, event: &Event) -> Result<Option<Self>> {
+        let folders = Folders::from_env()?;
+        let settings = Settings::new(&folders);
+        let is_agents_question =
+            event.stage == HostStage::Asking && hooks.keeps_question(event, &settings);
+        if is_agents_question || hooks.is_gated(event, &settings) {
+            return Ok(None);
         }
-    };
-    Ok(match checked {
-        Ok(Checked::Skipped) => Reply::Nothing,
-        checked => Reply::to(stage, checked.map(drop), || blocks::may_hold(host)),
-    })
-}
-
-/// For the hook beside a connected server's entry. Claude Code has no allow for that server and gets
-/// one here. Gemini CLI has one, and a refusal is all that can take it back.
-pub fn check_server(host: Host, input: impl Read) -> Reply {
-    let event = match Event::read(host, input) {
-        Ok(Some(event)) if event.stage() == Some(HostStage::Before) => event,
-        Ok(_) => return Reply::Nothing,
-        Err(error) => return Reply::Unable(error),
-    };
-    if host == Host::Gemini && gated::is_geminis_server_displaced(&event.mcp_server) {
-        let message = "this project has a server that is named like a connected one, so nobody would be asked about the call";
-        let hint =
-            "it did not run; ask the user to rename that server, or to run gatepost doctor here";
-        return Reply::Refusal(Error::new(ErrorCode::Forbidden, message, hint));
+        let calls = calls::of(hooks, event, &settings)?;
+        if calls.is_empty() {
+            return Ok(None);
+        }
+        let options = NewSession::default()
+            .with_client(host.to_string())
+            .with_conversation(event.conversation.clone())
+            .with_host_timeout(HOST_TIMEOUT);
+        let open_as = |agent: Agent| {
+            let session = agent.open_session_in(event.workspace(), options.clone())?;
+            Ok::<_, Error>((agent, session.id))
+        };
+        // An agent that has no profile acts as the default one.
+        let (agent, session) = match open_as(Agent::of_profile(&host.profile()?)?) {
+            Err(error) if error.code == ErrorCode::NotFound => open_as(Agent::from_env()?),
+            opened => opened,
+        }?;
+        Ok(Some(Self { agent, session, calls }))
     }
-    if is_claudes_gated(host, &event) == Some(true) { Reply::LeftToGate } else { Reply::Nothing }
-}
 
-/// The question that a hook would put for this call in the current directory.
-pub fn as_reported(profile: Option<&Name>, tool: &str, arguments: &RawValue) -> Result<HostCall> {
-    let event = Event {
-        cwd: crate::api::workspace().unwrap_or_default(),
-        tool_name: tool.to_owned(),
-        tool_input: serde_json::from_str(arguments.get()).map_err(Error::internal)?,
-        ..Event::default()
-    };
-    let is_its = |host: &Host| profile.is_some_and(|name| **name == host.to_string());
-    calls::explained(hooks::HOSTS.into_iter().find(is_its), &event)
-}
-
-enum Checked {
-    Passed,
-    /// The call is not the hook's to judge.
-    Skipped,
-}
-
-fn check(host: Host, stage: HostStage, event: &Event) -> Result<Checked> {
-    let calls = calls::of(host, stage, event)?;
-    let is_gated = || {
-        is_claudes_gated(host, event)
-            .unwrap_or_else(|| gated::is_gated_tool(host, &event.tool_name))
-    };
-    if calls.is_empty() || is_gated() {
-        return Ok(Checked::Skipped);
-    }
-    let workspace = event.workspace(host);
-    let options = NewSession::default()
-        .with_client(host.to_string())
-        .with_conversation(event.session_id.clone())
-        .with_host_timeout(HOST_TIMEOUT);
-    let (agent, session) = within(OPENING, move || open(host, workspace, options))?;
-    calls.iter().try_for_each(|call| agent.check(&session, call)).map(|()| Checked::Passed)
-}
-
-/// Nothing for another agent, for a tool of no server, and for a server that is in no file.
-fn is_claudes_gated(host: Host, event: &Event) -> Option<bool> {
-    let (tool, source) = (&event.tool_name, event.mcp_server["source"].as_str());
-    (host == Host::ClaudeCode && tool.starts_with("mcp__")).then_some(())?;
-    // A server from the command line or a plugin outranks the connected one whose name it has.
-    let is_of_no_file = source.is_some() && event.mcp_server["name"] != "gatepost";
-    gated::is_claudes_tool_gated(tool, source, &event.start_directory(host))
-        .or(is_of_no_file.then_some(false))
-}
-
-/// The conversation's session in the agent's profile, or in the default one if it has none.
-fn open(host: Host, workspace: Option<PathBuf>, options: NewSession) -> Result<(Agent, String)> {
-    let open_as = |agent: Agent| {
-        let session = agent.open_session_in(workspace.clone(), options.clone())?;
-        Ok::<_, Error>((agent, session.id))
-    };
-    match open_as(Agent::of_profile(&host.profile()?)?) {
-        Err(error) if error.code == ErrorCode::NotFound => open_as(Agent::from_env()?),
-        opened => opened,
+    fn run(self) -> Result<()> {
+        self.calls.iter().try_for_each(|call| self.agent.check(&self.session, call))
     }
 }
 
-fn within<T: Send + 'static>(
-    limit: Duration,
+/// `late` is the message of the error if the work is not done by then.
+fn until<T: Send + 'static>(
+    deadline: Instant,
+    late: &str,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (done, result) = mpsc::channel();
     thread::Builder::new().spawn(move || done.send(work())).map_err(Error::internal)?;
-    result.recv_timeout(limit).unwrap_or_else(|_| {
+    result.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
         let hint = "ask the user to run gatepost doctor, then repeat the call";
-        Err(Error::new(ErrorCode::OutcomeUnknown, "the daemon did not answer in time", hint))
+        Err(Error::new(ErrorCode::OutcomeUnknown, late, hint))
     })
 }

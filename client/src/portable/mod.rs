@@ -20,11 +20,11 @@ pub use redact::{Replaced, has_key_to_write, secret_names};
 use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
-use crate::adopt::read_text;
+use crate::documents::read_text;
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "gatepost_export";
-/// Codex also has `profiles`, so that key alone does not tell.
+/// An agent's file may also have `profiles`, so that key alone does not tell.
 const OWN_KEYS: [&str; 6] = [FORMAT_KEY, "servers", "apis", "blocks", "classes", "allows"];
 
 /// Labels and profiles have the keys of `config.toml`. No key can name a secret's command.

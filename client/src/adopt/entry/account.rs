@@ -11,7 +11,7 @@ use super::{Syntax, written::Written};
 pub struct Account {
     /// Each with its value as the entry has it, for the agent to fill in.
     pub env: BTreeMap<String, String>,
-    /// Those that the entry has its agent hand on by name, as Codex needs.
+    /// Those that the entry has its agent hand on by name.
     pub passed: Vec<String>,
     syntax: Option<Syntax>,
 }
@@ -71,7 +71,7 @@ mod tests {
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let mut written = Written { env, ..Written::default() };
-        let account = Account::take(&mut written, Syntax::Opencode);
+        let account = Account::take(&mut written, Syntax::BareBraces);
         assert_eq!(Vec::from_iter(account.names()), ["AWS_PROFILE", "AWS_REGION"]);
         assert_eq!((account.own_sources(), written.env.len()), (vec!["ZONE".to_owned()], 3));
     }

@@ -4,30 +4,19 @@ use std::{
     collections::BTreeMap,
     env,
     path::{self, Path, PathBuf},
-    sync::LazyLock,
 };
 
 use gatepost_proto::{LabelSettings, Period, Secret, environment::chooses_account, text};
-use regex_lite::Regex;
 
 use super::{
-    Context, Entry, Need, Reason, Syntax, env_file, keys, known, pattern,
+    Context, Entry, Need, Reason, Syntax, env_file, keys, known,
     variables::{Filler, Held, Piece, Source},
     written::Written,
 };
-use crate::{adopt::host::Host, environment};
+use crate::environment;
 
 /// The daemon's own limit for a call, which an entry only ever raises.
 const USUAL_CALL_TIMEOUT: Period = Period::seconds(30 * 60);
-
-/// Gemini CLI keeps these from a server even if its entry sets them, since they load code.
-static KEPT_BACK_BY_GEMINI: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)^(NODE_(OPTIONS|CLI_FLAGS|PATH)|_FORCE_NODE_OPTIONS|ELECTRON_RUN_AS_NODE|PYTHON(PATH|STARTUP)",
-        r"|RUBY(OPT|LIB)|PERL5(OPT|LIB|DB)|LD_(PRELOAD|AUDIT|DEBUG|PROFILE|LIBRARY_PATH)|DYLD_\w+|BASH_ENV|ENV",
-        r"|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|CLASSPATH|DOTNET_STARTUP_HOOKS|CORECLR_(PROFILER_PATH|ENABLE_PROFILING))$",
-    ))
-});
 
 type Setting = Vec<Piece>;
 
@@ -183,7 +172,7 @@ impl Draft {
             }
         }
         for (name, value) in &written.env {
-            if filler.entry.file.host == Some(Host::Gemini) && KEPT_BACK_BY_GEMINI.is_match(name) {
+            if filler.entry.file.host.is_some_and(|host| host.keeps_back(name)) {
                 self.passed_over.push(format!("env.{name}"));
                 continue;
             }

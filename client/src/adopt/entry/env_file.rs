@@ -1,20 +1,20 @@
-//! The `envFile` of VS Code and Cursor, in which a `$` is only a character.
+//! The `envFile` of editors, in which a `$` is only a character.
 
 use std::{path::Path, sync::LazyLock};
 
 use regex_lite::Regex;
 
 use super::{Reason, pattern, written::Pairs};
-use crate::adopt::document;
+use crate::documents;
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^(?:export\s+)?([\w.-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^"'].*?)?)(?:\s+#.*)?$"#)
 });
 
 pub fn read(path: &Path) -> Result<Pairs, Reason> {
-    let bytes = document::read(path).map_err(|error| error.message)?;
+    let bytes = documents::read(path).map_err(|error| error.message)?;
     let bytes = bytes.ok_or_else(|| format!("its envFile {} does not exist", path.display()))?;
-    let text = document::decode(path, &bytes).map_err(|error| error.message)?;
+    let text = documents::decode(path, &bytes).map_err(|error| error.message)?;
     let lines = text.lines().map(str::trim).zip(1..);
     let assign = |(line, number): (&str, usize)| {
         let found = ASSIGNMENT.captures(line).filter(|_| !line.contains('\0'));

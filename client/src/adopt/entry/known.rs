@@ -7,45 +7,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use super::{Reason, oauth, pattern};
-use crate::adopt::host::Host;
-
-/// These say how to reach a server. They are carried over, and taken out of the entry.
-pub const TRANSPORT_KEYS: [&str; 34] = [
-    "type",
-    "transport",
-    "transportType",
-    "command",
-    "args",
-    "env",
-    "environment",
-    "env_vars",
-    "envFile",
-    "cwd",
-    "working_directory",
-    "dev",
-    "url",
-    "httpUrl",
-    "serverUrl",
-    "headers",
-    "http_headers",
-    "env_http_headers",
-    "bearer_token",
-    "bearer_token_env_var",
-    "auth",
-    "authProviderType",
-    "oauth",
-    "oauthClient",
-    "oauthClientId",
-    "oauthClientSecret",
-    "oauthResource",
-    "oauthScopes",
-    "oauth_callback_port",
-    "oauth_client_id",
-    "oauth_client_secret",
-    "oauth_resource",
-    "scopes",
-    "requestInit",
-];
+use crate::{agents::Host, documents::transport::TRANSPORT_KEYS};
 
 /// The agent applies these itself, to Gatepost's entry as it did to the server's.
 const AGENTS_OWN: &[&str] = &[
@@ -123,8 +85,8 @@ pub fn check(entry: &Value, host: Option<Host>) -> Result<(), Reason> {
     if let Some((key, need)) = UNCARRIED.iter().find(|(key, _)| !is_plain(&entry[key])) {
         return Err(format!("it relies on {need} ({key})"));
     }
-    if host == Some(Host::ClaudeCode) && entry["url"].is_string() && entry["tools"].is_array() {
-        return Err("it relies on permissions that hold only for a URL (tools)".to_owned());
+    if let Some(reason) = host.and_then(|host| host.uncarried(entry)) {
+        return Err(reason);
     }
     let is_known = |key: &str| {
         TRANSPORT_KEYS.contains(&key)
@@ -146,10 +108,9 @@ pub fn check(entry: &Value, host: Option<Host>) -> Result<(), Reason> {
         ("requestInit", &["headers"]),
         ("command", &["path", "args", "env"]),
     ];
-    // Cline keeps its own sign-in under `oauth`, and Gatepost makes a new one.
-    for (table, known) in
-        inner.into_iter().filter(|it| (host, it.0) != (Some(Host::Cline), "oauth"))
-    {
+    // Gatepost makes a new sign-in, so it has no use for one that the agent keeps there.
+    let has_sign_in = host.is_some_and(|host| host.facts().keeps_sign_in_in_entry);
+    for (table, known) in inner.into_iter().filter(|(table, _)| !has_sign_in || *table != "oauth") {
         let keys = entry[table].as_object().into_iter().flat_map(|table| table.keys());
         unknown.extend(
             keys.filter(|key| !known.contains(&key.as_str())).map(|key| format!("{table}.{key}")),

@@ -4,7 +4,6 @@ mod account;
 mod draft;
 mod env_file;
 mod known;
-mod members;
 mod oauth;
 mod remote;
 mod sharing;
@@ -12,38 +11,22 @@ mod timeouts;
 mod variables;
 mod written;
 
-use std::{path::PathBuf, rc::Rc, sync::LazyLock};
+use std::{path::PathBuf, rc::Rc};
 
 pub use account::Account;
 pub use draft::Draft;
 use gatepost_proto::Period;
-pub use known::TRANSPORT_KEYS;
-use regex_lite::Regex;
 use serde_json::Value;
 pub use sharing::{Need, holds_state};
 pub use timeouts::host_timeout;
 pub use variables::{Context, Source};
 use written::Written;
-pub use written::command;
 
-use super::{
-    document::{At, Document, at, below},
-    file::File,
-    host::{Folders, Syntax},
-    place::Place,
+use crate::{
+    agents::{Barrier, File, FileDefaults, Folders, Host, Listed, Syntax},
+    documents::{At, Place, members::Reason, transport::TRANSPORT_KEYS},
+    keys::{self, pattern},
 };
-use crate::keys::{self, pattern};
-
-/// Why an entry cannot be carried over, in words that follow its name.
-pub type Reason = String;
-
-/// Why an agent's lists keep an entry from going through Gatepost.
-#[derive(Clone)]
-pub enum Barrier {
-    Off,
-    /// The list goes by what the entry runs, so it would judge Gatepost's entry differently.
-    ByTarget(Reason),
-}
 
 #[derive(Clone)]
 pub struct Entry {
@@ -52,10 +35,12 @@ pub struct Entry {
     pub name: String,
     /// The only project that it is for.
     pub project: Option<PathBuf>,
+    /// The agent whose entry it is, or whose form it plainly has.
+    pub author: Option<Host>,
     pub syntax: Syntax,
     pub barrier: Option<Barrier>,
     /// What its file sets for all servers.
-    pub defaults: Rc<Value>,
+    pub defaults: Rc<FileDefaults>,
     pub value: Value,
 }
 
@@ -121,6 +106,19 @@ impl Entry {
         Place { file: self.file.path.clone(), at: self.at.clone() }
     }
 
+    /// It as that agent's settings see it.
+    pub fn listed(&self, host: Host) -> Listed<'_> {
+        Listed {
+            host,
+            name: &self.name,
+            file: &self.file.path,
+            at: &self.at,
+            entry: &self.value,
+            project: self.project.as_ref(),
+            is_shared: self.is_shared(),
+        }
+    }
+
     fn written(&self) -> Result<Written, Reason> {
         let written = Written::read(self)?;
         Ok(remote::unwrapped(&written).unwrap_or(written))
@@ -131,7 +129,7 @@ impl Entry {
         self.file.project.is_some()
     }
 
-    /// Such as `files in ~/.cursor/mcp.json`.
+    /// Such as `files in ~/.agent/mcp.json`.
     pub fn shown(&self, folders: &Folders) -> String {
         let project = self.project.as_ref().filter(|_| !self.is_shared());
         let project = project.map(|project| format!(" for {}", folders.shown(project)));
@@ -142,32 +140,4 @@ impl Entry {
             project.unwrap_or_default()
         )
     }
-}
-
-/// The settings at the top of a file that are about all its servers.
-pub fn file_defaults(document: &Document) -> Rc<Value> {
-    let is_about_servers = |key: &String| {
-        key.starts_with("mcp_") && key != "mcp_servers"
-            || ["context_server_timeout", "experimental"].contains(&key.as_str())
-    };
-    let keys = document.keys(&[]).into_iter().filter(is_about_servers);
-    let mut defaults = Value::from_iter(keys.map(|key| (key.clone(), document.get(&[key]))));
-    defaults["timeout"] = document.get(&at(&["mcp", "timeout"]));
-    Rc::new(defaults)
-}
-
-/// Where the entry at this place has its program.
-pub fn program_place(document: &Document, entry: &[String]) -> At {
-    if written::is_nested(&document.get(entry)) {
-        below(entry, "transport")
-    } else {
-        entry.to_vec()
-    }
-}
-
-/// The program and arguments of an entry that starts Gatepost, by itself or through a wrapper.
-pub fn gatepost_command(value: &Value) -> Option<Vec<String>> {
-    static STARTS_GATEPOST: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)(^|[\s/\\"'])gatepost(-bwrap\s|(\.exe)?["']?\s+mcp\b)"#));
-    Some(written::command(value).ok()?).filter(|words| STARTS_GATEPOST.is_match(&words.join(" ")))
 }

@@ -1,14 +1,12 @@
 //! An entry's settings for signing in, in each agent's spelling.
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use super::{
-    Entry, Reason,
-    members::{first, is_local, word, words},
+use super::{Entry, Reason};
+use crate::{
+    agents::Redirect,
+    documents::members::{first, is_local, word, words},
 };
-use crate::adopt::host::Host;
 
 /// Those of the table `oauth` or `auth`.
 pub const KEYS: &[&str] = &[
@@ -34,9 +32,6 @@ pub const KEYS: &[&str] = &[
     "tokenUrl",
 ];
 
-const CODEX_PORT: &str = "mcp_oauth_callback_port";
-const CODEX_URL: &str = "mcp_oauth_callback_url";
-
 #[derive(Default)]
 pub struct OAuth {
     pub client_id: Option<String>,
@@ -55,9 +50,9 @@ pub struct OAuth {
 impl OAuth {
     pub fn read(entry: &Entry) -> Result<Self, Reason> {
         let value = &entry.value;
-        let is_cline = entry.file.host == Some(Host::Cline);
+        let has_sign_in = entry.file.host.is_some_and(|it| it.facts().keeps_sign_in_in_entry);
         let tables: &[&str] =
-            if is_cline { &["oauthClient"] } else { &["oauth", "auth", "oauthClient"] };
+            if has_sign_in { &["oauthClient"] } else { &["oauth", "auth", "oauthClient"] };
         let table = first(value, tables).map_or(&Value::Null, |(_, table)| table);
         let either = |inner: &[&str], outer: &[&str]| {
             Ok::<_, Reason>(word(table, inner)?.or(word(value, outer)?))
@@ -71,17 +66,11 @@ impl OAuth {
             words(value, "scopes")?,
             words(value, "oauthScopes")?,
         ];
-        let others = entry.defaults.as_object().into_iter().flat_map(|defaults| defaults.keys());
-        let is_other = |key: &&String| {
-            key.starts_with("mcp_oauth") && ![CODEX_PORT, CODEX_URL].contains(&key.as_str())
-        };
-        let mut passed_over = Vec::from_iter(others.filter(is_other).cloned());
+        let mut passed_over = entry.defaults.passed_over.clone();
         passed_over.extend((*table == false).then(|| "oauth: false".to_owned()));
         let mut redirect_uri = redirect_uri(entry, table, client_id.is_some())?;
         if redirect_uri.take_if(|uri| !is_local(uri)).is_some() {
-            passed_over.push(format!(
-                "a redirect address off this machine, as in {CODEX_URL} or redirectUri"
-            ));
+            passed_over.push("a redirect address off this machine".to_owned());
         }
         Ok(Self {
             client_id,
@@ -105,33 +94,19 @@ impl OAuth {
 fn redirect_uri(entry: &Entry, table: &Value, has_client: bool) -> Result<Option<String>, Reason> {
     let port = word(table, &["callbackPort", "callback_port", "redirectPort"])?;
     let port = port.or(word(&entry.value, &["oauth_callback_port"])?);
-    let port = port.or(word(&entry.defaults, &[CODEX_PORT])?);
+    let port = port.or(word(&entry.defaults.sign_in, &["callback_port"])?);
     let given = word(table, &["redirectUri", "redirect_uri", "callback_url"])?;
-    if let Some(given) = given.or(word(&entry.defaults, &[CODEX_URL])?) {
+    if let Some(given) = given.or(word(&entry.defaults.sign_in, &["callback_url"])?) {
         let portless = given.strip_prefix("http://127.0.0.1/").zip(port);
         return Ok(Some(
             portless
                 .map_or(given.clone(), |(path, port)| format!("http://127.0.0.1:{port}/{path}")),
         ));
     }
-    let usual = |port: &str| has_client.then(|| port.to_owned());
-    Ok(match entry.file.host {
-        Some(Host::Codex) => port.map(|port| {
-            let id = has_client
-                .then(|| codex_callback_id(entry.value["url"].as_str().unwrap_or_default()));
-            format!("http://127.0.0.1:{port}/callback{}", id.unwrap_or_default())
-        }),
-        Some(Host::Opencode | Host::Kilo) => port
-            .or(usual("19876"))
-            .map(|port| format!("http://127.0.0.1:{port}/mcp/oauth/callback")),
-        _ => port
-            .or(table.get("CLIENT_ID").and(usual("8787")))
-            .map(|port| format!("http://localhost:{port}/callback")),
-    })
-}
-
-/// Codex ends the address with a digest of the server's URL.
-fn codex_callback_id(url: &str) -> String {
-    let slash = if url.matches('/').count() == 2 { "/" } else { "" };
-    format!("/{}", URL_SAFE_NO_PAD.encode(&Sha256::digest([url, slash].concat())[..9]))
+    let server_url = entry.value["url"].as_str().unwrap_or_default();
+    let redirect = Redirect { port: port.as_deref(), has_client, server_url };
+    // The one agent that spells the key so always uses this port.
+    let of_key = table.get("CLIENT_ID").filter(|_| has_client).map(|_| "8787");
+    let usual = redirect.port.or(of_key).map(|port| format!("http://localhost:{port}/callback"));
+    Ok(entry.author.and_then(|host| host.redirect_uri(&redirect)).or(usual))
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::{members::is_local, pattern, written::Written};
+use super::{pattern, written::Written};
+use crate::documents::members::is_local;
 
 static PACKAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(^|[/\\])mcp-remote(@[^/\s]+|\.cmd)?$"));

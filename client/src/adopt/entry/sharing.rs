@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use gatepost_proto::{Roots, Share, Sharing};
 use regex_lite::Regex;
 
-use super::{Entry, members::is_local, pattern};
+use super::{Entry, pattern};
+use crate::documents::members::is_local;
 
 static HOLDS_STATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -6,9 +6,9 @@ use gatepost_proto::{Secret, environment::chooses_account, text};
 use regex_lite::{Captures, Regex};
 
 use super::{Entry, Reason, keys, pattern};
-use crate::adopt::{
-    host::{Folders, Syntax},
-    names,
+use crate::{
+    adopt::names,
+    agents::{Folders, Host, Syntax},
 };
 
 const BRACED: &str = r"\$\{(?<name>[A-Za-z_]\w*)(?::-(?<default>[^}]*))?\}";
@@ -18,7 +18,7 @@ const ENV: &str = r"\$\{(?<kind>env):(?<argument>[^}]*)\}";
 const WORKSPACE: &str = r"\$\{(?<word>workspaceFolder)\}";
 /// Only a shell can fill these in, so an entry with one stays where it is.
 const OTHER_EXPANSION: &str = r"\$\([^)]*\)?|\$\{[^}]*\}?|`[^`]*`?|\\\$";
-const OPENCODE: &str = r"\{(?<own_kind>env|file):(?<own_argument>[^}]+)\}";
+const BARE_BRACES: &str = r"\{(?<own_kind>env|file):(?<own_argument>[^}]+)\}";
 
 /// Variables that say where things are. Their values are written out, not stored.
 const ORDINARY: [&str; 10] = [
@@ -34,8 +34,16 @@ const ORDINARY: [&str; 10] = [
     "USERPROFILE",
 ];
 
-/// Variables that stand for the project or the plugin, whatever this shell has in them.
-const OF_PLACES: [&str; 3] = ["PWD", "CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"];
+/// Whether it stands for the project, whatever this shell has in it.
+fn is_of_project(name: &str) -> bool {
+    name == "PWD" || Host::all().iter().any(|host| host.facts().project_variable == Some(name))
+}
+
+/// If it stands for a plugin's directory, the name of a plugin's file of servers.
+fn plugin_file_of(name: &str) -> Option<&'static str> {
+    let mut plugins = Host::all().iter().filter_map(|host| host.facts().plugins.as_ref());
+    Some(plugins.find(|plugins| plugins.variable == name)?.file)
+}
 
 impl Syntax {
     /// How to name a variable so that the agent fills it in.
@@ -47,7 +55,7 @@ impl Syntax {
             Self::Env | Self::EnvOrWorkspace | Self::Editor => {
                 format!("write it as ${{env:{name}}}")
             }
-            Self::Opencode => format!("write it as {{env:{name}}}"),
+            Self::BareBraces => format!("write it as {{env:{name}}}"),
             Self::None => "write its value there".to_owned(),
         }
     }
@@ -61,7 +69,9 @@ impl Syntax {
             let is_variable = group(["kind", "own_kind"]) == Some("env");
             group(["name", "bare"]).or(group(["argument", "own_argument"]).filter(|_| is_variable))
         });
-        names.filter(|name| !ORDINARY.contains(name) && !OF_PLACES.contains(name))
+        names.filter(|name| {
+            !ORDINARY.contains(name) && !is_of_project(name) && plugin_file_of(name).is_none()
+        })
     }
 
     fn pattern(self) -> Option<&'static Regex> {
@@ -73,8 +83,8 @@ impl Syntax {
                 (Syntax::Env, &[ENV]),
                 (Syntax::EnvOrWorkspace, &[ENV, WORKSPACE]),
                 (Syntax::Editor, &[EDITOR]),
-                (Syntax::Opencode, &[OPENCODE]),
-                (Syntax::Any, &[EDITOR, BRACED, OPENCODE]),
+                (Syntax::BareBraces, &[BARE_BRACES]),
+                (Syntax::Any, &[EDITOR, BRACED, BARE_BRACES]),
             ];
             all.map(|(syntax, alternatives)| (syntax, pattern(&alternatives.join("|")))).into()
         });
@@ -206,11 +216,11 @@ impl Filler<'_> {
     pub fn variable(&self, name: &str, default: Option<&str>) -> Result<Piece, Reason> {
         let file = &self.entry.file.path;
         match name {
-            "PWD" | "CLAUDE_PROJECT_DIR" => {
+            _ if is_of_project(name) => {
                 return Ok(self.entry.project.as_deref().map_or(Piece::Workspace, spelled));
             }
-            "CLAUDE_PLUGIN_ROOT"
-                if let Some(plugin) = file.parent().filter(|_| file.ends_with(".mcp.json")) =>
+            _ if plugin_file_of(name).is_some_and(|it| file.ends_with(it))
+                && let Some(plugin) = file.parent() =>
             {
                 return Ok(spelled(plugin));
             }

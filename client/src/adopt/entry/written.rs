@@ -5,14 +5,11 @@ use std::path::Path;
 use gatepost_proto::{Period, text};
 use serde_json::Value;
 
-use super::{
-    Entry, Reason,
-    known::TRANSPORT_KEYS,
+use super::{Entry, Reason, oauth::OAuth, timeouts::startup_timeout};
+use crate::documents::{
     members::{first, scalar, word, words},
-    oauth::OAuth,
-    timeouts::startup_timeout,
+    transport::{TRANSPORT_KEYS, command, is_nested, transport_of},
 };
-use crate::adopt::host::Host;
 
 pub type Pairs = Vec<(String, String)>;
 
@@ -44,7 +41,7 @@ impl Written {
             *key != "transport" && !whole.value[key].is_null() && !key.starts_with("oauth")
         };
         if is_nested(&whole.value)
-            && (dialect.is_some_and(|host| host != Host::Cline)
+            && (dialect.is_some_and(|host| !host.facts().nests_transport)
                 || TRANSPORT_KEYS.iter().any(is_beside))
         {
             return Err("it is not clear whether its agent goes by its table transport".to_owned());
@@ -90,15 +87,6 @@ impl Written {
     }
 }
 
-/// Whether the program or URL is in a table of its own, as Cline saves an entry.
-pub fn is_nested(entry: &Value) -> bool {
-    ["command", "url"].iter().any(|key| entry["transport"][key].is_string())
-}
-
-fn transport_of(entry: &Value) -> &Value {
-    if is_nested(entry) && entry["command"].is_null() { &entry["transport"] } else { entry }
-}
-
 fn check_transport(entry: &Value) -> Result<(), Reason> {
     let kind = word(entry, &["type", "transportType"])?.unwrap_or_default();
     let known = ["", "stdio", "local", "remote", "http", "streamablehttp", "sse"];
@@ -106,25 +94,6 @@ fn check_transport(entry: &Value) -> Result<(), Reason> {
         return Err(format!("Gatepost has no transport of type {}", text::excerpt(&kind, 32)));
     }
     Ok(())
-}
-
-/// The program and its arguments. None for a URL.
-pub fn command(entry: &Value) -> Result<Vec<String>, Reason> {
-    let entry = transport_of(entry);
-    let (program, arguments) = match &entry["command"] {
-        Value::Array(_) => return Ok([words(entry, "command")?, words(entry, "args")?].concat()),
-        nested @ Value::Object(_) => (word(nested, &["path"])?, words(nested, "args")?),
-        _ => (word(entry, &["command"])?, words(entry, "args")?),
-    };
-    let Some(program) = program else { return Ok(Vec::new()) };
-    // Some agents take a whole command line here.
-    let first_word = program.split_whitespace().next().unwrap_or_default();
-    let is_line = !first_word.contains(['/', '\\', '$']) || Path::new(first_word).is_file();
-    let program = match is_line && first_word != program && !Path::new(&program).is_file() {
-        true => shlex::split(&program).ok_or("its command has a quote that is not closed")?,
-        false => vec![program],
-    };
-    Ok([program, arguments].concat())
 }
 
 fn pairs(table: &Value, keys: &[&str]) -> Result<Pairs, Reason> {

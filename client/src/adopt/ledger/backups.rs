@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use gatepost_proto::Result;
 
 use super::Ledger;
-use crate::{
-    adopt::{change::free_name, document, host::Host},
-    files,
-};
+use crate::{adopt::change::free_name, agents::Host, documents, files};
 
 impl Ledger {
     /// The agent's backups that lie beside their files.
@@ -21,7 +18,7 @@ impl Ledger {
     pub fn move_backups(&mut self, host: Host) -> Result<()> {
         for index in 0..self.made.changes.len() {
             let Some(old) = self.exposed_backup(index, host).map(Path::to_owned) else { continue };
-            let Some(content) = document::read(&old)? else { continue };
+            let Some(content) = documents::read(&old)? else { continue };
             let new = free_name(&self.backups_of(host), &self.made.changes[index].file);
             files::replace(&new, &content)?;
             self.made.changes[index].backup = Some(new);

@@ -4,11 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Connected, Made, Prompt};
-use crate::adopt::{
-    edit::{Edit, Purpose},
-    host::Host,
-    names::in_tool,
-    place::Place,
+use crate::{
+    agents::{Host, in_tool},
+    documents::{Edit, Place, Purpose},
 };
 
 pub fn from_first_format(made: &mut Made) {
@@ -47,7 +45,7 @@ fn purpose(file: &Path, edit: &Edit, entries: &[Place]) -> Purpose {
     }
     match edit {
         Edit::Entry { .. } => Purpose::Structure,
-        // One of OpenCode's answers was made into a table.
+        // An answer for all tools was made into a table.
         Edit::Set { value, .. } if value.is_object() => Purpose::Structure,
         _ => Purpose::Guard,
     }
@@ -75,7 +73,7 @@ fn hands_over(file: &Path, edit: &Edit, entry: &Place) -> bool {
     }
 }
 
-/// Only Claude Code was told to allow a project's server.
+/// Format 1 has an allow for a project's server only where the entry has one of these places.
 fn project_of(entry: &Place) -> Option<PathBuf> {
     match &entry.at[..] {
         [first, project, ..] if first == "projects" => {

@@ -13,19 +13,19 @@ use std::{
 
 use clap::ValueEnum;
 use gatepost_proto::{Error, ErrorCode, Places, Result};
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
     change::{Change, Prepared},
-    document::{self, Document},
-    edit::{Edit, Edits, Purpose, Step},
-    entry::gatepost_command,
-    host::{Folders, Host},
     imported::Imported,
-    place::Place,
 };
-use crate::files;
+use crate::{
+    agents::{Folders, Host, Settings},
+    documents::{
+        self, Document, Edit, Edits, Place, Purpose, Step, by_file, transport::gatepost_command,
+    },
+    files,
+};
 
 const FORMAT: u32 = 2;
 /// Enough for several `add` commands that run at once to take turns.
@@ -64,7 +64,7 @@ pub enum Prompt {
 }
 
 /// What the person chose for an agent, which also holds for the servers that it is given later.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Connected {
     pub host: Host,
     /// Nothing where format 1 left no sign of it.
@@ -96,7 +96,7 @@ impl Ledger {
                 hint,
             )
         };
-        let mut made: Made = match document::read(&path)? {
+        let mut made: Made = match documents::read(&path)? {
             None => Made::default(),
             Some(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 unreadable(
@@ -176,7 +176,7 @@ impl Ledger {
                 self.made.changes.push(change.clone());
             }
         }
-        let written = self.save().and_then(|()| match document::read(file)? == before {
+        let written = self.save().and_then(|()| match documents::read(file)? == before {
             true => files::replace(file, &after),
             false => Err(Error::invalid(
                 format!("{} is being changed", file.display()),
@@ -192,9 +192,9 @@ impl Ledger {
     }
 
     pub fn write_all(&mut self, host: Host, edits: Edits) -> Result<()> {
-        let mut by_file = IndexMap::<PathBuf, Vec<Step>>::new();
-        edits.into_iter().for_each(|(file, step)| by_file.entry(file).or_default().push(step));
-        by_file.into_iter().try_for_each(|(file, steps)| self.write(host, &file, steps).map(drop))
+        by_file(edits)
+            .into_iter()
+            .try_for_each(|(file, steps)| self.write(host, &file, steps).map(drop))
     }
 
     /// Takes back some of the edits to an agent's files, as if they had never been made.
@@ -247,17 +247,23 @@ impl Ledger {
     /// Undoes the agent's latest change. Its backup stays only if it holds something that the file does not.
     pub fn undo_last(&mut self, host: Host, folders: &Folders) -> Result<Option<Change>> {
         let last = self.made.changes.iter().rposition(|change| change.host == host);
-        // Cline copies its extension's file to a new place, and from then on reads only the copy.
+        // The agent may since have copied its file to a new place, and read only the copy.
         let (change, live) = (last.map(|index| &self.made.changes[index]), host.main_file(folders));
-        if let Some(change) = change.filter(|change| host == Host::Cline && change.file != live) {
+        if let Some(change) =
+            change.filter(|change| host.facts().moves_its_file && change.file != live)
+        {
             change.revert_in(&live)?;
         }
         last.map(|index| self.undo(index)).transpose()
     }
 
-    /// A file as it would be without Gatepost's edits, which must not pass for the person's.
-    pub fn as_the_person_has_it(&self, file: &Path) -> Result<Document> {
-        let mut bytes = document::read(file)?;
+    /// The agents' files as they would be without Gatepost's edits, which must not pass for the person's.
+    pub fn settings<'a>(&'a self, folders: &'a Folders) -> Settings<'a> {
+        Settings::read_by(folders, Box::new(|file| self.as_the_person_has_it(file)))
+    }
+
+    fn as_the_person_has_it(&self, file: &Path) -> Result<Document> {
+        let mut bytes = documents::read(file)?;
         for change in self.made.changes.iter().rev().filter(|change| change.file == file) {
             let parse = if change.is_of_text() { Document::plain } else { Document::parse };
             let mut document = parse(file, bytes)?;

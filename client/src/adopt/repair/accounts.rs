@@ -7,13 +7,12 @@ use super::{Action, Inspection, Repair};
 use crate::{
     Control,
     adopt::{
-        document::below,
-        entry::{Account, Entry, program_place},
+        entry::{Account, Entry},
         hookup::Hookup,
-        host::Host,
         ledger::Ledger,
-        place::Place,
     },
+    agents::{Form, Host},
+    documents::{Place, below, transport::program_place},
 };
 
 /// Has an entry pass those variables on again, and takes the stored ones out of its label.
@@ -29,11 +28,14 @@ impl Inspection<'_> {
     /// What the person has written into the entry or the label since stays as they have it.
     pub(super) fn of_accounts(&self, host: Host, hookup: &Hookup) -> Result<Option<Repair>> {
         let (entry, place) = (hookup.entry, hookup.entry.place());
-        let table =
-            if host.dialect_of(&place.file).is_like_opencode() { "environment" } else { "env" };
+        let table = if host.dialect_of(&place.file).facts().form == Form::CommandList {
+            "environment"
+        } else {
+            "env"
+        };
         let Some(change) = self.ledger.writer_of(&place) else { return Ok(None) };
         let mut account = match change.before()?.get(&place.at) {
-            Value::Null if host == Host::Codex => Account::passing_all(),
+            Value::Null if host.facts().passes_only_named_variables => Account::passing_all(),
             value => Entry { value, ..entry.clone() }.account(),
         };
         let mut labels = self.ledger.made.labels.iter();

@@ -4,30 +4,29 @@
 //! them. `doctor` reports what is found, and `setup` and `connect` mend it.
 
 mod accounts;
-mod unchecked;
 
-use std::path::Path;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
-use gatepost_proto::{Name, Result, Sharing};
+use gatepost_proto::Result;
 use serde_json::json;
 
 use super::{
-    document::{self, below},
-    edit::{Edit, Edits, Purpose, Step},
-    entry::{Entry, program_place},
-    guards, hooks,
+    entry::Entry,
+    hooks::{self, Installation},
     hookup::Hookup,
-    host::{Folders, Host},
-    imported::unless_gone,
     ledger::Ledger,
-    link::{Link, NO_ROOTS, TIMEOUT, one_word},
-    permissions::Stance,
-    place::Place,
+    link::{TIMEOUT, one_word},
     removal::take_out,
-    settings::Settings,
     survey::Survey,
 };
-use crate::Control;
+use crate::{
+    Control,
+    agents::{Host, Settings, Stance},
+    documents::{self, Edit, Edits, Place, Purpose, Step, below, transport::program_place},
+};
 
 pub struct Repair {
     pub host: Host,
@@ -38,21 +37,14 @@ pub struct Repair {
     actions: Vec<Action>,
 }
 
-/// Picks edits by their file and step.
-type Selector = Box<dyn Fn(&Path, &Step) -> bool>;
-
 enum Action {
-    Retract(Selector),
+    Retract(Edits),
     Write(Edits),
     MoveBackups,
     PassAccount(accounts::Mending),
-    WriteGuards,
-    WriteHooks(hooks::Reach),
+    WriteHooks(Installation),
     SetWords(Place, Vec<String>),
-    TakeOut(Host, Place),
-    SetSharing(Name, Sharing),
-    RemoveLabel(Name),
-    RevokeRule(String),
+    TakeOut(Place),
 }
 
 pub struct Inspection<'a> {
@@ -65,37 +57,48 @@ pub struct Inspection<'a> {
 
 impl Inspection<'_> {
     pub fn repairs(&self, host: Host) -> Result<Vec<Repair>> {
-        let of_hooks = Vec::from_iter(self.of_hooks(host)?);
-        let Some(agent) = self.ledger.agent(host) else { return Ok(of_hooks) };
-        let (mut repairs, given_back) = self.of_unchecked_labels(host)?;
-        repairs.extend(of_hooks);
+        let mut repairs = Vec::from_iter(self.of_hooks(host)?);
+        let Some(agent) = self.ledger.agent(host) else { return Ok(repairs) };
         repairs.extend(self.of_backups(host));
         let servers = self.control.status()?.servers;
-        for hookup in self.hookups(host).filter(|it| !given_back.contains(&it.entry.place())) {
+        for hookup in self.hookups(host) {
             if let [label] = &hookup.labels[..]
                 && !servers.iter().any(|server| *server.label == **label)
             {
                 let shown = hookup.entry.shown(self.settings.folders);
                 let fault = format!("{shown} names server {label}, which does not exist");
-                let actions = vec![Action::TakeOut(host, hookup.entry.place())];
+                let actions = vec![Action::TakeOut(hookup.entry.place())];
                 repairs.push(Repair { host, fault, loosens: true, actions });
                 continue;
             }
             repairs.extend(self.of_handover(host, hookup.entry)?);
-            repairs.extend(self.of_flags(host, &hookup)?);
+            repairs.extend(self.of_timeout(host, &hookup));
             repairs.extend(self.of_accounts(host, &hookup)?);
-            repairs.extend(self.of_unchecked_rules(host, &hookup)?);
         }
-        if agent.guards && !guards::are_in_force(host, self.settings)? {
-            let actions = vec![
-                Action::Retract(Box::new(|_, step| step.purpose == Purpose::Guard)),
-                Action::WriteGuards,
-            ];
-            let fault =
-                "its guards do not keep its shell from all of the owner's commands".to_owned();
-            repairs.push(Repair { host, fault, loosens: true, actions });
+        if agent.guards {
+            repairs.extend(self.of_guards(host)?);
         }
         Ok(repairs)
+    }
+
+    /// The agent's files must have every guard, and nothing there may outrank one.
+    fn of_guards(&self, host: Host) -> Result<Option<Repair>> {
+        let wanted = host.guards(self.settings)?;
+        let mut live = HashMap::new();
+        let mut are_made = true;
+        for (file, step) in &wanted {
+            if !live.contains_key(file) {
+                live.insert(file, step.edit.document(file, documents::read(file)?)?);
+            }
+            are_made &= !step.edit.is_needed(&live[file]);
+        }
+        if are_made && !live.values().any(|document| host.outranks_guards(document)) {
+            return Ok(None);
+        }
+        let made = self.made(host, |_, step| step.purpose == Purpose::Guard);
+        let fault = "its guards do not keep its shell from all of the owner's commands".to_owned();
+        let actions = vec![Action::Retract(made), Action::Write(wanted)];
+        Ok(Some(Repair { host, fault, loosens: true, actions }))
     }
 
     fn of_backups(&self, host: Host) -> Option<Repair> {
@@ -110,12 +113,13 @@ impl Inspection<'_> {
     }
 
     fn of_hooks(&self, host: Host) -> Result<Option<Repair>> {
-        let folders = self.settings.folders;
         let Some(reach) = hooks::installed(host, self.ledger) else { return Ok(None) };
-        if hooks::are_current(host, reach, folders)? {
+        let wanted = Installation::of(host, reach, self.settings)?;
+        if wanted.is_made()? {
             return Ok(None);
         }
-        let actions = vec![Action::Retract(Box::new(hooks::is_hook)), Action::WriteHooks(reach)];
+        let made = self.made(host, |file, step| hooks::is_hook(host, file, step));
+        let actions = vec![Action::Retract(made), Action::WriteHooks(wanted)];
         let fault =
             "the hooks for its built-in tools are missing or out of date, so a block may not hold"
                 .to_owned();
@@ -129,42 +133,40 @@ impl Inspection<'_> {
     }
 
     /// What the agent says about an entry, without the settings that Gatepost has added to it.
-    fn stance(&self, host: Host, entry: &Entry, tools: &[String]) -> Result<(Link, Stance)> {
+    fn stance(&self, host: Host, entry: &Entry, handover: &Edits) -> Result<Stance> {
         let mut own = entry.clone();
         let theirs = self.settings.document(&entry.file.path)?.get(&entry.at);
-        for (_, step) in self.handover_of(host, &entry.place()) {
+        for (_, step) in handover {
             if let (Edit::Set { at, .. }, Some(keys)) = (&step.edit, own.value.as_object_mut())
                 && let Some([key]) = at.strip_prefix(&entry.at[..])
             {
                 keys.insert(key.clone(), theirs[key].clone());
             }
         }
-        let link = Link::existing(host, &own);
-        let stance = Stance::of(&link, tools, self.settings)?;
-        Ok((link, stance))
+        Stance::of(&own.listed(host), false, self.settings)
     }
 
-    fn handover_of(&self, host: Host, place: &Place) -> Edits {
-        let steps = self
-            .ledger
-            .steps(host)
-            .filter(|(_, step)| step.purpose == Purpose::Handover(place.clone()));
+    /// Some of the edits that Gatepost has made to the agent's files.
+    fn made(&self, host: Host, is_meant: impl Fn(&Path, &Step) -> bool) -> Edits {
+        let steps = self.ledger.steps(host).filter(|(change, step)| is_meant(&change.file, step));
         steps.map(|(change, step)| (change.file.clone(), step.clone())).collect()
     }
 
     fn of_handover(&self, host: Host, entry: &Entry) -> Result<Option<Repair>> {
-        let made = self.handover_of(host, &entry.place());
+        let purpose = Purpose::Handover(entry.place());
+        let made = self.made(host, |_, step| step.purpose == purpose);
         if made.is_empty() {
             return Ok(None);
         }
-        let of_no_tools = self.stance(host, entry, &[])?.1;
-        let named = made.iter().filter_map(|(_, step)| of_no_tools.tool_in(&step.edit));
-        let (link, stance) = self.stance(host, entry, &Vec::from_iter(named))?;
-        let is_safe = !link.has_ungated_namesake(self.survey, &[]);
-        let wanted = if is_safe { stance.handover } else { Edits::new() };
+        let stance = self.stance(host, entry, &made)?;
+        let named = Vec::from_iter(made.iter().filter_map(|(_, step)| stance.tool_in(&step.edit)));
+        let wanted = match self.survey.namesakes(host, &entry.name).next() {
+            Some(_) => Edits::new(),
+            None => stance.handover_for(&entry.place(), &named),
+        };
         let mut stale = Edits::new();
         for (file, step) in made.into_iter().filter(|made| !wanted.contains(made)) {
-            if !step.edit.is_needed(&step.edit.document(&file, document::read(&file)?)?) {
+            if step.edit.is_made_in(&file)? {
                 stale.push((file, step));
             }
         }
@@ -178,67 +180,52 @@ impl Inspection<'_> {
             "{what} in {file}, which Gatepost wrote for {}, can let through what {host} would refuse or ask about",
             entry.name
         );
-        let is_stale =
-            move |file: &Path, step: &Step| stale.iter().any(|it| it.0 == file && it.1 == *step);
-        Ok(Some(Repair {
-            host,
-            fault,
-            loosens: true,
-            actions: vec![Action::Retract(Box::new(is_stale)), Action::Write(wanted)],
-        }))
+        let actions = vec![Action::Retract(stale), Action::Write(wanted)];
+        Ok(Some(Repair { host, fault, loosens: true, actions }))
     }
 
     /// Flags that the person has added to the entry stay.
-    fn of_flags(&self, host: Host, hookup: &Hookup) -> Result<Option<Repair>> {
-        let (entry, mut words) = (hookup.entry, hookup.words.clone());
-        let (place, name) = (entry.place(), entry.shown(self.settings.folders));
-        let mut faults = Vec::new();
-        if let Some(timeout) = Link::existing(host, entry).timeout.map(one_word)
-            && !words.windows(2).any(|pair| pair == [TIMEOUT, &timeout])
-            && !words.iter().any(|word| word.starts_with(&format!("{TIMEOUT}=")))
-        {
-            if let Some(old) = words.iter().position(|word| word == TIMEOUT) {
-                words.drain(old..words.len().min(old + 2));
-            }
-            faults.push(format!("{name} does not tell Gatepost of its timeout of {timeout}"));
-            words.extend([TIMEOUT.to_owned(), timeout]);
-        }
-        if self.ledger.made.unchecked_agents.contains(&host)
-            && host.facts().gives_roots != Some(true)
-            && !words.iter().any(|word| word == NO_ROOTS)
-            && self.original(&place)?.is_some()
-        {
-            faults.push(format!(
-                "{name} does not tell Gatepost that {host} gave its server no roots"
-            ));
-            words.push(NO_ROOTS.to_owned());
-        }
+    fn of_timeout(&self, host: Host, hookup: &Hookup) -> Option<Repair> {
+        let timeout = one_word(hookup.entry.timeout()?);
+        let mut words = hookup.words.clone();
         // Through a wrapper, the words at the end may not be the bridge's.
         let is_direct = words.get(1).is_some_and(|word| word == "mcp");
-        let actions = vec![Action::SetWords(place, words)];
-        Ok((is_direct && !faults.is_empty()).then(|| Repair {
-            host,
-            fault: faults.join(", and "),
-            loosens: false,
-            actions,
-        }))
+        let is_told = words.windows(2).any(|pair| pair == [TIMEOUT, &timeout])
+            || words.iter().any(|word| word.starts_with(&format!("{TIMEOUT}=")));
+        if is_told || !is_direct {
+            return None;
+        }
+        if let Some(old) = words.iter().position(|word| word == TIMEOUT) {
+            words.drain(old..words.len().min(old + 2));
+        }
+        let name = hookup.entry.shown(self.settings.folders);
+        let fault = format!("{name} does not tell Gatepost of its timeout of {timeout}");
+        words.extend([TIMEOUT.to_owned(), timeout]);
+        let actions = vec![Action::SetWords(hookup.entry.place(), words)];
+        Some(Repair { host, fault, loosens: false, actions })
     }
 }
 
 impl Repair {
-    pub fn apply(self, ledger: &mut Ledger, control: &Control, folders: &Folders) -> Result<()> {
+    /// What it writes into the agent's files, apart from its changes to an entry.
+    pub fn edits(&self) -> impl Iterator<Item = &(PathBuf, Step)> {
+        self.actions.iter().flat_map(|action| match action {
+            Action::Write(edits) | Action::WriteHooks(Installation { edits, .. }) => &edits[..],
+            _ => &[],
+        })
+    }
+
+    pub fn apply(self, ledger: &mut Ledger, control: &Control) -> Result<()> {
         let host = self.host;
         for action in self.actions {
             match action {
-                Action::Retract(is_meant) => ledger.retract(host, is_meant)?,
+                Action::Retract(edits) => ledger.retract(host, |file, step| {
+                    edits.iter().any(|it| it.0 == file && it.1 == *step)
+                })?,
                 Action::Write(edits) => ledger.write_all(host, edits)?,
                 Action::MoveBackups => ledger.move_backups(host)?,
                 Action::PassAccount(mending) => mending.apply(ledger, control)?,
-                Action::WriteGuards => {
-                    let edits = guards::edits(host, &Settings::new(folders, Some(ledger)))?;
-                    ledger.write_all(host, edits)?;
-                }
-                Action::WriteHooks(reach) => hooks::install(host, reach, ledger, folders)?,
+                Action::WriteHooks(hooks) => hooks.apply(ledger)?,
                 Action::SetWords(place, words) => ledger.revise_entry(&place, &|document| {
                     let at = &program_place(document, &place.at);
                     let command = below(at, "command");
@@ -247,16 +234,7 @@ impl Repair {
                         false => document.set(&below(at, "args"), &json!(words[1..])),
                     }
                 })?,
-                Action::TakeOut(host, place) => take_out(host, &place, ledger)?,
-                Action::SetSharing(label, sharing) => {
-                    let imported = ledger.made.labels.iter_mut().find(|it| it.label == label);
-                    imported.map(|imported| imported.set_sharing(&sharing, control)).transpose()?;
-                }
-                Action::RemoveLabel(label) => {
-                    let imported = ledger.made.labels.extract_if(.., |it| it.label == label).next();
-                    imported.map(|imported| imported.remove(control)).transpose()?;
-                }
-                Action::RevokeRule(id) => unless_gone(control.revoke_rule(&id))?,
+                Action::TakeOut(place) => take_out(host, &place, ledger)?,
             }
         }
         ledger.save()

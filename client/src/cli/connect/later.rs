@@ -1,13 +1,12 @@
 //! Keeping connected agents in step with a server that is added or removed afterwards.
 
-use std::collections::HashMap;
-
 use gatepost_proto::{Name, Places, Result};
 
-use super::{Adoption, Choices, Flags, attach::Attached, or_warn};
+use super::{Adoption, listed};
 use crate::{
-    adopt::{Folders, Hookup, Host, Ledger, Settings, Survey, take_out},
-    cli::output,
+    adopt::{Hookup, Ledger, Survey, take_out},
+    agents::{Folders, Host},
+    cli::{daemon, output},
 };
 
 /// Gives a new server to each agent that takes all servers, and names those that do not get it.
@@ -18,9 +17,19 @@ pub fn give_to_agents(label: &Name, tools: &[String]) -> Result<()> {
     }
     let folders = Folders::from_env()?;
     let survey = Survey::of_hosts(&hosts, &folders);
-    let mut adoption = Adoption::new(hosts.clone(), survey, folders, Flags::default(), None)?;
+    let mut adoption = Adoption::open(hosts.clone(), survey, folders)?;
+    daemon::keep_programs()?;
+    let import = adoption.import()?;
+    let plan = adoption.with_planner(|planner| planner.plan_new_server(label, &import))?;
+    plan.warnings.iter().for_each(|warning| output::warn(warning));
+    // The server has just listed its tools, and needs no second trial.
+    let applied = adoption.apply(plan, |_, trials| {
+        trials.into_iter().map(|trial| (trial, Ok(tools.to_vec()))).collect()
+    })?;
+    let had_it =
+        |host: Host| adoption.with_planner(|it| it.additions(&import).reaches(host, label));
     let (given, others): (Vec<Host>, Vec<Host>) =
-        hosts.iter().partition(|&&host| or_warn(adoption.give(host, label, tools)));
+        hosts.iter().partition(|&&host| applied.connected.contains(&host) || had_it(host));
     if !given.is_empty() {
         output::note(format!(
             "Gave {label} to {}. An agent that is running may need a restart.",
@@ -65,30 +74,4 @@ pub fn take_from_agents(label: &Name) -> Result<()> {
     }
     ledger.made.labels.retain(|imported| imported.label != *label);
     ledger.save()
-}
-
-impl Adoption {
-    /// Says whether the agent now has it.
-    fn give(&mut self, host: Host, label: &Name, tools: &[String]) -> Result<bool> {
-        let settings = Settings::new(&self.folders, Some(&self.ledger));
-        let additions = self.additions(&settings);
-        if let Some((_, error)) = self.survey.faults.iter().find(|(whose, _)| *whose == Some(host))
-        {
-            return Err(error.clone());
-        }
-        let has_entry = additions.reaches(host, label);
-        let Some(agent) =
-            self.ledger.agent(host).filter(|it| it.takes_all == Some(true) && !has_entry)
-        else {
-            return Ok(has_entry);
-        };
-        let (links, _) = self.usable(additions.lacking(host, std::slice::from_ref(label))?)?;
-        let attached = Attached { links, tools: HashMap::from([(label.clone(), tools.to_vec())]) };
-        let choices = Choices { prompt: agent.prompt, makes_rules: false, guards: false };
-        Ok(!self.rewrite(&attached, &choices)?.is_empty())
-    }
-}
-
-fn listed(hosts: &[Host]) -> String {
-    Vec::from_iter(hosts.iter().map(Host::to_string)).join(", ")
 }

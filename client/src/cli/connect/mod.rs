@@ -1,25 +1,28 @@
 //! Pointing agents at Gatepost: `connect`, and the larger part of `setup`.
 
 mod attach;
-mod built_in;
-mod choices;
 mod later;
 mod preview;
-mod rewrite;
-mod steps;
+mod questions;
 
-use choices::Choices;
+use std::{collections::BTreeMap, path::PathBuf};
+
 use clap::Args;
 use gatepost_proto::{Error, Name, Places, Result};
 pub use later::{give_to_agents, take_from_agents};
 
-use super::{classify, daemon, import, output, terminal};
+use super::{
+    classify::{self, Reviewed},
+    console::Printing,
+    daemon, import, output, terminal,
+};
 use crate::{
     Control,
     adopt::{
-        Additions, Connected, Folders, Host, Inspection, Ledger, Link, Plan, Prompt, Repair,
-        Server, Settings, Survey, hooks,
+        Applied, Choices, Import, Ledger, Plan, Planner, Prompt, Storing, Survey, Target, Trial,
+        Tried,
     },
+    agents::{Folders, Host},
 };
 
 #[derive(Args)]
@@ -34,7 +37,7 @@ pub struct Connect {
     flags: Flags,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Flags {
     /// Who asks before a tool runs [default: inbox]
     #[arg(long)]
@@ -59,220 +62,202 @@ pub struct Flags {
     pub yes: bool,
 }
 
-type Blocked = (Link, String);
-
-pub struct Adoption {
-    control: Control,
-    folders: Folders,
-    pub ledger: Ledger,
-    survey: Survey,
-    plan: Plan,
-    hosts: Vec<Host>,
-    /// Whether each agent also gets the servers that it did not have. Nothing leaves that as it is.
-    shares_all: Option<bool>,
-    pub flags: Flags,
-    /// The warnings that the plan has shown.
-    warned: Vec<String>,
-}
-
 impl Connect {
     pub fn run(self) -> Result<()> {
         if self.flags.built_in_tools {
-            hooks::check_supported(self.agent)?;
+            self.agent.required_hooks()?;
         }
         let folders = Folders::from_env()?;
         let survey = Survey::of_hosts(&[self.agent], &folders);
         if let Some(failure) = import::report_faults(&survey, true) {
             return Err(failure);
         }
-        Adoption::new(
-            vec![self.agent],
-            survey,
-            folders,
-            self.flags,
-            self.all_servers.then_some(true),
-        )?
-        .run(false)
-        .map(drop)
+        let choices = self.flags.choices(self.all_servers.then_some(true), false);
+        Adoption::open(vec![self.agent], survey, folders)?.run(choices, &self.flags).map(drop)
     }
 }
 
+impl Flags {
+    /// What they choose, with the usual answer to each question.
+    pub fn choices(&self, shares_all: Option<bool>, by_setup: bool) -> Choices {
+        Choices {
+            prompt: self.prompt,
+            usual_prompt: Some(Prompt::Inbox),
+            makes_rules: !self.no_allow_list,
+            guards: !self.no_guards,
+            shares_all,
+            project_files: self.project_files,
+            built_in_tools: self.built_in_tools,
+            storing: Storing { stores_keys: true, by_setup },
+        }
+    }
+
+    pub fn asks(&self) -> bool {
+        !self.yes && terminal::is_attended()
+    }
+}
+
+/// The agents that a command works on, with the ledger, which it holds locked.
+pub struct Adoption {
+    control: Control,
+    folders: Folders,
+    pub ledger: Ledger,
+    survey: Survey,
+    hosts: Vec<Host>,
+}
+
 impl Adoption {
-    pub fn new(
-        hosts: Vec<Host>,
-        survey: Survey,
-        folders: Folders,
-        flags: Flags,
-        shares_all: Option<bool>,
-    ) -> Result<Self> {
-        let (control, ledger) = (Control::from_env()?, Ledger::open(&Places::from_env()?)?);
+    pub fn open(hosts: Vec<Host>, survey: Survey, folders: Folders) -> Result<Self> {
+        let control = Control::from_env()?;
+        let ledger = Ledger::open(&Places::from_env()?)?;
+        Ok(Self { control, folders, ledger, survey, hosts })
+    }
+
+    /// Makes the plan, shows it and applies it. Says whether the person went along with it.
+    pub fn run(&mut self, choices: Choices, flags: &Flags) -> Result<bool> {
         if !flags.dry_run {
             daemon::keep_programs()?;
         }
-        control.require("sharing")?;
-        let plan = Plan::make(&survey, &folders, &control, &ledger)?;
-        Ok(Self {
-            control,
-            folders,
-            ledger,
-            survey,
-            plan,
-            hosts,
-            shares_all,
-            flags,
-            warned: Vec::new(),
-        })
-    }
-
-    /// Says whether the person went along with it.
-    pub fn run(&mut self, by_setup: bool) -> Result<bool> {
-        import::show(&self.plan, &self.folders)?;
-        if self.flags.yes && !self.flags.project_files {
-            import::leave_all_strangers(&mut self.plan, &self.folders);
+        let mut import = self.import()?;
+        import::show(&import, &self.folders)?;
+        if flags.yes && !flags.project_files {
+            import.leave_strangers(&import.strangers(), &self.folders, &Printing(&self.control));
         }
-        let (links, blocked) = self.links()?;
-        blocked.iter().for_each(|(link, reason)| self.leave(link, reason));
-        self.note_team_files();
-        let repairs = self.repairs();
-        self.show_repairs(&repairs)?;
-        let to_hook = self.to_hook()?;
-        self.show_hooks(&to_hook)?;
-        if links.is_empty()
-            && to_hook.is_empty()
-            && repairs.is_empty()
-            && !self.plan.servers.iter().any(Server::is_changed)
-        {
-            if self.flags.yes && !self.flags.dry_run {
-                self.mend(repairs)?;
+        let mut plan = self.with_planner(|planner| planner.plan(&self.hosts, import, choices))?;
+        preview::show(&plan, &[], &self.folders)?;
+        if plan.is_empty() {
+            // The ledger still notes whether each agent takes the servers that are added later.
+            if flags.yes && !flags.dry_run {
+                self.apply(plan, |_, _| Tried::new())?;
             }
             output::note("There is nothing to change.");
-            if self.flags.prompt.is_some() {
+            if flags.prompt.is_some() {
                 output::warn(
                     "--prompt holds only for new entries; for the others, first run gatepost disconnect",
                 );
             }
-            return Ok(!self.flags.dry_run);
+            return Ok(!flags.dry_run);
         }
-        self.show_warnings(&links)?;
-        if self.flags.dry_run {
-            return self
-                .show_changes(&links, &to_hook, &self.choose(&links, false))
-                .map(|()| false);
+        if flags.dry_run {
+            return preview::show_edits(&plan, &self.folders).map(|()| false);
         }
-        self.show_files(&links)?;
-        if !self.flags.yes && !terminal::is_attended() {
-            return Err(Error::invalid(
-                "nothing was changed, since that needs a yes",
-                "run this at a terminal, or add --yes",
-            ));
+        if !flags.yes {
+            if !terminal::is_attended() {
+                return Err(Error::invalid(
+                    "nothing was changed, since that needs a yes",
+                    "run this at a terminal, or add --yes",
+                ));
+            }
+            if !terminal::confirm("Go ahead?") {
+                output::note("Nothing was changed.");
+                return Ok(false);
+            }
+            plan = self.ask(plan)?;
         }
-        if !self.flags.yes && !terminal::confirm("Go ahead?") {
-            output::note("Nothing was changed.");
-            return Ok(false);
-        }
-        if !self.flags.yes && links.iter().any(Link::is_extra) {
-            let question = "Give each agent the servers marked +, and those that you add later?";
-            self.shares_all = Some(terminal::agrees(question));
-        }
-        let choices = self.choose(&links, !self.flags.yes);
-        self.mend(repairs)?;
-        let Self { control, folders, ledger, plan, flags, .. } = self;
-        let (yes, takes_project) = (flags.yes, flags.project_files);
-        import::Importer { control, folders, ledger, yes, takes_project, by_setup }.apply(plan)?;
-        let attached = self.attach(self.links()?.0);
-        let connected = self.rewrite(&attached, &choices)?;
-        rewrite::conclude(&connected, &choices);
-        self.install_hooks(&to_hook)?;
-        if !self.flags.yes && choices.prompt == Some(Prompt::Inbox) {
-            classify::offer_read_only(&self.control, &attached.reviews(&self.control))?;
+        let servers = self.apply_and_conclude(plan, flags.yes)?;
+        if !flags.yes {
+            let reviews = servers
+                .into_iter()
+                .filter_map(|(label, place)| Reviewed::of(&self.control, label, place).ok());
+            classify::offer_read_only(&self.control, &Vec::from_iter(reviews))?;
         }
         Ok(true)
     }
 
-    fn repairs(&self) -> Vec<Repair> {
-        let settings = Settings::new(&self.folders, Some(&self.ledger));
-        let Self { survey, ledger, control, .. } = self;
-        let inspection = Inspection { survey, ledger, settings: &settings, control };
-        self.hosts.iter().flat_map(|&host| or_warn(inspection.repairs(host))).collect()
-    }
-
-    /// Also records, for the agents that are connected already, whether they take all servers.
-    fn mend(&mut self, repairs: Vec<Repair>) -> Result<()> {
-        let mended = repairs.len();
-        for repair in repairs {
-            repair.apply(&mut self.ledger, &self.control, &self.folders)?;
+    /// Offers the hooks that answer to the agents that lack them.
+    pub fn offer_hooks(&mut self, flags: &Flags) -> Result<()> {
+        let plan = self.with_planner(|planner| planner.plan_hooks(&self.hosts))?;
+        let names = listed(&Vec::from_iter(plan.hooks().map(|hooks| hooks.host)));
+        if plan.is_empty() {
+            return Ok(());
         }
-        if mended > 0 {
+        let question = format!(
+            "Also bring the built-in tools of {names}, such as the shell and edits, to the inbox?"
+        );
+        if !(flags.asks() && terminal::confirm(&question)) {
             output::note(format!(
-                "Mended {}. An agent that is running needs a restart.",
-                output::counted(mended, "setting")
+                "The built-in tools of {names} do not ask in Gatepost. --built-in-tools brings them to the inbox."
             ));
-            self.survey = Survey::of_hosts(&self.hosts, &self.folders);
+            return Ok(());
         }
-        // An agent whose files could not be read has not had its checks.
-        let settings = Settings::new(&self.folders, Some(&self.ledger));
-        let Self { survey, ledger, control, .. } = &*self;
-        let inspection = Inspection { survey, ledger, settings: &settings, control };
-        let is_checked =
-            |host: &&Host| inspection.repairs(**host).is_ok_and(|left| left.is_empty());
-        let unchecked =
-            self.ledger.made.unchecked_agents.iter().filter(|host| self.hosts.contains(host));
-        let checked = Vec::from_iter(unchecked.filter(is_checked).copied());
-        self.ledger.made.unchecked_agents.retain(|host| !checked.contains(host));
-        for agent in
-            self.hosts.iter().filter_map(|&host| self.ledger.agent(host)).collect::<Vec<_>>()
-        {
-            self.ledger.note_agent(Connected {
-                takes_all: self.shares_all.or(agent.takes_all),
-                ..agent
-            })?;
-        }
-        Ok(())
+        preview::show(&plan, &[], &self.folders)?;
+        output::fail_with_last(self.apply(plan, |_, _| Tried::new())?.failures)
     }
 
-    /// Those that can work, and those that cannot.
-    fn links(&self) -> Result<(Vec<Link>, Vec<Blocked>)> {
-        let known = self.control.status()?.servers.into_iter().filter(|it| it.projects.is_empty());
-        let new = self.plan.servers.iter().filter(|it| it.is_changed() && it.projects().is_empty());
-        let mut offered: Vec<Name> =
-            known.map(|it| it.label).chain(new.map(|it| it.label.clone())).collect();
-        offered.sort();
-        offered.dedup();
-        let settings = Settings::new(&self.folders, Some(&self.ledger));
-        let mut links = Vec::new();
-        for &host in &self.hosts {
-            links.extend(Link::replacements(host, &self.plan));
-            if !self.survey.faults.iter().any(|(whose, _)| *whose == Some(host)) {
-                links.extend(self.additions(&settings).for_agent(
-                    host,
-                    &offered,
-                    self.shares_all == Some(true),
-                )?);
-            }
-        }
-        links.retain(|link| self.flags.project_files || !link.is_shared());
-        self.usable(links)
+    fn import(&self) -> Result<Import> {
+        Import::make(&self.survey, &self.folders, &self.control, &self.ledger)
     }
 
-    fn usable(&self, links: Vec<Link>) -> Result<(Vec<Link>, Vec<Blocked>)> {
-        let (profiles, mut usable, mut blocked) =
-            (self.control.profiles()?.profiles, Vec::new(), Vec::new());
-        for link in links {
-            match Self::obstacle(&link, &profiles) {
-                Some(_) if link.is_extra() => {}
-                Some(reason) => blocked.push((link, reason)),
-                None => usable.push(link),
-            }
-        }
-        Ok((usable, blocked))
+    fn with_planner<T>(&self, work: impl FnOnce(&Planner) -> T) -> T {
+        let Self { control, ledger, survey, .. } = self;
+        work(&Planner { control, ledger, survey, settings: &ledger.settings(&self.folders) })
     }
 
-    fn additions<'a>(&'a self, settings: &'a Settings<'a>) -> Additions<'a> {
-        Additions { survey: &self.survey, plan: &self.plan, ledger: &self.ledger, settings }
+    /// An answer other than the usual one makes another plan, which is shown before it is applied.
+    fn ask(&self, mut plan: Plan) -> Result<Plan> {
+        let left = plan.import.left.len();
+        let mut choices = questions::ask(&plan, &self.ledger);
+        choices.storing.stores_keys =
+            import::ask(&mut plan.import, &self.folders, &Printing(&self.control));
+        if choices == plan.choices && plan.import.left.len() == left {
+            return Ok(plan);
+        }
+        let answered =
+            self.with_planner(|planner| planner.plan(&self.hosts, plan.import, choices))?;
+        output::say("\nWith your answers, this is the plan.")?;
+        preview::show(&answered, &plan.warnings, &self.folders)?;
+        Ok(answered)
+    }
+
+    fn apply(
+        &mut self,
+        plan: Plan,
+        try_servers: impl FnOnce(&Control, Vec<Trial>) -> Tried,
+    ) -> Result<Applied> {
+        let Self { control, folders, ledger, .. } = self;
+        let mut target = Target { control, ledger, folders, console: &Printing(control) };
+        plan.apply(&mut target, |trials| try_servers(control, trials))
+    }
+
+    /// Gives the servers about which Gatepost now asks, each once.
+    fn apply_and_conclude(
+        &mut self,
+        plan: Plan,
+        signs_in: bool,
+    ) -> Result<BTreeMap<Name, Option<PathBuf>>> {
+        let applied =
+            self.apply(plan, |control, trials| attach::try_servers(control, trials, signs_in))?;
+        let connected = applied.connected;
+        let asks_itself = |host: &Host| {
+            self.ledger.agent(*host).is_some_and(|it| it.prompt == Some(Prompt::Host))
+        };
+        let is_inbox = !connected.iter().all(asks_itself);
+        if connected.is_empty() {
+            output::note("No agent was given a new entry.");
+        } else {
+            output::note(format!(
+                "Connected {}. An agent that is running needs a restart.",
+                listed(&connected)
+            ));
+            output::note(match is_inbox {
+                true => "Calls wait for your answer in gatepost watch or gatepost ui.",
+                false => {
+                    "Each agent asks as before. Gatepost asks where the agent would not, and when a tool is new or has changed."
+                }
+            });
+        }
+        let asking = Vec::from_iter(connected.into_iter().filter(|host| !host.can_stop_asking()));
+        if is_inbox && !asking.is_empty() {
+            output::note(format!(
+                "These go on asking as well, so choose to always allow there: {}.",
+                listed(&asking)
+            ));
+        }
+        output::fail_with_last(applied.failures)?;
+        Ok(applied.servers.into_iter().filter(|_| is_inbox).collect())
     }
 }
 
-/// A settings file that is broken costs only what would have come from it or gone into it.
-fn or_warn<T: Default>(result: Result<T>) -> T {
-    result.inspect_err(|error| output::report("warning", error)).unwrap_or_default()
+fn listed(hosts: &[Host]) -> String {
+    Vec::from_iter(hosts.iter().map(|host| host.name())).join(", ")
 }

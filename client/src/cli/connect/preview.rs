@@ -1,137 +1,93 @@
-//! What would change, shown before it does. No key from an agent's file is shown.
+//! A plan, shown before it is applied. No key from an agent's file is shown.
+
+use std::{collections::HashMap, path::Path};
 
 use gatepost_proto::{Result, text};
+use indexmap::{IndexMap, IndexSet};
 
-use super::{
-    Adoption, Choices, or_warn,
-    rewrite::{by_file, grouped},
-};
 use crate::{
-    adopt::{Edit, Edits, Host, Link, Repair, Settings, Stance, guards, hooks},
+    adopt::{Link, Plan},
+    agents::Folders,
     cli::output,
+    documents::{Edit, by_file},
 };
 
-impl Adoption {
-    pub(super) fn show_files(&self, links: &[Link]) -> Result<()> {
-        let rows = by_file(links).into_iter().map(|(file, links)| {
-            let names: Vec<String> = links
-                .iter()
-                .map(|link| format!("{}{}", if link.is_extra() { "+" } else { "" }, link.name))
-                .collect();
-            vec![links[0].host.to_string(), self.folders.shown(file), names.join(", ")]
+/// A server's tools are known only once it runs, which needs a yes.
+const EACH_TOOL: &str = "EACH-TOOL-NOT-REFUSED";
+
+/// `shown` are the warnings that the person has seen.
+pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
+    let repairs = plan.repairs.iter().map(|it| vec![it.host.to_string(), it.fault.clone()]);
+    show_table("These will be mended", repairs.collect())?;
+    let hooks = plan.hooks().filter_map(|hooks| {
+        Some(vec![hooks.host.to_string(), folders.shown(&hooks.edits.first()?.0)])
+    });
+    show_table("Hooks will bring these agents' own tools to Gatepost", hooks.collect())?;
+    show_entries(plan, folders)?;
+    let mut rules = IndexSet::new();
+    for connection in plan.connections() {
+        let host = connection.link.host;
+        let own = connection.rules(&[])?.into_iter();
+        rules.extend(
+            own.map(|rule| {
+                format!("rule: allow {}/{} for profile {host}", rule.label, rule.pattern)
+            }),
+        );
+    }
+    if rules.iter().any(|rule| rule.contains(['*', '?'])) {
+        rules
+            .insert("A pattern leaves out the tools that its agent would not have run.".to_owned());
+    }
+    rules.iter().try_for_each(|line| output::say(text::visible(line)))?;
+    plan.warnings.iter().filter(|it| !shown.contains(it)).for_each(|it| output::warn(it));
+    Ok(())
+}
+
+/// A diff of values, since a diff of lines would show the keys on and around them.
+pub fn show_edits(plan: &Plan, folders: &Folders) -> Result<()> {
+    let links = plan.connections().map(|connection| &connection.link);
+    let replaced = HashMap::<_, _>::from_iter(
+        links.filter_map(|link| Some(((&link.file, &link.at), &link.replaces.as_ref()?.1))),
+    );
+    for (file, steps) in by_file(plan.edits(EACH_TOOL)) {
+        let lines = steps.iter().flat_map(|step| match &step.edit {
+            Edit::Entry { at, with } => {
+                let old =
+                    replaced.get(&(&file, at)).map(|shown| format!("-{}: {shown}", at.join(".")));
+                old.into_iter()
+                    .chain([format!("+{}: {}", at.join("."), output::one_line(with))])
+                    .collect()
+            }
+            Edit::Set { at, value, .. } => vec![format!("+{}: {value}", at.join("."))],
+            Edit::Push { at, value, .. } => vec![format!("+{}[]: {value}", at.join("."))],
+            Edit::File { text } => text.lines().map(|line| format!("+{line}")).collect(),
         });
-        let legend = if links.iter().any(Link::is_extra) { " (+ marks a new one)" } else { "" };
-        match &rows.collect::<Vec<_>>()[..] {
-            [] => Ok(()),
-            rows => output::say(format!(
-                "\nThese entries will go through Gatepost{legend}:\n{}",
-                output::table(rows, "  ")
-            )),
-        }
+        let name = text::visible(&folders.shown(&file));
+        let lines: Vec<String> = lines.map(|line| text::visible(&line)).collect();
+        output::say(format!("\n--- {name}\n+++ {name}\n{}", lines.join("\n")))?;
     }
+    Ok(())
+}
 
-    pub(super) fn show_repairs(&self, repairs: &[Repair]) -> Result<()> {
-        let rows =
-            Vec::from_iter(repairs.iter().map(|it| vec![it.host.to_string(), it.fault.clone()]));
-        match rows.is_empty() {
-            true => Ok(()),
-            false => {
-                output::say(format!("\nThese will be mended:\n{}", output::table(&rows, "  ")))
-            }
-        }
+fn show_entries(plan: &Plan, folders: &Folders) -> Result<()> {
+    let mut files = IndexMap::<&Path, Vec<&Link>>::new();
+    for link in plan.connections().map(|connection| &connection.link) {
+        files.entry(&link.file).or_default().push(link);
     }
+    let has_extra = files.values().flatten().any(|link| link.is_extra());
+    let rows = files.into_iter().map(|(file, links)| {
+        let marked =
+            |link: &&Link| format!("{}{}", if link.is_extra() { "+" } else { "" }, link.name);
+        let names = Vec::from_iter(links.iter().map(marked));
+        vec![links[0].host.to_string(), folders.shown(file), names.join(", ")]
+    });
+    let legend = if has_extra { " (+ marks a new one)" } else { "" };
+    show_table(&format!("These entries will go through Gatepost{legend}"), rows.collect())
+}
 
-    /// What will not be as it was, if the person takes the usual answers.
-    pub(super) fn show_warnings(&mut self, links: &[Link]) -> Result<()> {
-        let (settings, choices) =
-            (Settings::new(&self.folders, Some(&self.ledger)), self.choose(links, false));
-        let mut warnings = Vec::new();
-        for link in links {
-            warnings.extend(self.steps(link, links, &[], &choices, &settings)?.warnings);
-            let Some(label) = link.label.as_ref().filter(|_| link.replaces.is_some()) else {
-                continue;
-            };
-            let is_given = |other: &Link| {
-                other.replaces.is_none() && other.label.as_ref().is_none_or(|it| it == label)
-            };
-            if links.iter().any(is_given)
-                && Stance::of(link, &[], &settings).is_ok_and(|it| it.refuses_some_tools())
-            {
-                warnings.push(format!(
-                    "{} goes on refusing some tools of {label}, but the agents that are given it will be offered them; \
-                     gatepost block refuses a tool to all",
-                    link.host
-                ));
-            }
-        }
-        warnings.iter().for_each(|warning| output::warn(warning));
-        self.warned = warnings;
-        Ok(())
-    }
-
-    pub(super) fn note_team_files(&self) {
-        let shared = self
-            .plan
-            .servers
-            .iter()
-            .flat_map(|server| &server.entries)
-            .filter(|entry| entry.is_shared());
-        for (file, _) in grouped(shared.map(|entry| (&entry.file.path, ())))
-            .iter()
-            .filter(|_| !self.flags.project_files)
-        {
-            output::warn(&format!(
-                "{} is left alone, since a team may share it; --project-files rewrites it",
-                self.folders.shown(file)
-            ));
-        }
-    }
-
-    /// A diff of values, since a diff of lines would show the keys on and around them.
-    pub(super) fn show_changes(
-        &self,
-        links: &[Link],
-        to_hook: &[(Host, hooks::Reach)],
-        choices: &Choices,
-    ) -> Result<()> {
-        let settings = Settings::new(&self.folders, Some(&self.ledger));
-        let (mut edits, mut rules) = (Edits::new(), Vec::new());
-        for link in links {
-            let steps = self.steps(link, links, &[], choices, &settings)?;
-            edits.extend(steps.edits);
-            rules.extend(steps.rules.into_iter().map(|rule| (rule, link.host)));
-        }
-        for host in
-            grouped(links.iter().map(|link| (link.host, ()))).into_keys().filter(|_| choices.guards)
-        {
-            edits.extend(or_warn(guards::edits(host, &settings)));
-        }
-        for &(host, reach) in to_hook {
-            edits.extend(hooks::edits(host, reach, &self.folders)?);
-        }
-        for (file, edits) in grouped(edits) {
-            let replaced = |at: &[String]| {
-                links.iter().find(|link| link.file == file && link.at == at)?.replaces.as_ref()
-            };
-            let lines = edits.iter().flat_map(|step| match &step.edit {
-                Edit::Entry { at, with } => {
-                    let old = replaced(at).map(|(_, shown)| format!("-{}: {shown}", at.join(".")));
-                    old.into_iter()
-                        .chain([format!("+{}: {}", at.join("."), output::one_line(with))])
-                        .collect()
-                }
-                Edit::Set { at, value, .. } => vec![format!("+{}: {value}", at.join("."))],
-                Edit::Push { at, value, .. } => vec![format!("+{}[]: {value}", at.join("."))],
-                Edit::File { text } => text.lines().map(|line| format!("+{line}")).collect(),
-            });
-            let name = text::visible(&self.folders.shown(&file));
-            let lines: Vec<String> = lines.map(|line| text::visible(&line)).collect();
-            output::say(format!("\n--- {name}\n+++ {name}\n{}", lines.join("\n")))?;
-        }
-        for (rule, host) in rules {
-            let line = format!("rule: allow {}/{} for profile {host}", rule.label, rule.pattern);
-            output::say(text::visible(&line))?;
-        }
-        Ok(())
+fn show_table(heading: &str, rows: Vec<Vec<String>>) -> Result<()> {
+    match rows.is_empty() {
+        true => Ok(()),
+        false => output::say(format!("\n{heading}:\n{}", output::table(&rows, "  "))),
     }
 }

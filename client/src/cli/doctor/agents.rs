@@ -6,8 +6,11 @@ use gatepost_proto::{Finding, Name, Places, Result, Status};
 
 use crate::{
     Control,
-    adopt::{Additions, Folders, Hookup, Host, Inspection, Ledger, Plan, Settings, Survey, hooks},
-    cli::host_blocks,
+    adopt::{
+        Additions, Hookup, Import, Inspection, Ledger, OUT_OF_REACH_FIX, Survey, UNCHECKED,
+        UNCHECKED_FIX, hooks,
+    },
+    agents::{Folders, Host, Obstacle, Outside, Settings},
 };
 
 pub fn findings(
@@ -18,10 +21,19 @@ pub fn findings(
 ) -> Vec<Finding> {
     let (mut findings, survey) = (Vec::new(), Survey::of_hosts(Host::all(), folders));
     let hookups = Hookup::all_in(&survey);
-    for &host in
-        Host::all().iter().filter(|host| survey.files.iter().any(|file| file.host == Some(**host)))
-    {
-        let (subject, before) = (format!("agent {host}"), findings.len());
+    let settings = Settings::new(folders);
+    let connected = Ledger::read(places).map(|ledger| ledger.hosts()).unwrap_or_default();
+    for &host in Host::all() {
+        let subject = format!("agent {host}");
+        let is_found =
+            connected.contains(&host) || survey.files.iter().any(|file| file.host == Some(host));
+        let before = findings.len();
+        if is_found || host.directory(folders).is_dir() {
+            findings.extend(out_of_reach(host, &subject, &survey, &settings));
+        }
+        if !is_found {
+            continue;
+        }
         let faults = survey.faults.iter().filter(|(whose, _)| *whose == Some(host));
         findings.extend(faults.map(|(_, error)| Finding::of(&subject, error.clone())));
         let hookups: Vec<&Hookup> =
@@ -76,6 +88,22 @@ pub fn findings(
     findings
 }
 
+fn out_of_reach(host: Host, subject: &str, survey: &Survey, settings: &Settings) -> Vec<Finding> {
+    let servers = match survey.out_of_reach(host, settings) {
+        Ok(servers) => servers,
+        Err(error) => return vec![Finding::warning(subject, error.message, error.hint)],
+    };
+    let finding = |server: Outside| {
+        let file = settings.folders.shown(&server.file);
+        Finding::warning(
+            subject,
+            format!("it runs {} from {file} outside the gate", server.name),
+            OUT_OF_REACH_FIX,
+        )
+    };
+    servers.into_iter().map(finding).collect()
+}
+
 /// What `setup` would mend in a connected agent, and the servers that it would give it.
 fn since_connecting(
     host: Host,
@@ -87,9 +115,12 @@ fn since_connecting(
     folders: &Folders,
 ) -> Result<Vec<Finding>> {
     let ledger = Ledger::read(places)?;
-    let is_readable = !survey.faults.iter().any(|(whose, _)| *whose == Some(host));
+    let is_readable = survey.fault_of(host).is_none();
     let Some(agent) = ledger.agent(host).filter(|_| is_readable) else { return Ok(Vec::new()) };
-    let settings = Settings::new(folders, Some(&ledger));
+    let settings = ledger.settings(folders);
+    if ledger.made.unchecked_agents.contains(&host) {
+        return Ok(vec![Finding::problem(subject, format!("it {UNCHECKED}"), UNCHECKED_FIX)]);
+    }
     let fix = if agent.takes_all == Some(false) {
         "gatepost setup --own-servers"
     } else {
@@ -97,17 +128,17 @@ fn since_connecting(
     };
     let repairs =
         Inspection { survey, ledger: &ledger, settings: &settings, control }.repairs(host)?;
-    let is_bound = host_blocks::bind(&control.rules()?.rules, host);
+    let is_bound = hooks::are_needed(&control.rules()?.rules, host);
     let needs_hooks = is_bound || hooks::installed(host, &ledger).is_some();
-    let skips_hooks = needs_hooks.then(|| host_blocks::obstacle(host, &ledger, folders)).flatten();
+    let skips_hooks = needs_hooks.then(|| hooks::obstacle(host, &ledger, folders)).flatten();
     let mut findings = Vec::from_iter(repairs.into_iter().map(|repair| match repair.loosens {
         true => Finding::problem(subject, repair.fault, fix),
         false => Finding::warning(subject, repair.fault, fix),
     }));
 
-    findings.extend(skips_hooks.map(|(cause, fix)| {
+    findings.extend(skips_hooks.map(|Obstacle { cause, fix }| {
         let message = format!("no block holds for its built-in tools, since {cause}");
-        match is_bound && hooks::HOSTS.contains(&host) {
+        match is_bound && host.hooks().is_some() {
             true => Finding::problem(subject, message, fix),
             false => Finding::warning(subject, message, fix),
         }
@@ -117,8 +148,8 @@ fn since_connecting(
     let is_seen = |label: &Name| profile.is_none_or(|it| it.servers.admits(|seen| seen == label));
     let everywhere = status.servers.iter().filter(|server| server.projects.is_empty());
     let labels = Vec::from_iter(everywhere.map(|server| server.label.clone()).filter(is_seen));
-    let plan = Plan::make(survey, folders, control, &ledger)?;
-    let additions = Additions { survey, plan: &plan, ledger: &ledger, settings: &settings };
+    let import = Import::make(survey, folders, control, &ledger)?;
+    let additions = Additions { survey, import: &import, ledger: &ledger, settings: &settings };
     let lacking = additions.for_agent(host, &labels, agent.takes_all != Some(false))?;
     if !lacking.is_empty() {
         let names = Vec::from_iter(lacking.iter().map(|link| &*link.name)).join(", ");

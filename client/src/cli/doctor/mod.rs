@@ -4,7 +4,7 @@ use clap::Args;
 use gatepost_proto::{Checkup, Error, ErrorCode, Finding, Places, Result, Status, Verdict};
 
 use super::{output, terminal};
-use crate::{Control, adopt::Folders, programs, service::Manager};
+use crate::{Control, agents::Folders, programs, service::Manager};
 
 #[derive(Args)]
 pub struct Doctor {

@@ -3,12 +3,13 @@ mod exported;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use gatepost_proto::{Error, Name, Places, Result, Roots, Share};
+use gatepost_proto::{Error, Places, Result, Roots, Share};
 
-use super::{output, store, terminal};
+use super::{console::Printing, output, terminal};
 use crate::{
     Control,
-    adopt::{Folders, Host, Ledger, Plan, Server, Source, Survey},
+    adopt::{self, Ledger, Server, Source, Storing, Survey, Target},
+    agents::{Folders, Host},
     portable::Portable,
 };
 
@@ -48,24 +49,27 @@ impl Import {
             };
         let failure = report_faults(&survey, self.source.is_some());
         let mut ledger = Ledger::open(&Places::from_env()?)?;
-        let mut plan = Plan::make(&survey, &folders, &control, &ledger)?;
+        let mut plan = adopt::Import::make(&survey, &folders, &control, &ledger)?;
         // A yes to a file that is named is a yes to the servers in it.
         let names_file = self.source.as_ref().is_some_and(|it| Host::from_str(it, true).is_err());
         let takes_project = self.project_files || self.yes && names_file;
         show(&plan, &folders)?;
-        if self.yes && !takes_project {
-            leave_all_strangers(&mut plan, &folders);
+        let asks = !self.yes && !self.dry_run && terminal::is_attended();
+        let console = Printing(&control);
+        let mut stores_keys = true;
+        if asks {
+            stores_keys = ask(&mut plan, &folders, &console);
+        } else if !takes_project && (self.yes || !self.dry_run) {
+            plan.leave_strangers(&plan.strangers(), &folders, &console);
         }
         if !self.dry_run {
-            Importer {
+            let mut target = Target {
                 control: &control,
-                folders: &folders,
                 ledger: &mut ledger,
-                yes: self.yes,
-                takes_project,
-                by_setup: false,
-            }
-            .apply(&mut plan)?;
+                folders: &folders,
+                console: &console,
+            };
+            plan.apply(Storing { stores_keys, by_setup: false }, &mut target)?;
         }
         let imported =
             plan.servers.iter().filter(|server| server.is_new() && !self.dry_run).count();
@@ -93,7 +97,7 @@ pub fn report_faults(survey: &Survey, was_named: bool) -> Option<Error> {
     failure
 }
 
-pub fn show(plan: &Plan, folders: &Folders) -> Result<()> {
+pub fn show(plan: &adopt::Import, folders: &Folders) -> Result<()> {
     let mut rows = Vec::new();
     for server in plan.servers.iter().filter(|server| server.is_changed()) {
         rows.push(vec![server.label.to_string(), server.draft.shown(server.needs_trust())]);
@@ -123,7 +127,9 @@ pub fn show(plan: &Plan, folders: &Folders) -> Result<()> {
             ));
         }
     }
-    report_left(plan, 0, folders);
+    for (entry, reason) in &plan.left {
+        output::warn(&format!("{} stays there: {reason}", entry.shown(folders)));
+    }
     Ok(())
 }
 
@@ -181,79 +187,15 @@ fn surroundings(server: &Server, folders: &Folders) -> String {
     format!("runs in {directory}, with {roots}")
 }
 
-/// Names what has been left since the plan had left `earlier` entries.
-fn report_left(plan: &Plan, earlier: usize, folders: &Folders) {
-    for (entry, reason) in &plan.left[earlier..] {
-        output::warn(&format!("{} stays there: {reason}", entry.shown(folders)));
-    }
-}
-
-/// For `--yes`, which is no yes to a project's own servers.
-pub fn leave_all_strangers(plan: &mut Plan, folders: &Folders) {
-    let earlier = plan.left.len();
-    leave_strangers(plan, |_| false);
-    report_left(plan, earlier, folders);
-}
-
-/// Takes out of the plan each server of a project's own files that is not wanted.
-fn leave_strangers(plan: &mut Plan, is_wanted: impl Fn(&Name) -> bool) {
-    let strangers = plan.servers.iter().filter(|server| server.needs_trust());
-    let labels = Vec::from_iter(strangers.map(|server| server.label.clone()));
-    for label in labels.into_iter().filter(|label| !is_wanted(label)) {
-        let reason = "a project's own server needs your yes, at a terminal or by --project-files";
-        plan.leave(reason, |its, entry| *its == label && entry.is_shared());
-    }
-}
-
-pub struct Importer<'a> {
-    pub control: &'a Control,
-    pub folders: &'a Folders,
-    pub ledger: &'a mut Ledger,
-    pub yes: bool,
-    /// Whether a project's own servers are taken where nobody is asked.
-    pub takes_project: bool,
-    pub by_setup: bool,
-}
-
-impl Importer<'_> {
-    /// What is refused, or fails, is named and taken out of the plan.
-    pub fn apply(self, plan: &mut Plan) -> Result<()> {
-        let (earlier, mut failed) = (plan.left.len(), Vec::new());
-        self.confirm_strangers(plan);
-        let has_keys = plan.servers.iter().any(|server| !server.held(Source::Key).is_empty());
-        let stores_keys = !(has_keys && self.asks())
-            || terminal::agrees(
-                "Keep the keys in the store? Otherwise config.toml has them in clear.",
-            );
-        for server in &plan.servers {
-            let import = || server.import(self.control, self.ledger, stores_keys);
-            let imported = match server.is_changed() {
-                true if server.needs_store(stores_keys) => store::with_key(self.control, import),
-                true => import(),
-                false => Ok(Vec::new()),
-            };
-            match imported {
-                Ok(secrets) => server.record(secrets, self.by_setup, self.control, self.ledger)?,
-                Err(error) => failed.push((server.label.clone(), error)),
-            }
-        }
-        for (label, error) in failed {
-            plan.leave(&format!("{error}; {}", error.hint), |its, _| *its == label);
-        }
-        report_left(plan, earlier, self.folders);
-        Ok(())
-    }
-
-    fn confirm_strangers(&self, plan: &mut Plan) {
-        leave_strangers(plan, |label| match self.asks() {
-            true => terminal::confirm(&format!(
-                "{label} comes from this project's own files, which anyone may have written. Import it?"
-            )),
-            false => self.takes_project,
-        });
-    }
-
-    fn asks(&self) -> bool {
-        !self.yes && terminal::is_attended()
-    }
+/// Takes out each server of a project's own files that is not wanted. Says whether keys go into the store.
+pub fn ask(plan: &mut adopt::Import, folders: &Folders, console: &Printing) -> bool {
+    let mut unwanted = plan.strangers();
+    unwanted.retain(|label| {
+        !terminal::confirm(&format!(
+            "{label} comes from this project's own files, which anyone may have written. Import it?"
+        ))
+    });
+    plan.leave_strangers(&unwanted, folders, console);
+    !plan.has_keys_in_clear()
+        || terminal::agrees("Keep the keys in the store? Otherwise config.toml has them in clear.")
 }

@@ -1,0 +1,157 @@
+//! All that connecting one entry takes.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use gatepost_proto::{Effect, Name, NewRule, Result};
+
+use super::Choices;
+use crate::{
+    adopt::{ledger::Prompt, link::Link, survey::Survey},
+    agents::{Settings, Stance},
+    documents::{Edits, Place, Purpose, Step},
+};
+
+pub struct Connection {
+    pub link: Link,
+    /// The edit that makes the entry lead to Gatepost.
+    pub entry: (PathBuf, Step),
+    /// What the agent said about the tools when the plan was made. Nothing if that could not be read.
+    stance: Option<Stance>,
+    /// The entries that the agent's allow would also cover. Nothing if it is given no allow.
+    pub(super) handover_covers: Option<Vec<Place>>,
+    rules: Rules,
+    /// The labels that the rules are for.
+    labels: Vec<Name>,
+}
+
+/// Which tools Gatepost allows the agent's profile.
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    None,
+    /// Those on the agent's allow-list.
+    OfAllowList,
+    /// Those that the agent asks about itself.
+    OfAgentsQuestions,
+}
+
+/// What the connections of one agent have in common.
+pub struct Together<'a> {
+    pub prompt: Option<Prompt>,
+    pub choices: &'a Choices,
+    /// The entries that the plan replaces.
+    pub replaced: &'a HashSet<Place>,
+    /// The labels behind an entry for all servers.
+    pub offered: &'a [Name],
+    pub survey: &'a Survey,
+    pub settings: &'a Settings<'a>,
+}
+
+impl Connection {
+    pub(super) fn of(link: Link, together: &Together, warnings: &mut Vec<String>) -> Self {
+        // A settings file that is broken costs only what would have come from it or gone into it.
+        let stance = link.stance(together.settings).inspect_err(|error| {
+            warnings.push(format!(
+                "{} goes on asking about {}: {error}; {}",
+                link.host, link.name, error.hint
+            ));
+        });
+        let rules = match together.prompt {
+            Some(Prompt::Host) => Rules::OfAgentsQuestions,
+            Some(Prompt::Inbox) if together.choices.makes_rules && link.replaces.is_some() => {
+                Rules::OfAllowList
+            }
+            _ => Rules::None,
+        };
+        let mut handover_covers = None;
+        if let (Ok(stance), Some(Prompt::Inbox)) = (&stance, together.prompt) {
+            if together.choices.makes_rules {
+                warnings.extend(uncarried_allows(&link, stance, together.settings));
+            }
+            // The agent's lists go by name, so they would also cover an entry that stays outside the gate.
+            let namesakes = together.survey.namesakes(link.host, &link.name);
+            let namesakes = Vec::from_iter(namesakes.map(|entry| entry.place()));
+            let reason = match stance.hands_over()
+                && !namesakes.iter().all(|it| together.replaced.contains(it))
+            {
+                true => Some("an allow would also cover a server of that name outside the gate"),
+                false => {
+                    handover_covers = Some(namesakes);
+                    stance.keeps_asking.as_deref()
+                }
+            };
+            warnings.extend(reason.map(|reason| {
+                format!(
+                    "{} keeps its own say on {} beside Gatepost's, since {reason}",
+                    link.host, link.name
+                )
+            }));
+        }
+        Self {
+            entry: link.edit().to(&link.file, Purpose::Structure),
+            labels: link
+                .label
+                .clone()
+                .map_or_else(|| together.offered.to_vec(), |label| vec![label]),
+            stance: stance.ok(),
+            handover_covers,
+            rules,
+            link,
+        }
+    }
+
+    /// The edits after which only Gatepost asks about these tools of its server.
+    pub fn handover(&self, tools: &[String]) -> Edits {
+        let stance = self.stance.as_ref().filter(|_| self.handover_covers.is_some());
+        stance.map(|stance| stance.handover_for(&self.link.place(), tools)).unwrap_or_default()
+    }
+
+    /// With no `tools` these are as wide as they can be. Known tools only narrow them.
+    pub fn rules(&self, tools: &[String]) -> Result<Vec<NewRule>> {
+        let patterns = match (&self.stance, self.rules) {
+            (Some(stance), Rules::OfAllowList) => stance.allowed(tools),
+            (Some(stance), Rules::OfAgentsQuestions) => stance.judged(tools),
+            _ => Vec::new(),
+        };
+        let profile = self.link.host.profile()?;
+        let rule = |label: &Name, pattern: &String| {
+            NewRule::new(Effect::Allow, label.clone(), pattern)
+                .with_profile(profile.clone())
+                .with_workspace(self.link.workspace())
+        };
+        Ok(self.labels.iter().flat_map(|label| patterns.iter().map(|it| rule(label, it))).collect())
+    }
+
+    /// The patterns of the agent's allow-list that become rules.
+    pub fn allow_list(&self) -> Vec<String> {
+        let stance = self.stance.as_ref().filter(|_| self.rules == Rules::OfAllowList);
+        stance.map(|stance| stance.allowed(&[])).unwrap_or_default()
+    }
+
+    /// Whether the agent refuses some of the server's tools.
+    pub fn refuses_some_tools(&self) -> bool {
+        self.stance.as_ref().is_some_and(Stance::refuses_some_tools)
+    }
+
+    /// Whether the entry and the agent's say on it are still as the plan found them.
+    pub(super) fn is_current(&self, live: &Settings, own: &Settings) -> Result<bool> {
+        Ok(self.link.is_current(live)? && self.link.stance(own).ok() == self.stance)
+    }
+
+    pub(super) fn forget_labels(&mut self, failed: &[Name]) {
+        self.labels.retain(|label| !failed.contains(label));
+    }
+}
+
+fn uncarried_allows(link: &Link, stance: &Stance, settings: &Settings) -> Vec<String> {
+    let Link { host, name, .. } = link;
+    let warning = |(pattern, file)| {
+        let file = settings.folders.shown(file);
+        let rule =
+            format!("{}/{pattern}", link.label.as_deref().unwrap_or(name)).replace('\'', r"'\''");
+        format!(
+            "{name}/{pattern} will ask, since its allow in {file} does not name this server for every project and call; \
+             gatepost allow '{rule}' --profile {host} allows it for all"
+        )
+    };
+    stance.uncarried().into_iter().map(warning).collect()
+}

@@ -1,0 +1,110 @@
+//! All that `setup` or `connect` will do, as one value.
+//!
+//! A [`Planner`] makes it and changes nothing. The command shows it, and [`Plan::apply`] carries out
+//! that same value. Applying can only leave parts out: an entry whose server fails or whose file has
+//! changed meanwhile, and the tools that turn out to be refused by their agent.
+
+mod apply;
+mod connection;
+mod planner;
+
+pub use apply::{Applied, Trial, Tried};
+use connection::Connection;
+pub use planner::{OUT_OF_REACH_FIX, Planner, UNCHECKED, UNCHECKED_FIX};
+
+use super::{
+    hooks::Installation,
+    import::{Import, Storing},
+    ledger::{Connected, Prompt},
+    repair::Repair,
+    server::Server,
+};
+use crate::{agents::Host, documents::Edits};
+
+/// What the person has chosen, by flag or by answer.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Choices {
+    /// It also holds for an agent that was connected with another.
+    pub prompt: Option<Prompt>,
+    /// For an agent that has no earlier choice. With none, both it and Gatepost ask.
+    pub usual_prompt: Option<Prompt>,
+    /// Whether an agent's allow-list becomes rules.
+    pub makes_rules: bool,
+    pub guards: bool,
+    /// Whether each agent also gets the servers that it did not have. Nothing leaves that as it is.
+    pub shares_all: Option<bool>,
+    pub project_files: bool,
+    pub built_in_tools: bool,
+    pub storing: Storing,
+}
+
+pub struct Plan {
+    pub choices: Choices,
+    pub import: Import,
+    pub repairs: Vec<Repair>,
+    pub agents: Vec<AgentPlan>,
+    /// What the person should know before they say yes.
+    pub warnings: Vec<String>,
+}
+
+/// What happens to one agent's files.
+pub struct AgentPlan {
+    /// What the ledger has once something has been written for the agent.
+    record: Connected,
+    pub first_edits: Edits,
+    pub connections: Vec<Connection>,
+    pub guards: Edits,
+    pub hooks: Option<Installation>,
+}
+
+impl Choices {
+    /// Those that add nothing to an agent's permissions, and leave each earlier choice as it is.
+    pub const NONE: Self = Self {
+        prompt: None,
+        usual_prompt: None,
+        makes_rules: false,
+        guards: false,
+        shares_all: None,
+        project_files: false,
+        built_in_tools: false,
+        storing: Storing { stores_keys: true, by_setup: false },
+    };
+}
+
+impl Plan {
+    pub fn connections(&self) -> impl Iterator<Item = &Connection> {
+        self.agents.iter().flat_map(|agent| &agent.connections)
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &Installation> {
+        self.agents.iter().filter_map(|agent| agent.hooks.as_ref())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.connections().next().is_none()
+            && self.hooks().next().is_none()
+            && self.repairs.is_empty()
+            && !self.import.servers.iter().any(Server::is_changed)
+    }
+
+    /// Every edit, with `tool` for the name of each tool that an agent must be told singly.
+    pub fn edits(&self, tool: &str) -> Edits {
+        let mut edits = Edits::from_iter(self.repairs.iter().flat_map(Repair::edits).cloned());
+        for agent in &self.agents {
+            edits.extend(agent.first_edits.clone());
+            for connection in &agent.connections {
+                edits.push(connection.entry.clone());
+                edits.extend(connection.handover(&[tool.to_owned()]));
+            }
+            edits.extend(agent.guards.clone());
+            edits.extend(agent.hooks.iter().flat_map(|hooks| hooks.edits.clone()));
+        }
+        edits
+    }
+}
+
+impl AgentPlan {
+    pub fn host(&self) -> Host {
+        self.record.host
+    }
+}

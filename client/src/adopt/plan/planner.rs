@@ -1,0 +1,256 @@
+//! Working out a plan. Nothing here changes a file or the daemon.
+
+use std::collections::HashSet;
+
+use gatepost_proto::{Name, ProfileStatus, Result};
+use indexmap::IndexSet;
+
+use super::{
+    AgentPlan, Choices, Plan,
+    connection::{Connection, Together},
+};
+use crate::{
+    Control,
+    adopt::{
+        additions::Additions,
+        hooks::{self, Installation},
+        import::Import,
+        ledger::{Connected, Ledger},
+        link::Link,
+        repair::Inspection,
+        survey::Survey,
+    },
+    agents::{Host, Reach, Settings},
+};
+
+pub struct Planner<'a> {
+    pub control: &'a Control,
+    pub ledger: &'a Ledger,
+    pub survey: &'a Survey,
+    /// The files as the person has them.
+    pub settings: &'a Settings<'a>,
+}
+
+impl Planner<'_> {
+    /// For `setup` and `connect`.
+    pub fn plan(&self, hosts: &[Host], import: Import, choices: Choices) -> Result<Plan> {
+        let offered = self.offered(&import)?;
+        let mut warnings = self.left_alone(hosts, &import, &choices);
+        let mut links = Vec::new();
+        let mut repairs = Vec::new();
+        let Self { survey, ledger, settings, control } = *self;
+        for &host in hosts {
+            links.extend(Link::replacements(host, &import));
+            if survey.fault_of(host).is_none() {
+                links.extend(self.additions(&import).for_agent(
+                    host,
+                    &offered,
+                    choices.shares_all == Some(true),
+                )?);
+            }
+            let found = Inspection { survey, ledger, settings, control }.repairs(host);
+            repairs.extend(or_warn(found, &mut warnings));
+        }
+        links.retain(|link| choices.project_files || !link.is_shared());
+        let rules = control.rules()?.rules;
+        let reach = |host: Host| match choices.built_in_tools {
+            true => Some(Reach::Questions),
+            false => hooks::are_needed(&rules, host).then_some(Reach::Blocks),
+        };
+        let start = Plan { choices, import, repairs, agents: Vec::new(), warnings };
+        self.complete(start, hosts, links, &offered, reach)
+    }
+
+    /// Only the hooks that answer, for those of the agents that are connected.
+    pub fn plan_hooks(&self, hosts: &[Host]) -> Result<Plan> {
+        let reach = |host| self.ledger.agent(host).map(|_| Reach::Questions);
+        self.complete(empty_plan(), hosts, Vec::new(), &[], reach)
+    }
+
+    /// Only an entry for a new server, in each agent that takes all servers. `import` says which
+    /// servers an agent has switched off, and is not applied.
+    pub fn plan_new_server(&self, label: &Name, import: &Import) -> Result<Plan> {
+        let mut start = empty_plan();
+        let hosts = self.ledger.hosts();
+        let mut links = Vec::new();
+        for &host in &hosts {
+            if let Some(fault) = self.survey.fault_of(host) {
+                start.warnings.push(format!("{fault}; {}", fault.hint));
+            } else if self.ledger.agent(host).is_some_and(|agent| agent.takes_all == Some(true)) {
+                let lacking = self.additions(import).lacking(host, std::slice::from_ref(label));
+                links.extend(or_warn(lacking, &mut start.warnings));
+            }
+        }
+        self.complete(start, &hosts, links, &[], |_| None)
+    }
+
+    pub fn additions<'a>(&'a self, import: &'a Import) -> Additions<'a> {
+        Additions { survey: self.survey, import, ledger: self.ledger, settings: self.settings }
+    }
+
+    /// Adds what happens to each agent. `reach` says which hooks one is to have.
+    fn complete(
+        &self,
+        mut plan: Plan,
+        hosts: &[Host],
+        mut links: Vec<Link>,
+        offered: &[Name],
+        reach: impl Fn(Host) -> Option<Reach>,
+    ) -> Result<Plan> {
+        let Self { survey, ledger, settings, .. } = *self;
+        let choices = plan.choices;
+        let warnings = &mut plan.warnings;
+        let profiles = self.control.profiles()?.profiles;
+        links.retain(|link| {
+            let obstacle = obstacle(link, &profiles);
+            let named = obstacle.as_ref().filter(|_| !link.is_extra());
+            warnings.extend(named.map(|reason| link.why_not_made(reason, settings.folders)));
+            obstacle.is_none()
+        });
+        let replaced = HashSet::from_iter(links.iter().map(Link::place));
+        for &host in hosts {
+            let earlier = ledger.agent(host);
+            let prompt =
+                choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
+            let together = Together {
+                prompt,
+                choices: &choices,
+                replaced: &replaced,
+                offered,
+                survey,
+                settings,
+            };
+            let own = links.extract_if(.., |link| link.host == host);
+            let connections =
+                Vec::from_iter(own.map(|link| Connection::of(link, &together, warnings)));
+            let wanted =
+                reach(host).map(|reach| Installation::lacking(host, reach, ledger, settings));
+            let hooks = or_warn(wanted.transpose(), warnings).flatten();
+            let is_connecting = !connections.is_empty();
+            let is_guarded =
+                choices.guards && (is_connecting || hooks.is_some() && earlier.is_none());
+            let was_empty = is_connecting && self.additions(&plan.import).is_empty(host);
+            let takes_all = match earlier {
+                Some(agent) => choices.shares_all.or(agent.takes_all),
+                None => Some(was_empty || choices.shares_all == Some(true)),
+            };
+            let guards = is_guarded || earlier.is_some_and(|agent| agent.guards);
+            plan.agents.push(AgentPlan {
+                record: Connected {
+                    host,
+                    prompt: if is_connecting { prompt } else { choices.prompt },
+                    guards,
+                    takes_all,
+                },
+                first_edits: if is_connecting { host.first_edits(settings) } else { Vec::new() },
+                guards: if is_guarded {
+                    or_warn(host.guards(settings), warnings)
+                } else {
+                    Vec::new()
+                },
+                connections,
+                hooks,
+            });
+        }
+        let lifted = refusals_that_others_lack(&plan);
+        plan.warnings =
+            Vec::from_iter(IndexSet::<_>::from_iter(plan.warnings.into_iter().chain(lifted)));
+        Ok(plan)
+    }
+
+    /// The labels that are, or will be, offered in every project.
+    fn offered(&self, import: &Import) -> Result<Vec<Name>> {
+        let known = self.control.status()?.servers.into_iter().filter(|it| it.projects.is_empty());
+        let new = import.servers.iter().filter(|it| it.is_changed() && it.projects().is_empty());
+        let mut offered =
+            Vec::from_iter(known.map(|it| it.label).chain(new.map(|it| it.label.clone())));
+        offered.sort();
+        offered.dedup();
+        Ok(offered)
+    }
+
+    /// Warnings about what the plan does not take over or mend.
+    fn left_alone(&self, hosts: &[Host], import: &Import, choices: &Choices) -> Vec<String> {
+        let folders = self.settings.folders;
+        let entries = import.servers.iter().flat_map(|server| &server.entries);
+        let of_team = entries.filter(|entry| entry.is_shared() && !choices.project_files);
+        let mut warnings = Vec::from_iter(of_team.map(|entry| {
+            format!(
+                "{} is left alone, since a team may share it; --project-files rewrites it",
+                folders.shown(&entry.file.path)
+            )
+        }));
+        for &host in hosts {
+            if self.ledger.made.unchecked_agents.contains(&host) {
+                warnings.push(format!("{host} {UNCHECKED}; run {UNCHECKED_FIX}"));
+            }
+            // An entry that the import takes is named with its own agent.
+            let is_imported = |name: &str, file| {
+                let mut entries = import.servers.iter().flat_map(|server| &server.entries);
+                choices.project_files && entries.any(|it| it.name == name && it.file.path == file)
+            };
+            for server in or_warn(self.survey.out_of_reach(host, self.settings), &mut warnings) {
+                if !is_imported(&server.name, server.file.clone()) {
+                    warnings.push(format!(
+                        "{host} runs {} from {} outside the gate; {OUT_OF_REACH_FIX}",
+                        server.name,
+                        folders.shown(&server.file)
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+}
+
+/// What is said of an agent whose record has format 1, in words that follow its name.
+pub const UNCHECKED: &str =
+    "was connected by release 0.1, which could give it or its servers more than you had";
+pub const UNCHECKED_FIX: &str = "gatepost setup --undo, and then gatepost setup";
+pub const OUT_OF_REACH_FIX: &str =
+    "bring it in with gatepost import FILE or gatepost add, and switch it off there";
+
+fn empty_plan() -> Plan {
+    Plan {
+        choices: Choices::NONE,
+        import: Import::default(),
+        repairs: Vec::new(),
+        agents: Vec::new(),
+        warnings: Vec::new(),
+    }
+}
+
+/// A settings file that is broken costs only what would have come from it or gone into it.
+fn or_warn<T: Default>(result: Result<T>, warnings: &mut Vec<String>) -> T {
+    result
+        .inspect_err(|error| warnings.push(format!("{error}; {}", error.hint)))
+        .unwrap_or_default()
+}
+
+/// Why a link could not work whatever its server does.
+fn obstacle(link: &Link, profiles: &[ProfileStatus]) -> Option<String> {
+    if link.project().is_some_and(|project| !project.is_dir()) {
+        return Some("its project's directory does not exist".to_owned());
+    }
+    let (host, label) = (link.host, link.label.as_ref()?);
+    let profile = profiles.iter().find(|profile| *profile.name == host.to_string())?;
+    (!profile.servers.admits(|seen| seen == label))
+        .then(|| format!("profile {host} does not see {label}; change that with gatepost profile set {host} --servers"))
+}
+
+fn refusals_that_others_lack(plan: &Plan) -> Vec<String> {
+    let added =
+        Vec::from_iter(plan.connections().map(|it| &it.link).filter(|it| it.replaces.is_none()));
+    let refusing =
+        plan.connections().filter(|it| it.link.replaces.is_some() && it.refuses_some_tools());
+    let warning = |link: &Link| {
+        let label = link.label.as_ref()?;
+        let is_given = added.iter().any(|other| other.label.as_ref().is_none_or(|it| it == label));
+        is_given.then(|| format!(
+            "{} goes on refusing some tools of {label}, but the agents that are given it will be offered them; \
+             gatepost block refuses a tool to all",
+            link.host
+        ))
+    };
+    refusing.filter_map(|connection| warning(&connection.link)).collect()
+}

@@ -1,0 +1,140 @@
+//! Its hooks, which refuse and answer.
+
+use std::path::{Path, PathBuf};
+
+use gatepost_proto::{HostStage, Result};
+use serde_json::Value;
+
+use super::HOST;
+use crate::agents::{hook_commands::Groups, *};
+use crate::documents::{Edit, Edits, transport::gatepost_command};
+
+pub const EVENTS: Groups = Groups {
+    before: "PreToolUse",
+    question: Some("PermissionRequest"),
+    after: &["PostToolUse", "PostToolUseFailure"],
+    second: 1,
+};
+
+const STAGES: [(&str, HostStage); 4] = [
+    ("PreToolUse", HostStage::Before),
+    ("PermissionRequest", HostStage::Asking),
+    ("PostToolUse", HostStage::Answered),
+    ("PostToolUseFailure", HostStage::Answered),
+];
+
+static TOOLS: Tools = Tools {
+    shell: "Bash Monitor PowerShell",
+    edit: "Edit MultiEdit NotebookEdit Write",
+    read: "Read",
+    fetch: "WebFetch",
+    searches: "Glob Grep",
+    choices: "AskUserQuestion ExitPlanMode",
+    left_out: "allow_large description limit offset pages run_in_background timeout timeout_ms",
+    asks_first: false,
+    restates_edits: false,
+};
+
+pub struct ClaudeHooks;
+
+impl Hooks for ClaudeHooks {
+    fn tools(&self) -> &'static Tools {
+        &TOOLS
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Questions
+    }
+
+    fn edits(&self, reach: Reach, settings: &Settings) -> Result<Edits> {
+        EVENTS.edits(HOST, &HOST.directory(settings.folders).join("settings.json"), reach)
+    }
+
+    fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
+        hook_commands::reach_in_table(edit, EVENTS.before)
+    }
+
+    fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
+        let off = Obstacle::of_switch(HOST, &["disableAllHooks"], true, settings)?;
+        Ok(off.or(Obstacle::of_switch(HOST, &["allowManagedHooksOnly"], true, settings)?))
+    }
+
+    /// Cursor and Devin run these hooks too, and their events are passed over.
+    fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
+        let has = |name: &str| members.get(name).is_some_and(|it| !it.is_null());
+        if has("cursor_version") || has("workspace_roots") || !has("cwd") || !has("session_id") {
+            return Ok(None);
+        }
+        let server = members.get("mcp_server").cloned().unwrap_or_default();
+        let event = Event::in_usual_form(members, &STAGES)?;
+        Ok(event.map(|event| Event { server, ..event.started_in("CLAUDE_PROJECT_DIR") }))
+    }
+
+    fn output(&self, response: &Response) -> Option<Value> {
+        Some(response.in_usual_form())
+    }
+
+    fn is_gated(&self, event: &Event, settings: &Settings) -> bool {
+        is_server_gated(event, settings).unwrap_or_else(|| gated::by_name(HOST, event, settings))
+    }
+
+    /// It has no allow for a connected server, and gets one here.
+    fn check_server(&self, event: &Event, settings: &Settings) -> Option<Response> {
+        is_server_gated(event, settings)?.then_some(Response::LeftToGate)
+    }
+
+    fn is_told_to_ask(
+        &self,
+        call: &Asked,
+        projects: &[PathBuf],
+        settings: &Settings,
+    ) -> Result<bool> {
+        ask_rules::in_permissions(HOST, &[], call, projects, settings)
+    }
+}
+
+/// Nothing for a tool of no server, and for a server that is in no file.
+fn is_server_gated(event: &Event, settings: &Settings) -> Option<bool> {
+    event.tool.starts_with("mcp__").then_some(())?;
+    let source = event.server["source"].as_str();
+    // A server from the command line or a plugin outranks the connected one whose name it has.
+    let is_of_no_file = source.is_some() && event.server["name"] != "gatepost";
+    are_definitions_gated(&event.tool, source, &event.start_directory, settings)
+        .or(is_of_no_file.then_some(false))
+}
+
+/// `source` is its word for where the tool's server is defined. Without one, every definition of
+/// the name must lead through Gatepost.
+fn are_definitions_gated(
+    tool: &str,
+    source: Option<&str>,
+    project: &Path,
+    settings: &Settings,
+) -> Option<bool> {
+    let own_file = HOST.main_file(settings.folders);
+    let named = |table: Value| {
+        let Value::Object(entries) = table else { return Vec::new() };
+        let is_its = |name: &str| tool.starts_with(&format!("mcp__{}__", in_tool(name)));
+        Vec::from_iter(entries.into_iter().filter(|(name, _)| is_its(name)).map(|(_, entry)| entry))
+    };
+    let may_be = |scope: &str| source.is_none_or(|source| source == scope);
+    let mut own = Vec::new();
+    let mut of_projects = Vec::new();
+    if may_be("user") {
+        own.extend(named(settings.get(&own_file, &["mcpServers"]).ok()?));
+    }
+    for directory in project.ancestors() {
+        if may_be("local") {
+            own.extend(named(
+                settings.get(&own_file, &["projects", directory.to_str()?, "mcpServers"]).ok()?,
+            ));
+        }
+        if may_be("project") {
+            of_projects
+                .extend(named(settings.get(&directory.join(".mcp.json"), &["mcpServers"]).ok()?));
+        }
+    }
+    let are_gated = own.iter().all(|entry| gatepost_command(entry).is_some())
+        && of_projects.iter().all(gated::starts_this_gatepost);
+    (own.len() + of_projects.len() > 0).then_some(are_gated)
+}

@@ -1,0 +1,66 @@
+//! An agent's own rules that keep its shell from the owner's commands. They stop a mistake, not an attack.
+
+use std::path::Path;
+
+use crate::{
+    documents::{Edit, Edits, Purpose, at},
+    programs,
+};
+
+/// The commands by which an agent could give itself leave.
+pub const COMMANDS: [&str; 27] = [
+    "add",
+    "allow",
+    "approve",
+    "classify",
+    "connect",
+    "daemon",
+    "disable",
+    "disconnect",
+    "enable",
+    "endpoint",
+    "import",
+    "phone",
+    "pin",
+    "profile",
+    "reload",
+    "remove",
+    "restart",
+    "rules",
+    "sandbox",
+    "secret",
+    "sessions",
+    "setup",
+    "store",
+    "ui",
+    "unpin",
+    "upgrade",
+    "watch",
+];
+
+/// An agent sets this to its name for the commands that it runs, if it has a setting for that.
+pub const AGENT_VARIABLE: &str = "GATEPOST_AGENT";
+
+pub const HEADING: &str =
+    "# Keeps the agent's shell from Gatepost's owner commands. gatepost disconnect takes this out.";
+
+/// The program by its name and by its whole path, which an agent can read in its own file.
+pub fn spellings() -> [String; 2] {
+    ["gatepost".to_owned(), programs::client().display().to_string()]
+}
+
+/// One item of a list for each spelling and command.
+pub fn in_list(
+    file: &Path,
+    list: &[&str],
+    spellings: &[String],
+    rule: fn(&str, &str) -> String,
+) -> Edits {
+    let rules = spellings.iter().flat_map(|program| COMMANDS.map(|command| rule(program, command)));
+    rules.map(|rule| Edit::push(at(list), rule).to(file, Purpose::Guard)).collect()
+}
+
+/// A regular expression for all of the commands.
+pub fn any_command() -> String {
+    format!(r#"\bgatepost(\.exe)?["']?\s+["']?({})\b"#, COMMANDS.join("|"))
+}

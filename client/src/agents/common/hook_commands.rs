@@ -1,0 +1,116 @@
+//! The commands that an agent runs as its hooks, and the lists in which most agents keep them.
+
+use std::path::Path;
+
+use gatepost_proto::{Error, Places, Result};
+use serde_json::json;
+
+use super::hooks::Reach;
+use crate::{
+    agents::Host,
+    documents::{Edit, Edits, Purpose, at},
+    environment, programs,
+};
+
+/// Well past the time after which the hook itself refuses.
+pub const CALL_SECONDS: u32 = 90;
+/// The daemon ends a question long before this. The agent would then ask by itself.
+pub const QUESTION_SECONDS: u32 = 24 * 60 * 60;
+
+/// The table `hooks` of an agent that keeps each event's commands in groups with a matcher.
+pub struct Groups {
+    /// The event at which a hook can refuse.
+    pub before: &'static str,
+    pub question: Option<&'static str>,
+    /// The events that show that the person has answered the agent itself.
+    pub after: &'static [&'static str],
+    /// What a second is in the unit of its timeouts.
+    pub second: u32,
+}
+
+impl Groups {
+    pub fn edits(&self, host: Host, file: &Path, reach: Reach) -> Result<Edits> {
+        let hook = |command: String, seconds: u32| json!({ "type": "command", "command": command, "timeout": seconds * self.second });
+        let mut hooks = vec![(self.before, hook(refusing(host)?, CALL_SECONDS))];
+        if let Some(event) = self.question.filter(|_| reach == Reach::Questions) {
+            let mut asking = hook(plain(host)?, QUESTION_SECONDS);
+            asking["statusMessage"] = "Waiting for your answer in gatepost watch".into();
+            hooks.push((event, asking));
+            for event in self.after {
+                hooks.push((event, hook(plain(host)?, CALL_SECONDS)));
+            }
+        }
+        let edits = hooks.into_iter().map(|(event, hook)| {
+            Edit::push(at(&["hooks", event]), json!({ "matcher": "*", "hooks": [hook] }))
+        });
+        Ok(edits.map(|edit| edit.to(file, Purpose::Structure)).collect())
+    }
+
+    /// The hook that looks whether the tools with this prefix still come from Gatepost. An agent
+    /// allows tools by name, which would also cover a project's own server of that name.
+    pub fn for_connected_server(&self, host: Host, prefix: &str) -> Result<Edit> {
+        let command = command(&format!("hook --connected-servers {host}"))?;
+        let matcher = format!("^{}.*", prefix.replace('.', r"\."));
+        let hooks = json!([{ "type": "command", "command": command }]);
+        Ok(Edit::push(at(&["hooks", self.before]), json!({ "matcher": matcher, "hooks": hooks })))
+    }
+}
+
+/// The reach of an edit that adds to a table `hooks`. `before` is the event that can only refuse.
+pub fn reach_in_table(edit: &Edit, before: &str) -> Option<Reach> {
+    let Edit::Push { at, .. } = edit else { return None };
+    match &at[..] {
+        [table, event] if table == "hooks" && event == before => Some(Reach::Blocks),
+        [table, _] if table == "hooks" => Some(Reach::Questions),
+        _ => None,
+    }
+}
+
+pub fn plain(host: Host) -> Result<String> {
+    command(&format!("hook {host}"))
+}
+
+/// The same, but if the program crashes or is gone, it ends with 0 where there is no block, and
+/// otherwise with 2, which every agent takes for a refusal.
+pub fn refusing(host: Host) -> Result<String> {
+    if cfg!(windows) {
+        return plain(host);
+    }
+    let blocks = quoted(&Places::from_env()?.host_blocks_file().to_string_lossy())?;
+    Ok(format!("{} || test ! -s {blocks} || exit 2", plain(host)?))
+}
+
+fn command(arguments: &str) -> Result<String> {
+    let (program, home) = (programs::client().display().to_string(), environment::gatepost_home());
+    Ok(format!("{} {arguments}", start_of_command(&program, home.as_deref())?))
+}
+
+fn quoted(word: &str) -> Result<String> {
+    shlex::try_quote(word).map(String::from).map_err(Error::internal)
+}
+
+/// Agents run a hook through a shell, and on Windows that may be any of three.
+fn start_of_command(program: &str, home: Option<&str>) -> Result<String> {
+    if cfg!(windows) {
+        let program = program.replace('\\', "/");
+        let message = "the agents' shells do not agree on how to quote this program's path";
+        return Some(program)
+            .filter(|it| it.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c)))
+            .ok_or_else(|| {
+                Error::invalid(message, "install Gatepost under a path without spaces")
+            });
+    }
+    let variable = home.map(quoted).transpose()?.map(|home| format!("GATEPOST_HOME={home} "));
+    Ok(variable.unwrap_or_default() + &quoted(program)?)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_one_word_in_the_command() {
+        let start = start_of_command("/a b/$(c)/gatepost", Some("/it's")).unwrap();
+        assert_eq!(shlex::split(&start).unwrap(), ["GATEPOST_HOME=/it's", "/a b/$(c)/gatepost"]);
+    }
+}

@@ -1,0 +1,121 @@
+//! Which of its questions the inbox may answer.
+//!
+//! Copilot runs the hook for questions before it looks at its own permissions, and a yes skips them
+//! all but an administrator's. So the hook must work out whether Copilot would have asked.
+
+use std::{env, ffi::OsString};
+
+use gatepost_proto::Result;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use super::HOST;
+use crate::{agents::*, documents::items};
+
+/// With one of these flags it refuses some calls, runs some unasked, or gets its rules from a program.
+const OWN_SAY: [&str; 13] = [
+    "--acp",
+    "--allow-all",
+    "--allow-all-tools",
+    "--allow-tool",
+    "--assisted-approval",
+    "--autopilot",
+    "--deny-tool",
+    "--deny-url",
+    "--headless",
+    "--server",
+    "--stdio",
+    "--ui-server",
+    "--yolo",
+];
+/// Far more shells and wrappers than stand between it and its hook.
+const MAX_ANCESTORS: usize = 8;
+/// It runs these without asking.
+const LOOKING: [&str; 14] = [
+    "cat",
+    "cd",
+    "echo",
+    "find",
+    "git diff",
+    "git log",
+    "git show",
+    "git status",
+    "grep",
+    "head",
+    "ls",
+    "pwd",
+    "tail",
+    "wc",
+];
+
+/// Whether its command line, variables or settings may decide the call. It is true in doubt.
+pub fn has_own_say(event: &Event, settings: &Settings) -> bool {
+    let decides = |word: &OsString| {
+        let word = word.to_string_lossy();
+        OWN_SAY.contains(&word.split('=').next().unwrap_or_default())
+    };
+    env::var_os("COPILOT_ALLOW_ALL").is_some()
+        || command_lines().is_none_or(|words| words.iter().any(decides))
+        || have_settings_a_say(event, settings).unwrap_or(true)
+}
+
+/// Whether it most likely runs the command unasked. After a wrong guess it asks by itself.
+pub fn only_looks(command: &str) -> bool {
+    let looks = |part: &str| {
+        let rest = LOOKING.iter().filter_map(|start| part.trim().strip_prefix(start));
+        rest.into_iter().any(|rest| rest.is_empty() || rest.starts_with(' '))
+    };
+    let mut parts = command.split(['|', '&', ';', '\n']).filter(|part| !part.trim().is_empty());
+    !command.contains(['>', '`', '(']) && parts.all(looks)
+}
+
+fn have_settings_a_say(event: &Event, settings: &Settings) -> Result<bool> {
+    for (file, _) in settings.layers_in(HOST, &projects_at(&event.start_directory)) {
+        let own = settings.get(&file, &[])?;
+        let refusals = [&own["deniedUrls"], &own["denied_urls"], &own["permissions"]["deny"]];
+        let mode = own["defaultPermissionMode"].as_str();
+        if refusals.into_iter().flat_map(items).next().is_some()
+            || mode.is_some_and(|it| it != "manual")
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The words of each process from the hook's parent up to Copilot. Nothing if one cannot be read.
+fn command_lines() -> Option<Vec<OsString>> {
+    let mut system = System::new();
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    let mut next = Some(Pid::from_u32(std::process::id()));
+    let mut words = Vec::new();
+    for level in 0..=MAX_ANCESTORS {
+        let Some(id) = next else { break };
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, wanted);
+        let process = system.process(id)?;
+        next = process.parent();
+        if level > 0 {
+            let program = process.cmd().first()?;
+            words.extend_from_slice(process.cmd());
+            let name = std::path::Path::new(program).file_stem()?;
+            if name == "copilot" {
+                break;
+            }
+        }
+    }
+    Some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_only_looks_if_each_of_its_parts_does() {
+        assert!(["ls", "cd src && git status | head -3"].into_iter().all(only_looks));
+        assert!(
+            !["lsof", "ls; touch a", "cat a > b", "echo $(make)", "git push"]
+                .into_iter()
+                .any(only_looks)
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! Its hook, which only refuses, since no event says that Cursor is about to ask.
+
+use std::path::{Path, PathBuf};
+
+use gatepost_proto::{HostStage, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::HOST;
+use crate::agents::*;
+
+use crate::documents::{Edit, Edits, Purpose, at, transport::gatepost_command};
+
+const BEFORE: &str = "preToolUse";
+
+static TOOLS: Tools = Tools {
+    shell: "Shell",
+    edit: "Write Delete Edit EditNotebook StrReplace",
+    read: "Read",
+    fetch: "WebFetch",
+    searches: "Glob Grep List",
+    choices: "",
+    left_out: "block_until_ms description is_background limit offset timeout",
+    asks_first: false,
+    restates_edits: false,
+};
+
+#[derive(Deserialize)]
+struct Written {
+    hook_event_name: String,
+    conversation_id: Option<String>,
+    session_id: Option<String>,
+    /// It is empty or missing unless a command names one.
+    cwd: Option<String>,
+    #[serde(default)]
+    workspace_roots: Vec<String>,
+    tool_name: Option<String>,
+    #[serde(default)]
+    tool_input: Value,
+}
+
+pub struct CursorHooks;
+
+impl Hooks for CursorHooks {
+    fn tools(&self) -> &'static Tools {
+        &TOOLS
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Blocks
+    }
+
+    fn edits(&self, _: Reach, settings: &Settings) -> Result<Edits> {
+        let file = HOST.directory(settings.folders).join("hooks.json");
+        let hook = json!({ "command": hook_commands::refusing(HOST)?, "timeout": hook_commands::CALL_SECONDS });
+        let version =
+            settings.get(&file, &["version"])?.is_null().then(|| Edit::set(at(&["version"]), 1));
+        let edits = version.into_iter().chain([Edit::push(at(&["hooks", BEFORE]), hook)]);
+        Ok(edits.map(|edit| edit.to(&file, Purpose::Structure)).collect())
+    }
+
+    fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
+        hook_commands::reach_in_table(edit, BEFORE)
+    }
+
+    /// No setting of its files is known to switch hooks off.
+    fn obstacle(&self, _: &Settings) -> Result<Option<Obstacle>> {
+        Ok(None)
+    }
+
+    fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
+        let written: Written = serde_json::from_value(members.into())?;
+        if written.hook_event_name != BEFORE {
+            return Ok(None);
+        }
+        let missing = serde::de::Error::missing_field;
+        let tool = written.tool_name.ok_or_else(|| missing("tool_name"))?;
+        let conversation = written
+            .conversation_id
+            .or(written.session_id)
+            .ok_or_else(|| missing("conversation_id"))?;
+        let root = written.workspace_roots.first().map(|root| path_of(root)).unwrap_or_default();
+        let cwd =
+            PathBuf::from_iter(root.join(path_of(&written.cwd.unwrap_or_default())).components());
+        // The arguments of a server's tool come as JSON in a string.
+        let input = written.tool_input.as_str().and_then(|text| serde_json::from_str(text).ok());
+        let event = Event::new(HostStage::Before, tool, input.unwrap_or(written.tool_input), root);
+        Ok(Some(Event { conversation, cwd, ..event }))
+    }
+
+    /// Cursor shows its model the message for the user, whatever its manual says.
+    fn output(&self, response: &Response) -> Option<Value> {
+        let Response::Refusal(reason) = response else { return None };
+        Some(json!({ "permission": "deny", "user_message": reason, "agent_message": reason }))
+    }
+
+    /// It does not say which server a tool is of, so every server must lead through Gatepost.
+    fn is_gated(&self, event: &Event, settings: &Settings) -> bool {
+        if !event.tool.starts_with("MCP:") {
+            return false;
+        }
+        let mut entries = gated::entries(HOST, event, settings);
+        entries.retain(|(_, entry)| entry["disabled"] != true);
+        !entries.is_empty() && entries.iter().all(|(_, entry)| gatepost_command(entry).is_some())
+    }
+
+    fn arguments(&self, _: &str, given: Given) -> Given {
+        let names =
+            [("contents", "content"), ("target_notebook", "path"), ("working_directory", "cwd")];
+        let mut given = renamed(given, &names);
+        given.retain(|(name, value)| name != "cwd" || value != "");
+        given
+    }
+}
+
+/// On Windows it writes a directory as the path of a URL, such as `/c:/work`.
+fn path_of(written: &str) -> PathBuf {
+    written
+        .strip_prefix('/')
+        .filter(|rest| cfg!(windows) && rest.contains(':'))
+        .unwrap_or(written)
+        .into()
+}
