@@ -161,3 +161,47 @@ fn the_client_and_the_daemon_meet_only_in_proto_and_the_client_stays_light() {
         banned.iter().for_each(|name| assert_lacks(&tree, &format!("\n{name} v")));
     }
 }
+
+/// The words of a text in lower case, also where they are parts of an identifier.
+fn words(text: &str) -> BTreeSet<String> {
+    let mut spaced = String::new();
+    for (before, letter) in " ".chars().chain(text.chars()).zip(text.chars()) {
+        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        spaced.push(letter.to_ascii_lowercase());
+    }
+    spaced.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_owned).collect()
+}
+
+#[test]
+fn only_the_module_of_an_agent_names_it() {
+    let client = source("client");
+    let is_agents = |module: &Module| module.first().is_some_and(|it| it == "agents");
+    let is_common = |module: &Module| module.get(1).is_some_and(|it| it == "common");
+    let own_modules = client.0.keys().filter(|it| is_agents(it) && it.len() == 2 && !is_common(it));
+    // `claude_code` is named by its first word, and `lm_studio` by its last.
+    let name_of =
+        |module: &Module| module[1].split('_').find(|it| it.len() > 2).unwrap().to_owned();
+    let names = BTreeSet::from_iter(own_modules.map(name_of));
+    assert!(names.len() >= 19 && words("Host::ClaudeCode").contains("claude"), "{names:?}");
+    for (module, code) in client.0.iter().filter(|(it, _)| !is_agents(it) || is_common(it)) {
+        let mut named = Vec::from_iter(words(&code.replace("&amp;", "")).intersection(&names).cloned());
+        // A terminal has a cursor too.
+        named.retain(|name| {
+            name != "cursor" || !module.starts_with(&["cli", "watch"].map(String::from))
+        });
+        assert_eq!(named, [""; 0], "in {}", module.join("/"));
+    }
+}
+
+#[test]
+fn agents_and_hooks_use_nothing_that_adopts_or_prints() {
+    let uses = source("client").uses();
+    let first = |module: &Module| module.first().cloned().unwrap_or_default();
+    let uses = BTreeSet::from_iter(
+        uses.iter().map(|(user, used)| [first(user), first(used)].join(" uses ")),
+    );
+    assert!(uses.contains("hook uses agents"));
+    for banned in ["agents uses adopt", "agents uses hook", "hook uses adopt", "adopt uses cli"] {
+        assert!(!uses.contains(banned), "{banned}");
+    }
+}

@@ -87,7 +87,7 @@ fn read(directory: &Path, parent: &[String], modules: &mut BTreeMap<Module, Stri
             read(&path, &module, modules);
         } else if path.extension().is_some_and(|kind| kind == "rs") {
             let text = fs::read_to_string(&path).unwrap();
-            let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+            let lines = text.split("\nmod tests {").next().unwrap().lines();
             let code = lines.filter(|line| !line.trim_start().starts_with("//"));
             modules.entry(module).or_default().extend(code.flat_map(|line| [line, "\n"]));
         }

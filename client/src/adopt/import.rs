@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gatepost_proto::{Error, LabelSettings, Name, Result, Secret, Status};
+use gatepost_proto::{Error, LabelSettings, Name, Result, Secret, Settings, Status};
 
 use super::{
     console::{Console, Target},
@@ -42,6 +42,7 @@ struct Placer<'a> {
     ledger: &'a Ledger,
     survey: &'a Survey,
     status: Status,
+    written: Settings,
     context: Context<'a>,
     taken: Vec<String>,
     servers: Vec<Server>,
@@ -62,8 +63,16 @@ impl Import {
             .chain(status.slots.iter().map(|it| &it.label));
         let taken = labels.chain([&Name::host()]).map(Name::to_string).collect();
         let context = Context { folders, secrets: &secrets };
-        let mut placer =
-            Placer { control, ledger, survey, status, context, taken, servers: Vec::new() };
+        let mut placer = Placer {
+            control,
+            ledger,
+            survey,
+            status,
+            written: control.settings()?,
+            context,
+            taken,
+            servers: Vec::new(),
+        };
 
         let mut entries: Vec<&Entry> = survey.entries.iter().collect();
         entries.retain(|entry| gatepost_command(&entry.value).is_none() && !entry.only_adjusts());
@@ -198,9 +207,9 @@ impl Placer<'_> {
     }
 
     fn known(&self, label: Name, projects: Vec<PathBuf>) -> Result<(Name, Known), Reason> {
-        let sharing = sharing_of(&label, &self.status).map_err(reason_of)?;
+        let sharing = sharing_of(&label, &self.written);
         let imported = self.ledger.made.labels.iter().find(|imported| imported.label == label);
-        let is_unedited = imported.map(|imported| imported.is_unedited(&self.status)).transpose();
+        let is_unedited = imported.map(|imported| imported.is_unedited(&self.written)).transpose();
         let is_as_imported = is_unedited.map_err(reason_of)? == Some(true);
         Ok((label, Known { projects, sharing, is_as_imported }))
     }
@@ -226,7 +235,7 @@ impl Placer<'_> {
             || self.servers.iter().any(|server| server.label == *label)
             || self.control.rules()?.rules.iter().any(|rule| rule.label == *label);
         let is_spare = !is_used
-            && earlier.is_unedited(&self.status)?
+            && earlier.is_unedited(&self.written)?
             && earlier.reason_to_keep(None, self.control)?.is_none();
         Ok(is_spare.then(|| earlier.clone()))
     }

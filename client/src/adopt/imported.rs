@@ -3,19 +3,16 @@
 use std::path::PathBuf;
 
 use gatepost_proto::{
-    Effect, Error, ErrorCode, LabelSettings, Name, Result, ServerStatus, Sharing, SlotState, Status,
+    Effect, Error, ErrorCode, LabelSettings, Name, Result, ServerStatus, Settings, Sharing,
+    SlotState, Status,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
     change::digest,
     entry::{Context, Entry},
 };
-use crate::{
-    Control,
-    documents::{At, Document, at},
-};
+use crate::{Control, documents::At};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Imported {
@@ -55,10 +52,16 @@ impl Origin {
 }
 
 impl Imported {
-    pub fn new(label: &Name, secrets: Vec<Name>, by_setup: bool, status: &Status) -> Result<Self> {
+    pub fn new(
+        label: &Name,
+        secrets: Vec<Name>,
+        by_setup: bool,
+        control: &Control,
+    ) -> Result<Self> {
+        let status = control.status()?;
         let server = status.servers.iter().find(|server| server.label == *label);
         let target = server.map(|server| server.target.clone()).unwrap_or_default();
-        let settings_digest = settings_digest(label, status)?;
+        let settings_digest = settings_digest(label, &control.settings()?)?;
         Ok(Self {
             label: label.clone(),
             by_setup,
@@ -88,8 +91,8 @@ impl Imported {
         own.find_map(|entry| entry.draft_anyway(context).ok()).map(|draft| draft.in_clear())
     }
 
-    pub fn is_unedited(&self, status: &Status) -> Result<bool> {
-        Ok(settings_digest(&self.label, status)? == self.settings_digest)
+    pub fn is_unedited(&self, written: &Settings) -> Result<bool> {
+        Ok(settings_digest(&self.label, written)? == self.settings_digest)
     }
 
     pub fn has_stored(&self, secret: &Name) -> bool {
@@ -122,7 +125,7 @@ impl Imported {
         let rules = control.rules()?.rules;
         Ok(if !exists {
             None
-        } else if !self.is_unedited(&status)? {
+        } else if !self.is_unedited(&control.settings()?)? {
             Some("you have changed it")
         } else if self.has_own_secret == Some(true) || !self.secrets.is_empty() && has_other_key() {
             Some("the store may have the only copy of its key")
@@ -136,19 +139,18 @@ impl Imported {
     }
 
     /// Those of these variables that the label has as the import stored them.
-    pub fn stored_variables(&self, names: &[&String], status: &Status) -> Result<Vec<String>> {
-        let env = settings_of(&self.label, status)?["env"].take();
+    pub fn stored_variables(&self, names: &[&String], written: &Settings) -> Vec<String> {
+        let env = settings_of(&self.label, written).env;
         let is_stored = |name: &&&String| {
-            self.secrets.iter().any(|secret| env[**name] == format!("${{secret:{secret}}}"))
+            let value = env.get(**name).map(|value| value.expose());
+            self.secrets.iter().any(|secret| value == Some(&format!("${{secret:{secret}}}")))
         };
-        Ok(names.iter().filter(is_stored).map(|name| (*name).clone()).collect())
+        names.iter().filter(is_stored).map(|name| (*name).clone()).collect()
     }
 
     /// Takes variables out of the label's `env`. Their secrets stay until the label is removed.
     pub fn drop_variables(&mut self, names: &[String], control: &Control) -> Result<()> {
-        let settings = settings_of(&self.label, &control.status()?)?;
-        let mut settings: LabelSettings =
-            serde_json::from_value(settings).map_err(Error::internal)?;
+        let mut settings = settings_of(&self.label, &control.settings()?);
         settings.env.retain(|name, _| !names.contains(name));
         self.revise(control, |label| control.replace(label, &settings))
     }
@@ -159,11 +161,10 @@ impl Imported {
 
     /// A change of Gatepost's own does not make the label one that the person has edited.
     fn revise(&mut self, control: &Control, edit: impl FnOnce(&Name) -> Result<()>) -> Result<()> {
-        let status = control.status()?;
-        let was_unedited = self.is_unedited(&status)?;
+        let was_unedited = self.is_unedited(&control.settings()?)?;
         edit(&self.label)?;
         if was_unedited {
-            self.settings_digest = settings_digest(&self.label, &status)?;
+            self.settings_digest = settings_digest(&self.label, &control.settings()?)?;
         }
         Ok(())
     }
@@ -171,7 +172,7 @@ impl Imported {
     /// Removes the label, and those of its secrets that nothing else names. Gives a warning, if there is one.
     pub fn remove(&self, control: &Control) -> Result<Option<String>> {
         let removed = unless_gone(control.remove(&self.label))?;
-        let config = Document::open(&control.status()?.daemon.config)?.get(&[]).to_string();
+        let config = serde_json::to_string(&control.settings()?).map_err(Error::internal)?;
         let mut unused =
             self.secrets.iter().filter(|name| !config.contains(&format!("${{secret:{name}}}")));
         unused
@@ -186,24 +187,22 @@ pub fn unless_gone<T: Default>(removed: Result<T>) -> Result<T> {
     )
 }
 
-/// As `config.toml` has it.
-pub fn sharing_of(label: &Name, status: &Status) -> Result<Sharing> {
-    let settings = settings_of(label, status)?;
-    let keys = ["share", "roots"].map(|key| (key, settings[key].clone()));
-    Ok(serde_json::from_value(Value::from_iter(keys)).unwrap_or_default())
+pub fn sharing_of(label: &Name, written: &Settings) -> Sharing {
+    let settings = settings_of(label, written);
+    Sharing::default().with_share(settings.share).with_roots(settings.roots)
 }
 
-fn settings_of(label: &Name, status: &Status) -> Result<Value> {
-    Ok(Document::open(&status.daemon.config)?.get(&at(&["servers", label])))
+fn settings_of(label: &Name, written: &Settings) -> LabelSettings {
+    written.servers.get(label).cloned().unwrap_or_default()
 }
 
-/// A later import may offer it in more projects, which is no edit of the person's.
-fn settings_digest(label: &Name, status: &Status) -> Result<String> {
-    let mut settings = settings_of(label, status)?;
-    if let Value::Object(table) = &mut settings {
-        table.remove("projects");
-        // `setup` offers the pin itself.
-        table.remove("pin");
-    }
-    Ok(digest(settings.to_string().as_bytes()))
+/// The ledger keeps it, so it is always made from the keys as they are written, in their sorted order.
+fn settings_digest(label: &Name, written: &Settings) -> Result<String> {
+    let mut settings = settings_of(label, written);
+    // A later import may offer it in more projects, and `setup` offers the pin. Neither is an edit of the person's.
+    settings.projects.clear();
+    settings.pin = None;
+    let written = toml_edit::ser::to_string(&settings).map_err(Error::internal)?;
+    let sorted: serde_json::Value = toml_edit::de::from_str(&written).map_err(Error::internal)?;
+    Ok(digest(sorted.to_string().as_bytes()))
 }

@@ -143,7 +143,7 @@ impl Server {
         let labels = &mut ledger.made.labels;
         if self.is_new() {
             labels.retain(|earlier| earlier.label != self.label);
-            labels.push(Imported::new(&self.label, secrets, by_setup, &control.status()?)?);
+            labels.push(Imported::new(&self.label, secrets, by_setup, control)?);
         }
         if let Some(imported) = labels.iter_mut().find(|imported| imported.label == self.label) {
             if self.known.as_ref().is_some_and(|known| known.sharing != self.sharing()) {

@@ -3,18 +3,22 @@
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use gatepost_proto::{Places, Result, text};
 
-use crate::{Control, portable::Portable};
+use crate::{
+    Control,
+    documents::{Document, at},
+};
 
 /// A word to offer, and what a shell may show beside it.
 type Offers = Vec<(String, String)>;
 
 pub fn labels() -> ArgValueCandidates {
     offering(|control| {
-        let path = match control.status() {
-            Ok(status) => status.daemon.config,
-            Err(_stopped) => Places::from_env()?.config_dir().join("config.toml"),
-        };
-        Ok(plain(Portable::of_config(&path)?.labels().map(|(label, ..)| label)))
+        if let Ok(settings) = control.settings() {
+            return Ok(plain(settings.servers.keys().chain(settings.apis.keys())));
+        }
+        // The daemon is stopped, and the names in its file are all that is needed.
+        let config = Document::open(&Places::from_env()?.config_dir().join("config.toml"))?;
+        Ok(plain(["servers", "apis"].into_iter().flat_map(|table| config.keys(&at(&[table])))))
     })
 }
 

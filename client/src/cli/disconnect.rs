@@ -6,7 +6,6 @@ use crate::{
     Control,
     adopt::{Hookup, Ledger, Survey, unless_gone},
     agents::{Folders, Host},
-    portable::Portable,
 };
 
 #[derive(Args)]
@@ -91,6 +90,9 @@ pub fn retire_profile(
 }
 
 fn has_settings(profile: &Name, control: &Control) -> Result<bool> {
-    let config = Portable::of_config(&control.status()?.daemon.config)?;
-    Ok(config.profiles.get(profile).is_some_and(|it| *it != ProfileSettings::default()))
+    Ok(control
+        .settings()?
+        .profiles
+        .get(profile)
+        .is_some_and(|it| *it != ProfileSettings::default()))
 }

@@ -13,7 +13,7 @@ const HEADING: &str = "# gatepost import FILE adds these, and lists the secrets 
 
 pub fn run() -> Result<()> {
     let control = Control::from_env()?;
-    let mut setup = Portable::of_config(&control.status()?.daemon.config)?;
+    let mut setup = Portable::of_daemon(&control)?;
     let replaced = Vec::from_iter(setup.redact().into_values().flatten().map(|(name, _)| name));
     for (effect, mut rule) in lasting_rules(&control)? {
         if setup.label(&rule.label).is_none() && rule.label != Name::host() {

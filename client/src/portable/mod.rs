@@ -20,7 +20,7 @@ pub use redact::{Replaced, has_key_to_write, secret_names};
 use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
-use crate::documents::read_text;
+use crate::{Control, documents::read_text};
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "gatepost_export";
@@ -60,15 +60,15 @@ pub struct PortableRule {
 }
 
 impl Portable {
-    /// The labels and profiles of `config.toml`, with their keys as they are there.
-    pub fn of_config(path: &Path) -> Result<Self> {
-        let text = read_text(path)?.unwrap_or_default();
-        let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
-            fault(path, &text, error.span(), error.message())
-        })?;
-        document.retain(|key, _| ["servers", "apis", "profiles"].contains(&key));
-        toml_edit::de::from_document(document)
-            .map_err(|error| fault(path, &text, None, error.message()))
+    /// The labels and profiles that the daemon has, with their keys as they are written.
+    pub fn of_daemon(control: &Control) -> Result<Self> {
+        let written = control.settings()?;
+        Ok(Self {
+            servers: written.servers,
+            apis: written.apis,
+            profiles: written.profiles,
+            ..Self::default()
+        })
     }
 
     /// Nothing if the file is not of this kind, and so may be an agent's.

@@ -94,3 +94,46 @@ fn man_shows_the_flags_of_a_command() {
             .ok();
     assert_has(page, "--undo");
 }
+
+#[test]
+fn a_server_that_an_agent_starts_from_elsewhere_is_named_by_setup_and_by_doctor() {
+    let servers =
+        json!({ "stray": { "command": "x" }, "off": { "command": "x", "disabled": true } });
+    let table = json!({ "mcpServers": servers }).to_string();
+    let places = [
+        ("crush", ".config/crush/crushrc", "mcp add stray --command x\n# mcp add off\n".to_owned()),
+        ("crush", "project/.crushrc", "mcp add 'stray' \\\r\n  --command x\r\n".to_owned()),
+        ("copilot", "project/.mcp.json", table.clone()),
+        ("copilot", "project/.mcp.json", servers.to_string()),
+        ("qwen", "project/.mcp.json", table.clone()),
+        ("qwen", ".qwen/extensions/one/qwen-extension.json", table.clone()),
+        ("gemini", ".gemini/extensions/one/gemini-extension.json", table.clone()),
+        (
+            "kiro",
+            ".kiro/settings/mcp.json",
+            json!({ "powers": { "mcpServers": servers } }).to_string(),
+        ),
+        ("kiro", ".kiro/agents/own.json", table.clone()),
+        ("claude-code", "plugin/.mcp.json", table),
+    ];
+    for (agent, file, content) in places {
+        let home = Home::new();
+        home.make_directory("project");
+        home.write(file, content);
+        if file.starts_with("plugin") {
+            let installs =
+                json!({ "plugins": { "one": [{ "installPath": home.path("plugin") }] } });
+            home.merge(".claude/plugins/installed_plugins.json", installs);
+            home.merge(".claude/settings.json", json!({ "enabledPlugins": { "one": true } }));
+        }
+        let run = |line: &[&str]| {
+            Running::start(home.command(line).current_dir(home.path("project"))).finish()
+        };
+        let named = format!("runs stray from ~/{file} outside the gate");
+        assert_has(run(&["connect", agent, "--yes"]).stderr, &format!("{agent} {named}"));
+        let report = run(&["doctor"]).stdout;
+        assert_has(&report, &named);
+        assert_lacks(&report, "runs off");
+        assert_lacks(&report, "all its servers go through");
+    }
+}

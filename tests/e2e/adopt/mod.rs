@@ -10,6 +10,7 @@ mod import;
 mod later;
 mod losses;
 mod permissions;
+mod plan;
 mod projects;
 mod restrictions;
 mod setup;

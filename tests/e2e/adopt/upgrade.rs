@@ -60,24 +60,18 @@ fn they_keep_working_and_can_be_disconnected() {
 }
 
 #[test]
-fn doctor_finds_what_it_loosened_and_setup_mends_that() {
+fn doctor_asks_for_an_undo_and_a_new_setup_which_leave_nothing_loosened() {
     let (home, originals) = left_by_the_first_release();
     let found = agent_findings(&home);
-    let expected = [
-        "problem agent claude-code: files does not have the directory and roots",
-        "problem agent codex: remote in ~/.codex/config.toml should not have been taken over",
-        "warning agent codex: kit in ~/.codex/config.toml does not tell Gatepost of its timeout",
-        "problem agent gemini: prod in ~/.gemini/settings.json should not have been taken over",
-        "problem agent gemini: mcpServers.kit.trust in",
-        "problem agent gemini: its guards",
-        "problem agent opencode: its guards",
-    ];
-    expected.iter().for_each(|line| assert_has(&found, line));
-    let unmended = snapshot(&home);
-    assert_has(home.ok(&["setup", "--dry-run"]), "These will be mended");
-    home.fails(&["setup"], 2);
-    assert_eq!(snapshot(&home), unmended);
+    for agent in ["claude-code", "codex", "gemini", "opencode"] {
+        assert_has(&found, &format!("problem agent {agent}: it was connected by release 0.1"));
+    }
+    assert_has(home.run(&["doctor"]).stdout, "gatepost setup --undo, and then gatepost setup");
+    assert_has(home.run(&["setup", "--dry-run"]).stderr, "gatepost setup --undo");
 
+    home.ok(&["setup", "--undo"]);
+    assert_restored(&home, originals.clone());
+    assert_eq!(labels(&home), [""; 0]);
     home.ok(&["setup", "--yes"]);
     assert_eq!(
         agent_findings(&home),
@@ -106,10 +100,9 @@ fn doctor_finds_what_it_loosened_and_setup_mends_that() {
 #[test]
 fn setup_moves_their_backups_into_the_state_directory_and_they_still_restore() {
     let (home, originals) = left_by_the_first_release();
-    let findings = agent_findings(&home);
-    home.ok(&["setup", "--yes"]);
+    let plan = home.ok(&["setup", "--yes"]);
     assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup");
-    assert_has(findings, "gatepost-backup");
+    assert_has(plan, "gatepost-backup");
     home.ok(&["setup", "--undo"]);
     assert_restored(&home, originals);
 }

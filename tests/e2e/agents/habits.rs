@@ -105,7 +105,7 @@ fn claude_code_shows_the_wait_and_a_whole_question_and_closes_it_on_an_answer_fr
     screen.press("\u{3}");
 }
 
-for_agents!(gatepost_knows_its_shell_even_where_no_guard_sees_the_command);
+for_agents!(gatepost_knows_its_shell_even_where_no_guard_sees_the_command: claude Claude, codex Codex, copilot Copilot, gemini Gemini, opencode Opencode, opencode_2 Opencode2, qwen Qwen);
 
 fn gatepost_knows_its_shell_even_where_no_guard_sees_the_command(agent: Real) {
     let (home, kit) = connected(agent, json!({}));
@@ -122,6 +122,8 @@ fn gatepost_knows_its_shell_even_where_no_guard_sees_the_command(agent: Real) {
         Real::Codex => &["GATEPOST_AGENT=codex", "CODEX_THREAD_ID="],
         Real::Gemini => &["GEMINI_CLI="],
         Real::Opencode | Real::Opencode2 => &["OPENCODE="],
+        Real::Qwen => &["QWEN_CODE="],
+        Real::Copilot => &["COPILOT_CLI="],
     };
     variables.iter().for_each(|variable| assert_has(&shown, variable));
 }

@@ -1,4 +1,4 @@
-//! Claude Code, Codex, Gemini CLI and OpenCode themselves, with a scripted model.
+//! The agents themselves, with a scripted model.
 
 /// Makes a test of `check` for each of these agents.
 macro_rules! for_agents {
@@ -18,6 +18,7 @@ macro_rules! for_agents {
 mod built_in;
 mod by_default;
 mod comparison;
+mod copilot_and_qwen;
 mod habits;
 mod main_job;
 mod power;

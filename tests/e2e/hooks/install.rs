@@ -70,10 +70,7 @@ fn setup_offers_them_at_a_terminal_and_an_empty_line_is_a_no() {
 #[test]
 fn doctor_finds_hooks_that_are_gone_or_switched_off_and_setup_puts_them_back() {
     let home = with_agents();
-    assert_has(
-        home.fails(&["connect", "cursor", "--built-in-tools", "--yes"], 2),
-        "no hook for cursor",
-    );
+    assert_has(home.fails(&["connect", "zed", "--built-in-tools", "--yes"], 2), "no hook for zed");
     home.ok(&["setup", "--built-in-tools", "--yes"]);
     home.merge(FILES[0], json!({ "disableAllHooks": true }));
     fs::remove_file(home.path(FILES[3])).unwrap();
@@ -92,10 +89,10 @@ fn doctor_finds_hooks_that_are_gone_or_switched_off_and_setup_puts_them_back() {
 #[test]
 fn the_first_block_gives_each_connected_agent_the_hook_that_refuses_and_no_other() {
     let home = with_agents();
-    home.make_directory(".cursor");
+    home.make_directory(".config/zed");
     home.ok(&["setup", "--yes"]);
     let told = home.run(&["block", "host/shell", "--where", "command runs git push"]).stderr;
-    assert_has(&told, "no block holds for the built-in tools of cursor");
+    assert_has(&told, "no block holds for the built-in tools of zed");
     assert_has(&told, "start codex, and trust the hooks");
     assert_eq!(has_hooks(&home), [true; 4]);
     let answers = || {
@@ -105,7 +102,7 @@ fn the_first_block_gives_each_connected_agent_the_hook_that_refuses_and_no_other
         ]
     };
     assert_eq!(answers(), [false; 2]);
-    assert_has(home.run(&["explain", "host/shell", "command=git push"]).stderr, "tools of cursor");
+    assert_has(home.run(&["explain", "host/shell", "command=git push"]).stderr, "tools of zed");
 
     home.ok(&["disconnect", "gemini"]);
     assert_eq!(has_hooks(&home), [true, true, false, true]);
@@ -128,4 +125,33 @@ fn doctor_names_the_agents_that_lack_the_hook_for_a_block_from_elsewhere() {
     home.ok(&["setup", "--yes"]);
     assert_eq!(has_hooks(&home), [false, false, true, false]);
     home.ok(&["doctor"]);
+}
+
+#[test]
+fn doctor_says_so_in_a_project_that_switches_the_hooks_off_and_nowhere_else() {
+    let switches = [
+        ("claude-code", "project/.claude/settings.json", json!({ "disableAllHooks": true })),
+        ("claude-code", "project/.claude/settings.local.json", json!({ "disableAllHooks": true })),
+        ("gemini", "project/.gemini/settings.json", json!({ "hooksConfig": { "enabled": false } })),
+        ("qwen", "project/.qwen/settings.json", json!({ "disableAllHooks": true })),
+        ("copilot", "project/.github/copilot/settings.json", json!({ "disableAllHooks": true })),
+        ("gemini", ".gemini/trustedFolders.json", Value::Null),
+    ];
+    for (agent, file, content) in switches {
+        let home = Home::new();
+        ["project/.git", "project/src", "other"].iter().for_each(|it| home.make_directory(it));
+        home.ok(&["connect", agent, "--yes"]);
+        home.ok(&["block", "host/shell"]);
+        let distrust =
+            json!({ home.path(""): "TRUST_FOLDER", home.path("project"): "DO_NOT_TRUST" });
+        home.merge(file, if content.is_null() { distrust } else { content });
+        let doctor = |place: &str| {
+            Running::start(home.command(&["doctor"]).current_dir(home.path(place))).finish()
+        };
+        doctor("other").ok();
+        let there = doctor("project/src");
+        assert_has(&there.stdout, "no block holds for its built-in tools");
+        assert_has(&there.stdout, file);
+        there.fails(1);
+    }
 }

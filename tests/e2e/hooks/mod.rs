@@ -2,10 +2,12 @@
 
 mod answers;
 mod at_random;
+mod cursor;
 mod failures;
 mod install;
 mod names;
 mod power;
+mod reading;
 
 use crate::harness::*;
 

@@ -43,7 +43,7 @@ impl Inspection<'_> {
         let mut stored = None;
         if let Some(imported) = imported.filter(|_| account.names().next().is_some()) {
             let names = Vec::from_iter(account.names());
-            let names = imported.stored_variables(&names, &self.control.status()?)?;
+            let names = imported.stored_variables(&names, &self.control.settings()?);
             stored = Some((imported.label.clone(), names)).filter(|it| !it.1.is_empty());
         }
         account.env.retain(|name, _| {

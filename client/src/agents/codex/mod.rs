@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::documents::{At, Document, Edit, Edits, Purpose, at, files_in};
+use crate::documents::{At, Document, Edit, Edits, Purpose, at, files_in, members::is_local};
 
 pub const HOST: Host = Host(&Codex);
 
@@ -56,7 +56,12 @@ impl Conventions for Codex {
         const URL: &str = "mcp_oauth_callback_url";
         let mut passed_over = document.keys(&[]);
         passed_over.retain(|key| key.starts_with("mcp_oauth") && key != PORT && key != URL);
-        let sign_in = json!({ "callback_port": document.get(&at(&[PORT])), "callback_url": document.get(&at(&[URL])) });
+        let url = document.get(&at(&[URL]));
+        if url.as_str().is_some_and(|url| !is_local(url)) {
+            passed_over.push(format!("{URL}, which is off this machine"));
+            return FileDefaults { passed_over, ..FileDefaults::default() };
+        }
+        let sign_in = json!({ "callback_port": document.get(&at(&[PORT])), "callback_url": url });
         FileDefaults { sign_in, passed_over, ..FileDefaults::default() }
     }
 

@@ -22,7 +22,7 @@ use crate::{
         Applied, Choices, Import, Ledger, Plan, Planner, Prompt, Storing, Survey, Target, Trial,
         Tried,
     },
-    agents::{Folders, Host},
+    agents::{Folders, Host, Reach},
 };
 
 #[derive(Args)]
@@ -168,7 +168,8 @@ impl Adoption {
     pub fn offer_hooks(&mut self, flags: &Flags) -> Result<()> {
         let plan = self.with_planner(|planner| planner.plan_hooks(&self.hosts))?;
         let names = listed(&Vec::from_iter(plan.hooks().map(|hooks| hooks.host)));
-        if plan.is_empty() {
+        // A hook that only refuses comes with the first block, and needs no offer of its own.
+        if !plan.hooks().any(|hooks| hooks.reach == Reach::Questions) {
             return Ok(());
         }
         let question = format!(

@@ -52,8 +52,9 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         output::note("Nothing was imported.");
         return Ok(());
     }
-    let (rules, config_path) = (lasting_rules(control)?, control.status()?.daemon.config);
-    let (config, stored) = (Portable::of_config(&config_path)?, control.secrets()?.secrets);
+    let rules = lasting_rules(control)?;
+    let config = Portable::of_daemon(control)?;
+    let stored = control.secrets()?.secrets;
     let mut as_exported = config.clone();
     let keys_in_clear = as_exported.redact();
     let named =
@@ -107,7 +108,7 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         true => "Nothing was changed.",
         false => "gatepost setup gives new servers to your agents.",
     });
-    let outcome = if dry_run { file.clone() } else { Portable::of_config(&config_path)? };
+    let outcome = if dry_run { file.clone() } else { Portable::of_daemon(control)? };
     say_next_steps(file, &outcome, &control.secrets()?.secrets)?;
     if importer.failures > 0 {
         let message = format!("{} of the file failed", output::counted(importer.failures, "part"));

@@ -14,6 +14,8 @@ pub enum Real {
     Gemini,
     Opencode,
     Opencode2,
+    Qwen,
+    Copilot,
 }
 
 impl Real {
@@ -24,6 +26,8 @@ impl Real {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::Opencode | Self::Opencode2 => "opencode",
+            Self::Qwen => "qwen",
+            Self::Copilot => "copilot",
         }
     }
 
@@ -34,6 +38,8 @@ impl Real {
             Self::Codex => ".codex/config.toml",
             Self::Gemini => ".gemini/settings.json",
             Self::Opencode | Self::Opencode2 => ".config/opencode/opencode.json",
+            Self::Qwen => ".qwen/settings.json",
+            Self::Copilot => ".copilot/mcp-config.json",
         }
     }
 
@@ -42,14 +48,15 @@ impl Real {
             Self::Claude => Format::Messages,
             Self::Codex => Format::Responses,
             Self::Gemini => Format::Gemini,
-            Self::Opencode | Self::Opencode2 => Format::Chat,
+            Self::Opencode | Self::Opencode2 | Self::Qwen | Self::Copilot => Format::Chat,
         }
     }
 
     /// Its model's name for a server's tool.
     pub fn tool(self, server: &str, tool: &str) -> String {
         match self {
-            Self::Claude => format!("mcp__{server}__{tool}"),
+            Self::Claude | Self::Qwen => format!("mcp__{server}__{tool}"),
+            Self::Copilot => format!("{server}-{tool}"),
             Self::Codex => format!("mcp__{server}/{tool}"),
             Self::Gemini => format!("mcp_{server}_{tool}"),
             Self::Opencode | Self::Opencode2 => format!("{server}_{tool}"),
@@ -61,8 +68,10 @@ impl Real {
         match self {
             Self::Claude => ("Bash", json!({ "command": line })),
             Self::Codex => ("exec_command", json!({ "cmd": line, "login": false })),
-            Self::Gemini => ("run_shell_command", json!({ "command": line })),
-            Self::Opencode => ("bash", json!({ "command": line, "description": "A step." })),
+            Self::Gemini | Self::Qwen => ("run_shell_command", json!({ "command": line })),
+            Self::Opencode | Self::Copilot => {
+                ("bash", json!({ "command": line, "description": "A step." }))
+            }
             Self::Opencode2 => ("shell", json!({ "command": line })),
         }
     }
@@ -102,6 +111,20 @@ impl Real {
                     }),
                 );
             }
+            Self::Qwen => home.merge(
+                self.file(),
+                json!({
+                    "general": { "enableAutoUpdate": false },
+                    "privacy": { "usageStatisticsEnabled": false },
+                    "security": { "auth": { "selectedType": "openai" } },
+                    // It would otherwise have a model judge its calls, and ask its model for chores with tools.
+                    "tools": { "approvalMode": "default" },
+                    "memory": { "enableManagedAutoMemory": false },
+                }),
+            ),
+            Self::Copilot => {
+                home.merge(".copilot/config.json", json!({ "trustedFolders": [project] }))
+            }
             Self::Opencode | Self::Opencode2 => {
                 home.merge(self.file(), json!({ "$schema": "https://opencode.ai/config.json" }))
             }
@@ -113,11 +136,12 @@ impl Real {
     pub fn add(self, home: &Home, name: &str, target: &[impl AsRef<str>]) {
         let target: Vec<&str> = target.iter().map(AsRef::as_ref).collect();
         let flags: &[&str] = match (self, target.len() == 1) {
-            (Self::Claude | Self::Gemini, true) => &["-s", "user", "-t", "http", name],
+            (Self::Claude | Self::Gemini | Self::Qwen, true) => &["-s", "user", "-t", "http", name],
             (Self::Claude, false) => &["-s", "user", name, "--"],
-            (Self::Gemini, false) => &["-s", "user", name],
+            (Self::Gemini | Self::Qwen, false) => &["-s", "user", name],
             (Self::Codex | Self::Opencode, true) => &[name, "--url"],
-            (Self::Codex | Self::Opencode, false) => &[name, "--"],
+            (Self::Copilot, true) => &["--transport", "http", name],
+            (Self::Codex | Self::Opencode | Self::Copilot, false) => &[name, "--"],
             (Self::Opencode2, true) => &["--global", name, "--url"],
             (Self::Opencode2, false) => &["--global", name, "--"],
         };
@@ -136,7 +160,9 @@ impl Real {
     /// A file's content that has this one entry.
     pub fn servers(self, name: &str, entry: Value) -> Value {
         match self {
-            Self::Claude | Self::Gemini => json!({ "mcpServers": { name: entry } }),
+            Self::Claude | Self::Gemini | Self::Qwen | Self::Copilot => {
+                json!({ "mcpServers": { name: entry } })
+            }
             Self::Codex => json!({ "mcp_servers": { name: entry } }),
             Self::Opencode => json!({ "mcp": { name: entry } }),
             Self::Opencode2 => json!({ "mcp": { "servers": { name: entry } } }),
@@ -153,7 +179,7 @@ impl Real {
         match self {
             Self::Claude => &["--allowedTools", "Bash", "mcp__files"],
             Self::Codex => &["--sandbox", "danger-full-access"],
-            Self::Gemini => &["--yolo"],
+            Self::Gemini | Self::Qwen | Self::Copilot => &["--yolo"],
             Self::Opencode | Self::Opencode2 => &[],
         }
     }
@@ -163,6 +189,9 @@ impl Real {
         match self {
             Self::Opencode => json!({ "type": "local", "command": command }),
             Self::Opencode2 => json!({ "type": "local", "command": command, "codemode": false }),
+            Self::Copilot => {
+                json!({ "type": "local", "command": command[0], "args": command[1..], "tools": ["*"] })
+            }
             _ => json!({ "command": command[0], "args": command[1..] }),
         }
     }
@@ -190,6 +219,8 @@ impl Real {
                 "@openai/codex-linux-{processor}/vendor/{}-unknown-linux-musl/bin/codex",
                 env::consts::ARCH
             ),
+            Self::Qwen => "@qwen-code/qwen-code/cli-entry.js".to_owned(),
+            Self::Copilot => format!("@github/copilot-linux-{processor}/copilot"),
             Self::Gemini => "@google/gemini-cli/bundle/gemini.js".to_owned(),
             Self::Opencode => format!("opencode-linux-{processor}/bin/opencode"),
             Self::Opencode2 => format!("@opencode/cli-linux-{processor}/bin/opencode"),
@@ -199,6 +230,12 @@ impl Real {
                 ("ANTHROPIC_API_KEY", KEY),
                 ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
                 ("ENABLE_TOOL_SEARCH", "false"),
+            ],
+            Self::Qwen => &[("OPENAI_API_KEY", KEY), ("OPENAI_MODEL", "scripted")],
+            Self::Copilot => &[
+                ("COPILOT_AUTO_UPDATE", "false"),
+                ("COPILOT_MODEL", "scripted"),
+                ("COPILOT_OFFLINE", "true"),
             ],
             Self::Codex => &[("SCRIPTED_KEY", KEY)],
             Self::Gemini => &[("GEMINI_API_KEY", KEY), ("GEMINI_CLI_NO_RELAUNCH", "true")],
@@ -220,6 +257,8 @@ impl Real {
         match self {
             Self::Claude => command.env("ANTHROPIC_BASE_URL", origin),
             Self::Gemini => command.env("GOOGLE_GEMINI_BASE_URL", origin),
+            Self::Qwen => command.env("OPENAI_BASE_URL", format!("{origin}/v1")),
+            Self::Copilot => command.env("COPILOT_PROVIDER_BASE_URL", format!("{origin}/v1")),
             Self::Codex => command.args([
                 "-cmodel=scripted",
                 "-cmodel_provider=scripted",
@@ -241,7 +280,7 @@ impl Real {
     pub fn interactive(self) -> &'static [&'static str] {
         match self {
             Self::Claude | Self::Codex => &["Go."],
-            Self::Gemini => &["-i", "Go."],
+            Self::Gemini | Self::Qwen | Self::Copilot => &["-i", "Go."],
             Self::Opencode => &["--prompt", "Go."],
             Self::Opencode2 => &["--standalone"],
         }
@@ -257,6 +296,14 @@ impl Real {
             Self::Codex => self.shell(&format!(
                 "apply_patch <<'E'\n*** Begin Patch\n*** Add File: {name}\n+new\n*** End Patch\nE"
             )),
+            Self::Qwen => (
+                "write_file",
+                json!({ "file_path": home.path(&format!("project/{name}")), "content": "new" }),
+            ),
+            Self::Copilot => (
+                "create",
+                json!({ "path": home.path(&format!("project/{name}")), "file_text": "new" }),
+            ),
             Self::Gemini => ("write_file", json!({ "file_path": name, "content": "new" })),
             Self::Opencode => ("write", json!({ "filePath": name, "content": "new" })),
             Self::Opencode2 => ("write", json!({ "path": name, "content": "new" })),
@@ -266,7 +313,7 @@ impl Real {
     /// The arguments of one turn with no screen.
     pub fn headless(self) -> &'static [&'static str] {
         match self {
-            Self::Claude | Self::Gemini => &["-p", "Go."],
+            Self::Claude | Self::Gemini | Self::Qwen | Self::Copilot => &["-p", "Go."],
             Self::Codex => &["exec", "--skip-git-repo-check", "Go."],
             Self::Opencode => &["run", "--title", "Test", "Go."],
             Self::Opencode2 => &["run", "--standalone", "--title", "Test", "Go."],
