@@ -18,7 +18,9 @@ const ORDERS: [(&str, &[&str]); 3] = [
     (
         "service",
         &[
-            "owner",
+            "reports",
+            "labels rules",
+            "settings",
             "answers",
             "feed",
             "calls",

@@ -1,6 +1,6 @@
 // The audit log: its counts, which the daemon makes of all of it, and a page of its entries at a time.
 
-/** @import { Activity, Logged, Share } from "./daemon.js" */
+/** @import { Activity, ActivityRow, ActivityShare } from "./api.js" */
 
 import { activityLink, filtersInAddress, offer, readAddress, writeAddress } from "./address.js";
 import { chart, RESULTS, table } from "./chart.js";
@@ -25,7 +25,7 @@ const controls = [hours, ...filters];
 const [figure, shares, list, foot] = [make("div"), make("div", "shares"), make("div", "card"), make("div")];
 const news = action("Show new entries", "first", () => load(true));
 const count = make("span", "faint");
-/** What the list was drawn from, and its last row. @type {{ total: number, last?: Logged } | undefined} */
+/** What the list was drawn from, and its last row. @type {{ total: number, last?: ActivityRow } | undefined} */
 let listed;
 let [latestRequest, isPaged] = [0, false];
 
@@ -89,7 +89,7 @@ const narrowed = (more) => activityLink({ ...Object.fromEntries(filtersInAddress
 /** @param {Activity} found */
 function draw(found) {
   [listed, isPaged] = [{ total: found.total }, false];
-  /** @param {Share} share */
+  /** @param {ActivityShare} share */
   const agentOf = ({ profile, client }) => make("a", { href: narrowed({ profile, client }) }, [profile ?? "a sandboxed server", client].filter(Boolean).join(" · "));
   redraw(shares, [found.servers, found.agents, location.hash], () =>
     found.servers.length

@@ -1,6 +1,6 @@
 // The connected agents.
 
-/** @import { Session } from "./daemon.js" */
+/** @import { OpenSession } from "./api.js" */
 
 import { activityLink } from "./address.js";
 import * as daemon from "./daemon.js";
@@ -16,10 +16,10 @@ export const agents = {
   },
 };
 
-/** @param {Session} session */
+/** @param {OpenSession} session */
 const nameOf = ({ client }) => client ?? "an unnamed client";
 
-/** @param {Session} session */
+/** @param {OpenSession} session */
 function entry(session) {
   const { id, profile, client, workspace, mode, since, waiting } = session;
   const facts = [`profile ${profile}`, `mode ${mode}`, workspace, `since ${moment(since)}`];
@@ -32,8 +32,8 @@ function entry(session) {
   );
 }
 
-/** @param {Session} session */
+/** @param {OpenSession} session */
 async function end(session) {
   const consequence = make("p", {}, "Its waiting calls, its session answers and the servers that are its alone end. The agent can open a new session, under the same rules.");
-  if (await confirm(`End the session of ${nameOf(session)}?`, "End it", consequence)) await report(daemon.remove("sessions", session.id), "The session has ended");
+  if (await confirm(`End the session of ${nameOf(session)}?`, "End it", consequence)) await report(daemon.endSession(session.id), "The session has ended");
 }

@@ -1,8 +1,8 @@
 // A call or a sign-in, laid out for reading.
 
-/** @import { Approval, Consent, Offer, Reach, Row } from "./daemon.js" */
+/** @import { Consent, Offer, Reach, Row } from "./api.js" */
+/** @import { Approval } from "./daemon.js" */
 
-import { isConnection } from "./daemon.js";
 import { badge, code, countdown, counted, make } from "./dom.js";
 
 const CHUNK_CHARS = 8000;
@@ -11,8 +11,8 @@ const CLASS_TONES = { read: "good", write: "warn", destructive: "bad" };
 
 /** @param {Approval} call */
 export function callSummary(call) {
-  const kind = isConnection(call) ? badge("network", "warn") : badge(call.class === "unknown" ? "unclassified" : call.class, CLASS_TONES[call.class]);
-  const asker = isConnection(call) ? { "Asked by": `the server ${call.server}, from its sandbox` } : { Profile: call.profile };
+  const kind = call.is_connection ? badge("network", "warn") : badge(call.class === "unknown" ? "unclassified" : call.class, CLASS_TONES[call.class]);
+  const asker = call.is_connection ? { "Asked by": `the server ${call.server}, from its sandbox` } : { Profile: call.profile };
   const facts = Object.entries({ ...asker, Client: call.client?.slice(0, 60), Workspace: call.workspace });
   return [
     make("header", {}, make("h2", {}, make("span", "faint", `${call.server}/`), call.tool), kind, countdown(call.deadline)),

@@ -1,14 +1,14 @@
 // Calls in numbers: over time as stacked bars, and by server or agent as tables.
 
-/** @import { Activity, Counts, Result, Share } from "./daemon.js" */
+/** @import { Activity, ActivityShare, CallCounts, CallResult } from "./api.js" */
 
 import { counted, make, moment } from "./dom.js";
 
-/** The words for what became of a call, and their colours. @type {Record<Result, string>} */
+/** The words for what became of a call, and their colours. @type {Record<CallResult, string>} */
 export const RESULTS = { ran: "good", failed: "odd", refused: "bad", unanswered: "warn", unused: "faint" };
-const SERIES = /** @type {[Result, string][]} */ (Object.entries(RESULTS));
+const SERIES = /** @type {[CallResult, string][]} */ (Object.entries(RESULTS));
 
-/** @param {Counts} calls */
+/** @param {CallCounts} calls */
 const totalOf = (calls) => SERIES.reduce((sum, [result]) => sum + calls[result], 0);
 
 /** @param {Activity} activity */
@@ -40,8 +40,8 @@ function duration(ms) {
 
 /**
  * @param {string} title
- * @param {Share[]} shares
- * @param {(share: Share) => Node} name
+ * @param {ActivityShare[]} shares
+ * @param {(share: ActivityShare) => Node} name
  */
 export function table(title, shares, name) {
   const head = make("tr", {}, ...[title, "Calls", "Refused", "Time"].map((text) => make("th", { scope: "col" }, text)));

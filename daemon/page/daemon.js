@@ -1,47 +1,19 @@
 // The daemon's routes, and the bearer that opens them.
 
+/** @import * as api from "./api.js" */
+
+/** @typedef {api.Api["routes"]} Routes */
+/** @typedef {Omit<api.Approval, "arguments"> & { arguments: string }} Approval Its `arguments` are only a preview. */
 /**
- * @typedef {{ code: string, message: string, hint: string }} Failure
- * @typedef {{ id: string, profile: string, session: string, stateless: boolean, client: string | null,
- *   workspace: string | null, server: string, tool: string, class: string, arguments: string,
- *   deadline: string }} Approval Its `arguments` are only a preview.
- * @typedef {{ id: string, label: string, url: string, user_code: string | null, deadline: string }} Consent
- * @typedef {{ conditions: string[] | null, words: string | null, near_rule: string | null }} Offer
- * @typedef {{ kind: string, depth: number, name: string | null, text: string }} Row
- * @typedef {{ label: string, target: string, state: string, running: number, tools: string[],
- *   reason: string | null, error: Failure | null }} Server
- * @typedef {{ label: string, pinned: boolean, install: { package: string, version: string } | null, workspace: boolean,
- *   sandbox: { read?: string[], write?: string[], net?: string[] } | null, allowed_hosts: string[] }} Confinement
- * @typedef {{ token_type: string, expires_at: string | null, scopes: string[], refreshable: boolean }} Token
- * @typedef {{ label: string, root: string, state: string, export: boolean, token: Token | null,
- *   warning: string | null }} Slot
- * @typedef {{ server: string, tool: string, by: string }} Shadowed
- * @typedef {{ servers: Server[], slots: Slot[], profiles: { name: string }[], shadowed: Shadowed[],
- *   daemon: { config_error: Failure | null, audit_error: Failure | null } }} Status
- * @typedef {{ id: string, profile: string, client: string | null, workspace: string | null, mode: string,
- *   since: string, waiting: number }} Session
- * @typedef {{ is_awaited: boolean, session: number, similar: number, always: number }} Reach
- * @typedef {{ id: string, effect: string, class: string | null, label: string, pattern: string,
- *   profile: string | null, session: string | null, expires_at: string | null, tools: string[] }} Rule
- * @typedef {{ id: string, calls: number, last_used: string | null, is_void: boolean, changed_tools: string[] }} RuleUse
- * @typedef {{ tool: string, description: string | null, class: string, suggested: string, fingerprint: string,
- *   rules: Rule[] }} Tool
- * @typedef {{ id: number, time: string, kind: string, profile: string | null, server: string | null,
- *   client: string | null, workspace: string | null, rule: string | null,
- *   tool: string | null, decision: string | null, by: string | null, outcome: string | null,
- *   duration_ms: number | null, detail: string | null, conditions?: string[] }} Entry
- * @typedef {"ran" | "failed" | "refused" | "unanswered" | "unused"} Result
- * @typedef {Record<Result | "duration_ms", number>} Counts
- * @typedef {{ server: string | null, profile: string | null, client: string | null, workspace: string | null,
- *   calls: Counts }} Share
- * @typedef {{ result: Result | null, entry: Entry }} Logged
- * @typedef {{ total: number, calls: Counts, bars: { start: string, calls: Counts }[], servers: Share[],
- *   agents: Share[], workspaces: Share[], rows: Logged[], next: number | null }} Activity
- * @typedef {{ name: "snapshot", data: { approvals: Approval[], consents: Consent[] } }
+ * @template {string} Name
+ * @typedef {Extract<api.Event, Record<Name, unknown>>[Name]} DataOf
+ */
+/**
+ * @typedef {{ name: "snapshot", data: Omit<DataOf<"snapshot">, "approvals"> & { approvals: Approval[] } }
  *   | { name: "approval_opened", data: Approval }
- *   | { name: "approval_closed", data: { id: string, outcome: string } }
- *   | { name: "consent_opened", data: Consent }
- *   | { name: "consent_closed", data: { id: string, error: Failure | null } }
+ *   | { name: "approval_closed", data: DataOf<"approval_closed"> }
+ *   | { name: "consent_opened", data: DataOf<"consent_opened"> }
+ *   | { name: "consent_closed", data: DataOf<"consent_closed"> }
  *   | { name: "server_changed" | "slot_changed" | "activity", data: unknown }} Change
  */
 
@@ -51,7 +23,8 @@ const RETRY_PAUSES_MS = [200, 800];
 
 /** The daemon was reached, and said no. */
 export class Refusal extends Error {
-  code = "";
+  /** @type {api.ErrorCode | undefined} */
+  code;
 }
 
 /**
@@ -65,25 +38,36 @@ async function send(method, path, body) {
     throw new Error("The daemon cannot be reached.");
   });
   if (response.ok) return response;
-  /** @type {{ error: Failure }} */
+  /** @type {api.ErrorBody} */
   const { error } = await response.json();
   throw Object.assign(new Refusal(`${error.message}; ${error.hint}`), { code: error.code });
 }
 
 /**
- * Reading changes nothing, so it is tried again if it gets no answer.
- * @param {string} path
+ * Uses a route of the OpenAPI document. Reading changes nothing, so it is tried again if it gets no answer.
+ * @template {keyof Routes} Route
+ * @param {Route} route
+ * @param {Routes[Route]["request"]} request The parameters of its path, and its body.
+ * @param {URLSearchParams} [query]
+ * @returns {Promise<Routes[Route]["answer"]>}
  */
-async function get(path) {
-  for (const pause of RETRY_PAUSES_MS) {
+async function ask(route, request, query) {
+  const { body, ...parameters } = /** @type {{ body?: object } & Record<string, string>} */ (request);
+  const [method, template] = route.split(" ");
+  const path = template.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(parameters[name]));
+  const attempt = async () => {
+    const response = await send(method, query ? `${path}?${query}` : path, body);
+    return response.status === 204 ? null : response.json();
+  };
+  for (const pause of method === "GET" ? RETRY_PAUSES_MS : []) {
     try {
-      return await (await send("GET", path)).json();
+      return await attempt();
     } catch (error) {
       if (error instanceof Refusal) throw error;
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
   }
-  return (await send("GET", path)).json();
+  return attempt();
 }
 
 export const hasBearer = () => sessionStorage.getItem(BEARER) !== null;
@@ -94,51 +78,42 @@ export async function enter(secret) {
   sessionStorage.setItem(BEARER, (await response.json()).secret);
 }
 
-/** @returns {Promise<Status>} */
-export const status = () => get("/v1/status");
+export const status = () => ask("GET /v1/status", {});
 
-/** @returns {Promise<{ confinements: Confinement[] }>} */
-export const confinements = () => get("/v1/confinements");
+export const rules = () => ask("GET /v1/rules", {});
 
-/** Whether a sandboxed server itself asks, to connect to a host. @param {Approval} call */
-export const isConnection = (call) => call.session.startsWith("server:");
+/** @param {string} id */
+export const cover = (id) => ask("GET /v1/rules/{id}/cover", { id });
 
-/** @returns {Promise<{ rules: Rule[] }>} */
-export const rules = () => get("/v1/rules");
+/** @param {string} id */
+export const revoke = (id) => ask("DELETE /v1/rules/{id}", { id });
 
-/** @returns {Promise<{ uses: RuleUse[] }>} */
-export const ruleUses = () => get("/v1/rule-uses");
+/** @param {URLSearchParams} query */
+export const activity = (query) => ask("GET /v1/activity", {}, query);
 
-/** @type {(id: string) => Promise<{ rules: Rule[] }>} */
-export const cover = (id) => get(`/v1/rules/${encodeURIComponent(id)}/cover`);
+export const sessions = () => ask("GET /v1/sessions", {});
 
-/** @type {(query: URLSearchParams) => Promise<Activity>} */
-export const activity = (query) => get(`/v1/activity?${query}`);
-
-/** @returns {Promise<{ sessions: Session[] }>} */
-export const sessions = () => get("/v1/sessions");
-
-/** @returns {Promise<string[]>} */
-export const disabled = () => get("/v1/disabled");
+/** @param {string} id */
+export const endSession = (id) => ask("DELETE /v1/sessions/{id}", { id });
 
 /** @type {(label: string, isDisabled: boolean) => Promise<unknown>} */
-export const setDisabled = (label, isDisabled) => send(isDisabled ? "PUT" : "DELETE", `/v1/labels/${label}/disabled`);
+export const setDisabled = (label, isDisabled) => ask(`${isDisabled ? "PUT" : "DELETE"} /v1/labels/{label}/disabled`, { label });
 
-/** @type {(label: string, verb: "check" | "restart") => Promise<Server>} */
-export const tryServer = async (label, verb) => (await send("POST", `/v1/labels/${label}/${verb}`)).json();
+/** @type {(label: string, verb: "check" | "restart") => Promise<api.ServerStatus>} */
+export const tryServer = (label, verb) => ask(`POST /v1/labels/{label}/${verb}`, { label });
 
-/** @type {(label: string) => Promise<{ lines: string[] }>} */
-export const logs = (label) => get(`/v1/labels/${label}/logs`);
+/** @param {string} label */
+export const logs = (label) => ask("GET /v1/labels/{label}/logs", { label });
 
-/** @type {(label: string) => Promise<Tool[]>} */
-export const tools = (label) => get(`/v1/labels/${label}/tools`);
+/** @param {string} label */
+export const tools = (label) => ask("GET /v1/labels/{label}/tools", { label });
 
-/** @type {(label: string, tool: Tool, given: string) => Promise<unknown>} */
+/** @type {(label: string, tool: api.ReviewedTool, given: api.Class) => Promise<unknown>} */
 export const classify = (label, { tool, fingerprint }, given) =>
-  send("POST", `/v1/labels/${label}/classes`, { tools: [{ tool, fingerprint, class: given }] });
+  ask("POST /v1/labels/{label}/classes", { label, body: { tools: [{ tool, fingerprint, class: given }] } });
 
 /** @type {(label: string, tool: string) => Promise<unknown>} */
-export const block = (label, tool) => send("POST", `/v1/labels/${label}/blocks`, { tool });
+export const block = (label, tool) => ask("POST /v1/labels/{label}/blocks", { label, body: { tool } });
 
 /**
  * Starts a sign-in, or runs the label's grant if that needs no person.
@@ -146,27 +121,33 @@ export const block = (label, tool) => send("POST", `/v1/labels/${label}/blocks`,
  */
 export async function signIn(label) {
   try {
-    await send("POST", "/v1/consents", { label });
+    await ask("POST /v1/consents", { body: { label } });
   } catch (error) {
     if (!(error instanceof Refusal && error.code === "consent_not_needed")) throw error;
-    await send("POST", `/v1/slots/${label}/grant`);
+    await ask("POST /v1/slots/{label}/grant", { label });
   }
 }
 
-/** @type {(id: string) => Promise<Reach>} */
-export const reach = (id) => get(`/v1/approvals/${encodeURIComponent(id)}/reach`);
+/** @param {string} id */
+export const cancelConsent = (id) => ask("DELETE /v1/consents/{id}", { id });
 
-/** @type {(id: string) => Promise<{ rows: Row[] }>} */
-export const layout = (id) => get(`/v1/approvals/${encodeURIComponent(id)}/layout`);
+/** @param {string} label */
+export const signOut = (label) => ask("DELETE /v1/slots/{label}", { label });
 
-/** @type {(id: string) => Promise<Offer>} */
-export const offer = (id) => get(`/v1/approvals/${encodeURIComponent(id)}/offer`);
+/** @param {string} id */
+export const reach = (id) => ask("GET /v1/approvals/{id}/reach", { id });
 
-/** @type {(id: string, verb: "approve" | "deny", body: object) => Promise<unknown>} */
-export const answer = (id, verb, body) => send("POST", `/v1/approvals/${encodeURIComponent(id)}/${verb}`, body);
+/** @param {string} id */
+export const layout = (id) => ask("GET /v1/approvals/{id}/layout", { id });
 
-/** @type {(kind: "consents" | "rules" | "sessions" | "slots", id: string) => Promise<Response>} */
-export const remove = (kind, id) => send("DELETE", `/v1/${kind}/${encodeURIComponent(id)}`);
+/** @param {string} id */
+export const offer = (id) => ask("GET /v1/approvals/{id}/offer", { id });
+
+/** @type {(id: string, body: api.Approve) => Promise<unknown>} */
+export const approve = (id, body) => ask("POST /v1/approvals/{id}/approve", { id, body });
+
+/** @type {(id: string, body: api.Deny) => Promise<unknown>} */
+export const deny = (id, body) => ask("POST /v1/approvals/{id}/deny", { id, body });
 
 /**
  * Hands each change to `take`, until the connection ends.

@@ -4,7 +4,8 @@
 // their own doing, and the buttons that say yes stay off for a moment after it appears. A no is
 // never held back, and a rule takes a second step.
 
-/** @import { Approval, Change, Consent, Offer, Reach } from "./daemon.js" */
+/** @import { Approve, Consent, Offer, Reach } from "./api.js" */
+/** @import { Approval, Change } from "./daemon.js" */
 
 import { alsoRuns, callRows, callSummary, consentReading, offerRows, openSignIn, reachNotes } from "./call.js";
 import * as daemon from "./daemon.js";
@@ -132,7 +133,7 @@ function neighbour(step) {
 /** @param {Approval | Consent} subject */
 function add(subject) {
   if (items.has(subject.id)) return;
-  const about = "tool" in subject ? [daemon.isConnection(subject) ? "A connection" : subject.profile, subject.arguments].filter(Boolean).join(" · ") : "A sign-in";
+  const about = "tool" in subject ? [subject.is_connection ? "A connection" : subject.profile, subject.arguments].filter(Boolean).join(" · ") : "A sign-in";
   const row = make("button", { tabIndex: -1, onclick: () => show(item) }, make("strong", {}, titleOf(subject).slice(0, 200)));
   row.append(make("small", {}, countdown(subject.deadline)), make("small", "faint", about));
   const item = { subject, row };
@@ -218,11 +219,11 @@ function showEnding(item) {
  * @param {HTMLElement} answers
  */
 async function showCall(item, call, reading, answers) {
-  /** @type {(answer: object, how: string, kind?: "session" | "similar" | "always") => () => Promise<void>} */
+  /** @type {(answer: Approve, how: string, kind?: "session" | "similar" | "always") => () => Promise<void>} */
   const approve = (answer, how, kind) => () => {
     const late = item.reach?.is_awaited === false ? "The agent must repeat the call for it to run." : "";
     const done = [`approved ${how}.`, alsoRuns((kind && item.reach?.[kind]) || 0), late].join(" ").trim();
-    return conclude(item, daemon.answer(call.id, "approve", answer), done);
+    return conclude(item, daemon.approve(call.id, answer), done);
   };
   async function allowForSession() {
     const others = await daemon.reach(call.id).then((reach) => (item.reach = reach).session, () => item.reach?.session ?? 0);
@@ -236,11 +237,11 @@ async function showCall(item, call, reading, answers) {
     const reason = make("input", { placeholder: "Reason for the agent (optional)", ariaLabel: "Reason", maxLength: 2000, value: item.reason ?? "" });
     if (await inDialog(confirm(`Deny ${title}?`, "Deny", make("p", "faint", call.arguments), reason))) {
       item.reason = reason.value;
-      await conclude(item, daemon.answer(call.id, "deny", { reason: reason.value }), "denied");
+      await conclude(item, daemon.deny(call.id, { reason: reason.value }), "denied");
     }
   }
   async function allow() {
-    const reach = daemon.isConnection(call) ? `${call.server} may then connect there, until` : `Profile ${call.profile} may then run it with any arguments, until it changes or`;
+    const reach = call.is_connection ? `${call.server} may then connect there, until` : `Profile ${call.profile} may then run it with any arguments, until it changes or`;
     const scope = make("p", {}, `${reach} you revoke the rule. ${alsoRuns(item.reach?.always ?? 0)}`);
     if (await inDialog(confirmDeliberately(`Allow ${title} from now on?`, "Make the rule", ARMING_MS, scope))) {
       await approve({ always: true }, "and allowed from now on", "always")();
@@ -274,7 +275,7 @@ async function showCall(item, call, reading, answers) {
     showReach(item, reach);
     const rows = callRows(layout.rows);
     rows.append(...offerRows(offer).filter((row) => row instanceof Node));
-    similar.onclick = daemon.isConnection(call) ? allow : () => allowSimilar(offer);
+    similar.onclick = call.is_connection ? allow : () => allowSimilar(offer);
     if (!offer.conditions) similar.title = "No safe rule can be offered for this call";
     const last = rows.appendChild(make("div"));
     reading.append(rows);
@@ -296,7 +297,7 @@ async function showCall(item, call, reading, answers) {
  */
 function showConsent(item, consent, reading, answers) {
   const visit = () => openSignIn(consent);
-  const cancel = () => conclude(item, daemon.remove("consents", consent.id), "cancelled");
+  const cancel = () => conclude(item, daemon.cancelConsent(consent.id), "cancelled");
   buttons = [button("Open the sign-in", "o", "primary", visit), button("Cancel it", "n", "bad", cancel)];
   fill(reading, ...consentReading(consent));
   fill(answers, ...buttons);

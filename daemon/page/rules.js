@@ -1,7 +1,6 @@
 // The rules, classes and session answers in force.
 
-/** @import { Rule, RuleUse } from "./daemon.js" */
-/** @typedef {Rule & RuleUse} Used */
+/** @import { Rule } from "./api.js" */
 
 import { activityLink, readAddress, writeAddress } from "./address.js";
 import * as daemon from "./daemon.js";
@@ -16,23 +15,25 @@ const PAGE = 200;
 const nameOf = ({ label, pattern }) => `${label}/${pattern}`;
 /** @param {Rule} rule */
 const whoseOf = ({ profile }) => (profile ? `profile ${profile}` : "every profile");
-/** @param {Used} rule */
-const lastUse = ({ last_used }) => (last_used ? Date.parse(last_used) : 0);
+/** @param {Rule} rule */
+const lastUse = ({ usage }) => (usage?.last_used ? Date.parse(usage.last_used) : 0);
+/** @param {Rule} rule */
+const callsOf = ({ usage }) => usage?.calls ?? 0;
 
-/** Of equals, the newer comes first. @type {Record<string, [string, (one: Used, other: Used) => number]>} */
+/** Of equals, the newer comes first. @type {Record<string, [string, (one: Rule, other: Rule) => number]>} */
 const ORDERS = {
   effect: ["Blocks first", (one, other) => EFFECTS.indexOf(one.effect) - EFFECTS.indexOf(other.effect)],
   name: ["By name", (one, other) => nameOf(one).localeCompare(nameOf(other))],
   newest: ["Newest first", () => 0],
-  most: ["Most used", (one, other) => other.calls - one.calls],
-  least: ["Least used", (one, other) => one.calls - other.calls],
+  most: ["Most used", (one, other) => callsOf(other) - callsOf(one)],
+  least: ["Least used", (one, other) => callsOf(one) - callsOf(other)],
   recent: ["Last used", (one, other) => lastUse(other) - lastUse(one)],
 };
 
 const search = make("input", { type: "search", name: "search", placeholder: "Search the rules", ariaLabel: "search" });
 const order = make("select", { name: "sort", ariaLabel: "sort" }, ...Object.entries(ORDERS).map(([value, [label]]) => option(value, label)));
 const content = make("div", "stack");
-/** @type {Used[]} */
+/** @type {Rule[]} */
 let all = [];
 let shownCount = PAGE;
 
@@ -40,9 +41,7 @@ export const rules = {
   element: make("section", "view", make("h2", {}, "Rules"), make("div", { className: "filters", role: "search", oninput: filter }, search, order), content),
   enter: () => readAddress([search, order], { sort: "effect" }),
   async refresh() {
-    const [{ rules }, { uses }] = await Promise.all([daemon.rules(), daemon.ruleUses()]);
-    const useOf = new Map(uses.map((use) => [use.id, use]));
-    all = rules.reverse().map((rule) => ({ calls: 0, last_used: null, is_void: false, changed_tools: [], ...useOf.get(rule.id), ...rule }));
+    all = (await daemon.rules()).rules.reverse();
     draw();
   },
 };
@@ -55,7 +54,7 @@ function filter() {
 
 function draw() {
   const words = search.value.toLowerCase().split(/\s+/);
-  /** @param {Used} rule */
+  /** @param {Rule} rule */
   const textOf = (rule) => [rule.id, rule.effect, rule.class, nameOf(rule), rule.profile, ...rule.tools].join(" ").toLowerCase();
   const found = all.filter((rule) => words.every((word) => textOf(rule).includes(word))).sort(ORDERS[order.value]?.[1]);
   const shown = found.slice(0, shownCount);
@@ -69,7 +68,7 @@ function draw() {
   ]);
 }
 
-/** @param {Used} rule */
+/** @param {Rule} rule */
 function entry(rule) {
   const facts = [
     whoseOf(rule),
@@ -77,9 +76,10 @@ function entry(rule) {
     rule.session ? "until its session ends" : !rule.expires_at && "until revoked",
   ];
   const end = rule.expires_at ? [" · ", countdown(rule.expires_at)] : [];
-  const uses = rule.last_used
-    ? [make("a", { href: activityLink({ hours: "all", kind: "call", rule: rule.id }), name: `uses ${rule.id}` }, `Used ${counted(rule.calls, "time")}`), `, last on ${moment(rule.last_used)}`]
-    : ["Not used by any call in the log"];
+  const { usage } = rule;
+  const uses = usage?.last_used
+    ? [make("a", { href: activityLink({ hours: "all", kind: "call", rule: rule.id }), name: `uses ${rule.id}` }, `Used ${counted(usage.calls, "time")}`), `, last on ${moment(usage.last_used)}`]
+    : [usage ? "Not used by any call in the log" : "Its uses cannot be counted while the audit log fails"];
   const stale = rule.is_void ? `${rule.label} has been changed since` : rule.changed_tools.length > 0 && `${rule.changed_tools.join(", ")} changed or went`;
   return make(
     "li",
@@ -100,6 +100,6 @@ export async function revoke(rule) {
   const others = (await daemon.cover(rule.id)).rules;
   const still = others.length > 0 && make("div", "warn", "Some of its calls are still covered by:", ...others.map((other) => make("p", {}, ...inWords(other))));
   if (await confirm("Revoke this rule?", "Revoke", make("p", {}, ...inWords(rule)), still)) {
-    await report(daemon.remove("rules", rule.id), `The rule is revoked${still ? ", but another still covers some of its calls" : ""}`);
+    await report(daemon.revoke(rule.id), `The rule is revoked${still ? ", but another still covers some of its calls" : ""}`);
   }
 }

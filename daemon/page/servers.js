@@ -1,14 +1,14 @@
 // The servers: their state, and what can be done about it.
 
-/** @import { Confinement, Server, Shadowed } from "./daemon.js" */
+/** @import { Confinement, ServerStatus, ShadowedTool } from "./api.js" */
 
 import * as daemon from "./daemon.js";
 import { action, actions, badge, code, confirm, counted, empty, entries, make, output, redraw, report, toast } from "./dom.js";
 import { signIn } from "./sign-ins.js";
 import { toolList } from "./tools.js";
 
-/** @type {Record<string, [string, string]>} */
-const STATES = { attached: ["attached", "good"], starting: ["starting", "warn"], skipped: ["failing", "bad"] };
+/** @type {Partial<Record<ServerStatus["state"], [string, string]>>} */
+const STATES = { attached: ["attached", "good"], starting: ["starting", "warn"], skipped: ["failing", "bad"], forbidden: ["forbidden", "bad"] };
 const SIGN_IN_CODES = ["sign_in_required", "consent_required"];
 
 const content = make("div");
@@ -18,42 +18,38 @@ const folds = new Map();
 export const servers = {
   element: make("section", "view", make("h2", {}, "Servers"), content),
   async refresh() {
-    const [{ servers: all, shadowed }, { confinements }, disabled] = await Promise.all([daemon.status(), daemon.confinements(), daemon.disabled()]);
+    const { servers: all, shadowed } = await daemon.status();
     const none = empty("No servers yet", "Add one with ", code("gatepost add LABEL -- COMMAND"), ", and every agent can share it.");
-    /** @param {Server} server */
-    const of = (server) =>
-      disabled.includes(server.label)
-        ? disabledEntry(server)
-        : entry(server, confinements.find(({ label }) => label === server.label), shadowed.filter((it) => it.server === server.label));
-    redraw(content, [all, shadowed, confinements, disabled], () => [entries(all.map(of), none)]);
+    /** @param {ServerStatus} server */
+    const of = (server) => (server.state === "disabled" ? disabledEntry(server) : entry(server, shadowed.filter((it) => it.server === server.label)));
+    redraw(content, [all, shadowed], () => [entries(all.map(of), none)]);
     await Promise.all([...folds.values()].filter(({ details }) => details.open && details.isConnected).map(({ load }) => load()));
   },
 };
 
-/** @param {Server} server */
+/** @param {ServerStatus} server */
 function disabledEntry({ label, target }) {
   const enable = action("Enable", label, () => report(daemon.setDisabled(label, false), `${label} is enabled`), "use");
   return make("li", {}, make("h3", {}, label, badge("disabled")), make("p", "faint", `${target} · its rules and sign-in are kept`), actions(enable));
 }
 
 /**
- * @param {Server} server
- * @param {Confinement | undefined} confinement
- * @param {Shadowed[]} shadowed
+ * @param {ServerStatus} server
+ * @param {ShadowedTool[]} shadowed
  */
-function entry(server, confinement, shadowed) {
-  const { label, state, running, error } = server;
-  const doing = { attached: running ? `${running} running` : "starts when called", idle: "no session has needed it yet" }[state];
+function entry(server, shadowed) {
+  const { label, state, running, error, log, confinement } = server;
+  /** @type {Partial<Record<typeof state, string>>} */
+  const doings = { attached: running ? `${running} running` : "starts when called", idle: "no session has needed it yet" };
   const needsSignIn = SIGN_IN_CODES.includes(error?.code ?? "");
-  const said = server.reason?.split("\n").slice(1) ?? [];
   const rivals = Object.entries(Object.groupBy(shadowed, ({ by }) => by));
   return make(
     "li",
     {},
     make("h3", {}, label, badge(...(STATES[state] ?? ["idle", "faint"]))),
-    make("p", "faint", [server.target, doing].filter(Boolean).join(" · ")),
+    make("p", "faint", [server.target, doings[state]].filter(Boolean).join(" · ")),
     error && make("p", "bad", error.message),
-    said.length > 0 && output(`The last that ${label} wrote`, said),
+    log.length > 0 && output(`The last that ${label} wrote`, log),
     error && !needsSignIn && make("p", {}, `To mend it: ${error.hint}`),
     ...rivals.map(([by, lost = []]) => make("p", "warn", `Agents get the tools of ${by} with these names, and not its own: ${lost.map(({ tool }) => tool).join(", ")}`)),
     confinement && reach(confinement),
@@ -63,7 +59,7 @@ function entry(server, confinement, shadowed) {
       action("Restart", label, () => restart(server)),
       action("Disable", label, () => disable(label), "use"),
     ),
-    server.tools.length > 0 && fold(`tools of ${label}`, counted(server.tools.length, "tool"), () => daemon.tools(label), (tools) => toolList(label, tools)),
+    server.tools.length > 0 && fold(`tools of ${label}`, counted(server.tools.length, "tool"), () => daemon.tools(label), ({ tools }) => toolList(label, tools)),
     fold(`log of ${label}`, "Log", () => daemon.logs(label), ({ lines }) => (lines.length ? output(`Log of ${label}`, lines) : make("p", "faint", "It has logged nothing since the daemon started."))),
   );
 }
@@ -113,7 +109,7 @@ async function tryIt(label, verb) {
   toast(error?.message ?? `${label} answers, with ${counted(tools.length, "tool")}`, error ? "bad" : "good");
 }
 
-/** @param {Server} server */
+/** @param {ServerStatus} server */
 async function restart({ label, running }) {
   const consequence = make("p", {}, "Its calls in flight fail, and what it holds in memory is lost.");
   if (!running || (await confirm(`Restart ${label}?`, "Restart it", consequence))) await tryIt(label, "restart");

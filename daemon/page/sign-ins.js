@@ -1,6 +1,6 @@
 // The sign-ins. The page is told about their tokens, and is never given one.
 
-/** @import { Consent, Slot } from "./daemon.js" */
+/** @import { Consent, SlotStatus } from "./api.js" */
 
 import { openSignIn } from "./call.js";
 import * as daemon from "./daemon.js";
@@ -15,20 +15,19 @@ const content = make("div");
 export const signIns = {
   element: make("section", "view", make("h2", {}, "Sign-ins"), content),
   async refresh() {
-    const [{ slots, servers }, disabled] = await Promise.all([daemon.status(), daemon.disabled()]);
+    const { slots, servers } = await daemon.status();
     const none = empty("No sign-ins yet", "A server or API that you add with ", code("gatepost add LABEL URL"), " has its sign-in here.");
     const all = slots.map((slot) => ({
       slot,
       consent: consentOf(slot.label),
-      isDisabled: disabled.includes(slot.label),
       isApi: !servers.some(({ label }) => label === slot.label),
     }));
     redraw(content, all, () => [entries(all.map(entry), none)]);
   },
 };
 
-/** @param {{ slot: Slot, consent: Consent | undefined, isDisabled: boolean, isApi: boolean }} shown */
-function entry({ slot: { label, root, state, token, warning, export: isExported }, consent, isDisabled, isApi }) {
+/** @param {{ slot: SlotStatus, consent: Consent | undefined, isApi: boolean }} shown */
+function entry({ slot: { label, root, state, token, warning, export: isExported, disabled: isDisabled }, consent, isApi }) {
   const facts = [
     root,
     token?.scopes.length && `scopes ${token.scopes.join(" ")}`,
@@ -49,7 +48,7 @@ function entry({ slot: { label, root, state, token, warning, export: isExported 
     actions(
       maySignIn && action(warning ? "Try again" : "Sign in", `to ${label}`, () => signIn(label), "sign"),
       consent && action("Open the sign-in", `to ${label}`, () => openSignIn(consent), "sign"),
-      consent && action("Cancel", `the sign-in to ${label}`, () => daemon.remove("consents", consent.id)),
+      consent && action("Cancel", `the sign-in to ${label}`, () => daemon.cancelConsent(consent.id)),
       state === "signed_in" && action("Sign out", `of ${label}`, () => signOut(label)),
       isApi && action(isDisabled ? "Enable" : "Disable", label, change, "use"),
     ),
@@ -66,8 +65,7 @@ export async function signIn(label) {
 async function signOut(label) {
   const consequence = make("p", {}, "Its tokens are revoked, and every agent loses access until you sign in again.");
   if (!(await confirm(`Sign out of ${label}?`, "Sign out", consequence))) return;
-  /** @type {{ warning: string | null }} */
-  const { warning } = await (await daemon.remove("slots", label)).json();
+  const { warning } = await daemon.signOut(label);
   if (!warning) return toast(`Signed out of ${label}`, "good");
   const advice = make("p", {}, "It is forgotten here. To be sure, end Gatepost's access in your account at the provider.");
   await tell(`The token of ${label} may still be valid`, make("p", "bad", warning), advice);

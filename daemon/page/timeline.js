@@ -1,16 +1,16 @@
 // Entries of the audit log as rows.
 
-/** @import { Logged } from "./daemon.js" */
+/** @import { ActivityRow } from "./api.js" */
 
 import { RESULTS } from "./chart.js";
 import { badge, make } from "./dom.js";
 
-/** @param {Logged | undefined} logged */
+/** @param {ActivityRow | undefined} logged */
 const dayOf = (logged) => logged && new Date(logged.entry.time).toLocaleDateString([], { dateStyle: "full" });
 
 /**
- * @param {Logged[]} rows
- * @param {Logged | undefined} above The row that these follow.
+ * @param {ActivityRow[]} rows
+ * @param {ActivityRow | undefined} above The row that these follow.
  * @param {(rule: string) => string} linkToRule
  */
 export function timelineRows(rows, above, linkToRule) {
@@ -21,7 +21,7 @@ export function timelineRows(rows, above, linkToRule) {
 }
 
 /**
- * @param {Logged} logged
+ * @param {ActivityRow} logged
  * @param {(rule: string) => string} linkToRule
  */
 function row({ result, entry }, linkToRule) {

@@ -1,6 +1,6 @@
 // One server's tools, each with its class and the rules that cover it.
 
-/** @import { Tool } from "./daemon.js" */
+/** @import { Class, KnownTool, ReviewedTool } from "./api.js" */
 
 import * as daemon from "./daemon.js";
 import { action, actions, badge, code, confirm, make, option, report } from "./dom.js";
@@ -15,19 +15,19 @@ const MEANINGS = {
 
 /**
  * @param {string} label
- * @param {Tool[]} tools
+ * @param {KnownTool[]} tools
  */
 export const toolList = (label, tools) => make("ul", "tools", ...tools.map((tool) => row(label, tool)));
 
 /**
  * @param {string} label
- * @param {Tool} tool
+ * @param {KnownTool} tool
  */
-function row(label, tool) {
+function row(label, { review: tool, rules: about }) {
   const name = `${label}/${tool.tool}`;
-  const own = tool.rules.find((rule) => rule.effect === "block" && rule.pattern === tool.tool && !rule.profile);
+  const own = about.find((rule) => rule.effect === "block" && rule.glob === tool.tool && !rule.conditions.length && !rule.profile);
   const blocking = own ? action("Unblock", name, () => revoke(own), "block") : action("Block", name, () => block(label, tool), "block");
-  const rules = tool.rules.map((rule) => make("p", rule.effect === "block" ? "bad" : "good", ...inWords(rule)));
+  const rules = about.map((rule) => make("p", rule.effect === "block" ? "bad" : "good", ...inWords(rule)));
   return make(
     "li",
     {},
@@ -40,7 +40,7 @@ function row(label, tool) {
 
 /**
  * @param {string} label
- * @param {Tool} tool
+ * @param {ReviewedTool} tool
  */
 async function classify(label, tool) {
   const choice = make("select", { ariaLabel: "class" }, ...Object.keys(MEANINGS).map((name) => option(name)));
@@ -49,13 +49,13 @@ async function classify(label, tool) {
   choice.oninput = () => (meaning.textContent = MEANINGS[choice.value]);
   const hint = tool.suggested in MEANINGS && make("p", "faint", `Its server calls it ${tool.suggested}, which nothing has checked.`);
   if (await confirm(`Which class is ${label}/${tool.tool}?`, "Set the class", choice, meaning, hint)) {
-    await report(daemon.classify(label, tool, choice.value), `${label}/${tool.tool} is now ${choice.value}`);
+    await report(daemon.classify(label, tool, /** @type {Class} */ (choice.value)), `${label}/${tool.tool} is now ${choice.value}`);
   }
 }
 
 /**
  * @param {string} label
- * @param {Tool} tool
+ * @param {ReviewedTool} tool
  */
 async function block(label, { tool }) {
   if (await confirm(`Block ${label}/${tool}?`, "Block it", make("p", {}, "No agent sees or runs it until you revoke the rule."))) {

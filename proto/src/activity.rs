@@ -79,8 +79,6 @@ pub struct ActivityFilter {
 /// The counts of all entries that match, and one page of them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct Activity {
     /// How many entries match, calls or not.
     pub total: u64,
@@ -103,8 +101,6 @@ pub struct Activity {
 /// How many calls came to each result.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct CallCounts {
     /// See [`CallResult::Ran`].
     pub ran: u64,
@@ -123,8 +119,6 @@ pub struct CallCounts {
 /// The calls from one moment to the next bar's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct ActivityBar {
     /// That moment.
     #[cfg_attr(feature = "_schema", schemars(with = "crate::schema::Moment"))]
@@ -136,8 +130,6 @@ pub struct ActivityBar {
 /// The calls that have something in common. Only that is set.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct ActivityShare {
     /// Their server or API.
     pub server: Option<Name>,
@@ -154,8 +146,6 @@ pub struct ActivityShare {
 /// An entry, with what its call came to.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct ActivityRow {
     /// Absent if it is not a call.
     #[serde(deserialize_with = "crate::newer::optional")]

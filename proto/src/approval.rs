@@ -5,12 +5,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Consent, Name};
+use crate::{Consent, Error, Name, Result};
 
 /// A call that waits for a person.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Approval {
     /// Short enough to type.
     pub id: String,
@@ -19,8 +18,10 @@ pub struct Approval {
     /// The caller's session.
     pub session: String,
     /// Unrelated callers share its session, so it cannot be approved for the session.
-    #[serde(default)]
     pub stateless: bool,
+    /// Whether a sandboxed server asks to connect to a host. Its `arguments` are then `host` and
+    /// `port`, its session is the server's process, and its `profile` says nothing.
+    pub is_connection: bool,
     /// What the client calls itself. For display only.
     pub client: Option<String>,
     /// The directory that the caller works in.
@@ -40,7 +41,6 @@ pub struct Approval {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Arc<RawValue>>,
     /// How the tool differs from when it was last allowed, classified or answered for the session.
-    #[serde(default)]
     pub changes: Vec<ToolChange>,
     /// When it expires, which is a no.
     #[cfg_attr(feature = "_schema", schemars(with = "crate::schema::Moment"))]
@@ -48,19 +48,9 @@ pub struct Approval {
 }
 
 impl Approval {
-    /// The `session` of a sandboxed server's own question starts with this, and no agent's does.
-    #[doc(hidden)]
-    pub const SERVERS_SESSION: &str = "server:";
-
-    /// Whether a sandboxed server asks to connect to a host. Its `arguments` are then `host` and
-    /// `port`, its session is the server's process, and its `profile` says nothing.
-    pub fn is_connection(&self) -> bool {
-        self.session.starts_with(Self::SERVERS_SESSION)
-    }
-
     /// Who asks: a profile, or a sandboxed server.
     pub fn asker(&self) -> String {
-        if self.is_connection() {
+        if self.is_connection {
             format!("server {}", self.server)
         } else {
             self.profile.to_string()
@@ -69,11 +59,8 @@ impl Approval {
 }
 
 /// The rule that a waiting call proposes, and why the nearest rule did not decide it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[setters(into, prefix = "with_")]
-#[non_exhaustive]
 pub struct Offer {
     /// Each as `ARGUMENT TEST VALUE`. Empty if there is nothing to hold fixed, and null if no safe rule exists.
     pub conditions: Option<Vec<String>>,
@@ -86,7 +73,6 @@ pub struct Offer {
 /// One part of a tool's definition, before and after, as JSON text.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ToolChange {
     /// Such as `description` or `inputSchema`.
     pub part: String,
@@ -132,7 +118,6 @@ pub enum ApprovalOutcome {
 /// Everything that waits for a person.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Pending {
     /// The calls that wait.
     pub approvals: Vec<Approval>,
@@ -162,17 +147,46 @@ pub struct Approve {
 
 impl Approve {
     /// For this call alone.
-    pub const ONCE: Self = Self::of([false, false, false]);
+    pub const ONCE: Self = Self { session: false, always: false, similar: false, conditions: None };
     /// Also for the rest of the session.
-    pub const SESSION: Self = Self::of([true, false, false]);
+    pub const SESSION: Self =
+        Self { session: true, always: false, similar: false, conditions: None };
     /// Also from now on.
-    pub const ALWAYS: Self = Self::of([false, true, false]);
+    pub const ALWAYS: Self =
+        Self { session: false, always: true, similar: false, conditions: None };
     /// Also for the calls that the offered rule covers.
-    pub const SIMILAR: Self = Self::of([false, false, true]);
+    pub const SIMILAR: Self =
+        Self { session: false, always: false, similar: true, conditions: None };
 
-    const fn of([session, always, similar]: [bool; 3]) -> Self {
-        Self { session, always, similar, conditions: None }
+    /// What the members mean together. It fails if they name more than one extent.
+    pub fn extent(&self) -> Result<Extent> {
+        match (self.session, self.always, self.similar, &self.conditions) {
+            (false, false, false, None) => Ok(Extent::Once),
+            (true, false, false, None) => Ok(Extent::Session),
+            (false, true, false, None) => Ok(Extent::Always),
+            (false, false, true, edited) => Ok(Extent::Similar { edited: edited.clone() }),
+            _ => Err(Error::invalid(
+                "session, always and similar exclude each other, and conditions go only with similar",
+                "send one of them",
+            )),
+        }
     }
+}
+
+/// How far a yes goes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Extent {
+    /// It covers this call alone.
+    Once,
+    /// It also covers the tool for the rest of the session.
+    Session,
+    /// It also makes a rule for the tool with any arguments.
+    Always,
+    /// It also makes the rule that the approval offers.
+    Similar {
+        /// The conditions to use in the place of those that were offered.
+        edited: Option<Vec<String>>,
+    },
 }
 
 /// The body of `POST /v1/approvals/{id}/deny`.
@@ -189,8 +203,6 @@ pub struct Deny {
 /// What a yes to a waiting call would do beside letting it through.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct Reach {
     /// Whether its caller still waits. If not, a yes runs nothing until the agent repeats the call.
     pub is_awaited: bool,
@@ -200,4 +212,17 @@ pub struct Reach {
     pub similar: usize,
     /// How many a rule for any arguments does.
     pub always: usize,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_yes_has_one_extent_or_is_refused() {
+        assert_eq!(Approve::default().extent().unwrap(), Extent::Once);
+        assert_eq!(Approve::SIMILAR.extent().unwrap(), Extent::Similar { edited: None });
+        assert!(Approve::SESSION.with_always(true).extent().is_err());
+        assert!(Approve::ALWAYS.with_conditions(Vec::new()).extent().is_err());
+    }
 }

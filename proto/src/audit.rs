@@ -11,7 +11,6 @@ use crate::{Class, Name};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default)]
-#[non_exhaustive]
 pub struct AuditEntry {
     /// Rises with time.
     pub id: i64,
@@ -196,14 +195,7 @@ impl AuditFilter {
 /// Oldest first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct AuditEntries {
     /// The entries that match.
     pub entries: Vec<AuditEntry>,
-}
-
-impl From<Vec<AuditEntry>> for AuditEntries {
-    fn from(entries: Vec<AuditEntry>) -> Self {
-        Self { entries }
-    }
 }

@@ -91,7 +91,6 @@ pub enum InstallStep {
 /// One locked tree of packages in Gatepost's own directory.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct Install {
     /// Unique for its server.
     pub id: Name,
@@ -101,18 +100,9 @@ pub struct Install {
     pub version: String,
 }
 
-impl Install {
-    /// With all that it must have.
-    pub fn new(id: Name, package: String, version: String) -> Self {
-        Self { id, package, version }
-    }
-}
-
 /// A new install, and how it differs from the one in use.
-#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[setters(into, prefix = "with_")]
-#[non_exhaustive]
 pub struct Installed {
     /// The new one.
     pub install: Install,
@@ -132,28 +122,9 @@ pub struct Installed {
     pub log: Vec<String>,
 }
 
-impl Installed {
-    /// With all that it must have.
-    pub fn new(install: Install) -> Self {
-        let (current, added_packages, removed_packages, skipped_scripts) = Default::default();
-        let (tools, error, log) = Default::default();
-        Self {
-            install,
-            current,
-            added_packages,
-            removed_packages,
-            skipped_scripts,
-            tools,
-            error,
-            log,
-        }
-    }
-}
-
 /// A tool that is new, gone or defined otherwise.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct ChangedTool {
     /// The server's own name for it.
     pub tool: String,
@@ -161,13 +132,6 @@ pub struct ChangedTool {
     pub difference: Difference,
     /// The parts of a changed tool that differ.
     pub changes: Vec<ToolChange>,
-}
-
-impl ChangedTool {
-    /// With all that it must have.
-    pub fn new(tool: String, difference: Difference, changes: Vec<ToolChange>) -> Self {
-        Self { tool, difference, changes }
-    }
 }
 
 /// What became of a tool from one install to the next.
@@ -185,29 +149,10 @@ pub enum Difference {
     Changed,
 }
 
-/// The answer to `GET /v1/confinements`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Confinements {
-    /// One for each server that is a program.
-    pub confinements: Vec<Confinement>,
-}
-
-impl From<Vec<Confinement>> for Confinements {
-    fn from(confinements: Vec<Confinement>) -> Self {
-        Self { confinements }
-    }
-}
-
 /// What one server's program is, and what it may reach.
-#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[setters(into, prefix = "with_")]
-#[non_exhaustive]
 pub struct Confinement {
-    /// The server.
-    pub label: Name,
     /// Whether its command is one of `npx` or `uvx` that can be pinned.
     pub can_pin: bool,
     /// Whether it starts only from an install.
@@ -222,13 +167,4 @@ pub struct Confinement {
     pub workspace: bool,
     /// What rules let it connect to, beside its grants.
     pub allowed_hosts: Vec<String>,
-}
-
-impl Confinement {
-    /// That of a server with neither pin nor sandbox.
-    pub fn new(label: Name) -> Self {
-        let (can_pin, pinned, install, previous, sandbox, workspace, allowed_hosts) =
-            Default::default();
-        Self { label, can_pin, pinned, install, previous, sandbox, workspace, allowed_hosts }
-    }
 }

@@ -7,7 +7,6 @@ use crate::{Grant, Name, Secret};
 /// An OAuth sign-in that waits for a person.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Consent {
     /// A UUID.
     pub id: String,

@@ -21,7 +21,6 @@ pub struct OpenEndpoint {
 /// How a host that takes only a URL reaches a profile.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Endpoint {
     /// Whom its callers count as.
     pub profile: Name,

@@ -121,7 +121,6 @@ pub struct Error {
 /// The body of every failed API request.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ErrorBody {
     /// The failure.
     pub error: Error,

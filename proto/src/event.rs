@@ -14,7 +14,6 @@ pub enum Event {
     /// A call has begun to wait.
     ApprovalOpened(Approval),
     /// A call no longer waits.
-    #[cfg_attr(not(feature = "_replies"), non_exhaustive)]
     ApprovalClosed {
         /// The approval's.
         id: String,
@@ -24,7 +23,6 @@ pub enum Event {
     /// A sign-in has begun to wait.
     ConsentOpened(Consent),
     /// A sign-in no longer waits.
-    #[cfg_attr(not(feature = "_replies"), non_exhaustive)]
     ConsentClosed {
         /// The consent's.
         id: String,
@@ -42,7 +40,6 @@ pub enum Event {
 /// The state that the other events change.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Snapshot {
     /// The calls that wait.
     pub approvals: Vec<Approval>,

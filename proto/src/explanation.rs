@@ -47,7 +47,6 @@ impl Explain {
 /// What would become of a call in a new session.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct Explanation {
     /// What the gate would do.
     pub decision: Prospect,
@@ -58,13 +57,6 @@ pub struct Explanation {
     pub rule: Option<Rule>,
     /// Why, in words.
     pub reason: String,
-}
-
-impl Explanation {
-    #[doc(hidden)]
-    pub fn new(decision: Prospect, class: Class, rule: Option<Rule>, reason: String) -> Self {
-        Self { decision, class, rule, reason }
-    }
 }
 
 /// What the gate would do with a call.

@@ -5,22 +5,14 @@ use crate::Error;
 /// The answer to `POST /v1/checkup`, and what `gatepost doctor --json` prints.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Checkup {
     /// One or more for each thing that was looked at.
     pub findings: Vec<Finding>,
 }
 
-impl From<Vec<Finding>> for Checkup {
-    fn from(findings: Vec<Finding>) -> Self {
-        Self { findings }
-    }
-}
-
 /// What came of looking at one thing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Finding {
     /// How bad it is.
     pub verdict: Verdict,

@@ -18,7 +18,6 @@ const MAX_ROWS: usize = 4000;
 /// All of a call, safe to show. Nothing that the server will get is shortened.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Layout {
     /// From the top.
     pub rows: Vec<Row>,
@@ -27,7 +26,6 @@ pub struct Layout {
 /// One thing to show, which may take several lines.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Row {
     /// How to show it.
     pub kind: RowKind,

@@ -2,7 +2,8 @@
 //! sockets are. This crate does no I/O.
 //!
 //! Later releases add fields and variants. So a request is made with `new` or `default` and then
-//! `with_…`, and a pattern needs `..` or `_`. Unknown members of an answer are ignored.
+//! `with_…`, and a pattern needs `..` or `_`. An answer is a plain struct, since the daemon builds
+//! it: read its fields, and do not list them all. Unknown members of an answer are ignored.
 //!
 //! The features that start with `_`, and whatever is hidden from this documentation, are for
 //! Gatepost's own crates and may change.
@@ -46,12 +47,12 @@ pub use activity::{
     Activity, ActivityBar, ActivityFilter, ActivityRow, ActivityShare, CallCounts, CallResult,
 };
 pub use approval::{
-    Approval, ApprovalOutcome, Approve, Class, Deny, Offer, Pending, Reach, ToolChange,
+    Approval, ApprovalOutcome, Approve, Class, Deny, Extent, Offer, Pending, Reach, ToolChange,
 };
 pub use audit::{AuditEntries, AuditEntry, AuditFilter, AuditKind, Decider, Decision};
 pub use confinement::{
-    ChangedTool, Confinement, Confinements, Difference, Install, InstallStep, Installed,
-    NewInstall, Pin, Sandbox, UseInstall,
+    ChangedTool, Confinement, Difference, Install, InstallStep, Installed, NewInstall, Pin,
+    Sandbox, UseInstall,
 };
 pub use consent::{Consent, PastedRedirect, StartConsent};
 pub use endpoint::{Endpoint, OpenEndpoint};
@@ -67,7 +68,8 @@ pub use phone::{PairPhone, PairedPhone, PhoneStatus};
 pub use places::Places;
 pub use profile::{AddProfile, ProfileSettings, ProfileStatus, Profiles, Selection};
 pub use rule::{
-    Classes, Effect, NewRule, Review, ReviewedTool, Rule, RuleUse, RuleUses, Rules, ToolClass,
+    BlockTool, Classes, Effect, KnownTool, KnownTools, NewRule, Review, ReviewedTool, Rule,
+    RuleUsage, Rules, ToolClass,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
@@ -78,8 +80,8 @@ pub use settings::{
     AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings, Share, Sharing,
 };
 pub use status::{
-    Added, DaemonStatus, Hello, LeftOutTool, LeftOutTools, Logs, LostSignIn, ServerState,
-    ServerStatus, SlotState, SlotStatus, Status, Stopped, TokenSummary,
+    Added, DaemonStatus, Hello, LeftOutTool, Logs, LostSignIn, ServerState, ServerStatus,
+    SlotState, SlotStatus, Status, Stopped, TokenSummary,
 };
 pub use token::{Acquire, LoggedOut, Token, TokenRequest};
 

@@ -17,7 +17,6 @@ pub struct OpenPage {
 /// A link to the owner's page.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Page {
     /// Its fragment is a secret that works once.
     pub url: Secret,

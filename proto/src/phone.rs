@@ -32,7 +32,6 @@ impl PairPhone {
 /// What a phone needs to subscribe.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct PairedPhone {
     /// Whoever can read this topic sees the calls, and can answer them.
     pub topic_url: Secret,
@@ -40,18 +39,9 @@ pub struct PairedPhone {
     pub token_in_buttons: bool,
 }
 
-impl PairedPhone {
-    #[doc(hidden)]
-    pub fn new(topic_url: Secret, token_in_buttons: bool) -> Self {
-        Self { topic_url, token_in_buttons }
-    }
-}
-
 /// The pairing without its secrets.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[setters(into, prefix = "with_")]
-#[non_exhaustive]
 pub struct PhoneStatus {
     /// Absent while the phone is off.
     pub server: Option<String>,

@@ -64,7 +64,6 @@ impl AddProfile {
 /// A profile as it is in force.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ProfileStatus {
     /// Its name.
     pub name: Name,
@@ -89,7 +88,6 @@ pub struct ProfileStatus {
 /// The answer to `GET /v1/profiles`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Profiles {
     /// All of them, `default` included.
     pub profiles: Vec<ProfileStatus>,

@@ -79,7 +79,6 @@ impl NewRule {
 /// A standing decision of the owner's, or an answer that lasts for a session.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Rule {
     /// What it is revoked by.
     pub id: String,
@@ -91,8 +90,12 @@ pub struct Rule {
     pub class: Option<Class>,
     /// The server or API.
     pub label: Name,
-    /// The glob that it was made with, and then its conditions in words if it has any.
+    /// The rule in words, for showing: its glob, and then its conditions if it has any.
     pub pattern: String,
+    /// The glob that it was made with.
+    pub glob: String,
+    /// Its conditions, each as [`NewRule`] takes it.
+    pub conditions: Vec<String>,
     /// Absent for every profile.
     pub profile: Option<Name>,
     /// The session that it ends with, for a session answer.
@@ -102,12 +105,28 @@ pub struct Rule {
     pub expires_at: Option<Timestamp>,
     /// The tools that it is pinned to, as they were defined when it was made.
     pub tools: Vec<String>,
+    /// Those of its tools that it no longer covers, since they have changed or gone.
+    pub changed_tools: Vec<String>,
+    /// Whether its label now runs or reaches something else, so that it covers nothing.
+    pub is_void: bool,
+    /// Only `GET /v1/rules` counts this, and only while the audit log can be read.
+    pub usage: Option<RuleUsage>,
+}
+
+/// The calls in the audit log that a rule has decided.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RuleUsage {
+    /// How many there are.
+    pub calls: u64,
+    /// When the latest of them began.
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
+    pub last_used: Option<Timestamp>,
 }
 
 /// The rules in force.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Rules {
     /// Oldest first, and then the session answers.
     pub rules: Vec<Rule>,
@@ -116,7 +135,6 @@ pub struct Rules {
 /// A server's tools, for the owner to classify.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Review {
     /// In the server's order.
     pub tools: Vec<ReviewedTool>,
@@ -125,7 +143,6 @@ pub struct Review {
 /// One tool, with the class that it has and the one that its server suggests.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ReviewedTool {
     /// The server's own name for it.
     pub tool: String,
@@ -184,35 +201,37 @@ impl ToolClass {
     }
 }
 
-/// The answer to `GET /v1/rule-uses`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// The answer to `GET /v1/labels/{label}/tools`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct RuleUses {
-    /// One for each rule and session answer in force.
-    pub uses: Vec<RuleUse>,
+pub struct KnownTools {
+    /// As the server last listed them. It is empty if the server never has.
+    pub tools: Vec<KnownTool>,
 }
 
-/// What a rule has done, and whether it still can.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// One tool, with its class and the rules about it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
+pub struct KnownTool {
+    /// The tool as it would be reviewed.
+    pub review: ReviewedTool,
+    /// The newest 20 of its allows and blocks, without their lists of tools.
+    pub rules: Vec<Rule>,
+}
+
+/// The body of `POST /v1/labels/{label}/blocks`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct RuleUse {
-    /// The rule's.
-    pub id: String,
-    /// Its glob, without its conditions.
-    pub glob: String,
-    /// Its conditions, each as [`NewRule`] takes it.
-    pub conditions: Vec<String>,
-    /// How many calls in the audit log it decided.
-    pub calls: u64,
-    /// When the latest of them began.
-    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
-    pub last_used: Option<Timestamp>,
-    /// Whether its label now runs or reaches something else, so that it covers nothing.
-    pub is_void: bool,
-    /// The tools that it no longer covers, since they have changed or gone.
-    pub changed_tools: Vec<String>,
+pub struct BlockTool {
+    /// The server's own name for it, which is not read as a glob.
+    pub tool: String,
+}
+
+impl BlockTool {
+    /// With all that it must have.
+    pub fn new(tool: impl Into<String>) -> Self {
+        Self { tool: tool.into() }
+    }
 }

@@ -99,7 +99,6 @@ impl SecretCommand {
 /// The names of the stored secrets. No route gives their values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct SecretNames {
     /// The names.
     pub secrets: Vec<String>,
@@ -119,7 +118,6 @@ pub struct UseKeyFile {
 /// Where the store's key is kept now.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct KeyFile {
     /// The file.
     pub path: PathBuf,

@@ -189,7 +189,6 @@ pub struct Tighten {
 /// An id that ties a client's calls and answers together.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Session {
     /// A UUID.
     pub id: String,
@@ -202,7 +201,6 @@ pub struct Session {
 /// What a session can call, and what became of each server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Tools {
     /// What policy lets it see.
     pub tools: Vec<Tool>,
@@ -215,7 +213,6 @@ pub struct Tools {
 /// One tool, as a session sees it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Tool {
     /// The name that an MCP client of this session uses.
     pub name: String,
@@ -235,7 +232,6 @@ pub struct Tool {
 /// A tool whose name an earlier server, or the host, took.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ShadowedTool {
     /// The server that lost.
     pub server: Name,
@@ -274,8 +270,6 @@ impl ToolCall {
 /// The answer to `GET /v1/sessions` on the owner's socket.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
 pub struct OpenSessions {
     /// Oldest first.
     pub sessions: Vec<OpenSession>,
@@ -284,7 +278,6 @@ pub struct OpenSessions {
 /// A connected agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct OpenSession {
     /// What it is ended by.
     pub id: String,
@@ -301,11 +294,4 @@ pub struct OpenSession {
     pub since: jiff::Timestamp,
     /// How many of its calls wait for an answer.
     pub waiting: usize,
-}
-
-impl OpenSession {
-    /// With all that it must have.
-    pub fn new(id: String, profile: Name, mode: Mode, since: jiff::Timestamp) -> Self {
-        Self { id, profile, mode, since, client: None, workspace: None, waiting: 0 }
-    }
 }

@@ -54,7 +54,6 @@ impl AddLabel {
 /// The answer to `POST /v1/matches`, whose body is the settings of a server with their values in clear.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Match {
     /// The server that runs the same program or reaches the same URL, with the same credentials.
     pub label: Option<Name>,

@@ -3,12 +3,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Grant, Name, ProfileStatus, ShadowedTool};
+use crate::{Confinement, Error, Grant, Name, PhoneStatus, ProfileStatus, ShadowedTool};
 
 /// The answer to `GET /v1/hello`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Hello {
     /// The daemon's.
     pub version: String,
@@ -21,7 +20,6 @@ pub struct Hello {
 /// The whole daemon at a glance. Reading it starts nothing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Status {
     /// The process itself.
     pub daemon: DaemonStatus,
@@ -33,12 +31,13 @@ pub struct Status {
     pub slots: Vec<SlotStatus>,
     /// The tools that lost their name to another server's.
     pub shadowed: Vec<ShadowedTool>,
+    /// Absent while no phone is paired.
+    pub phone: Option<PhoneStatus>,
 }
 
 /// The daemon's own process and files.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct DaemonStatus {
     /// Its process id.
     pub pid: u32,
@@ -63,7 +62,6 @@ pub struct DaemonStatus {
 /// What has become of one server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct ServerStatus {
     /// Its label.
     pub label: Name,
@@ -77,45 +75,26 @@ pub struct ServerStatus {
     pub running: usize,
     /// Its own names for its tools.
     pub tools: Vec<String>,
-    /// Why it was skipped. For the owner, the last lines that its program wrote follow on lines of their own.
+    /// Why it is skipped, disabled or forbidden.
     pub reason: Option<String>,
     /// The failure behind the reason.
     pub error: Option<Error>,
-}
-
-/// The tools that no agent is shown, because clients would refuse the whole list for them.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct LeftOutTools {
-    /// By server, in the config's order.
+    /// The last lines that its program wrote, if it is skipped. An agent is given none.
+    pub log: Vec<String>,
+    /// Its malformed tools. An agent is given none.
     pub left_out: Vec<LeftOutTool>,
+    /// Its pin and sandbox. It is absent for a server that is not a program, and for an agent.
+    pub confinement: Option<Box<Confinement>>,
 }
 
-impl From<Vec<LeftOutTool>> for LeftOutTools {
-    fn from(left_out: Vec<LeftOutTool>) -> Self {
-        Self { left_out }
-    }
-}
-
-/// A tool whose definition is malformed.
+/// A tool that no agent is shown, because clients would refuse a whole list for its malformed definition.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct LeftOutTool {
-    /// Its server's label.
-    pub server: Name,
     /// Empty if it has no name.
     pub tool: String,
     /// What is wrong with it.
     pub reason: String,
-}
-
-impl LeftOutTool {
-    /// With all that it must have.
-    pub fn new(server: Name, tool: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { server, tool: tool.into(), reason: reason.into() }
-    }
 }
 
 /// Whether a server can be called.
@@ -128,8 +107,12 @@ pub enum ServerState {
     Starting,
     /// Its tools are known and can be called.
     Attached,
-    /// It failed, or may not be started.
+    /// It has failed, or needs a sign-in.
     Skipped,
+    /// The owner has disabled it.
+    Disabled,
+    /// The administrator's policy, or a limit of the caller's profile, does not let it start.
+    Forbidden,
     /// No session has needed it yet.
     #[serde(other)]
     Idle,
@@ -138,7 +121,6 @@ pub enum ServerState {
 /// The sign-in of one label.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct SlotStatus {
     /// Its label.
     pub label: Name,
@@ -146,6 +128,8 @@ pub struct SlotStatus {
     pub root: String,
     /// Whether it has a token.
     pub state: SlotState,
+    /// Whether the owner has disabled the label. Its sign-in stays meanwhile.
+    pub disabled: bool,
     /// Whether agents may have the access token.
     pub export: bool,
     /// Absent until the token has been used since the daemon started.
@@ -166,18 +150,16 @@ pub enum SlotState {
     AwaitingConsent,
     /// The label has a fixed credential and never signs in.
     Static,
-    // Serde needs `SignedOut` to come last, and the numbers keep the value that it has always had.
     /// It has none, and its server has never asked for one.
-    NotNeeded = 4,
+    NotNeeded,
     /// It has none.
     #[serde(other)]
-    SignedOut = 3,
+    SignedOut,
 }
 
 /// All that is ever said about a token.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct TokenSummary {
     /// `Bearer` or `DPoP`.
     pub token_type: String,
@@ -196,7 +178,6 @@ pub struct TokenSummary {
 /// The answer to `POST /v1/labels`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Added {
     /// The new label.
     pub label: Name,
@@ -207,22 +188,14 @@ pub struct Added {
 /// The answer to `POST /v1/stop`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct Stopped {
     /// The sign-ins that have ended with the daemon.
     pub lost: Vec<LostSignIn>,
 }
 
-impl From<Vec<LostSignIn>> for Stopped {
-    fn from(lost: Vec<LostSignIn>) -> Self {
-        Self { lost }
-    }
-}
-
 /// A label whose newest token was only in the daemon's memory.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct LostSignIn {
     /// Whose it was.
     pub label: Name,
@@ -230,24 +203,10 @@ pub struct LostSignIn {
     pub error: Error,
 }
 
-impl LostSignIn {
-    /// With all that it must have.
-    pub fn new(label: Name, error: Error) -> Self {
-        Self { label, error }
-    }
-}
-
 /// The latest lines that a server wrote beside the protocol.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Logs {
     /// Oldest first.
     pub lines: Vec<String>,
-}
-
-impl From<Vec<String>> for Logs {
-    fn from(lines: Vec<String>) -> Self {
-        Self { lines }
-    }
 }

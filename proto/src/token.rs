@@ -51,7 +51,6 @@ pub struct Acquire {
 /// An access token. No route ever gives a refresh token.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct Token {
     /// Whose token it is.
     pub label: Name,
@@ -69,7 +68,6 @@ pub struct Token {
 /// What a logout did.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "_replies"), non_exhaustive)]
 pub struct LoggedOut {
     /// Whether the provider confirmed the revocation.
     pub revoked: bool,

@@ -137,7 +137,7 @@ fn nothing_on_the_agent_socket_approves_a_call_or_adds_a_server() {
         ("/v1/store/reset", ""),
         ("/v1/endpoint", ""),
         ("/v1/reload", ""),
-        ("/v1/shutdown", ""),
+        ("/v1/settings", ""),
         ("/v1/stop", ""),
     ] {
         for method in ["GET", "POST", "PUT", "PATCH", "DELETE"] {

@@ -11,7 +11,7 @@ fn a_disabled_server_stops_and_loses_its_tools_but_not_its_rules() {
     agent.next("notifications/tools/list_changed");
     assert_eq!(
         (agent.tools().len(), kit.living(), &home.server("kit")["state"]),
-        (0, 0, &json!("skipped"))
+        (0, 0, &json!("disabled"))
     );
     assert_has(home.fails(&["call", "kit/echo"], 4), "disabled");
     assert_has(home.fails(&["restart", "kit"], 4), "gatepost enable kit");
@@ -68,7 +68,7 @@ fn a_restart_replaces_the_process_and_says_why_if_it_cannot() {
 
     home.write("broken", "");
     assert_has(home.fails(&["restart", "kit"], 1), "out of cheese");
-    assert_has(&home.server("kit")["reason"], "out of cheese");
+    assert_has(home.server("kit")["log"].to_string(), "out of cheese");
     assert_has(home.ok(&["status"]), "out of cheese");
     assert_lacks(home.agent_api().get("/v1/tools").body, "out of cheese");
 }

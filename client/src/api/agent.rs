@@ -165,7 +165,7 @@ impl Agent {
         self.0.request(Method::GET, format!("/v1/tools{}", in_session(session))).patient().answer()
     }
 
-    /// The tools that match these words best, in that order. It needs the capability `search`.
+    /// The tools that match these words best, in that order.
     pub fn search_tools(&self, session: Option<&str>, words: &str) -> Result<Tools> {
         let query = serde_urlencoded::to_string([("session", session), ("search", Some(words))])
             .map_err(Error::internal)?;

@@ -5,13 +5,13 @@ use std::{
 
 use gatepost_proto::{
     Activity, ActivityFilter, AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry,
-    AuditFilter, Checkup, Classes, Confinements, Deny, Endpoint, Error, ErrorCode, Explain,
-    Explanation, Hello, InstallStep, Installed, KeyFile, LabelSettings, Layout, LeftOutTools,
+    AuditFilter, BlockTool, Checkup, Classes, Deny, Endpoint, Error, ErrorCode, Explain,
+    Explanation, Hello, InstallStep, Installed, KeyFile, KnownTools, LabelSettings, Layout,
     LoggedOut, Logs, Match, Name, NewInstall, NewRule, Offer, OpenEndpoint, OpenPage, OpenSessions,
     Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus, ProfileSettings,
-    ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, RuleUses, Rules, Sandbox,
-    Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus,
-    Status, Stopped, UseInstall, UseKeyFile, header,
+    ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Sandbox, Secret,
+    SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status,
+    Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -52,25 +52,6 @@ impl Control {
         self.0.get("/v1/status")
     }
 
-    /// The tools that no agent is shown, because their definitions are malformed.
-    pub fn left_out(&self) -> Result<LeftOutTools> {
-        self.0.get("/v1/left-out")
-    }
-
-    /// Whether the daemon has this capability, which an older one may lack.
-    pub(crate) fn offers(&self, capability: &str) -> Result<bool> {
-        Ok(self.hello()?.capabilities.iter().any(|offered| offered == capability))
-    }
-
-    /// Fails if the daemon is too old to have this capability.
-    pub(crate) fn require(&self, capability: &str) -> Result<()> {
-        let message = "the running daemon is older than this program";
-        let hint = "gatepost daemon stop, then run this again";
-        self.offers(capability)?
-            .then_some(())
-            .ok_or_else(|| Error::new(ErrorCode::DaemonUnavailable, message, hint))
-    }
-
     /// All that waits for a person and every change of it, for as long as the daemon runs.
     pub fn events(&self) -> Result<Events> {
         Events::open(&self.0, "")
@@ -81,7 +62,7 @@ impl Control {
         self.0.request(Method::POST, "/v1/labels").json(request)?.patient().answer()
     }
 
-    /// Replaces all of a label's settings. It needs the capability `replace`.
+    /// Replaces all of a label's settings.
     pub fn replace(&self, label: &Name, settings: &LabelSettings) -> Result<()> {
         self.0
             .request(Method::PUT, format!("/v1/labels/{label}"))
@@ -108,11 +89,6 @@ impl Control {
     /// Sets who shares one process of a server, and whose roots it is given.
     pub fn set_sharing(&self, label: &Name, sharing: &Sharing) -> Result<()> {
         self.0.request(Method::PUT, format!("/v1/labels/{label}/sharing")).json(sharing)?.answer()
-    }
-
-    /// Each program's pin and sandbox. It needs the capability `confinement`, as do the next five.
-    pub fn confinements(&self) -> Result<Confinements> {
-        self.0.get("/v1/confinements")
     }
 
     /// Puts a server in a sandbox with these grants, or takes it out.
@@ -183,8 +159,7 @@ impl Control {
         self.0.get(format!("/v1/labels/{label}/logs"))
     }
 
-    /// Keeps a server or API from all use, or lets it be used again. It needs the capability
-    /// `upkeep`, as do the next six.
+    /// Keeps a server or API from all use, or lets it be used again.
     pub fn set_disabled(&self, label: &Name, is_disabled: bool) -> Result<()> {
         let method = if is_disabled { Method::PUT } else { Method::DELETE };
         self.0.request(method, format!("/v1/labels/{label}/disabled")).patient().answer()
@@ -210,22 +185,17 @@ impl Control {
         self.0.delete(format!("/v1/sessions/{}", escaped(id)))
     }
 
-    /// How often each rule was used, and whether its tools have changed.
-    pub fn rule_uses(&self) -> Result<RuleUses> {
-        self.0.request(Method::GET, "/v1/rule-uses").patient().answer()
-    }
-
     /// The rules that would go on covering some of this one's calls.
     pub fn cover(&self, rule: &str) -> Result<Rules> {
         self.0.get(format!("/v1/rules/{}/cover", escaped(rule)))
     }
 
-    /// Counts the audit log, and gives a page of it. It needs the capability `activity`.
+    /// Counts the audit log, and gives a page of it.
     pub fn activity(&self, filter: &ActivityFilter) -> Result<Activity> {
         self.0.request(Method::GET, format!("/v1/activity?{}", query(filter)?)).patient().answer()
     }
 
-    /// What else a yes would let run. It needs the capability `reach`.
+    /// What else a yes would let run.
     pub fn reach(&self, approval: &str) -> Result<Reach> {
         self.0.get(format!("/v1/approvals/{}/reach", escaped(approval)))
     }
@@ -261,12 +231,12 @@ impl Control {
         self.0.get(format!("/v1/approvals/{}/layout", escaped(approval)))
     }
 
-    /// The rule that a waiting call proposes. It needs the capability `conditions`.
+    /// The rule that a waiting call proposes.
     pub fn offer(&self, approval: &str) -> Result<Offer> {
         self.0.get(format!("/v1/approvals/{}/offer", escaped(approval)))
     }
 
-    /// Whether a call would run, ask or be refused. It needs the capability `conditions`.
+    /// Whether a call would run, ask or be refused.
     pub fn explain(&self, call: &Explain) -> Result<Explanation> {
         self.0.request(Method::POST, "/v1/explanations").json(call)?.patient().answer()
     }
@@ -286,9 +256,9 @@ impl Control {
         self.0.request(Method::POST, "/v1/rules").json(rule)?.patient().answer()
     }
 
-    /// The rules and session answers in force.
+    /// The rules and session answers in force, each with the calls that it has decided.
     pub fn rules(&self) -> Result<Rules> {
-        self.0.get("/v1/rules")
+        self.0.request(Method::GET, "/v1/rules").patient().answer()
     }
 
     /// Ends a rule or a session answer.
@@ -303,6 +273,17 @@ impl Control {
             .request(Method::GET, format!("/v1/labels/{label}/classes?{query}"))
             .patient()
             .answer()
+    }
+
+    /// A server's last known tools, each with its class and rules. It starts nothing.
+    pub fn known_tools(&self, label: &Name) -> Result<KnownTools> {
+        self.0.get(format!("/v1/labels/{label}/tools"))
+    }
+
+    /// Blocks one tool for every profile.
+    pub fn block_tool(&self, label: &Name, tool: &BlockTool) -> Result<Rule> {
+        let request = self.0.request(Method::POST, format!("/v1/labels/{label}/blocks"));
+        request.json(tool)?.patient().answer()
     }
 
     /// Gives classes to tools as they were reviewed.
@@ -356,7 +337,7 @@ impl Control {
         request.json(&SecretValue::new(value))?.answer()
     }
 
-    /// Has `${secret:NAME}` stand for what a program prints. It needs the capability `secret_commands`.
+    /// Has `${secret:NAME}` stand for what a program prints.
     pub fn set_secret_command(&self, name: &Name, command: &SecretCommand) -> Result<()> {
         self.0.request(Method::PUT, format!("/v1/secrets/{name}/command")).json(command)?.answer()
     }
@@ -396,7 +377,7 @@ impl Control {
         self.0.delete("/v1/pages")
     }
 
-    /// The phone's server, and its latest failure. It needs the capability `phone`.
+    /// The phone's server, and its latest failure.
     pub fn phone(&self) -> Result<PhoneStatus> {
         self.0.get("/v1/phone")
     }
@@ -426,12 +407,7 @@ impl Control {
         self.0.request(Method::POST, "/v1/reload").answer()
     }
 
-    /// Returns once the daemon has begun to stop.
-    pub fn shut_down(&self) -> Result<()> {
-        self.0.request(Method::POST, "/v1/shutdown").answer()
-    }
-
-    /// Stops the daemon, and waits to hear which sign-ins could not be stored. It needs the capability `stop`.
+    /// Stops the daemon, and waits to hear which sign-ins could not be stored.
     pub fn stop(&self) -> Result<Stopped> {
         self.0.request(Method::POST, "/v1/stop").answer()
     }

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use gatepost_proto::{Error, ErrorBody, ErrorCode, Result, VERSION};
+use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Result, VERSION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 use percent_encoding::{NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
@@ -70,6 +70,13 @@ impl Dialer {
     pub fn delete<T: DeserializeOwned>(&self, path: impl Into<String>) -> Result<T> {
         self.request(Method::DELETE, path).answer()
     }
+
+    /// The error for an answer that lacks what this client needs. Only a refusal carries the
+    /// daemon's version, so the daemon is asked for it.
+    pub fn not_understood(&self) -> Error {
+        let hello = self.request(Method::GET, "/v1/hello").stream().and_then(decode::<Hello>);
+        not_understood(hello.ok().flatten().as_ref().map(|hello| &*hello.version))
+    }
 }
 
 impl Request<'_> {
@@ -87,7 +94,8 @@ impl Request<'_> {
 
     /// The decoded answer. One without a body decodes as `()`.
     pub fn answer<T: DeserializeOwned>(self) -> Result<T> {
-        decode(self.stream()?)
+        let dialer = self.dialer;
+        decode(self.stream()?)?.ok_or_else(|| dialer.not_understood())
     }
 
     pub fn stream(self) -> Result<Body> {
@@ -200,30 +208,37 @@ fn accepted(response: Response<Body>) -> Result<Body> {
 
 pub fn refusal(response: Response<Body>) -> Error {
     let (head, body) = response.into_parts();
-    let mut error = decode::<ErrorBody>(body).map_or_else(|error| error, |body| body.error);
     let version = head.headers.get(gatepost_proto::header::VERSION).and_then(|it| it.to_str().ok());
-    // So an older daemon refuses a route or a member that it does not know.
-    if let (ErrorCode::InvalidRequest | ErrorCode::NotFound, Some(version)) = (error.code, version)
-        && version != VERSION
+    let mut error = match decode(body) {
+        Ok(Some(ErrorBody { error })) => error,
+        Ok(None) => return not_understood(version),
+        Err(broken) => return broken,
+    };
+    // With these codes a daemon refuses a route or a member that it does not know.
+    if matches!(error.code, ErrorCode::InvalidRequest | ErrorCode::NotFound)
+        && let Some(fix) = fix_for_version(version)
     {
-        error.hint += &format!(
-            "; or, since the daemon is version {version} and this client is {VERSION}, {REPLACE}"
-        );
+        error.hint += &format!("; or, {fix}");
     }
     error
 }
 
-fn decode<T: DeserializeOwned>(mut body: Body) -> Result<T> {
+fn not_understood(version: Option<&str>) -> Error {
+    let hint = fix_for_version(version).unwrap_or_else(|| REPLACE.to_owned());
+    Error::new(ErrorCode::DaemonUnavailable, "the daemon's answer is not understood", hint)
+}
+
+/// Names both versions, if the daemon's is known to be another.
+fn fix_for_version(daemon: Option<&str>) -> Option<String> {
+    let daemon = daemon.filter(|version| *version != VERSION)?;
+    Some(format!("since the daemon is version {daemon} and this client is {VERSION}, {REPLACE}"))
+}
+
+/// Nothing if the body is not a `T`. Serde's own message is dropped, since it could quote a token.
+fn decode<T: DeserializeOwned>(mut body: Body) -> Result<Option<T>> {
     let mut bytes = Vec::new();
     body.read_to_end(&mut bytes).map_err(broken)?;
-    // Serde's own message could quote a token.
-    serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }).map_err(|_| {
-        Error::new(
-            ErrorCode::DaemonUnavailable,
-            "the daemon's answer is not understood, so it may be of another version",
-            REPLACE,
-        )
-    })
+    Ok(serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes }).ok())
 }
 
 pub fn broken(cause: io::Error) -> Error {

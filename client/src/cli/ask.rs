@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use gatepost_proto::{Approval, Approve, Deny, Error, Event, Offer, Result, text};
+use gatepost_proto::{Approval, Approve, Deny, Error, Event, Extent, Offer, Result, text};
 
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, api::given_socket};
@@ -15,7 +15,7 @@ const QUESTION: &str = "Run it? y = once, s = for this session, r = make the off
 /// All of a call. Nothing that the server will get is shortened.
 pub fn describe(approval: &Approval, offer: &Offer) -> String {
     let Approval { id, server, tool, profile, .. } = approval;
-    let mut from = match approval.is_connection() {
+    let mut from = match approval.is_connection {
         true => vec![format!("{server} itself asks, to connect from its sandbox")],
         false => vec![format!("class {}", approval.class), format!("profile {profile}")],
     };
@@ -30,24 +30,24 @@ pub fn describe(approval: &Approval, offer: &Offer) -> String {
     lines.iter().map(|line| text::visible(line)).collect::<Vec<_>>().join("\n")
 }
 
-/// A call that has just ended offers nothing, and neither does an older daemon.
+/// A call that has just ended offers nothing.
 pub fn offer(control: &Control, approval: &str) -> Offer {
     control.offer(approval).unwrap_or_default()
 }
 
 /// Sends a yes, and says how far it went in words that follow "approved".
 pub fn approve(control: &Control, id: &str, answer: &Approve) -> Result<String> {
-    // An older daemon cannot say, and a call that has gone is refused below.
+    // A call that has gone is refused below.
     let reach = control.reach(id).ok();
     control.approve(id, answer)?;
-    let (how, released) = match (answer.always, answer.session) {
-        _ if answer.similar => {
-            let offered = reach.as_ref().filter(|_| answer.conditions.is_none());
+    let (how, released) = match answer.extent()? {
+        Extent::Once => ("once", None),
+        Extent::Session => ("for the session", reach.as_ref().map(|it| it.session)),
+        Extent::Always => ("and allowed from now on", reach.as_ref().map(|it| it.always)),
+        Extent::Similar { edited } => {
+            let offered = reach.as_ref().filter(|_| edited.is_none());
             ("and similar calls allowed from now on", offered.map(|it| it.similar))
         }
-        (true, _) => ("and allowed from now on", reach.as_ref().map(|it| it.always)),
-        (_, true) => ("for the session", reach.as_ref().map(|it| it.session)),
-        _ => ("once", None),
     };
     let mut words = how.to_owned();
     words.extend(

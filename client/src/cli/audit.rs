@@ -50,10 +50,6 @@ pub struct Audit {
 impl Audit {
     pub fn run(self) -> Result<()> {
         let (control, mut filter) = (Control::from_env()?, self.filter()?);
-        // An older daemon counts only the calls of unattended profiles as missed.
-        if self.missed && !control.offers("missed")? {
-            (filter.missed, filter.decision) = (false, Some(Decision::Missed));
-        }
         if self.follow {
             let print = |entry: AuditEntry| match self.json {
                 true => output::say(output::one_line(&entry)),
@@ -68,7 +64,7 @@ impl Audit {
         let usual = if self.missed { AuditFilter::MAX_LIMIT } else { USUAL_COUNT };
         let entries = latest(&control, filter, self.limit.unwrap_or(usual))?;
         match (self.json, self.missed) {
-            (true, _) => output::json(&AuditEntries::from(entries)),
+            (true, _) => output::json(&AuditEntries { entries }),
             _ if entries.is_empty() => {
                 output::note(if self.missed { "Nothing was missed." } else { "No entry matches." });
                 Ok(())

@@ -133,7 +133,7 @@ fn stop(places: &Places) -> Result<Option<Stopped>> {
         if let Some(manager) = Manager::installed(places) {
             // The manager would end it by a signal, and nobody would hear which tokens were lost.
             if is_running()
-                && let Ok(answer) = ask_to_stop(&control)
+                && let Ok(answer) = control.stop()
             {
                 (asked, stopped) = (true, Some(answer));
             }
@@ -151,20 +151,13 @@ fn stop(places: &Places) -> Result<Option<Stopped>> {
                 break;
             }
             // One that is still starting has the lock but no socket yet.
-            if !asked && let Ok(answer) = ask_to_stop(&control) {
+            if !asked && let Ok(answer) = control.stop() {
                 (asked, stopped) = (true, Some(answer));
             }
             thread::sleep(PAUSE);
         }
         Ok(stopped)
     })
-}
-
-fn ask_to_stop(control: &Control) -> Result<Stopped> {
-    match control.offers("stop")? {
-        true => control.stop(),
-        false => control.shut_down().map(|()| Stopped::default()),
-    }
 }
 
 fn loss(stopped: &Stopped) -> Option<Error> {

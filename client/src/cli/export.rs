@@ -1,4 +1,4 @@
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use gatepost_proto::{Effect, Name, Result};
 
@@ -46,25 +46,21 @@ pub fn run() -> Result<()> {
 /// The rules that have no end and still cover something. A class is given for each tool that it is
 /// pinned to, so that it reaches no tool that the person has not seen.
 pub fn lasting_rules(control: &Control) -> Result<Vec<(Effect, PortableRule)>> {
-    control.require("replace")?;
-    let uses = HashMap::<_, _>::from_iter(
-        control.rule_uses()?.uses.into_iter().map(|it| (it.id.clone(), it)),
-    );
     let mut found = Vec::new();
     for rule in control.rules()?.rules {
         let is_lasting = rule.session.is_none() && rule.expires_at.is_none();
-        let Some(terms) = uses.get(&rule.id).filter(|it| is_lasting && !it.is_void) else {
+        if !is_lasting || rule.is_void {
             continue;
-        };
+        }
         let tools = match rule.effect == Effect::Classify && !rule.tools.is_empty() {
-            true => Vec::from_iter(
-                rule.tools.into_iter().filter(|it| !terms.changed_tools.contains(it)),
-            ),
-            false => vec![terms.glob.clone()],
+            true => {
+                Vec::from_iter(rule.tools.into_iter().filter(|it| !rule.changed_tools.contains(it)))
+            }
+            false => vec![rule.glob.clone()],
         };
         found.extend(tools.into_iter().map(|tool| {
             let (label, profile, conditions) =
-                (rule.label.clone(), rule.profile.clone(), terms.conditions.clone());
+                (rule.label.clone(), rule.profile.clone(), rule.conditions.clone());
             (rule.effect, PortableRule { label, tool, class: rule.class, conditions, profile })
         }));
     }

@@ -54,7 +54,7 @@ fn of_daemon(places: &Places) -> Result<proto::Logs> {
             Error::new(ErrorCode::InvalidConfig, message, "run this as the daemon's own user")
         })?,
     };
-    Ok(Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(str::to_owned)).into())
+    Ok(proto::Logs { lines: String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect() })
 }
 
 /// Shows the end of a server's log, which often says why it did not start, less the lines `shown`.

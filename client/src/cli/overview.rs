@@ -1,6 +1,6 @@
 //! What `gatepost` says by itself: how things stand, and what to do next.
 
-use gatepost_proto::{Places, Result, SlotState, Status};
+use gatepost_proto::{Places, Result, ServerState, SlotState, Status};
 
 use super::output::{self, counted};
 use crate::{Control, adopt::Ledger, api::given_socket};
@@ -41,14 +41,14 @@ pub fn run() -> Result<()> {
 
 /// The command for what is most pressing, and a sentence that says why.
 fn next_step(status: &Status, waiting: usize, has_agents: bool) -> (String, String) {
-    let failing =
-        status.servers.iter().filter_map(|server| Some((&server.label, server.error.as_ref()?)));
-    let failing = failing.filter(|(_, error)| error.code != gatepost_proto::ErrorCode::Forbidden);
+    let skipped = status.servers.iter().filter(|server| server.state == ServerState::Skipped);
+    let failing = skipped.filter_map(|server| Some((&server.label, server.error.as_ref()?)));
     let (locked_out, broken): (Vec<_>, Vec<_>) =
         failing.partition(|(_, error)| error.needs_sign_in());
     let signing_in = status.slots.iter().find(|slot| slot.state == SlotState::AwaitingConsent);
     let is_signed_out_api = |slot: &&gatepost_proto::SlotStatus| {
         slot.state == SlotState::SignedOut
+            && !slot.disabled
             && !status.servers.iter().any(|server| server.label == slot.label)
     };
     let to_sign_in =

@@ -76,9 +76,9 @@ fn pin(control: &Control, label: &Name, flags: &InstallFlags) -> Result<()> {
 
 /// Offers to pin each of these servers that can be.
 pub fn offer(control: &Control, labels: &[Name]) -> Result<()> {
-    let all = control.confinements()?.confinements;
-    let open = all.iter().filter(|it| it.can_pin && !it.pinned && labels.contains(&it.label));
-    let open = Vec::from_iter(open.map(|it| &it.label));
+    let all = confinements(control)?;
+    let open = all.iter().filter(|(label, it)| it.can_pin && !it.pinned && labels.contains(label));
+    let open = Vec::from_iter(open.map(|(label, _)| label));
     let names = Vec::from_iter(open.iter().map(|label| label.to_string())).join(", ");
     if !open.is_empty()
         && terminal::confirm(&format!(
@@ -181,7 +181,13 @@ pub fn noting_kept<T>(label: &Name, work: impl FnOnce() -> Result<T>) -> Result<
 
 /// Nothing for a label that is not a program.
 pub fn confinement(control: &Control, label: &Name) -> Result<Option<Confinement>> {
-    Ok(control.confinements()?.confinements.into_iter().find(|it| it.label == *label))
+    Ok(confinements(control)?.swap_remove(label))
+}
+
+/// Those of the servers that are programs, in the config's order.
+pub fn confinements(control: &Control) -> Result<IndexMap<Name, Confinement>> {
+    let servers = control.status()?.servers.into_iter();
+    Ok(servers.filter_map(|server| Some((server.label, *server.confinement?))).collect())
 }
 
 pub fn named(install: &Install) -> String {

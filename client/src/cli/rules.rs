@@ -5,7 +5,7 @@ use gatepost_proto::{
 };
 
 use super::{candidates, host_blocks, output, terminal};
-use crate::{Control, adopt::unless_gone, api::workspace};
+use crate::{Control, api::workspace};
 
 #[derive(Args)]
 pub struct Make {
@@ -102,10 +102,7 @@ impl Rules {
             return Ok(());
         }
         print(&listed.rules)?;
-        // The rules can be listed while the store fails, and their uses cannot.
-        let uses =
-            unless_gone(control.rule_uses()).inspect_err(|error| output::report("warning", error));
-        for stale in uses.unwrap_or_default().uses {
+        for stale in &listed.rules {
             if stale.is_void {
                 output::warn(&format!(
                     "rule {} covers nothing, since its label was changed",
@@ -124,7 +121,7 @@ impl Rules {
 }
 
 fn revoke(control: &Control, id: &str) -> Result<()> {
-    let others = unless_gone(control.cover(id).map(|it| it.rules))?;
+    let others = control.cover(id)?.rules;
     control.revoke_rule(id)?;
     output::note("Revoked.");
     if !others.is_empty() {
@@ -148,8 +145,7 @@ fn row(rule: &Rule) -> Vec<String> {
         (None, Some(end)) => format!("for {}", output::time_left(end)),
         (None, None) => "until revoked".to_owned(),
     };
-    let glob = rule.pattern.split([' ', ',']).next().unwrap_or_default();
-    let is_its_own_tool = rule.tools == [&*rule.pattern] || rule.tools == [glob];
+    let is_its_own_tool = rule.tools == [&*rule.glob];
     vec![
         rule.id.clone(),
         format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),

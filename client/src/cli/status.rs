@@ -1,12 +1,8 @@
 use clap::Args;
-use gatepost_proto::{
-    Confinement, Confinements, LeftOutTools, PhoneStatus, Result, ServerState, ServerStatus,
-    SlotState, SlotStatus,
-};
-use serde::Serialize;
+use gatepost_proto::{PhoneStatus, Result, ServerState, ServerStatus, SlotState, SlotStatus};
 
 use super::{output, pin, profile, sandbox, tools::warn_of_shadowed};
-use crate::{Control, adopt::unless_gone};
+use crate::Control;
 
 #[derive(Args)]
 pub struct Status {
@@ -15,31 +11,11 @@ pub struct Status {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    #[serde(flatten)]
-    status: &'a gatepost_proto::Status,
-    #[serde(flatten)]
-    tools: &'a LeftOutTools,
-    #[serde(flatten)]
-    confinements: &'a Confinements,
-    phone: Option<&'a PhoneStatus>,
-}
-
 impl Status {
     pub fn run(self) -> Result<()> {
-        let control = Control::from_env()?;
-        let (status, tools) = (control.status()?, left_out(&control)?);
-        let phone = Some(unless_gone(control.phone())?)
-            .filter(|it| it.server.is_some() || it.error.is_some());
-        let confinements: Confinements = unless_gone(control.confinements())?;
+        let status = Control::from_env()?.status()?;
         if self.json {
-            return output::json(&Report {
-                status: &status,
-                tools: &tools,
-                confinements: &confinements,
-                phone: phone.as_ref(),
-            });
+            return output::json(&status);
         }
         let daemon = &status.daemon;
         output::say(format!(
@@ -52,24 +28,18 @@ impl Status {
         daemon.policies.iter().try_for_each(|place| output::say(format!("policy {place}")))?;
         section("Servers", status.servers.iter().map(server).collect())?;
         for server in &status.servers {
-            let said = server.reason.iter().flat_map(|reason| reason.lines().skip(1));
-            section(
-                &format!("The last that {} wrote", server.label),
-                said.map(|line| vec![line.to_owned()]).collect(),
-            )?;
+            let lines = server.log.iter().map(|line| vec![line.clone()]);
+            section(&format!("The last that {} wrote", server.label), lines.collect())?;
         }
         section(
             "What the programs may reach",
-            confinements.confinements.iter().map(program).collect(),
+            status.servers.iter().filter_map(program).collect(),
         )?;
-        let left_out = tools.left_out.iter().map(|it| {
-            let name = if it.tool.is_empty() { "(no name)" } else { &it.tool };
-            vec![format!("{}/{name}", it.server), it.reason.clone()]
-        });
+        let left_out = status.servers.iter().flat_map(left_out);
         section("Tools that are left out, for their servers' authors to mend", left_out.collect())?;
         section("Sign-ins", status.slots.iter().map(slot).collect())?;
         section("Profiles", status.profiles.iter().map(profile::row).collect())?;
-        section("Phone", phone.iter().map(phone_row).collect())?;
+        section("Phone", status.phone.iter().map(phone_row).collect())?;
 
         if status.servers.is_empty() && status.slots.is_empty() {
             output::note("\nNo servers yet. Add one with gatepost add LABEL -- COMMAND.");
@@ -89,9 +59,11 @@ impl Status {
     }
 }
 
-/// An older daemon has no such route.
-fn left_out(control: &Control) -> Result<LeftOutTools> {
-    unless_gone(control.left_out())
+fn left_out(server: &ServerStatus) -> impl Iterator<Item = Vec<String>> {
+    server.left_out.iter().map(|it| {
+        let name = if it.tool.is_empty() { "(no name)" } else { &it.tool };
+        vec![format!("{}/{name}", server.label), it.reason.clone()]
+    })
 }
 
 fn section(title: &str, rows: Vec<Vec<String>>) -> Result<()> {
@@ -101,14 +73,15 @@ fn section(title: &str, rows: Vec<Vec<String>>) -> Result<()> {
     output::say(format!("\n{title}\n{}", output::table(&rows, "  ")))
 }
 
-fn program(confinement: &Confinement) -> Vec<String> {
+fn program(server: &ServerStatus) -> Option<Vec<String>> {
+    let confinement = server.confinement.as_ref()?;
     let pin = match &confinement.install {
         Some(install) => format!("pinned to {}", pin::named(install)),
         None if confinement.pinned => "pinned, but not installed".to_owned(),
         None if confinement.can_pin => "not pinned".to_owned(),
         None => String::new(),
     };
-    vec![confinement.label.to_string(), sandbox::describe(confinement), pin]
+    Some(vec![server.label.to_string(), sandbox::describe(confinement), pin])
 }
 
 fn phone_row(phone: &PhoneStatus) -> Vec<String> {
@@ -132,13 +105,16 @@ fn server(server: &ServerStatus) -> Vec<String> {
 /// A server's state in a word, and more about it.
 pub fn condition(server: &ServerStatus) -> (&'static str, String) {
     let tools = output::counted(server.tools.len(), "tool");
-    match (server.state, &server.error) {
-        (_, Some(error)) => ("skipped", format!("{error} ({})", error.hint)),
-        (ServerState::Attached, _) if server.running == 0 => {
+    let cause = || server.error.iter().map(|error| format!("{error} ({})", error.hint)).collect();
+    match server.state {
+        ServerState::Skipped => ("skipped", cause()),
+        ServerState::Disabled => ("disabled", cause()),
+        ServerState::Forbidden => ("forbidden", cause()),
+        ServerState::Attached if server.running == 0 => {
             ("attached", format!("{tools}, starts when called"))
         }
-        (ServerState::Attached, _) => ("attached", format!("{tools}, {} running", server.running)),
-        (ServerState::Starting, _) => ("starting", String::new()),
+        ServerState::Attached => ("attached", format!("{tools}, {} running", server.running)),
+        ServerState::Starting => ("starting", String::new()),
         _ if !server.tools.is_empty() => ("idle", format!("{tools}, no session has needed it yet")),
         _ => ("idle", "no session has needed it yet".to_owned()),
     }
@@ -156,6 +132,7 @@ pub fn sign_in_state(slot: &SlotStatus) -> &'static str {
 
 fn slot(slot: &SlotStatus) -> Vec<String> {
     let state = sign_in_state(slot);
+    let state = if slot.disabled { format!("{state}, disabled") } else { state.to_owned() };
     let detail = slot.token.as_ref().map(|token| {
         let mut facts = vec![token.token_type.clone()];
         facts.extend(token.expires_at.map(|end| format!("{} left", output::time_left(end))));
@@ -165,5 +142,5 @@ fn slot(slot: &SlotStatus) -> Vec<String> {
         );
         facts.join(", ")
     });
-    vec![slot.label.to_string(), state.to_owned(), slot.root.clone(), detail.unwrap_or_default()]
+    vec![slot.label.to_string(), state, slot.root.clone(), detail.unwrap_or_default()]
 }

@@ -25,8 +25,8 @@ pub struct Upgrade {
 impl Upgrade {
     pub fn run(self) -> Result<()> {
         let control = Control::from_env()?;
-        let mut pinned = control.confinements()?.confinements;
-        pinned.retain(|it| it.pinned && self.label.as_ref().is_none_or(|label| it.label == *label));
+        let mut pinned = pin::confinements(&control)?;
+        pinned.retain(|label, it| it.pinned && self.label.as_ref().is_none_or(|own| own == label));
         match &self.label {
             Some(label) if pinned.is_empty() => {
                 let message = format!("there is no pinned server named {label}");
@@ -45,15 +45,15 @@ impl Upgrade {
             _ => {}
         }
         // One that fails does not keep the others back.
-        let each = |server| {
+        let each = |label, server| {
             if self.rollback {
-                self.roll_back(&control, server)
+                self.roll_back(&control, label, server)
             } else {
-                self.upgrade(&control, &server.label)
+                self.upgrade(&control, label)
             }
         };
         let failures =
-            Vec::from_iter(pinned.iter().filter_map(|server: &Confinement| each(server).err()));
+            Vec::from_iter(pinned.iter().filter_map(|(label, server)| each(label, server).err()));
         output::fail_with_last(failures)
     }
 
@@ -87,8 +87,7 @@ impl Upgrade {
         Ok(())
     }
 
-    fn roll_back(&self, control: &Control, server: &Confinement) -> Result<()> {
-        let label = &server.label;
+    fn roll_back(&self, control: &Control, label: &Name, server: &Confinement) -> Result<()> {
         let previous = server.previous.as_ref().ok_or_else(|| {
             let hint = format!("gatepost upgrade {label} --to VERSION installs any version");
             Error::new(ErrorCode::NotFound, format!("{label} has no earlier install"), hint)

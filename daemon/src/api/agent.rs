@@ -6,8 +6,8 @@ use axum::response::NoContent;
 use axum::{Json, Router};
 use gatepost_proto::header::{BRIDGE, MCP_UPGRADE};
 use gatepost_proto::{
-    Acquire, Approve, Consent, Deny, Hello, HostCall, MAX_MESSAGE_BYTES, NewSession, Session,
-    SlotStatus, StartConsent, Tighten, Token, TokenRequest, ToolCall, Tools,
+    Acquire, Approve, Consent, Deny, Extent, Hello, HostCall, MAX_MESSAGE_BYTES, NewSession,
+    Session, SlotStatus, StartConsent, Tighten, Token, TokenRequest, ToolCall, Tools,
 };
 use http::header;
 use hyper_util::rt::TokioIo;
@@ -20,10 +20,10 @@ use super::replies::{Created, EventStream, Large, Upgraded};
 use super::routes::routes;
 use super::shared;
 use super::shared::{AgentApi, while_open};
-use super::wire::{Answer, Document, Parameters, Segment};
-use crate::domain::Caller;
+use super::wire::{ApiResult, Document, Parameters, Segment};
+use crate::domain::{Caller, inbox};
 use crate::mcp::serve_stream;
-use crate::service::{Audience, Hold, SessionRelay};
+use crate::service::{Audience, Freshness, Hold, SessionRelay};
 
 const CAPABILITIES: [&str; 13] = [
     "token",
@@ -135,46 +135,50 @@ async fn hello(api: Api) -> Json<Hello> {
     shared::hello(Some(api.0.profile), capabilities)
 }
 
-async fn token(api: Api, body: Document<TokenRequest>) -> Answer<Json<Token>> {
+async fn token(api: Api, body: Document<TokenRequest>) -> ApiResult<Json<Token>> {
     Ok(Json(api.tokens.token(&api.profile, body.0).await?))
 }
 
-async fn acquire(api: Api, body: Document<Acquire>) -> Answer<Json<Token>> {
+async fn acquire(api: Api, body: Document<Acquire>) -> ApiResult<Json<Token>> {
     Ok(Json(api.tokens.acquire(&api.profile, body.0).await?))
 }
 
-async fn start_consent(api: Api, body: Document<StartConsent>) -> Answer<Created<Consent>> {
+async fn start_consent(api: Api, body: Document<StartConsent>) -> ApiResult<Created<Consent>> {
     api.config.get().check_consents_of(&api.profile, &body.0.label)?;
     api.sign_ins.check_start(&api.profile, &body.0.label).await?;
     shared::start_consent(&api.services, body.0, false).await
 }
 
-async fn consent(api: Api, id: Segment<String>) -> Answer<Json<Consent>> {
+async fn consent(api: Api, id: Segment<String>) -> ApiResult<Json<Consent>> {
     api.sign_ins.check_consent(&api.profile, &id.0)?;
     shared::consent(api.daemon(), id).await
 }
 
-async fn cancel_consent(api: Api, id: Segment<String>) -> Answer<NoContent> {
+async fn cancel_consent(api: Api, id: Segment<String>) -> ApiResult<NoContent> {
     api.sign_ins.check_consent(&api.profile, &id.0)?;
     shared::cancel_consent(api.daemon(), id).await
 }
 
-async fn complete_consent(api: Api, id: Segment<String>) -> Answer<Json<SlotStatus>> {
+async fn complete_consent(api: Api, id: Segment<String>) -> ApiResult<Json<SlotStatus>> {
     api.sign_ins.check_consent(&api.profile, &id.0)?;
     shared::complete_consent(api.daemon(), id).await
 }
 
-async fn open_session(api: Api, body: Document<NewSession>) -> Answer<Created<Session>> {
+async fn open_session(api: Api, body: Document<NewSession>) -> ApiResult<Created<Session>> {
     let session = api.sessions.open(&api.profile, body.0).await?;
-    api.admin.admit(&session).await;
+    api.admin.refresh(Freshness::ForSession(&session)).await;
     Ok(Created(api.describe(&session).0))
 }
 
-async fn session(api: Api, id: Segment<String>) -> Answer<Json<Session>> {
+async fn session(api: Api, id: Segment<String>) -> ApiResult<Json<Session>> {
     Ok(api.describe(&api.session(&id)?))
 }
 
-async fn tighten(api: Api, id: Segment<String>, body: Document<Tighten>) -> Answer<Json<Session>> {
+async fn tighten(
+    api: Api,
+    id: Segment<String>,
+    body: Document<Tighten>,
+) -> ApiResult<Json<Session>> {
     let session = api.session(&id)?;
     api.follower.tighten(&session, body.0)?;
     Ok(api.describe(&session))
@@ -184,7 +188,7 @@ async fn check(
     api: Api,
     id: Segment<String>,
     body: Document<HostCall, MAX_MESSAGE_BYTES>,
-) -> Answer<NoContent> {
+) -> ApiResult<NoContent> {
     let session = api.session(&id)?;
     shared::done(while_open(&session, api.hosts.check_host_call(&session, body.0)).await)
 }
@@ -193,27 +197,34 @@ async fn forward_approve(
     api: Api,
     Segment((id, approval)): Segment<(String, String)>,
     body: Document<Approve>,
-) -> Answer<NoContent> {
+) -> ApiResult<NoContent> {
     let session = api.session(&id)?;
-    shared::done(api.hosts.forward_answer(&session, &approval, shared::yes(body.0)?))
+    let answer = match body.0.extent()? {
+        Extent::Once => inbox::Answer::Once,
+        Extent::Session => inbox::Answer::Session,
+        Extent::Always | Extent::Similar { .. } => {
+            bail!(InvalidRequest, "only the owner can make a rule", "leave out always and similar");
+        }
+    };
+    shared::done(api.hosts.forward_answer(&session, &approval, answer))
 }
 
 async fn forward_deny(
     api: Api,
     Segment((id, approval)): Segment<(String, String)>,
     body: Document<Deny>,
-) -> Answer<NoContent> {
+) -> ApiResult<NoContent> {
     let session = api.session(&id)?;
     shared::done(api.hosts.forward_answer(&session, &approval, shared::no(body.0)?))
 }
 
-async fn end_session(api: Api, id: Segment<String>) -> Answer<NoContent> {
+async fn end_session(api: Api, id: Segment<String>) -> ApiResult<NoContent> {
     let session = api.session(&id)?;
     api.sessions.end(&session);
     Ok(NoContent)
 }
 
-async fn mcp(api: Api, id: Segment<String>, request: Request) -> Answer<Upgraded> {
+async fn mcp(api: Api, id: Segment<String>, request: Request) -> ApiResult<Upgraded> {
     if request.headers().get(header::UPGRADE).is_none_or(|protocol| protocol != MCP_UPGRADE) {
         let hint = "send Connection: upgrade and Upgrade: mcp";
         bail!(InvalidRequest, "this route only upgrades a connection", hint);
@@ -231,10 +242,10 @@ async fn mcp(api: Api, id: Segment<String>, request: Request) -> Answer<Upgraded
     Ok(Upgraded)
 }
 
-async fn tools(api: Api, query: Parameters<ToolQuery>) -> Answer<Large<Tools>> {
+async fn tools(api: Api, query: Parameters<ToolQuery>) -> ApiResult<Large<Tools>> {
     let session = api.sessions.for_request(&api.profile, query.0.session.as_deref())?;
     // The servers are waited for first, so that a slow one keeps no other session from its turn.
-    api.admin.admit(&session).await;
+    api.admin.refresh(Freshness::ForSession(&session)).await;
     session.ended.run_until_cancelled(api.servers.listing(&session)).await;
     let limits = api.sessions.limits_of(&api.profile);
     let _turn = limits.listing.lock().await;
@@ -245,13 +256,13 @@ async fn tools(api: Api, query: Parameters<ToolQuery>) -> Answer<Large<Tools>> {
 async fn call(
     api: Api,
     body: Document<ToolCall, MAX_MESSAGE_BYTES>,
-) -> Answer<Large<Box<RawValue>>> {
+) -> ApiResult<Large<Box<RawValue>>> {
     let session = api.sessions.for_request(&api.profile, body.0.session.as_deref())?;
     let result = while_open(&session, api.calls.call(&session, body.0)).await?;
     Ok(Large::written_by(result.bytes(), move || result.to_payload().get().into()).await)
 }
 
-async fn events(api: Api, query: Parameters<InSession>) -> Answer<EventStream> {
+async fn events(api: Api, query: Parameters<InSession>) -> ApiResult<EventStream> {
     let session = query.0.session.map(|id| api.session(&id)).transpose()?;
     let caller = session.as_ref().map_or(Caller::of_profile(&api.profile).into(), |it| it.caller());
     Ok(shared::events(&api, Audience::Agent(caller), session))

@@ -9,7 +9,7 @@ use derive_more::AsRef;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use gatepost_proto::Error;
 
-use super::wire::Answer;
+use super::wire::ApiResult;
 use crate::domain::{ByteBudget, LARGE_BYTES, Reserved, profile_full};
 
 /// These bytes count until the HTTP server has taken the last of them.
@@ -25,7 +25,7 @@ pub async fn within_budget(
     State(budget): State<ByteBudget>,
     mut request: Request,
     next: Next,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     request.extensions_mut().insert(budget.clone());
     let is_read = request.method().is_safe();
     let counted = counted(&budget, next.run(request).await);

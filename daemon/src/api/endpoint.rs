@@ -10,7 +10,7 @@ use http::{Uri, header};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{budget::counted, loopback, wire::Answer};
+use super::{budget::counted, loopback, wire::ApiResult};
 use crate::mcp::HttpEndpoint;
 use crate::service::{ProfileRelays, Services};
 
@@ -40,7 +40,7 @@ impl McpEndpoint {
     }
 }
 
-async fn serve(State(mcp): State<Arc<McpEndpoint>>, mut request: Request) -> Answer<Response> {
+async fn serve(State(mcp): State<Arc<McpEndpoint>>, mut request: Request) -> ApiResult<Response> {
     loopback::check_addressed(request.headers(), &["127.0.0.1", "localhost"], mcp.port, HINT)?;
     let secret = match request.uri().path().trim_end_matches('/').strip_prefix(PATH) {
         Some("") => loopback::bearer(request.headers()).unwrap_or_default().to_owned(),

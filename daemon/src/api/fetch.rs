@@ -7,7 +7,7 @@ use gatepost_proto::{MAX_MESSAGE_BYTES, header};
 use http::{HeaderMap, HeaderValue, Method};
 
 use super::shared::{AgentApi, while_open};
-use super::wire::{Answer, read_body};
+use super::wire::{ApiResult, read_body};
 use crate::domain::{Outbound, parse_secure_url};
 use crate::service::Fetch;
 
@@ -33,7 +33,7 @@ pub async fn fetch(State(api): State<AgentApi>, request: Request) -> Response {
     })
 }
 
-async fn relay(api: AgentApi, request: Request) -> Answer<Response> {
+async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
     let (method, headers) = (request.method().clone(), request.headers().clone());
     let own = |name: &str| {
         headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())

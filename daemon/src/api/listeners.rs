@@ -13,9 +13,9 @@ use tokio_util::task::TaskTracker;
 
 use super::admission::{Admission, Pool};
 use super::endpoint::McpEndpoint;
-use super::page::Access;
+use super::page_access::Access;
 use super::shared::AgentApi;
-use super::{agent, endpoint, loopback, page};
+use super::{agent, endpoint, loopback};
 use crate::platform::{
     manager::Manager,
     socket::{Socket, Source},
@@ -26,9 +26,16 @@ use crate::service::Services;
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 const MAX_PAGE_PORTS: usize = 8;
 
+/// The routers of the owner's socket and of the page. They are handed in, since their handlers use the listeners.
+pub struct OwnerRouters {
+    pub control: fn(Arc<Listeners>) -> Router,
+    pub page: fn(Arc<Services>, Arc<Access>) -> Router,
+}
+
 pub struct Listeners {
     pub(super) services: Arc<Services>,
     manager: Manager,
+    routers: OwnerRouters,
     open: Mutex<Open>,
     pool: Pool,
     tasks: TaskTracker,
@@ -49,17 +56,26 @@ impl Listeners {
     pub(super) async fn open(
         services: Arc<Services>,
         manager: Manager,
-        control_router: fn(Arc<Self>) -> Router,
+        routers: OwnerRouters,
     ) -> Result<Arc<Self>> {
         let (pool, (open, tasks, sockets, socket_opened)) = (Pool::new(), Default::default());
-        let listeners =
-            Arc::new(Self { services, manager, open, pool, tasks, sockets, socket_opened });
+        let listeners = Arc::new(Self {
+            services,
+            manager,
+            routers,
+            open,
+            pool,
+            tasks,
+            sockets,
+            socket_opened,
+        });
         listeners.open_profiles().await?;
         if let Err(error) = listeners.follow_config().await {
             tracing::warn!(%error, "the loopback endpoint stays closed");
         }
         let control = listeners.bind(&listeners.services.places.control_socket()?)?;
-        let (router, stop) = (control_router(listeners.clone()), listeners.services.stop.clone());
+        let router = (listeners.routers.control)(listeners.clone());
+        let stop = listeners.services.stop.clone();
         listeners.serve_from(Pool::boundless(), control, router, stop);
         Ok(listeners)
     }
@@ -144,7 +160,7 @@ impl Listeners {
         }
         let (port, listener) = loopback::bind(wanted, "gatepost ui").await?;
         let access = Access::new(port, self.services.stop.child_token());
-        let router = page::router(self.services.clone(), access.clone());
+        let router = (self.routers.page)(self.services.clone(), access.clone());
         self.serve(listener, router, access.stop.clone());
         self.tasks.spawn(access.clone().close_when_unused());
         open.pages.push(access.clone());

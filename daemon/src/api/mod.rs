@@ -4,7 +4,6 @@
 mod admission;
 mod agent;
 mod budget;
-mod confinement;
 mod control;
 mod endpoint;
 mod fetch;
@@ -13,12 +12,11 @@ mod loopback;
 #[cfg(test)]
 mod openapi;
 mod page;
-mod policy;
+mod page_access;
 mod replies;
 mod routes;
 mod shared;
 mod unread;
-mod upkeep;
 mod wire;
 
 pub use listeners::Listeners;
@@ -30,5 +28,6 @@ use crate::{platform::manager::Manager, service::Services};
 
 /// Opens every socket and port that the config asks for.
 pub async fn open(services: Arc<Services>, manager: Manager) -> Result<Arc<Listeners>> {
-    Listeners::open(services, manager, control::router).await
+    let routers = listeners::OwnerRouters { control: control::router, page: page::router };
+    Listeners::open(services, manager, routers).await
 }

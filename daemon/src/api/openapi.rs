@@ -9,16 +9,28 @@ use gatepost_proto::{Error, ErrorBody, Event, VERSION, header};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::replies::{Accepted, Created, EventStream, Large, Lines, Upgraded};
-use super::wire::{Answer, Document, Parameters, Segment};
+use super::replies::{Created, EventStream, Large, Lines, Upgraded};
+use super::wire::{ApiResult, Document, Parameters, Segment};
 use super::{agent, control};
 
 const CONVENTIONS: &str = "HTTP/1.1 on a Unix socket or named pipe, with any host name. An unknown \
     member of a request is refused. Later releases add members to answers, and words to their enums.";
 const FETCHED_METHODS: [&str; 6] = ["get", "head", "post", "put", "patch", "delete"];
 
+/// One row of a table of routes.
+pub struct Route {
+    pub method: &'static str,
+    pub path: &'static str,
+    pub handler: &'static str,
+    pub description: &'static str,
+    pub flags: &'static [&'static str],
+}
+
 pub struct Description {
-    schemas: SchemaGenerator,
+    /// In a request, a member that may be null may also be left out.
+    requests: SchemaGenerator,
+    /// In an answer, it is there.
+    answers: SchemaGenerator,
     paths: Value,
     /// The route that is being described.
     path: &'static str,
@@ -29,20 +41,32 @@ impl Description {
     fn of(title: &str, socket: &str, routes: fn(&mut Self)) -> Value {
         let settings = SchemaSettings::draft2020_12()
             .with(|settings| settings.definitions_path = "/components/schemas".into());
-        let schemas = settings.into_generator();
-        let mut all = Self { schemas, paths: json!({}), path: "", operation: json!({}) };
+        let mut all = Self {
+            requests: settings.clone().for_deserialize().into_generator(),
+            answers: settings.for_serialize().into_generator(),
+            paths: json!({}),
+            path: "",
+            operation: json!({}),
+        };
         routes(&mut all);
+        // A type that is used both ways keeps a request's schema, which also holds for an answer.
+        let mut schemas = all.answers.definitions().clone();
+        schemas.extend(all.requests.definitions().clone());
         json!({
             "openapi": "3.1.0",
             "info": { "title": title, "version": VERSION, "description": format!("{socket} {CONVENTIONS}") },
             "paths": all.paths,
-            "components": { "schemas": all.schemas.definitions() },
+            "components": { "schemas": schemas },
         })
     }
 
-    pub fn add<Inputs, H: Handler<Inputs>>(&mut self, route: [&'static str; 4], _handler: H) {
-        let [method, path, handler, description] = route;
-        (self.path, self.operation) = (path, json!({ "description": description.trim() }));
+    pub fn add<Inputs, H: Handler<Inputs>>(&mut self, route: Route, _handler: H) {
+        let Route { method, path, handler, description, flags } = route;
+        self.path = path;
+        self.operation = json!({ "description": description.trim() });
+        for flag in flags {
+            self.operation[format!("x-{flag}")] = true.into();
+        }
         self.respond::<ErrorBody>("default", "A failure, with its cause and its fix.");
         H::describe(self);
         let name = handler.rsplit(':').next().unwrap().trim();
@@ -57,12 +81,16 @@ impl Description {
         }
     }
 
-    fn schema<T: JsonSchema>(&mut self) -> Value {
-        self.schemas.subschema_for::<T>().into()
+    fn request_schema<T: JsonSchema>(&mut self) -> Value {
+        self.requests.subschema_for::<T>().into()
+    }
+
+    fn answer_schema<T: JsonSchema>(&mut self) -> Value {
+        self.answers.subschema_for::<T>().into()
     }
 
     fn respond<T: JsonSchema>(&mut self, status: &str, description: &str) {
-        let content = json!({ "application/json": { "schema": self.schema::<T>() } });
+        let content = json!({ "application/json": { "schema": self.answer_schema::<T>() } });
         self.respond_empty(status, description)["content"] = content;
     }
 
@@ -74,7 +102,8 @@ impl Description {
 
     /// OpenAPI 3.1 has no word for the items of a stream.
     fn stream<T: JsonSchema>(&mut self, media_type: &str, description: &str) {
-        let items = json!({ "schema": { "type": "string" }, "x-itemSchema": self.schema::<T>() });
+        let items =
+            json!({ "schema": { "type": "string" }, "x-itemSchema": self.answer_schema::<T>() });
         self.respond_empty("200", description)["content"][media_type] = items;
     }
 
@@ -119,7 +148,7 @@ impl Part for Request {}
 
 impl<T: JsonSchema> Part for Segment<T> {
     fn describe(route: &mut Description) {
-        let (path, schema) = (route.path, route.schema::<T>());
+        let (path, schema) = (route.path, route.request_schema::<T>());
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         for (at, name) in names.enumerate() {
             let own = schema["prefixItems"].get(at).unwrap_or(&schema);
@@ -130,7 +159,7 @@ impl<T: JsonSchema> Part for Segment<T> {
 
 impl<T: JsonSchema> Part for Parameters<T> {
     fn describe(route: &mut Description) {
-        let all: Value = T::json_schema(&mut route.schemas).into();
+        let all: Value = T::json_schema(&mut route.requests).into();
         for (name, member) in all["properties"].as_object().unwrap() {
             // A query has no null: what is absent is left out.
             let mut schema = member["anyOf"].get(0).unwrap_or(member).clone();
@@ -146,16 +175,16 @@ impl<T: JsonSchema> Part for Parameters<T> {
 
 impl<T: JsonSchema, const LIMIT: usize> Part for Document<T, LIMIT> {
     fn describe(route: &mut Description) {
-        let required = T::json_schema(&mut route.schemas).get("required").is_some();
+        let required = T::json_schema(&mut route.requests).get("required").is_some();
         route.operation["requestBody"] = json!({
             "description": format!("At most {} MiB.", LIMIT >> 20),
             "required": required,
-            "content": { "application/json": { "schema": route.schema::<T>() } },
+            "content": { "application/json": { "schema": route.request_schema::<T>() } },
         });
     }
 }
 
-impl<T: Part> Part for Answer<T> {
+impl<T: Part> Part for ApiResult<T> {
     fn describe(route: &mut Description) {
         T::describe(route);
     }
@@ -176,12 +205,6 @@ impl<T: JsonSchema> Part for Large<T> {
 impl<T: JsonSchema> Part for Created<T> {
     fn describe(route: &mut Description) {
         route.respond::<T>("201", "Made.");
-    }
-}
-
-impl Part for Accepted {
-    fn describe(route: &mut Description) {
-        route.respond_empty("202", "Begun.");
     }
 }
 
@@ -220,7 +243,7 @@ impl Part for axum::response::Response {
         route.parameter("header", header::URL, true, text("Where the request goes."));
         route.parameter("header", header::LABEL, false, text("If several cover the URL."));
         route.parameter("header", header::SESSION, false, text("The session that it belongs to."));
-        let error = json!({ "application/json": { "schema": route.schema::<Error>() } });
+        let error = json!({ "application/json": { "schema": route.answer_schema::<Error>() } });
         route.operation["responses"]["default"] = json!({
             "description": "The service's answer, of any status and type. Or else an ErrorBody.",
             "headers": {
@@ -253,4 +276,17 @@ fn the_agent_sockets_document_is_that_of_its_routes() {
 fn the_control_sockets_document_is_that_of_its_routes() {
     let socket = "The owner's socket, which no agent should be given.";
     check("control.json", &Description::of("Gatepost control socket", socket, control::described));
+}
+
+#[test]
+fn the_page_has_no_route_that_adds_to_the_config_or_reads_it() {
+    let document = Description::of("", "", control::described);
+    let paths = document["paths"].as_object().unwrap().values();
+    let operations = paths.flat_map(|methods| methods.as_object().unwrap().values());
+    let of_page = operations.filter(|operation| operation["x-page"] == true);
+    let of_page = Vec::from_iter(of_page.map(|it| it["operationId"].as_str().unwrap()));
+    assert!(of_page.contains(&"approve"));
+    for kept_back in ["add", "replace", "set_sandbox", "make_rule", "change_profile", "settings"] {
+        assert!(!of_page.contains(&kept_back), "{kept_back}");
+    }
 }

@@ -64,14 +64,6 @@ pub async fn with_event<T: Send + 'static>(event: Event, work: fn(Event) -> T) -
     offload(bytes, move || work(event)).await
 }
 
-pub struct Accepted;
-
-impl IntoResponse for Accepted {
-    fn into_response(self) -> Response {
-        StatusCode::ACCEPTED.into_response()
-    }
-}
-
 /// The connection speaks MCP from here on.
 pub struct Upgraded;
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::State, response::NoContent};
+use axum::extract::{Request, State};
+use axum::response::{NoContent, Response};
+use axum::{Json, middleware::Next};
 use futures::StreamExt;
 use gatepost_proto::{
-    Approve, Consent, Deny, Error, Hello, Name, Result, SlotStatus, StartConsent, VERSION,
+    Consent, Deny, Error, Hello, Name, Result, SlotStatus, StartConsent, VERSION,
 };
 
 use super::replies::{Created, EventStream};
-use super::wire::{Answer, Segment};
+use super::wire::{ApiResult, Segment};
 use crate::domain::inbox;
 use crate::service::{Ask, Audience, Hold, Services};
 
@@ -34,14 +36,14 @@ pub async fn start_consent(
     services: &Services,
     request: StartConsent,
     by_owner: bool,
-) -> Answer<Created<Consent>> {
+) -> ApiResult<Created<Consent>> {
     let slot = services.slots.of(services.config.get().label(&request.label)?)?;
     let no_browser = request.browser == Some(false);
     let ask = Ask { grant: request.grant, no_browser, by_owner, agent_challenge: None };
     Ok(Created(slot.start_consent(ask).await?))
 }
 
-pub async fn slot_status(services: &Services, label: &Name) -> Answer<Json<SlotStatus>> {
+pub async fn slot_status(services: &Services, label: &Name) -> ApiResult<Json<SlotStatus>> {
     let status = services.slots.status(services.config.get().label(label)?).await;
     Ok(Json(status.ok_or_else(|| Error::internal("a sign-in without a slot"))?))
 }
@@ -54,32 +56,26 @@ pub fn events(services: &Services, audience: Audience, session: Option<Hold>) ->
     EventStream(services.feed.clone().events(audience).inspect(hold).boxed())
 }
 
-pub async fn consent(services: Daemon, id: Segment<String>) -> Answer<Json<Consent>> {
+pub async fn consent(services: Daemon, id: Segment<String>) -> ApiResult<Json<Consent>> {
     Ok(Json(services.slots.consent(&id)?))
 }
 
-pub async fn complete_consent(services: Daemon, id: Segment<String>) -> Answer<Json<SlotStatus>> {
+pub async fn complete_consent(
+    services: Daemon,
+    id: Segment<String>,
+) -> ApiResult<Json<SlotStatus>> {
     slot_status(&services, &services.slots.complete(&id).await?).await
 }
 
-pub async fn cancel_consent(services: Daemon, id: Segment<String>) -> Answer<NoContent> {
+pub async fn cancel_consent(services: Daemon, id: Segment<String>) -> ApiResult<NoContent> {
     done(services.slots.cancel(&id).await)
 }
 
-pub fn done(result: gatepost_proto::Result<()>) -> Answer<NoContent> {
+pub fn done(result: gatepost_proto::Result<()>) -> ApiResult<NoContent> {
     Ok(result.map(|()| NoContent)?)
 }
 
-/// A yes that makes no rule.
-pub fn yes(approve: Approve) -> Answer<inbox::Answer> {
-    if approve.always || approve.similar || approve.conditions.is_some() {
-        let message = "always, or similar with its conditions, is for the owner alone and goes with nothing else";
-        bail!(InvalidRequest, message, "leave it out");
-    }
-    Ok(if approve.session { inbox::Answer::Session } else { inbox::Answer::Once })
-}
-
-pub fn no(deny: Deny) -> Answer<inbox::Answer> {
+pub fn no(deny: Deny) -> ApiResult<inbox::Answer> {
     let reason = deny.reason.filter(|reason| !reason.trim().is_empty());
     if reason.as_ref().is_some_and(|reason| reason.chars().count() > MAX_REASON_CHARS) {
         let message =
@@ -96,4 +92,12 @@ pub async fn while_open<T>(session: &Hold, work: impl Future<Output = Result<T>>
         error!(Cancelled, "the session was ended, or the daemon is stopping", hint)
     };
     session.ended.run_until_cancelled(work).await.unwrap_or_else(|| Err(ended()))
+}
+
+/// A change has several steps, and runs to its end even if the caller hangs up.
+pub async fn finish_changes(request: Request, next: Next) -> ApiResult<Response> {
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    Ok(tokio::spawn(next.run(request)).await.map_err(Error::internal)?)
 }

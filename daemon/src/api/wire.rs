@@ -14,7 +14,7 @@ use crate::runtime::offload;
 #[derive(From)]
 pub struct ApiError(Error);
 
-pub type Answer<T> = Result<T, ApiError>;
+pub type ApiResult<T> = Result<T, ApiError>;
 
 impl ApiError {
     pub fn as_header(&self) -> Option<HeaderValue> {
@@ -52,7 +52,7 @@ pub fn status_of(code: ErrorCode) -> StatusCode {
 }
 
 /// On an agent socket, the request carries the budget that its profile shares.
-pub async fn read_body(request: Request, limit: usize) -> Answer<Vec<u8>> {
+pub async fn read_body(request: Request, limit: usize) -> ApiResult<Vec<u8>> {
     let shared = request.extensions().get::<ByteBudget>();
     let budget = shared.map_or_else(|| ByteBudget::new(limit), |shared| shared.part(limit));
     let refusal = |full: Full| match full {
@@ -75,7 +75,7 @@ impl<S: Sync, T: DeserializeOwned + Send + 'static, const LIMIT: usize> FromRequ
 {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
         let body = read_body(request, LIMIT).await?;
         let bytes = body.len();
         let read = |text: &[u8]| serde_json::from_slice(text).map_err(|it| malformed("body", it));
@@ -95,7 +95,7 @@ pub struct Segment<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> ApiResult<Self> {
         let path = Path::from_request_parts(parts, state).await;
         Ok(Self(path.map_err(|cause| malformed("path", cause))?.0))
     }
@@ -107,7 +107,7 @@ pub struct Parameters<T>(pub T);
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         Ok(Self(Query::try_from_uri(&parts.uri).map_err(|cause| malformed("query", cause))?.0))
     }
 }

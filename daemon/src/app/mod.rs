@@ -17,7 +17,7 @@ use crate::mcp::Pipe;
 use crate::platform::{
     config_file::ConfigFile, files, lock::InstanceLock, manager::Manager, process::Spawner,
 };
-use crate::service::{Configuration, Factories, Services, keep_notifying};
+use crate::service::{Configuration, Factories, Freshness, Services, keep_notifying};
 
 /// How long a daemon that makes way for the service may take to stop.
 const HANDOVER: Duration = Duration::from_secs(60);
@@ -87,7 +87,7 @@ impl Builder {
         let embedded = factories.keys().cloned().collect();
         let config = Configuration::load(ConfigFile::locate(&places)?, embedded, key_file)?;
         let services = Services::new(places, config, spawner, factories, policy_files);
-        services.admin.reload_policy_files().await;
+        services.admin.refresh(Freshness::FilesOnly).await;
         services.rules.note_host_blocks_if_unknown().await;
         let listeners =
             api::open(services.clone(), manager).await.inspect_err(|_| services.stop.cancel())?;

@@ -205,11 +205,9 @@ impl Tally {
             sum.add_to(&mut activity.calls, facet.result);
         }
         let bar = |(calls, at): (&CallCounts, i64)| {
-            let mut bar = ActivityBar::default();
             let start = (floor(self.since, self.bar_width) + at * self.bar_width).max(self.since);
-            (bar.start, bar.calls) =
-                (Timestamp::from_microsecond(start).unwrap_or_default(), calls.clone());
-            bar
+            let start = Timestamp::from_microsecond(start).unwrap_or_default();
+            ActivityBar { start, calls: calls.clone() }
         };
         activity.bars = self.bars.iter().zip(0..).map(bar).collect();
         activity.servers = self.shares(|it| it.server.clone(), |share, it| share.server = it);

@@ -185,17 +185,26 @@ pub enum Contents {
     },
 }
 
+/// How far a call has come through its host's own permissions.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Stage {
+    /// The host has yet to apply them, so only blocks count.
+    Before,
+    /// The host would ask its person, so all of the policy counts. A call without a host is at this stage.
+    #[default]
+    Asking,
+    /// The host would ask, and the person said yes to this very call at the stage before.
+    AlreadyApproved,
+}
+
 /// What a host says of a call to its own tool. It is empty for any other call.
 #[derive(Debug, Clone, Default)]
 pub struct Hosted {
-    /// The host has yet to apply its own permissions, so only blocks count.
-    pub is_early: bool,
+    pub stage: Stage,
     /// Which of the tools that all agents share it is to.
     pub shared: Option<Shared>,
     /// The person has told the host to ask about it.
     pub needs_person: bool,
-    /// The person said yes to it at its earlier stage.
-    pub is_approved: bool,
     pub key: Option<Digest>,
     pub reason: Option<String>,
     /// The entry in the audit log that its earlier stage began.
@@ -357,6 +366,7 @@ impl Call {
             profile: self.caller.profile.clone(),
             session: self.caller.session.to_string(),
             stateless: self.caller.stateless,
+            is_connection: self.is_connection(),
             client: self.caller.client.clone(),
             workspace: self.caller.workspace.clone(),
             server: self.label.clone(),

@@ -42,7 +42,7 @@ pub fn between(old: &Catalog, new: &Catalog) -> Vec<ChangedTool> {
                 Difference::Changed
             }
         };
-        Some(ChangedTool::new(name.to_owned(), difference, changes))
+        Some(ChangedTool { tool: name.to_owned(), difference, changes })
     };
     names.into_iter().filter_map(changed).collect()
 }

@@ -7,9 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
-use gatepost_proto::{
-    Approval, ApprovalOutcome, Decider, Effect as RuleEffect, Error, Result, Rule,
-};
+use gatepost_proto::{Approval, ApprovalOutcome, Decider, Effect, Error, Result, Rule};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
@@ -23,8 +21,9 @@ const MAX_CONNECTIONS_PER_SERVER: usize = 16;
 const MAX_BYTES_PER_PROFILE: usize = 256 * 1024 * 1024;
 const MAX_CONTINUATIONS_PER_SESSION: usize = 256;
 
+/// How a wait for a person ends.
 #[derive(Debug, Clone)]
-pub enum Verdict {
+pub enum Resolution {
     Yes(Decider),
     No(Option<String>, Decider),
     /// Policy has come to refuse it.
@@ -39,6 +38,7 @@ pub enum Verdict {
     Again,
 }
 
+/// What a person says to an approval.
 #[derive(Debug, Clone)]
 pub enum Answer {
     Once,
@@ -46,10 +46,11 @@ pub enum Answer {
     Deny(Option<String>),
 }
 
-pub enum Effect<W> {
-    Tell(W, Verdict),
+/// What the gate must do after a change of the inbox.
+pub enum InboxAction<W> {
+    Tell(W, Resolution),
     /// An approval has ended with no caller there to hear how.
-    Unheard(Arc<Call>, Verdict),
+    Unheard(Arc<Call>, Resolution),
     Opened(String, Timestamp),
     Closed {
         id: String,
@@ -60,7 +61,7 @@ pub enum Effect<W> {
     Gone(String),
 }
 
-pub type Effects<W> = Vec<Effect<W>>;
+pub type InboxActions<W> = Vec<InboxAction<W>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ticket(u64);
@@ -86,14 +87,14 @@ struct Entry<W> {
     approval: Approval,
     waiters: VecDeque<(Ticket, W)>,
     /// An answer that came while nobody waited.
-    unused: Option<Verdict>,
+    unused: Option<Resolution>,
     /// The approval has a copy of the arguments.
     _reserved: Reserved,
 }
 
 impl<W> Entry<W> {
     fn holds_denial(&self) -> bool {
-        matches!(self.unused, Some(Verdict::No(..)))
+        matches!(self.unused, Some(Resolution::No(..)))
     }
 
     fn is_awaited_by(&self, ticket: Ticket) -> bool {
@@ -174,15 +175,20 @@ impl<W> Inbox<W> {
     pub fn session_answers(&self) -> Vec<Rule> {
         let shown = |SessionAnswer { id, call }: &SessionAnswer| Rule {
             id: id.clone(),
-            effect: RuleEffect::Allow,
+            effect: Effect::Allow,
             class: None,
             label: call.label.clone(),
             pattern: Pattern::literal(&call.tool)
                 + if call.hosted.is_command() { ", for one command" } else { "" },
+            glob: Pattern::literal(&call.tool),
+            conditions: Vec::new(),
             profile: call.profile().cloned(),
             session: Some(call.caller.session.to_string()),
             expires_at: None,
             tools: vec![call.tool.clone()],
+            changed_tools: Vec::new(),
+            is_void: false,
+            usage: None,
         };
         self.session_answers.values().flat_map(IndexMap::values).map(shown).collect()
     }
@@ -208,7 +214,7 @@ impl<W> Inbox<W> {
         call: &Arc<Call>,
         waiter: W,
         new: impl FnOnce() -> Approval,
-    ) -> Result<(Ticket, Effects<W>)> {
+    ) -> Result<(Ticket, InboxActions<W>)> {
         self.tickets += 1;
         let (ticket, sameness) = (Ticket(self.tickets), call.sameness());
         if let Some((id, entry)) =
@@ -216,7 +222,10 @@ impl<W> Inbox<W> {
         {
             entry.waiters.push_back((ticket, waiter));
             let (id, unused) = (id.clone(), entry.unused.clone());
-            return Ok((ticket, unused.map_or(Vec::new(), |verdict| self.remove(&id, &verdict))));
+            return Ok((
+                ticket,
+                unused.map_or(Vec::new(), |resolution| self.remove(&id, &resolution)),
+            ));
         }
         self.check_limits(call)?;
         let _reserved = call.caller.budget.reserve_one(call.params.bytes())?;
@@ -226,16 +235,16 @@ impl<W> Inbox<W> {
         let entry =
             Entry { call: call.clone(), sameness, approval, waiters, unused: None, _reserved };
         self.entries.insert(id.clone(), entry);
-        Ok((ticket, vec![Effect::Opened(id, deadline)]))
+        Ok((ticket, vec![InboxAction::Opened(id, deadline)]))
     }
 
-    pub fn answer(&mut self, id: &str, answer: Answer, by: Decider) -> Result<Effects<W>> {
+    pub fn answer(&mut self, id: &str, answer: Answer, by: Decider) -> Result<InboxActions<W>> {
         let entry = self.entries.get_mut(id).filter(|entry| entry.unused.is_none());
         let entry = entry.ok_or_else(not_waiting)?;
         let call = entry.call.clone();
-        let verdict = match answer {
-            Answer::Once => Verdict::Yes(by),
-            Answer::Deny(reason) => Verdict::No(reason, by),
+        let resolution = match answer {
+            Answer::Once => Resolution::Yes(by),
+            Answer::Deny(reason) => Resolution::No(reason, by),
             Answer::Session if call.caller.stateless => {
                 let message = "this caller has no session of its own";
                 bail!(InvalidRequest, message, "approve it once, or make a rule");
@@ -246,23 +255,23 @@ impl<W> Inbox<W> {
                 let answered = Call { params, arguments, ..(*call).clone() };
                 let answer = SessionAnswer { id: id.to_owned(), call: answered };
                 self.session_answers.entry(session.clone()).or_default().insert(pin, answer);
-                let mut effects = self.remove(id, &Verdict::Yes(by));
-                effects.extend(self.settle(|other| {
+                let mut actions = self.remove(id, &Resolution::Yes(by));
+                actions.extend(self.settle(|other| {
                     (other.caller.session == *session && other.pin() == pin)
-                        .then_some(Verdict::Again)
+                        .then_some(Resolution::Again)
                 }));
-                return Ok(effects);
+                return Ok(actions);
             }
         };
         if entry.waiters.is_empty() {
-            entry.unused = Some(verdict.clone());
-            return Ok(vec![closed(id, &call, &verdict)]);
+            entry.unused = Some(resolution.clone());
+            return Ok(vec![closed(id, &call, &resolution)]);
         }
-        Ok(self.remove(id, &verdict))
+        Ok(self.remove(id, &resolution))
     }
 
     /// A caller stops waiting. If it cancelled and was the last, the approval goes with it.
-    pub fn leave(&mut self, ticket: Ticket, cancelled: bool) -> Effects<W> {
+    pub fn leave(&mut self, ticket: Ticket, cancelled: bool) -> InboxActions<W> {
         let Some((id, entry)) =
             self.entries.iter_mut().find(|(_, entry)| entry.is_awaited_by(ticket))
         else {
@@ -270,51 +279,52 @@ impl<W> Inbox<W> {
         };
         if cancelled && entry.waiters.len() == 1 {
             let id = id.clone();
-            return self.remove(&id, &Verdict::Withdrawn);
+            return self.remove(&id, &Resolution::Withdrawn);
         }
         entry.waiters.retain(|(held, _)| *held != ticket);
         Vec::new()
     }
 
-    pub fn expire(&mut self, id: &str) -> Effects<W> {
-        self.remove(id, &Verdict::Expired)
+    pub fn expire(&mut self, id: &str) -> InboxActions<W> {
+        self.remove(id, &Resolution::Expired)
     }
 
-    pub fn expire_overdue(&mut self, now: Timestamp) -> Effects<W> {
+    pub fn expire_overdue(&mut self, now: Timestamp) -> InboxActions<W> {
         let overdue = self.entries.iter().filter(|(_, entry)| entry.approval.deadline <= now);
         let overdue: Vec<String> = overdue.map(|(id, _)| id.clone()).collect();
         overdue.iter().flat_map(|id| self.expire(id)).collect()
     }
 
-    pub fn end_session(&mut self, session: &SessionId) -> Effects<W> {
+    pub fn end_session(&mut self, session: &SessionId) -> InboxActions<W> {
         self.session_answers.remove(session);
         self.continuations.remove(session);
-        self.settle(|call| (call.caller.session == *session).then_some(Verdict::Withdrawn))
+        self.settle(|call| (call.caller.session == *session).then_some(Resolution::Withdrawn))
     }
 
-    /// Ends every approval that `verdict` has one for.
-    pub fn settle(&mut self, verdict: impl Fn(&Call) -> Option<Verdict>) -> Effects<W> {
+    /// Ends every approval that `resolution` has one for.
+    pub fn settle(&mut self, resolution: impl Fn(&Call) -> Option<Resolution>) -> InboxActions<W> {
         let settled = Vec::from_iter(self.entries.iter().filter_map(|(id, entry)| {
-            let spares = |it: &Verdict| matches!(it, Verdict::Again) && entry.holds_denial();
-            Some((id.clone(), verdict(&entry.call).filter(|verdict| !spares(verdict))?))
+            let spares = |it: &Resolution| matches!(it, Resolution::Again) && entry.holds_denial();
+            Some((id.clone(), resolution(&entry.call).filter(|resolution| !spares(resolution))?))
         }));
-        settled.iter().flat_map(|(id, verdict)| self.remove(id, verdict)).collect()
+        settled.iter().flat_map(|(id, resolution)| self.remove(id, resolution)).collect()
     }
 
-    fn remove(&mut self, id: &str, verdict: &Verdict) -> Effects<W> {
+    fn remove(&mut self, id: &str, resolution: &Resolution) -> InboxActions<W> {
         let Some(entry) = self.entries.shift_remove(id) else { return Vec::new() };
-        let mut effects =
-            Vec::from_iter(entry.unused.is_none().then(|| closed(id, &entry.call, verdict)));
-        let mut next = verdict.clone();
-        let last = entry.unused.unwrap_or_else(|| verdict.clone());
-        if entry.waiters.is_empty() && !matches!(last, Verdict::Again) {
-            effects.push(Effect::Unheard(entry.call, last));
+        let mut actions =
+            Vec::from_iter(entry.unused.is_none().then(|| closed(id, &entry.call, resolution)));
+        let mut next = resolution.clone();
+        let last = entry.unused.unwrap_or_else(|| resolution.clone());
+        if entry.waiters.is_empty() && !matches!(last, Resolution::Again) {
+            actions.push(InboxAction::Unheard(entry.call, last));
         }
-        let rest = if matches!(next, Verdict::Yes(_)) { Verdict::Again } else { next.clone() };
-        let tell = |(_, waiter)| Effect::Tell(waiter, mem::replace(&mut next, rest.clone()));
-        effects.extend(entry.waiters.into_iter().map(tell));
-        effects.push(Effect::Gone(id.to_owned()));
-        effects
+        let rest =
+            if matches!(next, Resolution::Yes(_)) { Resolution::Again } else { next.clone() };
+        let tell = |(_, waiter)| InboxAction::Tell(waiter, mem::replace(&mut next, rest.clone()));
+        actions.extend(entry.waiters.into_iter().map(tell));
+        actions.push(InboxAction::Gone(id.to_owned()));
+        actions
     }
 
     fn check_limits(&self, call: &Call) -> Result<()> {
@@ -357,14 +367,15 @@ fn not_waiting() -> Error {
     error!(NotFound, message, "gatepost pending lists those that are")
 }
 
-fn closed<W>(id: &str, call: &Call, verdict: &Verdict) -> Effect<W> {
-    let outcome = match verdict {
-        Verdict::Yes(_) | Verdict::Again => ApprovalOutcome::Approved,
-        Verdict::No(..) => ApprovalOutcome::Denied,
-        Verdict::Expired => ApprovalOutcome::Expired,
-        Verdict::Withdrawn | Verdict::LeftToHost | Verdict::Overruled(_) | Verdict::Missed => {
-            ApprovalOutcome::Withdrawn
-        }
+fn closed<W>(id: &str, call: &Call, resolution: &Resolution) -> InboxAction<W> {
+    let outcome = match resolution {
+        Resolution::Yes(_) | Resolution::Again => ApprovalOutcome::Approved,
+        Resolution::No(..) => ApprovalOutcome::Denied,
+        Resolution::Expired => ApprovalOutcome::Expired,
+        Resolution::Withdrawn
+        | Resolution::LeftToHost
+        | Resolution::Overruled(_)
+        | Resolution::Missed => ApprovalOutcome::Withdrawn,
     };
-    Effect::Closed { id: id.to_owned(), session: call.caller.session.clone(), outcome }
+    InboxAction::Closed { id: id.to_owned(), session: call.caller.session.clone(), outcome }
 }

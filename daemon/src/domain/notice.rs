@@ -23,7 +23,7 @@ pub struct Notice {
 
 impl Notice {
     pub fn of_approval(approval: &Approval) -> Self {
-        let title = match approval.is_connection() {
+        let title = match approval.is_connection {
             true => format!("Let {} connect?", approval.server),
             false => format!("Run {}/{}?", approval.server, approval.tool),
         };

@@ -4,7 +4,7 @@ use gatepost_proto::{Error, OAuthSettings, Result, text};
 use http::{Method, StatusCode, header};
 use url::Url;
 
-use super::{Failure, Reach, metadata::Metadata, reply::Reply};
+use super::{Failure, Reach, document::ProviderDocument, metadata::Metadata};
 use crate::domain::{
     Challenge, Definition, Root,
     issuer::{self, with_path},
@@ -88,7 +88,7 @@ pub async fn discover(
         (None, Some(endpoint)) => {
             let origin = reach.admit(endpoint)?.origin().ascii_serialization();
             let issuer = oauth.issuer.as_ref().unwrap_or(&origin);
-            (Metadata::read(issuer, &Reply::default(), oauth, reach)?, None)
+            (Metadata::read(issuer, &ProviderDocument::default(), oauth, reach)?, None)
         }
         (None, None) if may_guess && clues.challenge.is_some() && !search.outage => {
             (Metadata::by_convention(root.url(), reach)?, Some(search.failure()))
@@ -263,7 +263,7 @@ impl<'a> Search<'a> {
     }
 
     /// A document with one of the `marks`. Anything else, such as a site's front page, is a miss.
-    async fn fetch(&mut self, url: Url, marks: &[&str]) -> Option<Reply> {
+    async fn fetch(&mut self, url: Url, marks: &[&str]) -> Option<ProviderDocument> {
         let miss = match self.get(url.clone()).await {
             Ok(document) if marks.iter().any(|mark| document.list(mark).is_some()) => {
                 return Some(document);
@@ -280,13 +280,13 @@ impl<'a> Search<'a> {
         None
     }
 
-    async fn get(&self, mut url: Url) -> Result<Reply, Failure> {
+    async fn get(&self, mut url: Url) -> Result<ProviderDocument, Failure> {
         for _ in 0..=MAX_REDIRECTS {
             let request = self.reach.request(Method::GET, &url).await?;
             let response = request.header(header::ACCEPT, "application/json").send().await?;
             match net::redirect_of(&response) {
                 Some(next) => url = next,
-                None => return Reply::read(response, &[]).await,
+                None => return ProviderDocument::read(response, &[]).await,
             }
         }
         Err(Failure::Unreadable("redirects too often"))

@@ -6,7 +6,7 @@ use http::{Method, header};
 use parking_lot::Mutex;
 use url::{Url, form_urlencoded};
 
-use super::{ClientKey, Dpop, Failure, Reach, reply::Reply};
+use super::{ClientKey, Dpop, Failure, Reach, document::ProviderDocument};
 use crate::domain::{ClientAuth, Source};
 
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
@@ -57,7 +57,7 @@ impl TokenEndpoint {
     }
 
     /// Posts to the token endpoint, once more if it asks for a DPoP nonce.
-    pub(super) async fn post_grant(&self, mut form: Form) -> Result<Reply, Failure> {
+    pub(super) async fn post_grant(&self, mut form: Form) -> Result<ProviderDocument, Failure> {
         if !self.source.grant.needs_person() {
             form = self.with_extra(form);
         }
@@ -77,7 +77,7 @@ impl TokenEndpoint {
         url: &Url,
         form: Form,
         mut dpop: Option<&mut Dpop>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<ProviderDocument, Failure> {
         let auth = self.accepted.lock().unwrap_or(self.source.client.auth);
         if auth != ClientAuth::ClientSecretEither {
             return self.post_as(auth, url, form, dpop).await;
@@ -102,7 +102,7 @@ impl TokenEndpoint {
         url: &Url,
         mut form: Form,
         dpop: Option<&mut Dpop>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<ProviderDocument, Failure> {
         let mut request = self.reach.request(Method::POST, url).await?;
         let client = &self.source.client;
         let secret = client.secret.as_ref().or(self.secret.as_ref()).map(Secret::expose);
@@ -142,6 +142,6 @@ impl TokenEndpoint {
         let private = form.iter().filter(|(name, _)| !PUBLIC_PARAMS.contains(&name.as_str()));
         let private = private.map(|(_, value)| value.as_str()).chain(secret);
         sent.extend(private.flat_map(|value| [encode(value), value.to_owned()]));
-        Reply::read(response, &sent.iter().map(String::as_str).collect::<Vec<_>>()).await
+        ProviderDocument::read(response, &sent.iter().map(String::as_str).collect::<Vec<_>>()).await
     }
 }

@@ -7,7 +7,7 @@ use gatepost_proto::{LabelSettings, Secret, text};
 use http::{HeaderValue, StatusCode};
 use oauth2::{TokenResponse, basic::BasicTokenResponse};
 
-use super::{Metadata, Reach, grants::normalise, reply::Reply};
+use super::{Metadata, Reach, document::ProviderDocument, grants::normalise};
 use crate::domain::{Challenge, Definition, root::is_loopback};
 use crate::net::Net;
 
@@ -19,7 +19,7 @@ pub fn replies(input: &[u8]) {
     challenge(&String::from_utf8_lossy(body));
     let mut response = http::Response::new(body.to_vec());
     *response.status_mut() = StatusCode::from_bytes(status).unwrap_or_default();
-    match Reply::read(response.into(), &[SENT]).now_or_never().unwrap() {
+    match ProviderDocument::read(response.into(), &[SENT]).now_or_never().unwrap() {
         Ok(reply) => {
             token(&reply);
             metadata(&reply);
@@ -33,14 +33,14 @@ pub fn replies(input: &[u8]) {
 }
 
 /// A reply that was accepted has spent the refresh token, so nothing may refuse it later.
-fn token(reply: &Reply) {
+fn token(reply: &ProviderDocument) {
     let Ok(normal) = normalise(reply) else { return };
     let token: BasicTokenResponse = serde_json::from_slice(&normal).unwrap();
     HeaderValue::from_str(token.access_token().secret()).unwrap();
     assert!(token.expires_in().is_none_or(|lifetime| !lifetime.is_zero()));
 }
 
-fn metadata(reply: &Reply) {
+fn metadata(reply: &ProviderDocument) {
     let mut settings = LabelSettings::default();
     settings.url = Some(Secret::new("https://api.example.test"));
     let definition = Definition::new("crm".parse().unwrap(), true, settings).unwrap();

@@ -17,8 +17,8 @@ use oauth2::{
 use serde_json::json;
 use uuid::Uuid;
 
+use super::document::ProviderDocument;
 use super::endpoint::{Form, form};
-use super::reply::Reply;
 use super::{Failure, TokenEndpoint};
 use crate::domain::TokenSet;
 
@@ -202,7 +202,7 @@ pub(super) fn with_scopes(mut form: Form, scopes: &[String]) -> Form {
 }
 
 /// A token response as RFC 6749 has it, holding only the fields that are used.
-pub(super) fn normalise(reply: &Reply) -> Result<Vec<u8>, Failure> {
+pub(super) fn normalise(reply: &ProviderDocument) -> Result<Vec<u8>, Failure> {
     let access_token =
         reply.text("access_token").ok_or(Failure::Unreadable("has no access token"))?;
     if !access_token.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {

@@ -3,7 +3,7 @@
 use gatepost_proto::{Grant, Name, OAuthSettings, Result};
 use url::Url;
 
-use super::{Reach, reply::Reply};
+use super::{Reach, document::ProviderDocument};
 use crate::domain::{ClientAuth, issuer::with_path};
 
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
@@ -43,7 +43,7 @@ impl Metadata {
     /// `document` may be empty where `by_hand` has the endpoints, which take precedence.
     pub(super) fn read(
         issuer: &str,
-        document: &Reply,
+        document: &ProviderDocument,
         by_hand: &OAuthSettings,
         reach: &Reach,
     ) -> Result<Self> {
@@ -89,8 +89,12 @@ impl Metadata {
         let mut paths = OAuthSettings::default();
         paths.authorization_endpoint = Some(with_path(root, "/authorize").into());
         paths.token_endpoint = Some(with_path(root, "/token").into());
-        let metadata =
-            Self::read(&root.origin().ascii_serialization(), &Reply::default(), &paths, reach)?;
+        let metadata = Self::read(
+            &root.origin().ascii_serialization(),
+            &ProviderDocument::default(),
+            &paths,
+            reach,
+        )?;
         Ok(Self { registration_endpoint: Some(with_path(root, "/register")), ..metadata })
     }
 

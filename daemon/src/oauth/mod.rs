@@ -3,6 +3,7 @@
 mod code;
 mod device;
 mod discovery;
+mod document;
 mod dpop;
 mod endpoint;
 mod failure;
@@ -14,7 +15,6 @@ mod jwt;
 mod metadata;
 mod redirect;
 mod registration;
-mod reply;
 
 pub use code::CodeFlow;
 pub use device::DeviceFlow;

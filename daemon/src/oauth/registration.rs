@@ -5,8 +5,8 @@ use http::{Method, StatusCode, header};
 use serde_json::json;
 use url::Url;
 
+use super::document::ProviderDocument;
 use super::metadata::{DEVICE_GRANT, may_have};
-use super::reply::Reply;
 use super::{Failure, Provider, Reach};
 use crate::domain::{Client, ClientAuth, Registration, root::shown};
 
@@ -101,7 +101,8 @@ impl Application<'_> {
         let request = request
             .header(header::CONTENT_TYPE, "application/json")
             .header(header::ACCEPT, "application/json");
-        let reply = Reply::read(request.body(body.to_string()).send().await?, &[]).await?;
+        let reply =
+            ProviderDocument::read(request.body(body.to_string()).send().await?, &[]).await?;
 
         let id = reply.text("client_id").ok_or(Failure::Unreadable("has no client_id"))?;
         let secret = reply.text("client_secret").map(Secret::new);

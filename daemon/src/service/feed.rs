@@ -68,7 +68,7 @@ impl Feed {
         })
     }
 
-    /// Which tools a session sees is for its own list to say, and a server's log is for the owner.
+    /// Which tools a session sees is for its own list to say.
     fn narrowed(&self, mut event: Event, audience: &Audience) -> Option<Event> {
         let Audience::Agent(caller) = audience else { return Some(event) };
         let config = self.config.get();
@@ -78,7 +78,6 @@ impl Feed {
         let sees_consents = |label: &Name| config.check_consents_of(&caller.profile, label).is_ok();
         let sees_server = |server: &mut ServerStatus| {
             server.tools.clear();
-            server.reason = server.error.as_ref().map(|error| error.message.clone());
             sees(&server.label)
         };
         let is_seen = match &mut event {
@@ -104,7 +103,10 @@ impl Feed {
         Some(match change {
             DaemonEvent::Config => Event::Snapshot(Snapshot {
                 slots: self.slots.statuses().await,
-                servers: self.servers.recalled().await.statuses(),
+                servers: match audience {
+                    Audience::Owner => self.servers.detailed_statuses().await,
+                    Audience::Agent(_) => self.servers.recalled().await.statuses(),
+                },
                 consents: self.slots.consents(),
                 approvals: self.gate.pending(|approval| audience.sees_session(&approval.session)),
             }),
@@ -119,9 +121,14 @@ impl Feed {
             DaemonEvent::ConsentClosed { id, label, error } => {
                 Event::ConsentClosed { id, label, error: error.map(Arc::unwrap_or_clone) }
             }
-            DaemonEvent::Server(label) => Event::ServerChanged(
-                self.servers.status(definition(&label).filter(|it| !it.is_api()).as_deref()?),
-            ),
+            DaemonEvent::Server(label) => {
+                let server = definition(&label).filter(|it| !it.is_api())?;
+                let status = self.servers.status(&server);
+                Event::ServerChanged(match audience {
+                    Audience::Owner => self.servers.with_details(status).await,
+                    Audience::Agent(_) => status,
+                })
+            }
             DaemonEvent::Slot(label) => {
                 Event::SlotChanged(self.slots.status(&*definition(&label)?).await?)
             }
@@ -135,6 +142,17 @@ mod tests {
 
     use super::*;
     use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn only_the_owner_is_told_what_a_program_may_reach() {
+        let rig = Rig::new("servers.db.command = 'db'");
+        let agent = Audience::Agent(rig.plain_session().await.caller());
+        for (audience, is_told) in [(Audience::Owner, true), (agent, false)] {
+            let first = rig.feed.clone().events(audience).boxed().next().await;
+            let Some(Event::Snapshot(all)) = first else { panic!("there is no snapshot") };
+            assert_eq!(all.servers[0].confinement.is_some(), is_told);
+        }
+    }
 
     #[tokio::test]
     async fn an_agent_sees_only_its_own_sessions_approvals() {

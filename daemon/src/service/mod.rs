@@ -1,7 +1,8 @@
 //! The daemon's work: the domain's decisions, carried out through the adapters.
 //!
 //! From the bottom up: `state`, `credentials`, `gate`, `servers`, `sessions`, `admin`, `calls`,
-//! `feed`, `answers`, `owner`. A part uses only those below it, and none uses [`Services`].
+//! `feed`, `answers`, `settings`, `labels` and `rules`, `reports`. A part uses only those below it,
+//! and none uses [`Services`].
 
 mod admin;
 mod answers;
@@ -9,15 +10,19 @@ mod calls;
 mod credentials;
 mod feed;
 mod gate;
-mod owner;
+mod labels;
+mod reports;
+mod rules;
 mod servers;
 mod sessions;
+mod settings;
 mod state;
 #[cfg(test)]
 mod testing;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use admin::Freshness;
 use admin::{AdminClient, AdminPolicy, PolicyFollower, keep_reporting};
 pub use answers::desktop::keep_notifying;
 use answers::phone::Phone;
@@ -29,15 +34,15 @@ pub use feed::Audience;
 use feed::Feed;
 use gate::Gate;
 use gatepost_proto::Places;
-pub use owner::find_match;
-use owner::{
-    Activities, Checkups, ConfigEditor, Installs, Labels, Overview, Profiles, RuleEditor,
-    RuleReports, Sandboxes, SecretEditor, ServerControl,
-};
+pub use labels::find_match;
+use labels::{Installs, Labels, Sandboxes, ServerControl};
+use reports::{Activities, Checkups, Overview, RuleReports};
+use rules::RuleEditor;
 pub use servers::Factories;
 use servers::{ServerDeps, Servers};
 use sessions::Sessions;
 pub use sessions::{Hold, TRIAL_ACCOUNT};
+use settings::{ConfigEditor, Profiles, SecretEditor};
 pub use state::Configuration;
 use state::{Audit, Events, Health, Rules};
 use tokio_util::sync::CancellationToken;
@@ -121,7 +126,7 @@ impl Services {
         let gate =
             Arc::new(Gate::new(config.clone(), rules.clone(), audit.clone(), events.clone()));
         let (spawner, factories) = (Arc::new(spawner), Arc::new(factories));
-        let deps = wire!(ServerDeps: places config health gate store secrets sender spawner factories events);
+        let deps = wire!(ServerDeps: places config rules health gate store secrets sender spawner factories events);
         let servers = Arc::new(Servers::new(config.clone(), deps.clone()));
         let listeners = (Arc::downgrade(&sender), Arc::downgrade(&servers));
         slots.on_account_change(move |label| {
@@ -141,25 +146,25 @@ impl Services {
         let phone = wire!(Phone: config store audit net admin feed; state);
         let editor =
             wire!(ConfigEditor: config store audit net slots sessions admin follower events);
-        let installs = wire!(Installs: config editor admin sessions servers deps; turns);
-        let sandboxes = wire!(Sandboxes: config editor admin rules servers deps installs);
+        let installs = wire!(Installs: config editor admin servers deps; turns);
+        let sandboxes = wire!(Sandboxes: config editor admin servers deps installs);
         let profiles = wire!(Profiles: places config editor rules endpoint_secrets);
         let activities = wire!(Activities: config store audit);
         let rule_editor =
             wire!(RuleEditor: config rules audit gate servers sessions admin follower);
         let rule_reports = wire!(RuleReports: config rules servers activities rule_editor);
         Arc::new(Self {
-            server_control: wire!(ServerControl: config audit health admin sessions servers),
-            calls: wire!(Calls: config gate servers admin sign_ins tasks; parked),
+            server_control: wire!(ServerControl: audit health admin servers),
+            calls: wire!(Calls: gate servers admin sign_ins tasks; parked),
             lists: wire!(Lists: rules gate servers admin names; digests),
-            fetches: wire!(Fetches: config gate sender admin sign_ins),
+            fetches: wire!(Fetches: gate sender admin sign_ins),
             hosts: wire!(Hosts: config gate admin),
-            tokens: wire!(Tokens: config rules audit gate slots sender admin sign_ins),
-            labels: wire!(Labels: config editor health admin sessions servers slots sender store rules installs; editing),
+            tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
+            labels: wire!(Labels: config editor health admin servers slots sender store rules installs; editing),
 
             secret_editor: wire!(SecretEditor: config store audit admin commands servers slots endpoint_secrets phone),
             checkups: wire!(Checkups: config store audit net secrets slots servers admin phone sandboxes rule_reports),
-            overview: wire!(Overview: places config audit slots servers sessions admin profiles),
+            overview: wire!(Overview: places config audit slots servers sessions admin profiles phone),
             places,
             stop,
             config,

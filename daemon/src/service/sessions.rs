@@ -201,16 +201,16 @@ impl Sessions {
     pub fn of_agents(&self) -> Vec<OpenSession> {
         let (config, waiting) = (self.config.get(), self.gate.waiting_calls());
         let shown = |session: Arc<Session>| {
-            let (caller, since) = (session.caller(), *session.since.get()?);
-            let mut shown = OpenSession::new(
-                session.id.to_string(),
-                session.profile.clone(),
-                config.mode_of(&caller),
-                since,
-            );
-            (shown.client, shown.workspace) = (caller.client.clone(), caller.workspace.clone());
-            shown.waiting = waiting.iter().filter(|call| call.caller.session == session.id).count();
-            Some(shown)
+            let caller = session.caller();
+            Some(OpenSession {
+                id: session.id.to_string(),
+                profile: session.profile.clone(),
+                client: caller.client.clone(),
+                workspace: caller.workspace.clone(),
+                mode: config.mode_of(&caller),
+                since: *session.since.get()?,
+                waiting: waiting.iter().filter(|call| call.caller.session == session.id).count(),
+            })
         };
         let mut all = Vec::from_iter(self.all().into_iter().filter_map(shown));
         all.sort_by_key(|session| session.since);

@@ -137,10 +137,12 @@ mod tests {
     use super::*;
 
     fn add(spool: &mut Spool, id: i64, outcome: &str) {
-        let mut entry = AuditEntry::default();
-        entry.id = id;
-        entry.outcome = Some(outcome.to_owned());
-        entry.arguments = RawValue::from_string("{\n}".to_owned()).ok().map(Into::into);
+        let entry = AuditEntry {
+            id,
+            outcome: Some(outcome.to_owned()),
+            arguments: RawValue::from_string("{\n}".to_owned()).ok().map(Into::into),
+            ..AuditEntry::default()
+        };
         spool.add(&entry).unwrap();
     }
 

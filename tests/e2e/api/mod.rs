@@ -2,6 +2,7 @@
 
 #[cfg(feature = "_components")]
 mod examples;
+mod log;
 mod refusals;
 #[cfg(feature = "_components")]
 mod schemas;

@@ -32,7 +32,7 @@ fn on_a_port(socket: String) -> String {
     })
 }
 
-/// `left_out` never end, or end the daemon. The replay of a release checks their answers.
+/// `left_out` never end, or end the daemon. The replay of the recording checks their answers.
 fn search(document: &str, left_out: &[&str], socket: impl Fn(&Home) -> String) {
     let home = Home::new();
     let _daemon = shut_in(&home);
@@ -60,6 +60,6 @@ fn no_request_on_an_agent_socket_gets_a_5xx_or_an_answer_off_its_schema() {
 
 #[test]
 fn no_request_on_the_control_socket_gets_a_5xx_or_an_answer_off_its_schema() {
-    let left_out = ["events", "follow_audit", "shut_down", "stop"];
+    let left_out = ["events", "follow_audit", "stop"];
     search("control", &left_out, |home| home.path("gatepost/run/control.sock"));
 }

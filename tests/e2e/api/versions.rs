@@ -1,6 +1,11 @@
 //! A client before a daemon of another release, for which a mock has to stand.
 
-use axum::{Json, Router, http::StatusCode, routing::get};
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use axum::routing::{get, post};
+use axum::{Json, Router, http::StatusCode};
+use gatepost_client::proto::Places;
 use tokio::net::UnixListener;
 
 use crate::harness::*;
@@ -20,6 +25,7 @@ fn members_words_and_events_of_a_newer_daemon_are_taken_in_stride() {
     let approval = json!({
         "id": "k3f9", "profile": "default", "session": "s", "server": "files", "tool": "erase",
         "class": "reversible", "arguments": {}, "deadline": "2999-01-01T00:00:00Z", "urgency": 3,
+        "stateless": false, "is_connection": false, "changes": [],
     });
     let consent = json!({
         "id": "c", "label": "crm", "grant": "backchannel", "url": "https://example.com/in",
@@ -29,7 +35,10 @@ fn members_words_and_events_of_a_newer_daemon_are_taken_in_stride() {
         format!("event: weather\ndata: {{}}\n\nevent: approval_opened\ndata: {approval}\n\n");
     let pending = json!({ "approvals": [approval], "consents": [consent], "questions": [] });
     let entry = json!({ "kind": "call", "tool": "erase", "decision": "deferred", "by": "quorum" });
-    let rule = json!({ "id": "r", "effect": "throttle", "label": "files", "pattern": "era*", "tools": [] });
+    let rule = json!({
+        "id": "r", "effect": "throttle", "label": "files", "pattern": "era*", "glob": "era*",
+        "conditions": [], "tools": [], "changed_tools": [], "is_void": false,
+    });
     let error =
         json!({ "code": "on_fire", "message": "it burns", "hint": "water", "retryable": true });
     let home = with_daemon(
@@ -57,10 +66,35 @@ fn what_another_release_cannot_do_names_both_versions_and_the_fix() {
     assert_eq!(refusal.header("gatepost-version"), Some(own));
 
     let older = (StatusCode::NOT_FOUND, [("gatepost-version", "0.0.1")], refusal.body);
-    let home = with_daemon(Router::new().route("/v1/pending", get("[]")).fallback(older));
-    let said = home.fails(&["reload"], 1);
-    for part in ["version 0.0.1", own, "gatepost daemon stop"] {
-        assert_has(&said, part);
+    let hello = json!({ "version": "0.0.1", "capabilities": [] });
+    let router = Router::new()
+        .route("/v1/hello", get(Json(hello)))
+        .route("/v1/pending", get("[]"))
+        .route("/v1/events", get("event: snapshot\ndata: {}\n\n"));
+    let home = with_daemon(router.fallback(older));
+    // The first lacks its route, and the others get an answer that lacks members.
+    for command in ["reload", "pending", "watch"] {
+        let said = home.fails(&[command], 1);
+        for part in ["version 0.0.1", own, "gatepost daemon stop"] {
+            assert_has(&said, part);
+        }
     }
-    assert_has(home.fails(&["pending"], 1), "gatepost daemon stop");
+}
+
+/// The mock holds the lock as a daemon does, and has that release's route with its answer.
+#[test]
+fn daemon_stop_stops_release_0_3_0() {
+    let lock = Arc::new(Mutex::new(None::<File>));
+    let held = lock.clone();
+    let stop = async move || {
+        held.lock().unwrap().take();
+        Json(json!({ "lost": [] }))
+    };
+    let home = with_daemon(Router::new().route("/v1/stop", post(stop)));
+    let file = File::create(Places::under(home.path("gatepost")).lock_file()).unwrap();
+    file.lock().unwrap();
+    *lock.lock().unwrap() = Some(file);
+
+    home.ok(&["daemon", "stop"]);
+    assert!(lock.lock().unwrap().is_none());
 }

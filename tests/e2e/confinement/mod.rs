@@ -34,11 +34,7 @@ fn on_path(home: &Home, tool: &str, path: &str) -> String {
 
 #[track_caller]
 fn confinement(home: &Home, label: &str) -> Value {
-    items(&home.json("status")["confinements"])
-        .iter()
-        .find(|it| it["label"] == label)
-        .unwrap()
-        .clone()
+    home.server(label)["confinement"].take()
 }
 
 fn installs(home: &Home, label: &str) -> usize {

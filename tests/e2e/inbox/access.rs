@@ -76,7 +76,7 @@ fn the_page_can_neither_add_nor_read_a_token() {
         "profiles",
         "endpoint",
         "pages",
-        "shutdown",
+        "stop",
         "labels/kit/installs",
         "labels/kit/sandbox",
     ] {
@@ -87,6 +87,11 @@ fn the_page_can_neither_add_nor_read_a_token() {
             assert_has(&reply.body, "route");
         }
     }
+    let settings = format!("{origin}/v1/settings");
+    assert_eq!(
+        Web::default().send("GET", &settings, &[("authorization", &bearer)], "").status,
+        404
+    );
     assert_eq!(home.agent_api().post("/v1/pages", json!({})).status, 404);
 
     let index = Web::default().get(&origin);

@@ -49,7 +49,7 @@ fn a_forbidden_server_is_never_started_by_any_command() {
     }
     assert_eq!(
         (&home.server("kit")["state"], &home.json("tools")["servers"][0]["state"]),
-        (&json!("skipped"), &json!("skipped"))
+        (&json!("forbidden"), &json!("forbidden"))
     );
     assert!(kit.pids().is_empty() && mock.all_seen().is_empty());
 }
@@ -152,7 +152,7 @@ fn an_unreadable_policy_fails_closed_and_says_why() {
     let fails_closed = |cause: &str| {
         assert_has(home.fails(&["call", "kit/echo"], 4), cause);
         let server = home.server("kit");
-        assert_eq!(server["state"], "skipped");
+        assert_eq!(server["state"], "forbidden");
         assert_has(&server["reason"], &home.path("policy.toml"));
         home.ok(&["daemon", "stop"]);
     };

@@ -50,7 +50,7 @@ fn a_malformed_tool_is_left_out_and_the_others_are_served() {
     ];
     assert_has(Running::start(home.program("node").args(strict)).finish().ok(), "nulls");
     assert_has(home.ok(&["logs", "kit"]), "malformed");
-    let left_out = home.json("status")["left_out"].take();
+    let left_out = home.server("kit")["left_out"].take();
     let named = Vec::from_iter(items(&left_out).iter().map(|it| string(&it["tool"])));
     assert_eq!(named, ["", "", "x", "", "y", "p", "r", "s", "h", "o"]);
     assert_has(home.ok(&["status"]), "kit/o          its outputSchema is not valid");

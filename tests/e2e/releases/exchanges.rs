@@ -1,4 +1,5 @@
-//! A release's requests, one to a line of `exchanges.jsonl`, with what it answered.
+//! The requests of `tests/releases/exchanges.jsonl`, one to a line. Each has its status, and only
+//! those members of its answer that the manual or an example shows.
 
 use std::{collections::BTreeMap, mem::discriminant, thread};
 
@@ -7,31 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::*;
 
 /// Only the type of these is promised: they differ from run to run, or are words for a person.
-const UNPROMISED: [&str; 23] = [
-    "bars",
-    "config",
-    "control_socket",
-    "deadline",
-    "detail",
-    "duration_ms",
-    "expires_at",
-    "findings",
-    "hint",
-    "id",
-    "last_used",
-    "lines",
-    "message",
-    "path",
-    "pid",
-    "port",
-    "session",
-    "sessions",
-    "socket",
-    "tasks",
-    "time",
-    "url",
-    "version",
-];
+const UNPROMISED: [&str; 10] =
+    ["bars", "findings", "hint", "id", "message", "path", "session", "sessions", "socket", "url"];
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,20 +34,8 @@ struct Exchange {
     answer: Value,
 }
 
-pub fn record(release: &Path, home: &Home) {
-    let lines = run(&read(release), home).into_iter().map(|exchange| {
-        let line = serde_json::to_string(&exchange).unwrap();
-        line.replace(&home.path(""), "{home}/").replace(&component("bin/"), "") + "\n"
-    });
-    fs::write(release.join("exchanges.jsonl"), String::from_iter(lines)).unwrap();
-}
-
-pub fn replay(release: &Path, home: &Home) {
-    let mut recorded = read(release);
-    // These settings take the place of those that had the upgrade step.
-    for replacing in recorded.iter_mut().filter(|it| it.ask == "PUT /v1/labels/fixed") {
-        replacing.body["export"] = true.into();
-    }
+pub fn replay(home: &Home) {
+    let recorded = read();
     let live = run(&recorded, home);
     for (then, now) in recorded.iter().zip(&live) {
         let is_kept = then.status == now.status && is_kept(&then.answer, &now.answer);
@@ -81,8 +47,7 @@ pub fn replay(release: &Path, home: &Home) {
     }
     let mut check = home.program(&component("python/bin/python"));
     check.args([fixture_file("check_answers.py"), source_file("docs/openapi")]);
-    let is_newest = release.ends_with(env!("CARGO_PKG_VERSION"));
-    let mut check = Running::start(check.args(is_newest.then_some("--every-route")));
+    let mut check = Running::start(&mut check);
     check.feed(&json!(live).to_string());
     check.finish().ok();
 }
@@ -103,8 +68,8 @@ fn is_kept(then: &Value, now: &Value) -> bool {
     }
 }
 
-fn read(release: &Path) -> Vec<Exchange> {
-    let text = fs::read_to_string(release.join("exchanges.jsonl")).unwrap();
+fn read() -> Vec<Exchange> {
+    let text = fs::read_to_string(source_file("tests/releases/exchanges.jsonl")).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -161,10 +126,9 @@ fn run(script: &[Exchange], home: &Home) -> Vec<Exchange> {
                 Box::new(|| reply)
             }
         });
-        // Two routes end the daemon, and the second needs one to end.
+        // The streams end with the daemon.
         if exchange.ask == "POST /v1/stop" {
             home.ok(&["daemon", "stop"]);
-            home.ok(&["daemon", "start"]);
         }
     }
     let ended = |(exchange, end): (&Exchange, Box<dyn FnOnce() -> Reply>)| {

@@ -1,4 +1,4 @@
-//! What each release stored and answered, which every later one must open and answer alike.
+//! What each release stored, which every later one must open, and the answers that the manual shows.
 //! A directory is made once, by `record`, and then never changes.
 
 mod exchanges;
@@ -10,6 +10,8 @@ use crate::harness::*;
 
 /// A stored token is bound to its root, so the provider is always here.
 const PROVIDER: &str = "127.0.0.1:21871";
+/// The release whose stored files the recorded requests find.
+const EXCHANGES_START_FROM: &str = "0.3.0";
 const ADOPTION_FILE: &str = "gatepost/state/adoption.json";
 const AGENTS_FILE: &str = ".cursor/mcp.json";
 
@@ -96,20 +98,20 @@ fn opens_whole(release: &Path, mock: &Mock) {
 }
 
 #[test]
-fn what_each_release_stored_opens_whole_and_its_clients_get_the_same_answers() {
+fn what_each_release_stored_opens_whole_and_the_answers_that_the_manual_shows_stay() {
     let (mock, all) = (Mock::at(PROVIDER), source_file("tests/releases"));
     mock.sample.books().clients.push("stored-client".to_owned());
     let newest = Path::new(&all).join(env!("CARGO_PKG_VERSION"));
     if env::var_os("GATEPOST_TEST_RECORD").is_some() && !newest.join("store.db").exists() {
+        fs::create_dir_all(&newest).unwrap();
         record::files(&newest, &mock);
-        exchanges::record(&newest, &upgraded(&newest));
     }
-    let entries = fs::read_dir(all).unwrap().map(|entry| entry.unwrap().path());
+    let entries = fs::read_dir(&all).unwrap().map(|entry| entry.unwrap().path());
     let releases = Vec::from_iter(entries.filter(|path| path.is_dir()));
     assert!(releases.contains(&newest), "this version has no recording; see docs/contributing.md");
     for release in releases {
         println!("{}", release.display());
         opens_whole(&release, &mock);
-        exchanges::replay(&release, &upgraded(&release));
     }
+    exchanges::replay(&upgraded(&Path::new(&all).join(EXCHANGES_START_FROM)));
 }

@@ -108,8 +108,7 @@ impl Add {
         {
             settings.pin = Some(Default::default());
         }
-        // An older daemon would refuse the key.
-        if settings.command.is_some() && control.offers("sharing")? {
+        if settings.command.is_some() {
             settings.inherited_env = environment::to_record();
         }
         let request = AddLabel::new(label, settings).with_api(api).with_workspace(workspace());

@@ -33,7 +33,7 @@ impl Doctor {
 
         let problems =
             findings.iter().filter(|finding| finding.verdict == Verdict::Problem).count();
-        if self.json { output::json(&Checkup::from(findings)) } else { print(&findings) }?;
+        if self.json { output::json(&Checkup { findings }) } else { print(&findings) }?;
         if problems == 0 {
             return Ok(());
         }

@@ -53,12 +53,12 @@ impl Wrapped {
         let workspace = approval.workspace.as_ref().map(|path| path.display().to_string());
         let client = approval.client.as_ref().map(|client| text::excerpt(client, 60));
         let asker = client.map(|client| format!("{}, client \"{client}\"", approval.profile));
-        let is_call = !approval.is_connection();
+        let is_call = !approval.is_connection;
         let facts = [
             ("tool", Some(format!("{}/{}", approval.server, approval.tool))),
             (
                 "asked by",
-                approval.is_connection().then(|| format!("{}, from its sandbox", approval.asker())),
+                approval.is_connection.then(|| format!("{}, from its sandbox", approval.asker())),
             ),
             ("class", is_call.then(|| approval.class.to_string())),
             ("profile", asker.or_else(|| is_call.then(|| approval.profile.to_string()))),

@@ -1,25 +1,23 @@
-//! The owner's page. A route that is not here cannot be reached from a browser at all, so the page
-//! cannot add a server, widen a sandbox or read a token.
+//! The owner's page: its files, its way in and its events. All its other routes are those that the
+//! control socket's table marks for it.
 
-mod access;
 mod assets;
 mod events;
-mod tools;
 
 use std::sync::Arc;
 
-pub use access::Access;
 use axum::extract::{FromRef, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post, put};
+use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use gatepost_proto::Secret;
 use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
+use super::page_access::Access;
 use super::wire::{ApiError, Document};
-use super::{confinement, loopback, policy, shared, upkeep, wire};
+use super::{control, loopback, shared, wire};
 use crate::service::Services;
 
 const HINT: &str = "run gatepost ui for a new link";
@@ -60,38 +58,11 @@ struct Exchanged {
 
 pub fn router(services: Arc<Services>, access: Arc<Access>) -> Router {
     let site = Site { services, access };
-    Router::new()
+    control::page_routes()
         .route("/v1/events", get(events::follow))
-        .route("/v1/status", get(policy::status))
-        .route("/v1/confinements", get(confinement::confinements))
-        .route("/v1/approvals/{id}/layout", get(policy::layout))
-        .route("/v1/approvals/{id}/offer", get(policy::offer))
-        .route("/v1/approvals/{id}/approve", post(policy::approve))
-        .route("/v1/approvals/{id}/deny", post(policy::deny))
-        .route("/v1/consents/{id}", delete(shared::cancel_consent))
-        .route("/v1/slots/{label}", delete(policy::logout))
-        .route("/v1/rules", get(policy::rules))
-        .route("/v1/rules/{id}", delete(policy::revoke_rule))
-        .route("/v1/audit", get(policy::audit))
-        .route("/v1/activity", get(upkeep::activity))
-        .route("/v1/approvals/{id}/reach", get(upkeep::reach))
-        .route("/v1/consents", post(upkeep::start_consent))
-        .route("/v1/slots/{label}/grant", post(upkeep::run_grant))
-        .route("/v1/rule-uses", get(upkeep::rule_uses))
-        .route("/v1/rules/{id}/cover", get(upkeep::cover))
-        .route("/v1/sessions", get(upkeep::sessions))
-        .route("/v1/sessions/{id}", delete(upkeep::end_session))
-        .route("/v1/disabled", get(tools::disabled))
-        .route("/v1/labels/{label}/disabled", put(upkeep::disable).delete(upkeep::enable))
-        .route("/v1/labels/{label}/restart", post(upkeep::restart))
-        .route("/v1/labels/{label}/check", post(upkeep::check_server))
-        .route("/v1/labels/{label}/logs", get(upkeep::logs))
-        .route("/v1/labels/{label}/tools", get(tools::tools))
-        .route("/v1/labels/{label}/classes", post(policy::classify))
-        .route("/v1/labels/{label}/blocks", post(tools::block))
         .fallback(wire::no_such_route)
         .method_not_allowed_fallback(wire::no_such_method)
-        .layer(middleware::from_fn(policy::finish_changes))
+        .layer(middleware::from_fn(shared::finish_changes))
         .layer(middleware::from_fn_with_state(site.clone(), require_bearer))
         .route("/v1/bearer", post(exchange))
         .merge(assets::routes())

@@ -46,7 +46,7 @@ pub struct Config {
     pub profiles: IndexMap<Name, Profile>,
     pub audit: AuditSettings,
     /// Not from the file, which cannot loosen it.
-    pub admin: Arc<Admin>,
+    pub(super) admin: Arc<Admin>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -148,6 +148,16 @@ impl Config {
         let File { servers, apis, profiles, .. } = toml_edit::de::from_str(source)
             .map_err(|error| Fault::at(source, error.span(), error.message()))?;
         Ok(Settings { servers, apis, profiles })
+    }
+
+    /// The policy as some request last had it read. Work that a request starts takes it from that
+    /// request's refresh instead.
+    pub fn last_known_admin(&self) -> &Arc<Admin> {
+        &self.admin
+    }
+
+    pub fn set_admin(&mut self, admin: Arc<Admin>) {
+        self.admin = admin;
     }
 
     /// What the owner changed, each with its label if it has one. No setting's value is among

@@ -186,7 +186,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::domain::mcp::{Era, Offer, ViewOptions};
+    use crate::domain::mcp::{Era, Listing, ViewOptions};
 
     fn catalog() -> Catalog {
         let lists = json!([{ "echo": { "definition": { "name": "echo" } } }, {}, {}, {}]);
@@ -195,9 +195,10 @@ mod tests {
     }
 
     fn merged(labels: &[&str]) -> Arc<View> {
-        let offer = || Offer::Catalog(Arc::new(catalog()), catalog().fingerprint());
-        let offers = Vec::from_iter(labels.iter().map(|label| (label.parse().unwrap(), offer())));
-        Arc::new(View::merge(&offers, ViewOptions::default()))
+        let listing = || Listing::Catalog(Arc::new(catalog()), catalog().fingerprint());
+        let listings =
+            Vec::from_iter(labels.iter().map(|label| (label.parse().unwrap(), listing())));
+        Arc::new(View::merge(&listings, ViewOptions::default()))
     }
 
     fn owner(view: &View) -> Option<&str> {

@@ -23,7 +23,7 @@ const ALIAS_DIGEST: usize = 8;
 
 /// What one server brings to a view.
 #[derive(Clone)]
-pub enum Offer {
+pub enum Listing {
     Catalog(Arc<Catalog>, Digest),
     /// Its tools are unknown until a person signs in.
     SignIn,
@@ -53,7 +53,7 @@ pub(super) type Exceptions = BTreeMap<(usize, Arc<str>), Name>;
 pub struct View {
     /// What [`View::key`] gives for the offers that it was merged from.
     pub key: Digest,
-    offers: Vec<(Name, Offer)>,
+    listings: Vec<(Name, Listing)>,
     options: ViewOptions,
     lists: [IndexMap<Arc<str>, Entry>; 4],
     /// The tools that lost their names to others, as `label_tool`. Only a search finds them.
@@ -82,22 +82,22 @@ pub struct Entry {
 
 impl View {
     /// Equal for offers that merge to the same view.
-    pub fn key(offers: &[(Name, Offer)], options: ViewOptions) -> Digest {
-        let parts = offers.iter().flat_map(|(label, offer)| match offer {
-            Offer::Catalog(_, fingerprint) => [label.as_bytes(), fingerprint.as_ref()],
-            Offer::SignIn => [label.as_bytes(), b""],
+    pub fn key(listings: &[(Name, Listing)], options: ViewOptions) -> Digest {
+        let parts = listings.iter().flat_map(|(label, listing)| match listing {
+            Listing::Catalog(_, fingerprint) => [label.as_bytes(), fingerprint.as_ref()],
+            Listing::SignIn => [label.as_bytes(), b""],
         });
         Digest::of(parts.chain([&[options.prefix, options.apps].map(u8::from)[..]]))
     }
 
-    pub fn merge(offers: &[(Name, Offer)], options: ViewOptions) -> Self {
-        Self::merge_except(offers, options, &Exceptions::new())
+    pub fn merge(listings: &[(Name, Listing)], options: ViewOptions) -> Self {
+        Self::merge_except(listings, options, &Exceptions::new())
     }
 
     /// The same offers, with these names kept for their servers even if those offer nothing now.
     pub(super) fn except(&self, exceptions: &Exceptions) -> Self {
         let key = self.key_except(exceptions);
-        Self { key, ..Self::merge_except(&self.offers, self.options, exceptions) }
+        Self { key, ..Self::merge_except(&self.listings, self.options, exceptions) }
     }
 
     pub(super) fn key_except(&self, exceptions: &Exceptions) -> Digest {
@@ -107,7 +107,9 @@ impl View {
 
     /// Whether the server's lists are part of it.
     pub fn has_lists_of(&self, server: &Name) -> bool {
-        self.offers.iter().any(|(it, offer)| it == server && matches!(offer, Offer::Catalog(..)))
+        self.listings
+            .iter()
+            .any(|(it, listing)| it == server && matches!(listing, Listing::Catalog(..)))
     }
 
     /// The agent's name for what a server lists as `key`.
@@ -116,15 +118,15 @@ impl View {
     }
 
     fn merge_except(
-        offers: &[(Name, Offer)],
+        listings: &[(Name, Listing)],
         options: ViewOptions,
         exceptions: &Exceptions,
     ) -> Self {
         let mut lists: [IndexMap<Arc<str>, Entry>; 4] = Default::default();
         let (mut shadowed, mut losers, mut pages) = (Vec::new(), IndexMap::new(), IndexSet::new());
         let (mut instructions, mut resource_servers) = (Vec::new(), Vec::new());
-        for (server, offer) in offers {
-            let Offer::Catalog(catalog, _) = offer else { continue };
+        for (server, listing) in listings {
+            let Listing::Catalog(catalog, _) = listing else { continue };
             instructions.extend(catalog.instructions.as_deref().map(|text| (server, text)));
             resource_servers.extend(catalog.offers("resources", None).then(|| server.clone()));
             let may_be_task =
@@ -156,16 +158,17 @@ impl View {
                 }
             }
         }
-        for (server, _) in offers.iter().filter(|(_, offer)| matches!(offer, Offer::SignIn)) {
+        for (server, _) in listings.iter().filter(|(_, listing)| matches!(listing, Listing::SignIn))
+        {
             lists[List::Tools as usize]
                 .entry(View::sign_in_name(server).into())
                 .or_insert_with(|| sign_in_tool(server));
         }
-        let (key, instructions) = (Self::key(offers, options), join_instructions(&instructions));
+        let (key, instructions) = (Self::key(listings, options), join_instructions(&instructions));
         losers.retain(|name, _| !lists[List::Tools as usize].contains_key(name));
         Self {
             key,
-            offers: offers.to_vec(),
+            listings: listings.to_vec(),
             options,
             lists,
             renamed: losers,

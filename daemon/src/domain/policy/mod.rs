@@ -7,6 +7,7 @@ pub mod conditions;
 pub mod matchable;
 pub mod offer;
 mod rule;
+mod ruling;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -25,11 +26,12 @@ pub use conditions::{Condition, Conditions};
 use gatepost_proto::{Class, Decider, Effect, Error, Mode, Name, Result, built_in::LEAVES_SANDBOX};
 use jiff::Timestamp;
 pub use rule::Rule;
+pub use ruling::{Refusal, Ruling, Strictness};
 
 use super::{
     arguments::Arguments,
     base::{Pattern, parse_secure_url},
-    call::{Call, Caller, Contents, Subject},
+    call::{Call, Caller, Contents, Stage, Subject},
     config::{Config, Definition},
 };
 
@@ -38,28 +40,6 @@ pub use tests::JUDGEMENTS;
 
 /// The newest so many are looked through for the one that a call came nearest to.
 const MAX_NEAR_RULES: usize = 1000;
-
-#[derive(Debug, Clone)]
-pub enum Ruling {
-    /// With the rule that lets it, if that is not the mode.
-    Run(Option<Arc<Rule>>),
-    Ask,
-    /// This block cannot be judged, so only a yes to this very call lets it run.
-    Doubt(Arc<Rule>),
-    /// Only a yes to this very call lets it run, for this reason.
-    AskEachTime(&'static str),
-    Refuse(Refusal),
-}
-
-#[derive(Debug, Clone)]
-pub enum Refusal {
-    Hidden(Decider, Error),
-    Blocked {
-        rule: Arc<Rule>,
-        /// The call, or the part of a batch, that the rule covers.
-        name: String,
-    },
-}
 
 /// All that decides, at one moment.
 pub struct Policy {
@@ -184,7 +164,7 @@ impl Policy {
     /// A batch gets the strictest ruling of its parts, and the class that says most about them.
     pub fn judge_call(&self, caller: &Caller, call: &Call) -> (Class, Ruling) {
         let subject = call.subject();
-        if call.hosted.is_early {
+        if call.hosted.stage == Stage::Before {
             return self.judge_by_blocks(caller, &subject);
         }
         if let Contents::Connection { is_granted, is_private } = call.contents {
@@ -203,15 +183,8 @@ impl Policy {
         let own = standing
             .blocks()
             .find(|rule| !is_at_root || rule.pattern.as_str().to_lowercase().contains("batch"));
-        let strictness = |ruling: &Ruling| match ruling {
-            Ruling::Run(None) => 0,
-            Ruling::Run(Some(_)) => 1,
-            Ruling::Ask => 2,
-            Ruling::Doubt(_) | Ruling::AskEachTime(_) => 3,
-            Ruling::Refuse(_) => 4,
-        };
         let rulings = own.map(|rule| blocked(rule, &subject)).into_iter().chain(rulings);
-        (class, rulings.max_by_key(strictness).unwrap_or(Ruling::Ask))
+        (class, rulings.max_by_key(Ruling::strictness).unwrap_or(Ruling::Ask))
     }
 
     /// No mode or profile has a say, since all profiles may share the server.

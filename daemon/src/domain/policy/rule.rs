@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gatepost_proto::{Class, Effect, Name};
+use gatepost_proto::{self as proto, Class, Effect, Name};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -35,13 +35,33 @@ impl Rule {
         self.expires_at.is_none_or(|expiry| now < expiry)
     }
 
-    /// Its pattern with its conditions, so that a client that knows of none still shows them.
-    pub fn scope(&self) -> String {
+    /// Its glob and its conditions, for a person to read.
+    pub fn in_words(&self) -> String {
         format!(
             "{}{}",
             self.pattern,
             self.conditions.iter().map(ToString::to_string).collect::<String>()
         )
+    }
+
+    /// As the API shows it while nothing has changed under it.
+    pub fn shown(&self) -> proto::Rule {
+        proto::Rule {
+            id: self.id.clone(),
+            effect: self.effect,
+            class: self.class,
+            label: self.label.clone(),
+            pattern: self.in_words(),
+            glob: self.pattern.as_str().to_owned(),
+            conditions: self.conditions.as_ref().map(Conditions::texts).unwrap_or_default(),
+            profile: self.profile.clone(),
+            session: None,
+            expires_at: self.expires_at,
+            tools: self.tools.iter().flat_map(BTreeMap::keys).cloned().collect(),
+            changed_tools: Vec::new(),
+            is_void: false,
+            usage: None,
+        }
     }
 
     /// Whether it can take the place of `old`. A shorter allow does, since that only tightens.

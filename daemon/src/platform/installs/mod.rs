@@ -71,7 +71,11 @@ impl Manifest {
     }
 
     pub fn shown(&self, id: &Name) -> Install {
-        Install::new(id.clone(), self.contents.package.clone(), self.contents.version.clone())
+        Install {
+            id: id.clone(),
+            package: self.contents.package.clone(),
+            version: self.contents.version.clone(),
+        }
     }
 }
 

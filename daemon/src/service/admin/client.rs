@@ -36,7 +36,7 @@ impl AdminClient {
     /// The document at a `policy_url`, or during an outage its last good copy.
     pub async fn policy(&self, url: &Root, may_fetch: bool) -> Result<AdminDocument, String> {
         let parse = |text: &str| AdminDocument::parse(text).map_err(|fault| fault.to_string());
-        let admin = self.config.get().admin.clone();
+        let admin = self.config.get().last_known_admin().clone();
         if let Some(known) =
             admin.sources.iter().find(|known| !may_fetch && known.place == url.to_string())
         {

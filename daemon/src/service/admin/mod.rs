@@ -7,5 +7,5 @@ mod report;
 
 pub use client::AdminClient;
 pub use follow::PolicyFollower;
-pub use policy::AdminPolicy;
+pub use policy::{AdminPolicy, Freshness, Refreshed};
 pub use report::keep_reporting;

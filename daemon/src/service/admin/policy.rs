@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::{sync::watch, time::Instant};
 
 use super::{client::AdminClient, follow::PolicyFollower};
-use crate::domain::{Admin, AdminSource};
+use crate::domain::{Admin, AdminSource, Config};
 use crate::platform;
+use crate::service::sessions::Hold;
 use crate::service::state::{Audit, Configuration, Session};
 
 /// How old the policy may be for a request in a session that has already started.
@@ -16,6 +17,40 @@ const RECHECK: SignedDuration = SignedDuration::from_mins(5);
 
 /// Every token and every session's start waits for the files.
 const FILE_DEADLINE: Duration = Duration::from_secs(2);
+
+/// How current the administrator's policy must be for a request.
+#[derive(Clone, Copy)]
+pub enum Freshness<'a> {
+    /// The files are read, and what they name is fetched. This is for an owner who changes or starts something.
+    Fetched,
+    /// It is fetched at the session's first request, and again whenever it is a few minutes old.
+    ForSession(&'a Session),
+    /// The files are read each time, and what they name is fetched when it is a few minutes old. A
+    /// token has no session, and cannot be taken back.
+    ForToken,
+    /// The files are read, and no request is sent. This is for a report, which must not wait for a network.
+    FilesOnly,
+}
+
+/// Proof that a request has chosen its [`Freshness`], and that the policy was brought up to it. Only
+/// [`AdminPolicy::refresh`] makes one, and a call cannot be run or a server tried without one.
+#[derive(Clone, Copy)]
+pub struct Refreshed<'a>(&'a AdminPolicy);
+
+impl Refreshed<'_> {
+    pub fn config(self) -> Arc<Config> {
+        self.0.config.get()
+    }
+
+    pub fn admin(self) -> Arc<Admin> {
+        self.config().last_known_admin().clone()
+    }
+
+    /// A session for the owner to try a server in.
+    pub async fn trial(self, workspace: Option<PathBuf>) -> Result<Hold> {
+        self.0.follower.sessions.trial(workspace).await
+    }
+}
 
 /// Reads the administrator's policy into the config, whenever a request needs it to be current.
 pub struct AdminPolicy {
@@ -44,8 +79,25 @@ impl AdminPolicy {
         self.checked_at.subscribe()
     }
 
-    /// Reads the files and fetches what they name, as when a session starts.
-    pub async fn check(&self) {
+    pub async fn refresh(&self, freshness: Freshness<'_>) -> Refreshed<'_> {
+        // Reading the files is boxed, or each call would need a future with room for it.
+        match freshness {
+            Freshness::Fetched => self.check().await,
+            Freshness::ForSession(session) => {
+                session.admitted.get_or_init(|| self.check()).await;
+                self.recheck().await;
+            }
+            Freshness::ForToken => {
+                Box::pin(self.reload_policy_files()).await;
+                self.recheck().await;
+            }
+            Freshness::FilesOnly => Box::pin(self.reload_policy_files()).await,
+        }
+        Refreshed(self)
+    }
+
+    /// Reads the files and fetches what they name.
+    async fn check(&self) {
         let arrived = Instant::now();
         let mut began = self.began.lock().await;
         if began.is_none_or(|began| began < arrived) {
@@ -57,7 +109,7 @@ impl AdminPolicy {
     }
 
     /// The same, unless that was done a short while ago.
-    pub async fn recheck(&self) {
+    async fn recheck(&self) {
         let age = self.checked_at.borrow().map(|at| Timestamp::now().duration_since(at));
         if age.is_none_or(|age| age.abs() > RECHECK) {
             self.check().await;
@@ -65,21 +117,15 @@ impl AdminPolicy {
     }
 
     /// Reads the files and sends no request. What they name stays as it was last known.
-    pub async fn reload_policy_files(&self) {
+    async fn reload_policy_files(&self) {
         let files = self.read_files().await;
         if let Ok(_no_check_is_running) = self.began.try_lock() {
             self.apply(files, false).await;
         }
     }
 
-    /// Brings the policy up to date for a session's request.
-    pub async fn admit(&self, session: &Session) {
-        session.admitted.get_or_init(|| self.check()).await;
-        self.recheck().await;
-    }
-
     async fn read_files(&self) -> Vec<AdminSource> {
-        let known = self.config.get().admin.clone();
+        let known = self.config.get().last_known_admin().clone();
         platform::admin::read_policies(&self.further_files, &known.sources, FILE_DEADLINE).await
     }
 
@@ -91,7 +137,7 @@ impl AdminPolicy {
             sources.push(AdminSource { place: url.to_string(), document });
         }
         let mut admin = Admin { user: String::new(), sources };
-        if admin.fingerprint() == self.config.get().admin.fingerprint() {
+        if admin.fingerprint() == self.config.get().last_known_admin().fingerprint() {
             return;
         }
         admin.user = platform::admin::user_name();
@@ -110,11 +156,12 @@ impl AdminPolicy {
     /// A label that is forbidden is not signed in to either. But a policy that is missing may be
     /// missing for want of this very sign-in.
     pub async fn check_owners_sign_in(&self, label: &Name) -> Result<()> {
-        self.reload_policy_files().await;
-        let config = self.config.get();
+        let config = self.refresh(Freshness::FilesOnly).await.config();
         let definition = config.label(label)?;
-        let mut urls =
-            config.admin.documents().flat_map(|it| it.policy_url.iter().chain(&it.report_url));
+        let mut urls = config
+            .last_known_admin()
+            .documents()
+            .flat_map(|it| it.policy_url.iter().chain(&it.report_url));
         let serves_admin =
             definition.root().is_some_and(|root| urls.any(|url| root.covers(url.url())));
         if serves_admin { Ok(()) } else { config.check_usable(definition) }
@@ -125,6 +172,7 @@ impl AdminPolicy {
 mod tests {
     use gatepost_proto::Mode;
 
+    use super::*;
     use crate::service::testing::*;
 
     #[tokio::test]
@@ -132,10 +180,7 @@ mod tests {
         let rig = Rig::new("");
         rig.admin.reload_policy_files().await;
         std::fs::write(rig.directory.path().join("policy.toml"), "max_mode = 'off'").unwrap();
-        let mode = async || {
-            rig.admin.reload_policy_files().await;
-            rig.config.get().admin.max_mode()
-        };
+        let mode = async || rig.admin.refresh(Freshness::FilesOnly).await.admin().max_mode();
         assert_eq!(tokio::join!(mode(), mode()), (Mode::Off, Mode::Off));
     }
 }

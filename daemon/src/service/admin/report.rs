@@ -22,7 +22,7 @@ pub async fn keep_reporting(policy: &AdminPolicy, servers: &Servers) {
             _ = version.changed() => {}
             _ = checked_at.changed() => {}
         }
-        let admin = client.config.get().admin.clone();
+        let admin = client.config.get().last_known_admin().clone();
         let urls = Vec::from_iter(admin.documents().filter_map(|it| it.report_url.as_ref()));
         // Until a session has started, nothing is attached and nothing need be sent.
         if urls.is_empty() || checked_at.borrow().is_none() {

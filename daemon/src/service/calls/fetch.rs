@@ -8,16 +8,17 @@ use futures::{StreamExt, stream};
 use gatepost_proto::{Error, Name, Result, text};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
+use tracing::Instrument;
 use url::Url;
 
 use super::{consents::SignIns, finish::NOT_SENT, recheck::Recheck};
 use crate::domain::{Definition, Outbound, Root, Ruling};
 use crate::runtime::offload;
 use crate::service::{
-    admin::AdminPolicy,
+    admin::{AdminPolicy, Freshness},
     credentials::{MAX_REDIRECTS, SendOptions, Sender, next_hop, too_many_redirects},
-    gate::Gate,
-    state::{Configuration, Session},
+    gate::{Gate, call_span},
+    state::Session,
 };
 
 const MAX_PATH_BYTES: usize = 16 * 1024;
@@ -51,7 +52,6 @@ impl Fetched {
 
 /// Puts an agent's HTTP requests to the gate, and sends those that it clears.
 pub struct Fetches {
-    pub config: Arc<Configuration>,
     pub gate: Arc<Gate>,
     pub sender: Arc<Sender>,
     pub admin: Arc<AdminPolicy>,
@@ -63,15 +63,16 @@ impl Fetches {
     pub async fn fetch(&self, session: &Arc<Session>, fetch: Fetch) -> Result<Fetched> {
         let Fetch { label, mut request } = fetch;
         let _in_flight = session.reserve_call(request.body.len())?;
-        self.admin.admit(session).await;
+        let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let url = Some(request.url.as_str());
-        let api = self.config.get().label_for(&session.caller(), label.as_ref(), url)?;
+        let api = config.label_for(&session.caller(), label.as_ref(), url)?;
         let root = api.root().ok_or_else(|| Error::internal("a URL under no root"))?;
         for hop in 0..=MAX_REDIRECTS {
             check(&api, root, &request)?;
             request.url = root.without_own_query(&request.url);
-            let response = match self.send_if_cleared(session, &api, root, &request, hop > 0).await
-            {
+            let span = call_span(Some(&session.profile), &api.label, request.method.as_str());
+            let sending = self.send_if_cleared(session, &api, root, &request, hop > 0);
+            let response = match sending.instrument(span).await {
                 Ok(response) => response,
                 Err(error) => {
                     return Err(self.sign_ins.with_consent(&session.profile, &api, error).await);

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use gatepost_proto::{
     Class, Decider, Decision, HostCall, HostStage, Name, Result, built_in::Shared, text,
 };
+use tracing::Instrument;
 
 use super::run::tool_params;
-use crate::domain::{Call, Caller, Digest, HOST_IDENTITY, Hosted, Item, Subject, inbox::Answer};
+use crate::domain::{
+    Call, Caller, Digest, HOST_IDENTITY, Hosted, Item, Stage, Subject, inbox::Answer,
+};
 use crate::service::{
-    admin::AdminPolicy,
-    gate::Gate,
+    admin::{AdminPolicy, Freshness},
+    gate::{Gate, call_span},
     state::{Configuration, EarlyCall, Session},
 };
 
@@ -36,9 +39,10 @@ impl Hosts {
         let _in_flight =
             session.reserve_call(asked.arguments.as_ref().map_or(0, |it| it.get().len()))?;
         let call = call_of(session, asked, key).await?;
-        self.admin.admit(session).await;
-        let cleared = self.gate.clear_plain(call).await?;
-        if let Some(key) = key.filter(|_| cleared.call().hosted.is_early) {
+        self.admin.refresh(Freshness::ForSession(session)).await;
+        let span = call_span(call.profile(), &call.label, &call.tool);
+        let cleared = self.gate.clear_plain(call).instrument(span).await?;
+        if let Some(key) = key.filter(|_| cleared.call().hosted.stage == Stage::Before) {
             let early = EarlyCall {
                 arguments: cleared.call().params.arguments_digest,
                 entry: cleared.entry().id,
@@ -79,7 +83,7 @@ async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Res
     }
     let mut call = host_call(session.caller(), asked, declared, is_conversation).await?;
     let early = key
-        .filter(|_| !call.hosted.is_early)
+        .filter(|_| call.hosted.stage != Stage::Before)
         .and_then(|key| session.state.lock().early_calls.take(key));
     // Some hosts say only when they ask that a command is to leave their sandbox.
     let is_same = early.is_none_or(|early| early.arguments == call.params.arguments_digest);
@@ -91,8 +95,9 @@ async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Res
         );
     }
     // A reason is something that the person has not seen yet.
-    call.hosted.is_approved =
-        is_same && early.is_some_and(|early| early.is_approved) && call.hosted.reason.is_none();
+    if is_same && early.is_some_and(|early| early.is_approved) && call.hosted.reason.is_none() {
+        call.hosted.stage = Stage::AlreadyApproved;
+    }
     call.hosted.entry = early.filter(|early| !early.is_approved).map(|early| early.entry);
     call.hosted.key = key;
     Ok(call)
@@ -124,7 +129,7 @@ pub async fn host_call(
         call.arguments = call.arguments.of_shared_tool(context.directory);
     }
     call.hosted = Hosted {
-        is_early: stage == Some(HostStage::Before),
+        stage: if stage == Some(HostStage::Before) { Stage::Before } else { Stage::Asking },
         shared,
         needs_person: context.needs_person,
         reason: reason.map(|reason| text::excerpt(&reason, MAX_REASON_CHARS)),

@@ -15,7 +15,7 @@ use crate::domain::{
 use crate::mcp::Agent;
 use crate::runtime::offload;
 use crate::service::{
-    admin::AdminPolicy,
+    admin::{AdminPolicy, Freshness},
     gate::Gate,
     servers::{Instance, Servers},
     state::{Rules, Session},
@@ -91,7 +91,7 @@ impl Lists {
     /// What a session of the JSON API can call, and what became of each server. With `search` it has
     /// only the tools that match those words best, in that order.
     pub async fn tools(&self, session: &Arc<Session>, search: Option<&str>) -> Result<Tools> {
-        self.admin.admit(session).await;
+        self.admin.refresh(Freshness::ForSession(session)).await;
         let view = self.view(session, &Agent::plain()).await?;
         if let Some(words) = search {
             Self::prepare_search(&view, words).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::{FutureExt, future::BoxFuture};
 use gatepost_proto::{Error, Name, Result};
 use tokio::sync::mpsc;
+use tracing::Instrument;
 
 use super::finish::failure;
 use super::lists::Lists;
@@ -19,6 +20,7 @@ use super::tasks::asks_for_task;
 use crate::domain::search::tools::{FIND, USE};
 use crate::domain::{List, Method, Notice, Object, Params, Payload, Reply, TaskMethod, json};
 use crate::mcp::{Agent, Relay, Relays};
+use crate::service::admin::{Freshness, Refreshed};
 use crate::service::sessions::{Hold, Sessions};
 
 /// One connection's side of the MCP server. Its session lasts at least as long.
@@ -44,11 +46,11 @@ impl SessionRelay {
         let _in_flight = session.reserve_request()?;
         session.note_client_name(agent.name.as_deref());
         session.note_apps(agent.shows_apps);
-        calls.admin.admit(session).await;
+        let refreshed = calls.admin.refresh(Freshness::ForSession(session)).await;
         // All but tool calls are boxed, or each of those would need a future with room for any other.
         match method {
             Method::List(list) => return self.seen.list(list, agent).boxed().await,
-            Method::Subscribe => return self.subscribe(params?, false).boxed().await,
+            Method::Subscribe => return self.subscribe(refreshed, params?, false).boxed().await,
             Method::Unsubscribe => {
                 self.unsubscribe(&params?.read::<String>("uri").unwrap_or_default())
             }
@@ -80,22 +82,32 @@ impl SessionRelay {
                 let (target, is_stand_in) = match route {
                     Route::Nowhere(reply) => return Ok(reply),
                     Route::Server(read) if read.tool.is_none() => {
-                        return calls.run(session, agent, read).boxed().await;
+                        return calls.run(refreshed, session, agent, read).boxed().await;
                     }
                     Route::Server(target) => (target, false),
                     Route::SignIn(target) => (target, true),
                 };
-                return ToolCall { calls, session, agent, target, is_stand_in }.run().await;
+                return ToolCall { calls, refreshed, session, agent, target, is_stand_in }
+                    .run()
+                    .await;
             }
         }
         Ok(Reply::Result(Object::default()))
     }
 
     /// `is_counted` is for a 2026 agent, which may watch one resource on several streams.
-    async fn subscribe(&self, params: Params, is_counted: bool) -> Result<Reply> {
+    async fn subscribe(
+        &self,
+        refreshed: Refreshed<'_>,
+        params: Params,
+        is_counted: bool,
+    ) -> Result<Reply> {
         match route::find(&self.seen, Method::Subscribe, params).await? {
             Route::Server(target) | Route::SignIn(target) => {
-                self.calls.subscribe(&self.session, target, is_counted).await
+                let span = target.span(&self.session);
+                let subscribing =
+                    self.calls.subscribe(refreshed, &self.session, target, is_counted);
+                subscribing.instrument(span).await
             }
             Route::Nowhere(reply) => Ok(reply),
         }
@@ -107,7 +119,7 @@ impl SessionRelay {
     }
 
     async fn watch_resources(&self, uris: Vec<String>) {
-        self.calls.admin.admit(&self.session).await;
+        let refreshed = self.calls.admin.refresh(Freshness::ForSession(&self.session)).await;
         self.seen.watch_from_now().await;
         let unsubscribe = |uris: Vec<String>| uris.iter().for_each(|uri| self.unsubscribe(uri));
         let mut watching = scopeguard::guard(Vec::new(), unsubscribe);
@@ -115,7 +127,7 @@ impl SessionRelay {
             let params = Params::own(Object::default().with("uri", json::raw(&uri)));
             watching.push(uri);
             // The protocol has no way to refuse one resource once the stream is acknowledged.
-            if !matches!(self.subscribe(params, true).await, Ok(Reply::Result(_))) {
+            if !matches!(self.subscribe(refreshed, params, true).await, Ok(Reply::Result(_))) {
                 watching.pop();
             }
         }
@@ -142,7 +154,11 @@ impl Relay for SessionRelay {
     }
 
     fn instructions(&self) -> BoxFuture<'_, Option<String>> {
-        self.calls.admin.admit(&self.session).then(|()| self.seen.instructions()).boxed()
+        self.calls
+            .admin
+            .refresh(Freshness::ForSession(&self.session))
+            .then(|_| self.seen.instructions())
+            .boxed()
     }
 
     fn greeted(&self, agent: Agent) {

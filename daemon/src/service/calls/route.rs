@@ -4,12 +4,14 @@ use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use gatepost_proto::{Class, Error, Name, Result, text};
 use serde_json::json;
+use tracing::Span;
 
 use super::seen::SeenLists;
 use crate::domain::{
     Call, Caller, Definition, Entry, Habits, Holder, Holders, List, Method, Object, Params,
     RESOURCE_NOT_FOUND, Reply, Subject, View, json, read_names,
 };
+use crate::service::{gate::call_span, state::Session};
 
 /// Where a request goes, and what is sent there.
 #[derive(Clone)]
@@ -31,6 +33,11 @@ pub enum Route {
 }
 
 impl Target {
+    pub fn span(&self, session: &Session) -> Span {
+        let what = self.tool.as_deref().unwrap_or(self.method.name());
+        call_span(Some(&session.profile), &self.label, what)
+    }
+
     /// The call as the gate sees it. What a tool says of itself counts for nothing.
     pub fn into_call(self, caller: Arc<Caller>, server: &Definition) -> Call {
         let subject = |name, class| Subject::named(&self.label, server.identity, name, class);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gatepost_proto::{Result, ToolCall, text};
 use serde_json::value::RawValue;
+use tracing::Instrument;
 
 use super::clear::{Clearance, Clearing, Ready};
 use super::consents::SignIns;
@@ -18,10 +19,10 @@ use crate::domain::{
 use crate::mcp::Agent;
 use crate::runtime::offload;
 use crate::service::{
-    admin::AdminPolicy,
+    admin::{AdminPolicy, Freshness, Refreshed},
     gate::Gate,
     servers::Servers,
-    state::{Configuration, Session},
+    state::Session,
 };
 
 /// How often a call may be cleared and then not run before it is given up.
@@ -30,7 +31,6 @@ const RESENT: &str = "the server had forgotten its session, and turned the first
 
 /// The only way from an agent to a server's tools, prompts and resources.
 pub struct Calls {
-    pub config: Arc<Configuration>,
     pub gate: Arc<Gate>,
     pub servers: Arc<Servers>,
     pub admin: Arc<AdminPolicy>,
@@ -40,14 +40,26 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub async fn run(
+    pub fn run<'a>(
+        &'a self,
+        refreshed: Refreshed<'a>,
+        session: &'a Arc<Session>,
+        agent: &'a Agent,
+        target: Target,
+    ) -> impl Future<Output = Result<Reply>> + 'a {
+        let span = target.span(session);
+        self.run_steps(refreshed, session, agent, target).instrument(span)
+    }
+
+    async fn run_steps(
         &self,
+        refreshed: Refreshed<'_>,
         session: &Arc<Session>,
         agent: &Agent,
         target: Target,
     ) -> Result<Reply> {
         let _in_flight = session.reserve_call(target.params.bytes())?;
-        let server = self.config.get().server(&target.label)?.clone();
+        let server = refreshed.config().server(&target.label)?.clone();
         if let Some(task) = tasks::continued_by(&target.params, agent) {
             let call = target.into_call(session.caller_of(agent), &server);
             return Box::pin(self.tasks.resume(&task, session, agent, &call)).await;
@@ -122,8 +134,8 @@ impl Calls {
         let ToolCall { server: label, tool, arguments, .. } = call;
         let (params, tool) = (tool_params(&tool, arguments).await?, Some(tool.into()));
         let target = Target { label: label.clone(), method: Method::CallTool, tool, params };
-        self.admin.admit(session).await;
-        let (code, message) = match self.run(session, &Agent::plain(), target).await? {
+        let refreshed = self.admin.refresh(Freshness::ForSession(session)).await;
+        let (code, message) = match self.run(refreshed, session, &Agent::plain(), target).await? {
             Reply::Result(result) => return Ok(result),
             Reply::Error(error) => describe_error(&error),
         };
@@ -135,11 +147,12 @@ impl Calls {
     /// A subscription passes the gate like a read, but its server hears of each resource only once.
     pub async fn subscribe(
         &self,
+        refreshed: Refreshed<'_>,
         session: &Arc<Session>,
         target: Target,
         is_counted: bool,
     ) -> Result<Reply> {
-        let server = self.config.get().server(&target.label)?.clone();
+        let server = refreshed.config().server(&target.label)?.clone();
         let uri: String = target.params.read("uri").unwrap_or_default();
         let call = target.into_call(session.caller(), &server);
         self.gate.screen(&call).await?;

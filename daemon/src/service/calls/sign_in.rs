@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gatepost_proto::{Consent, Error, Result};
 use serde_json::json;
+use tracing::Instrument;
 
 use super::{finish::finish, route::Target, run::Calls};
 use crate::domain::{
@@ -11,7 +12,7 @@ use crate::domain::{
     sign_in_required,
 };
 use crate::mcp::Agent;
-use crate::service::state::Session;
+use crate::service::{admin::Refreshed, state::Session};
 
 /// Starts the `requestState` of a round that is the daemon's own. The consent's id follows.
 const STATE_PREFIX: &str = "gatepost-sign-in:";
@@ -19,6 +20,7 @@ const STATE_PREFIX: &str = "gatepost-sign-in:";
 /// A call to a tool that may turn out to need a sign-in.
 pub struct ToolCall<'a> {
     pub calls: &'a Calls,
+    pub refreshed: Refreshed<'a>,
     pub session: &'a Arc<Session>,
     pub agent: &'a Agent,
     pub target: Target,
@@ -50,8 +52,10 @@ impl ToolCall<'_> {
 
     async fn call(&self) -> Result<Reply> {
         match self.is_stand_in {
-            true => Box::pin(self.call_stand_in()).await,
-            false => self.calls.run(self.session, self.agent, self.target.clone()).await,
+            true => Box::pin(self.call_stand_in()).instrument(self.target.span(self.session)).await,
+            false => {
+                self.calls.run(self.refreshed, self.session, self.agent, self.target.clone()).await
+            }
         }
     }
 
@@ -77,7 +81,7 @@ impl ToolCall<'_> {
 
     async fn call_stand_in(&self) -> Result<Reply> {
         let (Self { calls, session, .. }, label) = (self, &self.target.label);
-        let server = calls.config.get().server(label)?.clone();
+        let server = self.refreshed.config().server(label)?.clone();
         let call = self.target.clone().into_call(session.caller_of(self.agent), &server);
         let call = Call { aliases: vec![SIGN_IN.to_owned()], ..call };
         let cleared = calls.gate.clear_unless_refused(call).await?;
@@ -113,7 +117,7 @@ impl ToolCall<'_> {
         accepted: impl Future<Output = bool>,
     ) -> Result<()> {
         let patience =
-            self.session.caller().patience(self.calls.config.get().profile(&self.session.profile)?);
+            self.session.caller().patience(self.refreshed.config().profile(&self.session.profile)?);
         let declined = async {
             if accepted.await {
                 std::future::pending::<()>().await;

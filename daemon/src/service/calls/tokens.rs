@@ -9,16 +9,15 @@ use gatepost_proto::{
 use super::consents::SignIns;
 use crate::domain::{Caller, Challenge, Definition, Rejection, TokenSet};
 use crate::service::{
-    admin::AdminPolicy,
+    admin::{AdminPolicy, Freshness},
     credentials::{Ask, Sender, Slots, check_step_up, needs_more_access},
     gate::Gate,
     sessions::real_directory,
-    state::{Audit, Configuration, Rules},
+    state::{Audit, Rules},
 };
 
 /// Hands out tokens, which bypass the rules, so each request is judged and audited.
 pub struct Tokens {
-    pub config: Arc<Configuration>,
     pub rules: Arc<Rules>,
     pub audit: Arc<Audit>,
     pub gate: Arc<Gate>,
@@ -120,11 +119,10 @@ impl Tokens {
         url: Option<&str>,
         workspace: &Option<PathBuf>,
     ) -> Result<Arc<Definition>> {
-        self.admin.reload_policy_files().await;
-        self.admin.recheck().await;
+        let refreshed = self.admin.refresh(Freshness::ForToken).await;
         self.rules.load().await?;
         self.audit.check_backlog()?;
-        let (config, mut caller) = (self.config.get(), Caller::of_profile(profile));
+        let (config, mut caller) = (refreshed.config(), Caller::of_profile(profile));
         // Most requests need no look at the disk, since few labels with a URL are a project's.
         let is_by_project = |it: &Arc<Definition>| {
             it.root().is_some()
@@ -140,7 +138,7 @@ impl Tokens {
             };
             caller.workspace = real.filter(|path| granted.grants(path));
         }
-        let definition = self.config.get().label_for(&caller, label, url)?;
+        let definition = refreshed.config().label_for(&caller, label, url)?;
         self.gate.policy().check_export(&caller, &definition).inspect_err(|refusal| {
             self.note_token(profile, &definition.label, Decision::Refused, refusal.message.clone());
         })?;

@@ -42,12 +42,12 @@ impl SecretCommands {
                 "give it less"
             );
         }
-        self.config.get().admin.check_secret_command(name, &source.command)?;
+        self.config.get().last_known_admin().check_secret_command(name, &source.command)?;
         locate(name, &launch_of(source)).await.map(drop)
     }
 
     pub async fn value(&self, name: &Name, source: SecretCommand) -> Result<Secret> {
-        self.config.get().admin.check_secret_command(name, &source.command)?;
+        self.config.get().last_known_admin().check_secret_command(name, &source.command)?;
         let shared = {
             let mut running = self.running.lock();
             running.retain(|_, run| run.upgrade().is_some_and(|run| run.peek().is_none()));

@@ -7,6 +7,7 @@ use crate::domain::Call;
 
 /// Proof that policy or a person allowed exactly this call. Only the gate can make one. The call's
 /// entry in the audit log is finished when this is dropped.
+#[must_use]
 pub struct Cleared {
     pub(super) call: Arc<Call>,
     pub(super) record: Box<Record>,
@@ -22,7 +23,7 @@ impl Cleared {
         let entry = &self.record.entry;
         let is_answered =
             entry.decision == Some(Decision::Approved) || entry.by == Some(Decider::Continuation);
-        Claim { call: self.call.clone(), is_answered }
+        Claim { call: self.call.clone(), answered_by: entry.by.filter(|_| is_answered) }
     }
 
     pub fn entry(&self) -> &AuditEntry {
@@ -51,8 +52,8 @@ impl Cleared {
 /// The grounds on which a call was cleared.
 pub struct Claim {
     pub(super) call: Arc<Call>,
-    /// Whether a person said yes to this very call. Any other ground can be taken away again.
-    pub(super) is_answered: bool,
+    /// It is set if a person said yes to this very call. Any other ground can be taken away again.
+    pub(super) answered_by: Option<Decider>,
 }
 
 impl Claim {

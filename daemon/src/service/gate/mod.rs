@@ -2,9 +2,11 @@
 
 mod cleared;
 mod forward;
+mod judgement;
 mod places;
 mod record;
 mod refusals;
+mod span;
 mod waiting;
 
 use std::{collections::HashMap, sync::Arc};
@@ -15,9 +17,11 @@ use gatepost_proto::{
     self as proto, Approval, AuditKind, Class, Decider, Decision, Error, Name, Result,
 };
 use jiff::Timestamp;
+use judgement::{Answers, Basis, Grounds, Judgement, interpret};
 use parking_lot::Mutex;
 use places::looked_up;
 use record::Record;
+pub use span::call_span;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 use waiting::{Stop, Wait};
@@ -25,33 +29,37 @@ use waiting::{Stop, Wait};
 use super::state::{Audit, Configuration, DaemonEvent, Events, Rules};
 use crate::{
     domain::{
-        Call, Caller, Digest, Payload, Policy, Refusal, Reply, Rule, Ruling, SessionId, Subject,
-        inbox::{Answer, Effect, Effects, Inbox, Verdict},
+        Call, Caller, Digest, Payload, Policy, Reply, Ruling, SessionId, Stage, Subject,
+        inbox::{Answer, Inbox, InboxAction, InboxActions, Resolution},
     },
     mcp::Agent,
     platform::links,
     runtime::offload,
 };
 
-type Waiter = oneshot::Sender<Verdict>;
+type Waiter = oneshot::Sender<Resolution>;
 
 /// What came of putting a call to the gate, if it was not refused.
+#[must_use]
 pub enum GateOutcome {
     Cleared(Cleared),
     /// The question is put to a 2026 agent's host as this result, and its next round brings the answer.
     Forwarded(Reply),
 }
 
-/// Why a call may run: the decision, who made it, and the rule or answer if there is one.
-type Grounds = (Decision, Decider, Basis);
-
-enum Basis {
-    None,
-    Answer(String),
-    Rule(Arc<Rule>),
-}
-
-/// Judges every call, and owns the approvals that wait. Nothing is sent without its [`Cleared`].
+/// Judges every call, and owns the approvals that wait. Nothing is sent without a [`Cleared`] from it.
+///
+/// Every entry takes a ruling from the policy as it is now, and leaves its meaning to [`interpret`].
+///
+/// | Entry | When it is used | What it gives |
+/// |---|---|---|
+/// | [`screen`](Self::screen) | Before a server is started for a call | Only a refusal, and no clearance |
+/// | [`clear_at_once`](Self::clear_at_once) | First, where nothing else must be waited for | A clearance, or nothing and no trace |
+/// | [`clear`](Self::clear) | For any other call of an MCP agent | A clearance, after a wait for the person if need be |
+/// | [`clear_plain`](Self::clear_plain) | For a caller whose host cannot be asked | The same |
+/// | [`clear_unless_refused`](Self::clear_unless_refused) | For a call that only starts a sign-in | A clearance without a question |
+/// | [`confirm`](Self::confirm) | After any wait between a clearance and the sending | Whether the clearance still holds |
+/// | [`preview`](Self::preview) | For `explain` | The ruling, and no trace |
 pub struct Gate {
     config: Arc<Configuration>,
     rules: Arc<Rules>,
@@ -89,26 +97,26 @@ impl Gate {
 
     /// Refuses what could not run whatever its class, before anything is started for it.
     pub async fn screen(&self, call: &Call) -> Result<()> {
-        let loaded = self.rules.load().await;
+        if let Err(error) = self.rules.load().await {
+            return Err(self.record(call).refuse(Decision::Refused, None, error));
+        }
         let harmless =
             Subject { class: Class::Read, definition: None, arguments: None, ..call.subject() };
-        match (loaded, self.policy().judge(&call.caller, &harmless).1) {
-            (Err(error), _) => Err(self.record(call).refuse(Decision::Refused, None, error)),
-            (_, Ruling::Refuse(refusal)) => Err(self.record(call).overrule(refusal)),
-            _ => Ok(()),
+        let (_, ruling) = self.policy().judge(&call.caller, &harmless);
+        match interpret(ruling, call, Answers::None) {
+            Judgement::Refused(refusal) => Err(self.record(call).overrule(refusal)),
+            Judgement::Runs(_) | Judgement::Asks => Ok(()),
         }
     }
 
     /// For a call whose only effect is to put a question to the person, which needs no yes first.
     pub async fn clear_unless_refused(&self, call: Call) -> Result<Cleared> {
         let record = self.ready_record(&call).await?;
-        match self.policy().judge_call(&call.caller, &call).1 {
-            Ruling::Refuse(refusal) => Err(record.overrule(refusal)),
-            _ => Ok(let_through(
-                call.into(),
-                record,
-                (Decision::Allowed, Decider::Mode, Basis::None),
-            )),
+        match judge(&self.policy(), &call, Answers::None) {
+            Judgement::Refused(refusal) => Err(record.overrule(refusal)),
+            Judgement::Runs(_) | Judgement::Asks => {
+                Ok(let_through(call.into(), record, Grounds::unasked(Decider::Mode, Basis::None)))
+            }
         }
     }
 
@@ -117,7 +125,9 @@ impl Gate {
         if !self.rules.is_loaded() || self.audit.check_backlog().is_err() {
             return None;
         }
-        let (class, Ok(Some(grounds))) = self.judge(&self.policy(), call) else { return None };
+        let (class, Judgement::Runs(grounds)) = self.judge_arrival(&self.policy(), call) else {
+            return None;
+        };
         let mut record = self.record(call);
         record.entry.class = Some(class);
         Some(let_through(call.clone(), record, grounds))
@@ -140,19 +150,20 @@ impl Gate {
         agent: &Agent,
         mut from_host: Option<HostAnswer>,
     ) -> Result<GateOutcome> {
-        let (mut record, mut shown) = (self.ready_record(&call).await?, None);
+        let mut record = self.ready_record(&call).await?;
+        let mut shown = None;
         let grounds = loop {
             let policy = self.policy();
-            let (class, judged) = self.judge(&policy, &call);
+            let (class, judgement) = self.judge_arrival(&policy, &call);
             record.entry.class = Some(class);
-            match judged {
-                Err(refusal) => return Err(record.overrule(refusal)),
-                Ok(Some(grounds)) => break grounds,
-                Ok(None) if !call.arguments.are_looked_up() => {
+            match judgement {
+                Judgement::Refused(refusal) => return Err(record.overrule(refusal)),
+                Judgement::Runs(grounds) => break grounds,
+                Judgement::Asks if !call.arguments.are_looked_up() => {
                     call = Box::pin(looked_up(call, &policy)).await;
                     continue;
                 }
-                Ok(None) => record.note_asking(&call),
+                Judgement::Asks => record.note_asking(&call),
             }
             let Some(approval) = shown.clone() else {
                 // Large arguments take a while to copy, after which the call is judged again.
@@ -161,19 +172,19 @@ impl Gate {
                 continue;
             };
             let wait = Wait { gate: self, call: &call, agent, policy: &policy };
-            let verdict =
-                Box::pin(wait.for_verdict(Approval { class, ..approval }, from_host.take())).await;
-            if matches!(verdict, Ok(Verdict::Again | Verdict::Yes(_))) {
+            let resolution =
+                Box::pin(wait.for_resolution(Approval { class, ..approval }, from_host.take()))
+                    .await;
+            if matches!(resolution, Ok(Resolution::Again | Resolution::Yes(_))) {
                 // A link may have changed while the person thought.
                 call = Box::pin(looked_up(call, &self.policy())).await;
             }
-            match verdict {
-                Ok(Verdict::Again) => {}
-                Ok(Verdict::Yes(by)) => match self.policy().judge_call(&call.caller, &call).1 {
-                    Ruling::Refuse(refusal @ Refusal::Blocked { .. }) => {
-                        return Err(record.overrule(refusal));
-                    }
-                    _ => break (Decision::Approved, by, Basis::None),
+            match resolution {
+                Ok(Resolution::Again) => {}
+                Ok(Resolution::Yes(by)) => match judge(&self.policy(), &call, Answers::Yes(by)) {
+                    Judgement::Refused(refusal) => return Err(record.overrule(refusal)),
+                    Judgement::Runs(grounds) => break grounds,
+                    Judgement::Asks => {}
                 },
                 Ok(no) => return Err(record.turn_away(&call, no)),
                 Err(Stop::Forwarded(question)) => {
@@ -185,7 +196,7 @@ impl Gate {
                 }
             }
         };
-        let is_approved = grounds.0 == Decision::Approved;
+        let is_approved = grounds.decision == Decision::Approved;
         let cleared = let_through(call, record, grounds);
         if is_approved {
             // A person's yes is on the disk before it takes effect. If that fails, it is retried.
@@ -203,41 +214,24 @@ impl Gate {
         Ok((call, class, ruling))
     }
 
-    /// The one decision. A call that is neither refused nor has grounds must ask.
-    fn judge(&self, policy: &Policy, call: &Call) -> (Class, Result<Option<Grounds>, Refusal>) {
+    /// Judges a call that has no clearance yet, with all the answers that the inbox holds.
+    fn judge_arrival(&self, policy: &Policy, call: &Call) -> (Class, Judgement) {
         if policy.wants_places_first(call) {
-            return (call.class, Ok(None));
+            return (call.class, Judgement::Asks);
         }
-        let ((class, ruling), mut inbox) =
-            (policy.judge_call(&call.caller, call), self.inbox.lock());
-        let allowed = match ruling {
-            Ruling::Refuse(refusal) => return (class, Err(refusal)),
-            _ if inbox.holds_denial(call) => None,
-            Ruling::Run(None) if call.hosted.is_early => Some((Decider::Host, Basis::None)),
-            Ruling::Run(None) if call.is_connection() => Some((Decider::Grant, Basis::None)),
-            Ruling::Run(None) => Some((Decider::Mode, Basis::None)),
-            Ruling::Run(Some(rule)) => Some((Decider::Rule, Basis::Rule(rule))),
-            Ruling::Doubt(_) | Ruling::AskEachTime(_) if !call.arguments.are_looked_up() => None,
-            _ if call.hosted.is_approved || inbox.takes_continuation(call, policy.now) => {
-                Some((Decider::Continuation, Basis::None))
-            }
-            Ruling::Doubt(_) | Ruling::AskEachTime(_) => None,
-            Ruling::Ask => inbox
-                .session_answer(call)
-                .map(|id| (Decider::SessionAnswer, Basis::Answer(id.to_owned()))),
-        };
-        (class, Ok(allowed.map(|(by, rule)| (Decision::Allowed, by, rule))))
+        let (class, ruling) = policy.judge_call(&call.caller, call);
+        (class, interpret(ruling, call, Answers::All(&mut self.inbox.lock(), policy.now)))
     }
 
     /// Whether a call that has waited since it was cleared may still be sent. If not, it must ask.
     pub fn confirm(&self, claim: &Claim, caller: &Caller) -> Result<bool> {
-        match self.policy().judge_call(caller, &claim.call).1 {
-            Ruling::Refuse(refusal) => Err(refusals::overruled(refusal)),
-            Ruling::Run(_) => Ok(true),
-            Ruling::Ask => {
-                Ok(claim.is_answered || self.inbox.lock().session_answer(&claim.call).is_some())
-            }
-            Ruling::Doubt(_) | Ruling::AskEachTime(_) => Ok(claim.is_answered),
+        let (_, ruling) = self.policy().judge_call(caller, &claim.call);
+        let inbox = self.inbox.lock();
+        let answers = claim.answered_by.map_or(Answers::ForSession(&inbox), Answers::Yes);
+        match interpret(ruling, &claim.call, answers) {
+            Judgement::Refused(refusal) => Err(refusals::overruled(refusal)),
+            Judgement::Runs(_) => Ok(true),
+            Judgement::Asks => Ok(false),
         }
     }
 
@@ -276,7 +270,7 @@ impl Gate {
     pub fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: Decider) -> Result<()> {
         self.expire_overdue();
         let lasting = matches!(answer, Answer::Session).then(|| self.waiting(id)).transpose()?;
-        let effects = self.inbox.lock().answer(id, answer, by)?;
+        let actions = self.inbox.lock().answer(id, answer, by)?;
         if let Some((approval, call)) = lasting {
             let mut entry = self.audit.entry(AuditKind::Policy);
             entry.detail = Some(format!(
@@ -289,7 +283,7 @@ impl Gate {
                 (Some(approval.session), Some(approval.id), Some(by));
             self.audit.finish(entry);
         }
-        self.apply(effects);
+        self.apply(actions);
         Ok(())
     }
 
@@ -318,11 +312,11 @@ impl Gate {
             |name: &Name| policy.config.profiles.get(name).is_some_and(|it| it.unattended);
         self.update(|inbox| {
             inbox.settle(|call| {
-                match is_affected(call).then(|| policy.judge_call(&call.caller, call))?.1 {
-                    Ruling::Refuse(refusal) => Some(Verdict::Overruled(refusal)),
-                    Ruling::Run(_) => Some(Verdict::Again),
-                    Ruling::Ask | Ruling::Doubt(_) | Ruling::AskEachTime(_) => {
-                        is_unattended(&call.caller.profile).then_some(Verdict::Missed)
+                match is_affected(call).then(|| judge(&policy, call, Answers::None))? {
+                    Judgement::Refused(refusal) => Some(Resolution::Overruled(refusal)),
+                    Judgement::Runs(_) => Some(Resolution::Again),
+                    Judgement::Asks => {
+                        is_unattended(&call.caller.profile).then_some(Resolution::Missed)
                     }
                 }
             })
@@ -336,13 +330,15 @@ impl Gate {
     /// Ends the question that the person has answered in the host's own dialog. That is never a yes here.
     pub fn leave_to_host(self: &Arc<Self>, session: &SessionId, key: Digest) {
         let is_it = |call: &Call| {
-            call.caller.session == *session && call.hosted.key == Some(key) && !call.hosted.is_early
+            call.caller.session == *session
+                && call.hosted.key == Some(key)
+                && call.hosted.stage != Stage::Before
         };
-        self.update(|inbox| inbox.settle(|call| is_it(call).then_some(Verdict::LeftToHost)));
+        self.update(|inbox| inbox.settle(|call| is_it(call).then_some(Resolution::LeftToHost)));
     }
 
     pub fn withdraw_all(self: &Arc<Self>) {
-        self.update(|inbox| inbox.settle(|_| Some(Verdict::Withdrawn)));
+        self.update(|inbox| inbox.settle(|_| Some(Resolution::Withdrawn)));
     }
 
     fn record(&self, call: &Call) -> Record {
@@ -368,21 +364,23 @@ impl Gate {
         self.update(|inbox| inbox.expire_overdue(Timestamp::now()));
     }
 
-    fn update(self: &Arc<Self>, change: impl FnOnce(&mut Inbox<Waiter>) -> Effects<Waiter>) {
-        let effects = change(&mut self.inbox.lock());
-        self.apply(effects);
+    fn update(self: &Arc<Self>, change: impl FnOnce(&mut Inbox<Waiter>) -> InboxActions<Waiter>) {
+        let actions = change(&mut self.inbox.lock());
+        self.apply(actions);
     }
 
-    fn apply(self: &Arc<Self>, effects: Effects<Waiter>) {
-        for effect in effects {
-            match effect {
-                Effect::Tell(waiter, verdict) => drop(waiter.send(verdict)),
-                Effect::Unheard(call, verdict) => self.record(&call).unheard(&call, verdict),
-                Effect::Gone(id) => drop(self.deadlines.lock().remove(&id)),
-                Effect::Closed { id, session, outcome } => {
+    fn apply(self: &Arc<Self>, actions: InboxActions<Waiter>) {
+        for action in actions {
+            match action {
+                InboxAction::Tell(waiter, resolution) => drop(waiter.send(resolution)),
+                InboxAction::Unheard(call, resolution) => {
+                    self.record(&call).unheard(&call, resolution)
+                }
+                InboxAction::Gone(id) => drop(self.deadlines.lock().remove(&id)),
+                InboxAction::Closed { id, session, outcome } => {
                     self.events.publish(DaemonEvent::ApprovalClosed { id, session, outcome })
                 }
-                Effect::Opened(id, deadline) => {
+                InboxAction::Opened(id, deadline) => {
                     let (gate, expiring) = (self.clone(), id.clone());
                     let timer = tokio::spawn(async move {
                         let lasts = deadline.duration_since(Timestamp::now());
@@ -397,13 +395,18 @@ impl Gate {
     }
 }
 
-fn let_through(call: Arc<Call>, mut record: Record, (decision, by, rule): Grounds) -> Cleared {
-    match rule {
+fn judge(policy: &Policy, call: &Call, answers: Answers<'_>) -> Judgement {
+    let (_, ruling) = policy.judge_call(&call.caller, call);
+    interpret(ruling, call, answers)
+}
+
+fn let_through(call: Arc<Call>, mut record: Record, grounds: Grounds) -> Cleared {
+    match grounds.basis {
         Basis::Rule(rule) => record.note_rule(&rule),
         Basis::Answer(id) => record.entry.rule = Some(id),
         Basis::None => {}
     }
-    record.let_through(decision, by);
+    record.let_through(grounds.decision, grounds.by);
     Cleared { call, record: record.into() }
 }
 
@@ -448,7 +451,7 @@ mod tests {
         let (own, other) = (rig.plain_session().await, rig.plain_session().await);
         let answer =
             async { rig.gate.answer(&rig.approval().await, Answer::Session, Decider::Owner) };
-        tokio::try_join!(rig.gate.clear_plain(rig.call_of(&own, "erase")), answer).unwrap();
+        drop(tokio::try_join!(rig.gate.clear_plain(rig.call_of(&own, "erase")), answer).unwrap());
         assert!(rig.gate.clear_at_once(&rig.call_of(&own, "erase").into()).is_some());
         assert!(rig.gate.clear_at_once(&rig.call_of(&other, "erase").into()).is_none());
     }

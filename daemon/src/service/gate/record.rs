@@ -3,10 +3,11 @@
 use std::{mem, sync::Arc, time::Instant};
 
 use gatepost_proto::{AuditEntry, AuditKind, Class, Decider, Decision, Error};
+use tracing::Span;
 
 use super::refusals;
 use crate::{
-    domain::{Call, Conditions, Pattern, Refusal, Rule, inbox::Verdict, offer},
+    domain::{Call, Conditions, Pattern, Refusal, Rule, inbox::Resolution, offer},
     platform::links,
     service::state::Audit,
 };
@@ -21,6 +22,8 @@ pub struct Record {
     pub entry: AuditEntry,
     running_since: Option<Instant>,
     parts: Vec<Part>,
+    /// The call's span, since a task or a cancellation may finish the entry outside it.
+    span: Span,
 }
 
 /// A part of a batch, which gets an entry of its own.
@@ -53,7 +56,7 @@ impl Record {
             tool: part.tool.chars().take(MAX_NAME_CHARS).collect(),
             class: part.class,
         }));
-        Self { audit, entry, running_since: None, parts }
+        Self { audit, entry, running_since: None, parts, span: Span::current() }
     }
 
     /// From here on, a call that ends with neither a no nor a run counts as missed.
@@ -111,33 +114,35 @@ impl Record {
         self.refuse(decision, Some(by), refusals::overruled(refusal))
     }
 
-    pub fn turn_away(mut self, call: &Call, verdict: Verdict) -> Error {
-        match verdict {
-            Verdict::Overruled(refusal) => self.overrule(refusal),
-            Verdict::No(reason, by) => {
+    pub fn turn_away(mut self, call: &Call, resolution: Resolution) -> Error {
+        match resolution {
+            Resolution::Overruled(refusal) => self.overrule(refusal),
+            Resolution::No(reason, by) => {
                 self.refuse(Decision::Denied, Some(by), refusals::denied(call, reason.as_deref()))
             }
-            Verdict::Expired => self.refuse(Decision::Expired, None, refusals::expired(call)),
-            Verdict::Missed => {
+            Resolution::Expired => self.refuse(Decision::Expired, None, refusals::expired(call)),
+            Resolution::Missed => {
                 self.refuse(Decision::Missed, Some(Decider::Profile), refusals::missed(call))
             }
-            Verdict::LeftToHost => {
+            Resolution::LeftToHost => {
                 self.entry.detail = Some("answered in the agent's own dialog".to_owned());
                 (self.entry.would_allow, self.entry.would_allow_where) = (None, Vec::new());
                 self.refuse(Decision::Withdrawn, Some(Decider::Host), refusals::withdrawn(call))
             }
-            Verdict::Withdrawn | Verdict::Yes(_) | Verdict::Again => refusals::withdrawn(call),
+            Resolution::Withdrawn | Resolution::Yes(_) | Resolution::Again => {
+                refusals::withdrawn(call)
+            }
         }
     }
 
     /// The end of an approval whose caller never came back for it.
-    pub fn unheard(mut self, call: &Call, verdict: Verdict) {
+    pub fn unheard(mut self, call: &Call, resolution: Resolution) {
         self.note_asking(call);
-        if let Verdict::Yes(by) = verdict {
+        if let Resolution::Yes(by) = resolution {
             (self.entry.decision, self.entry.by) = (Some(Decision::Approved), Some(by));
             self.entry.outcome = Some("unused".to_owned());
         } else {
-            self.turn_away(call, verdict);
+            self.turn_away(call, resolution);
         }
     }
 }
@@ -156,6 +161,15 @@ impl Drop for Record {
         // A rule allows the parts of a batch, and never the batch itself.
         let is_missed = self.entry.would_allow.take_if(|_| !self.parts.is_empty()).is_some();
         let parts = self.entries_of_parts(is_missed);
+        tracing::debug!(
+            parent: &self.span,
+            entry = self.entry.id,
+            decision = self.entry.decision.map(display),
+            by = self.entry.by.map(display),
+            outcome = self.entry.outcome,
+            duration_ms = self.entry.duration_ms,
+            "ended"
+        );
         self.audit.finish(mem::take(&mut self.entry));
         parts.into_iter().for_each(|part| self.audit.finish(part));
     }

@@ -8,8 +8,8 @@ use tokio::sync::oneshot;
 use super::forward::HostAnswer;
 use super::{Gate, forward, refusals, short_id};
 use crate::domain::{
-    Call, Era, Policy, Reply, changes,
-    inbox::{Ticket, Verdict},
+    Call, Era, Policy, Reply, Stage, changes,
+    inbox::{Resolution, Ticket},
 };
 use crate::mcp::Agent;
 
@@ -22,7 +22,7 @@ pub struct Wait<'a> {
     pub policy: &'a Policy,
 }
 
-/// How a wait ends without a verdict.
+/// How a wait ends without a resolution.
 pub enum Stop {
     Refused(Decision, Error),
     Forwarded(Reply),
@@ -42,20 +42,20 @@ impl Drop for WaiterGuard<'_> {
 }
 
 impl Wait<'_> {
-    pub async fn for_verdict(
+    pub async fn for_resolution(
         &self,
         approval: Approval,
         from_host: Option<HostAnswer>,
-    ) -> Result<Verdict, Stop> {
+    ) -> Result<Resolution, Stop> {
         let refused = |error: Error| Stop::Refused(Decision::Refused, error);
         let profile = self.policy.config.profile(&self.call.caller.profile).map_err(refused)?;
         if profile.unattended {
-            return Ok(Verdict::Missed);
+            return Ok(Resolution::Missed);
         }
         if self.agent.hung_up().is_cancelled() {
-            return Ok(Verdict::Withdrawn);
+            return Ok(Resolution::Withdrawn);
         }
-        let (waiter, verdict) = oneshot::channel();
+        let (waiter, resolution) = oneshot::channel();
         let (ticket, open) = self.ask(approval, waiter).map_err(refused)?;
         let mut guard = WaiterGuard { gate: self.gate, ticket, is_kept: false };
 
@@ -83,25 +83,25 @@ impl Wait<'_> {
             future::pending().await
         };
         let give_up = self.agent.asked_at + self.call.caller.patience(profile);
-        let verdict = tokio::select! {
+        let resolution = tokio::select! {
             biased;
-            () = self.agent.hung_up().cancelled() => Verdict::Withdrawn,
-            verdict = verdict => verdict.unwrap_or(Verdict::Withdrawn),
+            () = self.agent.hung_up().cancelled() => Resolution::Withdrawn,
+            resolution = resolution => resolution.unwrap_or(Resolution::Withdrawn),
             never = through_host => never,
-            () = tokio::time::sleep_until(give_up), if self.agent.is_mcp() || self.call.hosted.is_early => {
+            () = tokio::time::sleep_until(give_up), if self.agent.is_mcp() || self.call.hosted.stage == Stage::Before => {
                 guard.is_kept = true;
                 return Err(Stop::Refused(Decision::Waiting, refusals::still_waiting(self.call)));
             }
             never = self.report_waiting(), if self.agent.wants_progress() => never,
         };
-        if is_open && matches!(verdict, Verdict::Yes(_) | Verdict::Again) {
+        if is_open && matches!(resolution, Resolution::Yes(_) | Resolution::Again) {
             // A host whose timeout starts again with progress now gives the tool all of its time.
             self.agent.own_progress("Approved in Gatepost").await;
         }
-        Ok(verdict)
+        Ok(resolution)
     }
 
-    async fn report_waiting(&self) -> Verdict {
+    async fn report_waiting(&self) -> Resolution {
         loop {
             self.agent.own_progress("Waiting for your approval in gatepost watch").await;
             tokio::time::sleep(PROGRESS_PAUSE).await;
@@ -112,7 +112,7 @@ impl Wait<'_> {
     fn ask(
         &self,
         approval: Approval,
-        waiter: oneshot::Sender<Verdict>,
+        waiter: oneshot::Sender<Resolution>,
     ) -> Result<(Ticket, Option<Approval>), Error> {
         let (call, deadline) = (self.call, self.gate.deadline(self.call)?);
         self.gate.expire_overdue();
@@ -122,11 +122,11 @@ impl Wait<'_> {
             inbox.last_answered(call).or_else(|| self.policy.rules.last_decided(&subject));
         let changes = decided.map(|decided| changes::since(decided, &subject)).unwrap_or_default();
         let id = std::iter::repeat_with(short_id).find(|id| !inbox.has(id)).unwrap_or_default();
-        let (ticket, effects) =
+        let (ticket, actions) =
             inbox.ask(call, waiter, || Approval { id, deadline, changes, ..approval })?;
         let open = inbox.awaited_by(ticket).cloned();
         drop(inbox);
-        self.gate.apply(effects);
+        self.gate.apply(actions);
         Ok((ticket, open))
     }
 }

@@ -9,11 +9,13 @@ use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::mcp::Pipe;
+use crate::platform::installs::{Manifest, ServerFiles};
 use crate::platform::process::Spawner;
+use crate::runtime::{PATH_DEADLINE, use_path};
 use crate::service::{
     credentials::{Secrets, Sender},
     gate::Gate,
-    state::{Configuration, Events, Health},
+    state::{Configuration, Events, Health, Rules},
 };
 use crate::store::Store;
 
@@ -28,6 +30,7 @@ pub struct ServerDeps {
     pub places: Places,
     pub config: Arc<Configuration>,
     pub gate: Arc<Gate>,
+    pub rules: Arc<Rules>,
     pub health: Arc<Health>,
     pub store: Arc<Store>,
     pub secrets: Secrets,
@@ -35,6 +38,15 @@ pub struct ServerDeps {
     pub spawner: Arc<Spawner>,
     pub factories: Arc<Factories>,
     pub events: Events,
+}
+
+impl ServerDeps {
+    /// What an install of a server holds. Nothing if there is no such install.
+    pub async fn manifest(&self, label: &Name, id: Option<&Name>) -> Option<Manifest> {
+        let id = id?.clone();
+        let files = ServerFiles::of(&self.places, label);
+        use_path(&files.install(&id), PATH_DEADLINE, move |_| files.manifest(&id)).await.ok()?.ok()
+    }
 }
 
 pub struct Shared {

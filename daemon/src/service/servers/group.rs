@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gatepost_proto::Share;
 
 use super::{instance::Instance, log::Log};
-use crate::domain::{Account, Definition, Digest, Offer, RootList, SessionId};
+use crate::domain::{Account, Definition, Digest, Listing, RootList, SessionId};
 use crate::service::state::Session;
 
 /// Who shares an instance.
@@ -42,7 +42,7 @@ pub struct Group {
     /// The last one whose session ended, which still speaks for the label.
     pub last_ended: Option<Arc<Instance>>,
     /// While it has no instance, what the store has for the settings with this digest.
-    pub stored: Option<(Digest, Option<Offer>)>,
+    pub stored: Option<(Digest, Option<Listing>)>,
 }
 
 /// The scope of an instance that is yet to be made, and the one for 2026 agents that it stands beside.

@@ -1,6 +1,7 @@
 //! The servers: which instance of each a session uses, and what all of them offer together.
 
 mod deps;
+mod details;
 mod group;
 mod instance;
 mod launch;
@@ -189,7 +190,7 @@ impl Servers {
         session: &Session,
         log: Arc<Log>,
     ) -> Result<Arc<Catalog>> {
-        self.config.get().admin.check(&definition)?;
+        self.config.get().last_known_admin().check(&definition)?;
         let workspace =
             place_of(&definition, session).filter(|_| definition.share() != Share::User);
         let has_roots = definition.takes_workspace_as_root() || definition.takes_agents_roots();

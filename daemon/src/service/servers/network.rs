@@ -3,12 +3,13 @@
 use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use gatepost_proto::{Approval, ErrorCode, Name, Result};
+use gatepost_proto::{ErrorCode, Name, Result};
+use tracing::Instrument;
 
 use super::log::Log;
 use crate::domain::{Call, Caller, Definition, Destination, Ruling, forbidden, is_public};
 use crate::proxy::{Opened, Opener, Outgoing, Upstream, Use};
-use crate::service::gate::{Claim, Gate, short_id};
+use crate::service::gate::{Claim, Gate, call_span, short_id};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -27,8 +28,8 @@ impl Network {
         log: Arc<Log>,
         workspace: Option<PathBuf>,
     ) -> Self {
-        let session =
-            format!("{}{}:{}", Approval::SERVERS_SESSION, server.label, short_id()).into();
+        // No agent can choose an id with a colon for its own session.
+        let session = format!("{}:{}", server.label, short_id()).into();
         // The default profile says how long a question lasts, and whether anyone is there to answer.
         let caller = Caller {
             session,
@@ -83,10 +84,8 @@ impl Network {
             }
         }
     }
-}
 
-impl Opener for Network {
-    async fn open(&self, destination: Destination, purpose: Use) -> Result<Opened> {
+    async fn open_if_cleared(&self, destination: Destination, purpose: Use) -> Result<Opened> {
         let call = Arc::new(self.call(&destination));
         let cleared = match self.gate.clear_at_once(&call) {
             Some(cleared) => Ok(cleared),
@@ -119,6 +118,13 @@ impl Opener for Network {
                 Err(error)
             }
         }
+    }
+}
+
+impl Opener for Network {
+    async fn open(&self, destination: Destination, purpose: Use) -> Result<Opened> {
+        let span = call_span(None, &self.server.label, "connect");
+        self.open_if_cleared(destination, purpose).instrument(span).await
     }
 }
 

@@ -1,14 +1,12 @@
-//! What the owner is told of each server, from its instances and from what earlier daemons knew.
+//! The state of each server, from its instances and from what earlier daemons knew.
 
 use std::sync::Arc;
 
-use gatepost_proto::{LeftOutTool, ServerState, ServerStatus, ShadowedTool};
+use gatepost_proto::{ServerState, ServerStatus, ShadowedTool};
 
 use super::{Servers, instance::status::status_of};
-use crate::domain::{Catalog, Definition, Offer, Target, ViewOptions};
+use crate::domain::{Catalog, Definition, Listing, ViewOptions};
 use crate::service::state::Aspect;
-
-const LAST_LINES: usize = 10;
 
 impl Servers {
     /// Reads the stored tools and failures of the servers that nobody has needed yet. It starts nothing.
@@ -27,11 +25,11 @@ impl Servers {
                 && let Ok(stored) = deps.store.latest_catalog(label, identity).await
             {
                 let digest = stored.as_ref().map(Catalog::fingerprint);
-                let offer = stored
+                let listing = stored
                     .zip(digest)
-                    .map(|(catalog, digest)| Offer::Catalog(catalog.into(), digest));
+                    .map(|(catalog, digest)| Listing::Catalog(catalog.into(), digest));
                 self.groups.lock().entry(label.clone()).or_default().stored =
-                    Some((identity, offer));
+                    Some((identity, listing));
             }
         }
         self
@@ -41,10 +39,10 @@ impl Servers {
         self.config.get().servers().map(|definition| self.status(definition)).collect()
     }
 
-    /// With its last failure, and what its program wrote before that.
+    /// With its last failure, also one that an earlier daemon saw.
     pub fn status(&self, definition: &Definition) -> ServerStatus {
         let mut status = self.latest_status(definition);
-        if self.config.get().check_usable(definition).is_err() {
+        if matches!(status.state, ServerState::Disabled | ServerState::Forbidden) {
             return status;
         }
         if status.state == ServerState::Idle {
@@ -56,50 +54,44 @@ impl Servers {
         status.error =
             status.error.or_else(|| last().filter(|_| status.state != ServerState::Starting));
         if let Some(error) = &status.error {
-            let is_program = matches!(definition.target, Target::Program(_));
-            let lines = if is_program { self.log(&definition.label).lines() } else { Vec::new() };
-            let said = lines[lines.len().saturating_sub(LAST_LINES)..]
-                .iter()
-                .flat_map(|line| ["\n", line]);
-            (status.state, status.reason) =
-                (ServerState::Skipped, Some(said.fold(error.message.clone(), |all, it| all + it)));
+            status.state = ServerState::Skipped;
+            status.reason = Some(error.message.clone());
         }
         status
     }
 
     /// As its instances have it now.
     pub fn latest_status(&self, definition: &Definition) -> ServerStatus {
-        if let Err(ban) = self.config.get().check_usable(definition) {
-            return status_of(definition, Some(ban));
+        if let Err(refusal) = definition.check_enabled() {
+            return status_of(definition, ServerState::Disabled, Some(refusal));
+        }
+        if let Err(refusal) = self.config.get().check_usable(definition) {
+            return status_of(definition, ServerState::Forbidden, Some(refusal));
         }
         let instances = self.instances_of(&definition.label);
         let running = instances.iter().filter_map(|instance| instance.connection()).count();
         let latest = self.latest(&definition.label).map(|instance| instance.status());
-        ServerStatus { running, ..latest.unwrap_or_else(|| status_of(definition, None)) }
+        ServerStatus {
+            running,
+            ..latest.unwrap_or_else(|| status_of(definition, ServerState::Idle, None))
+        }
     }
 
     pub fn known_catalog(&self, definition: &Definition) -> Option<Arc<Catalog>> {
-        let Offer::Catalog(catalog, _) = self.known_offer(definition)? else { return None };
+        let Listing::Catalog(catalog, _) = self.known_listing(definition)? else { return None };
         Some(catalog)
     }
 
     pub fn shadowed(&self) -> Vec<ShadowedTool> {
         let config = self.config.get();
         let usable = config.servers().filter(|server| config.check_usable(server).is_ok());
-        let offers =
-            Vec::from_iter(usable.filter_map(|it| Some((it.label.clone(), self.known_offer(it)?))));
-        self.merged(&offers, ViewOptions::default()).shadowed.clone()
+        let listings = Vec::from_iter(
+            usable.filter_map(|it| Some((it.label.clone(), self.known_listing(it)?))),
+        );
+        self.merged(&listings, ViewOptions::default()).shadowed.clone()
     }
 
-    pub fn left_out(&self) -> Vec<LeftOutTool> {
-        let of = |definition: &Arc<Definition>| {
-            let tool = |(name, why): &(_, _)| LeftOutTool::new(definition.label.clone(), name, why);
-            Some(Vec::from_iter(self.known_catalog(definition)?.left_out.iter().map(tool)))
-        };
-        self.config.get().servers().filter_map(of).flatten().collect()
-    }
-
-    fn known_offer(&self, definition: &Definition) -> Option<Offer> {
+    fn known_listing(&self, definition: &Definition) -> Option<Listing> {
         let stored = || {
             self.groups
                 .lock()
@@ -109,6 +101,6 @@ impl Servers {
                 .filter(|it| it.0 == definition.catalog_identity())?
                 .1
         };
-        self.latest(&definition.label).map_or_else(stored, |instance| instance.offer())
+        self.latest(&definition.label).map_or_else(stored, |instance| instance.listing())
     }
 }

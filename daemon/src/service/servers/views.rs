@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{ErrorCode, Name, ServerStatus};
+use gatepost_proto::{ErrorCode, Name, ServerState, ServerStatus};
 use tokio::{sync::watch, time::Instant};
 
 use super::Servers;
 use super::instance::{Instance, REFRESH_WAIT, status::status_of};
-use crate::domain::{Definition, Offer, View, ViewOptions};
+use crate::domain::{Definition, Listing, View, ViewOptions};
 use crate::service::state::Session;
 
 impl Servers {
@@ -33,7 +33,7 @@ impl Servers {
         let status = |server: &Arc<Definition>| match self.instance(server, session) {
             Ok(own) => own.status(),
             Err(refusal) if refusal.code == ErrorCode::Forbidden => {
-                status_of(server, Some(refusal))
+                status_of(server, ServerState::Forbidden, Some(refusal))
             }
             Err(_) => self.latest_status(server),
         };
@@ -86,14 +86,14 @@ impl Servers {
     }
 
     fn view_of(&self, instances: &[Arc<Instance>], session: &Session) -> Arc<View> {
-        let offers = instances.iter().filter_map(|it| Some((it.label.clone(), it.offer()?)));
-        self.merged(&Vec::from_iter(offers), session.view_options())
+        let listings = instances.iter().filter_map(|it| Some((it.label.clone(), it.listing()?)));
+        self.merged(&Vec::from_iter(listings), session.view_options())
     }
 
-    pub(super) fn merged(&self, offers: &[(Name, Offer)], options: ViewOptions) -> Arc<View> {
-        let (key, mut views) = (View::key(offers, options), self.views.lock());
+    pub(super) fn merged(&self, listings: &[(Name, Listing)], options: ViewOptions) -> Arc<View> {
+        let (key, mut views) = (View::key(listings, options), self.views.lock());
         views.get(&key).and_then(|view| view.upgrade()).unwrap_or_else(|| {
-            let view = Arc::new(View::merge(offers, options));
+            let view = Arc::new(View::merge(listings, options));
             views.retain(|_, view| view.strong_count() > 0);
             views.insert(key, Arc::downgrade(&view));
             view

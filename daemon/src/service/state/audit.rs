@@ -190,12 +190,13 @@ impl Audit {
                 Ok(entry) => Arc::unwrap_or_clone(entry),
                 Err(RecvError::Closed) => return None,
                 Err(RecvError::Lagged(missed)) => {
-                    let mut gap = AuditEntry::default();
-                    gap.time = Timestamp::now();
-                    gap.detail = Some(format!(
-                        "{missed} entries came too fast to follow; they are in the log"
-                    ));
-                    gap
+                    let detail =
+                        format!("{missed} entries came too fast to follow; they are in the log");
+                    AuditEntry {
+                        time: Timestamp::now(),
+                        detail: Some(detail),
+                        ..AuditEntry::default()
+                    }
                 }
             };
             Some((entry, finished))

@@ -80,7 +80,7 @@ impl Configuration {
     }
 
     pub fn set_admin(&self, admin: Admin) {
-        Arc::make_mut(&mut self.current.lock()).admin = Arc::new(admin);
+        Arc::make_mut(&mut self.current.lock()).set_admin(Arc::new(admin));
     }
 
     async fn with_file<T: Send + 'static>(
@@ -94,10 +94,10 @@ impl Configuration {
         })?
     }
 
-    fn set(&self, config: Config) -> Option<Arc<Config>> {
+    fn set(&self, mut new: Config) -> Option<Arc<Config>> {
         *self.error.lock() = None;
         let mut current = self.current.lock();
-        let new = Config { admin: current.admin.clone(), ..config };
+        new.set_admin(current.last_known_admin().clone());
         (new.source != current.source)
             .then(|| std::mem::replace(&mut *current, with_embedded(new, &self.embedded)))
     }

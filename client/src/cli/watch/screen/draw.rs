@@ -134,7 +134,7 @@ fn draw_side(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
 
 fn server_line(server: &ServerStatus) -> Line<'static> {
     let (mark, detail) = match (server.state, &server.error) {
-        (_, Some(_)) => ("✗ ".red(), "skipped".to_owned()),
+        (_, Some(_)) => ("✗ ".red(), status::condition(server).0.to_owned()),
         (ServerState::Attached, None) => {
             let mark = if server.running > 0 { "● " } else { "○ " };
             (mark.green(), output::counted(server.tools.len(), "tool"))

@@ -1,4 +1,4 @@
-//! The life of one label's tokens and consent. Time comes in as an argument and effects go out
+//! The life of one label's tokens and consent. Time comes in as an argument and actions go out
 //! as values, to be run in their order.
 //!
 //! Every piece of work that leaves gets a new generation, so a late result is recognised.
@@ -62,7 +62,8 @@ pub enum RenewFailure {
     Unanswered(Error),
 }
 
-pub enum Effect<T, C> {
+/// What the driver must do after a change of the slot.
+pub enum SlotAction<T, C> {
     Renew {
         generation: Generation,
         old: Option<Arc<TokenSet>>,
@@ -79,7 +80,7 @@ pub enum Effect<T, C> {
     CloseConsent(Result<()>),
 }
 
-pub type Effects<T, C> = Vec<Effect<T, C>>;
+pub type SlotActions<T, C> = Vec<SlotAction<T, C>>;
 
 pub fn sign_in_required(label: &Name) -> Error {
     error!(SignInRequired, "{label} needs you to sign in", "gatepost login {label}")
@@ -124,11 +125,11 @@ impl<T, C> Slot<T, C> {
         caller: T,
         rejection: Option<Rejection>,
         now: Timestamp,
-    ) -> Effects<T, C> {
+    ) -> SlotActions<T, C> {
         let signed_out = || Err(sign_in_required(&self.label));
         let old = match &mut self.tokens {
             Tokens::Renewing { waiters, .. } if waiters.len() >= MAX_WAITERS => {
-                return vec![Effect::GiveToken(caller, Err(too_many_waiters()))];
+                return vec![SlotAction::GiveToken(caller, Err(too_many_waiters()))];
             }
             Tokens::Renewing { waiters, .. } => {
                 waiters.push((caller, rejection));
@@ -139,26 +140,26 @@ impl<T, C> Slot<T, C> {
                     && !rejects(&rejection, held)
                     && !(held.is_from_the_future(now) && held.is_renewable()) =>
             {
-                return vec![Effect::GiveToken(caller, Ok(held.clone()))];
+                return vec![SlotAction::GiveToken(caller, Ok(held.clone()))];
             }
             Tokens::Ready(held) if held.refresh.is_some() || self.unattended => Some(held.clone()),
             Tokens::Ready(held) => {
-                let refusal = Effect::GiveToken(caller, signed_out());
+                let refusal = SlotAction::GiveToken(caller, signed_out());
                 let dead = rejects(&rejection, held) && rejection.is_some_and(|r| r.definite);
                 // One that only looks expired is kept, since the clock may be wrong.
                 if !dead {
                     return vec![refusal];
                 }
                 self.tokens = Tokens::Empty;
-                return vec![Effect::Store(None), refusal];
+                return vec![SlotAction::Store(None), refusal];
             }
             Tokens::Empty if self.unattended => None,
-            Tokens::Empty => return vec![Effect::GiveToken(caller, signed_out())],
+            Tokens::Empty => return vec![SlotAction::GiveToken(caller, signed_out())],
         };
         let generation = self.next_generation();
         self.tokens =
             Tokens::Renewing { old: old.clone(), generation, waiters: vec![(caller, rejection)] };
-        vec![Effect::Renew { generation, old }]
+        vec![SlotAction::Renew { generation, old }]
     }
 
     pub fn renewed(
@@ -166,7 +167,7 @@ impl<T, C> Slot<T, C> {
         generation: Generation,
         result: Result<TokenSet, RenewFailure>,
         now: Timestamp,
-    ) -> Effects<T, C> {
+    ) -> SlotActions<T, C> {
         if !matches!(self.tokens, Tokens::Renewing { generation: current, .. } if current == generation)
         {
             return self.discard(generation, result.ok());
@@ -180,7 +181,7 @@ impl<T, C> Slot<T, C> {
                 let valid = old.filter(|old| !old.is_expired(now));
                 let answer = |(caller, rejection)| {
                     let usable = valid.clone().filter(|old| !rejects(&rejection, old));
-                    Effect::GiveToken(caller, usable.ok_or_else(|| error.clone()))
+                    SlotAction::GiveToken(caller, usable.ok_or_else(|| error.clone()))
                 };
                 waiters.into_iter().map(answer).collect()
             }
@@ -188,22 +189,22 @@ impl<T, C> Slot<T, C> {
     }
 
     /// For a renewal that drags on: those who can use the old token get it, and the rest wait.
-    pub fn serve_old_token(&mut self, now: Timestamp) -> Effects<T, C> {
+    pub fn serve_old_token(&mut self, now: Timestamp) -> SlotActions<T, C> {
         let Tokens::Renewing { old: Some(old), waiters, .. } = &mut self.tokens else {
             return Vec::new();
         };
         let served = waiters
             .extract_if(.., |(_, rejection)| !old.is_expired(now) && !rejects(rejection, old));
-        served.map(|(caller, _)| Effect::GiveToken(caller, Ok(old.clone()))).collect()
+        served.map(|(caller, _)| SlotAction::GiveToken(caller, Ok(old.clone()))).collect()
     }
 
-    pub fn start_consent(&mut self, starter: C) -> Effects<T, C> {
+    pub fn start_consent(&mut self, starter: C) -> SlotActions<T, C> {
         match &mut self.consent {
             Consenting::Pending { consent, .. } => {
-                vec![Effect::GiveConsent(starter, Ok(consent.clone()))]
+                vec![SlotAction::GiveConsent(starter, Ok(consent.clone()))]
             }
             Consenting::Preparing { starters, .. } if starters.len() >= MAX_WAITERS => {
-                vec![Effect::GiveConsent(starter, Err(too_many_waiters()))]
+                vec![SlotAction::GiveConsent(starter, Err(too_many_waiters()))]
             }
             Consenting::Preparing { starters, .. } => {
                 starters.push(starter);
@@ -212,13 +213,17 @@ impl<T, C> Slot<T, C> {
             Consenting::No => {
                 let generation = self.next_generation();
                 self.consent = Consenting::Preparing { generation, starters: vec![starter] };
-                vec![Effect::RunConsent(generation)]
+                vec![SlotAction::RunConsent(generation)]
             }
         }
     }
 
     /// The consent now has a URL to send the person to.
-    pub fn consent_prepared(&mut self, generation: Generation, consent: Consent) -> Effects<T, C> {
+    pub fn consent_prepared(
+        &mut self,
+        generation: Generation,
+        consent: Consent,
+    ) -> SlotActions<T, C> {
         if !self.is_current_consent(generation) {
             return Vec::new();
         }
@@ -226,7 +231,7 @@ impl<T, C> Slot<T, C> {
             self.set_consent(Consenting::Pending { generation, consent: consent.clone() });
         starters
             .into_iter()
-            .map(|starter| Effect::GiveConsent(starter, Ok(consent.clone())))
+            .map(|starter| SlotAction::GiveConsent(starter, Ok(consent.clone())))
             .collect()
     }
 
@@ -234,7 +239,7 @@ impl<T, C> Slot<T, C> {
         &mut self,
         generation: Generation,
         result: Result<TokenSet>,
-    ) -> Effects<T, C> {
+    ) -> SlotActions<T, C> {
         if !self.is_current_consent(generation) {
             return self.discard(generation, result.ok());
         }
@@ -242,14 +247,14 @@ impl<T, C> Slot<T, C> {
             Err(error) => self.fail_consent(error),
             Ok(tokens) => {
                 self.consent = Consenting::No;
-                let mut effects = self.replace(Some(tokens));
-                effects.extend([Effect::AccountChanged, Effect::CloseConsent(Ok(()))]);
-                effects
+                let mut actions = self.replace(Some(tokens));
+                actions.extend([SlotAction::AccountChanged, SlotAction::CloseConsent(Ok(()))]);
+                actions
             }
         }
     }
 
-    pub fn cancel_consent(&mut self) -> Effects<T, C> {
+    pub fn cancel_consent(&mut self) -> SlotActions<T, C> {
         self.fail_consent(error!(
             ConsentCancelled,
             format!("the sign-in to {} was cancelled", self.label),
@@ -258,55 +263,57 @@ impl<T, C> Slot<T, C> {
     }
 
     /// Beats any work in flight: what that brings back is revoked too.
-    pub fn logout(&mut self) -> Effects<T, C> {
+    pub fn logout(&mut self) -> SlotActions<T, C> {
         self.last_logout = self.next_generation();
-        let revoke = self.held().cloned().map(Effect::Revoke);
-        let mut effects = self.cancel_consent();
-        effects.extend(self.replace(None));
-        effects.push(Effect::AccountChanged);
-        effects.extend(revoke);
-        effects
+        let revoke = self.held().cloned().map(SlotAction::Revoke);
+        let mut actions = self.cancel_consent();
+        actions.extend(self.replace(None));
+        actions.push(SlotAction::AccountChanged);
+        actions.extend(revoke);
+        actions
     }
 
     /// The label now means another account. The stored tokens stay, in case the edit is undone.
-    pub fn void(&mut self, unattended: bool) -> Effects<T, C> {
+    pub fn void(&mut self, unattended: bool) -> SlotActions<T, C> {
         self.unattended = unattended;
-        let mut effects = self.cancel_consent();
-        effects.extend(
-            self.replace(None).into_iter().filter(|effect| !matches!(effect, Effect::Store(_))),
+        let mut actions = self.cancel_consent();
+        actions.extend(
+            self.replace(None).into_iter().filter(|action| !matches!(action, SlotAction::Store(_))),
         );
-        effects.push(Effect::AccountChanged);
-        effects
+        actions.push(SlotAction::AccountChanged);
+        actions
     }
 
-    fn replace(&mut self, tokens: Option<TokenSet>) -> Effects<T, C> {
+    fn replace(&mut self, tokens: Option<TokenSet>) -> SlotActions<T, C> {
         let tokens = tokens.map(Arc::new);
         let waiters = self.set_tokens(tokens.clone());
         // Store before replying: the provider has already spent the old refresh token.
-        let mut effects = vec![Effect::Store(tokens.clone())];
+        let mut actions = vec![SlotAction::Store(tokens.clone())];
         let answer = tokens.ok_or_else(|| sign_in_required(&self.label));
-        effects.extend(
-            waiters.into_iter().map(|(caller, _)| Effect::GiveToken(caller, answer.clone())),
+        actions.extend(
+            waiters.into_iter().map(|(caller, _)| SlotAction::GiveToken(caller, answer.clone())),
         );
-        effects
+        actions
     }
 
-    fn fail_consent(&mut self, error: Error) -> Effects<T, C> {
+    fn fail_consent(&mut self, error: Error) -> SlotActions<T, C> {
         if matches!(self.consent, Consenting::No) {
             return Vec::new();
         }
         let starters = self.set_consent(Consenting::No);
-        let mut effects = vec![Effect::CloseConsent(Err(error.clone()))];
-        effects.extend(
-            starters.into_iter().map(|starter| Effect::GiveConsent(starter, Err(error.clone()))),
+        let mut actions = vec![SlotAction::CloseConsent(Err(error.clone()))];
+        actions.extend(
+            starters
+                .into_iter()
+                .map(|starter| SlotAction::GiveConsent(starter, Err(error.clone()))),
         );
-        effects
+        actions
     }
 
     /// Only a logout revokes late tokens. Those overtaken by a new sign-in may share its grant.
-    fn discard(&self, generation: Generation, late: Option<TokenSet>) -> Effects<T, C> {
+    fn discard(&self, generation: Generation, late: Option<TokenSet>) -> SlotActions<T, C> {
         let unwanted = late.filter(|_| generation < self.last_logout);
-        unwanted.map(|tokens| Effect::Revoke(Arc::new(tokens))).into_iter().collect()
+        unwanted.map(|tokens| SlotAction::Revoke(Arc::new(tokens))).into_iter().collect()
     }
 
     fn set_tokens(&mut self, tokens: Option<Arc<TokenSet>>) -> Vec<(T, Option<Rejection>)> {

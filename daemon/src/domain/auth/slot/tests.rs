@@ -32,8 +32,8 @@ fn tokens(serial: u32, now: Timestamp, lifetime: Option<i64>) -> TokenSet {
 fn refreshes_after(lifetime: Option<i64>, elapsed: i64) -> bool {
     let mut slot = Slot::<(), ()>::new("crm".parse().unwrap(), false);
     slot.restore(tokens(1, Timestamp::UNIX_EPOCH, lifetime));
-    let effects = slot.want_token((), None, Timestamp::from_second(elapsed).unwrap());
-    matches!(effects[..], [Effect::Renew { .. }])
+    let actions = slot.want_token((), None, Timestamp::from_second(elapsed).unwrap());
+    matches!(actions[..], [SlotAction::Renew { .. }])
 }
 
 #[test]
@@ -96,10 +96,10 @@ struct World {
 }
 
 impl World {
-    fn run(&mut self, effects: Effects<u32, u32>) {
-        for effect in effects {
-            match effect {
-                Effect::Renew { generation, old } => {
+    fn run(&mut self, actions: SlotActions<u32, u32>) {
+        for action in actions {
+            match action {
+                SlotAction::Renew { generation, old } => {
                     let token = old.unwrap().refresh.as_ref().unwrap().expose().to_owned();
                     assert!(!self.spent.contains(&token), "{token} was already rotated");
                     assert!(
@@ -109,9 +109,11 @@ impl World {
                     self.refreshes.push((generation, token));
                     self.logouts_when_sent.insert(generation, self.logouts);
                 }
-                Effect::Store(tokens) => self.stored = tokens,
-                Effect::Revoke(tokens) => drop(self.revoked.insert(tokens.access.expose().into())),
-                Effect::GiveToken(caller, result) => {
+                SlotAction::Store(tokens) => self.stored = tokens,
+                SlotAction::Revoke(tokens) => {
+                    self.revoked.insert(tokens.access.expose().into());
+                }
+                SlotAction::GiveToken(caller, result) => {
                     assert!(self.waiting.remove(&caller), "answered twice");
                     if let Ok(given) = result {
                         assert_eq!(
@@ -122,15 +124,15 @@ impl World {
                         assert!(!given.is_expired(self.now));
                     }
                 }
-                Effect::RunConsent(generation) => {
+                SlotAction::RunConsent(generation) => {
                     self.open_consents += 1;
                     assert_eq!(self.open_consents, 1);
                     self.consents.push((generation, false));
                     self.logouts_when_sent.insert(generation, self.logouts);
                 }
-                Effect::GiveConsent(caller, _) => assert!(self.waiting.remove(&caller)),
-                Effect::CloseConsent(_) => self.open_consents -= 1,
-                Effect::AccountChanged => {}
+                SlotAction::GiveConsent(caller, _) => assert!(self.waiting.remove(&caller)),
+                SlotAction::CloseConsent(_) => self.open_consents -= 1,
+                SlotAction::AccountChanged => {}
             }
         }
         assert_eq!(self.slot.held(), self.stored.as_ref());
@@ -155,7 +157,7 @@ impl World {
     }
 
     fn take(&mut self, step: Step) {
-        let effects = match step {
+        let actions = match step {
             Step::Want { reject } => {
                 let token =
                     |age| Secret::new(format!("access-{}", self.serial.saturating_sub(age)));
@@ -181,7 +183,7 @@ impl World {
                 self.slot.logout()
             }
         };
-        self.run(effects);
+        self.run(actions);
     }
 
     fn provide(&mut self, index: usize, outage: bool) {
@@ -189,16 +191,16 @@ impl World {
         let before = self.stored.clone();
         if outage {
             let failure = RenewFailure::Failed(Error::internal("down"));
-            let effects = self.slot.renewed(generation, Err(failure), self.now);
-            self.run(effects);
+            let actions = self.slot.renewed(generation, Err(failure), self.now);
+            self.run(actions);
             return assert_eq!(self.stored, before, "an outage changed the slot");
         }
         let was_current =
             before.is_some_and(|held| held.refresh.as_ref().unwrap().expose() == token);
         self.spent.insert(token);
         let issued = self.issue();
-        let effects = self.slot.renewed(generation, Ok(issued.clone()), self.now);
-        self.run(effects);
+        let actions = self.slot.renewed(generation, Ok(issued.clone()), self.now);
+        self.run(actions);
         assert_eq!(
             self.stored.as_deref() == Some(&issued),
             was_current,
@@ -210,12 +212,12 @@ impl World {
     fn advance_consent(&mut self, index: usize, succeed: bool) {
         let (generation, prepared) = self.consents.remove(index);
         if !succeed {
-            let effects = self.slot.consent_ended(generation, Err(Error::internal("refused")));
-            self.run(effects);
+            let actions = self.slot.consent_ended(generation, Err(Error::internal("refused")));
+            self.run(actions);
         } else if prepared {
             let issued = self.issue();
-            let effects = self.slot.consent_ended(generation, Ok(issued.clone()));
-            self.run(effects);
+            let actions = self.slot.consent_ended(generation, Ok(issued.clone()));
+            self.run(actions);
             self.assert_logout_beat(generation, &issued);
         } else {
             self.consents.push((generation, true));
@@ -227,8 +229,8 @@ impl World {
                 user_code: None,
                 deadline: self.now,
             };
-            let effects = self.slot.consent_prepared(generation, consent);
-            self.run(effects);
+            let actions = self.slot.consent_prepared(generation, consent);
+            self.run(actions);
         }
     }
 }

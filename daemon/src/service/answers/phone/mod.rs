@@ -17,7 +17,7 @@ use uuid::Uuid;
 use crate::domain::{Root, phone::Message};
 use crate::net::Net;
 use crate::service::{
-    admin::AdminPolicy,
+    admin::{AdminPolicy, Freshness},
     feed::Feed,
     state::{Audit, Configuration},
 };
@@ -57,8 +57,7 @@ struct Pairing {
 impl Phone {
     /// Pairing again with the same server keeps the topics, so that the phone stays subscribed.
     pub async fn pair(&self, request: PairPhone) -> Result<PairedPhone> {
-        self.admin.check().await;
-        self.config.get().admin.check_phone()?;
+        self.admin.refresh(Freshness::Fetched).await.admin().check_phone()?;
         let PairPhone { url, after, token, no_arguments, .. } = request;
         let server = plain_server(&url)?;
         let is_sound = |token: &str| {
@@ -91,10 +90,8 @@ impl Phone {
         let Topics { server, questions, token_in_buttons, .. } = pairing.topics;
         self.audit.note(AuditKind::Policy, None, format!("paired a phone through {server}"));
         self.pairing_changed();
-        Ok(PairedPhone::new(
-            Secret::new(format!("{server}/{}", questions.expose())),
-            token_in_buttons,
-        ))
+        let topic_url = Secret::new(format!("{server}/{}", questions.expose()));
+        Ok(PairedPhone { topic_url, token_in_buttons })
     }
 
     pub async fn unpair(&self) -> Result<()> {
@@ -114,8 +111,7 @@ impl Phone {
     pub async fn test(&self) -> Result<()> {
         let off = error!(NotFound, "no phone is paired", "gatepost phone on URL");
         let ntfy = self.ntfy(self.pairing().await?.ok_or(off)?.topics);
-        self.admin.check().await;
-        self.config.get().admin.check_phone()?;
+        self.admin.refresh(Freshness::Fetched).await.admin().check_phone()?;
         let pushed = ntfy.push(&random(""), &Message::of_test(), None, false).await;
         self.note_health(&pushed);
         pushed
@@ -130,15 +126,12 @@ impl Phone {
                     .listen_failure
                     .lock()
                     .clone());
-                PhoneStatus::default()
-                    .with_server(topics.server)
-                    .with_after(after)
-                    .with_no_arguments(no_arguments)
-                    .with_error(self.config.get().admin.check_phone().err().or(failure))
+                let error = self.config.get().last_known_admin().check_phone().err().or(failure);
+                PhoneStatus { server: Some(topics.server), after: Some(after), no_arguments, error }
             }
             // A store that cannot be read at all is reported elsewhere, and may have no phone.
             Err(error) if self.store.has(&Row::phone()).await.unwrap_or(false) => {
-                PhoneStatus::default().with_error(error)
+                PhoneStatus { error: Some(error), ..PhoneStatus::default() }
             }
             _ => PhoneStatus::default(),
         }
@@ -147,7 +140,7 @@ impl Phone {
     /// The same after trying the server.
     pub async fn examine(&self) -> PhoneStatus {
         if let (Ok(Some(pairing)), Ok(())) =
-            (self.pairing().await, self.config.get().admin.check_phone())
+            (self.pairing().await, self.config.get().last_known_admin().check_phone())
         {
             let probed = self.ntfy(pairing.topics).probe().await;
             // A server that can be reached may still refuse pushes.

@@ -52,7 +52,9 @@ impl Phone {
                 _ = changes.changed() => {}
                 () = Box::pin(serve) => {}
             }
-            if let Some(pusher) = pusher.filter(|_| self.config.get().admin.check_phone().is_ok()) {
+            if let Some(pusher) =
+                pusher.filter(|_| self.config.get().last_known_admin().check_phone().is_ok())
+            {
                 let shown = pusher.pushes.lock().abandon();
                 let _ =
                     timeout(CLOSING_WAIT, join_all(shown.iter().map(|id| pusher.ntfy.clear(id))))
@@ -135,7 +137,7 @@ impl<'a> Pusher<'a> {
     }
 
     fn next_step(&self) -> Option<(Instant, Step)> {
-        if self.phone.config.get().admin.check_phone().is_err() {
+        if self.phone.config.get().last_known_admin().check_phone().is_err() {
             self.pushes.lock().abandon();
         } else {
             let ([approvals, consents], codes) =
@@ -205,7 +207,7 @@ impl<'a> Pusher<'a> {
             .pushes
             .lock()
             .answer_of(code)
-            .filter(|_| self.phone.config.get().admin.check_phone().is_ok());
+            .filter(|_| self.phone.config.get().last_known_admin().check_phone().is_ok());
         // An answer from elsewhere may have come first.
         if let Some((id, answer)) = found {
             let _ = self.phone.feed.gate.answer(&id, answer, Decider::Phone);

@@ -237,10 +237,15 @@ impl Slots {
     }
 
     async fn state_of(&self, definition: &Definition) -> Option<SlotStatus> {
-        let label = definition.label.clone();
-        let root = definition.root()?.to_string();
-        let (state, export) = (SlotState::SignedOut, definition.exports_token());
-        let mut status = SlotStatus { label, root, state, export, token: None, warning: None };
+        let mut status = SlotStatus {
+            label: definition.label.clone(),
+            root: definition.root()?.to_string(),
+            state: SlotState::SignedOut,
+            disabled: definition.settings.disabled,
+            export: definition.exports_token(),
+            token: None,
+            warning: None,
+        };
         if definition.has_static_credential() {
             return Some(SlotStatus { state: SlotState::Static, ..status });
         }

@@ -4,26 +4,28 @@ use gatepost_proto::{Error, ServerState, ServerStatus};
 use tokio::time::Instant;
 
 use super::{Instance, Phase};
-use crate::domain::{Definition, Offer};
+use crate::domain::{Definition, Listing};
 
 impl Instance {
     pub fn status(&self) -> ServerStatus {
         let state = self.state.lock();
-        let mut status = status_of(&state.definition, state.failure.clone());
-        match (&state.failure, &state.catalog, &state.phase) {
-            (None, Some(_), _) => status.state = ServerState::Attached,
-            (None, _, Phase::Restoring | Phase::Starting) => status.state = ServerState::Starting,
-            _ => {}
-        }
+        let shown = match (&state.failure, &state.catalog, &state.phase) {
+            (Some(_), _, _) => ServerState::Skipped,
+            (None, Some(_), _) => ServerState::Attached,
+            (None, None, Phase::Restoring | Phase::Starting) => ServerState::Starting,
+            (None, None, _) => ServerState::Idle,
+        };
+        let mut status = status_of(&state.definition, shown, state.failure.clone());
         status.running = matches!(state.phase, Phase::Running(_)).into();
         status.tools.extend(state.catalog.iter().flat_map(|(catalog, _)| catalog.tool_names()));
         status
     }
 
-    pub fn offer(&self) -> Option<Offer> {
+    pub fn listing(&self) -> Option<Listing> {
         let state = self.state.lock();
-        let listed = state.catalog.clone().map(|(catalog, digest)| Offer::Catalog(catalog, digest));
-        listed.or(state.failure.iter().any(Error::needs_sign_in).then_some(Offer::SignIn))
+        let listed =
+            state.catalog.clone().map(|(catalog, digest)| Listing::Catalog(catalog, digest));
+        listed.or(state.failure.iter().any(Error::needs_sign_in).then_some(Listing::SignIn))
     }
 
     /// Whether waiting would tell more about its lists.
@@ -46,16 +48,23 @@ impl Instance {
     }
 }
 
-/// The status of a server that is not running, and is skipped if there is an error.
-pub fn status_of(definition: &Definition, error: Option<Error>) -> ServerStatus {
+/// The status of a server that is not running, without what only the owner is told.
+pub fn status_of(
+    definition: &Definition,
+    state: ServerState,
+    error: Option<Error>,
+) -> ServerStatus {
     ServerStatus {
         label: definition.label.clone(),
         target: definition.shown_target(),
         projects: definition.settings.projects.clone(),
-        state: if error.is_some() { ServerState::Skipped } else { ServerState::Idle },
+        state,
         running: 0,
         tools: Vec::new(),
         reason: error.as_ref().map(|error| error.message.clone()),
         error,
+        log: Vec::new(),
+        left_out: Vec::new(),
+        confinement: None,
     }
 }

@@ -32,7 +32,7 @@ impl Driver {
 
     pub(super) async fn advance_consent(&mut self, generation: Generation, step: ConsentStep) {
         self.consent_task = None;
-        let effects = match step {
+        let actions = match step {
             ConsentStep::Ended(result) => self.machine.consent_ended(generation, *result),
             ConsentStep::Prepared(Prepared { consent, outcome, pastes, finish }) => {
                 let record =
@@ -51,7 +51,7 @@ impl Driver {
                 self.machine.consent_prepared(generation, consent)
             }
         };
-        self.apply(effects).await;
+        self.apply(actions).await;
     }
 
     /// The task is gone, and its port free for the next, before anyone hears of the outcome.

@@ -1,4 +1,4 @@
-//! Feeds one slot's state machine and carries out its effects.
+//! Feeds one slot's state machine and carries out its actions.
 
 mod consents;
 mod renewals;
@@ -18,7 +18,7 @@ use super::unknown_refresh::UnknownRefresh;
 use super::{Published, SlotDeps};
 use crate::domain::{
     Challenge, Definition, Digest, Rejection, RenewFailure, TokenSet,
-    slot::{self, Effect, Generation},
+    slot::{self, Generation, SlotAction},
 };
 use crate::runtime::until;
 use crate::service::state::DaemonEvent;
@@ -26,36 +26,36 @@ use crate::store::Row;
 
 const SAVE_RETRY: Duration = Duration::from_secs(2);
 
-type Reply<T> = oneshot::Sender<Result<T>>;
-type Effects = slot::Effects<Reply<Arc<TokenSet>>, Reply<Consent>>;
+type Responder<T> = oneshot::Sender<Result<T>>;
+type SlotActions = slot::SlotActions<Responder<Arc<TokenSet>>, Responder<Consent>>;
 
 pub enum Command {
     Token {
         account: Digest,
         rejection: Option<Rejection>,
         agent_challenge: Option<Challenge>,
-        reply: Reply<Arc<TokenSet>>,
+        reply: Responder<Arc<TokenSet>>,
     },
     Start {
         ask: Ask,
-        reply: Reply<Consent>,
+        reply: Responder<Consent>,
     },
     Cancel {
         id: String,
-        reply: Reply<()>,
+        reply: Responder<()>,
     },
-    Logout(Reply<LoggedOut>),
+    Logout(Responder<LoggedOut>),
     /// Does nothing but look at the config, as every command does.
-    Settle(Reply<()>),
+    Settle(Responder<()>),
     /// Reads the store, which may say that a refresh has to be repeated.
-    Load(Reply<()>),
+    Load(Responder<()>),
 }
 
 pub struct Driver {
     deps: Arc<SlotDeps>,
     definition: Arc<Definition>,
     published: Arc<Mutex<Published>>,
-    machine: slot::Slot<Reply<Arc<TokenSet>>, Reply<Consent>>,
+    machine: slot::Slot<Responder<Arc<TokenSet>>, Responder<Consent>>,
     loaded: bool,
     /// Why the store lags behind the machine, and when to try again.
     unsaved: Option<(Error, Instant)>,
@@ -70,9 +70,9 @@ pub struct Driver {
     is_attended: bool,
     /// When those who wait for a refresh are given the old token, if it is still valid.
     patience_ends: Option<Instant>,
-    /// What the command in hand brought along for the effects that it causes.
+    /// What the command in hand brought along for the actions that it causes.
     ask: Ask,
-    logout: Option<Reply<LoggedOut>>,
+    logout: Option<Responder<LoggedOut>>,
 }
 
 impl Driver {
@@ -121,15 +121,15 @@ impl Driver {
                 () = until(retry_at) => self.save(self.machine.held().cloned()).await,
                 () = until(self.patience_ends) => {
                     self.patience_ends = None;
-                    let effects = self.machine.serve_old_token(Timestamp::now());
-                    self.apply(effects).await;
+                    let actions = self.machine.serve_old_token(Timestamp::now());
+                    self.apply(actions).await;
                 }
                 Some(command) = commands.recv() => self.handle(command, &mut commands).await,
             }
         }
         drop(commands);
-        let effects = self.machine.cancel_consent();
-        self.apply(effects).await;
+        let actions = self.machine.cancel_consent();
+        self.apply(actions).await;
         // The provider may already have rotated the token. Each request has its own deadline.
         while let Some(Ok((generation, result))) = self.renewals.join_next().await {
             self.renewed(generation, result).await;
@@ -140,7 +140,7 @@ impl Driver {
         if let (Some((error, _)), Some(_)) = (&self.unsaved, self.machine.held()) {
             let label = self.definition.label.clone();
             tracing::error!(%label, %error, "the newest token is lost, since it could not be stored");
-            self.deps.lost.lock().push(LostSignIn::new(label, error.clone()));
+            self.deps.lost.lock().push(LostSignIn { label, error: error.clone() });
         }
         self.drop_refresh_note().await;
         self.revocations.join_all().await;
@@ -160,13 +160,13 @@ impl Driver {
     }
 
     async fn handle_loaded(&mut self, command: Command, loaded: &Result<()>) {
-        let effects = match (command, loaded) {
+        let actions = match (command, loaded) {
             (Command::Settle(reply), _) => return drop(reply.send(Ok(()))),
             (Command::Load(reply), _) => return drop(reply.send(loaded.clone())),
             (Command::Cancel { id, reply }, _) => {
                 if self.machine.consent().is_some_and(|consent| consent.id == id) {
-                    let effects = self.machine.cancel_consent();
-                    self.apply(effects).await;
+                    let actions = self.machine.cancel_consent();
+                    self.apply(actions).await;
                 }
                 return drop(reply.send(Ok(())));
             }
@@ -184,11 +184,11 @@ impl Driver {
             }
             (Command::Token { rejection, agent_challenge, reply, .. }, _) => {
                 self.ask = Ask { agent_challenge, ..Ask::default() };
-                let effects = self.machine.want_token(reply, rejection, Timestamp::now());
-                if effects.is_empty() && self.patience_ends.is_none() {
+                let actions = self.machine.want_token(reply, rejection, Timestamp::now());
+                if actions.is_empty() && self.patience_ends.is_none() {
                     self.machine.serve_old_token(Timestamp::now())
                 } else {
-                    effects
+                    actions
                 }
             }
             (Command::Start { ask, reply }, _) => {
@@ -196,29 +196,29 @@ impl Driver {
                     ask.by_owner && ask.grant.is_some_and(|grant| grant != consent.grant)
                 };
                 if self.machine.consent().is_some_and(differs) {
-                    let effects = self.machine.cancel_consent();
-                    self.apply(effects).await;
+                    let actions = self.machine.cancel_consent();
+                    self.apply(actions).await;
                 }
                 self.is_attended |= ask.by_owner;
                 self.ask = ask;
                 self.machine.start_consent(reply)
             }
         };
-        self.apply(effects).await;
+        self.apply(actions).await;
     }
 
     async fn follow_config(&mut self) {
         let current = self.deps.config.get().labels.get(&self.definition.label).cloned();
         let Some(current) = current else {
-            let effects = self.machine.cancel_consent();
-            return self.apply(effects).await;
+            let actions = self.machine.cancel_consent();
+            return self.apply(actions).await;
         };
         if std::mem::replace(&mut self.definition, current).account != self.definition.account {
             (self.loaded, self.unsaved, self.unknown_refresh) =
                 (false, None, UnknownRefresh::default());
             self.forget_challenges();
-            let effects = self.machine.void(self.definition.unattended_grant().is_some());
-            self.apply(effects).await;
+            let actions = self.machine.void(self.definition.unattended_grant().is_some());
+            self.apply(actions).await;
         }
     }
 
@@ -239,7 +239,7 @@ impl Driver {
     }
 
     /// Tokens that cannot be read are forgotten all the same, unless unlocking would let them be revoked.
-    async fn log_out(&mut self, reply: Reply<LoggedOut>, loaded: &Result<()>) {
+    async fn log_out(&mut self, reply: Responder<LoggedOut>, loaded: &Result<()>) {
         if let Some(locked) =
             loaded.as_ref().err().filter(|error| error.code == ErrorCode::StoreLocked)
         {
@@ -259,28 +259,28 @@ impl Driver {
                 "it was issued for settings that have since been changed".to_owned()
             });
         }
-        let effects = self.machine.logout();
-        self.apply(effects).await;
+        let actions = self.machine.logout();
+        self.apply(actions).await;
         if let Some(reply) = self.logout.take() {
             warning.iter().for_each(|cause| self.note(&still_valid(&self.definition, cause)));
             let _ = reply.send(self.saved().map(|()| LoggedOut { revoked: false, warning }));
         }
     }
 
-    async fn apply(&mut self, effects: Effects) {
-        for effect in effects {
-            match effect {
-                Effect::GiveToken(caller, result) => drop(caller.send(result)),
-                Effect::GiveConsent(caller, result) => drop(caller.send(result)),
-                Effect::Store(tokens) => {
+    async fn apply(&mut self, actions: SlotActions) {
+        for action in actions {
+            match action {
+                SlotAction::GiveToken(caller, result) => drop(caller.send(result)),
+                SlotAction::GiveConsent(caller, result) => drop(caller.send(result)),
+                SlotAction::Store(tokens) => {
                     self.unknown_refresh = UnknownRefresh::default();
                     self.save(tokens).await;
                 }
-                Effect::AccountChanged => self.account_changed().await,
-                Effect::CloseConsent(outcome) => self.close_consent(outcome).await,
-                Effect::Renew { generation, old } => self.start_renewal(generation, old),
-                Effect::RunConsent(generation) => self.start_consent(generation),
-                Effect::Revoke(tokens) => {
+                SlotAction::AccountChanged => self.account_changed().await,
+                SlotAction::CloseConsent(outcome) => self.close_consent(outcome).await,
+                SlotAction::Renew { generation, old } => self.start_renewal(generation, old),
+                SlotAction::RunConsent(generation) => self.start_consent(generation),
+                SlotAction::Revoke(tokens) => {
                     let (deps, definition) = (self.deps.clone(), self.definition.clone());
                     let (reply, saved) = (self.logout.take(), self.saved());
                     self.revocations.spawn(async move {

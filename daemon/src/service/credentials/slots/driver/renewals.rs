@@ -7,10 +7,10 @@ use gatepost_proto::Error;
 use jiff::Timestamp;
 use tokio::{sync::oneshot, time::Instant};
 
-use super::{Driver, Effects, Reply, signed_in};
+use super::{Driver, Responder, SlotActions, signed_in};
 use crate::domain::{
     Rejection, RenewFailure, TokenSet,
-    slot::{Effect, Generation},
+    slot::{Generation, SlotAction},
 };
 use crate::service::credentials::slots::unknown_refresh::UnknownRefresh;
 use crate::store::Row;
@@ -47,13 +47,13 @@ impl Driver {
             }
             _ => {}
         }
-        let mut effects = self.machine.renewed(generation, result, Timestamp::now());
+        let mut actions = self.machine.renewed(generation, result, Timestamp::now());
         if self.unknown_refresh.take_repeat() {
             // A repeat may have hung since before these callers came, so they get a try of their own.
-            let failed = effects.extract_if(.., |it| matches!(it, Effect::GiveToken(caller, Err(error)) if error.retryable && !caller.is_closed()));
-            for effect in Vec::from_iter(failed) {
-                if let Effect::GiveToken(caller, _) = effect {
-                    effects.extend(self.force_refresh(caller));
+            let failed = actions.extract_if(.., |it| matches!(it, SlotAction::GiveToken(caller, Err(error)) if error.retryable && !caller.is_closed()));
+            for action in Vec::from_iter(failed) {
+                if let SlotAction::GiveToken(caller, _) = action {
+                    actions.extend(self.force_refresh(caller));
                 }
             }
         }
@@ -63,7 +63,7 @@ impl Driver {
             _ => {}
         }
         self.patience_ends.take_if(|_| self.renewals.is_empty());
-        self.apply(effects).await;
+        self.apply(actions).await;
     }
 
     pub(super) async fn repeat_refresh(&mut self) {
@@ -71,12 +71,12 @@ impl Driver {
             return self.unknown_refresh = UnknownRefresh::default();
         }
         self.unknown_refresh.note_repeat();
-        let effects = self.force_refresh(oneshot::channel().0);
-        self.apply(effects).await;
+        let actions = self.force_refresh(oneshot::channel().0);
+        self.apply(actions).await;
     }
 
     /// Renews as if a service had refused the token.
-    fn force_refresh(&mut self, caller: Reply<Arc<TokenSet>>) -> Effects {
+    fn force_refresh(&mut self, caller: Responder<Arc<TokenSet>>) -> SlotActions {
         let token = self.machine.held().map(|held| held.access.clone());
         let rejection = token.map(|token| Rejection { token, definite: false });
         self.machine.want_token(caller, rejection, Timestamp::now())

@@ -1,0 +1,230 @@
+//! Setting a server's sandbox, and finding the grant that it lacks.
+
+use std::{path::Path, sync::Arc};
+
+use gatepost_proto::{Finding, Name, Result, Sandbox, Secret, Share, text};
+use indexmap::IndexSet;
+use toml_edit::DocumentMut;
+
+use super::installs::Installs;
+use crate::domain::{Config, Definition, Target, edits};
+use crate::service::{
+    admin::{AdminPolicy, Freshness},
+    servers::{Prepared, ServerDeps, Servers},
+    settings::ConfigEditor,
+    state::Configuration,
+};
+
+/// A server's own lines are a stranger's words, so only its latest few are looked through.
+const MAX_LINES: usize = 50;
+const MAX_PATHS: usize = 200;
+const MAX_SUGGESTIONS: usize = 5;
+
+/// The owner's view of the sandboxes.
+pub struct Sandboxes {
+    pub config: Arc<Configuration>,
+    pub editor: Arc<ConfigEditor>,
+    pub admin: Arc<AdminPolicy>,
+    pub servers: Arc<Servers>,
+    pub deps: Arc<ServerDeps>,
+    pub installs: Arc<Installs>,
+}
+
+/// Something that a sandboxed server seems to want, and the option that would grant it.
+struct Lack {
+    seen: String,
+    option: &'static str,
+    value: String,
+}
+
+impl Lack {
+    fn command(&self, label: &Name) -> String {
+        let value = shlex::try_quote(&self.value).unwrap_or_default();
+        format!("if it should have that, run gatepost sandbox {label} {} {value}", self.option)
+    }
+}
+
+impl Sandboxes {
+    pub async fn set(&self, label: Name, sandbox: Option<Sandbox>) -> Result<()> {
+        let refreshed = self.admin.refresh(Freshness::Fetched).await;
+        let config = refreshed.config();
+        let server = config.server(&label)?;
+        if !matches!(server.target, Target::Program(_)) {
+            bail!(
+                InvalidRequest,
+                "{label} is not a program that Gatepost starts",
+                "only such a server can have a sandbox"
+            );
+        }
+        if sandbox.is_some() != server.settings.sandbox.is_some() {
+            self.installs.check_no_data_is_left_behind(server).await?;
+        }
+        let mut settings = server.settings.clone();
+        settings.sandbox.clone_from(&sandbox);
+        let changed = Definition::new(label.clone(), false, settings)?;
+        // A change that mends only one of the administrator's objections is still taken.
+        if refreshed.admin().check(server).is_ok() {
+            refreshed.admin().check(&changed)?;
+        }
+        let set = move |config: &Config, document: &mut DocumentMut| {
+            config.server(&label)?;
+            edits::set_table(document, &label, "sandbox", sandbox.as_ref())
+        };
+        self.editor.edit(set).await
+    }
+
+    /// A server's log. Under it stands what its sandbox may lack.
+    pub async fn log(&self, label: &Name) -> Result<Vec<String>> {
+        let server = self.config.get().server(label)?.clone();
+        let mut lines = self.servers.log(label).lines();
+        if server.settings.sandbox.is_some() {
+            let has_failed = self.servers.status(&server).error.is_some();
+            let advice = match self.examine(&server, has_failed).await {
+                Ok(lacks) => lacks
+                    .iter()
+                    .map(|lack| format!("{}; {}", lack.seen, lack.command(label)))
+                    .collect(),
+                Err(error) => vec![error.message, without_sandbox(label)],
+            };
+            lines.extend(advice.iter().map(|line| text::visible(&format!("gatepost: {line}"))));
+        }
+        Ok(lines)
+    }
+
+    pub async fn findings(&self, server: &Definition) -> Vec<Finding> {
+        let (label, subject) = (&server.label, format!("sandbox {}", server.label));
+        match self.examine(server, true).await {
+            Ok(lacks) if lacks.is_empty() => vec![Finding::ok(subject, "it can be enforced")],
+            Ok(lacks) => lacks
+                .iter()
+                .map(|it| Finding::warning(&subject, &it.seen, it.command(label)))
+                .collect(),
+            Err(error) => vec![Finding::problem(
+                subject,
+                error.message,
+                format!("{}; {}", error.hint, without_sandbox(label)),
+            )],
+        }
+    }
+
+    /// Fails if the sandbox cannot be made. `probes` has an empty one made, to be sure.
+    async fn examine(&self, server: &Definition, probes: bool) -> Result<Vec<Lack>> {
+        let (log, settings) = (self.servers.log(&server.label), &server.settings);
+        let values = settings.args.iter().chain(settings.env.values()).map(|it| it.expose());
+        let values = values
+            .filter(|it| !it.contains("${"))
+            .map(|it| it.rsplit_once('=').map_or(it, |it| it.1));
+        let given = Vec::from_iter(values.map(str::to_owned));
+        let said = paths_in(&log.lines());
+
+        // A value that names a secret is never a path to show, and may not be set yet.
+        let mut plain = server.clone();
+        plain.settings.env.retain(|_, value| !value.expose().contains("${"));
+        plain
+            .settings
+            .args
+            .iter_mut()
+            .filter(|it| it.expose().contains("${"))
+            .for_each(|it| *it = Secret::new("-"));
+        let workspace = server.place_for(None).filter(|_| server.share() != Share::User);
+        let launch = self.deps.launch_of(&plain, workspace, &mut Vec::new()).await?;
+        // Each agent brings its own workspace, so a path that is missing here may be in the sandbox then.
+        let unless =
+            if server.share() == Share::User { "" } else { " unless an agent works there" };
+        let look = move |Prepared { sandbox, .. }| {
+            let Some(plan) = sandbox else { return Ok(Vec::new()) };
+            probes.then(|| plan.probe()).transpose()?;
+            let lack = |seen: String, option, path: &Path| Lack {
+                seen,
+                option,
+                value: path.display().to_string(),
+            };
+            let missing = IndexSet::<_>::from_iter(
+                given
+                    .iter()
+                    .chain(&said)
+                    .filter(|it| !it.is_empty())
+                    .filter_map(|it| plan.lacks(it.as_ref())),
+            );
+            let missing = missing.iter().map(|it| {
+                lack(
+                    format!("it names {}, which is not in its sandbox{unless}", it.display()),
+                    "--read",
+                    it,
+                )
+            });
+            let unwritable =
+                IndexSet::<_>::from_iter(said.iter().filter_map(|it| plan.only_reads(it.as_ref())));
+            let unwritable = unwritable.iter().map(|it| {
+                lack(
+                    format!("it names a file under {}, which it may only read", it.display()),
+                    "--write",
+                    it,
+                )
+            });
+            Ok(missing.chain(unwritable).take(MAX_SUGGESTIONS).collect())
+        };
+        let mut lacks: Vec<Lack> = self.deps.with_prepared(server, workspace, launch, look).await?;
+        let hosts = log
+            .lacking_hosts()
+            .into_iter()
+            .filter(|host| !settings.sandbox.iter().any(|it| it.net.contains(host)));
+        lacks.extend(hosts.map(|host| Lack {
+            seen: format!("it was not let through to {host}"),
+            option: "--net",
+            value: host,
+        }));
+        Ok(lacks)
+    }
+}
+
+fn without_sandbox(label: &Name) -> String {
+    format!("gatepost sandbox {label} --off would let it run with all your rights")
+}
+
+/// Whatever looks like an absolute path in a server's latest lines, the latest first.
+fn paths_in(lines: &[String]) -> Vec<String> {
+    let own = lines.iter().rev().filter(|line| !line.starts_with("gatepost: it ")).take(MAX_LINES);
+    let candidates = own.flat_map(|line| {
+        // A path with a space in it is usually quoted.
+        let words = line.split(|c: char| c.is_whitespace() || "'\"`():,;".contains(c));
+        line.split(['\'', '"', '`']).chain(words)
+    });
+    candidates
+        .filter(|it| it.starts_with('/') && !it.starts_with("//"))
+        .take(MAX_PATHS)
+        .map(str::to_owned)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::service::testing::*;
+
+    #[test]
+    fn paths_are_found_as_programs_write_them() {
+        let lines = ["ENOENT: open '/a/my notes'", "at run (/b/c.js:1:2) https://d.test/e"]
+            .map(str::to_owned);
+        assert_eq!(paths_in(&lines), ["/b/c.js", "/a/my notes", "/a/my"]);
+    }
+
+    #[tokio::test]
+    async fn a_sandbox_is_set_and_taken_off_without_a_change_to_what_rules_are_pinned_to() {
+        let rig = Rig::new(
+            "# Mine.\n[servers.a]\ncommand = 'a'\n\n[servers.a.sandbox]\nnet = ['old.test']\n",
+        );
+        let identity = rig.config.get().labels[&name("a")].identity;
+        for sandbox in [
+            Some(Sandbox::default().with_net(["a.test".to_owned()])),
+            Some(Sandbox::default()),
+            None,
+        ] {
+            rig.sandboxes.set(name("a"), sandbox.clone()).await.unwrap();
+            let confinement = rig.servers.detailed_statuses().await.remove(0).confinement;
+            assert_eq!(confinement.unwrap().sandbox, sandbox);
+            assert_eq!(rig.config.get().labels[&name("a")].identity, identity);
+        }
+        assert!(rig.sandboxes.set(name("kit"), Some(Sandbox::default())).await.is_err());
+    }
+}

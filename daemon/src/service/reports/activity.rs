@@ -1,0 +1,127 @@
+//! The audit log in numbers, and a page at a time.
+
+use std::{collections::HashSet, sync::Arc};
+
+use gatepost_proto::{Activity, ActivityFilter, ActivityRow, Error, Result};
+use jiff::Timestamp;
+
+use crate::domain::activity::{Facet, Tally};
+use crate::service::state::{Audit, Configuration};
+use crate::store::Store;
+
+const ROWS: usize = 100;
+
+pub struct Activities {
+    pub config: Arc<Configuration>,
+    pub store: Arc<Store>,
+    pub audit: Arc<Audit>,
+}
+
+impl Activities {
+    pub async fn read(&self, filter: ActivityFilter) -> Result<Activity> {
+        let since = self.start_of(&filter);
+        let (tally, counted_from) = self.count(filter.clone(), since).await?;
+        let summing = tokio::task::spawn_blocking(move || {
+            (tally.summary(), HashSet::from_iter(tally.keys()))
+        });
+        let (mut activity, facets) = summing.await.map_err(Error::internal)?;
+
+        let (facets, mut before) = (Arc::new(facets), filter.before.unwrap_or(i64::MAX));
+        let wanted = activity.total.min(ROWS as u64 + 1) as usize;
+        while activity.rows.len() < wanted {
+            before = self.store.skip_audit(counted_from..before, facets.clone()).await?;
+            let Some((entries, lowest)) = self.store.read_audit(since..before, ROWS + 1).await?
+            else {
+                break;
+            };
+            for entry in entries.into_iter().filter(|entry| Facet::of(entry).matches(&filter)) {
+                activity.rows.push(ActivityRow { result: entry.result(), entry });
+            }
+            before = lowest;
+        }
+        activity.next = activity.rows.get(ROWS).map(|_| activity.rows[ROWS - 1].entry.id);
+        activity.rows.truncate(ROWS);
+        Ok(activity)
+    }
+
+    /// Every entry that is kept.
+    pub(super) async fn count_all(&self) -> Result<Tally> {
+        let all = ActivityFilter::default();
+        Ok(self.count(all.clone(), self.start_of(&all)).await?.0)
+    }
+
+    fn start_of(&self, filter: &ActivityFilter) -> i64 {
+        let oldest = self.config.get().audit.oldest(Timestamp::now()).max(0);
+        filter.since.map_or(oldest, |since| since.as_microsecond().max(oldest))
+    }
+
+    async fn count(&self, filter: ActivityFilter, since: i64) -> Result<(Tally, i64)> {
+        self.audit.flush().await?;
+        self.store.count_audit(Tally::new(filter, since, Timestamp::now().as_microsecond())).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gatepost_proto::{AuditFilter, AuditKind, CallResult, Decision};
+
+    use super::*;
+    use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn counts_and_pages_agree_with_the_entries_as_they_are_rewritten_and_dropped() {
+        let (rig, mut random) = (Rig::new("audit.max_mib = 1"), fastrand::Rng::with_seed(1));
+        let now = Timestamp::now().as_microsecond();
+        let ago = |seconds: i64| now - seconds * 1_000_000;
+        let mut seconds =
+            Vec::from_iter((0..4000).map(|_| random.i64(1..200).pow(3) + random.i64(0..5000)));
+        seconds.sort_by_key(|it| -it);
+        seconds.dedup();
+        for batch in seconds.chunks(500) {
+            let drafts = Vec::from_iter(batch.iter().map(|&seconds| {
+                let mut entry = rig.audit.entry(AuditKind::Call);
+                (entry.id, entry.decision) = (ago(seconds), Some(Decision::Allowed));
+                (entry.server, entry.tool) =
+                    (Some(name("kit")), Some(format!("T{}", random.u8(..3))));
+                rig.audit.draft(&entry);
+                entry
+            }));
+            rig.audit.flush().await.unwrap();
+            for mut entry in drafts {
+                entry.outcome =
+                    Some(if random.u8(..9) == 0 { "tool_error" } else { "ok" }.to_owned());
+                rig.audit.finish(entry);
+            }
+            rig.audit.flush().await.unwrap();
+        }
+        for (hours, result) in [1, 24, 168, 2000]
+            .into_iter()
+            .flat_map(|it| [(it, CallResult::Ran), (it, CallResult::Failed)])
+        {
+            let since = Timestamp::from_microsecond(ago(hours * 3600)).ok();
+            let all = AuditFilter::default()
+                .with_since(since)
+                .with_tool("T1".to_owned())
+                .with_limit(10_000);
+            let all = rig.audit.read(&all).await.unwrap();
+            let expected = Vec::from_iter(
+                all.iter().rev().filter(|it| it.result() == Some(result)).map(|it| it.id),
+            );
+
+            let (mut filter, mut ids) = (ActivityFilter::default(), Vec::new());
+            (filter.since, filter.tool, filter.result) =
+                (since, Some("kit/t1".to_owned()), Some(result));
+            loop {
+                let page = rig.activities.read(filter.clone()).await.unwrap();
+                let in_bars: u64 =
+                    page.bars.iter().map(|bar| bar.calls.ran + bar.calls.failed).sum();
+                assert_eq!([page.total, in_bars], [expected.len() as u64; 2]);
+                ids.extend(page.rows.iter().map(|row| row.entry.id));
+                let Some(next) = page.next else { break };
+                filter.before = Some(next);
+            }
+            assert!(ids == expected && !ids.is_empty(), "{hours} {result:?}");
+        }
+        assert!(rig.activities.read(ActivityFilter::default()).await.unwrap().total < 3500);
+    }
+}

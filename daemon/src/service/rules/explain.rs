@@ -1,0 +1,179 @@
+//! Saying what would become of a call, without running or auditing it.
+
+use std::sync::Arc;
+
+use gatepost_proto::{
+    Class, Explain, Explanation, HostCall, Name, Prospect, Result, built_in::Shared, text,
+};
+use http::{Method, header::CONTENT_TYPE};
+
+use super::editor::RuleEditor;
+use crate::domain::{
+    Call, Caller, Definition, HOST_IDENTITY, List, Method as McpMethod, Outbound, Payload, Refusal,
+    Root, Ruling, Subject,
+};
+use crate::service::admin::{Freshness, Refreshed};
+use crate::service::calls::{Target, host_call, tool_params};
+
+impl RuleEditor {
+    pub async fn explain(&self, mut request: Explain) -> Result<Explanation> {
+        let refreshed = self.admin.refresh(Freshness::Fetched).await;
+        self.rules.load().await?;
+        let name = request.profile.take().unwrap_or_else(Name::default_profile);
+        let profile = self.config.get().profile(&name)?.clone();
+        let workspace = refreshed.trial(request.workspace.take()).await?.caller().workspace.clone();
+        let caller = Caller {
+            workspace: workspace.filter(|it| profile.grants(it)),
+            ..Caller::of_profile(&name)
+        };
+        let (call, class, ruling) =
+            self.gate.preview(self.call_of(refreshed, caller.into(), request).await?).await?;
+        let is_past_blocks =
+            !matches!(ruling, Ruling::Doubt(_) | Ruling::Refuse(Refusal::Blocked { .. }));
+
+        let policy = self.gate.policy();
+        let (mode, near_rule) = (policy.config.mode_of(&call.caller), policy.near_rule(&call));
+        let by_mode = |verb: &str| format!("mode {mode} {verb} what has the class {class}");
+        let (mut decision, rule, mut reason) = match ruling {
+            Ruling::Run(None) => (Prospect::Runs, None, by_mode("runs")),
+            Ruling::Run(Some(rule)) => (Prospect::Runs, Some(rule), "a rule allows it".to_owned()),
+            Ruling::Ask => {
+                (Prospect::Asks, None, format!("no rule allows it, and {}", by_mode("asks about")))
+            }
+            Ruling::AskEachTime(_) => (Prospect::Asks, None, "no wide allow counts".to_owned()),
+            Ruling::Doubt(rule) => (Prospect::Asks, Some(rule), "a block may cover it".to_owned()),
+            Ruling::Refuse(Refusal::Blocked { rule, .. }) => {
+                (Prospect::Refused, Some(rule), "a rule blocks it".to_owned())
+            }
+            Ruling::Refuse(Refusal::Hidden(_, why)) => (Prospect::Refused, None, why.message),
+        };
+        if decision == Prospect::Asks {
+            reason.extend(near_rule.map(|near_rule| format!(" ({near_rule})")));
+            if profile.unattended {
+                decision = Prospect::Refused;
+                reason = format!("profile {name} is unattended, and it would ask: {reason}");
+            }
+        }
+        // A hook judges only by blocks until its agent would ask, so nothing else can stop the call.
+        if call.hosted.shared.is_some() && is_past_blocks && decision != Prospect::Runs {
+            reason = format!(
+                "no block covers it, so its agent may run it unasked; if the agent would ask, {reason}"
+            );
+            decision = Prospect::Asks;
+        }
+        let rule = rule.map(|rule| self.as_it_stands(&rule));
+        Ok(Explanation { decision, class, rule, reason })
+    }
+
+    async fn call_of(
+        &self,
+        refreshed: Refreshed<'_>,
+        caller: Arc<Caller>,
+        request: Explain,
+    ) -> Result<Call> {
+        let Explain { server: label, tool, arguments, context, .. } = request;
+        let policy = self.gate.policy();
+        if label == Name::host() {
+            // Only a host knows its own tools, so it is taken to have the one that a rule was made for.
+            let by_name = Subject::named(&label, *HOST_IDENTITY, &tool, Class::Unknown);
+            let decided =
+                policy.rules.last_decided(&by_name).filter(|_| Shared::named(&tool).is_none());
+            let declared = decided.map(|(_, item)| (Class::Unknown, item.clone()));
+            let asked = HostCall::new(tool).with_arguments(arguments).with_context(context);
+            return host_call(caller, asked, declared.as_ref(), true).await;
+        }
+        let definition = policy.config.label(&label)?;
+        if let Some(root) = definition.root().filter(|_| definition.is_api()) {
+            let request = api_request(definition, root, &tool, arguments.map(Payload::from))?;
+            return Ok(request.as_call(caller, definition, root));
+        }
+        let params = tool_params(&tool, arguments).await?;
+        let target = Target {
+            label: label.clone(),
+            method: McpMethod::CallTool,
+            tool: Some(tool.as_str().into()),
+            params,
+        };
+        let mut call = target.into_call(caller, definition);
+        // Nothing is started for a call that is refused by its name alone.
+        let by_name = Subject { class: Class::Read, arguments: None, ..call.subject() };
+        if !matches!(policy.judge(&call.caller, &by_name).1, Ruling::Refuse(_)) {
+            let catalog =
+                self.catalog_of(refreshed, definition, call.caller.workspace.clone()).await?;
+            let message = format!("{label} has no tool named {}", text::excerpt(&tool, 128));
+            let found = catalog.list(List::Tools).get(&tool).cloned();
+            call.define(Some(
+                found.ok_or_else(|| error!(NotFound, message, "gatepost tools lists them"))?,
+            ));
+        }
+        Ok(call)
+    }
+}
+
+/// The request that `METHOD:PATH` names, where the path is whole or lies under the root.
+fn api_request(
+    api: &Definition,
+    root: &Root,
+    name: &str,
+    arguments: Option<Payload>,
+) -> Result<Outbound> {
+    let read = |(method, path): (&str, &str)| {
+        let whole = root.url().join(path).ok().filter(|url| root.covers(url));
+        let url = whole.or_else(|| {
+            format!("{}/{}", root.to_string().trim_end_matches('/'), path.trim_start_matches('/'))
+                .parse()
+                .ok()
+        });
+        Some(Outbound {
+            method: method.to_uppercase().parse::<Method>().ok()?,
+            ..Outbound::get(url.filter(|url| root.covers(url))?)
+        })
+    };
+    let mut request = name.split_once(':').and_then(read).ok_or_else(|| {
+        let hint = format!("write it like '{}/POST:/orders'", api.label);
+        error!(InvalidRequest, "a request to an API has a method and a path under its root", hint)
+    })?;
+    match arguments.filter(|it| it.get() != "{}") {
+        Some(fields) if request.method.is_safe() => {
+            for (name, value) in fields.object().iter() {
+                let value = value.read::<String>().unwrap_or_else(|| value.get().to_owned());
+                request.url.query_pairs_mut().append_pair(&name, &value);
+            }
+        }
+        Some(body) => {
+            request
+                .headers
+                .insert(CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+            request.body = body.get().to_owned().into();
+        }
+        None => {}
+    }
+    request.url = root.without_own_query(&request.url);
+    Ok(request)
+}
+
+#[cfg(test)]
+mod tests {
+    use gatepost_proto::{AuditKind, Effect};
+
+    use super::*;
+    use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn an_explanation_names_the_rule_and_leaves_no_trace() {
+        let rig = Rig::new("profiles.night.unattended = true");
+        let id = rig.rule(Effect::Allow, "echo").await;
+        let explain = async |tool: &str, profile: &str| {
+            let request = Explain::new(name("kit"), tool).with_profile(name(profile));
+            let found = rig.rule_editor.explain(request).await.unwrap();
+            (found.decision, found.rule.map(|rule| rule.id))
+        };
+        assert_eq!(explain("echo", "default").await, (Prospect::Runs, Some(id)));
+        assert_eq!(explain("erase", "default").await, (Prospect::Asks, None));
+        assert_eq!(explain("erase", "night").await, (Prospect::Refused, None));
+        assert_eq!(
+            (rig.times_heard("tools/call"), rig.audited(AuditKind::Call).await.len()),
+            (0, 0)
+        );
+    }
+}

@@ -1,0 +1,10 @@
+//! Making and revoking rules, and saying what the rules or an answer would do to a call.
+
+mod conditions;
+mod editor;
+mod explain;
+mod listing;
+mod offers;
+mod reach;
+
+pub use editor::RuleEditor;
