@@ -186,7 +186,8 @@ fn only_the_module_of_an_agent_names_it() {
     let names = BTreeSet::from_iter(own_modules.map(name_of));
     assert!(names.len() >= 19 && words("Host::ClaudeCode").contains("claude"), "{names:?}");
     for (module, code) in client.0.iter().filter(|(it, _)| !is_agents(it) || is_common(it)) {
-        let mut named = Vec::from_iter(words(&code.replace("&amp;", "")).intersection(&names).cloned());
+        let mut named =
+            Vec::from_iter(words(&code.replace("&amp;", "")).intersection(&names).cloned());
         // A terminal has a cursor too.
         named.retain(|name| {
             name != "cursor" || !module.starts_with(&["cli", "watch"].map(String::from))

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A word to offer, and what a shell may show beside it.
-type Offers = Vec<(String, String)>;
+type Candidates = Vec<(String, String)>;
 
 pub fn labels() -> ArgValueCandidates {
     offering(|control| {
@@ -67,7 +67,7 @@ pub fn sessions() -> ArgValueCandidates {
     })
 }
 
-fn offering(find: fn(&Control) -> Result<Offers>) -> ArgValueCandidates {
+fn offering(find: fn(&Control) -> Result<Candidates>) -> ArgValueCandidates {
     ArgValueCandidates::new(move || {
         let found = Control::from_env().and_then(|control| find(&control.without_starting()));
         let safe = found.unwrap_or_default().into_iter().filter(|(word, _)| is_one_word(word));
@@ -78,7 +78,7 @@ fn offering(find: fn(&Control) -> Result<Offers>) -> ArgValueCandidates {
     })
 }
 
-fn plain(words: impl IntoIterator<Item = impl ToString>) -> Offers {
+fn plain(words: impl IntoIterator<Item = impl ToString>) -> Candidates {
     words.into_iter().map(|word| (word.to_string(), String::new())).collect()
 }
 

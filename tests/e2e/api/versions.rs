@@ -81,6 +81,17 @@ fn what_another_release_cannot_do_names_both_versions_and_the_fix() {
     }
 }
 
+#[test]
+fn status_needs_no_route_but_its_own() {
+    let real = Home::new();
+    real.configure(|_| "[servers.db]\ncommand = 'db'\ndisabled = true\n".to_owned());
+    let status = real.json("status");
+    let home = with_daemon(Router::new().route("/v1/status", get(Json(status))));
+    let shown = home.ok(&["status"]);
+    assert_has(&shown, "disabled");
+    assert_has(&shown, "no sandbox");
+}
+
 /// The mock holds the lock as a daemon does, and has that release's route with its answer.
 #[test]
 fn daemon_stop_stops_release_0_3_0() {
