@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use super::{
     entry::{Account, Entry},
     import::Import,
-    server::Server,
 };
 use crate::{
     agents::{Folders, Form, Host, Listed, Settings, Stance},
@@ -43,27 +42,24 @@ pub struct Link {
 impl Link {
     /// One for each of the agent's entries in the import.
     pub fn replacements(host: Host, import: &Import) -> Vec<Self> {
-        let of = |server: &Server, entry: &Entry| Self {
-            host,
-            file: entry.file.path.clone(),
-            at: entry.at.clone(),
-            name: entry.name.clone(),
-            label: Some(server.label.clone()),
-            replaces: Some((entry.clone(), server.draft.shown(false))),
-            is_wider: entry
-                .project
-                .as_ref()
-                .is_some_and(|project| server.projects() != [project.clone()]),
-            needs_workspace: server.draft.need.is_certain,
-            timeout: entry.timeout(),
-        };
-        let all = import
-            .servers
-            .iter()
-            .flat_map(|server| server.entries.iter().map(move |entry| (server, entry)));
-        all.filter(|(_, entry)| entry.file.host == Some(host))
-            .map(|(server, entry)| of(server, entry))
-            .collect()
+        let mut links = Vec::new();
+        for server in &import.servers {
+            let projects = server.projects();
+            let shown = server.draft.shown(false);
+            let own = server.entries.iter().filter(|entry| entry.file.host == Some(host));
+            links.extend(own.map(|entry| Self {
+                host,
+                file: entry.file.path.clone(),
+                at: entry.at.clone(),
+                name: entry.name.clone(),
+                label: Some(server.label.clone()),
+                replaces: Some((entry.clone(), shown.clone())),
+                is_wider: entry.project.as_ref().is_some_and(|own| projects != [own.clone()]),
+                needs_workspace: server.draft.need.is_certain,
+                timeout: entry.timeout(),
+            }));
+        }
+        links
     }
 
     pub fn place(&self) -> Place {

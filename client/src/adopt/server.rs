@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use gatepost_proto::{AddLabel, Name, Projects, Result, Secret, Sharing};
+use indexmap::IndexSet;
 
 use super::{
     entry::{Draft, Entry, Source},
@@ -77,13 +78,8 @@ impl Server {
         let Some(wanted) = wanted.filter(|_| known != Some(Vec::new())) else {
             return Vec::new();
         };
-        let mut projects = known.unwrap_or_default();
-        for project in wanted {
-            if !projects.contains(project) {
-                projects.push(project.clone());
-            }
-        }
-        projects
+        let all = known.into_iter().flatten().chain(wanted.into_iter().cloned());
+        IndexSet::<_>::from_iter(all).into_iter().collect()
     }
 
     /// The names of the values from this source.

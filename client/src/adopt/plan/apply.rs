@@ -192,7 +192,12 @@ impl Writer<'_, '_> {
                 .unwrap_or_default();
             rules.extend(connection.rules(tools)?);
             let handover = connection.handover(tools);
-            if connection.handover_covers.iter().flatten().all(|entry| replaced.contains(entry)) {
+            if connection
+                .handover_covers
+                .iter()
+                .flat_map(|it| it.iter())
+                .all(|entry| replaced.contains(entry))
+            {
                 edits.extend(handover);
             } else if !handover.is_empty() {
                 self.target.console.warn(&format!(

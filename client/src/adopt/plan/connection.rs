@@ -1,12 +1,12 @@
 //! All that connecting one entry takes.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{collections::HashMap, path::PathBuf, rc::Rc};
 
 use gatepost_proto::{Effect, Name, NewRule, Result};
 
 use super::Choices;
 use crate::{
-    adopt::{ledger::Prompt, link::Link, survey::Survey},
+    adopt::{ledger::Prompt, link::Link},
     agents::{Settings, Stance},
     documents::{Edits, Place, Purpose, Step},
 };
@@ -18,7 +18,7 @@ pub struct Connection {
     /// What the agent said about the tools when the plan was made. Nothing if that could not be read.
     stance: Option<Stance>,
     /// The entries that the agent's allow would also cover. Nothing if it is given no allow.
-    pub(super) handover_covers: Option<Vec<Place>>,
+    pub(super) handover_covers: Option<Rc<[Place]>>,
     rules: Rules,
     /// The labels that the rules are for.
     labels: Vec<Name>,
@@ -38,11 +38,11 @@ enum Rules {
 pub struct Together<'a> {
     pub prompt: Option<Prompt>,
     pub choices: &'a Choices,
-    /// The entries that the plan replaces.
-    pub replaced: &'a HashSet<Place>,
+    /// For each entry's name, the other entries that an allow of it would cover. Nothing if the
+    /// plan leaves one of those outside the gate.
+    pub namesakes: HashMap<String, Option<Rc<[Place]>>>,
     /// The labels behind an entry for all servers.
     pub offered: &'a [Name],
-    pub survey: &'a Survey,
     pub settings: &'a Settings<'a>,
 }
 
@@ -67,17 +67,10 @@ impl Connection {
             if together.choices.makes_rules {
                 warnings.extend(uncarried_allows(&link, stance, together.settings));
             }
-            // The agent's lists go by name, so they would also cover an entry that stays outside the gate.
-            let namesakes = together.survey.namesakes(link.host, &link.name);
-            let namesakes = Vec::from_iter(namesakes.map(|entry| entry.place()));
-            let reason = match stance.hands_over()
-                && !namesakes.iter().all(|it| together.replaced.contains(it))
-            {
+            handover_covers = together.namesakes.get(&link.name).cloned().flatten();
+            let reason = match stance.hands_over() && handover_covers.is_none() {
                 true => Some("an allow would also cover a server of that name outside the gate"),
-                false => {
-                    handover_covers = Some(namesakes);
-                    stance.keeps_asking.as_deref()
-                }
+                false => stance.keeps_asking.as_deref(),
             };
             warnings.extend(reason.map(|reason| {
                 format!(

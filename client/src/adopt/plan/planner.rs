@@ -1,6 +1,6 @@
 //! Working out a plan. Nothing here changes a file or the daemon.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, rc::Rc};
 
 use gatepost_proto::{Name, ProfileStatus, Result};
 use indexmap::IndexSet;
@@ -107,22 +107,31 @@ impl Planner<'_> {
             warnings.extend(named.map(|reason| link.why_not_made(reason, settings.folders)));
             obstacle.is_none()
         });
-        let replaced = HashSet::from_iter(links.iter().map(Link::place));
+        let replaced = HashSet::<_>::from_iter(links.iter().map(Link::place));
         for &host in hosts {
             let earlier = ledger.agent(host);
             let prompt =
                 choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
+            let own = Vec::from_iter(links.extract_if(.., |link| link.host == host));
+            // An agent's lists go by name, so they would also cover an entry that stays outside the gate.
+            let namesakes = IndexSet::<_>::from_iter(own.iter().map(|link| link.name.clone()))
+                .into_iter()
+                .map(|name| {
+                    let places = Rc::<[_]>::from_iter(
+                        survey.namesakes(host, &name).map(|entry| entry.place()),
+                    );
+                    (name, places.iter().all(|place| replaced.contains(place)).then_some(places))
+                });
             let together = Together {
                 prompt,
                 choices: &choices,
-                replaced: &replaced,
+                namesakes: namesakes.collect(),
                 offered,
-                survey,
                 settings,
             };
-            let own = links.extract_if(.., |link| link.host == host);
-            let connections =
-                Vec::from_iter(own.map(|link| Connection::of(link, &together, warnings)));
+            let connections = Vec::from_iter(
+                own.into_iter().map(|link| Connection::of(link, &together, warnings)),
+            );
             let wanted =
                 reach(host).map(|reach| Installation::lacking(host, reach, ledger, settings));
             let hooks = or_warn(wanted.transpose(), warnings).flatten();
