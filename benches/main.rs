@@ -18,10 +18,11 @@ mod neighbours;
 mod paths;
 mod scale;
 mod search;
+mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
@@ -30,6 +31,7 @@ const PARTS: [(&str, fn()); 11] = [
     ("memory", memory::measure),
     ("idle", idle::measure),
     ("scale", scale::measure),
+    ("setup", setup::measure),
     ("search", search::measure),
     ("activity", activity::measure),
     ("neighbours", neighbours::measure),

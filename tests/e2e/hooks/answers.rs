@@ -167,3 +167,16 @@ fn only_the_tools_of_servers_outside_the_gate_are_asked_about() {
         ["mcp__other__write"]
     );
 }
+
+#[test]
+fn a_block_that_is_made_after_the_yes_of_an_agent_that_asks_first_still_stops_the_call() {
+    let home = Home::new();
+    let at_stage = |stage| begin(&home, "qwen", stage, "run_shell_command", command("touch a"));
+    let question = at_stage("PermissionRequest");
+    home.approve();
+    assert_eq!(decision(question), "allow");
+    home.ok(&["block", "host/shell"]);
+    assert_eq!(decision(at_stage("PreToolUse")), "deny");
+    let entries = home.audit(&["--kind", "call"]);
+    assert_eq!((entries.len(), &entries[0]["decision"]), (1, &json!("blocked")));
+}

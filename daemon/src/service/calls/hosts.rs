@@ -38,15 +38,35 @@ impl Hosts {
         }
         let _in_flight =
             session.reserve_call(asked.arguments.as_ref().map_or(0, |it| it.get().len()))?;
-        let call = call_of(session, asked, key).await?;
+        let context = asked.context.clone().unwrap_or_default();
+        let is_first_stage = (asked.stage == Some(HostStage::Before)) != context.asks_first;
+        let mut call = call_of(session, asked).await?;
+        call.hosted.key = key;
+        let early = key
+            .filter(|_| !is_first_stage)
+            .and_then(|key| session.state.lock().early_calls.take(key));
         self.admin.refresh(Freshness::ForSession(session)).await;
+        match early {
+            Some(early) if !context.asks_first => {
+                continue_as_question(&mut call, early, context.is_restated)?
+            }
+            Some(early) if early.arguments == call.params.arguments_digest => {
+                // The question's entry tells of this call, unless a newer rule now stops it.
+                if self.gate.still_runs(call.clone(), early.approved_by).await? {
+                    return Ok(());
+                }
+                call.hosted.entry = Some(early.entry);
+            }
+            _ => {}
+        }
         let span = call_span(call.profile(), &call.label, &call.tool);
         let cleared = self.gate.clear_plain(call).instrument(span).await?;
-        if let Some(key) = key.filter(|_| cleared.call().hosted.stage == Stage::Before) {
+        if let Some(key) = key.filter(|_| is_first_stage) {
+            let entry = cleared.entry();
             let early = EarlyCall {
                 arguments: cleared.call().params.arguments_digest,
-                entry: cleared.entry().id,
-                is_approved: cleared.entry().decision == Some(Decision::Approved),
+                entry: entry.id,
+                approved_by: entry.by.filter(|_| entry.decision == Some(Decision::Approved)),
             };
             session.state.lock().early_calls.note(key, early);
         }
@@ -69,7 +89,7 @@ impl Hosts {
     }
 }
 
-async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Result<Call> {
+async fn call_of(session: &Session, asked: HostCall) -> Result<Call> {
     let declared = session.host_tools.get(&asked.tool);
     let is_conversation = session.options.conversation.is_some();
     if declared.is_none() && !(is_conversation && (1..=MAX_NAME_BYTES).contains(&asked.tool.len()))
@@ -81,13 +101,14 @@ async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Res
             "declare it in host_tools when you open the session"
         );
     }
-    let mut call = host_call(session.caller(), asked, declared, is_conversation).await?;
-    let early = key
-        .filter(|_| call.hosted.stage != Stage::Before)
-        .and_then(|key| session.state.lock().early_calls.take(key));
+    host_call(session.caller(), asked, declared, is_conversation).await
+}
+
+/// Ties a question to what its call was told before the host's own permissions.
+fn continue_as_question(call: &mut Call, early: EarlyCall, is_restated: bool) -> Result<()> {
+    let is_same = early.arguments == call.params.arguments_digest;
     // Some hosts say only when they ask that a command is to leave their sandbox.
-    let is_same = early.is_none_or(|early| early.arguments == call.params.arguments_digest);
-    if !is_same && !call.leaves_sandbox() {
+    if !is_same && !is_restated && !call.leaves_sandbox() {
         bail!(
             InvalidRequest,
             "the call's arguments are not those of its earlier stage",
@@ -95,12 +116,11 @@ async fn call_of(session: &Session, asked: HostCall, key: Option<Digest>) -> Res
         );
     }
     // A reason is something that the person has not seen yet.
-    if is_same && early.is_some_and(|early| early.is_approved) && call.hosted.reason.is_none() {
+    if is_same && early.approved_by.is_some() && call.hosted.reason.is_none() {
         call.hosted.stage = Stage::AlreadyApproved;
     }
-    call.hosted.entry = early.filter(|early| !early.is_approved).map(|early| early.entry);
-    call.hosted.key = key;
-    Ok(call)
+    call.hosted.entry = early.approved_by.is_none().then_some(early.entry);
+    Ok(())
 }
 
 /// A call to a host's tool, whether it is checked or only explained. `declared` has the tool's

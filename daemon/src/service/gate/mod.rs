@@ -59,6 +59,7 @@ pub enum GateOutcome {
 /// | [`clear_plain`](Self::clear_plain) | For a caller whose host cannot be asked | The same |
 /// | [`clear_unless_refused`](Self::clear_unless_refused) | For a call that only starts a sign-in | A clearance without a question |
 /// | [`confirm`](Self::confirm) | After any wait between a clearance and the sending | Whether the clearance still holds |
+/// | [`still_runs`](Self::still_runs) | When a host that asks first is about to run a call that was cleared | Whether that clearance still holds |
 /// | [`preview`](Self::preview) | For `explain` | The ruling, and no trace |
 pub struct Gate {
     config: Arc<Configuration>,
@@ -212,6 +213,13 @@ impl Gate {
         let call = looked_up(call.into(), &policy).await;
         let (class, ruling) = policy.judge_call(&call.caller, &call);
         Ok((call, class, ruling))
+    }
+
+    /// Whether a host's call, which was cleared when the host asked, still needs no refusal or question.
+    pub async fn still_runs(&self, call: Call, approved_by: Option<Decider>) -> Result<bool> {
+        let (call, _, ruling) = self.preview(call).await?;
+        let answers = approved_by.map_or(Answers::None, Answers::Yes);
+        Ok(matches!(interpret(ruling, &call, answers), Judgement::Runs(_)))
     }
 
     /// Judges a call that has no clearance yet, with all the answers that the inbox holds.

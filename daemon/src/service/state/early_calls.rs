@@ -1,5 +1,6 @@
-//! The calls that a host has named before applying its own permissions, and may yet ask about.
+//! The calls of which a host has reported one stage, and may yet report the other.
 
+use gatepost_proto::Decider;
 use indexmap::IndexMap;
 
 use crate::domain::Digest;
@@ -13,8 +14,8 @@ pub struct EarlyCall {
     pub arguments: Digest,
     /// The id of its entry in the audit log.
     pub entry: i64,
-    /// Whether a person said yes to it.
-    pub is_approved: bool,
+    /// Who said yes to it, if it was asked about.
+    pub approved_by: Option<Decider>,
 }
 
 /// The latest of them by their keys.
@@ -42,7 +43,7 @@ mod tests {
     #[test]
     fn a_call_is_given_once_and_the_oldest_makes_room() {
         let (mut calls, key) = (EarlyCalls::default(), |at: usize| Digest::of([at.to_string()]));
-        let call = EarlyCall { arguments: key(0), entry: 1, is_approved: true };
+        let call = EarlyCall { arguments: key(0), entry: 1, approved_by: Some(Decider::Owner) };
         (0..=KEPT).for_each(|at| calls.note(key(at), call));
         assert_eq!([0, 1, 1].map(|at| calls.take(key(at))), [None, Some(call), None]);
     }
