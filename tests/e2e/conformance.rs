@@ -77,8 +77,8 @@ fn the_daemon_passes_the_client_scenarios_that_no_revision_scores() {
 }
 
 fn serving(era: Era) -> (Home, String) {
-    let (home, fixture) = (Home::new(), fixture_file("conformance-server.js"));
-    home.ok(&[&["add", "fixture", "--", "node", &fixture], era.options()].concat());
+    let home = Home::new();
+    home.ok(&[&["add", "fixture", "--", FIXTURE_SERVER, "--conformance"], era.options()].concat());
     home.ok(&["allow", "fixture/*"]);
     let url = home.ok(&["endpoint"]);
     (home, url)

@@ -15,6 +15,7 @@ fn token_error(home: &Home) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_token_too_long_for_any_keyring_is_stored() {
     let (mock, home) = Mock::added(keyring_home(), &[]);
     let _keyring = Keyring::start(&home);
@@ -26,6 +27,7 @@ fn a_token_too_long_for_any_keyring_is_stored() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_locked_keyring_is_reported_and_loses_nothing() {
     let home = keyring_home();
     let mut keyring = Keyring::start(&home);
@@ -49,6 +51,7 @@ fn a_locked_keyring_is_reported_and_loses_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_keyring_that_never_answers_holds_up_nothing_else() {
     let home = keyring_home();
     let keyring = Keyring::start(&home);
@@ -67,6 +70,7 @@ fn a_keyring_that_never_answers_holds_up_nothing_else() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_daemon_that_starts_before_the_bus_works_once_it_is_there() {
     let (mock, home) = Mock::added(keyring_home(), &[]);
     let daemon = home.daemon_pid();
@@ -81,6 +85,7 @@ fn a_daemon_that_starts_before_the_bus_works_once_it_is_there() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_key_that_is_gone_from_the_keyring_is_not_replaced_unasked() {
     let home = keyring_home();
     let mut keyring = Keyring::start(&home);
@@ -157,6 +162,7 @@ fn a_sealed_row_does_not_open_under_another_name() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn nobody_signs_in_under_a_key_that_is_only_in_memory() {
     let (_mock, home) = Mock::signed_in(Home::new());
     let token = home.ok(&["token", "crm"]);
@@ -175,6 +181,7 @@ fn nobody_signs_in_under_a_key_that_is_only_in_memory() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_keyring_that_has_gone_away_stops_no_sign_in_while_the_key_is_in_memory() {
     let home = keyring_home();
     let keyring = Keyring::start(&home);
@@ -185,6 +192,7 @@ fn a_keyring_that_has_gone_away_stops_no_sign_in_while_the_key_is_in_memory() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_daemon_that_has_used_the_session_bus_comes_to_rest() {
     let home = keyring_home();
     let _keyring = Keyring::start(&home);

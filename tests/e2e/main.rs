@@ -5,13 +5,25 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod adopt;
 mod api;
+mod daemon;
+mod faults;
+mod hooks;
+mod inbox;
+mod keyring;
 #[path = "../layers.rs"]
 mod layers;
+mod main_job;
+mod manual;
 mod oauth;
+mod policy;
+mod relay;
+mod secret_commands;
+mod service;
+mod sharing_setups;
+mod upkeep;
 
-#[cfg(feature = "_components")]
-mod adopt;
 #[cfg(feature = "_components")]
 mod agents;
 #[cfg(feature = "_components")]
@@ -19,37 +31,11 @@ mod confinement;
 #[cfg(feature = "_components")]
 mod conformance;
 #[cfg(feature = "_components")]
-mod daemon;
-#[cfg(feature = "_components")]
-mod faults;
-#[cfg(feature = "_components")]
-mod hooks;
-#[cfg(feature = "_components")]
-mod inbox;
-#[cfg(feature = "_components")]
-mod keyring;
-#[cfg(feature = "_components")]
-mod main_job;
-#[cfg(feature = "_components")]
-mod manual;
-#[cfg(feature = "_components")]
-mod policy;
-#[cfg(feature = "_components")]
 mod real_providers;
 #[cfg(feature = "_components")]
 mod real_servers;
 #[cfg(feature = "_components")]
-mod relay;
-#[cfg(feature = "_components")]
 mod releases;
-#[cfg(feature = "_components")]
-mod secret_commands;
-#[cfg(feature = "_components")]
-mod service;
-#[cfg(feature = "_components")]
-mod sharing_setups;
-#[cfg(feature = "_components")]
-mod upkeep;
 
 /// Cargo shows nothing that a passing test prints, so the notice is written past its capture.
 #[cfg(not(feature = "_components"))]
@@ -57,8 +43,8 @@ mod upkeep;
 fn the_tests_that_need_more_than_rust_are_left_to_tests_run() {
     use std::io::Write;
 
-    let notice = "\nnote: most end-to-end tests need real servers, agents or a browser, and were not built.\n      \
+    let notice = "\nnote: the tests that need real servers, agents, a sandbox or a browser are ignored or not built.\n      \
                   tests/run installs those, and runs them all.\n\n";
     std::io::stderr().write_all(notice.as_bytes()).unwrap();
-    harness::assert_has(include_str!("../run"), "test --workspace --features _components");
+    harness::assert_has(include_str!("../run"), "--features _components");
 }

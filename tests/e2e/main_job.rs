@@ -5,6 +5,7 @@ use std::{collections::HashSet, fs, path::Path};
 use crate::harness::*;
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn racing_callers_share_one_refresh_and_the_sign_in_survives_a_kill() {
     let home = Home::new().without("GATEPOST_KEY_FILE");
     let keyring = Keyring::start(&home);
@@ -30,6 +31,7 @@ fn racing_callers_share_one_refresh_and_the_sign_in_survives_a_kill() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn eight_official_clients_share_one_server_and_nothing_is_written_without_leave() {
     let home = Home::new();
     let files = home.path("files");
@@ -74,6 +76,7 @@ fn processes_with(argument: &str) -> usize {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn a_protected_server_is_added_signed_in_to_and_called_and_the_agent_never_sees_its_token() {
     let home = Home::new();
     let provider = Oidc::start(&home, &[]);

@@ -55,6 +55,7 @@ fn shell(home: &Home, command: &str) -> Running {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_walk_through_goes_as_it_is_written() {
     let home = with_server();
     home.write(".cursor/mcp.json", "{}");
@@ -97,6 +98,7 @@ fn the_walk_through_goes_as_it_is_written() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_recipe_for_an_unattended_run_refuses_at_once_and_says_what_was_missed() {
     let home = with_server();
     home.ok(&["add", "files", "--", "node", &official_server("server-filesystem"), &home.path("")]);
@@ -189,6 +191,7 @@ fn the_help_is_grouped_and_each_command_shows_an_example() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs Bash")]
 fn bash_completes_commands_labels_tools_and_ids_and_starts_nothing() {
     let home = Home::new();
     let complete = |line: &str| {

@@ -20,6 +20,7 @@ fn with_api(home: &Home, command: &[&str]) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs pass and GnuPG")]
 fn the_real_pass_gives_a_secret_each_time_and_gatepost_keeps_none() {
     let home = Home::new();
     // The daemon starts without the variables that say where the manager's files are.
@@ -66,7 +67,7 @@ fn no_shell_reads_the_command_and_nothing_that_it_wrote_is_quoted() {
         ("echo hidden; echo hidden >&2; exit 3", "exit status: 3"),
         ("true", "printed nothing"),
         ("printf '\\377hidden'", "not UTF-8"),
-        ("yes hidden", "more than 1 MiB"),
+        ("awk 'BEGIN { while (1) print \"hidden\" }'", "more than 1 MiB"),
     ] {
         with_api(&home, &["--", "sh", "-c", script]);
         let said = home.fails(&["token", "crm"], 1);

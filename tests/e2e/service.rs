@@ -35,6 +35,7 @@ fn verify(home: &Home, units: &[String]) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs systemd")]
 fn the_units_pass_systemds_check_and_stay_when_no_manager_answers() {
     let home = Home::new().with("https_proxy", PROXY).with("SSL_CERT_FILE", "my certificates.pem");
     let home = with_manager(home, "echo no bus >&2; exit 1");
@@ -57,6 +58,7 @@ fn the_units_pass_systemds_check_and_stay_when_no_manager_answers() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs systemd")]
 fn a_call_starts_the_daemon_by_its_socket_and_it_reports_readiness() {
     let home = with_manager(Home::new(), "exit 1");
     Fixture::allowed(&home, "kit", &[], &[]);
@@ -114,6 +116,7 @@ fn once_installed_the_manager_starts_the_daemon_and_undo_removes_the_service() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs Python")]
 fn the_launchd_agent_and_the_logon_task_parse_with_their_values_whole() {
     let home = Home::new().with("https_proxy", PROXY);
     let read = |manager: &str, script: &str| {

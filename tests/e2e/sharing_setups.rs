@@ -72,7 +72,7 @@ fn an_export_has_no_key_and_yes_takes_all_of_it_that_does_not_loosen() {
     );
     let file = home.write("team.toml", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     assert_has(home.fails(&["import", &file], 2), "needs a yes");
-    assert_has(home.ok(&["import", &file, "--dry-run"]), "server.js");
+    assert_has(home.ok(&["import", &file, "--dry-run"]), "fixture_server");
     assert_eq!(home.config(), "");
 
     let imported = home.run(&["import", &file, "--yes"]);

@@ -55,10 +55,8 @@ fn a_disabled_api_gives_no_token_and_takes_no_fetch_and_keeps_its_sign_in() {
 #[test]
 fn a_restart_replaces_the_process_and_says_why_if_it_cannot() {
     let home = Home::new();
-    let script = format!(
-        "test -e broken && echo out of cheese >&2 && exit 1; exec node {}",
-        fixture_file("server.js")
-    );
+    let script =
+        format!("test -e broken && echo out of cheese >&2 && exit 1; exec '{FIXTURE_SERVER}'");
     home.ok(&["add", "kit", "--cwd", &home.path(""), "--", "sh", "-c", &script]);
     home.ok(&["allow", "kit/whoami"]);
     let mut agent = Agent::legacy(&home);
@@ -98,7 +96,7 @@ fn a_url_server_that_goes_down_is_failing_through_a_restart_of_the_daemon_until_
 
     mock.always("/mcp", Act::challenge(401, "Bearer error=\"invalid_token\""));
     call().fails(3);
-    assert_has(&home.server("notes")["error"]["message"], "sign in");
+    assert_eq!(home.server("notes")["error"]["code"], "sign_in_required");
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub struct Chromium {
 
 impl Chromium {
     pub fn at(home: &Home, url: &str) -> Self {
+        components::require_components("Chromium");
         let path = env::var_os("PATH").unwrap();
         let program =
             env::split_paths(&path).map(|dir| dir.join("chromium")).find(|it| it.exists());

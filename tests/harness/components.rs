@@ -1,9 +1,18 @@
-use std::{fs, path::Path};
+use std::path::Path;
 
 use super::*;
 
+/// Fails a test of a plain `cargo test` even on a machine that has the component.
+#[track_caller]
+pub(super) fn require_components(what: &str) {
+    if !cfg!(feature = "_components") {
+        panic!("a test that needs {what} belongs behind the feature _components");
+    }
+}
+
 #[track_caller]
 fn installed(path: &str) -> String {
+    require_components(path);
     let path = format!("{}/tests/{path}", env!("CARGO_MANIFEST_DIR"));
     assert!(Path::new(&path).exists(), "{path} is missing; tests/run installs it");
     path
@@ -19,7 +28,7 @@ pub fn source_file(path: &str) -> String {
 }
 
 pub fn fixture_file(name: &str) -> String {
-    installed(&format!("fixtures/{name}"))
+    source_file(&format!("tests/fixtures/{name}"))
 }
 
 #[track_caller]
@@ -31,85 +40,6 @@ pub fn node_module(path: &str) -> String {
 #[track_caller]
 pub fn official_server(package: &str) -> String {
     node_module(&format!("@modelcontextprotocol/{package}/dist/index.js"))
-}
-
-/// `fixtures/server.js`, under a label.
-pub struct Fixture {
-    pub command: Vec<String>,
-    journal: String,
-}
-
-impl Fixture {
-    pub fn new(home: &Home, label: &str, options: &[&str]) -> Self {
-        let journal = home.path(&format!("{label}.journal"));
-        let command =
-            ["node".to_owned(), fixture_file("server.js"), format!("--journal={journal}")];
-        let command = command.into_iter().chain(options.iter().map(|&option| option.to_owned()));
-        Self { command: command.collect(), journal }
-    }
-
-    pub fn try_add(&self, home: &Home, label: &str, flags: &[&str]) -> Finished {
-        let command: Vec<&str> = self.command.iter().map(String::as_str).collect();
-        home.run(&[&["add", label], flags, &["--"], &command].concat())
-    }
-
-    /// `flags` are those of `gatepost add`, and `options` the server's own. With `--listen` the
-    /// test runs the server, and otherwise the daemon does.
-    #[track_caller]
-    pub fn add(home: &Home, label: &str, flags: &[&str], options: &[&str]) -> Self {
-        let fixture = Self::new(home, label, options);
-        if options.iter().any(|option| option.starts_with("--listen")) {
-            let mut server = Running::start(home.program("node").args(&fixture.command[1..]));
-            home.ok(&[&["add", label, &server.first_line()], flags].concat());
-            home.servers.lock().unwrap().push(server);
-        } else {
-            fixture.try_add(home, label, flags).ok();
-        }
-        fixture
-    }
-
-    /// The same, with a rule that lets all its tools run.
-    #[track_caller]
-    pub fn allowed(home: &Home, label: &str, flags: &[&str], options: &[&str]) -> Self {
-        let fixture = Self::add(home, label, flags, options);
-        home.ok(&["allow", &format!("{label}/*")]);
-        fixture
-    }
-
-    /// Each line with this method that any of its processes has heard, with the process's id.
-    fn journal(&self, method: &str) -> Vec<(u64, String)> {
-        let journal = fs::read_to_string(&self.journal).unwrap_or_default();
-        let lines =
-            journal.lines().filter(|line| line.contains(&format!("\"method\":\"{method}\"")));
-        let split = lines.filter_map(|line| line.split_once(' '));
-        split.map(|(pid, line)| (pid.parse().unwrap(), line.to_owned())).collect()
-    }
-
-    pub fn heard(&self, method: &str) -> Vec<String> {
-        self.journal(method).into_iter().map(|(_, line)| line).collect()
-    }
-
-    pub fn calls(&self) -> usize {
-        self.heard("tools/call").len()
-    }
-
-    /// Every process that it has had.
-    pub fn pids(&self) -> Vec<u64> {
-        self.journal("started").into_iter().map(|(pid, _)| pid).collect()
-    }
-
-    pub fn living(&self) -> usize {
-        self.living_pids().len()
-    }
-
-    /// In a long run the system gives the ids of ended servers to other processes and threads.
-    pub fn living_pids(&self) -> Vec<u64> {
-        let is_ours = |pid: u64| {
-            fs::read_to_string(format!("/proc/{pid}/cmdline"))
-                .is_ok_and(|command| command.contains(&self.journal))
-        };
-        self.pids().into_iter().filter(|&pid| is_alive(pid) && is_ours(pid)).collect()
-    }
 }
 
 /// oidc-provider and the services of `fixtures/provider.js`.

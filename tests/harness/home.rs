@@ -25,11 +25,7 @@ impl Home {
         let directory = tempfile::Builder::new().prefix("gp").tempdir().unwrap();
         let root = directory.path().to_str().unwrap().to_owned();
         let programs = programs();
-        let path = format!(
-            "{}:{}:/usr/bin:/bin",
-            programs.display(),
-            source_file("tests/components/installed/bin")
-        );
+        let path = format!("{}:{}", programs.display(), *SYSTEM_PATH);
         let env = [
             ("PATH", path),
             ("GATEPOST_HOME", format!("{root}/gatepost")),
@@ -56,6 +52,7 @@ impl Home {
 
     /// Gives its programs a wall clock that [`Self::set_clock`] moves. The monotonic clock stays true.
     pub fn with_clock(self) -> Self {
+        components::require_components("libfaketime");
         let library =
             format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", env::consts::ARCH);
         assert!(Path::new(&library).exists(), "{library} is missing; tests/run installs it");
@@ -162,6 +159,13 @@ impl Home {
             daemon.stderr().contains("ready")
         });
         daemon
+    }
+
+    /// The same under limits, each given as the options of the shell's `ulimit`.
+    #[track_caller]
+    pub fn daemon_with_limits(&self, limits: &[&str]) -> Running {
+        let limits = String::from_iter(limits.iter().map(|limit| format!("ulimit {limit} && ")));
+        self.daemon_under(&["sh", "-c", &format!("{limits}exec \"$0\"")])
     }
 
     pub fn terminal(&self, args: &[&str]) -> Terminal {

@@ -4,6 +4,7 @@ mod agent;
 mod bus;
 mod chromium;
 mod components;
+mod fixture;
 mod glewlwyd;
 mod home;
 mod keyring;
@@ -13,6 +14,7 @@ mod process;
 mod registry;
 mod search;
 mod session_server;
+mod system_path;
 mod terminal;
 mod usage;
 mod web;
@@ -25,9 +27,8 @@ use std::{
 pub use agent::{Agent, Era, text_of};
 pub use bus::session_bus;
 pub use chromium::Chromium;
-pub use components::{
-    Fixture, Oidc, component, fixture_file, node_module, official_server, source_file,
-};
+pub use components::{Oidc, component, fixture_file, node_module, official_server, source_file};
+pub use fixture::{FIXTURE_SERVER, Fixture};
 pub use glewlwyd::Glewlwyd;
 pub use home::Home;
 pub use keyring::Keyring;
@@ -38,6 +39,7 @@ pub use registry::Registry;
 pub use search::{rounds, seeded};
 pub use serde_json::{Value, json};
 pub use session_server::{Forgotten, SessionServer};
+pub use system_path::SYSTEM_PATH;
 pub use terminal::Terminal;
 pub use usage::Usage;
 pub use web::{Browser, Reply, Web, block_on, free_port, query_of};

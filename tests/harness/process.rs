@@ -65,7 +65,7 @@ impl Running {
         let name =
             format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
         let mut child = command.spawn().unwrap_or_else(|cause| {
-            panic!("cannot start {name}: {cause}; tests/run installs what the tests need")
+            panic!("cannot start {name}: {cause}; only tests behind the feature _components have more than POSIX, which tests/run installs")
         });
         let stdout = child.stdout.take().map(Capture::of).unwrap_or_default();
         let stderr = child.stderr.take().map(Capture::of).unwrap_or_default();

@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn a_server_that_fails_or_is_not_signed_in_to_stays_until_it_works() {
     let home = Home::new();
     let provider = Oidc::start(&home, &[]);
@@ -67,6 +68,7 @@ fn an_agent_that_cannot_be_restored_keeps_its_servers() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn a_teams_file_is_rewritten_only_when_asked_and_gets_no_backup_beside_it() {
     let home = Home::new();
     write_servers(&home, "repo/.mcp.json", json!({ "theirs": entry(&home, "theirs") }));
@@ -86,6 +88,7 @@ fn a_teams_file_is_rewritten_only_when_asked_and_gets_no_backup_beside_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn an_agent_with_no_servers_gets_them_all_and_another_when_asked() {
     let home = Home::new();
     Fixture::allowed(&home, "by-hand", &[], &[]);

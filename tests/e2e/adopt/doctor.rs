@@ -12,6 +12,7 @@ fn finding(findings: &Value, subject: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn every_finding_comes_with_its_fix_and_no_server_is_started() {
     let home = Home::new();
     let provider = Oidc::start(&home, &[]);
@@ -45,7 +46,7 @@ fn every_finding_comes_with_its_fix_and_no_server_is_started() {
         ("version", "ok", env!("CARGO_PKG_VERSION")),
         ("permissions", "problem", "chmod go= "),
         ("key file", "ok", "store.key"),
-        ("server good", "ok", "/node"),
+        ("server good", "ok", "/fixture_server"),
         ("server gone", "problem", "is not a program on its PATH, /"),
         ("API crm", "warning", "gatepost login crm"),
         ("API down", "problem", "does not answer"),
@@ -67,6 +68,7 @@ fn every_finding_comes_with_its_fix_and_no_server_is_started() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs a real keyring")]
 fn a_missing_keyring_is_a_warning_and_a_working_one_is_seen() {
     let home = Home::new().without("GATEPOST_KEY_FILE");
     let found = finding(&home.json("doctor")["findings"], "keyring");
@@ -85,6 +87,7 @@ fn a_daemon_that_cannot_start_is_a_finding() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs man")]
 fn man_shows_the_flags_of_a_command() {
     let home = Home::new();
     home.ok(&["man", "man/man1"]);

@@ -14,7 +14,7 @@ fn marks_line_ends_and_encodings_make_no_difference_and_come_back() {
     let server = with(entry(&home, "notes"), json!({ "env": { "VAULT": "für später" } }));
     let json = format!("// mine\n{:#}\n", json!({ "mcpServers": { "notes": server } }));
     let toml = format!(
-        "# mine\n[mcp_servers.notes]\ncommand = \"node\"\nargs = {}\n\n[mcp_servers.notes.env]\nVAULT = \"für später\"\n",
+        "# mine\n[mcp_servers.notes]\ncommand = \"{FIXTURE_SERVER}\"\nargs = {}\n\n[mcp_servers.notes.env]\nVAULT = \"für später\"\n",
         server["args"]
     );
     for (agent, file, clean) in [("cursor", CURSOR, json), ("codex", ".codex/config.toml", toml)] {
@@ -75,7 +75,7 @@ fn comments_order_permissions_and_links_survive_and_the_backup_is_private() {
     let home = Home::new();
     let [first, last] = ["z", "a"].map(|name| entry(&home, name)["args"].take());
     let text = format!(
-        "{{\n  // one\n  \"mcpServers\": {{\n    \"z\": {{\n      \"command\": \"node\", // two\n      \"args\": {first},\n      \"timeout\": 5\n    }}, /* three */\n    \"a\": {{ \"command\": \"node\", \"args\": {last} }},\n  }},\n  \"b\": 1.50, \"b\": 2\n}}"
+        "{{\n  // one\n  \"mcpServers\": {{\n    \"z\": {{\n      \"command\": \"{FIXTURE_SERVER}\", // two\n      \"args\": {first},\n      \"timeout\": 5\n    }}, /* three */\n    \"a\": {{ \"command\": \"{FIXTURE_SERVER}\", \"args\": {last} }},\n  }},\n  \"b\": 1.50, \"b\": 2\n}}"
     );
     let target = home.write("dotfiles/mcp.json", &text);
     fs::set_permissions(&target, fs::Permissions::from_mode(0o664)).unwrap();
@@ -122,10 +122,10 @@ fn the_comments_of_keys_that_go_stay() {
     let home = Home::new();
     let args = entry(&home, "a")["args"].take();
     let toml = format!(
-        "[mcp_servers.a] # one\ncommand = \"node\"\nargs = {args}\n# two\ncwd = \"/\" # three\n\n# [mcp_servers.four]\n[mcp_servers.a.env]\nA = \"b\"\n"
+        "[mcp_servers.a] # one\ncommand = \"{FIXTURE_SERVER}\"\nargs = {args}\n# two\ncwd = \"/\" # three\n\n# [mcp_servers.four]\n[mcp_servers.a.env]\nA = \"b\"\n"
     );
     let json = format!(
-        "{{\"mcpServers\": {{\"a\": {{ // one\n  \"command\": \"node\", \"args\": {args},\n  // two\n  \"cwd\": \"/\", // three\n  /* four */ \"envFile\": null }}}}}}"
+        "{{\"mcpServers\": {{\"a\": {{ // one\n  \"command\": \"{FIXTURE_SERVER}\", \"args\": {args},\n  // two\n  \"cwd\": \"/\", // three\n  /* four */ \"envFile\": null }}}}}}"
     );
     for (agent, file, table, text) in [
         ("codex", ".codex/config.toml", "mcp_servers", toml),

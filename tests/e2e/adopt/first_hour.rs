@@ -13,6 +13,7 @@ fn classes(home: &Home) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn at_a_terminal_one_yes_classes_the_tools_that_claim_to_read_and_no_others() {
     let (memory, home) = (official_server("server-memory"), Home::new());
     write_servers(&home, CURSOR, json!({ "memory": { "command": "node", "args": [memory] } }));
@@ -36,6 +37,7 @@ fn at_a_terminal_one_yes_classes_the_tools_that_claim_to_read_and_no_others() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn add_believes_no_hint_without_that_yes() {
     let (memory, home) = (official_server("server-memory"), Home::new());
     home.ok(&["add", "piped", "--", "node", &memory]);
@@ -51,10 +53,8 @@ fn add_believes_no_hint_without_that_yes() {
 #[test]
 fn what_a_server_says_while_it_waits_is_shown_while_it_can_be_acted_on_and_after_it_fails() {
     let home = Home::new();
-    let script = format!(
-        "printf 'enter the code WXYZ-2345: ' >&2; exec node '{}' --wait-for=go",
-        fixture_file("server.js")
-    );
+    let script =
+        format!("printf 'enter the code WXYZ-2345: ' >&2; exec '{FIXTURE_SERVER}' --wait-for=go");
     let waiting = home.start(&[
         "add",
         "slow",

@@ -54,6 +54,7 @@ fn rules(home: &Home) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn each_is_connected_through_the_gate_and_gets_its_file_back_however_it_was_saved() {
     let home = Home::new();
     let agents = as_saved(&home);
@@ -73,7 +74,7 @@ fn each_is_connected_through_the_gate_and_gets_its_file_back_however_it_was_save
     assert_eq!(agent_findings(&home), "");
     for (agent, file, table, _) in &agents {
         let written = value(&home, file)[table][agent].take();
-        assert_lacks(&written, "server.js");
+        assert_lacks(&written, "fixture_server");
         let call = call_by(&home, &written);
         let approval = home.approvals(1).remove(0);
         assert_eq!([&approval["profile"], &approval["server"]], [*agent; 2]);
@@ -109,9 +110,9 @@ fn the_help_names_twenty_agents_and_each_can_be_given_a_first_entry() {
 
 #[test]
 fn what_an_agent_keeps_from_starting_or_alone_can_fill_in_stays_where_it_is() {
-    let of = |more: Value| with(json!({ "command": "node" }), more);
+    let of = |more: Value| with(json!({ "command": FIXTURE_SERVER }), more);
     let plain = || of(json!({}));
-    let refusing = json!([{ "matches": { "command": "node" }, "action": "reject" }]);
+    let refusing = json!([{ "matches": { "command": FIXTURE_SERVER }, "action": "reject" }]);
     let cases = [
         (
             "amp",
@@ -179,7 +180,7 @@ fn what_an_agent_keeps_from_starting_or_alone_can_fill_in_stays_where_it_is() {
         (
             "kilo",
             KILO,
-            json!({ "mcp": { "kit": { "type": "local", "command": ["node"], "enabled": false } } }),
+            json!({ "mcp": { "kit": { "type": "local", "command": [FIXTURE_SERVER], "enabled": false } } }),
             None,
             "switched off",
         ),
@@ -240,14 +241,14 @@ fn a_projects_file_gets_no_variable_and_no_start_that_its_agent_would_have_kept_
     let home = Home::new().with("OWN_KEY", "hidden");
     home.merge(
         "shop/kilo.json",
-        json!({ "mcp": { "a": { "command": ["node"], "environment": { "A": "{env:OWN_KEY}" } } } }),
+        json!({ "mcp": { "a": { "command": [FIXTURE_SERVER], "environment": { "A": "{env:OWN_KEY}" } } } }),
     );
     write_servers(
         &home,
         "shop/.kiro/settings/mcp.json",
-        json!({ "b": { "command": "node", "env": { "A": "${OWN_KEY}" } } }),
+        json!({ "b": { "command": FIXTURE_SERVER, "env": { "A": "${OWN_KEY}" } } }),
     );
-    write_servers(&home, "shop/.qwen/settings.json", json!({ "c": { "command": "node" } }));
+    write_servers(&home, "shop/.qwen/settings.json", json!({ "c": { "command": FIXTURE_SERVER } }));
     home.merge(
         ".qwen/mcpApprovals.json",
         json!({ home.path("shop"): { "c": { "status": "rejected" } } }),

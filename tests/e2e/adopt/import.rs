@@ -197,7 +197,7 @@ fn a_projects_own_server_is_shown_and_needs_a_yes() {
     assert_has(home.run(&["import", "repo/.mcp.json"]).stderr, "needs your yes");
     for (answer, expected) in [("", &[][..]), ("y", &["theirs"])] {
         let mut terminal = Terminal::start(import());
-        assert_has(terminal.shows("Import it?"), "server.js --journal=");
+        assert_has(terminal.shows("Import it?"), "fixture_server --journal=");
         terminal.enter(answer);
         terminal.exits(0);
         assert_eq!(labels(&home), expected);

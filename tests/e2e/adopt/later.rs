@@ -23,6 +23,7 @@ fn all_names(home: &Home) -> [String; 3] {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn a_server_that_is_added_later_reaches_every_agent_and_leaves_nothing_behind() {
     let home = three_agents();
     let before = snapshot(&home);

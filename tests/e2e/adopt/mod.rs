@@ -15,6 +15,7 @@ mod projects;
 mod restrictions;
 mod setup;
 mod shell;
+#[cfg(feature = "_components")]
 mod upgrade;
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
@@ -24,7 +25,7 @@ use crate::harness::*;
 const CURSOR: &str = ".cursor/mcp.json";
 const CURSORS_BACKUP: &str = "gatepost/state/backups/cursor/mcp.json.gatepost-backup";
 
-/// An entry for `fixtures/server.js`. Its journal tells it from others.
+/// An entry for the fixture server. Its journal tells it from others.
 fn entry(home: &Home, journal: &str) -> Value {
     let command = Fixture::new(home, &format!("journals/{journal}"), &[]).command;
     fs::create_dir_all(home.path("journals")).unwrap();

@@ -26,7 +26,7 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
     home.write(CLAUDE_SETTINGS, r#"{"permissions": {"allow": ["mcp__a__echo", "mcp__b__big", "Read"], "deny": ["mcp__a__exit"]}}"#);
     write_servers(&home, CURSOR, json!({ "a": server }));
     home.write(".cursor/permissions.json", r#"{"mcpAllowlist": ["a:big"]}"#);
-    home.write(".codex/config.toml", format!("[mcp_servers.a]\ncommand = \"node\"\nargs = {}\ntools.raw.approval_mode = \"approve\"\n", server["args"]));
+    home.write(".codex/config.toml", format!("[mcp_servers.a]\ncommand = \"{FIXTURE_SERVER}\"\nargs = {}\ntools.raw.approval_mode = \"approve\"\n", server["args"]));
     home.write(
         ".gemini/settings.json",
         json!({ "mcpServers": { "a": server }, "tools": { "allowed": ["mcp_a_hang"] } })
@@ -35,8 +35,7 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
     let tools =
         json!({ "mcp:a:fail": { "default": "allow" }, "mcp:a:exit": { "default": "deny" } });
     home.write(".config/zed/settings.json", json!({ "context_servers": { "a": server }, "agent": { "tool_permissions": { "tools": tools } } }).to_string());
-    let local =
-        json!({ "type": "local", "command": ["node", server["args"][0], server["args"][1]] });
+    let local = json!({ "type": "local", "command": [FIXTURE_SERVER, server["args"][0]] });
     home.write(".config/opencode/opencode.json", json!({ "mcp": { "a": local }, "permission": { "*": "ask", "a_wh*": "allow", "bash": "ask" } }).to_string());
     let before = snapshot(&home);
     home.ok(&["setup", "--yes"]);
@@ -84,6 +83,7 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn when_the_host_asks_gatepost_allows_that_agent_alone() {
     let home = Home::new();
     write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));

@@ -95,12 +95,13 @@ fn zeds_refusal_of_every_tool_is_not_lifted() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_label_of_the_persons_that_would_give_a_server_more_is_not_used_for_it() {
     let home = Home::new();
     let (script, everything) = (official_server("server-filesystem"), home.path(""));
     home.ok(&["add", "mine", "--", "node", &script, &everything]);
     let kit = Fixture::add(&home, "kit", &[], &[]);
-    let servers = json!({ "files": { "command": "node", "args": [script, everything] }, "kit": { "command": "node", "args": kit.command[1..] } });
+    let servers = json!({ "files": { "command": "node", "args": [script, everything] }, "kit": { "command": FIXTURE_SERVER, "args": kit.command[1..] } });
     write_servers(&home, ".claude.json", servers);
     let said = home.run(&["setup", "--yes", "--own-servers"]).stderr;
     assert_has(

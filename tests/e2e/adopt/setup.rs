@@ -17,7 +17,7 @@ const KEY: &str = "kept-from-all-eyes";
 /// The same server in every agent, each in its own way.
 fn nine_agents() -> Home {
     let home = Home::new().with("NOTES_KEY", KEY);
-    let (program, args) = (json!("node"), entry(&home, "notes")["args"].take());
+    let (program, args) = (json!(FIXTURE_SERVER), entry(&home, "notes")["args"].take());
     let flat = |key: &str| json!({ "command": program, "args": args, "env": { "NOTES_KEY": key } });
     for (agent, file, table) in AGENTS {
         let entry = match agent {
@@ -28,7 +28,7 @@ fn nine_agents() -> Home {
                 json!({ "command": { "path": program, "args": args, "env": { "NOTES_KEY": KEY } } })
             }
             "opencode" => {
-                json!({ "type": "local", "command": [program, args[0], args[1]], "environment": { "NOTES_KEY": "{env:NOTES_KEY}" } })
+                json!({ "type": "local", "command": [program, args[0]], "environment": { "NOTES_KEY": "{env:NOTES_KEY}" } })
             }
             _ => flat(KEY),
         };
@@ -47,6 +47,7 @@ fn nine_agents() -> Home {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn nine_agents_go_through_setup_share_one_process_and_get_their_files_back() {
     let home = nine_agents();
     let before = snapshot(&home);
@@ -134,6 +135,7 @@ fn nothing_changes_or_runs_without_a_yes() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn at_a_terminal_it_asks_and_signs_in_before_an_entry_is_replaced() {
     let home = Home::new();
     let provider = Oidc::start(&home, &[]);
@@ -203,6 +205,7 @@ fn undo_leaves_what_the_person_added_changed_or_uses() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn with_a_key_file_a_shell_with_only_home_gets_a_token() {
     let home = Home::new().without("GATEPOST_HOME");
     let provider = Oidc::start(&home, &[]);
@@ -217,6 +220,7 @@ fn with_a_key_file_a_shell_with_only_home_gets_a_token() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn each_agent_gets_the_others_servers_unless_told_otherwise() {
     let home = Home::new();
     write_servers(&home, CURSOR, json!({ "a": entry(&home, "a"), "mail": entry(&home, "work") }));

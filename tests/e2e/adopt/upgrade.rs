@@ -15,15 +15,12 @@ fn left_by_the_first_release() -> (Home, [Value; 4]) {
     for (name, text) in recorded.as_object().unwrap() {
         home.write(name, string(text).replace("{home}/", &home.path("")));
     }
-    for (name, script) in [
-        ("kit", fixture_file("server.js")),
-        ("server-filesystem", official_server("server-filesystem")),
+    let files = official_server("server-filesystem");
+    for (name, command) in [
+        ("kit", format!("'{FIXTURE_SERVER}'")),
+        ("server-filesystem", format!(r#"'{}' '{files}' "$@""#, component("bin/node"))),
     ] {
-        let arguments = if name == "kit" { "" } else { r#""$@""# };
-        let path = home.write(
-            &format!("bin/{name}"),
-            format!("#!/bin/sh\nexec '{}' '{script}' {arguments}\n", component("bin/node")),
-        );
+        let path = home.write(&format!("bin/{name}"), format!("#!/bin/sh\nexec {command}\n"));
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
     let originals = FILES.map(|file| {

@@ -10,6 +10,7 @@ fn built(example: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs curl and jq")]
 fn curl_calls_a_tool_and_fetches_with_a_credential() {
     let (mock, home) = Mock::signed_in(Home::new());
     let kit = Fixture::add(&home, "kit", &[], &[]);
@@ -23,6 +24,7 @@ fn curl_calls_a_tool_and_fetches_with_a_credential() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs Python")]
 fn a_python_host_signs_in_gets_a_token_calls_a_tool_and_forwards_the_answer() {
     let (_mock, home) = Mock::added(Home::new(), &[]);
     let kit = Fixture::add(&home, "kit", &[], &[]);

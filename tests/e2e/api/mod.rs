@@ -1,6 +1,5 @@
 //! The JSON API as other people's programs meet it.
 
-#[cfg(feature = "_components")]
 mod examples;
 mod log;
 mod refusals;

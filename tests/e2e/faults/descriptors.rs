@@ -10,7 +10,7 @@ use std::{
 
 use crate::harness::*;
 
-const FEW: [&str; 2] = ["prlimit", "--nofile=128"];
+const FEW: [&str; 1] = ["-n 128"];
 
 /// Opens connections and keeps them, until one is refused. Also gives the refusal.
 fn flood<S: Read + Write>(connect: impl Fn() -> S) -> (Vec<S>, String) {
@@ -43,7 +43,7 @@ fn with_no_descriptors_left_what_runs_goes_on_and_the_rest_is_refused_until_ther
     Fixture::allowed(&home, "stopped", &[], &[]);
     let token = home.ok(&["token", "crm"]);
     home.ok(&["daemon", "stop"]);
-    let _daemon = home.daemon_under(&FEW);
+    let _daemon = home.daemon_with_limits(&FEW);
     let mut agent = Agent::with_flags(&home, &["--prefix"]);
     let server = parse(&text_of(&agent.call("running_whoami", json!({}))))["pid"].take();
 
@@ -66,7 +66,7 @@ fn with_no_descriptors_left_what_runs_goes_on_and_the_rest_is_refused_until_ther
 #[test]
 fn a_flood_of_connections_leaves_room_for_the_owner_and_other_profiles() {
     let home = Home::new();
-    let _daemon = home.daemon_under(&FEW);
+    let _daemon = home.daemon_with_limits(&FEW);
     home.ok(&["profile", "add", "other"]);
     let (socket, endpoint) = (home.socket_of("default"), home.ok(&["endpoint"]));
     let address = url::Url::parse(&endpoint).unwrap().socket_addrs(|| None).unwrap()[0];
@@ -87,7 +87,7 @@ fn a_flood_of_connections_leaves_room_for_the_owner_and_other_profiles() {
 #[test]
 fn a_flood_on_the_redirect_port_takes_few_descriptors_and_the_sign_in_outlasts_it() {
     let home = Home::new();
-    let _daemon = home.daemon_under(&FEW);
+    let _daemon = home.daemon_with_limits(&FEW);
     let (_mock, home) = Mock::added(home, &[]);
     let (login, consent) = home.begin_login(&["crm"]);
     let redirect = url::Url::parse(&query_of(&string(&consent["url"]))["redirect_uri"]).unwrap();
@@ -127,7 +127,7 @@ fn a_flood_of_requests_holds_up_neither_the_owner_nor_another_profile() {
 #[test]
 fn the_usual_soft_limit_does_not_cap_the_sessions() {
     let home = Home::new();
-    let _daemon = home.daemon_under(&["prlimit", "--nofile=64:"]);
+    let _daemon = home.daemon_with_limits(&["-S -n 64"]);
     let socket = home.socket_of("default");
     let _held = Vec::from_iter((0..200).map(|_| connect(&socket)));
     home.ok(&["tools"]);

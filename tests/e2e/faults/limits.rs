@@ -12,7 +12,7 @@ const DOCUMENT: usize = 1 << 20;
 
 /// Its servers inherit the caps. They are far above what is needed, and far below no bound at all.
 fn capped(home: &Home) -> Running {
-    home.daemon_under(&["prlimit", &format!("--data={}", 2u64 << 30), "--cpu=120"])
+    home.daemon_with_limits(&[&format!("-d {}", 2 * 1024 * 1024), "-t 120"])
 }
 
 /// `frame`, with its `@` replaced by as many bytes as make the whole this long.
@@ -113,7 +113,7 @@ fn a_profile_may_have_4096_sessions_and_cannot_use_up_anothers() {
     let api = home.agent_api();
     let open = || api.post("/v1/sessions", json!({}));
     let ids = Vec::from_iter((0..4096).map(|_| string(&open().json()["id"])));
-    assert_has(open().body, "4096 sessions");
+    assert_eq!(open().error_code(), "limit_reached");
 
     Fixture::allowed(&home, "kit", &[], &[]);
     home.ok(&["call", "kit/echo", "--profile", "other"]);
@@ -193,7 +193,7 @@ fn unread_answers_and_host_tools_count_against_the_same_512_mib() {
         (0..20_000).map(|at| json!({ "name": format!("t{at}"), "class": "read" })),
     );
     let open = || api.post("/v1/sessions", json!({ "host_tools": tools }));
-    assert_has(open().body, "512 MiB");
+    assert_eq!(open().error_code(), "limit_reached");
     drop(unread);
     wait_until("room", || open().status == 201);
 }

@@ -159,6 +159,7 @@ fn hand_edits_of_the_config_among_commands_are_all_kept() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_clock_that_jumps_ahead_and_back_erases_neither_the_log_nor_a_timed_block() {
     let (_mock, home) = Mock::added(Home::new().with_clock(), &[]);
     home.ok(&["block", "crm/DELETE:*", "--for", "1d"]);

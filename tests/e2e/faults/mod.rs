@@ -4,6 +4,7 @@ mod descriptors;
 mod kills;
 mod limits;
 mod losses;
+#[cfg(feature = "_components")]
 mod mounts;
 mod soak;
 mod stalls;

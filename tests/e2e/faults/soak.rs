@@ -12,7 +12,7 @@ const MEMORY_SLACK_MIB: f64 = 4.0;
 #[test]
 fn memory_descriptors_tasks_and_the_audit_log_stay_flat() {
     let home = Home::new();
-    home.ok(&["add", "kit", "--", "node", &fixture_file("server.js")]);
+    home.ok(&["add", "kit", "--", FIXTURE_SERVER]);
     home.ok(&["allow", "kit/{echo,hang}"]);
     home.configure(|config| config + "[audit]\nmax_mib = 1\n");
     let (mut rng, daemon, owner) = (seeded(), Usage(home.daemon_pid()), home.control_api());

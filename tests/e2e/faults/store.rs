@@ -19,6 +19,7 @@ fn stopped() -> (Mock, Home, Fixture, String) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs bubblewrap")]
 fn on_a_full_disk_tokens_and_calls_go_on_edits_are_refused_and_all_is_stored_later() {
     let (home, mock) = (Home::new(), Mock::start());
     let state = home.path("gatepost/state");
@@ -55,6 +56,7 @@ fn on_a_full_disk_tokens_and_calls_go_on_edits_are_refused_and_all_is_stored_lat
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs bubblewrap")]
 fn a_daemon_starts_on_a_full_disk_judges_by_its_rules_and_records_what_it_lets_through() {
     let home = Home::new();
     let configs = home.path("");
@@ -89,6 +91,7 @@ fn a_daemon_starts_on_a_full_disk_judges_by_its_rules_and_records_what_it_lets_t
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs bubblewrap")]
 fn a_read_only_store_is_named_spends_no_refresh_token_and_works_once_it_is_mended() {
     let (mock, home, _kit, token) = stopped();
     let set_mode = |mode| fs::set_permissions(home.path(STORE), Permissions::from_mode(mode));

@@ -42,6 +42,7 @@ fn a_daemon_that_cannot_start_is_named_as_the_cause() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_block_that_is_revoked_over_or_another_profiles_refuses_nothing() {
     let home = with_block().with_clock();
     home.ok(&["rules", "revoke", &string(&home.json("rules")["rules"][0]["id"])]);

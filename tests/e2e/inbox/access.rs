@@ -56,6 +56,7 @@ fn a_wrong_host_a_wrong_origin_and_a_missing_bearer_are_refused() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_secret_works_once_and_not_for_long() {
     let home = Home::new().with_clock();
     let ((origin, first), (_, second)) = (link(&home), link(&home));

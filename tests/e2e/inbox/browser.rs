@@ -28,6 +28,7 @@ fn opened(home: &Home) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs Chromium")]
 fn the_browser_gets_a_private_file_that_leads_to_the_page() {
     let home = with_browser();
     Fixture::add(&home, "kit", &[], &[]);

@@ -2,9 +2,13 @@
 
 mod access;
 mod browser;
+#[cfg(feature = "_components")]
 mod desktop;
+#[cfg(feature = "_components")]
 mod page;
+#[cfg(feature = "_components")]
 mod phone;
+#[cfg(feature = "_components")]
 mod views;
 mod watch;
 
@@ -13,8 +17,10 @@ use crate::harness::*;
 /// Markup, a change of title, a wipe of the screen, and characters that reorder or hide text.
 const HOSTILE: &str = "<img src=x onerror=alert(1)>\u{1b}]0;owned\u{7}\u{1b}[2J\r\u{202e}\u{200b}";
 
+#[cfg(feature = "_components")]
 const READY: &str = "button.primary:enabled";
 
+#[cfg(feature = "_components")]
 fn open(home: &Home) -> Chromium {
     Chromium::at(home, &home.ok(&["ui", "--no-browser"]))
 }
@@ -53,6 +59,7 @@ fn flood(home: &Home, agent: &mut Agent) -> [u64; 2] {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs Chromium")]
 fn an_answer_in_the_terminal_reaches_the_page_and_the_reverse() {
     let (home, _kit, mut agent) = with_kit();
     let mut watch = home.terminal(&["watch"]);

@@ -176,6 +176,7 @@ fn the_terminal_is_given_back_however_it_ends() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs oidc-provider")]
 fn a_sign_in_is_opened_with_a_key() {
     let home = Home::new();
     let oidc = Oidc::start(&home, &[]);

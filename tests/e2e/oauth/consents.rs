@@ -352,7 +352,6 @@ fn a_forgotten_client_that_the_token_endpoint_does_not_reveal_is_replaced_too() 
 }
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "it needs more than Rust; tests/run runs it")]
 fn each_consent_has_an_id_of_its_own_and_five_minutes() {
     let (_mock, home) = Mock::added(Home::new(), &[]);
     let seconds = |time: &str| -> u64 {

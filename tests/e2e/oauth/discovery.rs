@@ -311,7 +311,7 @@ fn a_provider_that_reads_the_secret_only_from_the_body_is_found_out_once() {
 }
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "it needs more than Rust; tests/run runs it")]
+#[cfg_attr(not(feature = "_components"), ignore = "needs OpenSSL")]
 fn a_machines_slot_follows_a_change_from_a_secret_to_a_key() {
     let (mock, home) = as_machine();
     let token = home.ok(&["token", "crm"]);

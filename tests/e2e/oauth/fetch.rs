@@ -159,7 +159,6 @@ fn static_credentials_come_from_the_environment_or_a_file_without_any_keyring() 
 }
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "it needs more than Rust; tests/run runs it")]
 fn a_stored_secret_fills_arguments_environment_and_headers() {
     let (mock, home) = (Mock::start(), Home::new());
     let kit = Fixture::new(&home, "kit", &["--secret=${secret:key}"]);

@@ -63,7 +63,7 @@ fn no_tool_prompt_or_resource_passes_on_whatever_becomes_of_its_label_or_the_dae
         |home| drop(home.ok(&["disable", "work"])),
         |home| drop(home.ok(&["remove", "work"])),
         |home| drop(home.ok(&["block", "work/*"])),
-        |home| home.configure(|config| config.replacen("server.js", "missing.js", 1)),
+        |home| home.configure(|config| config.replacen("fixture_server", "missing-server", 1)),
     ];
     for change in changes {
         let home = Home::new();

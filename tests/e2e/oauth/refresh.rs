@@ -6,16 +6,17 @@ use crate::harness::*;
 
 const HOUR: u64 = 3600;
 
-/// Signed in with a token that lasts an hour by a clock that the test moves.
-fn signed_in() -> (Mock, Home, String) {
-    let (mock, home) = Mock::signed_in(Home::new().with_clock());
+/// Signed in with a token that lasts an hour.
+fn signed_in(home: Home) -> (Mock, Home, String) {
+    let (mock, home) = Mock::signed_in(home);
     let token = home.ok(&["token", "crm"]);
     (mock, home, token)
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn fifty_callers_at_expiry_cause_one_post() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new().with_clock());
     let gate = Gate::default();
     mock.always("/token", Act::Hold(gate.clone()));
     home.set_clock(HOUR);
@@ -30,8 +31,9 @@ fn fifty_callers_at_expiry_cause_one_post() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_token_is_served_until_thirty_seconds_remain_or_half_of_a_short_life() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new().with_clock());
     home.set_clock(HOUR - 120);
     assert_eq!(home.ok(&["token", "crm"]), old);
 
@@ -46,8 +48,9 @@ fn a_token_is_served_until_thirty_seconds_remain_or_half_of_a_short_life() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_jump_of_the_wall_clock_refreshes_on_the_next_use_and_not_before() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new().with_clock());
     let requests = mock.all_seen().len();
     home.set_clock(8 * HOUR);
     assert_eq!(home.slot("crm")["state"], "signed_in");
@@ -56,6 +59,7 @@ fn a_jump_of_the_wall_clock_refreshes_on_the_next_use_and_not_before() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_token_without_a_lifetime_is_used_until_it_is_rejected() {
     let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
     mock.sample.books().lifetime = None;
@@ -71,14 +75,15 @@ fn a_token_without_a_lifetime_is_used_until_it_is_rejected() {
 
 #[test]
 fn a_late_rejection_of_the_old_token_causes_no_second_refresh() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new());
     let new = home.renew("crm", &old).ok();
     assert_eq!((home.renew("crm", &format!("{old}\r\n")).ok(), mock.refreshes()), (new, 1));
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_rotation_is_stored_though_its_only_caller_has_left() {
-    let (mock, home, _) = signed_in();
+    let (mock, home, _) = signed_in(Home::new().with_clock());
     let gate = Gate::default();
     mock.always("/token", Act::Hold(gate.clone()));
     home.set_clock(HOUR);
@@ -100,7 +105,7 @@ fn a_rotation_is_stored_though_its_only_caller_has_left() {
 
 #[test]
 fn a_token_that_a_caller_was_given_survives_a_kill() {
-    let (mock, home, mut token) = signed_in();
+    let (mock, home, mut token) = signed_in(Home::new());
     for _ in 0..5 {
         let daemon = home.daemon_pid();
         token = home.renew("crm", &token).ok();
@@ -113,7 +118,7 @@ fn a_token_that_a_caller_was_given_survives_a_kill() {
 
 #[test]
 fn a_rotation_that_cannot_be_stored_is_kept_and_stored_later() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new());
     let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
     store.execute_batch("CREATE TRIGGER full BEFORE INSERT ON sealed BEGIN SELECT RAISE(FAIL, 'disk full'); END").unwrap();
     let new = home.renew("crm", &old).ok();
@@ -129,7 +134,7 @@ fn a_rotation_that_cannot_be_stored_is_kept_and_stored_later() {
 
 #[test]
 fn a_reply_without_a_refresh_token_keeps_the_old_one() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new());
     let first = mock.sample.books().refresh.keys().next().cloned();
     for (reply, refreshes) in
         [(json!({}), 1), (json!({ "refresh_token": null }), 2), (json!({ "refresh_token": "" }), 3)]
@@ -144,6 +149,7 @@ fn a_reply_without_a_refresh_token_keeps_the_old_one() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_definite_refusal_signs_out_and_is_not_asked_again() {
     for refusal in [
         Act::json(400, json!({ "error": "invalid_grant" })),
@@ -153,7 +159,7 @@ fn a_definite_refusal_signs_out_and_is_not_asked_again() {
         Act::json(400, json!({ "error": "refresh_token_reused" })),
         Act::json(403, json!({ "error": "Invalid refresh token" })),
     ] {
-        let (mock, home, _) = signed_in();
+        let (mock, home, _) = signed_in(Home::new().with_clock());
         mock.always("/token", refusal);
         home.set_clock(HOUR);
         assert_has(home.fails(&["token", "crm"], 3), "gatepost login crm");
@@ -188,8 +194,9 @@ fn a_refusal_that_is_a_gateways_or_about_the_scopes_signs_nobody_out() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn an_outage_leaves_the_slot_alone_and_a_token_that_is_still_valid_is_served() {
-    let (mut mock, home, old) = signed_in();
+    let (mut mock, home, old) = signed_in(Home::new().with_clock());
     let during = |outage: &str| {
         home.set_clock(HOUR - 29);
         assert_eq!(home.ok(&["token", "crm"]), old, "{outage}");
@@ -218,7 +225,7 @@ fn an_outage_leaves_the_slot_alone_and_a_token_that_is_still_valid_is_served() {
 
 #[test]
 fn a_token_endpoint_that_never_answers_is_an_outage() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new());
     let held = mock.sample.books().refresh.clone();
     mock.always("/token", Act::Hold(Gate::default()));
     let mut rejecting = home.start(&["token", "crm", "--rejected", "-"]);
@@ -260,8 +267,9 @@ fn the_granted_scopes_are_sent_again_unless_the_provider_refuses_them() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_logout_beats_a_refresh_that_is_in_flight() {
-    let (mock, home, _) = signed_in();
+    let (mock, home, _) = signed_in(Home::new().with_clock());
     let gate = Gate::default();
     mock.always("/token", Act::Hold(gate.clone()));
     mock.always("/revoke", Act::text(200, ""));
@@ -281,7 +289,7 @@ fn a_logout_beats_a_refresh_that_is_in_flight() {
 
 #[test]
 fn a_logout_forgets_the_token_even_if_the_provider_is_down() {
-    let (mut mock, home, _) = signed_in();
+    let (mut mock, home, _) = signed_in(Home::new());
     mock.stop();
     let logout = home.run(&["logout", "crm"]);
     assert_has(&logout.stderr, "may still be valid");
@@ -291,7 +299,7 @@ fn a_logout_forgets_the_token_even_if_the_provider_is_down() {
 
 #[test]
 fn a_changed_root_issuer_or_client_voids_the_token() {
-    let (mock, home, token) = signed_in();
+    let (mock, home, token) = signed_in(Home::new());
     let original = home.config();
     for edited in [
         original.replace("/api", "/api/v2"),
@@ -306,6 +314,7 @@ fn a_changed_root_issuer_or_client_voids_the_token() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn an_expired_token_with_nothing_to_refresh_it_needs_a_sign_in() {
     let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
     mock.always("/token", Act::Patch(json!({ "refresh_token": null })));
@@ -320,8 +329,9 @@ fn an_expired_token_with_nothing_to_refresh_it_needs_a_sign_in() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn callers_that_name_a_rejected_token_share_the_others_refresh_and_its_result() {
-    let (mock, home, old) = signed_in();
+    let (mock, home, old) = signed_in(Home::new().with_clock());
     let race = |rejected: &str| {
         let (gate, before, api) = (Gate::default(), mock.refreshes(), &home.agent_api());
         mock.always("/token", Act::Hold(gate.clone()));
@@ -363,14 +373,14 @@ fn an_idle_daemon_lets_a_token_run_out_and_sends_nothing() {
 
 #[test]
 fn an_unreachable_token_endpoint_says_what_to_check() {
-    let (mut mock, home, old) = signed_in();
+    let (mut mock, home, old) = signed_in(Home::new());
     mock.stop();
     assert_has(home.renew("crm", &old).fails(5), "check the network");
 }
 
 #[test]
 fn a_logout_after_an_edit_revokes_the_voided_token_or_says_that_it_did_not() {
-    let (mock, home, token) = signed_in();
+    let (mock, home, token) = signed_in(Home::new());
     home.configure(|config| config.replace("/api", "/api/v2"));
     let logout = home.run(&["logout", "crm"]);
     assert!(!mock.accepts(&token) || logout.stderr.contains("may still be valid"), "{logout:?}");
@@ -378,6 +388,7 @@ fn a_logout_after_an_edit_revokes_the_voided_token_or_says_that_it_did_not() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_token_without_a_refresh_token_is_refused_while_it_looks_expired_and_kept() {
     let (mock, home) = Mock::added(Home::new().with_clock(), &[]);
     let issued =
@@ -393,8 +404,9 @@ fn a_token_without_a_refresh_token_is_refused_while_it_looks_expired_and_kept() 
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_token_that_was_got_while_the_clock_was_ahead_is_refreshed_once_it_is_back() {
-    let (mock, home, _) = signed_in();
+    let (mock, home, _) = signed_in(Home::new().with_clock());
     home.set_clock(9 * HOUR);
     let ahead = home.ok(&["token", "crm"]);
     home.set_clock(2 * HOUR);

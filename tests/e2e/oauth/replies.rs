@@ -8,7 +8,7 @@ use std::{
 use crate::harness::*;
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "it needs more than Rust; tests/run runs it")]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_lifetime_is_read_from_text_or_a_fraction() {
     let (mock, home) = Mock::signed_in(Home::new().with_clock());
     for (round, lifetime) in [json!("1799"), json!(1799.5), json!(" 1799 ")].into_iter().enumerate()

@@ -12,7 +12,7 @@ fn all_under(directory: &Path) -> Vec<u8> {
 }
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "it needs more than Rust; tests/run runs it")]
+#[cfg_attr(not(feature = "_components"), ignore = "needs OpenSSL")]
 fn no_secret_of_any_grant_reaches_a_log_an_error_an_event_or_a_file() {
     let (mock, home) = (Mock::start(), Home::new().with("GATEPOST_LOG", "trace"));
     let watch = home.start(&["watch", "--json"]);

@@ -23,6 +23,7 @@ fn a_condition_is_read_as_it_is_meant() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn what_could_never_hold_is_refused_with_its_cause() {
     let home = with_files();
     home.configure(|config| {
@@ -110,6 +111,7 @@ fn doctor_names_the_stored_rules_that_cannot_match() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_block_sees_the_default_that_the_server_gives_a_missing_argument() {
     let home = with_files();
     home.ok(&["allow", "files/edit_file"]);

@@ -77,6 +77,7 @@ fn developer_mode_starts_it_and_changes_nothing_else() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs bubblewrap")]
 fn the_systems_file_and_a_further_one_must_both_allow() {
     let home = Home::new();
     let loose = format!(
@@ -116,19 +117,20 @@ fn the_systems_file_and_a_further_one_must_both_allow() {
 
 #[test]
 fn only_the_listed_programs_and_urls_are_allowed() {
-    let (mock, fixtures) = (Mock::start(), fixture_file(""));
+    let (mock, home) = (Mock::start(), Home::new());
+    let own = home.path("");
     let policy = format!(
-        "allowed_programs = ['/usr/bin/*', ['node', '{fixtures}*']]\nallowed_urls = ['{}']",
+        "allowed_programs = ['/usr/bin/*', ['{FIXTURE_SERVER}', '--journal={own}*']]\nallowed_urls = ['{}']",
         mock.url("/api")
     );
-    let home = under(Home::new(), &policy);
+    let home = under(home, &policy);
     Fixture::add(&home, "kit", &[], &[]);
-    let around = format!("{fixtures}../eslint.config.js");
+    let around = format!("--journal={own}../other");
     for (label, command) in [
-        ("a", &["node", "other.js"][..]),
-        ("b", &["node", &around]),
+        ("a", &[FIXTURE_SERVER, "--journal=other"][..]),
+        ("b", &[FIXTURE_SERVER, &around]),
         ("c", &["/usr/bin/../../bin/true"]),
-        ("d", &["node"]),
+        ("d", &[FIXTURE_SERVER]),
     ] {
         assert_has(
             home.fails(&[&["add", label, "--"], command].concat(), 1),
@@ -172,6 +174,7 @@ fn an_unreadable_policy_fails_closed_and_says_why() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_policy_server_flips_attachment_and_its_last_good_copy_serves_for_a_week() {
     let mut mock = Mock::start();
     let home = under(Home::new().with_clock(), &format!("policy_url = '{}'", mock.url("/policy")));
@@ -243,7 +246,7 @@ fn the_policy_is_fetched_and_the_inventory_sent_through_a_slot() {
     let inventory = parse(&report.body);
     assert_eq!(
         (&inventory["user"], &inventory["servers"][0]["target"]),
-        (&json!(own_name(&home)), &json!("node"))
+        (&json!(own_name(&home)), &json!(FIXTURE_SERVER))
     );
     assert_eq!(
         inventory["servers"][1],

@@ -115,6 +115,7 @@ fn a_calls_clock_starts_when_it_is_sent() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_rule_covers_the_tools_as_they_were_until_it_is_revoked_or_expires() {
     let home = Home::new().with_clock();
     Fixture::add(&home, "kit", &[], &[]);
@@ -204,7 +205,7 @@ fn all_of_a_call_is_shown_and_none_of_it_can_steer_the_terminal() {
 
 #[test]
 fn call_asks_at_its_own_terminal_and_takes_an_answer_from_elsewhere_too() {
-    let (home, _kit) = with_kit("");
+    let (home, kit) = with_kit("");
     let asking = || {
         let call = home.terminal(&["call", "kit/echo", "zip=01234", "count=2", "to=a=b"]);
         call.shows("Run it?");
@@ -213,7 +214,8 @@ fn call_asks_at_its_own_terminal_and_takes_an_answer_from_elsewhere_too() {
     let mut yes = asking();
     yes.enter("maybe");
     yes.enter("y");
-    assert_has(yes.exits(0), r#"{"zip":"01234","count":2,"to":"a=b"}"#);
+    assert_has(yes.exits(0), r#""zip":"01234""#);
+    assert_has(&kit.heard("tools/call")[0], r#"{"zip":"01234","count":2,"to":"a=b"}"#);
     let mut no = asking();
     no.enter("n too risky");
     assert_has(no.exits(4), "denied the call to kit/echo: too risky");
@@ -264,6 +266,7 @@ fn a_denial_that_waits_for_its_caller_outlives_a_yes_to_the_whole_tool() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_yes_that_nobody_came_back_for_runs_out_while_the_machine_sleeps() {
     let home = Home::new().with_clock();
     let kit = Fixture::add(&home, "kit", &[], &[]);

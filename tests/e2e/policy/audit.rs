@@ -1,5 +1,7 @@
 //! Afterwards, a person can see what happened.
 
+use sha2::{Digest, Sha256};
+
 use crate::harness::*;
 
 fn told(entries: &[Value], fields: &[&str]) -> Value {
@@ -68,9 +70,7 @@ fn arguments_are_kept_as_a_digest_unless_the_owner_opts_in() {
     let arguments = r#"{"note":"marked\u001b","n":1.10}"#;
     home.ok(&["call", "kit/echo", arguments]);
     let entry = home.audit(&["--kind", "call"]).remove(0);
-    let mut sum = Running::start(&mut home.program("sha256sum"));
-    sum.feed(arguments);
-    assert_has(sum.finish().ok(), &string(&entry["arguments_digest"]));
+    assert_has(format!("{:x}", Sha256::digest(arguments)), &string(&entry["arguments_digest"]));
     assert_lacks(
         String::from_utf8_lossy(&std::fs::read(home.path("gatepost/state/store.db-wal")).unwrap()),
         "marked",
@@ -114,6 +114,7 @@ fn sign_ins_token_exports_and_changes_of_policy_are_recorded() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn the_log_is_filtered_and_followed() {
     let home = Home::new().with_clock();
     ["kit", "other"].iter().for_each(|label| drop(Fixture::allowed(&home, label, &[], &[])));
@@ -154,6 +155,7 @@ fn a_call_that_the_daemon_was_killed_under_is_on_record() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn the_log_stays_within_its_size_and_age() {
     let home = Home::new().with_clock();
     Fixture::allowed(&home, "kit", &[], &[]);

@@ -25,6 +25,7 @@ pub fn write(home: &Home, path: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn under_follows_links_to_files_that_do_not_exist_yet() {
     let home = with_files();
     home.ok(&["allow", "files/write_file", "--where", "path under ~/project"]);
@@ -66,6 +67,7 @@ fn under_follows_links_to_files_that_do_not_exist_yet() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_link_that_changes_while_the_person_thinks_meets_the_block() {
     let home = with_files();
     home.ok(&["block", "files/write_file", "--where", "path under ~/project/secret"]);
@@ -78,6 +80,7 @@ fn a_link_that_changes_while_the_person_thinks_meets_the_block() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_workspace_is_each_sessions_own_and_never_the_home() {
     let home = with_files();
     home.ok(&["allow", "files/write_file", "--where", "path under workspace"]);
@@ -138,6 +141,7 @@ fn a_large_call_is_judged_like_a_small_one() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_condition_on_an_argument_that_the_tool_lacks_names_those_that_it_has() {
     let home = with_files();
     for effect in ["allow", "block"] {

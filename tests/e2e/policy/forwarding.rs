@@ -52,6 +52,7 @@ impl Asked {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official clients")]
 fn an_official_client_answers_a_forwarded_approval_in_each_era() {
     let python = component("python/bin/python");
     let clients = [
@@ -76,6 +77,7 @@ fn an_official_client_answers_a_forwarded_approval_in_each_era() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn an_official_client_completes_a_call_that_is_approved_after_it_would_have_given_up() {
     let home = Home::new();
     let kit = Fixture::add(&home, "kit", &[], &[]);

@@ -4,14 +4,17 @@ mod approvals;
 mod at_random;
 mod audit;
 mod conditions;
+#[cfg(feature = "_components")]
 mod day;
 mod forwarding;
 mod offers;
 mod offers_at_random;
 mod once;
+#[cfg(feature = "_components")]
 mod paths;
 mod profiles;
 mod requests;
 mod rules;
+#[cfg(feature = "_components")]
 mod sandbox;
 mod waiting;

@@ -10,6 +10,7 @@ pub fn agent_in(home: &Home, directory: &str) -> Agent {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_taken_offer_covers_similar_calls_and_says_why_another_asks() {
     let home = with_files();
     let mut agent = agent_in(&home, "project");
@@ -39,6 +40,7 @@ fn a_taken_offer_covers_similar_calls_and_says_why_another_asks() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn where_no_safe_rule_exists_similar_approves_nothing() {
     let home = with_files();
     let mut agent = agent_in(&home, "");
@@ -154,6 +156,7 @@ fn a_further_argument_asks_even_if_it_is_empty_and_an_empty_one_stays_so() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn an_edited_offer_still_leaves_out_the_protected_files() {
     for edited in ["path like ~/project/*", "path like *", "content like *"] {
         let home = with_files();

@@ -155,7 +155,7 @@ fn a_workspace_must_lie_under_a_granted_directory_and_stay_there() {
     symlink(home.path("private"), home.path("granted/inner")).unwrap();
     let swapped =
         api.post("/v1/calls", json!({ "session": session, "server": "kit", "tool": "whoami" }));
-    assert_has(swapped.body, "has become a link");
+    assert_eq!(swapped.error_code(), "forbidden");
     assert_eq!(kit.calls(), 0);
 }
 

@@ -280,6 +280,7 @@ fn a_batch_whose_tool_changed_under_review_classifies_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_short_block_leaves_a_lasting_one_in_place_and_a_mistyped_one_is_refused() {
     let home = Home::new().with_clock();
     Fixture::allowed(&home, "kit", &[], &[]);

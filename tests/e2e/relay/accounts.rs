@@ -73,7 +73,8 @@ fn a_confined_agent_chooses_no_account_and_no_agent_passes_another_variable() {
 
     let refusal =
         home.agent_api().post("/v1/sessions", json!({ "account": { "NODE_OPTIONS": "" } }));
-    assert_has(refusal.body, "NODE_OPTIONS does not choose an account");
+    assert_eq!(refusal.error_code(), "invalid_request");
+    assert_has(refusal.body, "NODE_OPTIONS");
 }
 
 #[test]

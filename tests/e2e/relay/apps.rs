@@ -64,6 +64,7 @@ fn a_server_without_apps_is_still_shared_by_all() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_system_monitor_example_shows_its_page_and_polls_through_the_gate_under_a_prefix() {
     let (home, script) = (Home::new(), official_server("server-system-monitor"));
     home.ok(&["add", "monitor", "--", "node", &script, "--stdio"]);
@@ -85,6 +86,7 @@ fn the_system_monitor_example_shows_its_page_and_polls_through_the_gate_under_a_
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_tool_for_an_app_alone_is_hidden_from_other_agents() {
     let (home, script) = (Home::new(), official_server("server-system-monitor"));
     home.ok(&["add", "monitor", "--", "node", &script, "--stdio"]);

@@ -135,6 +135,7 @@ fn a_server_of_both_eras_is_reached_as_each_agent_would_reach_it_unless_its_revi
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs OpenSSL and Node.js")]
 fn a_default_self_signed_certificate_is_trusted_once_it_is_named_and_only_for_its_host() {
     let home = Home::new();
     let make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem -out cert.pem \

@@ -28,6 +28,7 @@ fn all_pages_are_gathered_and_paging_that_cannot_finish_serves_each_name_once() 
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn a_malformed_tool_is_left_out_and_the_others_are_served() {
     let home = Home::new();
     let malformed = json!([7, {}, { "name": "x" }, { "name": 1, "inputSchema": {} }, { "name": "y", "inputSchema": { "type": "array" } },
@@ -57,6 +58,7 @@ fn a_malformed_tool_is_left_out_and_the_others_are_served() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn what_a_strict_client_cannot_read_in_one_tool_is_mended_and_costs_it_no_other() {
     let home = Home::new();
     let object = |properties: Value| json!({ "type": "object", "properties": properties });
@@ -153,7 +155,10 @@ fn of_equal_names_the_first_in_the_config_wins_whichever_starts_first() {
         ("second", Fixture::new(&home, "second", &["--secret=own"])),
     ];
     let entry = |(label, server): &(&str, Fixture)| {
-        format!("[servers.{label}]\ncommand = \"node\"\nargs = {}\n", json!(server.command[1..]))
+        format!(
+            "[servers.{label}]\ncommand = \"{FIXTURE_SERVER}\"\nargs = {}\n",
+            json!(server.command[1..])
+        )
     };
     home.configure(|_| servers.iter().map(entry).collect());
     let mut agent = Agent::legacy(&home);

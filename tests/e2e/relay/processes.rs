@@ -1,6 +1,6 @@
 //! Starting servers, and leaving nothing of them behind.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use rustix::process::Signal;
 
@@ -88,15 +88,15 @@ fn a_server_gets_a_minimal_environment_and_what_was_configured() {
 fn the_path_and_the_directory_of_the_moment_of_add_are_used() {
     let home = Home::new().with("PATH", "/usr/bin:/bin");
     home.ok(&["daemon", "start"]);
-    for (name, script) in [
-        ("outer", "exec sibling \"$@\"".to_owned()),
-        ("sibling", format!("exec {} \"$@\"", component("bin/node"))),
-    ] {
+    for (name, script) in
+        [("outer", "exec sibling \"$@\"".to_owned()), ("sibling", "exec \"$@\"".to_owned())]
+    {
         let path = home.write(&format!("tools/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let mut add = home.command(&["add", "kit", "--", "outer", "server.js"]);
-    add.env("PATH", format!("{}:/usr/bin:/bin", home.path("tools"))).current_dir(fixture_file(""));
+    let mut add = home.command(&["add", "kit", "--", "outer", "./fixture_server"]);
+    add.env("PATH", format!("{}:/usr/bin:/bin", home.path("tools")));
+    add.current_dir(Path::new(FIXTURE_SERVER).parent().unwrap());
     assert_has(Running::start(&mut add).finish().ok(), "echo");
 
     home.ok(&["allow", "kit/echo"]);
@@ -131,13 +131,16 @@ fn noise_on_stdout_is_skipped_and_logged_and_arguments_are_never_reported() {
         ),
         "hush",
     );
-    assert_eq!(home.server("kit")["target"], "node");
+    assert_eq!(home.server("kit")["target"], FIXTURE_SERVER);
 }
 
 #[test]
 fn a_servers_stderr_is_kept_in_a_bounded_ring() {
     let home = Home::new();
-    home.fails(&["add", "loud", "--", "sh", "-c", "seq 100000 >&2"], 1);
+    home.fails(
+        &["add", "loud", "--", "sh", "-c", "awk 'BEGIN { while (n < 100000) print ++n }' >&2"],
+        1,
+    );
     let logs = parse(&home.ok(&["logs", "loud", "-n", "1000000", "--json"]));
     assert_eq!((items(&logs["lines"]).len(), &logs["lines"][499]), (500, &json!("100000")));
 }
@@ -193,8 +196,7 @@ fn a_call_whose_server_dies_has_an_unknown_outcome_and_is_never_repeated() {
 #[test]
 fn a_server_that_keeps_failing_is_tried_ever_more_rarely_and_recovers() {
     let home = Home::new();
-    let script =
-        format!("echo >>starts; test -e mended && exec node {}", fixture_file("server.js"));
+    let script = format!("echo >>starts; test -e mended && exec '{FIXTURE_SERVER}'");
     home.fails(&["add", "kit", "--", "sh", "-c", &script], 1);
     let (mut agent, starts) =
         (Agent::legacy(&home), || fs::read(home.path("starts")).unwrap().len());
@@ -268,7 +270,7 @@ fn an_edit_applies_on_reload_without_touching_other_servers() {
 fn a_server_that_cleared_its_environment_is_still_found_after_a_kill() {
     let home = Home::new();
     let kit = Fixture::new(&home, "kit", &["--stubborn"]);
-    let bare = format!("exec env -i {} {}", component("bin/node"), kit.command[1..].join(" "));
+    let bare = format!("exec env -i {}", kit.command.join(" "));
     home.ok(&["add", "kit", "--", "sh", "-c", &bare]);
     home.kill_daemon();
     assert_eq!(kit.living(), 1);
@@ -303,11 +305,12 @@ fn calls_reach_a_server_that_must_first_start_in_the_order_in_which_they_were_ma
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_server_has_thirty_seconds_to_start_and_five_minutes_to_join_late() {
     let home = Home::new().with_clock().without("FAKETIME_DONT_FAKE_MONOTONIC");
     let slow = Fixture::new(&home, "slow", &[&format!("--wait-for={}", home.path("never"))]);
     let args = json!(slow.command[1..]);
-    home.configure(|_| format!("[servers.slow]\ncommand = \"node\"\nargs = {args}\n"));
+    home.configure(|_| format!("[servers.slow]\ncommand = \"{FIXTURE_SERVER}\"\nargs = {args}\n"));
     let _listing = home.start(&["tools"]);
     wait_until("its start", || slow.living() == 1);
     let says = |part: &str| home.server("slow")["reason"].to_string().contains(part);
@@ -326,7 +329,7 @@ fn a_server_is_not_started_before_a_session_needs_it() {
     let home = Home::new();
     let kit = Fixture::new(&home, "kit", &[]);
     let args = json!(kit.command[1..]);
-    home.configure(|_| format!("[servers.kit]\ncommand = \"node\"\nargs = {args}\n"));
+    home.configure(|_| format!("[servers.kit]\ncommand = \"{FIXTURE_SERVER}\"\nargs = {args}\n"));
     assert_eq!(home.server("kit")["state"], "idle");
     home.ok(&["daemon", "stop"]);
     assert_eq!((&home.server("kit")["state"], kit.pids().len()), (&json!("idle"), 0));

@@ -44,6 +44,7 @@ fn directories(home: &Home, agent: &mut Agent) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_server_that_asks_for_roots_is_shared_only_by_agents_with_the_same() {
     let home = Home::new();
     home.make_directory("notes");
@@ -86,6 +87,7 @@ fn a_server_that_asks_only_in_a_call_is_shared_until_then_and_gets_its_callers_r
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_first_call_waits_until_the_server_has_had_its_roots() {
     for flags in [["--share", "workspace"], ["--roots", "agent"]] {
         let home = Home::new();
@@ -99,6 +101,7 @@ fn the_first_call_waits_until_the_server_has_had_its_roots() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn an_agent_that_is_kept_to_a_workspace_cannot_name_other_roots() {
     let home = Home::new();
     home.make_directory("project");

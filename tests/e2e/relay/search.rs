@@ -25,6 +25,7 @@ fn names(tools: &[Value]) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn a_tool_is_found_with_its_schema_and_used_under_its_own_name() {
     let home = Home::new();
     let note = with_files(&home);
@@ -57,6 +58,7 @@ fn a_tool_is_found_with_its_schema_and_used_under_its_own_name() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn what_the_profile_cannot_see_is_neither_found_nor_used_and_conditions_hold() {
     let home = Home::new();
     let note = with_files(&home);

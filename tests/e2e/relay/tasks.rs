@@ -242,6 +242,7 @@ fn a_profile_has_room_for_so_many_tasks_and_an_expired_one_makes_room() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_research_task_of_server_everything_works_for_every_kind_of_caller() {
     let (home, tool) = (Home::new(), "simulate-research-query");
     home.ok(&["add", "real", "--", "node", &official_server("server-everything")]);

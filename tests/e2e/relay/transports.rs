@@ -91,6 +91,7 @@ fn streams_of_changes_that_were_cut_are_opened_again_and_what_was_missed_is_read
 }
 
 #[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs OpenSSL and Node.js")]
 fn a_label_has_its_own_authority_client_certificate_and_proxy() {
     let home = Home::new();
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \

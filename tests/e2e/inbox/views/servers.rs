@@ -48,10 +48,8 @@ fn a_tool_is_read_classed_blocked_and_unblocked() {
 fn a_crash_a_hidden_tool_and_a_broken_config_are_shown_and_a_mended_server_is_tried_again() {
     let (home, _kit, _agent) = with_kit();
     Fixture::add(&home, "twin", &[], &["--noisy", "--secret=x"]);
-    let script = format!(
-        "test -e mended && exec node {}; echo no database here >&2; exit 1",
-        fixture_file("server.js")
-    );
+    let script =
+        format!("test -e mended && exec '{FIXTURE_SERVER}'; echo no database here >&2; exit 1");
     home.fails(&["add", "db", "--cwd", &home.path(""), "--", "sh", "-c", &script], 1);
     let mut page = at_view(&home, "Servers");
     page.sees("li:has-text('failing') .output", "no database here");
