@@ -1,6 +1,21 @@
-//! Making text from agents, servers and providers safe to show.
+//! Decoding text from agents, servers and providers, and making it safe to show.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write};
+
+use encoding_rs::{Encoding, UTF_8};
+
+/// UTF-8 text, less the byte order mark that programs on Windows write. `None` if it is not UTF-8.
+pub fn decode(bytes: &[u8]) -> Option<&str> {
+    match UTF_8.decode_with_bom_removal(bytes) {
+        (Cow::Borrowed(text), false) => Some(text),
+        _ => None,
+    }
+}
+
+/// The same for text that is already decoded, without another pass over it.
+pub fn without_mark(text: &str) -> &str {
+    Encoding::for_bom(text.as_bytes()).map_or(text, |(_, length)| &text[length..])
+}
 
 /// Writes every character that could move the cursor, reorder a line or hide text as `\uXXXX`.
 /// Inside a JSON string the result still means the same.
@@ -73,6 +88,16 @@ fn is_deceptive(c: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_utf8_is_decoded_and_its_byte_order_mark_is_dropped() {
+        for text in ["", "é", "a\u{feff}"] {
+            let marked = format!("\u{feff}{text}");
+            assert_eq!([decode(text.as_bytes()), decode(marked.as_bytes())], [Some(text); 2]);
+            assert_eq!([without_mark(text), without_mark(&marked)], [text; 2]);
+        }
+        assert_eq!([decode(b"a\xff"), decode(b"\xff\xfea\0")], [None; 2]);
+    }
 
     #[test]
     fn json_keeps_only_the_escapes_that_it_needs_or_that_hide_something() {

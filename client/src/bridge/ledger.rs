@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use gatepost_proto::Error;
+use gatepost_proto::{Error, text};
 use indexmap::IndexMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
@@ -68,7 +68,7 @@ impl Message<'_> {
 /// One message, or those of a batch. What is neither is for the daemon to refuse.
 fn messages(line: &[u8]) -> Vec<Message<'_>> {
     // As the daemon reads it.
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line = text::decode(line).map_or(line, str::as_bytes);
     if line.trim_ascii_start().starts_with(b"[") {
         return serde_json::from_slice(line).unwrap_or_default();
     }

@@ -25,7 +25,7 @@ pub fn read(words: &[String], schema: impl FnOnce() -> Result<Value>) -> Result<
 }
 
 fn object(json: &str) -> Result<Box<RawValue>> {
-    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(not_json)
+    serde_json::from_str(text::without_mark(json)).map_err(not_json)
 }
 
 fn not_json(cause: impl std::fmt::Display) -> Error {

@@ -2,12 +2,16 @@
 
 use std::{
     io::{self, IsTerminal, Read, Write},
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::{
+        LazyLock,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread,
     time::Duration,
 };
 
 use gatepost_proto::{Error, MAX_DOCUMENT_BYTES, Result, Secret, text};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
 use crate::adopt::shell;
@@ -15,34 +19,37 @@ use crate::adopt::shell;
 /// A wait shorter than this shows nothing.
 const PATIENCE: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(80);
-const FRAMES: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+/// The spinners on standard error. It is hidden unless that is a terminal which can redraw a line.
+static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// An agent may run its commands under a pseudo-terminal, where its model would answer.
 pub fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal() && shell::agent().is_none()
 }
 
+/// Shows a spinner and a message on one line, until it is dropped.
+fn spinner(message: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_msg}");
+    let style =
+        style.unwrap_or_else(|_| ProgressStyle::default_spinner()).tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ");
+    let spinner = ProgressBar::hidden().with_style(style).with_message(text::visible(message));
+    let spinner = SPINNERS.add(spinner);
+    spinner.enable_steady_tick(TICK);
+    spinner
+}
+
 /// Runs `work`, with a spinner if it takes a while.
 pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
-    if !io::stderr().is_terminal() || console::is_dumb() {
+    if SPINNERS.is_hidden() {
         return work();
     }
     let (done, is_done) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
-            let (screen, mut pause) = (console::Term::stderr(), PATIENCE);
-            for frame in FRAMES.chars().cycle() {
-                if is_done.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
-                    break;
-                }
-                // A line that wrapped could not be cleared.
-                let line = format!("\r{frame} {}", text::visible(message));
-                let _ =
-                    screen.write_str(&String::from_iter(line.chars().take(screen.size().1.into())));
-                pause = TICK;
-            }
-            if pause == TICK {
-                let _ = screen.clear_line();
+            if is_done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                let _spinner = spinner(message);
+                let _ = is_done.recv();
             }
         });
         let _until_done = done;
@@ -53,27 +60,23 @@ pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
 /// Runs `work`, which reports lines. A terminal shows the latest, and the last few if it fails.
 pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(&str)) -> Result<T>) -> Result<T> {
     const KEPT: usize = 12;
-    if !io::stderr().is_terminal() || console::is_dumb() {
+    if SPINNERS.is_hidden() {
         return work(&mut |line| interject(&format!("  {line}")));
     }
-    let (screen, mut last) = (console::Term::stderr(), Vec::new());
+    let spinner = spinner("");
+    let mut last = Vec::new();
     let outcome = work(&mut |line| {
-        let _ = screen.clear_line();
-        let width = usize::from(screen.size().1).saturating_sub(1);
-        let _ = screen.write_str(&console::truncate_str(&text::visible(line), width, "…"));
+        spinner.set_message(text::visible(line));
         last.drain(..last.len().saturating_sub(KEPT - 1));
         last.push(format!("  {line}"));
     });
-    let _ = screen.clear_line();
+    drop(spinner);
     outcome.inspect_err(|_| last.iter().for_each(|line| interject(line)))
 }
 
 /// Writes a line while a spinner may be showing.
 pub fn interject(line: &str) {
-    if io::stderr().is_terminal() {
-        let _ = console::Term::stderr().clear_line();
-    }
-    let _ = writeln!(io::stderr(), "{}", text::visible(line));
+    let _ = SPINNERS.suspend(|| writeln!(io::stderr(), "{}", text::visible(line)));
 }
 
 pub fn show_qr_code(url: &str) {
@@ -119,7 +122,7 @@ pub fn read_secret(what: &str) -> Result<Secret> {
         io::stdin().take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_string(&mut value).map(drop)
     };
     let value = Secret::new(value);
-    let fault = match (read, value.expose().trim_start_matches('\u{feff}').trim()) {
+    let fault = match (read, text::without_mark(value.expose()).trim()) {
         (Err(cause), _) => cause.to_string(),
         _ if value.expose().len() > MAX_DOCUMENT_BYTES => "it is larger than 1 MiB".to_owned(),
         (_, "") => "it is empty".to_owned(),

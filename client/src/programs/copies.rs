@@ -6,6 +6,7 @@ use std::{
 };
 
 use gatepost_proto::{Error, ErrorCode, Places, Result, VERSION};
+use semver::Version;
 
 use super::{file_name, own_file};
 use crate::files;
@@ -37,7 +38,7 @@ pub fn keep_copies() -> Result<Option<PathBuf>> {
     let copied = fs::read_to_string(&version_file).ok();
     let is_whole = names.iter().all(|name| directory.join(name).is_file());
     let is_needed = match copied {
-        Some(version) if is_whole => numbers(&version) < numbers(VERSION),
+        Some(version) if is_whole => is_older(&version, VERSION),
         _ => is_temporary(&own),
     };
     if !is_needed {
@@ -69,8 +70,9 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     Ok(new.persist(to)?)
 }
 
-fn numbers(version: &str) -> Vec<u64> {
-    version.trim().split(['.', '-']).map_while(|number| number.parse().ok()).collect()
+/// Copies whose version cannot be read count as older, so that they are renewed.
+fn is_older(copied: &str, own: &str) -> bool {
+    Version::parse(copied.trim()).ok() < Version::parse(own).ok()
 }
 
 #[cfg(test)]
@@ -99,7 +101,14 @@ mod tests {
     }
 
     #[test]
-    fn versions_are_compared_by_number() {
-        assert!(numbers("0.9.1\n") < numbers("0.10.0") && numbers("damaged") < numbers("0.1.0"));
+    fn copies_of_an_older_or_unreadable_version_are_renewed_and_no_others() {
+        for (older, newer) in
+            [("0.9.1", "0.10.0"), ("0.4.0-rc.1", "0.4.0"), ("0.4.0-rc.2", "0.4.0-rc.10")]
+        {
+            assert!(is_older(older, newer), "{older} is older than {newer}");
+            assert!(!is_older(&format!("{newer}\n"), older), "{newer} is newer than {older}");
+            assert!(!is_older(newer, newer), "{newer}");
+        }
+        assert!(is_older("damaged", "0.1.0"));
     }
 }

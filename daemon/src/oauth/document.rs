@@ -1,6 +1,6 @@
 //! The document that a provider answers with, read as generously as its meaning allows.
 
-use gatepost_proto::MAX_DOCUMENT_BYTES;
+use gatepost_proto::{MAX_DOCUMENT_BYTES, text};
 use reqwest::Response;
 use serde_json::{Map, Value};
 
@@ -40,7 +40,7 @@ impl ProviderDocument {
 
     /// JSON, or the form encoding that GitHub and other early providers answer in.
     fn parse(body: &str) -> Option<Self> {
-        let body = body.trim_start_matches('\u{feff}').trim();
+        let body = text::without_mark(body).trim();
         if body.starts_with('{') {
             return serde_json::from_str(body).ok().map(Self);
         }

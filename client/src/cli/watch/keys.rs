@@ -10,8 +10,9 @@ use gatepost_proto::{Approve, Deny, Result};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
 
 use super::{
+    condition_line,
     inbox::Item,
-    rule_editor::RuleEditor,
+    line_editor::LineEditor,
     screen::{Dialog, Screen},
 };
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
 };
 
 const MAX_REASON_BYTES: usize = 2000;
+const MAX_CONDITIONS_BYTES: usize = 8000;
 /// How long a call that the person moved to is on the screen before a yes counts.
 const GLANCE: Duration = Duration::from_millis(400);
 /// A daemon that hangs must not take the keyboard with it.
@@ -31,7 +33,9 @@ impl Screen {
         let key = match event {
             Event::Key(key) if key.kind == KeyEventKind::Press => key,
             Event::Paste(text) => {
-                self.type_in(&text);
+                if let Some(Dialog::Reason(editor) | Dialog::Edit(editor)) = &mut self.dialog {
+                    editor.type_in(&text);
+                }
                 return true;
             }
             _ => return true,
@@ -47,12 +51,11 @@ impl Screen {
             (KeyCode::Char('c'), _) if is_chord => return false,
             (_, Some(Dialog::Reason(_))) if is_enter => self.deny(),
             (_, Some(Dialog::Edit(editor))) if is_enter => {
-                let answer = Approve::SIMILAR.with_conditions(editor.conditions());
+                let answer = Approve::SIMILAR.with_conditions(condition_line::split(editor.text()));
                 self.take_edited(answer);
             }
-            (KeyCode::Char('u'), Some(Dialog::Reason(reason))) if is_chord => reason.clear(),
-            (KeyCode::Char('u'), Some(Dialog::Edit(editor))) if is_chord => {
-                editor.clear_to_cursor()
+            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor))) if is_chord => {
+                editor.take_chord(code)
             }
             _ if is_chord => {}
             (code, Some(Dialog::Confirm(answer, at))) => {
@@ -60,10 +63,7 @@ impl Screen {
                 self.confirm_rule(code, answer, at);
             }
             (KeyCode::Esc, Some(_)) => self.close_dialog(),
-            (code, Some(Dialog::Edit(editor))) => editor.take_key(code),
-            (KeyCode::Backspace, Some(Dialog::Reason(reason))) => drop(reason.pop()),
-            (KeyCode::Char(typed), Some(_)) => self.type_in(&typed.to_string()),
-            (_, Some(_)) => {}
+            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor))) => editor.take_key(code),
             (KeyCode::Char('q'), None) => return false,
             (code, None) => self.command(code, was_still),
         }
@@ -109,16 +109,6 @@ impl Screen {
         self.drawn.iter_mut().for_each(|drawn| drawn.scroll(pages));
     }
 
-    fn type_in(&mut self, text: &str) {
-        if let Some(Dialog::Edit(editor)) = &mut self.dialog {
-            text.chars().for_each(|c| editor.take_key(KeyCode::Char(c)));
-        }
-        if let Some(Dialog::Reason(reason)) = &mut self.dialog {
-            let room = MAX_REASON_BYTES.saturating_sub(reason.len());
-            reason.extend(text.chars().take(room).map(|c| if c.is_control() { ' ' } else { c }));
-        }
-    }
-
     /// The item in front, if it still waits and the person can have seen it.
     fn seen(&self) -> Option<&Item> {
         let (_, item) = self.inbox.front().filter(|_| self.inbox.ending().is_none())?;
@@ -157,7 +147,8 @@ impl Screen {
             (KeyCode::Enter, _) if Instant::now() < counts_at => return,
             (KeyCode::Enter, _) => _ = self.approve(answer),
             (KeyCode::Tab, Some(offered)) => {
-                return self.dialog = Some(Dialog::Edit(RuleEditor::new(offered)));
+                let editor = LineEditor::new(condition_line::join(offered), MAX_CONDITIONS_BYTES);
+                return self.dialog = Some(Dialog::Edit(editor));
             }
             _ => {}
         }
@@ -183,7 +174,9 @@ impl Screen {
         }
         match self.inbox.front().filter(|_| self.inbox.ending().is_none())? {
             (_, Item::Approval(_)) => {
-                (self.dialog, self.message) = (Some(Dialog::Reason(String::new())), None)
+                self.dialog =
+                    Some(Dialog::Reason(LineEditor::new(String::new(), MAX_REASON_BYTES)));
+                self.message = None;
             }
             (_, Item::Consent(consent)) => {
                 self.seen().filter(|_| !self.is_typing)?;
@@ -197,7 +190,7 @@ impl Screen {
 
     fn deny(&mut self) {
         let Some(Dialog::Reason(reason)) = self.dialog.take() else { return };
-        let answer = Deny::default().with_reason(reason);
+        let answer = Deny::default().with_reason(reason.text().to_owned());
         let Some(item) = self.seen() else {
             let ending = self.inbox.ending().unwrap_or("It is not on the screen");
             return self.message = Some(Err(format!("Not denied. {ending}.")));

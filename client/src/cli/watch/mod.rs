@@ -1,10 +1,11 @@
 //! `gatepost watch`: the inbox on a terminal, or a line for each event.
 
+mod condition_line;
 mod feed;
 mod inbox;
 mod keys;
+mod line_editor;
 mod lines;
-mod rule_editor;
 mod screen;
 mod wrap;
 

@@ -72,10 +72,10 @@ async fn run(name: Name, source: SecretCommand) -> Result<Secret> {
     let output = output_of(&launch, &program, MAX_DOCUMENT_BYTES);
     // What it wrote may hold the secret, and an agent reads this error, so none of that is quoted.
     let cause = match tokio::time::timeout(timeout.get(), output).await {
-        Ok(Ok(Output::Printed(bytes))) => match str::from_utf8(&bytes).map(secret_in) {
-            Ok("") => "printed nothing".to_owned(),
-            Ok(value) => return Ok(Secret::new(value)),
-            Err(_) => "printed something that is not UTF-8 text".to_owned(),
+        Ok(Ok(Output::Printed(bytes))) => match text::decode(&bytes).map(secret_in) {
+            Some("") => "printed nothing".to_owned(),
+            Some(value) => return Ok(Secret::new(value)),
+            None => "printed something that is not UTF-8 text".to_owned(),
         },
         Ok(Ok(Output::Failed(status))) => format!("failed ({status})"),
         Ok(Ok(Output::TooLong)) => "printed more than 1 MiB".to_owned(),
@@ -114,7 +114,6 @@ fn launch_of(source: &SecretCommand) -> Launch {
 
 /// Password managers print notes after the first line. A PEM key or a JSON object is taken whole.
 fn secret_in(printed: &str) -> &str {
-    let printed = printed.trim_start_matches('\u{feff}');
     let is_object =
         printed.starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(printed).is_ok();
     match is_object || printed.starts_with("-----BEGIN ") {
@@ -147,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_secret_is_the_first_line_unless_it_is_a_key_or_an_object() {
-        assert_eq!(secret_in("\u{feff}hunter2\r\nuser: me\n"), "hunter2");
+        assert_eq!(secret_in("hunter2\r\nuser: me\n"), "hunter2");
         assert_eq!(secret_in("{odd}\nuser: me\n"), "{odd}");
         assert_eq!(secret_in("\nuser: me\n"), "");
         for whole in

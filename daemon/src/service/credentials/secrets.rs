@@ -92,7 +92,7 @@ async fn in_file(path: &Path) -> Result<Secret> {
 
 fn read_file(path: &Path) -> io::Result<Secret> {
     let content = Secret::new(crate::platform::files::read_text(path)?);
-    let value = content.expose().trim_start_matches('\u{feff}').trim();
+    let value = text::without_mark(content.expose()).trim();
     if value.is_empty() { Err(io::Error::other("it is empty")) } else { Ok(Secret::new(value)) }
 }
 

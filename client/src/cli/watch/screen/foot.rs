@@ -46,9 +46,9 @@ fn said(screen: &Screen) -> (Line<'static>, Option<usize>) {
         (line, Some(cursor))
     };
     let line = match (&screen.dialog, &screen.message) {
-        (Some(Dialog::Reason(reason)), _) => return typed(" Reason (optional): ", [reason, ""]),
+        (Some(Dialog::Reason(reason)), _) => return typed(" Reason (optional): ", reason.halves()),
         (Some(Dialog::Edit(editor)), _) => {
-            return typed(" Allow where: ", editor.halves().each_ref().map(String::as_str));
+            return typed(" Allow where: ", editor.halves());
         }
         (Some(Dialog::Confirm(answer, _)), _) => {
             match screen.offer().and_then(|it| it.words.as_ref()) {

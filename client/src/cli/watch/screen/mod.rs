@@ -29,7 +29,7 @@ use ratatui::{
 use super::{
     feed::{self, Input},
     inbox::Inbox,
-    rule_editor::RuleEditor,
+    line_editor::LineEditor,
     wrap::Wrapped,
 };
 use crate::Control;
@@ -65,10 +65,10 @@ pub struct Screen {
 /// A question at the foot of the screen, about the item in front.
 pub enum Dialog {
     /// The reason for a denial, while it is typed.
-    Reason(String),
+    Reason(LineEditor),
     /// From this moment Enter gives the answer, which makes a rule.
     Confirm(Approve, Instant),
-    Edit(RuleEditor),
+    Edit(LineEditor),
 }
 
 /// Gives the terminal back as it was, however the loop ends.

@@ -39,7 +39,7 @@ impl Payload {
     /// The one check that text is well formed, which ignores a byte order mark. It gives back what is not.
     pub fn parse(text: impl Into<String>) -> Result<Self, String> {
         let text = text.into();
-        let start = text.len() - text.trim_start_matches('\u{feff}').trim_start().len();
+        let start = text.len() - gatepost_proto::text::without_mark(&text).trim_start().len();
         let range = start..text.trim_end().len().max(start);
         match serde_json::from_str(&text[range.clone()]) {
             Ok(IgnoredAny) => Ok(Self { whole: text.into(), range }),

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use gatepost_proto::Result;
+use gatepost_proto::{Result, text};
 
 use super::mistakes::{
     CURLY_DOUBLE, CURLY_SINGLE, Mistake, NEGATION, SEVERAL, after_home, has_alternatives,
@@ -18,7 +18,7 @@ const DASHES: [char; 3] = ['\u{2013}', '\u{2014}', '\u{2212}'];
 
 impl Condition {
     pub fn typed(typed: &str, home: &Path) -> Result<Self> {
-        let trimmed = typed.trim_start_matches('\u{feff}').trim();
+        let trimmed = text::without_mark(typed).trim();
         let whole = without_quotes(trimmed).filter(|it| Written::read(it).is_ok());
         let Written { argument, test, value } = Written::read(whole.unwrap_or(trimmed))?;
         let value = match test {
