@@ -62,6 +62,9 @@ static ALL: &[Host] = &[
     warp::HOST,
 ];
 
+/// The agent that the help names. It has hooks.
+pub const EXAMPLE: Host = codex::HOST;
+
 /// The agents whose tables are looked for in a file that is no known agent's. Each comes with the
 /// agent whose way of writing such a table has, if only one agent has a table of that name.
 fn likely_shapes(document: &Document) -> Vec<(Host, Option<Host>)> {

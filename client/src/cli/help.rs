@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use clap::Command;
 
+use crate::agents;
+
 /// The first word of each example is its command.
 const GROUPS: [(&str, &[&str]); 9] = [
     ("Get started", &["setup", "status", "doctor"]),
@@ -90,6 +92,7 @@ pub fn with_groups(mut cli: Command) -> Command {
             let _ = writeln!(list, "{heading}{title}:{heading:#}");
         }
         for example in examples {
+            let example = filled_in(example);
             let name = example.split(' ').next().unwrap_or_default();
             let Some(command) = cli.find_subcommand_mut(name) else { continue };
             let about = command.get_about().map(ToString::to_string).unwrap_or_default();
@@ -106,7 +109,12 @@ pub fn with_groups(mut cli: Command) -> Command {
     ))
 }
 
+/// An example can be typed as it stands, so it names a real agent.
+fn filled_in(example: &str) -> String {
+    example.replace("AGENT", agents::EXAMPLE.name())
+}
+
 #[cfg(test)]
-pub fn examples() -> impl Iterator<Item = &'static str> {
-    GROUPS.iter().flat_map(|(_, examples)| examples.iter().copied())
+pub fn examples() -> impl Iterator<Item = String> {
+    GROUPS.iter().flat_map(|(_, examples)| examples.iter().copied()).map(filled_in)
 }

@@ -1,4 +1,4 @@
-//! TOML, as Codex keeps it.
+//! TOML with its comments and order.
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use serde_json::Value;

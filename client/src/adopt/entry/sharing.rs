@@ -157,10 +157,11 @@ mod tests {
 
     #[test]
     fn two_agents_needs_give_the_narrower_share_and_the_roots_of_the_one_that_has_some() {
-        let (codex, cursor) = (need(Some(Share::Workspace), Roots::None), need(None, Roots::Agent));
+        let (rootless, with_roots) =
+            (need(Some(Share::Workspace), Roots::None), need(None, Roots::Agent));
         let both = need(Some(Share::Workspace), Roots::Agent);
-        assert_eq!((codex.and(cursor), cursor.and(codex)), (both, both));
-        assert!(codex.is_met_by(both.sharing) && !cursor.is_met_by(codex.sharing));
-        assert!(!codex.is_met_by(Sharing::default().with_share(Share::Workspace)));
+        assert_eq!((rootless.and(with_roots), with_roots.and(rootless)), (both, both));
+        assert!(rootless.is_met_by(both.sharing) && !with_roots.is_met_by(rootless.sharing));
+        assert!(!rootless.is_met_by(Sharing::default().with_share(Share::Workspace)));
     }
 }
