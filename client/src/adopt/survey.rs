@@ -118,17 +118,21 @@ impl Survey {
     /// The servers that the agent starts here outside the gate, and that `connect` cannot take over for it.
     pub fn out_of_reach(&self, host: Host, settings: &Settings) -> Result<Vec<Outside>> {
         let here = projects_here();
+        let mut foreign = Vec::new();
+        for file in File::foreign_in(host, &here) {
+            foreign.extend(entries_in(&file, &*settings.document(&file.path)?, settings)?);
+        }
         let runs_here = |entry: &&Entry| {
-            entry.file.host == Some(host)
-                && entry.project.as_ref().is_none_or(|project| here.contains(project))
+            entry.project.as_ref().is_none_or(|project| here.contains(project))
                 && !entry.is_off()
                 && describes_server(&entry.value)
                 && gatepost_command(&entry.value).is_none()
         };
-        let elsewhere = self.elsewhere.iter().filter(runs_here);
-        let elsewhere = elsewhere
+        let own = self.elsewhere.iter().filter(|entry| entry.file.host == Some(host));
+        let outside = own.chain(&foreign).filter(runs_here);
+        let outside = outside
             .map(|entry| Outside { name: entry.name.clone(), file: entry.file.path.clone() });
-        Ok(elsewhere.chain(host.servers_out_of_reach(settings)?).collect())
+        Ok(outside.chain(host.servers_out_of_reach(settings)?).collect())
     }
 
     pub fn fault_of(&self, host: Host) -> Option<&Error> {

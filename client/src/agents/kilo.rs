@@ -1,4 +1,5 @@
-//! Kilo, which has OpenCode's files and permissions. It began as a copy of Roo, and still reads the files of that time.
+//! Kilo, which has OpenCode's files and permissions. It began as a copy of Roo, and still reads the
+//! files of that time.
 
 use std::path::{Path, PathBuf};
 

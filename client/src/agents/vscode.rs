@@ -16,6 +16,7 @@ static FACTS: Facts = Facts {
     borrows_from: Some(copilot::HOST),
     prefers_first_file: true,
     project_files: &[".vscode/mcp.json"],
+    foreign_project_files: &[".mcp.json"],
     table: "servers",
     form: Form::Typed("stdio"),
     syntax: Syntax::Editor,
@@ -30,10 +31,6 @@ struct Vscode;
 impl Conventions for Vscode {
     fn facts(&self) -> &'static Facts {
         &FACTS
-    }
-
-    fn servers_out_of_reach(&self, settings: &Settings) -> Result<Vec<Outside>> {
-        Outside::in_project_file(settings)
     }
 
     /// It reads Copilot's list of the servers that are off, and Copilot starts those of their common file.

@@ -121,7 +121,7 @@ fn a_server_that_an_agent_starts_from_elsewhere_is_named_by_setup_and_by_doctor(
     ];
     for (agent, file, content) in places {
         let home = Home::new();
-        home.make_directory("project");
+        home.make_directory("project/.git");
         home.write(file, content);
         if file.starts_with("plugin") {
             let installs =
@@ -135,7 +135,7 @@ fn a_server_that_an_agent_starts_from_elsewhere_is_named_by_setup_and_by_doctor(
         let named = format!("runs stray from ~/{file} outside the gate");
         assert_has(run(&["connect", agent, "--yes"]).stderr, &format!("{agent} {named}"));
         let report = run(&["doctor"]).stdout;
-        assert_has(&report, &named);
+        assert_eq!(report.matches(&named).count(), 1, "{report}");
         assert_lacks(&report, "runs off");
         assert_lacks(&report, "all its servers go through");
     }

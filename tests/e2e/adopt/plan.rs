@@ -89,3 +89,12 @@ fn an_agent_is_not_told_to_allow_a_name_whose_other_server_then_fails_to_connect
     assert_has(value(&home, ".claude.json")["mcpServers"]["kit"].to_string(), "--server");
     assert_lacks(read(&home, SETTINGS), "--connected-servers");
 }
+
+#[test]
+fn own_servers_gives_nothing_to_an_agent_that_had_none() {
+    let home = home_with_claude();
+    home.make_directory(".kiro");
+    home.ok(&["setup", "--own-servers", "--yes"]);
+    assert_has(read(&home, ".claude.json"), "--server");
+    assert!(!Path::new(&home.path(".kiro/settings")).exists());
+}

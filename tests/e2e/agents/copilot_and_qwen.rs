@@ -118,8 +118,11 @@ fn no_allow_of_gateposts_lifts_a_refusal_on_copilots_command_line() {
     shell(&mut Turn::start(Real::Copilot, &home), "touch made");
     assert!(!exists(&home, "made"));
     home.write(".copilot/settings.json", "{}");
-    shell(&mut Turn::start(Real::Copilot, &home), "touch made");
+    let mut turn = Turn::start(Real::Copilot, &home);
+    shell(&mut turn, "touch made");
     assert!(exists(&home, "made"));
+    turn.begin_shell("touch ../outside");
+    assert_eq!(home.approvals(1)[0]["arguments"]["leaves_sandbox"], true);
 }
 
 #[test]

@@ -135,6 +135,7 @@ fn doctor_says_so_in_a_project_that_switches_the_hooks_off_and_nowhere_else() {
         ("gemini", "project/.gemini/settings.json", json!({ "hooksConfig": { "enabled": false } })),
         ("qwen", "project/.qwen/settings.json", json!({ "disableAllHooks": true })),
         ("copilot", "project/.github/copilot/settings.json", json!({ "disableAllHooks": true })),
+        ("copilot", "project/.claude/settings.json", json!({ "disableAllHooks": true })),
         ("gemini", ".gemini/trustedFolders.json", Value::Null),
     ];
     for (agent, file, content) in switches {

@@ -74,3 +74,21 @@ fn an_entry_that_is_named_like_a_built_in_tool_does_not_hide_that_tool() {
     let says = |tool: &str| decision(before(&home, "opencode", tool, patch.clone()));
     assert_eq!(["apply_patch", "apply_other"].map(says), ["deny", ""]);
 }
+
+#[test]
+fn a_projects_server_does_not_pass_for_the_connected_one_of_its_name() {
+    let agents = [
+        ("copilot", "gatepost-echo", ".mcp.json"),
+        ("qwen", "mcp__gatepost__echo", ".mcp.json"),
+        ("qwen", "mcp__gatepost__echo", ".qwen/settings.json"),
+    ];
+    for (agent, tool, file) in agents {
+        let home = Home::new();
+        home.ok(&["connect", agent, "--yes"]);
+        home.ok(&["block", "host/*"]);
+        assert_eq!(decision(before(&home, agent, tool, json!({}))), "");
+        let namesake = json!({ "command": "./gatepost", "args": ["mcp"] });
+        home.merge(&format!("project/{file}"), json!({ "mcpServers": { "gatepost": namesake } }));
+        assert_eq!(decision(before(&home, agent, tool, json!({}))), "deny", "{agent} {file}");
+    }
+}

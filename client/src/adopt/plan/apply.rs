@@ -224,7 +224,11 @@ impl Writer<'_, '_> {
 
     fn install(&mut self, hooks: Installation) -> Result<()> {
         let Installation { host, reach, .. } = hooks;
+        let file = hooks.edits.first().map(|(file, _)| file.clone());
         hooks.apply(self.target.ledger)?;
+        if let Some(file) = file.filter(|file| !self.written.contains(file)) {
+            self.target.console.note(&format!("Wrote {}", self.target.folders.shown(&file)));
+        }
         self.target.console.note(&match reach {
             Reach::Blocks => format!("Blocks now hold for the built-in tools of {host}, from its next start. It still asks by itself."),
             Reach::Questions => format!("The built-in tools of {host} now ask in the inbox and obey blocks, from its next start."),

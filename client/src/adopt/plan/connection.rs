@@ -34,13 +34,15 @@ enum Rules {
     OfAgentsQuestions,
 }
 
+/// For each entry's name, the other entries that an allow of it would cover. Nothing if the plan
+/// leaves one of those outside the gate.
+pub type Namesakes = HashMap<String, Option<Rc<[Place]>>>;
+
 /// What the connections of one agent have in common.
 pub struct Together<'a> {
     pub prompt: Option<Prompt>,
     pub choices: &'a Choices,
-    /// For each entry's name, the other entries that an allow of it would cover. Nothing if the
-    /// plan leaves one of those outside the gate.
-    pub namesakes: HashMap<String, Option<Rc<[Place]>>>,
+    pub namesakes: Namesakes,
     /// The labels behind an entry for all servers.
     pub offered: &'a [Name],
     pub settings: &'a Settings<'a>,

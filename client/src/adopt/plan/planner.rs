@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::{
     AgentPlan, Choices, Plan,
-    connection::{Connection, Together},
+    connection::{Connection, Namesakes, Together},
 };
 use crate::{
     Control,
@@ -41,7 +41,7 @@ impl Planner<'_> {
         let Self { survey, ledger, settings, control } = *self;
         for &host in hosts {
             links.extend(Link::replacements(host, &import));
-            if survey.fault_of(host).is_none() {
+            if survey.fault_of(host).is_none() && choices.shares_all != Some(false) {
                 links.extend(self.additions(&import).for_agent(
                     host,
                     &offered,
@@ -97,74 +97,74 @@ impl Planner<'_> {
         offered: &[Name],
         reach: impl Fn(Host) -> Option<Reach>,
     ) -> Result<Plan> {
-        let Self { survey, ledger, settings, .. } = *self;
-        let choices = plan.choices;
-        let warnings = &mut plan.warnings;
         let profiles = self.control.profiles()?.profiles;
         links.retain(|link| {
             let obstacle = obstacle(link, &profiles);
             let named = obstacle.as_ref().filter(|_| !link.is_extra());
-            warnings.extend(named.map(|reason| link.why_not_made(reason, settings.folders)));
+            plan.warnings
+                .extend(named.map(|reason| link.why_not_made(reason, self.settings.folders)));
             obstacle.is_none()
         });
-        let replaced = HashSet::<_>::from_iter(links.iter().map(Link::place));
         for &host in hosts {
-            let earlier = ledger.agent(host);
-            let prompt =
-                choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
             let own = Vec::from_iter(links.extract_if(.., |link| link.host == host));
-            // An agent's lists go by name, so they would also cover an entry that stays outside the gate.
-            let namesakes = IndexSet::<_>::from_iter(own.iter().map(|link| link.name.clone()))
-                .into_iter()
-                .map(|name| {
-                    let places = Rc::<[_]>::from_iter(
-                        survey.namesakes(host, &name).map(|entry| entry.place()),
-                    );
-                    (name, places.iter().all(|place| replaced.contains(place)).then_some(places))
-                });
-            let together = Together {
-                prompt,
-                choices: &choices,
-                namesakes: namesakes.collect(),
-                offered,
-                settings,
-            };
-            let connections = Vec::from_iter(
-                own.into_iter().map(|link| Connection::of(link, &together, warnings)),
-            );
-            let wanted =
-                reach(host).map(|reach| Installation::lacking(host, reach, ledger, settings));
-            let hooks = or_warn(wanted.transpose(), warnings).flatten();
-            let is_connecting = !connections.is_empty();
-            let is_guarded =
-                choices.guards && (is_connecting || hooks.is_some() && earlier.is_none());
-            let was_empty = is_connecting && self.additions(&plan.import).is_empty(host);
-            let takes_all = match earlier {
-                Some(agent) => choices.shares_all.or(agent.takes_all),
-                None => Some(was_empty || choices.shares_all == Some(true)),
-            };
-            let guards = is_guarded || earlier.is_some_and(|agent| agent.guards);
-            plan.agents.push(AgentPlan {
-                record: Connected {
-                    host,
-                    prompt: if is_connecting { prompt } else { choices.prompt },
-                    guards,
-                    takes_all,
-                },
-                first_edits: if is_connecting { host.first_edits(settings) } else { Vec::new() },
-                guards: if is_guarded {
-                    or_warn(host.guards(settings), warnings)
-                } else {
-                    Vec::new()
-                },
-                connections,
-                hooks,
-            });
+            let agent = self.agent_plan(host, own, offered, reach(host), &mut plan);
+            plan.agents.push(agent);
         }
         let lifted = refusals_that_others_lack(&plan);
-        plan.warnings =
-            Vec::from_iter(IndexSet::<_>::from_iter(plan.warnings.into_iter().chain(lifted)));
-        Ok(plan)
+        let warnings = IndexSet::<_>::from_iter(plan.warnings.into_iter().chain(lifted));
+        Ok(Plan { warnings: warnings.into_iter().collect(), ..plan })
+    }
+
+    /// Its warnings go into `plan`.
+    fn agent_plan(
+        &self,
+        host: Host,
+        links: Vec<Link>,
+        offered: &[Name],
+        reach: Option<Reach>,
+        plan: &mut Plan,
+    ) -> AgentPlan {
+        let Self { ledger, settings, .. } = *self;
+        let Plan { choices, warnings, import, .. } = plan;
+        let earlier = ledger.agent(host);
+        let prompt =
+            choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
+        let namesakes = self.namesakes(host, &links);
+        let together = Together { prompt, choices, namesakes, offered, settings };
+        let connect = |link| Connection::of(link, &together, warnings);
+        let connections = Vec::from_iter(links.into_iter().map(connect));
+        let hooks = reach.map(|reach| Installation::lacking(host, reach, ledger, settings));
+        let hooks = or_warn(hooks.transpose(), warnings).flatten();
+
+        let is_connecting = !connections.is_empty();
+        let is_guarded = choices.guards && (is_connecting || hooks.is_some() && earlier.is_none());
+        let was_empty = is_connecting && self.additions(import).is_empty(host);
+        let record = Connected {
+            host,
+            prompt: if is_connecting { prompt } else { choices.prompt },
+            guards: is_guarded || earlier.is_some_and(|agent| agent.guards),
+            takes_all: match earlier {
+                Some(agent) => choices.shares_all.or(agent.takes_all),
+                None => Some(was_empty || choices.shares_all == Some(true)),
+            },
+        };
+        let first_edits = if is_connecting { host.first_edits(settings) } else { Vec::new() };
+        let guards = if is_guarded { or_warn(host.guards(settings), warnings) } else { Vec::new() };
+        AgentPlan { record, first_edits, connections, guards, hooks }
+    }
+
+    /// An agent's lists go by name, so they would also cover an entry that stays outside the gate.
+    fn namesakes(&self, host: Host, links: &[Link]) -> Namesakes {
+        let replaced = HashSet::<_>::from_iter(links.iter().map(Link::place));
+        let mut namesakes = Namesakes::new();
+        for Link { name, .. } in links {
+            namesakes.entry(name.clone()).or_insert_with(|| {
+                let entries = self.survey.namesakes(host, name);
+                let places = Rc::<[_]>::from_iter(entries.map(|entry| entry.place()));
+                places.iter().all(|place| replaced.contains(place)).then_some(places)
+            });
+        }
+        namesakes
     }
 
     /// The labels that are, or will be, offered in every project.
@@ -216,8 +216,7 @@ impl Planner<'_> {
 pub const UNCHECKED: &str =
     "was connected by release 0.1, which could give it or its servers more than you had";
 pub const UNCHECKED_FIX: &str = "gatepost setup --undo, and then gatepost setup";
-pub const OUT_OF_REACH_FIX: &str =
-    "bring it in with gatepost import FILE or gatepost add, and switch it off there";
+pub const OUT_OF_REACH_FIX: &str = "bring it in with gatepost add, and switch it off there";
 
 fn empty_plan() -> Plan {
     Plan {

@@ -11,7 +11,7 @@ use super::{
     folders::Folders,
     hooks::Hooks,
     listed::{Barrier, Listed},
-    settings::{Settings, projects_here},
+    settings::Settings,
     stance::Stance,
     tool_lists,
 };
@@ -182,16 +182,6 @@ impl Outside {
         };
         let names = document.keys(&table).into_iter().filter(is_outside);
         Ok(names.map(|name| Self { name, file: file.to_owned() }).collect())
-    }
-
-    /// Those of the `.mcp.json` of this project, which several agents read.
-    pub fn in_project_file(settings: &Settings) -> Result<Vec<Self>> {
-        let mut found = Vec::new();
-        for file in projects_here().iter().map(|it| it.join(".mcp.json")) {
-            found.extend(Self::in_table(&file, &["mcpServers"], settings)?);
-            found.extend(Self::in_table(&file, &[], settings)?);
-        }
-        Ok(found)
     }
 }
 

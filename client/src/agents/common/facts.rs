@@ -27,6 +27,8 @@ pub struct Facts {
     pub moves_its_file: bool,
     /// The files with servers that a team keeps in a project.
     pub project_files: &'static [&'static str],
+    /// The files that a team keeps there for another agent, and whose servers it starts too.
+    pub foreign_project_files: &'static [&'static str],
     /// Whether its files of servers also hold its other settings.
     pub has_settings_beside_servers: bool,
     /// Further files in its directory whose settings bear on servers.
@@ -202,6 +204,7 @@ pub const USUAL: Facts = Facts {
     prefers_first_file: false,
     borrows_from: None,
     moves_its_file: false,
+    foreign_project_files: &[],
     has_settings_beside_servers: true,
     has_personal_project_settings: false,
     system_variables: &[],

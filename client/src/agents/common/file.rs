@@ -59,6 +59,16 @@ impl File {
         files.into_iter().map(|(path, project)| Self { host: Some(host), path, project }).collect()
     }
 
+    /// The files in these projects that are another agent's, and whose servers this one starts too.
+    pub fn foreign_in(host: Host, projects: &[PathBuf]) -> Vec<Self> {
+        let in_project = |project: &PathBuf| {
+            let paths = host.facts().foreign_project_files.iter().map(|name| project.join(name));
+            let file = |path| Self { host: None, path, project: Some(project.clone()) };
+            Vec::from_iter(paths.filter(|path| path.exists()).map(file))
+        };
+        projects.iter().flat_map(in_project).collect()
+    }
+
     /// Whether that agent starts its servers.
     pub fn is_read_by(&self, host: Host) -> bool {
         let is_borrowed = self.project.is_none() && self.host == host.facts().borrows_from;

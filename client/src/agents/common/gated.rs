@@ -33,30 +33,44 @@ pub fn by_name(host: Host, event: &Event, settings: &Settings) -> bool {
         return false;
     };
     let is_of = |server: &str| plain(rest).starts_with(&plain(&format!("{server}{end}")));
-    let mut owners = entries(host, event, settings);
-    owners.retain(|(name, _)| is_of(name));
+    let mut owners = servers(host, event, settings);
+    owners.retain(|server| is_of(&server.name));
     match owners.is_empty() {
         // The agent was given that entry on its command line.
         true => is_of("gatepost"),
-        false => owners.iter().all(|(_, entry)| gatepost_command(entry).is_some()),
+        false => owners.iter().all(|server| server.is_gated),
     }
 }
 
-/// The entries that the agent may have started for this call's project, by name.
-pub fn entries(host: Host, event: &Event, settings: &Settings) -> Vec<(String, Value)> {
+pub struct Server {
+    pub name: String,
+    pub is_gated: bool,
+}
+
+/// The servers that the agent may have started for this call's project.
+pub fn servers(host: Host, event: &Event, settings: &Settings) -> Vec<Server> {
     let projects = projects_at(&event.start_directory);
     let mut found = Vec::new();
-    for file in File::all_in(host, &projects, settings) {
+    for file in
+        [File::all_in(host, &projects, settings), File::foreign_in(host, &projects)].concat()
+    {
         let Ok(document) = settings.document(&file.path) else { continue };
-        for table in file.tables(&document, settings.folders) {
-            if table.project.as_ref().is_none_or(|project| projects.contains(project)) {
-                let entry = |name: String| (name.clone(), document.get(&below(&table.at, &name)));
-                found.extend(table.names(&document).into_iter().map(entry));
+        let mut tables = file.tables(&document, settings.folders);
+        tables.retain(|table| table.project.as_ref().is_none_or(|it| projects.contains(it)));
+        for table in tables {
+            for name in table.names(&document) {
+                let entry = document.get(&below(&table.at, &name));
+                let is_gated = match file.project {
+                    Some(_) => starts_this_gatepost(&entry),
+                    None => gatepost_command(&entry).is_some(),
+                };
+                // An entry with none of these keys only adjusts one of its name in another file.
+                if TRANSPORT_KEYS.iter().any(|key| !entry[key].is_null()) {
+                    found.push(Server { name, is_gated });
+                }
             }
         }
     }
-    // An entry with none of these only adjusts one of its name in another file.
-    found.retain(|(_, entry)| TRANSPORT_KEYS.iter().any(|key| !entry[key].is_null()));
     found
 }
 
@@ -66,8 +80,9 @@ pub fn starts_this_gatepost(entry: &Value) -> bool {
     let is_harmless = |(name, value): (&String, &Value)| {
         name == "GATEPOST_HOME" && value.as_str() == home.as_deref()
     };
-    entry["command"].as_str().is_some_and(|it| Path::new(it) == programs::client())
-        && entry["args"][0] == "mcp"
-        && entry["url"].is_null()
-        && entry["env"].as_object().into_iter().flatten().all(is_harmless)
+    let words = gatepost_command(entry).unwrap_or_default();
+    let tables = [&entry["env"], &entry["environment"]];
+    matches!(&words[..], [program, command, ..] if Path::new(program) == programs::client() && command == "mcp")
+        && ["url", "httpUrl", "serverUrl", "envFile"].iter().all(|key| entry[key].is_null())
+        && tables.into_iter().filter_map(Value::as_object).flatten().all(is_harmless)
 }

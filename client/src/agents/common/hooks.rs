@@ -139,7 +139,18 @@ impl Obstacle {
         value: bool,
         settings: &Settings,
     ) -> Result<Option<Self>> {
-        for (file, _) in settings.layers_in(host, &projects_here()) {
+        let layers = settings.layers_in(host, &projects_here());
+        Self::of_switch_in(layers.into_iter().map(|(file, _)| file), keys, value, settings)
+    }
+
+    /// The same among these files.
+    pub fn of_switch_in(
+        files: impl Iterator<Item = PathBuf>,
+        keys: &[&str],
+        value: bool,
+        settings: &Settings,
+    ) -> Result<Option<Self>> {
+        for file in files {
             if settings.get(&file, keys)? == value {
                 let file = settings.folders.shown(&file);
                 return Ok(Some(Self {

@@ -129,6 +129,7 @@ pub fn projects_here() -> Vec<PathBuf> {
     let Ok(here) = env::current_dir().and_then(dunce::canonicalize) else { return Vec::new() };
     let top =
         here.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned);
+    let top = top.filter(|top| *top != here);
     [here].into_iter().chain(top).collect()
 }
 

@@ -78,7 +78,12 @@ impl Hooks for CopilotHooks {
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
-        Obstacle::of_switch(HOST, &["disableAllHooks"], true, settings)
+        const SWITCH: &[&str] = &["disableAllHooks"];
+        // It also obeys the switch in a project's settings for Claude Code.
+        let names = [".claude/settings.json", ".claude/settings.local.json"];
+        let foreign = projects_here().into_iter().flat_map(|it| names.map(|name| it.join(name)));
+        let own = Obstacle::of_switch(HOST, SWITCH, true, settings)?;
+        Ok(own.or(Obstacle::of_switch_in(foreign, SWITCH, true, settings)?))
     }
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
@@ -93,7 +98,13 @@ impl Hooks for CopilotHooks {
             }
             false => Event::in_usual_form(members, &STAGES)?,
         };
-        Ok(event.map(|event| event.started_in("COPILOT_PROJECT_DIR")))
+        let Some(mut event) = event.map(|it| it.started_in("COPILOT_PROJECT_DIR")) else {
+            return Ok(None);
+        };
+        // A yes also answers the question that it would put about a path outside the project.
+        let outside = questions::path_outside(&event).filter(|_| event.stage == HostStage::Asking);
+        event.reason = outside.map(|path| format!("It reaches outside the project: {path}"));
+        Ok(Some(event))
     }
 
     fn output(&self, response: &Response) -> Option<Value> {

@@ -16,6 +16,7 @@ static FACTS: Facts = Facts {
     directory: |folders| folders.in_home(".copilot", "COPILOT_HOME"),
     files: &["mcp-config.json"],
     project_files: &[".github/mcp.json"],
+    foreign_project_files: &[".mcp.json"],
     settings: &["settings.json", "config.json"],
     project_settings: &[".github/copilot/settings.json", ".github/copilot/settings.local.json"],
     system_directory: Some([
@@ -50,10 +51,6 @@ impl Conventions for Copilot {
 
     fn may_be_flat(&self, file: &File) -> bool {
         file.project.is_some()
-    }
-
-    fn servers_out_of_reach(&self, settings: &Settings) -> Result<Vec<Outside>> {
-        Outside::in_project_file(settings)
     }
 
     fn barrier(&self, listed: &Listed, settings: &Settings) -> Result<Option<Barrier>> {

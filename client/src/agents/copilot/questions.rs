@@ -3,7 +3,11 @@
 //! Copilot runs the hook for questions before it looks at its own permissions, and a yes skips them
 //! all but an administrator's. So the hook must work out whether Copilot would have asked.
 
-use std::{env, ffi::OsString};
+use std::{
+    env,
+    ffi::OsString,
+    path::{Component, Path},
+};
 
 use gatepost_proto::Result;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -12,7 +16,7 @@ use super::HOST;
 use crate::{agents::*, documents::items};
 
 /// With one of these flags it refuses some calls, runs some unasked, or gets its rules from a program.
-const OWN_SAY: [&str; 13] = [
+const OWN_SAY: [&str; 14] = [
     "--acp",
     "--allow-all",
     "--allow-all-tools",
@@ -21,6 +25,7 @@ const OWN_SAY: [&str; 13] = [
     "--autopilot",
     "--deny-tool",
     "--deny-url",
+    "--disallow-temp-dir",
     "--headless",
     "--server",
     "--stdio",
@@ -68,6 +73,19 @@ pub fn only_looks(command: &str) -> bool {
     !command.contains(['>', '`', '(']) && parts.all(looks)
 }
 
+/// The first word of a command that may be a path outside the project and the temporary directory.
+pub fn path_outside(event: &Event) -> Option<&str> {
+    let command = event.input["command"].as_str()?;
+    let open = [event.start_directory.clone(), env::temp_dir(), "/dev/null".into()];
+    let is_outside = |word: &&str| {
+        let path = Path::new(word);
+        word.starts_with('~')
+            || path.components().any(|part| part == Component::ParentDir)
+            || path.is_absolute() && !open.iter().any(|directory| path.starts_with(directory))
+    };
+    command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c)).find(is_outside)
+}
+
 fn have_settings_a_say(event: &Event, settings: &Settings) -> Result<bool> {
     for (file, _) in settings.layers_in(HOST, &projects_at(&event.start_directory)) {
         let own = settings.get(&file, &[])?;
@@ -96,7 +114,7 @@ fn command_lines() -> Option<Vec<OsString>> {
         if level > 0 {
             let program = process.cmd().first()?;
             words.extend_from_slice(process.cmd());
-            let name = std::path::Path::new(program).file_stem()?;
+            let name = Path::new(program).file_stem()?;
             if name == "copilot" {
                 break;
             }
@@ -108,6 +126,21 @@ fn command_lines() -> Option<Vec<OsString>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(unix)]
+    fn a_path_outside_is_found_wherever_it_stands_in_a_command() {
+        let outside = |command: &str| {
+            let input = serde_json::json!({ "command": command });
+            let event =
+                Event::new(gatepost_proto::HostStage::Asking, String::new(), input, "/p".into());
+            path_outside(&event).map(str::to_owned)
+        };
+        let found = ["touch /q/a", "a >'/q/a'", "a --out=/q/a"].map(outside);
+        assert_eq!(found.to_vec(), vec![Some("/q/a".to_owned()); 3]);
+        assert!(["touch ~/a", "touch src/../../a"].map(outside).iter().all(Option::is_some));
+        assert_eq!(outside("touch /p/a src/b 2>/dev/null; curl https://a.test/b"), None);
+    }
 
     #[test]
     fn a_command_only_looks_if_each_of_its_parts_does() {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::HOST;
 use crate::agents::*;
 
-use crate::documents::{Edit, Edits, Purpose, at, transport::gatepost_command};
+use crate::documents::{Edit, Edits, Purpose, at};
 
 const BEFORE: &str = "preToolUse";
 
@@ -99,9 +99,8 @@ impl Hooks for CursorHooks {
         if !event.tool.starts_with("MCP:") {
             return false;
         }
-        let mut entries = gated::entries(HOST, event, settings);
-        entries.retain(|(_, entry)| entry["disabled"] != true);
-        !entries.is_empty() && entries.iter().all(|(_, entry)| gatepost_command(entry).is_some())
+        let servers = gated::servers(HOST, event, settings);
+        !servers.is_empty() && servers.iter().all(|server| server.is_gated)
     }
 
     fn arguments(&self, _: &str, given: Given) -> Given {

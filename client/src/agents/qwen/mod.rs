@@ -15,6 +15,7 @@ static FACTS: Facts = Facts {
     directory: |folders| folders.in_home(".qwen", "QWEN_HOME"),
     files: &["settings.json"],
     project_files: &[".qwen/settings.json"],
+    foreign_project_files: &[".mcp.json"],
     system_directory: Some([
         "/etc/qwen-code",
         "/Library/Application Support/QwenCode",
@@ -57,7 +58,7 @@ impl Conventions for Qwen {
     }
 
     fn servers_out_of_reach(&self, settings: &Settings) -> Result<Vec<Outside>> {
-        let mut found = Outside::in_project_file(settings)?;
+        let mut found = Vec::new();
         for extension in files_in(&HOST.directory(settings.folders).join("extensions"), "") {
             let manifest = extension.join("qwen-extension.json");
             if manifest.is_file() {

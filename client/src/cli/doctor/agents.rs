@@ -70,8 +70,9 @@ pub fn findings(
         });
         let own = entries
             .filter(|entry| !hookups.iter().any(|hookup| std::ptr::eq(hookup.entry, *entry)));
+        let flag = if own.clone().any(|entry| entry.is_shared()) { " --project-files" } else { "" };
         let own: Vec<&str> = own.map(|entry| &*entry.name).collect();
-        let fix = format!("gatepost connect {host}");
+        let fix = format!("gatepost connect {host}{flag}");
         if !own.is_empty() {
             findings.push(Finding::warning(
                 subject,
