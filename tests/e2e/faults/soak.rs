@@ -5,6 +5,7 @@ use std::fs;
 use crate::harness::*;
 
 const AGENTS: usize = 8;
+const WAVES_AT_ONCE: usize = 20;
 const CALLS_EACH: usize = 125;
 /// The allocator keeps some of what a burst needed. A leak of 8 bytes a call passes this in the long form.
 const MEMORY_SLACK_MIB: f64 = 4.0;
@@ -30,6 +31,7 @@ fn memory_descriptors_tasks_and_the_audit_log_stay_flat() {
                 agent.hang_up();
             }
         }
+        agents
     };
     let status = || owner.get("/v1/status").json()["daemon"].take();
     let counts = || {
@@ -37,12 +39,25 @@ fn memory_descriptors_tasks_and_the_audit_log_stay_flat() {
         (daemon.descriptors(), status()["tasks"].as_u64().unwrap())
     };
 
+    // The log's second spool file is opened by the first entry after a batch has been stored.
+    home.audit(&[]);
+    home.ok(&["call", "kit/echo"]);
     let (descriptors, tasks) = counts();
-    let (waves, mut memory) = (rounds(6, 1000), Vec::new());
-    for _ in 0..waves {
-        wave();
+    let waves = rounds(6, 1000);
+    // A session that has hung up lasts five more seconds, so a faster machine would hold more at
+    // once. The first waves stay open together, and the rest never come to more than those.
+    let mut held = Vec::new();
+    let mut memory = Vec::new();
+    for number in 0..waves {
+        if number >= WAVES_AT_ONCE {
+            held.clear();
+            let most = ((WAVES_AT_ONCE - 1) * AGENTS) as u64;
+            wait_until("room for a wave", || status()["sessions"].as_u64().unwrap() <= most);
+        }
+        held.push(wave());
         memory.push(daemon.mib("RssAnon"));
     }
+    drop(held);
     wait_until("descriptors and tasks to be given back", || {
         let now = counts();
         now.0 <= descriptors && now.1 <= tasks
