@@ -142,10 +142,11 @@ fn its_server_acts_in_the_account_that_it_was_started_in(agent: Real) {
     }
     setup(&home);
     home.ok(&["allow", "kit/whoami"]);
-    let home = home.with("AWS_PROFILE", "at-its-start-_-_-");
+    let home = home.with("AWS_PROFILE", "later");
     let mut turn = Turn::start(agent, &home);
     turn.await_tool("kit", "whoami");
-    // The fixture escapes each letter and digit of its environment.
-    assert_has(turn.call("kit", "whoami", json!({})), "-_-_-");
+    // The fixture escapes each character of its environment, and the agents escape that again.
+    let escaped = String::from_iter("later".chars().map(|c| format!("u{:04x}", u32::from(c))));
+    assert_has(turn.call("kit", "whoami", json!({})).replace('\\', ""), &escaped);
     assert_eq!(home.audit(&["--kind", "call"]).len(), 1);
 }
