@@ -32,6 +32,11 @@ pub struct Approval {
     pub tool: String,
     /// What the server says of the tool.
     pub description: Option<String>,
+    /// In plain words, which part of the call asks and why, if that is more than a missing rule for
+    /// its tool.
+    pub why: Option<String>,
+    /// Whether its tool runs any command, so that it cannot be approved with `always`.
+    pub is_shell: bool,
     /// The class that the owner gave it.
     #[serde(deserialize_with = "crate::newer::word")]
     pub class: Class,

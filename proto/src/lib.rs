@@ -15,6 +15,7 @@ mod approval;
 mod audit;
 #[doc(hidden)]
 pub mod built_in;
+mod concern;
 mod confinement;
 mod consent;
 mod diff;
@@ -50,6 +51,7 @@ pub use approval::{
     Approval, ApprovalOutcome, Approve, Class, Deny, Extent, Offer, Pending, Reach, ToolChange,
 };
 pub use audit::{AuditEntries, AuditEntry, AuditFilter, AuditKind, Decider, Decision};
+pub use concern::Concern;
 pub use confinement::{
     ChangedTool, Confinement, Difference, Install, InstallStep, Installed, NewInstall, Pin,
     Sandbox, UseInstall,

@@ -17,11 +17,22 @@ pub enum Effect {
     Allow,
     /// Refuses them, whatever else allows them.
     Block,
+    /// Puts each of them to a person, whatever else allows it.
+    Ask,
+    /// Refuses each call that reaches certain files, whichever tool it is to.
+    Protect,
     /// Gives them a class, by which the mode decides.
     Classify,
     /// One of a newer daemon.
     #[serde(skip_deserializing)]
     Unknown,
+}
+
+impl Effect {
+    /// Whether a rule with it can only stop or hold up calls. Such a rule goes by names alone.
+    pub fn restricts(self) -> bool {
+        matches!(self, Self::Block | Self::Ask | Self::Protect)
+    }
 }
 
 impl fmt::Display for Effect {
@@ -43,21 +54,31 @@ pub struct NewRule {
     pub effect: Effect,
     /// With [`Effect::Classify`], and only then.
     pub class: Option<Class>,
-    /// The server or API, or `host` for the hosts' own tools.
+    /// The server or API, or `host` for the hosts' own tools. A protection has `host`.
     #[setters(skip)]
     pub label: Name,
-    /// A glob over tool names, or `METHOD:PATH` for an API.
+    /// A glob over tool names, `METHOD:PATH` for an API, or the path or glob that is protected.
     #[setters(skip)]
     pub pattern: String,
     /// Every profile if absent.
     pub profile: Option<Name>,
     /// Until revoked if absent.
     pub lasts: Option<Period>,
-    /// Where the tools of a server that is not shared by all are looked up.
+    /// Where the tools of a server that is not shared by all are looked up, and where the relative
+    /// path of a protection is read from.
     pub workspace: Option<PathBuf>,
     /// What the arguments must meet, each as `ARGUMENT TEST VALUE`. Not with [`Effect::Classify`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<String>,
+    /// What the model is told when the rule stops its call. Only with an effect that restricts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// For a protection: the files may still be read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub writes_only: bool,
+    /// For a protection: it does not bind the agents' own tools.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub servers_only: bool,
 }
 
 impl NewRule {
@@ -72,6 +93,9 @@ impl NewRule {
             lasts: None,
             workspace: None,
             conditions: Vec::new(),
+            reason: None,
+            writes_only: false,
+            servers_only: false,
         }
     }
 }
@@ -92,10 +116,18 @@ pub struct Rule {
     pub label: Name,
     /// The rule in words, for showing: its glob, and then its conditions if it has any.
     pub pattern: String,
-    /// The glob that it was made with.
+    /// The glob that it was made with, or the path or glob that it protects.
     pub glob: String,
     /// Its conditions, each as [`NewRule`] takes it.
     pub conditions: Vec<String>,
+    /// What the model is told when the rule stops its call.
+    pub reason: Option<String>,
+    /// Its name, such as `careful/sudo`, if it is one of the careful set.
+    pub name: Option<String>,
+    /// Whether it is a protection that lets the files be read.
+    pub writes_only: bool,
+    /// Whether it is a protection that does not bind the agents' own tools.
+    pub servers_only: bool,
     /// Absent for every profile.
     pub profile: Option<Name>,
     /// The session that it ends with, for a session answer.
@@ -111,6 +143,13 @@ pub struct Rule {
     pub is_void: bool,
     /// Only `GET /v1/rules` counts this, and only while the audit log can be read.
     pub usage: Option<RuleUsage>,
+}
+
+impl Rule {
+    /// Whether it holds only in an agent that has the hook.
+    pub fn needs_hook(&self) -> bool {
+        self.effect.restricts() && self.label == Name::host() && !self.servers_only
+    }
 }
 
 /// The calls in the audit log that a rule has decided.

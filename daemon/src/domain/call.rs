@@ -376,6 +376,8 @@ impl Call {
                 .reason
                 .clone()
                 .or_else(|| self.definition.as_ref()?.description()),
+            why: None,
+            is_shell: self.hosted.is_command(),
             class: self.class,
             arguments: arguments.to_raw_value(),
             extra: (!extra.is_empty()).then(|| extra.to_payload().to_raw_value()),
