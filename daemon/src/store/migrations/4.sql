@@ -1,0 +1,2 @@
+-- No table changes. A rule may now ask or protect files, which a daemon of format 3 would ignore.
+-- The new number makes such a daemon refuse the store.
