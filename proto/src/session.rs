@@ -132,8 +132,9 @@ pub struct HostCall {
 #[non_exhaustive]
 pub struct HostContext {
     /// The host's own name for a tool that it reports under a shared name. Rules match either.
+    /// A shell named `PowerShell` is not read as a POSIX shell.
     pub own_name: Option<String>,
-    /// Where a command runs that has no argument `cwd`. Conditions on `cwd` test this instead.
+    /// Where a tool works that has no argument `cwd`. Conditions on `cwd` test this instead.
     pub directory: Option<String>,
     /// The person has told the host to ask about this call, so no rule, class or session answer
     /// may answer for them.
@@ -150,8 +151,8 @@ pub struct HostContext {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum HostStage {
-    /// The host has yet to apply its permissions, so only blocks count. One that cannot be judged
-    /// asks, and fails with `approval_pending` once the session's patience is over.
+    /// The host has yet to apply its permissions, so only blocks, ask rules and protections count.
+    /// A question fails with `approval_pending` once the session's patience is over.
     Before,
     /// The host would ask its person.
     Asking,

@@ -18,6 +18,9 @@ use crate::{
     api::workspace,
 };
 
+/// The daemon does not read the commands of a shell with this name as those of a POSIX shell.
+const POWERSHELL: &str = "PowerShell";
+
 type Arguments = IndexMap<String, Value>;
 
 /// A call under the name and with the arguments that the gate gets.
@@ -25,6 +28,8 @@ struct Reported<'a> {
     own_name: &'a str,
     shared: Option<Shared>,
     arguments: Arguments,
+    /// Whether its agent calls it Bash although it is PowerShell.
+    is_misnamed: bool,
 }
 
 /// What the gate is asked about. That is one call, or two for a command that carries a patch.
@@ -42,7 +47,7 @@ pub fn of(hooks: &dyn Hooks, event: &Event, settings: &Settings) -> Result<Vec<H
     let inner = hooks.inner_call(event).map(|inner| {
         let given = shared_arguments(Some(hooks), inner.tool, inner.arguments);
         let arguments = if inner.is_here { resolved(Some(hooks), given, event) } else { given };
-        Reported { own_name: inner.tool, shared: Some(Shared::Edit), arguments }
+        Reported { own_name: inner.tool, shared: Some(Shared::Edit), arguments, is_misnamed: false }
     });
     let staged = |reported: Reported<'_>| {
         let is_restated = tools.restates_edits && reported.shared == Some(Shared::Edit);
@@ -80,6 +85,7 @@ pub fn explained(profile: Option<&Name>, tool: &str, arguments: &RawValue) -> Re
     if let Some(hooks) = of_profile {
         let own_name = Shared::named(tool).and_then(|shared| hooks.tools().names(shared).next());
         reported.own_name = own_name.unwrap_or(tool);
+        reported.is_misnamed = misnames_shell(hooks, reported.own_name, cfg!(windows));
         needs_person =
             reported.is_to_be_asked(hooks, &event, &Settings::new(&Folders::from_env()?));
     }
@@ -106,7 +112,8 @@ impl<'a> Reported<'a> {
         if shared.is_some() || hooks.is_some_and(|it| is_among(it.tools().searches, own_name)) {
             arguments = resolved(hooks, arguments, event);
         }
-        Self { own_name, shared, arguments }
+        let is_misnamed = hooks.is_some_and(|hooks| misnames_shell(hooks, own_name, cfg!(windows)));
+        Self { own_name, shared, arguments, is_misnamed }
     }
 
     fn name(&self) -> &str {
@@ -114,9 +121,11 @@ impl<'a> Reported<'a> {
     }
 
     fn context(&self, event: &Event) -> HostContext {
-        let runs_here = self.shared == Some(Shared::Shell) && !self.arguments.contains_key("cwd");
+        let own_name = if self.is_misnamed { POWERSHELL } else { self.own_name };
+        // A search without a path starts there, as a command does.
+        let runs_here = !self.arguments.contains_key("cwd");
         HostContext::default()
-            .with_own_name((self.name() != self.own_name).then(|| self.own_name.to_owned()))
+            .with_own_name((self.name() != own_name).then(|| own_name.to_owned()))
             .with_directory(runs_here.then(|| event.cwd.to_string_lossy().into_owned()))
     }
 
@@ -161,6 +170,11 @@ impl<'a> Reported<'a> {
         // Rules that cannot be read may cover anything.
         hooks.is_told_to_ask(&asked, &projects_at(&event.start_directory), settings).unwrap_or(true)
     }
+}
+
+/// Some agents report their shell as `Bash` on Windows too, where the daemon would believe that name.
+fn misnames_shell(hooks: &dyn Hooks, own_name: &str, is_windows: bool) -> bool {
+    is_windows && own_name == "Bash" && !hooks.has_bash_on_windows()
 }
 
 fn is_among(names: &str, name: &str) -> bool {
@@ -283,6 +297,30 @@ mod tests {
             json!({ "command": "ls", "timeout": 1, "dangerouslyDisableSandbox": true }),
         );
         assert_eq!(shell, json!([["shell", { "command": "ls", "leaves_sandbox": true }]]));
+    }
+
+    #[test]
+    fn on_windows_only_one_agents_shell_keeps_the_name_bash() {
+        let keeps_name = |host: &Host| {
+            let hooks = host.hooks().unwrap();
+            let mut names = hooks.tools().names(Shared::Shell);
+            names.any(|name| name == "Bash" && !misnames_shell(hooks, name, true))
+        };
+        assert_eq!(
+            Vec::from_iter(Host::with_hooks().filter(keeps_name)),
+            [Host::named("claude-code")]
+        );
+        assert!(!misnames_shell(Host::named("codex").hooks().unwrap(), "Bash", false));
+    }
+
+    #[test]
+    fn a_search_is_reported_with_the_directory_that_it_starts_in() {
+        let input = json!({ "pattern": "key" });
+        let event = Event::new(HostStage::Before, "Grep".to_owned(), input, "/p/src".into());
+        let folders = Folders::from_env().unwrap();
+        let hooks = Host::named("claude-code").hooks().unwrap();
+        let calls = of(hooks, &event, &Settings::new(&folders)).unwrap();
+        assert_eq!(json!(calls[0].context)["directory"], "/p/src");
     }
 
     #[test]

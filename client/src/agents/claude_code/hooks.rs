@@ -42,6 +42,10 @@ impl Hooks for ClaudeHooks {
         &TOOLS
     }
 
+    fn has_bash_on_windows(&self) -> bool {
+        true
+    }
+
     fn reach(&self) -> Reach {
         Reach::Questions
     }

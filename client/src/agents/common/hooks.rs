@@ -67,6 +67,11 @@ pub trait Hooks: Sync {
         vec![direct.to_string_lossy().into_owned()]
     }
 
+    /// Whether the tool that it reports as `Bash` runs a POSIX shell on Windows too.
+    fn has_bash_on_windows(&self) -> bool {
+        false
+    }
+
     /// A second call that the agent takes out of this one.
     fn inner_call(&self, _: &Event) -> Option<InnerCall> {
         None
