@@ -42,7 +42,7 @@ export const alsoRuns = (count) => (count ? `${counted(count, "other waiting cal
  * @param {Reach} reach
  */
 export function reachNotes(call, reach) {
-  const counts = Object.entries({ "Allow similar": reach.similar, Session: call.stateless ? 0 : reach.session, Always: reach.always });
+  const counts = Object.entries({ "Allow similar": reach.similar, Session: call.stateless ? 0 : reach.session, Always: call.is_shell ? 0 : reach.always });
   const releases = counts.filter(([, count]) => count).map(([answer, count]) => `${count} by ${answer}`);
   return [
     !reach.is_awaited && make("p", {}, "The agent has stopped waiting. After a yes, it must repeat the call for it to run."),
@@ -66,6 +66,7 @@ export function consentReading(consent) {
 /** @param {Row} row */
 function row({ kind, depth, name, text }) {
   if (kind === "heading" || (kind === "diff" && depth === 0)) return [make("h3", {}, name)];
+  if (kind === "why") return [make("h3", "warn", name), make("p", "row change why", text)];
   if (kind === "description") return [make("div", "said", make("h3", {}, name), make("p", {}, text))];
   if (kind === "change" && depth === 0) return [make("h3", "warn", name), make("p", "row change", text)];
   const value = make(kind === "lines" ? "pre" : "span", "text");

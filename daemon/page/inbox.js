@@ -227,7 +227,7 @@ async function showCall(item, call, reading, answers) {
   };
   async function allowForSession() {
     const others = await daemon.reach(call.id).then((reach) => (item.reach = reach).session, () => item.reach?.session ?? 0);
-    const scope = make("p", {}, `It covers this tool with any arguments, until that agent's session ends. ${alsoRuns(others)}`);
+    const scope = make("p", {}, `It covers ${call.is_shell ? "this command" : "this tool with any arguments"}, until that agent's session ends. ${alsoRuns(others)}`);
     if (!others || (await inDialog(confirmDeliberately(`Allow ${title} for the session?`, "Let them all run", ARMING_MS, scope)))) {
       await approve({ session: true }, "for the session", "session")();
     }
@@ -264,7 +264,7 @@ async function showCall(item, call, reading, answers) {
     button("Approve once", "y", "primary", approve({}, "once")),
     similar,
     ...(call.stateless ? [] : [button("Session", "s", "", allowForSession)]),
-    button("Always", "a", "", allow),
+    ...(call.is_shell ? [] : [button("Always", "a", "", allow)]),
   ];
   for (const found of offered) found.disabled = true;
   const more = make("span", { className: "more", hidden: true }, "More below ↓");

@@ -7,12 +7,12 @@ import * as daemon from "./daemon.js";
 import { action, actions, badge, code, confirm, countdown, counted, empty, entries, make, moment, option, redraw, report } from "./dom.js";
 
 /** @type {Record<string, string>} */
-const TONES = { allow: "good", block: "bad" };
-const EFFECTS = ["block", "allow", "classify"];
+export const TONES = { allow: "good", ask: "warn", block: "bad", protect: "bad" };
+const EFFECTS = ["block", "protect", "ask", "allow", "classify"];
 const PAGE = 200;
 
-/** @param {Rule} rule */
-const nameOf = ({ label, pattern }) => `${label}/${pattern}`;
+/** A protection holds for every label, so it names none. @param {Rule} rule */
+const nameOf = ({ effect, label, pattern }) => (effect === "protect" ? pattern : `${label}/${pattern}`);
 /** @param {Rule} rule */
 const whoseOf = ({ profile }) => (profile ? `profile ${profile}` : "every profile");
 /** @param {Rule} rule */
@@ -55,11 +55,11 @@ function filter() {
 function draw() {
   const words = search.value.toLowerCase().split(/\s+/);
   /** @param {Rule} rule */
-  const textOf = (rule) => [rule.id, rule.effect, rule.class, nameOf(rule), rule.profile, ...rule.tools].join(" ").toLowerCase();
+  const textOf = (rule) => [rule.id, rule.effect, rule.class, nameOf(rule), rule.name, rule.reason, rule.profile, ...rule.tools].join(" ").toLowerCase();
   const found = all.filter((rule) => words.every((word) => textOf(rule).includes(word))).sort(ORDERS[order.value]?.[1]);
   const shown = found.slice(0, shownCount);
   const none = all.length
-    ? empty("No rule matches", "A rule is found by its tool, conditions, profile or id.")
+    ? empty("No rule matches", "A rule is found by its tool, path, conditions, name, reason, profile or id.")
     : empty("No rules yet", "Every tool asks. Answer a call with Allow similar, or class a tool under Servers.");
   const more = () => ((shownCount += PAGE), draw());
   redraw(content, [shown, found.length, all.length], () => [
@@ -71,6 +71,7 @@ function draw() {
 /** @param {Rule} rule */
 function entry(rule) {
   const facts = [
+    rule.name,
     whoseOf(rule),
     rule.tools.length > 0 && `pinned to ${counted(rule.tools.length, "tool")}`,
     rule.session ? "until its session ends" : !rule.expires_at && "until revoked",
@@ -86,6 +87,7 @@ function entry(rule) {
     {},
     make("h3", {}, nameOf(rule), badge(rule.class ? `class ${rule.class}` : rule.effect, TONES[rule.effect]), stale && badge("changed", "warn")),
     make("p", "faint", facts.filter(Boolean).join(" · "), ...end),
+    rule.reason && make("p", {}, `The model is told: ${rule.reason}`),
     rule.effect !== "classify" && make("p", "faint", ...uses),
     stale && make("p", "warn", `No longer covered: ${stale}.`),
     actions(action("Revoke", nameOf(rule), () => revoke(rule), rule.id)),

@@ -4,7 +4,7 @@
 
 import * as daemon from "./daemon.js";
 import { action, actions, badge, code, confirm, make, option, report } from "./dom.js";
-import { inWords, revoke } from "./rules.js";
+import { TONES, inWords, revoke } from "./rules.js";
 
 /** @type {Record<string, string>} */
 const MEANINGS = {
@@ -27,7 +27,7 @@ function row(label, { review: tool, rules: about }) {
   const name = `${label}/${tool.tool}`;
   const own = about.find((rule) => rule.effect === "block" && rule.glob === tool.tool && !rule.conditions.length && !rule.profile);
   const blocking = own ? action("Unblock", name, () => revoke(own), "block") : action("Block", name, () => block(label, tool), "block");
-  const rules = about.map((rule) => make("p", rule.effect === "block" ? "bad" : "good", ...inWords(rule)));
+  const rules = about.map((rule) => make("p", TONES[rule.effect] ?? "good", ...inWords(rule)));
   return make(
     "li",
     {},

@@ -8,6 +8,8 @@ use crate::{Approval, Name, text};
 
 /// A server's words must not push the arguments out of sight.
 const DESCRIPTION_CHARS: usize = 300;
+/// The reason may quote a long command, which the arguments show whole.
+const WHY_CHARS: usize = 500;
 const PREVIEW_CHARS: usize = 160;
 /// An object or list up to this long reads best on one line.
 const SHORT_BYTES: usize = 60;
@@ -43,6 +45,8 @@ pub struct Row {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RowKind {
+    /// Which part of the call asks, and why. It may quote the arguments.
+    Why,
     /// What the server says of its tool.
     Description,
     /// How the tool differs from when the owner last decided about it.
@@ -62,6 +66,9 @@ impl Approval {
     /// All of the call, laid out for reading.
     pub fn layout(&self) -> Layout {
         let mut layout = Layout { rows: Vec::new() };
+        if let Some(why) = &self.why {
+            layout.push(RowKind::Why, 0, Some("why it asks"), &text::excerpt(why, WHY_CHARS));
+        }
         if let Some(description) = &self.description {
             let words: Vec<&str> = description.split_whitespace().collect();
             let said = text::excerpt(&text::visible(&words.join(" ")), DESCRIPTION_CHARS);

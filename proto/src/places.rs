@@ -108,7 +108,7 @@ impl Places {
         self.state_dir().join("store.db")
     }
 
-    /// The file that tells a hook whether a block may hold while no daemon answers.
+    /// The file that tells a hook whether a rule may stop a call while no daemon answers.
     #[doc(hidden)]
     pub fn host_blocks_file(&self) -> PathBuf {
         self.state_dir().join("host-blocks")

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gatepost_proto::{Effect, Error, ErrorCode, Name, Result, Rule};
+use gatepost_proto::{Error, ErrorCode, Result, Rule};
 
 use super::ledger::Ledger;
 use crate::{
@@ -42,6 +42,14 @@ impl Installation {
             .try_fold(true, |is_made, (file, step)| Ok(is_made && step.edit.is_made_in(file)?))
     }
 
+    /// Applies them, and notes that a rule brought them and no choice of the person's.
+    pub fn apply_for_rule(self, ledger: &mut Ledger) -> Result<()> {
+        if !ledger.made.hooked_by_rule.contains(&self.host) {
+            ledger.made.hooked_by_rule.push(self.host);
+        }
+        self.apply(ledger).and_then(|()| ledger.save())
+    }
+
     /// Earlier hooks of Gatepost's make way.
     pub fn apply(self, ledger: &mut Ledger) -> Result<()> {
         let Self { host, edits, .. } = self;
@@ -74,15 +82,29 @@ pub fn installed(host: Host, ledger: &Ledger) -> Option<Reach> {
     ledger.steps(host).filter_map(|(change, step)| reach_of(host, &change.file, step)).max()
 }
 
-/// Whether one of the rules is a block on this agent's own tools.
+/// Whether one of the rules restricts this agent's own tools.
 pub fn are_needed(rules: &[Rule], host: Host) -> bool {
     rules.iter().any(|rule| {
-        (rule.effect, &rule.label) == (Effect::Block, &Name::host())
+        rule.needs_hook()
             && rule.profile.as_ref().is_none_or(|profile| **profile == host.to_string())
     })
 }
 
-/// Why no block holds for the own tools of a connected agent, in the project that this command runs in.
+/// Whether the person chose to bring this agent's own tools to the gate. Where an agent's hooks can
+/// only refuse, those that a rule brought look the same, and earlier releases did not record that.
+pub fn were_chosen(host: Host, ledger: &Ledger, rules: &[Rule]) -> bool {
+    match installed(host, ledger) {
+        Some(Reach::Questions) => true,
+        Some(Reach::Blocks) => {
+            host.hooks().is_some_and(|hooks| hooks.reach() == Reach::Blocks)
+                && !ledger.made.hooked_by_rule.contains(&host)
+                && !are_needed(rules, host)
+        }
+        None => false,
+    }
+}
+
+/// Why no rule holds for the own tools of a connected agent, in the project that this command runs in.
 pub fn obstacle(host: Host, ledger: &Ledger, folders: &Folders) -> Option<Obstacle> {
     let obstacle =
         |cause: &str, fix: &str| Some(Obstacle { cause: cause.to_owned(), fix: fix.to_owned() });

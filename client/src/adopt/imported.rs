@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use gatepost_proto::{
-    Effect, Error, ErrorCode, LabelSettings, Name, Result, ServerStatus, Settings, Sharing,
-    SlotState, Status,
+    Error, ErrorCode, LabelSettings, Name, Result, ServerStatus, Settings, Sharing, SlotState,
+    Status,
 };
 use serde::{Deserialize, Serialize};
 
@@ -131,8 +131,8 @@ impl Imported {
             Some("the store may have the only copy of its key")
         } else if slot.is_some_and(|it| it.state == SlotState::SignedIn) {
             Some("you have signed in to it")
-        } else if rules.iter().any(|rule| rule.label == *label && rule.effect == Effect::Block) {
-            Some("you have blocked some of its tools")
+        } else if rules.iter().any(|rule| rule.label == *label && rule.effect.restricts()) {
+            Some("you have a block or an ask rule for some of its tools")
         } else {
             None
         })

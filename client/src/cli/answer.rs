@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{self as proto, Result};
 
-use super::{ask, candidates, output};
+use super::{candidates, output, question};
 use crate::Control;
 
 #[derive(Args)]
@@ -18,7 +18,7 @@ pub struct Approve {
     /// With --similar, a condition in the place of those offered; may be repeated
     #[arg(long = "where", value_name = "'ARGUMENT TEST VALUE'", requires = "similar")]
     conditions: Vec<String>,
-    /// Also let this tool run from now on with any arguments, for that agent's profile
+    /// Also let this tool run from now on with any arguments, for that agent's profile; not for a shell
     #[arg(long, conflicts_with = "session")]
     always: bool,
 }
@@ -29,9 +29,9 @@ impl Approve {
         let edited = Some(self.conditions).filter(|it| !it.is_empty());
         let answer = answer.with_similar(self.similar).with_conditions(edited);
         let (control, id) = (Control::from_env()?, self.id.trim());
-        let offered =
-            (answer.similar && answer.conditions.is_none()).then(|| ask::offer(&control, id).words);
-        output::note(format!("Approved {}.", ask::approve(&control, id, &answer)?));
+        let offered = (answer.similar && answer.conditions.is_none())
+            .then(|| question::offer(&control, id).words);
+        output::note(format!("Approved {}.", question::approve(&control, id, &answer)?));
         offered.flatten().inspect(|words| output::note(format!("The rule: {words}")));
         Ok(())
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    arguments, ask, candidates, output,
+    arguments, candidates, output, question,
     session::{AsAgent, CommandSession},
 };
 
@@ -49,7 +49,7 @@ impl Call {
         let (agent, tool, arguments) = (session.agent.clone(), tool.to_owned(), Some(arguments));
         let call =
             ToolCall::new(server, tool).with_session(session.id.clone()).with_arguments(arguments);
-        self.print(&ask::through_gate(&session, move || agent.call(&call))?)
+        self.print(&question::through_gate(&session, move || agent.call(&call))?)
     }
 
     fn print(&self, result: &RawValue) -> Result<()> {

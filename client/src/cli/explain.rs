@@ -2,7 +2,7 @@ use clap::Args;
 use gatepost_proto::{self as proto, NewSession, Places, Prospect, Result};
 
 use super::{
-    arguments, candidates, host_blocks, output, rules,
+    arguments, candidates, host_rules, output, rules,
     session::{AsAgent, CommandSession},
     terminal,
 };
@@ -57,7 +57,7 @@ impl Explain {
         {
             rule.profile =
                 rule.profile.or(profile.filter(|it| *it != proto::Name::default_profile()));
-            host_blocks::warn_where_void(
+            host_rules::warn_where_void(
                 &[rule],
                 &Ledger::read(&Places::from_env()?)?,
                 &Folders::from_env()?,

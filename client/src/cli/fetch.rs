@@ -8,7 +8,7 @@ use gatepost_proto::{Error, ErrorCode, MAX_MESSAGE_BYTES, Name, NewSession, Resu
 use http::{HeaderValue, Method, Response, header};
 
 use super::{
-    ask, candidates, output,
+    candidates, output, question,
     session::{AsAgent, CommandSession},
     values::split_header,
 };
@@ -50,7 +50,7 @@ impl Fetch {
         )?;
         request.session = Some(session.id.clone());
         let (agent, is_head) = (session.agent.clone(), request.method == Method::HEAD);
-        let response = ask::through_gate(&session, move || agent.fetch(request))?;
+        let response = question::through_gate(&session, move || agent.fetch(request))?;
         if self.include || is_head {
             print_head(&response)?;
         }

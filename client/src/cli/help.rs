@@ -21,10 +21,12 @@ const GROUPS: [(&str, &[&str]); 9] = [
         ],
     ),
     (
-        "Ask less, or refuse",
+        "Allow, ask or refuse",
         &[
             "allow files/write_file --where 'path under ~/notes'",
             "block 'tracker/delete_*'",
+            "ask host/shell --where 'command runs git push'",
+            "protect ~/.ssh '*.pem' --reason 'Keys stay on this machine.'",
             "classify files",
             "rules",
             "explain files/write_file path=/etc/hosts",

@@ -23,7 +23,7 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// Where a block may hold, an event that cannot be read gives exit code 2, which every agent takes for a refusal.
+    /// Where a block, ask or protection may hold, an event that cannot be read gives exit code 2, which every agent takes for a refusal.
     pub fn run(self) -> Result<()> {
         let outcome = match self.connected_servers {
             true => hook::check_server(self.agent, io::stdin())?,

@@ -4,7 +4,6 @@ mod add;
 mod agent_shell;
 mod answer;
 mod arguments;
-mod ask;
 mod audit;
 mod browser;
 mod call;
@@ -21,7 +20,7 @@ mod export;
 mod fetch;
 mod help;
 mod hook;
-mod host_blocks;
+mod host_rules;
 mod import;
 mod login;
 mod logout;
@@ -34,6 +33,8 @@ mod pending;
 mod phone;
 mod pin;
 mod profile;
+mod protect;
+mod question;
 mod remove;
 mod rules;
 mod sandbox;
@@ -79,7 +80,7 @@ enum Command {
     Setup(setup::Setup),
     /// Add what gatepost export printed, or the servers in an agent's files
     Import(import::Import),
-    /// Print your servers, profiles, classes and blocks, with no secret in them
+    /// Print your servers, profiles, classes, blocks, asks and protections, with no secret in them
     Export,
     /// Have an agent reach its servers through Gatepost
     Connect(connect::Connect),
@@ -139,7 +140,11 @@ enum Command {
     /// Let matching tools run without asking
     Allow(rules::Make),
     /// Refuse matching tools, those yet to come included
-    Block(rules::Make),
+    Block(rules::Restrict),
+    /// Have matching tools always ask you, whatever else allows them
+    Ask(rules::Restrict),
+    /// Keep files from every tool of every agent and server
+    Protect(protect::Protect),
     /// Say whether tools read, write or destroy, for the mode to go by
     Classify(classify::Classify),
     /// List or revoke the rules, classes and session answers
@@ -245,8 +250,10 @@ fn run(command: Command) -> Result<()> {
         Command::Pending(command) => command.run(),
         Command::Approve(command) => command.run(),
         Command::Deny(command) => command.run(),
-        Command::Allow(command) => command.run(Effect::Allow),
+        Command::Allow(command) => command.allow(),
         Command::Block(command) => command.run(Effect::Block),
+        Command::Ask(command) => command.run(Effect::Ask),
+        Command::Protect(command) => command.run(),
         Command::Classify(command) => command.run(),
         Command::Profile(command) => command.run(),
         Command::Audit(command) => command.run(),
@@ -281,7 +288,8 @@ mod tests {
     use crate::agents::guards::COMMANDS;
 
     /// An agent's shell may run these: none gives it leave, and the daemon judges those that call.
-    const UNGUARDED: [&str; 19] = [
+    const UNGUARDED: [&str; 21] = [
+        "ask",
         "audit",
         "block",
         "call",
@@ -298,6 +306,7 @@ mod tests {
         "man",
         "mcp",
         "pending",
+        "protect",
         "status",
         "token",
         "tools",

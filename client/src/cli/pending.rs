@@ -2,7 +2,7 @@ use clap::Args;
 use gatepost_proto::{Approval, Consent, Result, text};
 use serde::Serialize;
 
-use super::{ask, output, terminal};
+use super::{output, question, terminal};
 use crate::Control;
 
 #[derive(Args)]
@@ -31,7 +31,7 @@ impl Pending {
     pub fn run(self) -> Result<()> {
         let control = Control::from_env()?;
         let pending = control.pending()?;
-        let offered = pending.approvals.iter().map(|it| (it, ask::offer(&control, &it.id)));
+        let offered = pending.approvals.iter().map(|it| (it, question::offer(&control, &it.id)));
         if self.json {
             let approvals = offered.map(|(approval, it)| Offered {
                 approval,
@@ -44,7 +44,7 @@ impl Pending {
                 consents: &pending.consents,
             });
         }
-        let approvals = offered.map(|(approval, offer)| ask::describe(approval, &offer));
+        let approvals = offered.map(|(approval, offer)| question::describe(approval, &offer));
         let items: Vec<String> = approvals.chain(pending.consents.iter().map(describe)).collect();
         if items.is_empty() {
             output::note("Nothing is waiting.");

@@ -4,7 +4,7 @@ use gatepost_proto::{
     built_in::{OTHER_TOOLS, Shared},
 };
 
-use super::{candidates, host_blocks, output, terminal};
+use super::{candidates, host_rules, output, terminal};
 use crate::{Control, api::workspace};
 
 #[derive(Args)]
@@ -16,10 +16,28 @@ pub struct Make {
     /// Only calls that meet this, such as 'path under ~/project'; may be repeated
     ///
     /// The tests are is, are (a whole list), like (a glob), under (a directory, or workspace), inside (the directory in
-    /// another argument), host, and runs (a command's first words). Conditions on different arguments
+    /// another argument), host, runs (a command's first words), reads (a command that only reads under a directory, or
+    /// workspace), and involves (a kind of harm, as in 'call involves sudo'). Conditions on different arguments
     /// must all hold, and of several on one argument any.
     #[arg(long = "where", value_name = "'ARGUMENT TEST VALUE'")]
     conditions: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+// These are the flags of a rule that refuses or asks.
+#[derive(Args)]
+pub struct Restrict {
+    #[command(flatten)]
+    rule: Make,
+    /// What the model is told when the rule stops its call
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+// These flags say whom a rule binds, and for how long.
+#[derive(Args)]
+pub struct Scope {
     /// Only for this profile [default: all]
     #[arg(long)]
     #[arg(add = candidates::profiles())]
@@ -30,9 +48,24 @@ pub struct Make {
 }
 
 impl Make {
+    pub fn allow(self) -> Result<()> {
+        make(&self.request(Effect::Allow)?)
+    }
+
+    fn request(self, effect: Effect) -> Result<NewRule> {
+        Ok(self.scope.limit(new_rule(effect, &self.calls)?.with_conditions(self.conditions)))
+    }
+}
+
+impl Restrict {
     pub fn run(self, effect: Effect) -> Result<()> {
-        let rule = new_rule(effect, &self.calls)?.with_conditions(self.conditions);
-        make(&rule.with_profile(self.profile).with_lasts(self.lasts))
+        make(&self.rule.request(effect)?.with_reason(self.reason))
+    }
+}
+
+impl Scope {
+    pub fn limit(&self, rule: NewRule) -> NewRule {
+        rule.with_profile(self.profile.clone()).with_lasts(self.lasts)
     }
 }
 
@@ -50,7 +83,7 @@ pub fn make(rule: &NewRule) -> Result<()> {
     print(std::slice::from_ref(&made))?;
     if *label == Name::host() {
         note_unknown_tool(rule);
-        return host_blocks::enforce(&[made]);
+        return host_rules::enforce(&[made]);
     }
     Ok(())
 }
@@ -138,19 +171,30 @@ pub fn print(rules: &[Rule]) -> Result<()> {
     output::say(output::table(&rules.iter().map(row).collect::<Vec<_>>(), ""))
 }
 
-fn row(rule: &Rule) -> Vec<String> {
+/// Its effect and what it covers. A protection holds for every label, so it names none.
+pub fn in_words(rule: &Rule) -> String {
     let class = rule.class.map(|class| format!(" {class}")).unwrap_or_default();
+    match rule.effect {
+        Effect::Protect => format!("{} {}", rule.effect, rule.pattern),
+        _ => format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),
+    }
+}
+
+fn row(rule: &Rule) -> Vec<String> {
     let lasts = match (&rule.session, rule.expires_at) {
         (Some(_), _) => "for one session".to_owned(),
         (None, Some(end)) => format!("for {}", output::time_left(end)),
         (None, None) => "until revoked".to_owned(),
     };
     let is_its_own_tool = rule.tools == [&*rule.glob];
+    let tools = (!is_its_own_tool && !rule.tools.is_empty()).then(|| rule.tools.join(", "));
+    let reason = rule.reason.as_ref().map(|reason| format!("\"{reason}\""));
+    let notes = Vec::from_iter([tools, rule.name.clone(), reason].into_iter().flatten());
     vec![
         rule.id.clone(),
-        format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),
+        in_words(rule),
         rule.profile.as_ref().map_or("all profiles".to_owned(), |name| format!("profile {name}")),
         lasts,
-        if is_its_own_tool { String::new() } else { rule.tools.join(", ") },
+        notes.join("  "),
     ]
 }

@@ -1,4 +1,5 @@
-//! Whether a block may hold for an agent's own tools, as far as that is known without the daemon.
+//! Whether a block, an ask rule or a protection may hold for an agent's own tools, as far as that is
+//! known without the daemon.
 
 use std::{fs, io::ErrorKind};
 
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 
 use crate::{agents::Host, api::given_socket};
 
-/// It is true in doubt. An agent that has no profile acts as the default one, whose blocks so count too.
+/// It is true in doubt. An agent that has no profile acts as the default one, whose rules so count too.
 pub fn may_hold(host: Host) -> bool {
     let Ok(places) = Places::from_env() else { return true };
     let binds = |block: HostBlock| {

@@ -29,14 +29,14 @@ use crate::{
 
 /// An agent runs the call when its hook times out, which by default is after a minute.
 const DEADLINE: Duration = Duration::from_secs(55);
-/// A question about a block waits for half of this, and so ends before the deadline.
+/// A question before a call waits for half of this, and so ends before the deadline.
 const HOST_TIMEOUT: Period = Period::seconds(90);
 /// A daemon that takes longer to open a session will not bring an answer either.
 const OPENING: Duration = Duration::from_secs(30);
-/// Where no block holds, the agent waits only for its call to be recorded.
+/// Where no rule restricts its tools, the agent waits only for its call to be recorded.
 const RECORDING: Duration = Duration::from_secs(10);
 
-/// It fails only if the event cannot be read and a block may hold.
+/// It fails only if the event cannot be read and a rule may restrict the call.
 pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> {
     let hooks = host.required_hooks()?;
     let start = Instant::now();

@@ -34,15 +34,16 @@ impl Outcome {
                     Self::Says(Response::refusal(&error))
                 }
                 _ if may_be_blocked() => {
-                    let message =
-                        format!("a block may cover this call, and there was no decision: {error}");
+                    let message = format!(
+                        "a block, ask or protection may cover this call, and there was no decision: {error}"
+                    );
                     let hint = format!(
                         "it did not run; tell the user, who can mend that ({})",
                         error.hint
                     );
                     Self::Says(Response::refusal(&Error::new(error.code, message, hint)))
                 }
-                // With no block there was nothing to decide, and the agent must stay usable.
+                // With no such rule there was nothing to decide, and the agent must stay usable.
                 _ => Self::Unable(error),
             },
             // A yes before the call would lift the agent's own prompt, and in some agents its refusals.

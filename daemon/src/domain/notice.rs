@@ -63,6 +63,8 @@ fn whole_call(approval: &Approval, asker: String) -> Option<String> {
     for row in approval.layout().rows {
         match (row.kind, row.name) {
             (RowKind::Description | RowKind::Heading | RowKind::Diff, _) => {}
+            // It may quote the arguments, so it stands only where they do.
+            (RowKind::Why, _) => lines.push(row.text),
             (RowKind::Value, Some(name)) if row.depth == 1 => {
                 lines.push(format!("{name}: {}", row.text));
             }
@@ -76,4 +78,23 @@ fn whole_call(approval: &Approval, asker: String) -> Option<String> {
     // Bytes, since what is not ASCII may be much wider.
     let height: usize = lines.iter().map(|line| line.len().div_ceil(LINE_CHARS)).sum();
     (height <= BODY_LINES).then(|| lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::fuzz::conditions::call;
+
+    fn notice(why: &str) -> Notice {
+        let approval = call("send", r#"{"to":"a"}"#).unwrap().approval();
+        Notice::of_approval(&Approval { why: Some(why.to_owned()), ..approval })
+    }
+
+    #[test]
+    fn a_call_can_be_approved_only_with_the_reason_for_its_question_in_sight() {
+        let short = notice("private\n");
+        assert!(short.whole_call.unwrap().contains("private\\u000a"));
+        assert!(!short.body.contains("private"));
+        assert_eq!(notice(&"private ".repeat(40)).whole_call, None);
+    }
 }

@@ -47,6 +47,10 @@ pub struct Made {
     changes: Vec<Change>,
     pub profiles: Vec<Host>,
     pub rules: Vec<(Host, String)>,
+    /// The names of the restrictions that each agent has been given, even if they are revoked by now.
+    pub restrictions: Vec<(Host, String)>,
+    /// The agents that got their hook because a rule needed it.
+    pub hooked_by_rule: Vec<Host>,
     pub labels: Vec<Imported>,
     pub service: bool,
     pub agents: Vec<Connected>,
@@ -139,6 +143,7 @@ impl Ledger {
 
     pub fn forget_agent(&mut self, host: Host) -> Result<()> {
         self.made.agents.retain(|agent| agent.host != host);
+        self.made.hooked_by_rule.retain(|hooked| *hooked != host);
         self.made.unchecked_agents.retain(|unchecked| *unchecked != host);
         self.save()
     }

@@ -121,7 +121,7 @@ impl Inspection<'_> {
         let made = self.made(host, |file, step| hooks::is_hook(host, file, step));
         let actions = vec![Action::Retract(made), Action::WriteHooks(wanted)];
         let fault =
-            "the hooks for its built-in tools are missing or out of date, so a block may not hold"
+            "the hooks for its built-in tools are missing or out of date, so a block, ask or protection may not hold"
                 .to_owned();
         Ok(Some(Repair { host, fault, loosens: true, actions }))
     }

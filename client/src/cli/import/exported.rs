@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     Control,
     api::workspace,
-    cli::{export::lasting_rules, host_blocks, output, store, terminal},
+    cli::{export::lasting_rules, host_rules, output, store, terminal},
     environment,
     portable::{
         Loosening, Portable, PortableRule, Replaced, forget_machine, has_key_to_write,
@@ -248,7 +248,7 @@ impl Importer<'_> {
             && !self.dry_run
             && rules.iter().any(|it| it.label == Name::host())
         {
-            let enforced = self.control.rules().and_then(|made| host_blocks::enforce(&made.rules));
+            let enforced = self.control.rules().and_then(|made| host_rules::enforce(&made.rules));
             self.report("a hook for the blocks", enforced.map(|()| false));
         }
     }

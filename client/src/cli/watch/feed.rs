@@ -10,7 +10,7 @@ use std::{
 use gatepost_proto::{AuditEntry, AuditFilter, AuditKind, Event, Offer, Result};
 use ratatui::crossterm::event as terminal;
 
-use crate::{Control, cli::ask};
+use crate::{Control, cli::question};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 const BACKLOG: usize = 256;
@@ -68,7 +68,9 @@ pub fn gather(
                 _ => &[],
             };
             let offers = Vec::from_iter(
-                opened.iter().map(|it| Input::Offer(it.id.clone(), ask::offer(&asking, &it.id))),
+                opened
+                    .iter()
+                    .map(|it| Input::Offer(it.id.clone(), question::offer(&asking, &it.id))),
             );
             offers.into_iter().chain([Input::Event(event.map(Box::new))])
         }),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Control,
-    cli::{ask, browser},
+    cli::{browser, question},
 };
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -85,7 +85,7 @@ impl Screen {
             KeyCode::Char('y') => self.approve(Approve::ONCE)?,
             KeyCode::Char('s') => self.approve(Approve::SESSION)?,
             KeyCode::Char('r') if self.offer().is_some() => self.ask_for_rule(Approve::SIMILAR)?,
-            KeyCode::Char('a') => self.ask_for_rule(Approve::ALWAYS)?,
+            KeyCode::Char('a') if !self.shows_shell() => self.ask_for_rule(Approve::ALWAYS)?,
             KeyCode::Char('n') => self.refuse()?,
             KeyCode::Char('o') => self.open()?,
             KeyCode::Down | KeyCode::Tab | KeyCode::Char('j') => self.step(1),
@@ -115,6 +115,10 @@ impl Screen {
         self.drawn.as_ref().filter(|drawn| drawn.id == item.id()).map(|_| item)
     }
 
+    fn shows_shell(&self) -> bool {
+        matches!(self.seen(), Some(Item::Approval(approval)) if approval.is_shell)
+    }
+
     /// Whether a yes would count now.
     pub fn takes_yes(&self, now: Instant) -> bool {
         let is_typing = self.is_typing && !self.inbox.is_still(now);
@@ -127,7 +131,7 @@ impl Screen {
             .filter(|item| matches!(item, Item::Approval(_)) && self.takes_yes(Instant::now()))?;
         let (id, title) = (item.id().to_owned(), item.title());
         self.conclude(move |control| {
-            Ok(format!("{title} approved {}", ask::approve(control, &id, &answer)?))
+            Ok(format!("{title} approved {}", question::approve(control, &id, &answer)?))
         });
         Some(())
     }

@@ -102,6 +102,7 @@ impl Wrapped {
         let indent = "  ".repeat(row.depth);
         let name = row.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let (name_style, style) = match row.kind {
+            RowKind::Why => (Style::new().yellow(), Style::new().yellow().bold()),
             RowKind::Description => (Style::new().dim(), Style::new().italic()),
             RowKind::Change => (Style::new().yellow().bold(), Style::new().yellow()),
             RowKind::Diff if row.text.starts_with('-') => (Style::new(), Style::new().red()),

@@ -11,7 +11,7 @@ use crate::api::shared::{self, Daemon, done};
 use crate::api::wire::ApiResult;
 use crate::service::Audience;
 
-const CAPABILITIES: [&str; 29] = [
+const CAPABILITIES: [&str; 31] = [
     "status",
     "labels",
     "approvals",
@@ -41,6 +41,8 @@ const CAPABILITIES: [&str; 29] = [
     "secret_commands",
     "replace",
     "settings",
+    "asks",
+    "protections",
 ];
 
 pub async fn hello() -> Json<Hello> {

@@ -6,6 +6,7 @@ use gatepost_proto::{Approval, Consent, Name, RowKind, text};
 const BODY_LINES: usize = 8;
 const LINE_BYTES: usize = 40;
 const TITLE_CHARS: usize = 80;
+const WHY_CHARS: usize = 160;
 const WHERE_TO_ANSWER: &str = "gatepost watch or gatepost ui";
 
 #[derive(Debug)]
@@ -22,15 +23,19 @@ impl Message {
         // ntfy passes a title through a header, where this would begin an encoded word.
         let title = format!("Run {}?", text::excerpt(&name, TITLE_CHARS).replace("=?", "= ?"));
         let whole = shows_arguments.then(|| whole_call(approval, &name)).flatten();
-        let why = if shows_arguments {
+        let obstacle = if shows_arguments {
             "It is too long to show here"
         } else {
             "Its arguments are not sent here"
         };
-        let short = format!(
-            "{} asks. {why}, so it can be approved only in {WHERE_TO_ANSWER}.",
+        let mut short = format!(
+            "{} asks. {obstacle}, so it can be approved only in {WHERE_TO_ANSWER}.",
             approval.asker()
         );
+        // It may quote the arguments, so it is sent only where they may be.
+        if let Some(why) = approval.why.as_ref().filter(|_| shows_arguments) {
+            short += &format!("\nwhy it asks: {}", text::excerpt(why, WHY_CHARS));
+        }
         Self { title, is_whole: whole.is_some(), body: whole.unwrap_or(short) }
     }
 
@@ -89,6 +94,20 @@ mod tests {
     fn message(text: &str, shows_arguments: bool) -> Message {
         let call = call("=?send", &json!({ "text": text }).to_string()).unwrap();
         Message::of_approval(&call.approval(), shows_arguments)
+    }
+
+    #[test]
+    fn the_reason_for_a_question_is_sent_only_where_arguments_are() {
+        for (text, is_whole) in [("a".to_owned(), true), ("a".repeat(4000), false)] {
+            let call = call("send", &json!({ "text": text }).to_string()).unwrap();
+            let approval = Approval { why: Some("private\n".to_owned()), ..call.approval() };
+            let shown = Message::of_approval(&approval, true);
+            assert!(
+                shown.is_whole == is_whole && shown.body.contains("private\\u000a"),
+                "{shown:?}"
+            );
+            assert!(!Message::of_approval(&approval, false).body.contains("private"));
+        }
     }
 
     #[test]

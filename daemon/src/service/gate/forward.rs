@@ -66,20 +66,22 @@ fn wording(approval: &Approval, dialog: Option<Dialog>) -> Option<Vec<String>> {
     above.retain(|row| row.kind != RowKind::Diff);
     let heading = above.iter().position(|row| row.kind == RowKind::Heading)?;
     let call = above.split_off(heading).split_off(1);
+    let why = Vec::from_iter(above.extract_if(.., |row| row.kind == RowKind::Why));
     let (description, changed): (Vec<Row>, Vec<Row>) =
         above.into_iter().partition(|row| row.kind == RowKind::Description);
     let lines = |parts: &[&[Row]]| {
         let rows = parts.iter().copied().flatten();
         Vec::from_iter([title.clone()].into_iter().chain(rows.flat_map(Row::lines)))
     };
-    let full = lines(&[&call, &changed, &description]);
+    let full = lines(&[&call, &why, &changed, &description]);
     let Some(dialog) = dialog else { return Some(full) };
     let as_json = (approval.extra.is_none() && changed.is_empty()).then(|| {
         let characters = Vec::from_iter(text::readable_json(approval.arguments.get()).chars());
         let broken = characters.chunks(dialog.columns).map(String::from_iter);
         Vec::from_iter([title.clone()].into_iter().chain(broken))
     });
-    [full, lines(&[&call, &changed])].into_iter().chain(as_json).find(|text| dialog.shows(text))
+    let fullest_first = [full, lines(&[&call, &why, &changed]), lines(&[&call, &changed])];
+    fullest_first.into_iter().chain(as_json).find(|text| dialog.shows(text))
 }
 
 pub async fn ask(agent: &Agent, question: Object) -> Option<Answer> {

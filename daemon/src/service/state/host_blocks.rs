@@ -1,8 +1,8 @@
-//! The file from which a hook learns whether a block may hold, when no daemon answers it.
+//! The file from which a hook learns whether a rule may stop a call, when no daemon answers it.
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
-use gatepost_proto::{Effect, Error, Name, Places, Result, built_in::HostBlock};
+use gatepost_proto::{Error, Places, Result, built_in::HostBlock};
 use serde_json::json;
 
 use crate::{domain::Rule, platform::files};
@@ -37,8 +37,7 @@ impl HostBlocksFile {
         &self,
         rules: impl Iterator<Item = &'a Rule>,
     ) -> impl Future<Output = Result<()>> {
-        let host = Name::host();
-        let blocks = rules.filter(|rule| rule.effect == Effect::Block && rule.label == host);
+        let blocks = rules.filter(|rule| rule.effect.restricts() && rule.shown().needs_hook());
         let blocks =
             BTreeSet::from_iter(blocks.map(|rule| HostBlock {
                 profile: rule.profile.clone(),

@@ -83,8 +83,11 @@ fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
                 ("a", "always"),
                 ("n", "deny"),
             ];
-            let applies = |key: &str| {
-                (key != "s" || !approval.stateless) && (key != "r" || screen.offer().is_some())
+            let applies = |key: &str| match key {
+                "s" => !approval.stateless,
+                "r" => screen.offer().is_some(),
+                "a" => !approval.is_shell,
+                _ => true,
             };
             answers.into_iter().filter(|(key, _)| applies(key)).collect()
         }

@@ -10,8 +10,6 @@ use gatepost_proto::{Approval, Approve, Deny, Error, Event, Extent, Offer, Resul
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, api::given_socket};
 
-const QUESTION: &str = "Run it? y = once, s = for this session, r = make the offered rule, a = always, n [REASON] = no:";
-
 /// All of a call. Nothing that the server will get is shortened.
 pub fn describe(approval: &Approval, offer: &Offer) -> String {
     let Approval { id, server, tool, profile, .. } = approval;
@@ -62,7 +60,8 @@ pub fn approve(control: &Control, id: &str, answer: &Approve) -> Result<String> 
 }
 
 /// Sends the answer that the person typed. `false` if it was none of those offered.
-fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
+fn answer(control: &Control, approval: &Approval, typed: &str) -> Result<bool> {
+    let id = &approval.id;
     let (word, reason) = typed.split_once(' ').unwrap_or((typed, ""));
     match (word.to_lowercase().as_str(), reason.trim()) {
         ("y" | "yes", "") => control.approve(id, &Approve::ONCE)?,
@@ -70,7 +69,7 @@ fn answer(control: &Control, id: &str, typed: &str) -> Result<bool> {
         ("r" | "rule", "") if offer(control, id).conditions.is_some() => {
             control.approve(id, &Approve::SIMILAR)?
         }
-        ("a" | "always", "") => control.approve(id, &Approve::ALWAYS)?,
+        ("a" | "always", "") if !approval.is_shell => control.approve(id, &Approve::ALWAYS)?,
         ("n" | "no" | "no,", reason) => {
             control.deny(id, &Deny::default().with_reason(reason.to_owned()))?
         }
@@ -104,7 +103,7 @@ pub fn through_gate<T: Send + 'static>(
 
     // A client that was handed only an agent's socket has no right to answer.
     let may_ask = terminal::is_attended() && given_socket().is_none();
-    let mut asking: Option<String> = None;
+    let mut asking: Option<Box<Approval>> = None;
     loop {
         let step = match asking {
             Some(_) => steps.recv(),
@@ -114,8 +113,8 @@ pub fn through_gate<T: Send + 'static>(
             (Step::Done(result), _) => return result,
             (Step::Asked(approval), None) if may_ask => {
                 output::note(describe(&approval, &offer(&Control::from_env()?, &approval.id)));
-                asking = Some(approval.id);
-                listen(&sender);
+                listen(&approval, &sender);
+                asking = Some(approval);
             }
             // A model may be reading this, so it names no command that says yes.
             (Step::Asked(approval), None) => output::note(format!(
@@ -124,14 +123,14 @@ pub fn through_gate<T: Send + 'static>(
                 text::visible(&approval.tool),
                 approval.id
             )),
-            (Step::Closed(id), Some(asked)) if id == *asked => {
+            (Step::Closed(id), Some(asked)) if id == asked.id => {
                 output::note("\nAnswered elsewhere.");
                 // The line that is still being read must not answer a later question.
                 return wait_out(&steps);
             }
-            (Step::Typed(typed), Some(id)) => {
-                match answer(&Control::from_env()?, id, typed.as_deref().unwrap_or("n")) {
-                    Ok(false) => listen(&sender),
+            (Step::Typed(typed), Some(asked)) => {
+                match answer(&Control::from_env()?, asked, typed.as_deref().unwrap_or("n")) {
+                    Ok(false) => listen(asked, &sender),
                     Ok(true) => asking = None,
                     Err(late) => {
                         output::warn(&late.message);
@@ -162,8 +161,11 @@ fn step_of<T>(event: Event) -> Option<Step<T>> {
     }
 }
 
-fn listen<T: Send + 'static>(sender: &Sender<Step<T>>) {
-    terminal::prompt(QUESTION);
+fn listen<T: Send + 'static>(approval: &Approval, sender: &Sender<Step<T>>) {
+    let always = if approval.is_shell { "" } else { "a = always, " };
+    terminal::prompt(&format!(
+        "Run it? y = once, s = for this session, r = make the offered rule, {always}n [REASON] = no:"
+    ));
     let sender = sender.clone();
     thread::spawn(move || drop(sender.send(Step::Typed(terminal::read_line()))));
 }

@@ -1,6 +1,6 @@
-//! Making a block under `host` hold, which it does only in an agent that has the hook.
+//! Making a block, an ask rule or a protection hold for an agent's own tools, which takes the hook.
 
-use gatepost_proto::{Effect, Name, Places, Result, Rule};
+use gatepost_proto::{Places, Result, Rule};
 
 use super::output;
 use crate::{
@@ -14,9 +14,9 @@ use crate::{
 /// Gives each connected agent that the rules bind the hook that refuses, and names the others.
 pub fn enforce(rules: &[Rule]) -> Result<()> {
     if !Host::all().iter().any(|host| are_needed(rules, *host)) {
-        if rules.iter().any(|rule| (rule.effect, &rule.label) == (Effect::Block, &Name::host())) {
+        if rules.iter().any(Rule::needs_hook) {
             output::warn(
-                "a connected agent's hook acts as the profile of that agent's name, which this block does not bind",
+                "a connected agent's hook acts as the profile of that agent's name, which this rule does not bind",
             );
         }
         return Ok(());
@@ -27,12 +27,12 @@ pub fn enforce(rules: &[Rule]) -> Result<()> {
         let lacking =
             Installation::lacking(host, Reach::Blocks, &ledger, &ledger.settings(&folders));
         let Some(lacking) = lacking.transpose() else { continue };
-        match lacking.and_then(|hooks| hooks.apply(&mut ledger)) {
+        match lacking.and_then(|hooks| hooks.apply_for_rule(&mut ledger)) {
             Ok(()) => output::note(format!(
-                "Gave {host} the hook that refuses. Blocks hold there from its next start."
+                "Gave {host} the hook that refuses. Blocks, asks and protections hold there from its next start."
             )),
             Err(mut error) => {
-                error.message = format!("the block is made, but does not hold for {host}: {error}");
+                error.message = format!("the rule is made, but does not hold for {host}: {error}");
                 failures.push(error);
             }
         }
@@ -41,24 +41,26 @@ pub fn enforce(rules: &[Rule]) -> Result<()> {
     output::fail_with_last(failures)
 }
 
-/// Names the agents in which these blocks would not stop a call.
+/// Names the agents in which these rules would not stop a call.
 pub fn warn_where_void(rules: &[Rule], ledger: &Ledger, folders: &Folders) {
     let bound = Host::all().iter().copied().filter(|host| are_needed(rules, *host));
     let (connected, others): (Vec<Host>, _) = bound.partition(|host| ledger.hosts().contains(host));
     for &host in &connected {
         if let Some(Obstacle { cause, fix }) = hooks::obstacle(host, ledger, folders) {
             output::warn(&format!(
-                "no block holds for the built-in tools of {host}, since {cause}; {fix}"
+                "no block holds for the built-in tools of {host}, nor any ask rule or protection, since {cause}; {fix}"
             ));
         }
     }
     let is_there = |host: &&Host| host.hooks().is_some() && host.directory(folders).is_dir();
     for host in others.iter().filter(is_there) {
-        output::warn(&format!("no block holds for {host} until you run gatepost connect {host}"));
+        output::warn(&format!(
+            "no block holds for {host}, nor any ask rule or protection, until you run gatepost connect {host}"
+        ));
     }
     if connected.is_empty() && !others.is_empty() && others.iter().find(is_there).is_none() {
         output::warn(
-            "no agent is connected, so none has the hook for this block; gatepost setup connects them",
+            "no agent is connected, so none has the hook for this rule; gatepost setup connects them",
         );
     }
 }
