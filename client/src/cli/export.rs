@@ -1,12 +1,12 @@
 use std::path::Path;
 
-use gatepost_proto::{Effect, Name, Result};
+use gatepost_proto::{Effect, Name, Result, Rule};
 
 use super::output;
 use crate::{
     Control,
     agents::Folders,
-    portable::{Portable, PortableRule, holds_key},
+    portable::{Portable, PortableProtection, PortableRule, holds_key},
 };
 
 const HEADING: &str = "# gatepost import FILE adds these, and lists the secrets to set.";
@@ -15,18 +15,29 @@ pub fn run() -> Result<()> {
     let control = Control::from_env()?;
     let mut setup = Portable::of_daemon(&control)?;
     let replaced = Vec::from_iter(setup.redact().into_values().flatten().map(|(name, _)| name));
-    for (effect, mut rule) in lasting_rules(&control)? {
+    let mut rules = lasting(&control)?;
+    for rule in &mut rules {
+        if rule.reason.take_if(|reason| holds_key("", reason)).is_some() {
+            output::warn(&format!(
+                "rule {} is exported without its reason, since that may hold a key",
+                rule.id
+            ));
+        }
+    }
+    setup.protections = protections(&rules);
+    for (effect, mut rule) in about_tools(&rules) {
         if setup.label(&rule.label).is_none() && rule.label != Name::host() {
             continue;
         }
-        if rule.conditions.iter().any(|condition| has_key(condition)) && effect == Effect::Block {
+        if rule.conditions.iter().any(|condition| has_key(condition)) && effect.restricts() {
             rule.conditions.clear();
             output::warn(&format!(
-                "the block of {rule} is exported without its conditions, since one may hold a key"
+                "the {effect} of {rule} is exported without its conditions, since one may hold a key"
             ));
         }
         match effect {
             Effect::Block => setup.blocks.push(rule),
+            Effect::Ask => setup.asks.push(rule),
             Effect::Classify => setup.classes.push(rule),
             _ => {}
         }
@@ -39,32 +50,35 @@ pub fn run() -> Result<()> {
             replaced.join(", ")
         ));
     }
-    output::note("Read it before you share it, since it has your URLs, paths and conditions.");
+    output::note(
+        "Read it before you share it, since it has your URLs, paths, conditions and reasons.",
+    );
     Ok(())
 }
 
-/// The rules that have no end and still cover something. A class is given for each tool that it is
-/// pinned to, so that it reaches no tool that the person has not seen.
-pub fn lasting_rules(control: &Control) -> Result<Vec<(Effect, PortableRule)>> {
+/// The rules that have no end and still cover something.
+pub fn lasting(control: &Control) -> Result<Vec<Rule>> {
+    let mut rules = control.rules()?.rules;
+    rules.retain(|rule| rule.session.is_none() && rule.expires_at.is_none() && !rule.is_void);
+    Ok(rules)
+}
+
+/// A class is given for each tool that it is pinned to, so that it reaches no tool that the person
+/// has not seen.
+pub fn about_tools(rules: &[Rule]) -> Vec<(Effect, PortableRule)> {
     let mut found = Vec::new();
-    for rule in control.rules()?.rules {
-        let is_lasting = rule.session.is_none() && rule.expires_at.is_none();
-        if !is_lasting || rule.is_void {
-            continue;
-        }
+    for rule in rules.iter().filter(|rule| rule.effect != Effect::Protect) {
         let tools = match rule.effect == Effect::Classify && !rule.tools.is_empty() {
-            true => {
-                Vec::from_iter(rule.tools.into_iter().filter(|it| !rule.changed_tools.contains(it)))
-            }
-            false => vec![rule.glob.clone()],
+            true => Vec::from_iter(rule.tools.iter().filter(|it| !rule.changed_tools.contains(it))),
+            false => vec![&rule.glob],
         };
-        found.extend(tools.into_iter().map(|tool| {
-            let (label, profile, conditions) =
-                (rule.label.clone(), rule.profile.clone(), rule.conditions.clone());
-            (rule.effect, PortableRule { label, tool, class: rule.class, conditions, profile })
-        }));
+        found.extend(tools.into_iter().map(|it| (rule.effect, PortableRule::of(rule, it.clone()))));
     }
-    Ok(found)
+    found
+}
+
+pub fn protections(rules: &[Rule]) -> Vec<PortableProtection> {
+    rules.iter().filter(|rule| rule.effect == Effect::Protect).map(PortableProtection::of).collect()
 }
 
 fn has_key(condition: &str) -> bool {

@@ -6,26 +6,28 @@ mod harmless;
 mod loosening;
 mod recognise;
 mod redact;
+mod rules;
 
 use std::path::{Path, PathBuf};
 
 use gatepost_proto::{
-    Class, Effect, Error, ErrorCode, LabelSettings, Name, NewRule, Pin, ProfileSettings, Result,
-    Selection,
+    Error, ErrorCode, LabelSettings, Name, Pin, ProfileSettings, Result, Selection,
 };
 use indexmap::IndexMap;
 pub use loosening::{Loosening, loosenings_of_label, loosenings_of_profile, takes_requests_of};
 pub use recognise::holds_key;
 pub use redact::{Replaced, has_key_to_write, secret_names};
+pub use rules::{PortableProtection, PortableRule};
 use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
 use crate::{Control, documents::read_text};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const FORMAT_KEY: &str = "gatepost_export";
 /// An agent's file may also have `profiles`, so that key alone does not tell.
-const OWN_KEYS: [&str; 6] = [FORMAT_KEY, "servers", "apis", "blocks", "classes", "allows"];
+const OWN_KEYS: [&str; 8] =
+    [FORMAT_KEY, "servers", "apis", "blocks", "asks", "protections", "classes", "allows"];
 
 /// Labels and profiles have the keys of `config.toml`. No key can name a secret's command.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -41,22 +43,14 @@ pub struct Portable {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<PortableRule>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub asks: Vec<PortableRule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protections: Vec<PortableProtection>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<PortableRule>,
     /// Only a person writes these. An export has none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allows: Vec<PortableRule>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PortableRule {
-    pub label: Name,
-    /// A tool's name, or a glob.
-    pub tool: String,
-    pub class: Option<Class>,
-    #[serde(default, rename = "where", skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<String>,
-    pub profile: Option<Name>,
 }
 
 impl Portable {
@@ -130,11 +124,15 @@ impl Portable {
                 workspaces.iter_mut().for_each(respell);
             }
         }
-        for condition in
-            self.blocks.iter_mut().chain(&mut self.allows).flat_map(|it| &mut it.conditions)
-        {
+        for protection in &mut self.protections {
+            let mut path = PathBuf::from(&protection.path);
+            respell(&mut path);
+            protection.path = path.display().to_string();
+        }
+        let rules = self.blocks.iter_mut().chain(&mut self.asks).chain(&mut self.allows);
+        for condition in rules.flat_map(|it| &mut it.conditions) {
             let split = |test| Some((test, condition.split_once(test)?));
-            let tests = [" under ", " is ", " like "].into_iter().filter_map(split);
+            let tests = [" under ", " is ", " like ", " reads "].into_iter().filter_map(split);
             if let Some((test, (argument, path))) = tests.min_by_key(|it| it.1.0.len()) {
                 // The daemon quotes a path that could be misread, and takes any in quotes.
                 let written: String =
@@ -169,24 +167,6 @@ impl Portable {
 
     fn labels_mut(&mut self) -> impl Iterator<Item = (&Name, &mut LabelSettings)> {
         self.servers.iter_mut().chain(&mut self.apis)
-    }
-}
-
-impl PortableRule {
-    pub fn request(&self, effect: Effect) -> NewRule {
-        NewRule::new(effect, self.label.clone(), &self.tool)
-            .with_class(self.class)
-            .with_conditions(self.conditions.clone())
-            .with_profile(self.profile.clone())
-    }
-}
-
-impl std::fmt::Display for PortableRule {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.label, self.tool)?;
-        self.class.iter().try_for_each(|class| write!(f, " as {class}"))?;
-        self.conditions.iter().try_for_each(|condition| write!(f, " where {condition}"))?;
-        self.profile.iter().try_for_each(|profile| write!(f, " for profile {profile}"))
     }
 }
 
@@ -231,7 +211,7 @@ mod tests {
         };
         assert!(error.message.contains("line 4: unknown field `secrets`"), "{error}");
         assert!(
-            read("gatepost_export = 2\n[future]").is_err_and(|it| it.message.contains("newer"))
+            read("gatepost_export = 3\n[future]").is_err_and(|it| it.message.contains("newer"))
         );
     }
 }

@@ -3,8 +3,8 @@
 use std::env;
 
 use gatepost_proto::{
-    AddLabel, AddProfile, Class, Effect, Error, ErrorCode, LabelSettings, Name, ProfileSettings,
-    Result,
+    AddLabel, AddProfile, Class, Effect, Error, ErrorCode, LabelSettings, Name, NewRule,
+    ProfileSettings, Result,
 };
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use crate::{
     Control,
     api::workspace,
-    cli::{export::lasting_rules, host_rules, output, store, terminal},
+    cli::{export, host_rules, output, store, terminal},
     environment,
     portable::{
-        Loosening, Portable, PortableRule, Replaced, forget_machine, has_key_to_write,
-        loosenings_of_label, loosenings_of_profile, secret_names, takes_requests_of,
+        Loosening, Portable, PortableProtection, PortableRule, Replaced, forget_machine,
+        has_key_to_write, loosenings_of_label, loosenings_of_profile, secret_names,
+        takes_requests_of,
     },
 };
 
@@ -36,6 +37,8 @@ struct Importer<'a> {
     own_secrets: Vec<String>,
     /// Those and the file's, which a new name must not be.
     reserved: Vec<String>,
+    /// Whether it has made a rule that holds only in an agent with the hook.
+    needs_hooks: bool,
     changes: usize,
     failures: usize,
 }
@@ -52,7 +55,8 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         output::note("Nothing was imported.");
         return Ok(());
     }
-    let rules = lasting_rules(control)?;
+    let own_rules = export::lasting(control)?;
+    let rules = export::about_tools(&own_rules);
     let config = Portable::of_daemon(control)?;
     let stored = control.secrets()?.secrets;
     let mut as_exported = config.clone();
@@ -70,6 +74,7 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         keys_in_clear,
         stored,
         own_secrets,
+        needs_hooks: false,
         changes: 0,
         failures: 0,
     };
@@ -81,18 +86,23 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         let changed = importer.profile(name, settings.clone());
         importer.report(&format!("profile {name}"), changed);
     }
+    importer.protections(&file.protections, &export::protections(&own_rules));
     for (effect, listed) in [
         (Effect::Block, &file.blocks),
+        (Effect::Ask, &file.asks),
         (Effect::Classify, &file.classes),
         (Effect::Allow, &file.allows),
     ] {
-        let is_new = |rule: &&PortableRule| !rules.contains(&(effect, (*rule).clone()));
+        // A rule that the person has keeps the reason that they gave it.
+        let is_new = |rule: &&PortableRule| {
+            !rules.iter().any(|(own_effect, own)| *own_effect == effect && own.is_like(rule))
+        };
         // No class of the person's can be replaced on an API that has none.
         let only_tightens = |rule: &&PortableRule| {
             let is_its_class = |(effect, own): &(Effect, PortableRule)| {
                 *effect == Effect::Classify && own.label == rule.label
             };
-            effect == Effect::Block
+            effect.restricts()
                 || file.apis.contains_key(&rule.label)
                     && effect == Effect::Classify
                     && makes_requests_ask(rule)
@@ -103,6 +113,10 @@ pub fn import(file: &Portable, control: &Control, yes: bool, dry_run: bool) -> R
         for run in new.chunk_by(|one, other| only_tightens(one) == only_tightens(other)) {
             importer.rules(effect, run, only_tightens(&run[0]));
         }
+    }
+    if importer.needs_hooks {
+        let enforced = control.rules().and_then(|made| host_rules::enforce(&made.rules));
+        importer.report("a hook for the rules", enforced.map(|()| false));
     }
     output::note(match importer.changes == 0 || dry_run {
         true => "Nothing was changed.",
@@ -234,23 +248,27 @@ impl Importer<'_> {
                 _ => self.agrees(&format!("{listed} run unasked")),
             };
             for rule in group.iter().filter(|_| is_wanted) {
-                let request = rule.request(effect).with_workspace(workspace());
-                let make = || self.control.make_rule(&request).map(|_| true);
-                let made = if self.dry_run {
-                    Ok(true)
-                } else {
-                    terminal::waiting(&format!("Looking up {}", rule.label), make)
-                };
+                let made = self.make(rule.request(effect));
                 self.report(&format!("the rule to {effect} {rule}"), made);
             }
         }
-        if effect == Effect::Block
-            && !self.dry_run
-            && rules.iter().any(|it| it.label == Name::host())
-        {
-            let enforced = self.control.rules().and_then(|made| host_rules::enforce(&made.rules));
-            self.report("a hook for the blocks", enforced.map(|()| false));
+    }
+
+    fn protections(&mut self, listed: &[PortableProtection], own: &[PortableProtection]) {
+        for protection in listed.iter().filter(|it| !own.iter().any(|own| own.is_like(it))) {
+            let made = self.make(protection.request());
+            self.report(&format!("the rule to protect {protection}"), made);
         }
+    }
+
+    fn make(&mut self, request: NewRule) -> Result<bool> {
+        if !self.dry_run {
+            let request = request.with_workspace(workspace());
+            let make = || self.control.make_rule(&request);
+            let made = terminal::waiting(&format!("Looking up {}", request.label), make)?;
+            self.needs_hooks |= made.needs_hook();
+        }
+        Ok(true)
     }
 
     fn leave_out_unless_agreed<T>(&self, loosenings: Vec<Loosening<T>>, settings: &mut T) {
