@@ -40,6 +40,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
             "policy",
             "call",
             "arguments",
+            "effects",
             "config",
             "auth",
             "mcp",

@@ -2,7 +2,7 @@
 //! here mutate the same seeds. An input that was found to fail becomes a line of `seeds/`.
 
 pub use crate::{
-    domain::fuzz::{conditions, roots},
+    domain::fuzz::{commands, conditions, roots},
     mcp::fuzz::envelopes,
     oauth::fuzz::replies,
 };
@@ -48,6 +48,12 @@ mod tests {
     #[test]
     fn a_condition_reads_back_and_the_index_hides_no_rule_that_may_apply() {
         holds(super::conditions, include_str!("../seeds/conditions.txt"));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn no_command_hides_a_blocked_one_or_has_an_offer_that_covers_harm() {
+        holds(super::commands, include_str!("../seeds/commands.txt"));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    arguments::Arguments,
+    arguments::{Argument, Arguments, Key},
     base::{ByteBudget, Destination, Digest, HostGrant, Object, Payload, SessionId, json},
     config::{Definition, Profile},
     mcp::{Item, Method, Params},
@@ -203,6 +203,8 @@ pub struct Hosted {
     pub stage: Stage,
     /// Which of the tools that all agents share it is to.
     pub shared: Option<Shared>,
+    /// Where the tool runs, unless its arguments say otherwise.
+    pub directory: Option<PathBuf>,
     /// The person has told the host to ask about it.
     pub needs_person: bool,
     pub key: Option<Digest>,
@@ -275,6 +277,15 @@ impl Call {
     pub fn define(&mut self, tool: Option<Item>) {
         self.arguments.set_definition(tool.as_ref().map(|it| it.definition.clone()));
         self.definition = tool;
+    }
+
+    /// Whether its tool runs whatever command it is given.
+    pub fn is_to_shell(&self) -> bool {
+        let is_command = |name: &str| Argument::of(&[Key::new(name)]).names_command();
+        let arguments =
+            self.params.get("arguments").filter(|it| it.is_object() && self.definition.is_some());
+        self.hosted.is_command()
+            || arguments.is_some_and(|it| it.object().iter().any(|(name, _)| is_command(&name)))
     }
 
     pub fn is_connection(&self) -> bool {
@@ -377,7 +388,7 @@ impl Call {
                 .clone()
                 .or_else(|| self.definition.as_ref()?.description()),
             why: None,
-            is_shell: self.hosted.is_command(),
+            is_shell: self.is_to_shell(),
             class: self.class,
             arguments: arguments.to_raw_value(),
             extra: (!extra.is_empty()).then(|| extra.to_payload().to_raw_value()),

@@ -1,6 +1,6 @@
 //! Decisions, as pure functions and state machines. Nothing here does I/O or reads a clock.
 //!
-//! From the bottom up: `base`, `mcp`, `auth`, `config`, `arguments`, `call`, `policy`, `inbox`. The layers above
+//! From the bottom up: `base`, `mcp`, `auth`, `config`, `effects`, `arguments`, `call`, `policy`, `inbox`. The layers above
 //! the domain take their names from here.
 
 pub mod activity;
@@ -10,6 +10,7 @@ mod base;
 mod call;
 pub mod changes;
 mod config;
+pub mod effects;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod inbox;

@@ -5,6 +5,7 @@ pub mod config_file;
 pub mod deletions;
 pub mod descriptors;
 pub mod desktop;
+pub mod disk;
 pub mod files;
 pub mod installs;
 pub mod links;
@@ -18,6 +19,8 @@ pub mod process;
 pub mod sandbox;
 pub mod socket;
 pub mod spelling;
+mod trees;
+mod worktrees;
 
 pub use os::{detach, manager, signals};
 

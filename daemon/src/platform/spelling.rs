@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::links;
-use crate::domain::arguments::path;
+use crate::domain::effects::path;
 
 /// Each name that is replaced may be a link to more such names.
 const MAX_REPLACED: usize = 64;

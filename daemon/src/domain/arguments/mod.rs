@@ -1,28 +1,26 @@
 //! A call's arguments as conditions read them.
 
-pub mod command;
+mod findings;
 mod name;
 mod node;
-pub mod path;
-pub mod web;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+pub use findings::{Findings, NOT_LOOKED_UP, NamedFile};
 use gatepost_proto::built_in::shared_argument;
 pub use name::{Argument, Key, words_of};
 pub use node::{Found, Kind, LONG_TEXT, Leaf, Node, OTHER_TYPE, Value};
 
-use self::{node::TOO_MANY, path::Place};
-use super::base::{LARGE_BYTES, Payload};
+use self::node::TOO_MANY;
+use super::{
+    base::{LARGE_BYTES, Payload},
+    effects::{Doubt, path},
+};
 
 const MAX_PATHS: usize = 1024;
 /// The directories that relative paths of the same call are tried under.
 const MAX_BASES: usize = 4;
-
-/// Why a value cannot be judged, in words that follow "since".
-pub type Doubt = &'static str;
 
 const NOT_ABSOLUTE: Doubt = "it may be a relative path";
 
@@ -32,7 +30,7 @@ const NOT_ABSOLUTE: Doubt = "it may be a relative path";
 pub struct Arguments {
     json: Option<Payload>,
     sources: OnceLock<Arc<[Source]>>,
-    places: Option<Arc<HashMap<String, Place>>>,
+    findings: Option<Arc<Findings>>,
     /// For a tool that all agents share, the arguments that its call has without naming them.
     implied: Option<Arc<Node>>,
     /// The tool's definition, and the defaults in its schema once a condition has missed an argument.
@@ -99,11 +97,6 @@ impl Arguments {
         self.definition.as_ref().map(|definition| &**self.defaults.get_or_init(|| read(definition)))
     }
 
-    /// Whether [`Self::with_places`] has made these.
-    pub fn are_looked_up(&self) -> bool {
-        self.places.is_some()
-    }
-
     /// The paths that conditions may ask about. This decodes the arguments, however large they are.
     pub fn paths(&self) -> Vec<String> {
         self.decoded();
@@ -115,15 +108,6 @@ impl Arguments {
         let joined =
             bases.flat_map(|(_, base)| texts().filter_map(|it| path::joined(base, it.1).ok()));
         absolute().map(|(_, text)| text.to_owned()).chain(joined).take(MAX_PATHS).collect()
-    }
-
-    pub fn with_places(&self, places: HashMap<String, Place>) -> Self {
-        Self { places: Some(places.into()), ..self.clone() }
-    }
-
-    pub fn place(&self, path: &str) -> Result<&Place, Doubt> {
-        path::check_absolute(path)?;
-        self.places.as_ref().and_then(|all| all.get(path)).ok_or("its links cannot be followed")
     }
 
     /// Never empty. A request's argument is looked for in both its query and its body, unless its
@@ -189,6 +173,19 @@ impl Arguments {
         self.sources().into_iter().flatten().any(|(_, node)| {
             matches!(node, Node::Object(all) if all.iter().any(|it| matches!(it.1, Node::List(_))))
         })
+    }
+
+    /// Whether further words or variables for a command stand in an argument of their own.
+    pub fn has_further_words(&self) -> bool {
+        let is_further = |name: &Argument| {
+            name.names_words() && !name.names_command()
+                || name.keys().first().is_some_and(|it| it.name.starts_with("env"))
+        };
+        self.implied.is_none()
+            && self
+                .leaves()
+                .iter()
+                .any(|(name, leaf)| is_further(name) && !matches!(leaf, Leaf::Empty))
     }
 
     /// Large arguments are decoded only by [`Self::paths`], which runs on another thread.

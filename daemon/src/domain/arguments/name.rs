@@ -4,7 +4,7 @@ use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::command::is_among;
+use crate::domain::effects::is_among;
 
 const COMMANDS: &str = "cmd command commandline commands";
 const WORDS: &str = "arg args arguments argv cmd command flags opts switches";
@@ -75,6 +75,11 @@ impl Argument {
     pub fn names_source_or_destination(&self) -> bool {
         self.ends_in("dest destination dst source src", ("file", "name"))
             && self.to_string() != "new_source"
+    }
+
+    pub fn names_working_directory(&self) -> bool {
+        self.0.len() == 1
+            && is_among("cwd workdir workingdir workingdirectory directory dir", &self.0[0].folded)
     }
 
     pub fn names_command(&self) -> bool {

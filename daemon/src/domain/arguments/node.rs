@@ -1,19 +1,19 @@
 //! Decoded arguments as a tree of bounded size, and the values that a name leads to in it.
 
-use std::{borrow::Cow, sync::OnceLock};
+use std::borrow::Cow;
 
-use super::{Argument, Doubt, Key, command::Command};
+use super::{Argument, Doubt, Key};
 use crate::domain::base::Payload;
 
 /// In one top-level argument, so that a table of rows does not hide the arguments beside it.
 const MAX_VALUES: usize = 1024;
 /// In all arguments together. These limits bound the time and memory that one call can cost.
 const MAX_ALL_VALUES: usize = 8 * MAX_VALUES;
-const MAX_ALL_LONG_TEXT_BYTES: usize = 256 * 1024;
+const MAX_ALL_LONG_TEXT_BYTES: usize = 512 * 1024;
 /// No key may be longer, and a text of this length is read however much came before it.
 const SHORT_BYTES: usize = 256;
 const MAX_DEPTH: usize = 16;
-const MAX_TEXT_BYTES: usize = 16 * 1024;
+const MAX_TEXT_BYTES: usize = 128 * 1024;
 
 pub const OTHER_TYPE: Doubt = "it is of another type";
 pub const LONG_TEXT: Doubt = "it is too long";
@@ -32,7 +32,6 @@ pub struct Value {
     pub kind: Kind,
     /// A string without its quotes, and anything else as it is written.
     pub text: String,
-    command: OnceLock<Result<Command, Doubt>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -117,7 +116,7 @@ impl Node {
     pub(super) fn value(kind: Kind, text: String) -> Self {
         match text.len() > MAX_TEXT_BYTES {
             true => Self::Unread(LONG_TEXT),
-            false => Self::Value(Value { kind, text, command: OnceLock::new() }),
+            false => Self::Value(Value { kind, text }),
         }
     }
 
@@ -128,7 +127,7 @@ impl Node {
             let rest = left
                 .text_bytes
                 .checked_sub(json.len())
-                .filter(|_| json.len() <= 6 * MAX_TEXT_BYTES);
+                .filter(|_| json.len() <= 2 * MAX_TEXT_BYTES);
             let Some(rest) = rest else { return Some(Self::Unread(LONG_TEXT)) };
             left.text_bytes = rest;
         }
@@ -239,11 +238,5 @@ fn key(name: &str) -> Option<Key> {
 impl Value {
     pub fn as_text(&self) -> Option<&str> {
         matches!(self.kind, Kind::Text | Kind::Field).then_some(&self.text)
-    }
-
-    /// It is parsed once, however many conditions ask.
-    pub fn as_command(&self) -> Result<&Command, Doubt> {
-        let parse = || Command::parse(self.as_text().ok_or(OTHER_TYPE)?);
-        self.command.get_or_init(parse).as_ref().map_err(|doubt| *doubt)
     }
 }

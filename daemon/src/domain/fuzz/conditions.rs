@@ -4,43 +4,30 @@ use std::path::Path;
 
 use gatepost_proto::{Class, Name};
 
-use crate::domain::arguments::path::{self, Place};
-use crate::domain::conditions::{Condition, Conditions, Facts, Fit, Index};
-use crate::domain::offer;
-use crate::domain::{Call, Caller, Digest, Params, Payload, Subject};
+use super::commands::{policy, rule};
+use crate::domain::conditions::{Condition, Conditions, Facts, Fit, Index, Test};
+pub use crate::domain::effects::testing::HOME;
+use crate::domain::effects::testing::{PROJECT, site};
+use crate::domain::{Call, Caller, Digest, Params, Payload, Policy, Subject, offer};
 
-/// The home on the made-up disk of [`call`].
-pub const HOME: &str = "/home/me";
-
-/// A call from `/home/me/project`, on a disk where `/home/me/project/link` leads to `/etc` and each
-/// name without a dot is a directory.
+/// A call from the project of the sample disk. It is looked up as if rules asked about its files,
+/// and read its arguments `x` and `y` as commands.
 pub fn call(tool: &str, arguments: &str) -> Option<Call> {
     let params = Params::of_tool(tool, Some(Payload::parse(arguments).ok()?)).ok()?;
-    let workspace = Some("/home/me/project".into());
-    let caller = Caller { workspace, ..Caller::of_profile(&Name::default_profile()) };
+    let caller =
+        Caller { workspace: Some(PROJECT.into()), ..Caller::of_profile(&Name::default_profile()) };
     let label = Name::host();
     let mut call = Call::new(
         caller.into(),
         Subject::named(&label, Digest::plain(""), tool, Class::Unknown),
         params,
     );
-    let place = |text: String| {
-        let named = path::lexical(text.as_ref());
-        let real = named
-            .strip_prefix("/home/me/project/link")
-            .map_or(named.clone(), |it| Path::new("/etc").join(it));
-        (
-            text,
-            Place {
-                is_directory: real.extension().is_none(),
-                readings: vec![real],
-                names: vec![named],
-            },
-        )
-    };
-    call.arguments =
-        call.arguments.with_places(call.arguments.paths().into_iter().map(place).collect());
+    call.arguments = ASKING.with(|policy| policy.lookup_for(&call).run(&call, site()));
     Some(call)
+}
+
+thread_local! {
+    static ASKING: Policy = policy([rule("block * where x runs a and y runs a and call involves sudo")]);
 }
 
 /// What conditions see of such a call.
@@ -59,7 +46,7 @@ pub fn conditions(input: &[u8]) {
     let Some(call) = parts.next().and_then(|arguments| call("tool", arguments)) else { return };
     let (facts, home) = (facts(&call), Path::new(HOME));
     let given = Vec::from_iter(parts.filter_map(|written| Condition::typed(written, home).ok()));
-    let offered = offer::for_call(&call, home);
+    let offered = offer::for_call(&call, &[], home);
     offered.as_ref().inspect(|it| _ = offer::in_words("tool", it, home));
 
     for conditions in [Conditions::new(given, None)].into_iter().chain(offered) {
@@ -70,7 +57,13 @@ pub fn conditions(input: &[u8]) {
             (&stored, stored.allow(facts), stored.block(facts)),
             (&conditions, allows, blocks)
         );
-        assert!(!allows || blocks == Fit::Holds, "what an allow covers, the same block must");
+        // For a block, these mean that a command reaches the directory or the host at all.
+        let differs =
+            conditions.all().iter().any(|it| it.is_of_parts() && !matches!(it.test, Test::Runs(_)));
+        assert!(
+            !allows || differs || blocks != Fit::Fails,
+            "what an allow covers, the same block must"
+        );
         assert_eq!(allows, conditions.unmet(facts).is_empty());
         let mut index = Index::default();
         index.add(0, &conditions);

@@ -1,6 +1,7 @@
 //! What must hold of the domain's parsers for any input.
 
+pub(crate) mod commands;
 pub(crate) mod conditions;
 mod roots;
 
-pub use self::{conditions::conditions, roots::roots};
+pub use self::{commands::commands, conditions::conditions, roots::roots};

@@ -1,24 +1,25 @@
 //! Finding the rules that are about a call.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
-use gatepost_proto::{Class, Effect, Name};
+use gatepost_proto::{Class, Effect, Name, built_in::shared_argument};
 use jiff::Timestamp;
 
 use super::{
-    conditions::{Conditions, Facts, Index},
+    conditions::{Conditions, Facts, Index, Test},
     rule::Rule,
 };
-use crate::domain::{base::Digest, call::Subject, mcp::Item};
+use crate::domain::{arguments::Argument, base::Digest, call::Subject, mcp::Item};
 
 /// The rules, oldest first, indexed so that a decision looks at few of them.
 #[derive(Default)]
 pub struct RuleBook {
     rules: Vec<Arc<Rule>>,
     by_label: HashMap<Name, LabelRules>,
+    about_files: Vec<Arc<Rule>>,
 }
 
 #[derive(Default)]
@@ -35,6 +36,11 @@ struct RuleSet {
     /// It numbers the rules as `conditional` does.
     index: Index,
     newest: Option<Arc<Rule>>,
+    /// The rules that restrict by a test of a path.
+    with_paths: Vec<Arc<Rule>>,
+    /// The arguments that a rule reads as commands.
+    command_arguments: BTreeSet<Argument>,
+    asks_about_files: bool,
 }
 
 impl RuleSet {
@@ -46,6 +52,12 @@ impl RuleSet {
                 self.conditional.push(rule.clone());
             }
         }
+        for condition in rule.all_conditions() {
+            self.command_arguments
+                .extend(condition.is_of_parts().then(|| condition.argument.clone()));
+            self.asks_about_files |= matches!(condition.test, Test::Involves(_));
+        }
+        self.with_paths.extend(rule.path_tests().next().map(|_| rule.clone()));
         self.newest = Some(rule.clone());
     }
 }
@@ -53,7 +65,17 @@ impl RuleSet {
 impl RuleBook {
     pub fn new(rules: Vec<Arc<Rule>>) -> Self {
         let mut by_label: HashMap<Name, LabelRules> = HashMap::new();
-        for rule in &rules {
+        let is_about_files = |rule: &&Arc<Rule>| {
+            let is_of_path = |it: &super::Condition| {
+                it.test.is_of_paths() && shared_argument(&it.argument.to_string()) == "path"
+            };
+            let has_only_paths =
+                rule.conditions.is_some() && rule.all_conditions().iter().all(is_of_path);
+            rule.protection.is_some()
+                || rule.effect.restricts() && rule.label == Name::host() && has_only_paths
+        };
+        let about_files = rules.iter().filter(is_about_files).cloned().collect();
+        for rule in rules.iter().filter(|it| it.protection.is_none()) {
             let rules_of_label = by_label.entry(rule.label.clone()).or_default();
             if rule.tools.is_none() {
                 rules_of_label.by_pattern.add(rule);
@@ -62,7 +84,12 @@ impl RuleBook {
                 rules_of_label.by_tool.entry(tool.clone()).or_default().add(rule);
             }
         }
-        Self { rules, by_label }
+        Self { rules, by_label, about_files }
+    }
+
+    /// The protections, and the rules that restrict the agents' own tools by a path alone.
+    pub fn about_files(&self) -> &[Arc<Rule>] {
+        &self.about_files
     }
 
     pub fn all(&self) -> &[Arc<Rule>] {
@@ -125,6 +152,15 @@ impl<'a> Standing<'a> {
         self.newest_first(Effect::Block).filter(|rule| rule.names(self.subject))
     }
 
+    /// An ask rule without conditions.
+    pub fn ask(&self) -> Option<&'a Arc<Rule>> {
+        self.asks().next()
+    }
+
+    pub fn asks(&self) -> impl Iterator<Item = &'a Arc<Rule>> {
+        self.newest_first(Effect::Ask).filter(|rule| rule.names(self.subject))
+    }
+
     /// An allow without conditions.
     pub fn allow(&self) -> Option<&'a Arc<Rule>> {
         self.allows().next()
@@ -148,8 +184,8 @@ impl<'a> Standing<'a> {
             .collect()
     }
 
-    pub fn has_many_paths(&self) -> bool {
-        self.rules.into_iter().flatten().any(|set| set.index.has_many_paths())
+    pub fn has_many_to_look_up(&self) -> bool {
+        self.rules.into_iter().flatten().any(|set| set.index.has_many_to_look_up())
     }
 
     /// All its conditional rules, newest first.
@@ -162,11 +198,18 @@ impl<'a> Standing<'a> {
             .filter_map(|rule| self.with_conditions(rule))
     }
 
-    /// The conditions of its blocks. No block is pinned to a tool.
-    pub fn conditional_blocks(&self) -> impl Iterator<Item = &'a Conditions> {
-        let by_pattern = self.rules[1].into_iter().flat_map(|set| &set.conditional);
-        let blocks = by_pattern.filter(|rule| rule.effect == Effect::Block);
-        blocks.filter_map(|rule| Some(self.with_conditions(rule)?.1))
+    /// Its rules that restrict by a test of a path.
+    pub fn with_paths(&self) -> impl Iterator<Item = &'a Arc<Rule>> {
+        let all = self.rules.into_iter().flatten().flat_map(|set| &set.with_paths);
+        all.filter(|rule| self.with_conditions(rule).is_some())
+    }
+
+    pub fn command_arguments(&self) -> BTreeSet<Argument> {
+        self.rules.into_iter().flatten().flat_map(|set| &set.command_arguments).cloned().collect()
+    }
+
+    pub fn asks_about_files(&self) -> bool {
+        self.rules.into_iter().flatten().any(|set| set.asks_about_files)
     }
 
     fn with_conditions(&self, rule: &'a Arc<Rule>) -> Option<(&'a Arc<Rule>, &'a Conditions)> {
@@ -180,6 +223,6 @@ impl<'a> Standing<'a> {
     }
 
     fn binds(&self, rule: &Rule) -> bool {
-        rule.is_live(self.now) && rule.profile.as_ref().is_none_or(|own| Some(own) == self.profile)
+        rule.binds(self.profile, self.now)
     }
 }

@@ -1,11 +1,8 @@
 //! The calls of an agent's own tools that a wide allow does not answer for the person.
 
-use gatepost_proto::{
-    Effect,
-    built_in::{LEAVES_SANDBOX, Shared},
-};
+use gatepost_proto::built_in::{LEAVES_SANDBOX, Shared};
 
-use super::{Policy, Ruling, conditions::is_protected};
+use super::{Policy, Ruling, allows, conditions::is_protected};
 use crate::domain::{
     arguments::{Argument, Found, Key},
     call::{Call, Caller},
@@ -22,16 +19,11 @@ impl Policy {
         // An allow with conditions covers a protected file only by naming it.
         let allow_that_names = |argument: Option<&Argument>| {
             let standing = self.rules.about(&caller.profile, &subject, self.now);
-            let found = standing.candidates(facts).into_iter().find(|(rule, conditions)| {
-                rule.effect == Effect::Allow
-                    && argument.is_none_or(|it| conditions.name(it, facts))
-                    && conditions.allow(facts)
-            });
-            found.map(|(rule, _)| Ruling::Run(Some(rule.clone())))
+            allows::covering(&standing, facts, argument).map(|rule| Ruling::Run(Some(rule.clone())))
         };
         let is_open = |path: &Found<'_>| matches!(path, Found::Value(path) if !is_protected(&path.text, None, facts));
         match (ruling, call.hosted.shared) {
-            (strict @ (Ruling::Refuse(_) | Ruling::Doubt(_)), _) => strict,
+            (strict @ (Ruling::Refuse(_) | Ruling::AskByRule(_)), _) => strict,
             _ if call.hosted.needs_person => Ruling::AskEachTime(TOLD_TO_ASK),
             _ if call.leaves_sandbox() => {
                 allow_that_names(Some(&named(LEAVES_SANDBOX))).unwrap_or(Ruling::Ask)

@@ -1,30 +1,31 @@
 //! Whether a call runs, asks or is refused. The strictest of the administrator, the profile and
 //! the session counts.
 
+mod allows;
 mod book;
 mod built_in;
 pub mod conditions;
+mod lookup;
 pub mod matchable;
 pub mod offer;
+mod protection;
+mod restrictions;
 mod rule;
 mod ruling;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod why;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
-use self::{
-    book::Standing,
-    conditions::{Facts, Fit},
-};
+use self::{conditions::Facts, restrictions::blocked};
 pub use book::RuleBook;
 pub use conditions::{Condition, Conditions};
-use gatepost_proto::{Class, Decider, Effect, Error, Mode, Name, Result, built_in::LEAVES_SANDBOX};
+use gatepost_proto::{Class, Decider, Error, Mode, Name, Result};
 use jiff::Timestamp;
+pub use lookup::Guards;
+pub use protection::Protection;
 pub use rule::Rule;
 pub use ruling::{Refusal, Ruling, Strictness};
 
@@ -38,9 +39,6 @@ use super::{
 #[cfg(test)]
 pub use tests::JUDGEMENTS;
 
-/// The newest so many are looked through for the one that a call came nearest to.
-const MAX_NEAR_RULES: usize = 1000;
-
 /// All that decides, at one moment.
 pub struct Policy {
     pub config: Arc<Config>,
@@ -50,7 +48,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// The order is: hidden, blocked, allowed, and then the mode's table.
+    /// The order is: hidden, blocked or protected, asked about, allowed, and then the mode's table.
     pub fn judge(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
         #[cfg(test)]
         JUDGEMENTS.set(JUDGEMENTS.get() + 1);
@@ -69,92 +67,42 @@ impl Policy {
             (_, Class::Read) | (Mode::Auto, Class::Write) => false,
             _ => true,
         };
-        let ruling = match standing.block() {
-            Some(block) => blocked(block, subject),
-            None => match self.by_conditions(&standing, caller, subject) {
-                Some(strict @ (Ruling::Refuse(_) | Ruling::Doubt(_))) => strict,
-                _ if !asks => Ruling::Run(None),
-                allowed => allowed
-                    .or_else(|| Some(Ruling::Run(Some(standing.allow()?.clone()))))
-                    .unwrap_or(Ruling::Ask),
-            },
+        let ruling = match self.restriction(&standing, caller, subject) {
+            Some(restriction) => restriction.ruling(subject),
+            None if !asks => Ruling::Run(None),
+            None => {
+                let facts = subject.arguments.map(|it| self.facts(caller, it));
+                let allow = facts
+                    .and_then(|it| allows::covering(&standing, it, None))
+                    .or_else(|| standing.allow());
+                allow.map_or(Ruling::Ask, |rule| Ruling::Run(Some(rule.clone())))
+            }
         };
         (class, ruling)
     }
 
-    /// Whether looking up the call's paths first costs less than trying every rule about a path.
+    /// Whether looking the call up first costs less than trying every rule about a path or a command.
     pub fn wants_places_first(&self, call: &Call) -> bool {
         !call.arguments.are_looked_up()
-            && self.rules.about(&call.caller.profile, &call.subject(), self.now).has_many_paths()
-    }
-
-    /// The directories that the blocks about this call name, which may lead elsewhere by now.
-    pub fn blocked_directories(&self, call: &Call) -> Vec<PathBuf> {
-        let (subject, workspace) = (call.subject(), call.caller.workspace.as_deref());
-        let standing = self.rules.about(&call.caller.profile, &subject, self.now);
-        let blocks = standing.conditional_blocks();
-        blocks.flat_map(|conditions| conditions.directories(workspace)).collect()
+            && self
+                .rules
+                .about(&call.caller.profile, &call.subject(), self.now)
+                .has_many_to_look_up()
     }
 
     /// For a call that its host may run unasked, which neither the mode nor an allow has a say in.
-    fn judge_by_blocks(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
+    fn judge_by_restrictions(&self, caller: &Caller, subject: &Subject<'_>) -> (Class, Ruling) {
         let standing = self.rules.about(&caller.profile, subject, self.now);
-        let strict = standing.block().map(|block| blocked(block, subject)).or_else(|| {
-            self.by_conditions(&standing, caller, subject)
-                .filter(|it| !matches!(it, Ruling::Run(_)))
-        });
-        (standing.class(), strict.unwrap_or(Ruling::Run(None)))
+        let restriction = self.restriction(&standing, caller, subject);
+        (standing.class(), restriction.map_or(Ruling::Run(None), |it| it.ruling(subject)))
     }
 
-    /// What the conditional rules say, if one of them covers the call.
-    fn by_conditions(
-        &self,
-        standing: &Standing<'_>,
-        caller: &Caller,
-        subject: &Subject<'_>,
-    ) -> Option<Ruling> {
-        let facts = self.facts(caller, subject.arguments?);
-        let (blocks, allows): (Vec<_>, Vec<_>) =
-            standing.candidates(facts).into_iter().partition(|it| it.0.effect == Effect::Block);
-        match blocks
-            .into_iter()
-            .map(|(rule, conditions)| (conditions.block(facts), rule))
-            .max_by_key(|it| it.0)
-        {
-            Some((Fit::Holds, rule)) => Some(blocked(rule, subject)),
-            Some((Fit::Unclear(_), rule)) => Some(Ruling::Doubt(rule.clone())),
-            _ => allows
-                .into_iter()
-                .find(|it| it.1.allow(facts))
-                .map(|it| Ruling::Run(Some(it.0.clone()))),
-        }
-    }
-
-    /// In words, the block that could not be judged, or else what the nearest allow lacks.
-    pub fn near_rule(&self, call: &Call) -> Option<String> {
-        let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
-        match self.judge_call(&call.caller, call).1 {
-            Ruling::Doubt(rule) => {
-                return Some(format!(
-                    "block {}: {}",
-                    rule.id,
-                    rule.conditions.as_ref()?.doubt(facts)?
-                ));
-            }
-            Ruling::AskEachTime(cause) => return Some(cause.to_owned()),
-            _ if call.leaves_sandbox() => {
-                return Some(format!(
-                    "it leaves the agent's sandbox, which only an allow with {LEAVES_SANDBOX} is true covers"
-                ));
-            }
-            _ => {}
-        }
-        let standing = self.rules.about(&call.caller.profile, &subject, self.now);
-        let allows =
-            standing.conditional().filter(|it| it.0.effect == Effect::Allow).take(MAX_NEAR_RULES);
-        let (rule, unmet) =
-            allows.map(|(rule, it)| (rule, it.unmet(facts))).min_by_key(|it| it.1.len())?;
-        (!unmet.is_empty()).then(|| format!("allow {}: {}", rule.id, unmet.join("; ")))
+    /// The conditions of the allow that a call offers. Nothing where no allow would spare the next
+    /// such call its question.
+    pub fn offer(&self, call: &Call) -> Option<Conditions> {
+        let asks_each_time =
+            self.judge_call(&call.caller, call).1.strictness() == Strictness::AsksEachTime;
+        (!asks_each_time).then(|| offer::for_call(call, &self.allows_beside(call), self.home))?
     }
 
     fn facts<'a>(&self, caller: &'a Caller, arguments: &'a Arguments) -> Facts<'a> {
@@ -165,7 +113,7 @@ impl Policy {
     pub fn judge_call(&self, caller: &Caller, call: &Call) -> (Class, Ruling) {
         let subject = call.subject();
         if call.hosted.stage == Stage::Before {
-            return self.judge_by_blocks(caller, &subject);
+            return self.judge_by_restrictions(caller, &subject);
         }
         if let Contents::Connection { is_granted, is_private } = call.contents {
             return (call.class, self.judge_connection(&subject, is_granted, is_private));
@@ -182,6 +130,7 @@ impl Policy {
         let standing = self.rules.about(&caller.profile, &subject, self.now);
         let own = standing
             .blocks()
+            .chain(standing.asks())
             .find(|rule| !is_at_root || rule.pattern.as_str().to_lowercase().contains("batch"));
         let rulings = own.map(|rule| blocked(rule, &subject)).into_iter().chain(rulings);
         (class, rulings.max_by_key(Ruling::strictness).unwrap_or(Ruling::Ask))
@@ -199,7 +148,7 @@ impl Policy {
         let is_meant = |rule: &&Arc<Rule>| {
             !is_private || rule.pattern.as_str() == Pattern::literal(subject.tool)
         };
-        match (standing.block(), standing.allows().find(is_meant)) {
+        match (standing.block().or_else(|| standing.ask()), standing.allows().find(is_meant)) {
             (Some(block), _) => blocked(block, subject),
             _ if is_granted => Ruling::Run(None),
             (None, allow) => allow.map_or(Ruling::Ask, |rule| Ruling::Run(Some(rule.clone()))),
@@ -213,16 +162,22 @@ impl Policy {
         self.config.check_shown(caller, definition)?;
         self.config.admin.check(definition)?;
         let subject = Subject::named(label, definition.identity, "token", Class::Unknown);
+        let standing = self.rules.about(profile, &subject, self.now);
         let why = if mode <= Mode::ReadOnly {
             format!("profile {profile} is in mode {mode}, which never gets a token")
         } else if !definition.exports_token() {
             format!("{label} does not export a token")
         } else if !self.config.profile(profile)?.tokens.admits(|granted| granted == label) {
             format!("profile {profile} may not have the token of {label}")
-        } else if self.rules.about(profile, &subject, self.now).block().is_some() {
+        } else if standing.block().is_some() {
             format!("the user has blocked the token of {label}")
-        } else if definition.settings.export != Some(true) && self.blocks_some_of(label, profile) {
-            format!("the user has blocked some requests to {label}, which its token could make")
+        } else if standing.ask().is_some() {
+            format!("the user wants to be asked about each use of {label}")
+        } else if definition.settings.export != Some(true) && self.restricts_some_of(label, profile)
+        {
+            format!(
+                "the user has blocked some requests to {label} or wants to be asked about them, and its token could make them"
+            )
         } else {
             return Ok(());
         };
@@ -233,10 +188,10 @@ impl Policy {
         Err(error!(Forbidden, why, instead))
     }
 
-    fn blocks_some_of(&self, label: &Name, profile: &Name) -> bool {
-        let blocks = self.rules.all().iter().filter(|rule| rule.effect == Effect::Block);
-        let mut live = blocks.filter(|rule| rule.label == *label && rule.is_live(self.now));
-        live.any(|rule| rule.profile.as_ref().is_none_or(|own| own == profile))
+    fn restricts_some_of(&self, label: &Name, profile: &Name) -> bool {
+        self.rules.all().iter().any(|rule| {
+            rule.effect.restricts() && rule.label == *label && rule.binds(Some(profile), self.now)
+        })
     }
 
     /// Why the caller can do nothing at all with the subject's label.
@@ -331,17 +286,6 @@ impl Config {
             )),
         }
     }
-}
-
-fn blocked(rule: &Arc<Rule>, subject: &Subject<'_>) -> Ruling {
-    let name = match subject.unreadable {
-        Some(cause) => format!(
-            "some requests to {}, and this batch cannot be read to rule them out: {cause}",
-            subject.label
-        ),
-        None => rule.conditions.iter().fold(subject.name(), |name, it| format!("{name}{it}")),
-    };
-    Ruling::Refuse(Refusal::Blocked { rule: rule.clone(), name })
 }
 
 /// A model reads this, so it names no command that would lift the refusal.

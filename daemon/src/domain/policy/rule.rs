@@ -1,12 +1,18 @@
 //! The owner's standing decisions.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use gatepost_proto::{self as proto, Class, Effect, Name};
+use gatepost_proto::{self as proto, Class, Effect, Name, built_in::Shared};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::conditions::Conditions;
+use super::{
+    Protection,
+    conditions::{Condition, Conditions, Fit, Test},
+};
 use crate::domain::{
     base::{Digest, Pattern},
     call::Subject,
@@ -28,15 +34,106 @@ pub struct Rule {
     pub tools: Option<BTreeMap<String, Item>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,
+    /// What the model is told when the rule stops its call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The files that it keeps from every tool. Its label and pattern then say nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protection: Option<Box<Protection>>,
 }
 
 impl Rule {
+    /// For all profiles and until it is revoked. It has no id yet.
+    pub fn new(effect: Effect, label: Name, pattern: Pattern, identity: Digest) -> Self {
+        let (id, class, profile, expires_at, tools, conditions, reason, protection) =
+            Default::default();
+        Self {
+            id,
+            effect,
+            class,
+            label,
+            pattern,
+            profile,
+            expires_at,
+            identity,
+            tools,
+            conditions,
+            reason,
+            protection,
+        }
+    }
+
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.expires_at.is_none_or(|expiry| now < expiry)
     }
 
+    /// Whether it holds for this profile now. With no profile, only a rule for all of them does.
+    pub fn binds(&self, profile: Option<&Name>, now: Timestamp) -> bool {
+        self.is_live(now) && self.profile.as_ref().is_none_or(|own| Some(own) == profile)
+    }
+
+    /// It has one if it is an ask rule of the careful set.
+    pub fn name(&self) -> Option<String> {
+        match self.all_conditions() {
+            [Condition { test: Test::Involves(concern), .. }]
+                if self.effect == Effect::Ask && self.label == Name::host() =>
+            {
+                Some(format!("careful/{concern}"))
+            }
+            _ => None,
+        }
+    }
+
+    /// What a sentence calls it.
+    pub fn title(&self) -> String {
+        match (self.name(), &self.protection) {
+            (Some(name), _) => format!("the rule {name}"),
+            (_, Some(protection)) => format!("the protection of {protection}"),
+            _ => format!("the rule \"{} {}/{}\"", self.effect, self.label, self.in_words()),
+        }
+    }
+
+    pub fn all_conditions(&self) -> &[Condition] {
+        self.conditions.as_ref().map_or(&[], Conditions::all)
+    }
+
+    /// The tests by which it keeps files from a call.
+    pub(super) fn path_tests(&self) -> impl Iterator<Item = &Test> {
+        let is_guard = |it: &&Condition| {
+            it.test.is_of_paths() || matches!(it.test, Test::Reads(_) | Test::Within(_))
+        };
+        self.all_conditions()
+            .iter()
+            .filter(|_| self.effect.restricts())
+            .filter(is_guard)
+            .map(|it| &it.test)
+    }
+
+    /// How a file stands to its protection or to its tests of paths.
+    pub(super) fn guards(&self, file: &Path, workspace: Option<&Path>) -> Fit {
+        let by_tests = self.path_tests().map(|test| test.fit_of_path(file, workspace));
+        by_tests.chain(self.protection.iter().map(|it| it.covers(file))).max().unwrap_or(Fit::Fails)
+    }
+
+    /// The directories that all the files that it guards lie in. Nothing if they may lie anywhere.
+    pub(super) fn directories(&self, workspace: Option<&Path>) -> Option<Vec<PathBuf>> {
+        let protected = self.protection.iter().map(|it| Vec::from_iter(it.directories().cloned()));
+        let each = self.path_tests().map(|test| test.directories(workspace)).chain(protected);
+        each.map(|it| (!it.is_empty()).then_some(it))
+            .collect::<Option<Vec<_>>>()
+            .map(|all| all.concat())
+    }
+
+    /// Whether it restricts this tool of the agents, by any of the tool's common names.
+    pub(super) fn names_shared(&self, tool: Shared) -> bool {
+        tool.common_names().iter().any(|name| self.pattern.matches_in_any_case(name))
+    }
+
     /// Its glob and its conditions, for a person to read.
     pub fn in_words(&self) -> String {
+        if let Some(protection) = &self.protection {
+            return protection.to_string();
+        }
         format!(
             "{}{}",
             self.pattern,
@@ -52,12 +149,15 @@ impl Rule {
             class: self.class,
             label: self.label.clone(),
             pattern: self.in_words(),
-            glob: self.pattern.as_str().to_owned(),
+            glob: self
+                .protection
+                .as_ref()
+                .map_or_else(|| self.pattern.to_string(), |it| it.target()),
             conditions: self.conditions.as_ref().map(Conditions::texts).unwrap_or_default(),
-            reason: None,
-            name: None,
-            writes_only: false,
-            servers_only: false,
+            reason: self.reason.clone(),
+            name: self.name(),
+            writes_only: self.protection.as_ref().is_some_and(|it| it.writes_only),
+            servers_only: self.protection.as_ref().is_some_and(|it| it.servers_only),
             profile: self.profile.clone(),
             session: None,
             expires_at: self.expires_at,
@@ -74,6 +174,7 @@ impl Rule {
         (self.effect, &self.label, self.pattern.as_str(), &self.profile)
             == (old.effect, &old.label, old.pattern.as_str(), &old.profile)
             && self.conditions == old.conditions
+            && (self.protection.is_none() || self.in_words() == old.in_words())
             && (self.effect == Effect::Allow || end(self) >= end(old))
     }
 
@@ -89,7 +190,11 @@ impl Rule {
 
     /// Whether it has a say about some calls of the subject, for some profile.
     pub fn is_about(&self, subject: &Subject<'_>) -> bool {
-        if self.effect == Effect::Block { self.names(subject) } else { self.is_pinned_to(subject) }
+        match self.effect {
+            Effect::Protect => false,
+            Effect::Block | Effect::Ask => self.names(subject),
+            _ => self.is_pinned_to(subject),
+        }
     }
 
     pub(super) fn tightens(&self, natural: Class) -> bool {

@@ -13,8 +13,8 @@ pub enum Ruling {
     /// With the rule that lets it, if that is not the mode.
     Run(Option<Arc<Rule>>),
     Ask,
-    /// This block cannot be judged, so only a yes to this very call lets it run.
-    Doubt(Arc<Rule>),
+    /// This rule asks, or may refuse the call and cannot be judged. Only a yes to this very call lets it run.
+    AskByRule(Arc<Rule>),
     /// Only a yes to this very call lets it run, for this reason.
     AskEachTime(&'static str),
     Refuse(Refusal),
@@ -46,7 +46,7 @@ impl Ruling {
             Self::Run(None) => Strictness::Runs,
             Self::Run(Some(_)) => Strictness::RunsByRule,
             Self::Ask => Strictness::Asks,
-            Self::Doubt(_) | Self::AskEachTime(_) => Strictness::AsksEachTime,
+            Self::AskByRule(_) | Self::AskEachTime(_) => Strictness::AsksEachTime,
             Self::Refuse(_) => Strictness::Refused,
         }
     }

@@ -145,12 +145,16 @@ pub async fn host_call(
     call.aliases = Vec::from_iter(context.own_name.filter(|it| it.len() <= MAX_NAME_BYTES));
     let common = shared.into_iter().flat_map(Shared::common_names).map(ToString::to_string);
     call.block_aliases = common.chain(call.aliases.clone()).chain([tool]).collect();
+    let directory = context.directory.clone().map(Into::into);
     if shared.is_some() {
-        call.arguments = call.arguments.of_shared_tool(context.directory);
+        call.arguments = call
+            .arguments
+            .of_shared_tool(context.directory.filter(|_| shared == Some(Shared::Shell)));
     }
     call.hosted = Hosted {
         stage: if stage == Some(HostStage::Before) { Stage::Before } else { Stage::Asking },
         shared,
+        directory,
         needs_person: context.needs_person,
         reason: reason.map(|reason| text::excerpt(&reason, MAX_REASON_CHARS)),
         ..Hosted::default()

@@ -63,10 +63,10 @@ pub fn interpret(ruling: Ruling, call: &Call, answers: Answers<'_>) -> Judgement
         (Ruling::Run(rule), _) => return Judgement::Runs(by_policy(call, rule)),
         (Ruling::Ask, _) => true,
         // The ruling may turn into a refusal once the call's paths have been looked up.
-        (Ruling::Doubt(_) | Ruling::AskEachTime(_), _) if !call.arguments.are_looked_up() => {
+        (Ruling::AskByRule(_) | Ruling::AskEachTime(_), _) if !call.arguments.are_looked_up() => {
             return Judgement::Asks;
         }
-        (Ruling::Doubt(_) | Ruling::AskEachTime(_), _) => false,
+        (Ruling::AskByRule(_) | Ruling::AskEachTime(_), _) => false,
     };
     let inbox = match answers {
         Answers::None | Answers::Yes(_) => return Judgement::Asks,
@@ -98,8 +98,6 @@ fn by_policy(call: &Call, rule: Option<Arc<Rule>>) -> Grounds {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashMap;
-
     use gatepost_proto::Approval;
     use tokio::sync::oneshot;
 
@@ -111,7 +109,8 @@ mod tests {
     async fn answered(answer: Answer) -> (Arc<Call>, Inbox<Waiter>) {
         let rig = Rig::new("");
         let call = rig.call_of(&rig.plain_session().await, "erase");
-        let call = Arc::new(Call { arguments: call.arguments.with_places(HashMap::new()), ..call });
+        let call =
+            Arc::new(Call { arguments: call.arguments.with_findings(Default::default()), ..call });
         let mut inbox = Inbox::default();
         let approval = || Approval { id: "one".to_owned(), ..call.approval() };
         let (ticket, _) = inbox.ask(&call, oneshot::channel().0, approval).unwrap();

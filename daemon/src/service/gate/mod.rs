@@ -169,7 +169,9 @@ impl Gate {
             let Some(approval) = shown.clone() else {
                 // Large arguments take a while to copy, after which the call is judged again.
                 let call = call.clone();
-                shown = Some(offload(call.params.bytes(), move || call.approval()).await);
+                let describe =
+                    move |call: &Call| Approval { why: policy.why(call), ..call.approval() };
+                shown = Some(offload(call.params.bytes(), move || describe(&call)).await);
                 continue;
             };
             let wait = Wait { gate: self, call: &call, agent, policy: &policy };
@@ -187,13 +189,23 @@ impl Gate {
                     Judgement::Runs(grounds) => break grounds,
                     Judgement::Asks => {}
                 },
-                Ok(no) => return Err(record.turn_away(&call, no)),
+                Ok(no) => {
+                    return Err(refusals::with_cause(
+                        record.turn_away(&call, no),
+                        &self.policy(),
+                        &call,
+                    ));
+                }
                 Err(Stop::Forwarded(question)) => {
                     record.entry.decision = Some(Decision::Waiting);
                     return Ok(GateOutcome::Forwarded(question));
                 }
                 Err(Stop::Refused(decision, error)) => {
-                    return Err(record.refuse(decision, None, error));
+                    return Err(record.refuse(
+                        decision,
+                        None,
+                        refusals::with_cause(error, &policy, &call),
+                    ));
                 }
             }
         };

@@ -64,7 +64,7 @@ impl Record {
         let tool = self.entry.tool.as_deref().map(Pattern::literal);
         self.entry.would_allow = tool.map(|tool| format!("{}/{tool}", call.label));
         let offer =
-            self.entry.arguments.as_ref().and_then(|_| offer::for_call(call, links::home()));
+            self.entry.arguments.as_ref().and_then(|_| offer::for_call(call, &[], links::home()));
         self.entry.would_allow_where = offer.map(|offer| offer.texts()).unwrap_or_default();
     }
 

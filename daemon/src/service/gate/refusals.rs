@@ -1,15 +1,34 @@
 //! Why a call did not run. A model reads these, so each says what to do next, and none names a
 //! command that gives a yes.
 
-use gatepost_proto::Error;
+use gatepost_proto::{Effect, Error};
 
-use crate::domain::{Call, Refusal, forbidden};
+use crate::domain::{Call, Policy, Refusal, Rule, Ruling, forbidden};
 
 pub fn overruled(refusal: Refusal) -> Error {
     match refusal {
         Refusal::Hidden(_, why) => why,
-        Refusal::Blocked { name, .. } => forbidden(format!("the user has blocked {name}")),
+        Refusal::Blocked { name, rule } => {
+            let verb = if rule.effect == Effect::Protect { "protected" } else { "blocked" };
+            with_reason(forbidden(format!("the user has {verb} {name}")), &rule)
+        }
     }
+}
+
+/// The person wrote the reason for the model.
+fn with_reason(mut error: Error, rule: &Rule) -> Error {
+    error
+        .message
+        .extend(rule.reason.iter().map(|reason| format!(" (the user's reason: {reason})")));
+    error
+}
+
+/// For a call that asked and did not run. It says which part asked, so that the model can go on without that.
+pub fn with_cause(mut error: Error, policy: &Policy, call: &Call) -> Error {
+    if let Ruling::AskByRule(_) = policy.judge_call(&call.caller, call).1 {
+        error.message.extend(policy.why(call).map(|why| format!("; {why}")));
+    }
+    error
 }
 
 pub fn denied(call: &Call, reason: Option<&str>) -> Error {

@@ -53,7 +53,8 @@ impl RuleReports {
         let (book, now) = (self.rules.load().await?, Timestamp::now());
         self.servers.recalled().await;
         let mut findings = Vec::new();
-        for rule in book.all().iter().filter(|rule| rule.is_live(now)) {
+        for rule in book.all().iter().filter(|rule| rule.is_live(now) && rule.protection.is_none())
+        {
             // There may be thousands, and calls must go on meanwhile.
             tokio::task::yield_now().await;
             let Err(fault) = self.check(rule) else { continue };
@@ -62,7 +63,7 @@ impl RuleReports {
                 format!("{} {}/{} cannot match: {fault}", rule.effect, rule.label, rule.in_words());
             let fix = format!("gatepost rules revoke {}, and then {}", rule.id, fault.hint);
             findings.push(match rule.effect {
-                Effect::Block => Finding::problem(subject, message, fix),
+                effect if effect.restricts() => Finding::problem(subject, message, fix),
                 _ => Finding::warning(subject, message, fix),
             });
         }

@@ -1,6 +1,6 @@
 //! Reading the conditions that the owner gives for a rule.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gatepost_proto::{Result, built_in::shared_argument};
 
@@ -24,17 +24,18 @@ pub async fn parsed(written: &[String]) -> Result<Vec<Condition>> {
     for written in written {
         let mut condition = Condition::typed(written, links::home())?;
         if let Some(directory) = condition.directory() {
-            *directory = use_path(directory, PATH_DEADLINE, resolve_leniently)
-                .await
-                .flatten()
-                .map_err(|cause| {
-                    let message = format!("cannot follow {}: {cause}", directory.display());
-                    error!(InvalidRequest, message, "name a directory that you can open")
-                })?;
+            *directory = followed(directory).await?;
         }
         conditions.push(condition);
     }
     Ok(conditions)
+}
+
+pub async fn followed(path: &Path) -> Result<PathBuf> {
+    use_path(path, PATH_DEADLINE, resolve_leniently).await.flatten().map_err(|cause| {
+        let message = format!("cannot follow {}: {cause}", path.display());
+        error!(InvalidRequest, message, "name a directory that you can open")
+    })
 }
 
 /// An agent reads and edits only files, so a condition that names a directory alone would never hold.

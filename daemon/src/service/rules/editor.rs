@@ -8,7 +8,7 @@ use gatepost_proto::{
 };
 use jiff::Timestamp;
 
-use super::conditions;
+use super::{conditions, protections};
 use crate::{
     domain::{
         CONNECT, Catalog, Conditions, Definition, Digest, HOST_IDENTITY, Item, List, Pattern, Rule,
@@ -23,6 +23,8 @@ use crate::{
         state::{Audit, Configuration, Rules},
     },
 };
+
+const MAX_REASON_CHARS: usize = 500;
 
 /// Turns what the owner asks for into rules that are pinned to what the owner saw.
 pub struct RuleEditor {
@@ -48,16 +50,39 @@ impl RuleEditor {
     }
 
     pub async fn make(&self, request: NewRule) -> Result<proto::Rule> {
-        let NewRule {
-            effect, class, label, pattern, profile, lasts, workspace, conditions, ..
-        } = request;
+        let reason =
+            request.reason.as_deref().map(|it| checked_reason(it, request.effect)).transpose()?;
+        let expires_at = request.lasts.map(|lasts| Timestamp::now().checked_add(lasts.get()));
+        let expires_at = expires_at.transpose().map_err(Error::internal)?;
+        request
+            .profile
+            .as_ref()
+            .map(|profile| self.config.get().profile(profile).map(drop))
+            .transpose()?;
+        let profile = request.profile.clone();
+        let rule = match request.effect {
+            Effect::Protect => protections::rule_for(request).await?,
+            _ => self.rule_for_calls(request).await?,
+        };
+        let rule = Rule { id: short_id(), profile, expires_at, reason, ..rule };
+        self.add_rules(vec![rule]).await?.pop().ok_or_else(|| Error::internal("no rule was made"))
+    }
+
+    async fn rule_for_calls(&self, request: NewRule) -> Result<Rule> {
+        if request.writes_only || request.servers_only {
+            bail!(
+                InvalidRequest,
+                "only a protection has writes_only or servers_only",
+                "leave them out"
+            );
+        }
+        let NewRule { effect, class, label, pattern, profile, workspace, conditions, .. } = request;
         if (effect == Effect::Classify) != class.is_some() {
             let message = "a rule has a class if it classifies, and only then";
             bail!(InvalidRequest, message, "give both or neither");
         }
         let config = self.config.get();
         let definition = (label != Name::host()).then(|| config.label(&label)).transpose()?;
-        profile.as_ref().map(|profile| config.profile(profile)).transpose()?;
         let pattern = Pattern::try_from(matchable::as_meant(&pattern, definition.map(|it| &**it)))?;
         if !conditions.is_empty() && effect == Effect::Classify {
             bail!(InvalidRequest, "a class cannot have conditions", "leave them out");
@@ -78,7 +103,7 @@ impl RuleEditor {
         }
         let scope = Scope { effect, label: &label, pattern: &pattern, conditions: &conditions };
         let tools = match definition.filter(|it| !it.is_api() && confined.is_none()) {
-            Some(server) if effect != Effect::Block => {
+            Some(server) if !effect.restricts() => {
                 self.check_matchable(scope, None)?;
                 let tools = self.tools_matching(server, workspace, &pattern).await?;
                 Some(matchable::tools_that_take(&conditions, tools)?)
@@ -86,20 +111,13 @@ impl RuleEditor {
             Some(server) => self.check_block(scope, server, workspace).await.map(|()| None)?,
             None => self.check_matchable(scope, None).map(|()| None)?,
         };
-        let expires_at = lasts.map(|lasts| Timestamp::now().checked_add(lasts.get()));
-        let rule = Rule {
-            id: short_id(),
-            effect,
+        let conditions = (!conditions.is_empty()).then(|| Conditions::new(conditions, None));
+        Ok(Rule {
             class,
-            label,
-            pattern,
-            profile,
-            expires_at: expires_at.transpose().map_err(Error::internal)?,
-            identity: identity.unwrap_or(*HOST_IDENTITY),
             tools,
-            conditions: (!conditions.is_empty()).then(|| Conditions::new(conditions, None)),
-        };
-        self.add_rules(vec![rule]).await?.pop().ok_or_else(|| Error::internal("no rule was made"))
+            conditions,
+            ..Rule::new(effect, label, pattern, identity.unwrap_or(*HOST_IDENTITY))
+        })
     }
 
     pub async fn review(&self, label: &Name, workspace: Option<PathBuf>) -> Result<Review> {
@@ -139,17 +157,12 @@ impl RuleEditor {
                     );
                     error!(Cancelled, message, "review it again; nothing was classified")
                 })?;
+            let pattern = Pattern::literal(&tool).try_into()?;
             Ok(Rule {
                 id: short_id(),
-                effect: Effect::Classify,
                 class: Some(class),
-                label: label.clone(),
-                pattern: Pattern::literal(&tool).try_into()?,
-                profile: None,
-                expires_at: None,
-                identity: definition.identity,
                 tools: Some([(tool, item.clone())].into()),
-                conditions: None,
+                ..Rule::new(Effect::Classify, label.clone(), pattern, definition.identity)
             })
         };
         let rules = classes.tools.into_iter().map(|it| rule(it.tool, it.class, &it.fingerprint));
@@ -158,10 +171,13 @@ impl RuleEditor {
 
     pub(super) async fn add_rules(&self, rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
         let made: Vec<proto::Rule> = rules.iter().map(Rule::shown).collect();
-        let by_pattern: BTreeMap<String, Rule> =
-            rules.iter().map(|rule| (rule.pattern.as_str().to_owned(), rule.clone())).collect();
-        let is_replaced =
-            |old: &Rule| by_pattern.get(old.pattern.as_str()).is_some_and(|new| new.replaces(old));
+        let mut by_pattern = BTreeMap::<String, Vec<Rule>>::new();
+        rules.iter().for_each(|rule| {
+            by_pattern.entry(rule.pattern.to_string()).or_default().push(rule.clone())
+        });
+        let is_replaced = |old: &Rule| {
+            by_pattern.get(old.pattern.as_str()).into_iter().flatten().any(|new| new.replaces(old))
+        };
         self.rules.edit(is_replaced, rules).await?;
         self.rules_changed("made", &made);
         Ok(made)
@@ -172,9 +188,14 @@ impl RuleEditor {
             let mut entry = self.audit.entry(AuditKind::Policy);
             let class = rule.class.map(|class| format!(" as {class}")).unwrap_or_default();
             let end = rule.expires_at.map(|end| format!(" until {end:.0}")).unwrap_or_default();
+            let label = if rule.effect == Effect::Protect {
+                String::new()
+            } else {
+                format!("{}/", rule.label)
+            };
             entry.detail = Some(format!(
-                "{verb} the rule: {} {}/{}{class}{end}",
-                rule.effect, rule.label, rule.pattern
+                "{verb} the rule: {} {label}{}{class}{end}",
+                rule.effect, rule.pattern
             ));
             (entry.server, entry.profile) = (Some(rule.label.clone()), rule.profile.clone());
             entry.rule = Some(rule.id.clone());
@@ -267,6 +288,21 @@ impl RuleEditor {
         let trial = refreshed.trial(workspace).await?;
         self.servers.instance(server, &trial)?.known_catalog().await
     }
+}
+
+fn checked_reason(reason: &str, effect: Effect) -> Result<String> {
+    let reason = Vec::from_iter(reason.split_whitespace()).join(" ");
+    if !effect.restricts() {
+        bail!(InvalidRequest, "only a rule that stops calls has a reason", "leave it out");
+    }
+    if reason.is_empty() || reason.chars().count() > MAX_REASON_CHARS {
+        bail!(
+            InvalidRequest,
+            "a reason has 1 to {MAX_REASON_CHARS} characters",
+            "say in a sentence what the model should do instead"
+        );
+    }
+    Ok(text::visible(&reason))
 }
 
 fn reviewed_as(server: &Definition, item: &Item) -> String {

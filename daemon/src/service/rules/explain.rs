@@ -29,35 +29,43 @@ impl RuleEditor {
         let (call, class, ruling) =
             self.gate.preview(self.call_of(refreshed, caller.into(), request).await?).await?;
         let is_past_blocks =
-            !matches!(ruling, Ruling::Doubt(_) | Ruling::Refuse(Refusal::Blocked { .. }));
+            !matches!(ruling, Ruling::AskByRule(_) | Ruling::Refuse(Refusal::Blocked { .. }));
 
         let policy = self.gate.policy();
         let (mode, near_rule) = (policy.config.mode_of(&call.caller), policy.near_rule(&call));
+        let why = policy.why(&call);
         let by_mode = |verb: &str| format!("mode {mode} {verb} what has the class {class}");
         let (mut decision, rule, mut reason) = match ruling {
             Ruling::Run(None) => (Prospect::Runs, None, by_mode("runs")),
             Ruling::Run(Some(rule)) => (Prospect::Runs, Some(rule), "a rule allows it".to_owned()),
             Ruling::Ask => {
-                (Prospect::Asks, None, format!("no rule allows it, and {}", by_mode("asks about")))
+                let by_class = || format!("no rule allows it, and {}", by_mode("asks about"));
+                (Prospect::Asks, None, why.unwrap_or_else(by_class))
             }
             Ruling::AskEachTime(_) => (Prospect::Asks, None, "no wide allow counts".to_owned()),
-            Ruling::Doubt(rule) => (Prospect::Asks, Some(rule), "a block may cover it".to_owned()),
+            Ruling::AskByRule(rule) => (Prospect::Asks, Some(rule), why.unwrap_or_default()),
             Ruling::Refuse(Refusal::Blocked { rule, .. }) => {
-                (Prospect::Refused, Some(rule), "a rule blocks it".to_owned())
+                let verb = if rule.protection.is_some() { "protects it" } else { "blocks it" };
+                let part =
+                    policy.refused_part(&call).map(|it| format!(": {it}")).unwrap_or_default();
+                let reason = rule.reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+                (Prospect::Refused, Some(rule), format!("a rule {verb}{part}{reason}"))
             }
             Ruling::Refuse(Refusal::Hidden(_, why)) => (Prospect::Refused, None, why.message),
         };
         if decision == Prospect::Asks {
-            reason.extend(near_rule.map(|near_rule| format!(" ({near_rule})")));
+            reason.extend(
+                near_rule.filter(|_| rule.is_none()).map(|near_rule| format!(" ({near_rule})")),
+            );
             if profile.unattended {
                 decision = Prospect::Refused;
                 reason = format!("profile {name} is unattended, and it would ask: {reason}");
             }
         }
-        // A hook judges only by blocks until its agent would ask, so nothing else can stop the call.
+        // A hook judges only by the rules that restrict until its agent would ask, so nothing else can stop the call.
         if call.hosted.shared.is_some() && is_past_blocks && decision != Prospect::Runs {
             reason = format!(
-                "no block covers it, so its agent may run it unasked; if the agent would ask, {reason}"
+                "no block, ask rule or protection covers it, so its agent may run it unasked; if the agent would ask, {reason}"
             );
             decision = Prospect::Asks;
         }

@@ -1,6 +1,6 @@
 //! The rules as the API shows them.
 
-use gatepost_proto::{self as proto, Effect, Result};
+use gatepost_proto::{self as proto, Result};
 use jiff::Timestamp;
 
 use super::editor::RuleEditor;
@@ -31,8 +31,8 @@ impl RuleEditor {
     pub fn as_it_stands(&self, rule: &Rule) -> proto::Rule {
         let mut shown = rule.shown();
         let config = self.config.get();
-        // A block goes by name alone, so no change touches it.
-        if let Some(now) = config.labels.get(&rule.label).filter(|_| rule.effect != Effect::Block) {
+        // A rule that restricts goes by name alone, so no change touches it.
+        if let Some(now) = config.labels.get(&rule.label).filter(|_| !rule.effect.restricts()) {
             shown.is_void =
                 rule.identity != now.identity && rule.identity != now.network_identity();
             shown.changed_tools = self.changed_tools(rule, now);

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result, built_in::LEAVES_SANDBOX};
+use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result};
 
 use super::{conditions, editor::RuleEditor};
 use crate::{
     domain::{
-        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Strictness, Subject,
+        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject,
         inbox::Answer,
         matchable::{self, Scope},
         offer,
@@ -90,11 +90,15 @@ impl RuleEditor {
                 return Err(only_once("no rule can allow a batch that cannot be read"));
             }
         };
-        // No other allow would cover the call that was approved.
-        let outside = call.leaves_sandbox().then(|| format!("{LEAVES_SANDBOX} is true"));
-        let conditions = conditions::parsed(outside.as_slice()).await?;
-        let conditions = outside.map(|_| Conditions::new(conditions, None));
-        let rules = tools.into_iter().map(|tool| rule_for(&call, tool, conditions.clone()));
+        if call.is_to_shell() {
+            let hint = "approve it once, or take its offer with --similar";
+            bail!(
+                InvalidRequest,
+                "always would allow every command, so it is not offered for a shell",
+                hint
+            );
+        }
+        let rules = tools.into_iter().map(|tool| rule_for(&call, tool, None));
         self.approve_with(approval, rules.collect::<Result<_>>()?).await
     }
 
@@ -110,26 +114,19 @@ impl RuleEditor {
 
 /// Nothing where no allow would spare the next such call its question.
 pub(super) fn offered(policy: &Policy, call: &Call) -> Option<Conditions> {
-    let is_doubted =
-        policy.judge_call(&call.caller, call).1.strictness() == Strictness::AsksEachTime;
-    offer::for_call(call, policy.home)
-        .filter(|_| !is_doubted && rule_for(call, &call.tool, None).is_ok())
+    policy.offer(call).filter(|_| rule_for(call, &call.tool, None).is_ok())
 }
 
 /// It is pinned to the definition that the person was shown, whatever the server says by now.
 pub(super) fn rule_for(call: &Call, tool: &str, conditions: Option<Conditions>) -> Result<Rule> {
     let pattern = Pattern::literal(tool).try_into();
+    let pattern = pattern.map_err(|_| only_once("this call's name is too long for a rule"))?;
     Ok(Rule {
         id: short_id(),
-        effect: Effect::Allow,
-        class: None,
-        label: call.label.clone(),
-        pattern: pattern.map_err(|_| only_once("this call's name is too long for a rule"))?,
         profile: call.profile().cloned(),
-        expires_at: None,
-        identity: call.identity,
         tools: call.definition.clone().map(|item| [(tool.to_owned(), item)].into()),
         conditions,
+        ..Rule::new(Effect::Allow, call.label.clone(), pattern, call.identity)
     })
 }
 

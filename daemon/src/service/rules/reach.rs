@@ -22,9 +22,14 @@ impl RuleEditor {
                 !Arc::ptr_eq(other, &call) && other.label == call.label && asks(other)
             });
             let released_by = |conditions: Option<Conditions>| {
-                let rules = RuleBook::new(
-                    rule_for(&call, &call.tool, conditions).into_iter().map(Arc::new).collect(),
-                );
+                // The rules that there are may cover the other parts of a command.
+                let made = rule_for(&call, &call.tool, conditions).into_iter().map(Arc::new);
+                let beside = policy
+                    .rules
+                    .all()
+                    .iter()
+                    .filter(|it| it.label == call.label && call.is_to_shell());
+                let rules = RuleBook::new(beside.cloned().chain(made).collect());
                 let then = Policy { rules: rules.into(), config: policy.config.clone(), ..policy };
                 others
                     .iter()

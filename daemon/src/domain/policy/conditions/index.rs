@@ -14,10 +14,14 @@ use super::{
     syntax::Condition,
     test::{Test, has_parent_step, loosely},
 };
-use crate::domain::arguments::{Argument, Found, Kind, Value, command::Word, path, web};
-use crate::domain::base::Pattern;
+use crate::domain::{
+    arguments::{Argument, Arguments, Found, Kind, Value},
+    base::Pattern,
+    effects::{Command, Effect, FileUse, Start, path, tokens, web},
+};
 
-const FEW_PATHS: usize = 16;
+/// So many keys are sooner tried than looked for.
+const FEW_KEYS: usize = 16;
 
 /// The numbers of rules, by one of the arguments that each is about.
 #[derive(Default)]
@@ -60,8 +64,16 @@ impl Index {
             keys_of(&condition.test).into_iter().map(on).sum::<usize>()
         };
         // An empty list has no probe, and still meets a test of the whole list.
-        let by_members = conditions.groups().filter(|group| !group.iter().any(Condition::is_whole));
-        let group = by_members.min_by_key(|group| group.iter().map(sharing).sum::<usize>());
+        let is_by_keys =
+            |group: &&[Condition]| !group.iter().any(|it| it.is_whole() || has_no_key(it));
+        // The parts of a command may run in other directories than the one that the call names.
+        let has_command =
+            conditions.all().iter().any(|it| it.argument.names_command() || it.is_of_parts());
+        let by_keys = conditions
+            .groups()
+            .filter(is_by_keys)
+            .filter(|it| !has_command || !it[0].argument.names_working_directory());
+        let group = by_keys.min_by_key(|group| group.iter().map(sharing).sum::<usize>());
         self.always.extend(group.is_none().then_some(number));
         for condition in group.unwrap_or_default() {
             for (reading, key) in keys_of(&condition.test) {
@@ -72,17 +84,26 @@ impl Index {
         }
     }
 
-    /// Until a call's paths are looked up, each of these rules is a candidate.
-    pub fn has_many_paths(&self) -> bool {
+    /// Until a call is looked up, each of these rules is a candidate.
+    pub fn has_many_to_look_up(&self) -> bool {
+        let is_looked_up = |reading: Reading| matches!(reading, Reading::Path | Reading::Command);
         self.filed
             .iter()
-            .any(|((_, reading), keys)| *reading == Reading::Path && keys.rules.len() > FEW_PATHS)
+            .any(|((_, reading), keys)| is_looked_up(*reading) && keys.rules.len() > FEW_KEYS)
     }
 
     /// In rising order, every rule whose conditions may hold or be unclear.
     pub fn candidates(&self, facts: Facts<'_>) -> BTreeSet<usize> {
         let mut numbers = BTreeSet::from_iter(self.always.iter().copied());
         for ((argument, reading), keys) in &self.filed {
+            if *reading == Reading::Command && keys.rules.len() <= FEW_KEYS {
+                numbers.extend(keys.rules.values().flatten());
+                continue;
+            }
+            let is_of_files =
+                matches!(reading, Reading::Path | Reading::Any) && argument.may_name_path();
+            let reached = is_of_files
+                .then(|| probes_of_files(facts.arguments).unwrap_or(vec![String::new()]));
             let probes =
                 facts.arguments.find_for_block(argument).into_iter().flat_map(
                     |found| match found {
@@ -93,7 +114,7 @@ impl Index {
                         Found::Missing => Vec::new(),
                     },
                 );
-            for probe in BTreeSet::from_iter(probes) {
+            for probe in BTreeSet::from_iter(probes.chain(reached.into_iter().flatten())) {
                 let starts =
                     keys.lengths.range(..probe.len()).filter_map(|&length| probe.get(..length));
                 numbers.extend(starts.filter_map(|start| keys.rules.get(start)).flatten());
@@ -132,11 +153,14 @@ fn keys_of(test: &Test) -> Vec<(Reading, String)> {
         Test::Host { name, .. } => {
             (Reading::Host, reversed(&format!(".{}", name.trim_start_matches('.'))))
         }
-        Test::Runs(start) => (Reading::Command, first_words(&start.0)),
+        Test::Runs(start) => (Reading::Command, needed_word(start)),
         Test::Is(..)
         | Test::Are(_)
         | Test::Anywhere { .. }
         | Test::UnderWorkspace(_)
+        | Test::Reads(_)
+        | Test::Within(_)
+        | Test::Involves(_)
         | Test::Inside(_) => (Reading::Any, String::new()),
     }]
 }
@@ -159,17 +183,8 @@ fn probes_of(value: &Value, reading: Reading, facts: Facts<'_>) -> Option<Vec<St
             facts.arguments.place(text).ok()?.spellings().map(|it| directory(it) + "\0").collect()
         }
         Reading::Host => vec![reversed(&format!("\0.{}", web::host_of(text).ok()?.0))],
-        Reading::Command => {
-            let parts = &value
-                .as_command()
-                .ok()
-                .filter(|it| !it.parts.iter().any(|part| part.is_wrapper()))?
-                .parts;
-            parts
-                .iter()
-                .flat_map(|part| part.program_places().map(|at| first_words(&part.0[at..])))
-                .collect()
-        }
+        Reading::Command if facts.arguments.has_list() => return None,
+        Reading::Command => words_of(facts.arguments.command(value).ok()?)?,
         Reading::Any => return None,
     })
 }
@@ -186,8 +201,57 @@ fn directory(path: &Path) -> String {
     path::as_folded(path).iter().flat_map(|part| [part.to_string_lossy(), "/".into()]).collect()
 }
 
-/// The program, and the words after it that are sure to stand where they do.
-fn first_words(words: &[Word]) -> String {
-    let sure = words[1..].iter().take(3).take_while(|word| !word.is_option() && !word.expands);
-    sure.fold(words[0].program() + "\0", |key, word| key + &word.text + "\0")
+/// These may hold for a call that lacks their argument, or for one part of its value.
+fn has_no_key(condition: &Condition) -> bool {
+    let is_runs = matches!(condition.test, Test::Runs(_));
+    matches!(condition.test, Test::Involves(_))
+        || !is_runs && (condition.is_of_parts() || condition.argument.names_command())
+}
+
+/// A word that a command must have to be this one in any form.
+fn needed_word(start: &Start) -> String {
+    let program = start.program();
+    let last = program.operands.first().or(program.names.last());
+    last.and_then(|it| tokens(it).last()).map(|it| it.to_lowercase() + "\0").unwrap_or_default()
+}
+
+/// Nothing if some of its words are not known.
+fn words_of(command: &Command) -> Option<Vec<String>> {
+    let mut texts = Vec::<&str>::new();
+    for part in &command.parts {
+        let steps = part.steps.iter().map(|it| &it.invocation);
+        for word in steps.flat_map(|it| it.written.iter().chain(&it.names)) {
+            texts.push(word.is_literal().then_some(word)?);
+        }
+        for effect in part.effects() {
+            match effect {
+                Effect::RunsAnything(_) => return None,
+                // It may have a command in any of that command's spellings.
+                Effect::Code(text) if tokens(text).nth(4).is_some() => return None,
+                Effect::Code(text) => texts.push(text),
+                _ => {}
+            }
+        }
+    }
+    let words = texts.into_iter().flat_map(tokens).map(|it| it.to_lowercase() + "\0");
+    (command.unreadable.is_none() && !command.is_foreign).then(|| words.collect())
+}
+
+/// Nothing if the call may reach files that are not known.
+fn probes_of_files(arguments: &Arguments) -> Option<Vec<String>> {
+    let mut files = Vec::<&FileUse>::from_iter(arguments.files()?.iter().map(|it| &it.file));
+    for command in arguments.commands() {
+        let is_open = command
+            .parts
+            .iter()
+            .flat_map(|it| it.effects())
+            .any(|it| matches!(it, Effect::RunsAnything(_)));
+        (command.unreadable.is_none() && !is_open)
+            .then(|| files.extend(command.parts.iter().flat_map(|it| it.files())))?;
+    }
+    let is_known = |file: &&FileUse| file.place.is_some() && !file.contents.is_cut_short;
+    let places = files.iter().flat_map(|it| it.place.iter().chain(&it.contents.guarded));
+    let probes = places.flat_map(|it| it.spellings()).map(|it| directory(it) + "\0");
+    (files.iter().all(is_known) && arguments.unread_command().or(arguments.unread_path()).is_none())
+        .then(|| probes.collect())
 }

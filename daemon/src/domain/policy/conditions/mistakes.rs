@@ -5,7 +5,8 @@ use gatepost_proto::text;
 /// What is wrong with a value, and the fix.
 pub type Mistake = (&'static str, &'static str);
 
-const TESTS: [&str; 7] = ["are", "host", "inside", "is", "like", "runs", "under"];
+const TESTS: [&str; 10] =
+    ["are", "host", "inside", "involves", "is", "like", "reads", "runs", "under", "within"];
 pub const CURLY_DOUBLE: [char; 5] = ['\u{201c}', '\u{201d}', '\u{201e}', '\u{ab}', '\u{bb}'];
 pub const CURLY_SINGLE: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201a}', '`'];
 pub const SEVERAL: Mistake = (
@@ -48,7 +49,11 @@ pub fn mistake_in(test: &str, value: &str) -> Option<Mistake> {
         ("has a *, which is takes by its letter", "use like, or put the value in double quotes")
     } else if test == "is" && value.starts_with('[') && value.ends_with(']') {
         ("has a list as its value", "give each value its own --where, or use are for a whole list")
-    } else if test != "under" && starts_as_path(value) && value.len() > 1 && value.ends_with('/') {
+    } else if matches!(test, "is" | "like" | "host")
+        && starts_as_path(value)
+        && value.len() > 1
+        && value.ends_with('/')
+    {
         ("names a directory, and not what is in it", "use under")
     } else if test == "like" && (is_regex || value.starts_with('%') || value.ends_with('%')) {
         ("is not a glob", "use * for any text, or put the value in double quotes")

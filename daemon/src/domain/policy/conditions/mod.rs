@@ -1,26 +1,34 @@
 //! What a rule demands of a call's arguments.
 
+mod cover;
+mod hits;
 mod index;
 mod mistakes;
 mod paths;
+mod runs;
 mod syntax;
 mod test;
 #[cfg(test)]
 mod tests;
 mod typed;
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::Path};
 
+pub use cover::{
+    Cover, Grant, is_only_read, is_open, is_plain_request, is_pure_read, judged_parts, obstacle_in,
+};
+pub use hits::{Hit, Uses, on_files};
 pub use index::Index;
+pub use mistakes::{after_home, without_quotes};
 pub use paths::is_protected;
 use serde::{Deserialize, Serialize};
 pub use syntax::{Condition, quoted};
 pub use test::Test;
 
-use crate::domain::arguments::{Argument, Arguments, Doubt, Found, Value};
+use crate::domain::{
+    arguments::{Argument, Arguments, Found, Value},
+    effects::Doubt,
+};
 
 const NEARLY: Fit = Fit::Unclear("a server may take it for the same");
 
@@ -89,18 +97,55 @@ impl Conditions {
 
     /// Whether the call meets them as those of an allow, where every member of a list must.
     pub fn allow(&self, facts: Facts<'_>) -> bool {
-        self.groups().all(|group| fit(group, facts, self.purpose()) == Fit::Holds)
+        self.allow_beside(&[], facts)
+    }
+
+    /// The same, where other allows may cover some parts of its command.
+    pub fn allow_beside(&self, others: &[Self], facts: Facts<'_>) -> bool {
+        let is_covered = |group: &[Condition]| {
+            let shares = others
+                .iter()
+                .filter_map(|it| it.share(facts))
+                .filter(|it| *it.0 == group[0].argument);
+            let grants = shares.map(|it| it.1).chain([self.grant(group)]).collect();
+            Cover { grants, facts }.of_argument(&group[0].argument).is_some()
+        };
+        self.groups().filter(|it| is_of_parts(it)).all(is_covered)
+            && self.allow_all_but_commands(facts)
+    }
+
+    /// What it gives towards covering a command, if the call meets all else that it demands.
+    pub fn share(&self, facts: Facts<'_>) -> Option<(&Argument, Grant<'_>)> {
+        let mut of_parts = self.groups().filter(|it| is_of_parts(it));
+        let group = of_parts
+            .next()
+            .filter(|_| of_parts.next().is_none() && self.allow_all_but_commands(facts))?;
+        Some((&group[0].argument, self.grant(group)))
+    }
+
+    fn allow_all_but_commands(&self, facts: Facts<'_>) -> bool {
+        self.groups()
+            .filter(|it| !is_of_parts(it))
+            .all(|group| fit(group, facts, self.purpose()) == Fit::Holds)
             && self.further_argument(facts).is_none()
             && self.free_protected_path(facts).is_none()
+    }
+
+    fn grant<'a>(&'a self, conditions: &'a [Condition]) -> Grant<'a> {
+        Grant { conditions, directories: self.on_directory(), is_offer: self.began_as_offer() }
+    }
+
+    fn on_directory(&self) -> &[Condition] {
+        let is_it = |group: &&[Condition]| {
+            group[0].argument.names_working_directory()
+                && group.iter().all(|it| it.test.is_of_paths())
+        };
+        self.groups().find(is_it).unwrap_or_default()
     }
 
     /// Whether one of them is about this argument.
     pub fn name(&self, argument: &Argument, facts: Facts<'_>) -> bool {
         self.all.iter().any(|it| *facts.arguments.own_name(&it.argument) == *argument)
-    }
-
-    pub fn directories(&self, workspace: Option<&Path>) -> impl Iterator<Item = PathBuf> {
-        self.all.iter().flat_map(move |it| it.test.directories(workspace))
     }
 
     pub fn takes_arguments(&self) -> bool {
@@ -111,14 +156,59 @@ impl Conditions {
         self.only.is_some()
     }
 
-    /// The same for a block, where any member will do.
+    /// The same for a block, where any member or part will do.
+    #[cfg(any(test, fuzzing))]
     pub fn block(&self, facts: Facts<'_>) -> Fit {
-        self.groups().map(|group| fit(group, facts, Purpose::Block)).min().unwrap_or(Fit::Holds)
+        self.block_with_cause(facts).0
+    }
+
+    /// Also says which part of the call it found, if it tests what the call does.
+    pub fn block_with_cause(&self, facts: Facts<'_>) -> (Fit, Option<String>) {
+        let mut found = (Fit::Holds, None);
+        for (_, fit, what) in self.fits_for_block(facts) {
+            found = (found.0.min(fit), found.1.or(what));
+            if fit == Fit::Fails {
+                break;
+            }
+        }
+        found
+    }
+
+    fn fits_for_block<'a>(
+        &'a self,
+        facts: Facts<'a>,
+    ) -> impl Iterator<Item = (&'a [Condition], Fit, Option<String>)> {
+        // Each part of a command has a directory of its own.
+        let has_parts = self.all.iter().any(Condition::is_of_parts);
+        let directories = Some(self.on_directory()).filter(|it| {
+            has_parts && it.first().is_some_and(|it| facts.arguments.has(&it.argument))
+        });
+        let is_apart = move |group: &&[Condition]| {
+            directories.is_none_or(|it| it[0].argument != group[0].argument)
+        };
+        self.groups().filter(is_apart).map(move |group| {
+            let by_value = fit(group, facts, Purpose::Block);
+            let by_value = directories
+                .filter(|_| is_of_parts(group))
+                .map_or(by_value, |it| by_value.min(fit(it, facts, Purpose::Block)));
+            match hit(group, directories.unwrap_or_default(), facts).filter(|it| it.fit >= by_value)
+            {
+                Some(hit) => (group, hit.fit, Some(hit.what)),
+                None => (group, by_value, None),
+            }
+        })
     }
 
     /// In words, each demand of an allow that the call does not meet.
     pub fn unmet(&self, facts: Facts<'_>) -> Vec<String> {
-        let failed = self.groups().filter_map(|group| match fit(group, facts, self.purpose()) {
+        let of_group = |group: &[Condition]| match is_of_parts(group) {
+            true => Cover { grants: vec![self.grant(group)], facts }
+                .of_argument(&group[0].argument)
+                .is_some()
+                .into(),
+            false => fit(group, facts, self.purpose()),
+        };
+        let failed = self.groups().filter_map(|group| match of_group(group) {
             Fit::Holds => None,
             Fit::Fails => Some(format!("{} does not hold", either(group))),
             Fit::Unclear(doubt) => {
@@ -135,7 +225,7 @@ impl Conditions {
 
     /// In words, the demand of a block that cannot be judged.
     pub fn doubt(&self, facts: Facts<'_>) -> Option<String> {
-        self.groups().find_map(|group| match fit(group, facts, Purpose::Block) {
+        self.fits_for_block(facts).find_map(|(group, fit, _)| match fit {
             Fit::Unclear(doubt) => {
                 Some(format!("{} cannot be judged, since {doubt}", either(group)))
             }
@@ -196,7 +286,48 @@ impl Purpose {
     }
 }
 
-/// For conditions on one argument.
+fn is_of_parts(group: &[Condition]) -> bool {
+    group.iter().any(Condition::is_of_parts)
+}
+
+/// What a block's conditions on one argument find among the things that the call does.
+fn hit(group: &[Condition], directories: &[Condition], facts: Facts<'_>) -> Option<Hit> {
+    let argument = facts.arguments.own_name(&group[0].argument);
+    let concerns = group
+        .iter()
+        .filter_map(|it| if let Test::Involves(concern) = it.test { Some(concern) } else { None });
+    let mut hits = Vec::from_iter(concerns.map(|concern| hits::of_concern(concern, facts)));
+    if is_of_parts(group) || argument.names_command() {
+        hits.extend(facts.arguments.find_for_block(&argument).into_iter().map(|found| {
+            let Found::Value(value) = found else { return None };
+            match facts.arguments.command(value) {
+                Ok(command) => hits::in_command(group, directories, command, &value.text, facts),
+                Err(doubt) => (is_of_parts(group) || value.as_text().is_some())
+                    .then(|| Hit { fit: Fit::Unclear(doubt), what: "the call".to_owned() }),
+            }
+        }));
+    }
+    let is_own = facts.arguments.has(&argument);
+    if group.iter().any(Condition::is_of_files) && (is_own || argument.names_path()) {
+        let covers = |path: &Path| {
+            group
+                .iter()
+                .map(|it| it.test.fit_of_path(path, facts.workspace))
+                .max()
+                .unwrap_or(Fit::Fails)
+        };
+        hits.push(
+            match argument.names_working_directory() && facts.arguments.commands().next().is_some()
+            {
+                true => on_files(Uses::AsDirectory, None, false, &covers, facts),
+                false => on_files(Uses::All, is_own.then_some(&argument), false, &covers, facts),
+            },
+        );
+    }
+    hits::strongest(hits)
+}
+
+/// For conditions on one argument, as far as they test its value as a whole.
 fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
     let argument = &group[0].argument;
     let wholes = || facts.arguments.wholes(argument).filter(|all| !all.is_empty());
@@ -214,15 +345,11 @@ fn fit(group: &[Condition], facts: Facts<'_>, purpose: Purpose) -> Fit {
         return Fit::Fails;
     }
     let of_value = |value: &Value| {
-        let whole = group.iter().map(|it| it.test.of_value(argument, value, facts, purpose));
-        // Each part of a command may meet another condition.
-        let has_runs = group.iter().any(|it| matches!(it.test, Test::Runs(_)));
-        let parts = has_runs.then(|| value.as_command()).map(|command| {
-            let of_part = |part| group.iter().map(|it| it.test.of_part(part, facts, purpose)).max();
-            command
-                .map_or_else(Fit::Unclear, |it| purpose.over(it.parts.iter().filter_map(of_part)))
-        });
-        whole.chain(parts).max().unwrap_or(Fit::Fails)
+        let tests = group.iter().filter(|it| !it.is_of_parts());
+        tests
+            .map(|it| it.test.of_value(argument, value, facts, purpose))
+            .max()
+            .unwrap_or(Fit::Fails)
     };
     let found = match purpose {
         Purpose::Block => facts.arguments.find_for_block(argument),

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Facts, Fit, NEARLY, Purpose};
 use crate::domain::{
-    arguments::{Argument, Doubt, Found, path},
+    arguments::{Argument, Found},
     base::Pattern,
+    effects::{Doubt, path},
 };
 
 pub const PROTECTED: Doubt = "it is a hidden file or one that steers an agent";
@@ -43,7 +44,7 @@ impl Directory {
             return Ok(purpose.over(place.spellings().map(|it| self.fit_for_block(below, it))));
         }
         let named = path::lexical(Path::new(text));
-        let of_reading = |reading: &PathBuf| {
+        let of_reading = |reading: &PathBuf, is_twin: bool| {
             let rest =
                 reading.strip_prefix(&self.real).ok().filter(|it| below.fit(it) == Fit::Holds);
             let Some(rest) = rest else { return Fit::Fails };
@@ -51,6 +52,7 @@ impl Directory {
             let as_named = named
                 .strip_prefix(&self.written)
                 .ok()
+                .filter(|_| !is_twin)
                 .or(named.file_name().filter(|_| *reading != self.real).map(Path::new));
             let pattern = if let Below::Like(pattern) = below { Some(&**pattern) } else { None };
             match [rest].into_iter().chain(as_named).any(|it| has_unnamed_protected(it, pattern)) {
@@ -58,11 +60,15 @@ impl Directory {
                 false => Fit::Holds,
             }
         };
-        Ok(purpose.over(place.readings.iter().map(of_reading)))
+        let readings = place.readings.iter().zip(&place.in_workspace);
+        Ok(purpose.over(
+            readings
+                .map(|(real, twin)| of_reading(real, false).max(of_reading(twin, twin != real))),
+        ))
     }
 
     /// Some file systems ignore case, and nothing tells which do, so that difference asks.
-    fn fit_for_block(&self, below: &Below, path: &Path) -> Fit {
+    pub fn fit_for_block(&self, below: &Below, path: &Path) -> Fit {
         let (composed, folded) = (path::as_composed(path), path::as_folded(path));
         let of = |directory: &PathBuf| match composed.strip_prefix(path::as_composed(directory)) {
             Ok(rest) => below.fit(rest),
@@ -75,7 +81,7 @@ impl Directory {
 }
 
 impl Below {
-    fn fit(&self, rest: &Path) -> Fit {
+    pub fn fit(&self, rest: &Path) -> Fit {
         match self {
             Self::Anything => Fit::Holds,
             Self::Nothing => rest.as_os_str().is_empty().into(),
@@ -91,6 +97,13 @@ fn like(pattern: &Pattern, path: &Path) -> Fit {
         text if pattern.matches_in_any_case(&text) => NEARLY,
         _ => Fit::Fails,
     }
+}
+
+/// A relative pattern may be meant from any directory.
+pub fn like_from_anywhere(pattern: &Pattern, path: &Path) -> Fit {
+    let ends = path.ancestors().skip(1).filter_map(|it| path.strip_prefix(it).ok());
+    let of_end = ends.map(|end| like(pattern, end).min(NEARLY)).max();
+    like(pattern, path).max(of_end.unwrap_or(Fit::Fails))
 }
 
 /// For a pattern that starts with no directory, such as `*.env` or `docs/*`. `as_text` is how the
@@ -112,13 +125,9 @@ pub fn fit_anywhere(
         Err(_) => vec![path::lexical(text.as_ref())],
     };
     if purpose == Purpose::Block {
-        // A relative pattern may be meant from any directory.
-        let of_path = |path: &PathBuf| {
-            let ends = path.ancestors().skip(1).filter_map(|it| path.strip_prefix(it).ok());
-            let of_end = ends.map(|end| like(pattern, end).min(NEARLY)).max();
-            like(pattern, path).max(of_end.unwrap_or(Fit::Fails))
-        };
-        return Ok(purpose.over(paths.iter().map(of_path)).max(as_text));
+        return Ok(purpose
+            .over(paths.iter().map(|it| like_from_anywhere(pattern, it)))
+            .max(as_text));
     }
     let fit = purpose.over(paths.iter().map(|it| like(pattern, it))).min(as_text);
     match fit == Fit::Holds && is_protected(text, Some(pattern), facts) {
@@ -155,7 +164,14 @@ pub fn is_protected(text: &str, pattern: Option<&Pattern>, facts: Facts<'_>) -> 
     };
     match facts.arguments.place(text) {
         Ok(place) => {
-            place.readings.iter().any(|it| is_it(it)) || is_it(&path::lexical(text.as_ref()))
+            let named = path::lexical(text.as_ref());
+            let is_in_worktree = place.readings != place.in_workspace;
+            let named = if is_in_worktree {
+                named.file_name().unwrap_or_default().as_ref()
+            } else {
+                &*named
+            };
+            place.in_workspace.iter().any(|it| is_it(it)) || is_it(named)
         }
         Err(_) => path::check_absolute(text).is_ok() || is_it(Path::new(&text.replace('\\', "/"))),
     }

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{Error, Result, text};
+use gatepost_proto::{Concern, Error, Result, text};
 use serde::{Deserialize, Serialize};
 
 use super::mistakes::needs_quotes;
 use super::paths::{Below, Directory};
 use super::test::{Test, has_parent_step};
-use crate::domain::arguments::{Argument, Kind, command::Command, path, web};
-use crate::domain::base::Pattern;
+use crate::domain::{
+    arguments::{Argument, Kind},
+    base::Pattern,
+    effects::{Start, path, web},
+};
 
-const FORM: &str = "write it as 'ARGUMENT TEST VALUE', where TEST is one of is, are, like, under, inside, host and runs";
+const FORM: &str = "write it as 'ARGUMENT TEST VALUE', where TEST is one of is, are, like, under, inside, host, runs, reads, within and involves";
+const CONCERNS: &str = "write 'call involves' and one of deletion, forced-push, discarded-work, secrets, start-up-files, downloaded-code and sudo";
 
 #[derive(Debug, Clone, derive_more::Display, Serialize, Deserialize)]
 #[display("{text}")]
@@ -69,11 +73,16 @@ impl Condition {
                 .map(Test::Are)
                 .ok_or(("names no list", r#"write it like 'args are ["push", "--dry-run"]'"#)),
             "like" => Ok(about_paths(Test::Like(Box::new(value.clone().try_into()?)), &argument)),
-            "under" => {
+            "under" | "reads" | "within" => {
                 if let Ok(rest) = Path::new(&value).strip_prefix("~") {
                     value = path::lexical(&home.join(rest)).to_string_lossy().into_owned();
                 }
-                directory(&value).ok_or((
+                let of_command = |test: Test| match word {
+                    "reads" => Test::Reads(test.into()),
+                    "within" => Test::Within(test.into()),
+                    _ => test,
+                };
+                directory(&value).map(of_command).ok_or((
                     "names no whole directory",
                     "give an absolute path with no * or .., or ~/…, or workspace",
                 ))
@@ -86,7 +95,11 @@ impl Condition {
                 "names no host",
                 "write it like docs.example.com, *.example.com or localhost:3000",
             )),
-            "runs" => command(&value).ok_or((
+            "involves" => Concern::named(&value)
+                .filter(|_| argument.to_string() == "call")
+                .map(Test::Involves)
+                .ok_or(("names no kind of harm", CONCERNS)),
+            "runs" => Start::read(&value).map(Test::Runs).ok_or((
                 "names no plain command",
                 "give its first words, as in 'command runs git push'",
             )),
@@ -107,6 +120,20 @@ impl Condition {
         matches!(self.test, Test::Are(_))
     }
 
+    /// Whether it is about the parts of a command.
+    pub fn is_of_parts(&self) -> bool {
+        match self.test {
+            Test::Runs(_) | Test::Reads(_) | Test::Within(_) => true,
+            Test::Host { .. } => self.argument.names_command(),
+            _ => false,
+        }
+    }
+
+    /// Whether it is about files, which a call may also reach in other ways than by this argument.
+    pub fn is_of_files(&self) -> bool {
+        self.test.is_of_paths() && self.argument.may_name_path()
+    }
+
     /// The one path that it holds for, if it names one.
     pub fn exact_path(&self) -> Option<&Path> {
         match &self.test {
@@ -117,7 +144,11 @@ impl Condition {
 
     /// Where its directory leads, which is to be found out before the rule is made.
     pub fn directory(&mut self) -> Option<&mut PathBuf> {
-        match &mut self.test {
+        let test = match &mut self.test {
+            Test::Reads(directory) | Test::Within(directory) => directory,
+            test => test,
+        };
+        match test {
             Test::Under(directory) | Test::At { directory, .. } => Some(&mut directory.real),
             _ => None,
         }
@@ -199,11 +230,6 @@ fn host(value: &str) -> Option<Test> {
         .filter(|_| !value.contains(['/', '?', '#']))?;
     let port = authority.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
     Some(Test::Host { name: format!("{dot}{name}"), port })
-}
-
-fn command(value: &str) -> Option<Test> {
-    let [part] = <[_; 1]>::try_from(Command::parse(value).ok()?.parts).ok()?;
-    part.0.iter().all(|word| !word.expands).then_some(Test::Runs(part))
 }
 
 impl PartialEq for Condition {

@@ -2,13 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use gatepost_proto::Concern;
+
 use super::paths::{self, Below, Directory};
 use super::{Facts, Fit, NEARLY, Purpose};
 use crate::domain::{
-    arguments::{Argument, Doubt, Kind, OTHER_TYPE, Value, command::Part, path, web},
+    arguments::{Argument, Kind, OTHER_TYPE, Value},
     base::Pattern,
+    effects::{Doubt, Start, path, web},
 };
 
+const NO_PROJECT: Doubt = "the session works in no project";
 const NOT_ONE_ADDRESS: Doubt = "it is not one plain address";
 
 #[derive(Debug, Clone)]
@@ -38,7 +42,12 @@ pub enum Test {
         name: String,
         port: Option<u16>,
     },
-    Runs(Part),
+    Runs(Start),
+    /// A command that only reads, under the directory that this `under` names.
+    Reads(Box<Test>),
+    /// A further directory that the rule's commands may work in.
+    Within(Box<Test>),
+    Involves(Concern),
 }
 
 impl From<bool> for Fit {
@@ -48,7 +57,7 @@ impl From<bool> for Fit {
 }
 
 impl Test {
-    /// `Runs` is about parts and `Are` about lists, so they fail here.
+    /// The tests of a command's parts, of a whole list or of the whole call fail here.
     pub(super) fn of_value(
         &self,
         argument: &Argument,
@@ -85,7 +94,7 @@ impl Test {
             Self::UnderWorkspace(part) => {
                 let workspace =
                     if purpose == Purpose::Block { facts.workspace } else { facts.project() };
-                workspace.ok_or("the session works in no project").and_then(|workspace| {
+                workspace.ok_or(NO_PROJECT).and_then(|workspace| {
                     Directory::new(workspace.join(part)).fit(
                         &Below::Anything,
                         text?,
@@ -97,26 +106,74 @@ impl Test {
             Self::Inside(base) => {
                 text.and_then(|text| paths::fit_inside(base, text, facts, purpose))
             }
-            Self::Host { name, port } => text.and_then(web::host_of).map(|(host, its_port)| {
-                let is_named = host == *name || name.starts_with('.') && host.ends_with(name);
-                let is_usual = its_port.is_none() && port.is_none_or(|it| matches!(it, 80 | 443));
-                let is_any = port.is_none() && purpose != Purpose::Offer;
-                (is_named && (is_usual || is_any || its_port == *port)).into()
-            }),
-            Self::Runs(_) | Self::Are(_) => Ok(Fit::Fails),
+            Self::Host { .. } => text
+                .and_then(web::host_of)
+                .map(|(host, port)| self.names_host(&host, port, purpose == Purpose::Offer).into()),
+            Self::Runs(_) | Self::Reads(_) | Self::Within(_) | Self::Involves(_) | Self::Are(_) => {
+                Ok(Fit::Fails)
+            }
         };
         fit.unwrap_or_else(Fit::Unclear)
     }
 
     /// The directories that it names, whose links a block follows.
-    pub(super) fn directories(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
+    pub fn directories(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
         match self {
             Self::Under(Directory { written, real })
             | Self::At { directory: Directory { written, real }, .. } => {
                 [written].into_iter().chain((real != written).then_some(real)).cloned().collect()
             }
             Self::UnderWorkspace(part) => Vec::from_iter(workspace.map(|it| it.join(part))),
+            Self::Reads(directory) | Self::Within(directory) => directory.directories(workspace),
             _ => Vec::new(),
+        }
+    }
+
+    /// A rule that began as an offer keeps to its port, even the usual one.
+    pub fn names_host(&self, host: &str, its_port: Option<u16>, is_offer: bool) -> bool {
+        let Self::Host { name, port } = self else { return false };
+        let is_named = host == name || name.starts_with('.') && host.ends_with(name);
+        let is_usual = its_port.is_none() && port.is_none_or(|it| matches!(it, 80 | 443));
+        is_named && (is_usual || port.is_none() && !is_offer || its_port == *port)
+    }
+
+    pub fn is_of_paths(&self) -> bool {
+        matches!(
+            self,
+            Self::Under(_) | Self::UnderWorkspace(_) | Self::At { .. } | Self::Anywhere { .. }
+        )
+    }
+
+    /// How one spelling of a file stands to it as a block's test.
+    pub fn fit_of_path(&self, path: &Path, workspace: Option<&Path>) -> Fit {
+        match self {
+            Self::Under(directory) => directory.fit_for_block(&Below::Anything, path),
+            Self::At { directory, below, .. } => directory.fit_for_block(below, path),
+            Self::UnderWorkspace(part) => workspace.map_or(Fit::Unclear(NO_PROJECT), |it| {
+                Directory::new(it.join(part)).fit_for_block(&Below::Anything, path)
+            }),
+            Self::Anywhere { pattern, .. } => paths::like_from_anywhere(pattern, path),
+            Self::Reads(directory) | Self::Within(directory) => {
+                directory.fit_of_path(path, workspace)
+            }
+            _ => Fit::Fails,
+        }
+    }
+
+    /// Whether a path without links lies in the directory that it names for an allow.
+    pub(super) fn allows_path(&self, path: &Path, facts: Facts<'_>) -> bool {
+        match self {
+            Self::Under(directory) | Self::At { directory, below: Below::Nothing, .. } => {
+                path.starts_with(&directory.real)
+            }
+            Self::At { directory, below, .. } => {
+                path.strip_prefix(&directory.real).is_ok_and(|rest| below.fit(rest) == Fit::Holds)
+            }
+            Self::UnderWorkspace(part) => {
+                facts.project().is_some_and(|it| path.starts_with(it.join(part)))
+            }
+            Self::Anywhere { pattern, .. } => pattern.matches(&path.to_string_lossy()),
+            _ => false,
         }
     }
 
@@ -125,16 +182,6 @@ impl Test {
         match self {
             Self::At { as_text, .. } | Self::Anywhere { as_text, .. } => as_text,
             plain => plain,
-        }
-    }
-
-    pub(super) fn of_part(&self, part: &Part, facts: Facts<'_>, purpose: Purpose) -> Fit {
-        match self {
-            Self::Runs(start) if part.starts_with(start) => Fit::Holds,
-            Self::Runs(start) if purpose == Purpose::Block => {
-                part.may_run(start, facts.arguments.has_list()).map_or(Fit::Fails, Fit::Unclear)
-            }
-            _ => Fit::Fails,
         }
     }
 }

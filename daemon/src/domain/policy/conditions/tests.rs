@@ -107,8 +107,8 @@ fn the_parts_of_a_command_count_like_the_members_of_a_list() {
     sorts(
         "runs git push",
         json!([
-            ["git push", "git  'push' -f && git push"],
-            ["git push $X", "git push >f", "A=1 git push", "sh -c x", "./git push"],
+            ["git push", "git  'push' -f && git push", "git push >f"],
+            ["git $X", "sh", "./git push"],
             ["git pull", "git pushy", "echo git push"]
         ]),
     );

@@ -11,8 +11,11 @@ use super::mistakes::{
 };
 use super::syntax::{Condition, Written, fault, kind_of, quoted, unquoted};
 use super::test::Test;
-use crate::domain::arguments::{Argument, Kind, command::Command};
-use crate::domain::base::Pattern;
+use crate::domain::{
+    arguments::{Argument, Kind},
+    base::Pattern,
+    effects::plain_words,
+};
 
 const DASHES: [char; 3] = ['\u{2013}', '\u{2014}', '\u{2212}'];
 
@@ -24,6 +27,8 @@ impl Condition {
         let value = match test {
             "runs" => command(value),
             "is" | "like" | "under" | "host" => plain(&argument, test, value, home),
+            "reads" | "within" => plain(&argument, "under", value, home),
+            "involves" => Ok(without_quotes(value).unwrap_or(value).to_lowercase()),
             _ => Ok(value.to_owned()),
         };
         let value = value.map_err(|(what, hint)| fault(typed, what, hint))?;
@@ -35,7 +40,7 @@ impl Condition {
     pub fn check_as_meant(&self) -> Result<()> {
         let value = match &self.test {
             Test::Runs(start)
-                if start.0[0].text.contains(' ') && !start.0[0].text.starts_with('/') =>
+                if start.written()[0].contains(' ') && !start.written()[0].starts_with('/') =>
             {
                 let hint = "write the command's words without quotes";
                 return Err(fault(
@@ -82,7 +87,8 @@ fn plain(argument: &Argument, test: &str, value: &str, home: &Path) -> Result<St
         // A path that was dragged into a terminal has its spaces escaped.
         text = text.replace("\\ ", " ");
     }
-    let is_path = argument.may_name_path() || !is_quoted && !argument.names_command();
+    let is_path =
+        test == "under" || argument.may_name_path() || !is_quoted && !argument.names_command();
     if let Some(rest) = after_home(&text).filter(|_| is_path) {
         let home = home.to_string_lossy();
         let home = if test == "like" { Pattern::literal(&home) } else { home.into_owned() };
@@ -107,15 +113,15 @@ fn command(value: &str) -> Result<String, Mistake> {
         }
         text = inner.to_owned();
     }
-    let parts = Command::parse(&text).map(|it| it.parts).unwrap_or_default();
-    let words = Vec::from_iter(parts.iter().flat_map(|part| &part.0).map(|word| &*word.text));
+    let words = shlex::split(&text).unwrap_or_default();
+    let words = Vec::from_iter(words.iter().map(String::as_str));
     if words.iter().any(|word| word.starts_with(DASHES)) {
         return Err(("has a typographic dash", "write an option with - or --"));
     }
     if !is_quoted && words.iter().any(|word| matches!(*word, "and" | "or")) {
         return Err(SEVERAL);
     }
-    if parts.iter().flat_map(|part| &part.0).any(|word| word.expands) {
+    if plain_words(&text).is_none() && text.contains(['~', '*', '?', '[', '{']) {
         let hint = "give only its first words, since any may follow them; write a path in full";
         return Err(("has a ~ or a pattern, which a shell turns into other words", hint));
     }

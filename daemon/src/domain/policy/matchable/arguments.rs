@@ -16,6 +16,8 @@ pub fn tools_that_take(
     conditions: &[Condition],
     mut tools: BTreeMap<String, Item>,
 ) -> Result<BTreeMap<String, Item>> {
+    let conditions =
+        Vec::from_iter(conditions.iter().filter(|it| !matches!(it.test, Test::Involves(_))));
     let bases = conditions
         .iter()
         .filter_map(|it| if let Test::Inside(base) = &it.test { Some(base) } else { None });

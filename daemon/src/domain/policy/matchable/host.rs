@@ -1,27 +1,28 @@
 //! Rules for the agents' own tools.
 
 use gatepost_proto::{
-    Effect, Result,
+    Result,
     built_in::{OTHER_TOOLS, Shared, shared_argument},
     text,
 };
 
 use super::{Known, Scope, nearest};
 use crate::domain::{
-    arguments::{Kind, path},
+    arguments::Kind,
+    effects::path,
     policy::{Condition, conditions::Test},
 };
 
 pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
     let covers = |name: &&str| match scope.effect {
-        Effect::Block => scope.pattern.matches_in_any_case(name),
+        effect if effect.restricts() => scope.pattern.matches_in_any_case(name),
         _ => scope.pattern.matches(name),
     };
     if known.host_tools.iter().any(|name| scope.pattern.matches(name)) {
         return Ok(());
     }
     let names_of = |tool: Shared| {
-        let common = if scope.effect == Effect::Block { tool.common_names() } else { &[] };
+        let common = if scope.effect.restricts() { tool.common_names() } else { &[] };
         [&[tool.name()], tool.own_names(), common].concat()
     };
     let shared =
@@ -36,8 +37,20 @@ pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
     if OTHER_TOOLS.split_whitespace().filter(covers).any(|_| scope.pattern.as_str().contains('*')) {
         return Ok(());
     }
-    let takes =
-        |tool: &Shared| scope.conditions.iter().try_for_each(|it| check_condition(*tool, it));
+    // A rule that restricts may also test what a call does, which is no argument of its tool.
+    let is_of_effects = |tool: Shared, it: &Condition| {
+        let is_of_files = tool == Shared::Shell
+            && it.is_of_files()
+            && shared_argument(&it.argument.to_string()) == "path";
+        scope.effect.restricts() && (is_of_files || matches!(it.test, Test::Involves(_)))
+    };
+    let takes = |tool: &Shared| {
+        scope
+            .conditions
+            .iter()
+            .filter(|it| !is_of_effects(*tool, it))
+            .try_for_each(|it| check_condition(*tool, it))
+    };
     shared.iter().map(takes).reduce(Result::or).unwrap_or(Ok(()))
 }
 
@@ -96,7 +109,7 @@ fn check_condition(tool: Shared, condition: &Condition) -> Result<()> {
             (is_of_paths, "under ~/project")
         }
         ("command", _, test) => (
-            matches!(test, Test::Runs(_) | Test::Is(Kind::Text, _) | Test::Like(_)),
+            condition.is_of_parts() || matches!(test, Test::Is(Kind::Text, _) | Test::Like(_)),
             "runs git push",
         ),
         ("url", _, Test::Is(_, url)) => (url.contains("://"), "host example.com"),

@@ -61,8 +61,16 @@ pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
         bail!(InvalidRequest, message, format!("write it as '{}/{meant}'", scope.label));
     }
     check_not_both_meant(scope)?;
+    check_tests_of_effects(scope)?;
     let Some(definition) = definition else { return host::check(scope, known) };
-    if scope.effect == Effect::Block && ["token", SIGN_IN].contains(&pattern) {
+    if scope.effect == Effect::Ask && ["token", SIGN_IN].contains(&pattern) {
+        bail!(
+            InvalidRequest,
+            "no question can be put about a token or a sign-in",
+            "block it instead"
+        );
+    }
+    if scope.effect.restricts() && ["token", SIGN_IN].contains(&pattern) {
         return without_conditions(
             scope,
             "a token and a sign-in have no arguments",
@@ -97,6 +105,28 @@ fn check_not_both_meant(scope: Scope<'_>) -> Result<()> {
                 "to need both, write '{name} like DIRECTORY/*.md'; for either, make two rules"
             );
         }
+    }
+    Ok(())
+}
+
+fn check_tests_of_effects(scope: Scope<'_>) -> Result<()> {
+    let has = |wanted: fn(&Test) -> bool| scope.conditions.iter().any(|it| wanted(&it.test));
+    if scope.effect == Effect::Allow && has(|it| matches!(it, Test::Involves(_))) {
+        bail!(
+            InvalidRequest,
+            "an allow cannot test what a call involves",
+            "use that test in an ask rule or a block"
+        );
+    }
+    if scope.effect == Effect::Allow
+        && has(|it| matches!(it, Test::Within(_)))
+        && !has(|it| matches!(it, Test::Runs(_) | Test::Host { .. }))
+    {
+        bail!(
+            InvalidRequest,
+            "within only says where the commands of an allow may work",
+            "name them too, as in --where 'command runs make test'"
+        );
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gatepost_proto::{Effect, Error, Name, Result, text};
+use gatepost_proto::{Error, Name, Result, text};
 
 use super::{Scope, nearest, tools_that_take, without_conditions};
 use crate::domain::{
@@ -50,7 +50,7 @@ pub fn check(scope: Scope<'_>, server: &Definition, catalog: Option<&Catalog>) -
         scope.pattern.matches(method.name()) || pattern.starts_with(&format!("{}:", method.name()))
     };
     match READS.iter().find(|method| is_read(method)) {
-        _ if scope.effect != Effect::Block => Err(unlisted),
+        _ if !scope.effect.restricts() => Err(unlisted),
         Some(Method::ReadResource | Method::Subscribe) => {
             let hint =
                 format!("name the resources instead, as in '{label}/resources/read:URI-GLOB'");

@@ -1,50 +1,151 @@
-//! How many of a command's first words an offer holds fixed.
+//! The conditions that cover those parts of a command that still lack a rule.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
 
 use crate::domain::{
-    arguments::command::{Command, Part, is_among},
-    policy::conditions::quoted,
+    effects::{Access, Command, Does, Effect, FileUse, Part, Word, Zone, may_be_secret},
+    policy::conditions::{
+        Cover, Facts, is_only_read, is_open, is_plain_request, is_pure_read, judged_parts,
+        obstacle_in, quoted,
+    },
 };
 
-/// Their arguments say what they harm or whom they reach, so they have no harmless form.
-const WHOLE_PROGRAMS: &str = "cd chgrp chmod chown cp curl dd ftp install kill killall ln mail mkdir mv mysql nc open pkill psql \
-    rm rmdir rsync scp sed sendmail sftp shred sqlite3 tar tee touch truncate unlink unzip wget xdg-open find fd rg sort";
-/// The same for subcommands.
-const WHOLE_SUBCOMMANDS: &str = "add api apply bisect branch checkout clean clone close config cp create delete deploy destroy dlx drop \
-    eval exec fetch get i install login merge mv publish pull push put rebase release remote remove reset restore rm run send \
-    set submodule switch sync tag uninstall upload x";
-/// These check or build the project that they run in, and have no subcommands.
-const PROJECT_TOOLS: &str =
-    "black eslint flake8 jest mypy prettier pyright pytest rspec rustfmt shellcheck tsc vitest";
-/// These have a subcommand below each subcommand.
-const TWO_LEVELS: &str = "aws az gcloud gh glab";
-const SCRIPT_RUNNERS: &str = "npm pnpm yarn";
-
-/// A `runs` for each part. Nothing if the command must be held whole.
-pub fn demands(command: &Command) -> Option<Vec<String>> {
-    let demand = |part: &Part| {
-        let words = part.0[..fixed_words(part)?].iter().map(|word| &*word.text);
-        Some(format!("runs {}", quoted(&Vec::from_iter(words).join(" "))))
-    };
-    command.parts.iter().map(demand).collect()
+/// Nothing if a part must ask each time.
+pub fn demands(command: &Command, cover: &Cover<'_>) -> Option<Vec<String>> {
+    if command.unreadable.is_some() || command.is_foreign {
+        return None;
+    }
+    let mut demands = IndexSet::new();
+    for part in judged_parts(command).into_iter().filter(|it| cover.of_part(it, command).is_none())
+    {
+        demands.extend(of_part(part, cover).ok()?);
+    }
+    Some(Vec::from_iter(demands))
 }
 
-fn fixed_words(part: &Part) -> Option<usize> {
-    let word = |at: usize, marks: &str| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
-        let found = part.0.get(at).filter(|it| !it.is_option() && !it.text.is_empty());
-        found.map(|it| &*it.text).filter(|text| text.chars().all(is_plain))
-    };
-    let program = word(0, "-_./").filter(|_| !part.is_interpreter())?;
-    let subcommand = |at: usize| word(at, "-_:").filter(|it| !is_among(WHOLE_SUBCOMMANDS, it));
-    match (program, word(1, "-_:")) {
-        _ if part.is_printer() || is_among(PROJECT_TOOLS, program) => Some(1),
-        // It takes no second argument, so nothing is left free.
-        ("cd", _) => word(1, "-_./").map(|_| 2),
-        _ if is_among(WHOLE_PROGRAMS, &part.0[0].program()) => None,
-        ("git", Some("add")) => Some(2),
-        (_, Some("run")) if is_among(SCRIPT_RUNNERS, program) => word(2, "-_:").map(|_| 3),
-        ("docker" | "podman", Some("compose")) | ("git", Some("stash")) => subcommand(2).map(|_| 3),
-        _ if is_among(TWO_LEVELS, program) => subcommand(1).and(subcommand(2)).map(|_| 3),
-        _ => subcommand(1).map(|_| 2),
+/// Why no allow covers a part, in words that follow its text.
+pub fn lack_in_words(part: &Part, cover: &Cover<'_>) -> String {
+    let is_outside =
+        |file: &&FileUse| file.zone == Zone::Elsewhere && needs_directory(file, part, cover);
+    match (of_part(part, cover), part.files().find(is_outside)) {
+        (Err(obstacle), _) => obstacle,
+        (Ok(_), Some(file)) => {
+            format!("{}, which is outside the workspace", file.in_words(cover.facts.home))
+        }
+        (Ok(_), None) => "has no allow".to_owned(),
     }
+}
+
+/// It fails with the reason that the part has no offer.
+fn of_part(part: &Part, cover: &Cover<'_>) -> Result<Vec<String>, String> {
+    let facts = cover.facts;
+    let mut demands = Vec::new();
+    for effect in part.effects() {
+        match effect {
+            Effect::File(file) => {
+                if let Some(obstacle) = obstacle_in(file) {
+                    return Err(format!("{}{obstacle}", file.in_words(facts.home)));
+                }
+                if needs_directory(file, part, cover) {
+                    let unfit = || {
+                        format!(
+                            "{}, for whose directory no rule is offered",
+                            file.in_words(facts.home)
+                        )
+                    };
+                    let is_read = is_only_read(file, part)
+                        && (part.is_reader() || !is_in_own_directory(file, part));
+                    let directory = directory_for(file, is_read, facts).ok_or_else(unfit)?;
+                    demands
+                        .push(format!("{} {directory}", if is_read { "reads" } else { "within" }));
+                }
+            }
+            Effect::Connects { host, port: Some(port) } => {
+                demands.push(format!("host {host}:{port}"))
+            }
+            Effect::Connects { host, port: None } => demands.push(format!("host {host}")),
+            Effect::Harm { .. } | Effect::Unknown(_) | Effect::RunsAnything(_) => {
+                return Err(effect.in_words(facts.home));
+            }
+            Effect::Sets { .. } | Effect::Code(_) => {}
+        }
+    }
+    let is_read = is_pure_read(part) && !facts.arguments.has_further_words();
+    let is_unset = |effect: &Effect| !matches!(effect, Effect::Sets { is_harmless: false, .. });
+    if is_read && demands.is_empty() && facts.project().is_some() {
+        demands.push("reads workspace".to_owned());
+    } else if (!is_read || demands.is_empty())
+        && !(is_plain_request(part) && part.effects().all(is_unset))
+    {
+        demands.insert(0, format!("runs {}", quoted(&first_words(part)?)));
+    }
+    Ok(demands)
+}
+
+fn needs_directory(file: &FileUse, part: &Part, cover: &Cover<'_>) -> bool {
+    let is_open = is_open(file, cover.facts);
+    let is_covered = match is_pure_read(part) && !cover.facts.arguments.has_further_words() {
+        true => cover.may_read(file) || file.zone == Zone::Elsewhere && is_open,
+        false => is_open || is_only_read(file, part) && cover.may_read(file),
+    };
+    !is_covered
+}
+
+/// Whether it lies where the part works, for which the offer has a condition already.
+fn is_in_own_directory(file: &FileUse, part: &Part) -> bool {
+    part.files().any(|it| {
+        it.access == Access::WorksIn
+            && it.zone == Zone::Elsewhere
+            && file.path.starts_with(&it.path)
+    })
+}
+
+/// The workspace, the temporary directory, the file's repository or its own directory.
+fn directory_for(file: &FileUse, is_read: bool, facts: Facts<'_>) -> Option<String> {
+    let place = file.place.as_ref()?;
+    let real = place.readings.first()?;
+    let is_narrow = |it: &&Path| !facts.home.starts_with(it);
+    let is_directory =
+        place.is_directory || !place.exists && real.extension().is_none() && !is_read;
+    let own = if is_directory { Some(&**real) } else { real.parent() };
+    let directory = match file.zone {
+        Zone::Project if facts.project().is_some() => return Some("workspace".to_owned()),
+        Zone::Temporary => file.area.as_deref()?,
+        Zone::Project | Zone::Elsewhere => {
+            file.area.as_deref().filter(is_narrow).or(own).filter(is_narrow)?
+        }
+    };
+    // A program's own directory in the home holds its settings, and often its secrets.
+    let in_home = Vec::from_iter(directory.strip_prefix(facts.home).into_iter().flatten());
+    let is_hidden = in_home.first().is_some_and(|it| it.to_string_lossy().starts_with('.'));
+    (!is_hidden || is_read && in_home.len() > 1).then(|| directory.to_str().map(quoted))?
+}
+
+/// Its variables, its runners, and its program with the subcommands.
+fn first_words(part: &Part) -> Result<String, String> {
+    let steps = part.steps.iter().map(|it| &it.invocation).filter(|it| it.does != Does::Wrap);
+    let held = Vec::from_iter(steps.flat_map(|it| &it.words[..it.held]));
+    let set = part.effects().filter_map(|it| {
+        if let Effect::Sets { assignment, is_harmless: false } = it {
+            Some(assignment)
+        } else {
+            None
+        }
+    });
+    let words = Vec::from_iter(set.filter(|it| !held.contains(it)).chain(held.iter().copied()));
+    let written = |word: &&Word| {
+        let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./:=@+,%".contains(c))
+            && !word.is_empty();
+        match word.as_assignment() {
+            Some((name, _)) if may_be_secret(name) => {
+                Err(format!("sets {name}, whose value no rule may hold"))
+            }
+            _ if !word.is_literal() => Err(format!("has {word}, which is computed")),
+            _ if is_plain => Ok(word.to_string()),
+            _ => Ok(format!("'{}'", word.replace('\'', r"'\''"))),
+        }
+    };
+    Ok(words.iter().map(written).collect::<Result<Vec<_>, _>>()?.join(" "))
 }

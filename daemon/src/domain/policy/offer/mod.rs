@@ -11,16 +11,24 @@ use std::{
 };
 
 use self::roles::Role;
-use gatepost_proto::text;
+pub(super) use self::{
+    commands::lack_in_words,
+    roles::{is_base, is_prose},
+};
+use gatepost_proto::{
+    built_in::{LEAVES_SANDBOX, Shared},
+    text,
+};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    conditions::{Condition, Conditions, Facts, Test, quoted},
+    conditions::{Condition, Conditions, Cover, Facts, Test, quoted},
     schema::Schema,
 };
 use crate::domain::{
-    arguments::{Argument, Kind, LONG_TEXT, Leaf, Value, path, web},
+    arguments::{Argument, Key, Kind, LONG_TEXT, Leaf, Value},
     call::{Call, Contents},
+    effects::{path, web},
 };
 
 const MAX_CONDITIONS: usize = 64;
@@ -29,8 +37,9 @@ const MAX_LEAVES: usize = 2048;
 /// Nobody reads a longer value before they say yes to it for good.
 const MAX_VALUE_BYTES: usize = 1024;
 
-/// Nothing if no rule would be safe. What is offered always covers the call itself.
-pub fn for_call(call: &Call, home: &Path) -> Option<Conditions> {
+/// Nothing if no rule would be safe. What is offered always covers the call itself, together with
+/// the allows `beside` it, which may cover some parts of a command.
+pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Conditions> {
     let facts =
         Facts { arguments: &call.arguments, workspace: call.caller.workspace.as_deref(), home };
     let (schema, leaves) = (Schema::of(call.definition.as_ref()), call.arguments.leaves());
@@ -47,6 +56,7 @@ pub fn for_call(call: &Call, home: &Path) -> Option<Conditions> {
         };
         match roles::of(&call.tool, name, &schema, value)? {
             Role::Free => {}
+            _ if free_arguments(call).contains(name) => {}
             role if matches!(leaf, Leaf::Empty) || is_held_whole(name, role, facts) => {
                 wholes.insert(name);
             }
@@ -58,9 +68,24 @@ pub fn for_call(call: &Call, home: &Path) -> Option<Conditions> {
     }
     let anchors = Anchors::among(&held, facts);
     let mut written = Vec::new();
+    let mut lacks_demand = false;
     for (name, role, value) in held {
-        written.extend(demands(role, value, &anchors, facts)?.into_iter().map(|it| (name, it)));
+        let demands = match role {
+            Role::Command => {
+                let shares =
+                    beside.iter().filter_map(|it| it.share(facts)).filter(|it| it.0 == name);
+                let cover = Cover { grants: shares.map(|it| it.1).collect(), facts };
+                let demands = commands::demands(call.arguments.command(value?).ok()?, &cover)?;
+                lacks_demand = demands.is_empty()
+                    && written.iter().all(|it: &(&Argument, String)| it.0 != name);
+                demands
+            }
+            _ => demands(role, value, &anchors, facts)?,
+        };
+        written.extend(demands.into_iter().map(|it| (name, it)));
     }
+    // A rule with no condition on the command would allow every command.
+    (!lacks_demand).then_some(())?;
     for name in wholes {
         written.extend(call.arguments.wholes(name)?.iter().map(|it| (name, format!("are {it}"))));
     }
@@ -71,7 +96,41 @@ pub fn for_call(call: &Call, home: &Path) -> Option<Conditions> {
         (demand.len() <= MAX_VALUE_BYTES && conditions.len() <= MAX_CONDITIONS).then_some(())?;
     }
     pin_directories(&mut conditions, facts);
-    Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow(facts))
+    Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow_beside(beside, facts))
+}
+
+/// The arguments that hold commands.
+pub fn command_arguments(call: &Call) -> BTreeSet<Argument> {
+    let leaves = call.arguments.leaves();
+    let texts = || {
+        leaves.iter().take(MAX_LEAVES).filter_map(|(name, leaf)| {
+            if let Leaf::Value(value) = leaf { Some((name, *value)) } else { None }
+        })
+    };
+    let by_name =
+        BTreeSet::from_iter(texts().map(|it| it.0).filter(|it| it.names_command()).cloned());
+    let may_describe_one =
+        call.definition.as_ref().is_some_and(|it| it.definition.get().contains("ommand"));
+    if !by_name.is_empty() || !may_describe_one {
+        return by_name;
+    }
+    let schema = Schema::of(call.definition.as_ref());
+    let described = texts().filter(|(name, value)| {
+        roles::of(&call.tool, name, &schema, Some(value)) == Some(Role::Command)
+    });
+    described.map(|it| it.0.clone()).collect()
+}
+
+/// The arguments of an agent's own tool that its offer leaves free, also if this call lacks them.
+/// So one rule covers both ways to change a file, and a command's parts say where it may run.
+fn free_arguments(call: &Call) -> Vec<Argument> {
+    let names = call
+        .hosted
+        .shared
+        .filter(|it| matches!(it, Shared::Shell | Shared::Edit))
+        .map_or(&[][..], Shared::arguments);
+    let free = names.iter().filter(|it| !["command", "path", LEAVES_SANDBOX].contains(it));
+    free.map(|name| Argument::of(&[Key::new(name)])).collect()
 }
 
 /// A list is held whole unless each member says where or to whom, since fewer words may do more.
@@ -106,7 +165,12 @@ fn pin_directories(conditions: &mut [Condition], facts: Facts<'_>) {
 /// These conditions, for calls that have no argument that this one lacks.
 pub fn with_arguments_of(call: &Call, conditions: Vec<Condition>) -> Option<Conditions> {
     let names = call.arguments.leaves().into_iter().map(|(name, _)| name);
-    let names = BTreeSet::from_iter(names);
+    // Nothing but `cwd` would keep a command that is held whole to its directory.
+    let is_held_whole =
+        conditions.iter().any(|it| it.argument.names_command() && !it.is_of_parts());
+    let names = BTreeSet::from_iter(
+        names.chain(free_arguments(call).into_iter().filter(|_| !is_held_whole)),
+    );
     let is_single = matches!(call.contents, Contents::Single) && !call.is_overridden();
     let are_known = is_single && names.len() <= MAX_ARGUMENTS && !names.contains(&Argument::WHOLE);
     are_known.then(|| Conditions::new(conditions, Some(names)))
@@ -152,9 +216,6 @@ fn demands(
         Kind::Text | Kind::Field => format!("is {}", quoted(&value.text)),
     };
     Some(vec![match (role, anchors.directory) {
-        (Role::Command, _) => {
-            return Some(commands::demands(value.as_command().ok()?).unwrap_or(vec![is]));
-        }
         (Role::Url, _) => match web::host_of(&value.text).ok()? {
             (host, Some(port)) => format!("host {host}:{port}"),
             (host, None) => format!("host {host}"),
@@ -176,7 +237,7 @@ fn demands(
 fn directory_for(text: &str, facts: Facts<'_>) -> Option<PathBuf> {
     let place = facts.arguments.place(text).ok()?;
     let (real, is_narrow) = (place.readings.first()?, |it: &&Path| !facts.home.starts_with(it));
-    if let Some(workspace) = facts.project().filter(|it| real.starts_with(it)) {
+    if let Some(workspace) = facts.project().filter(|it| place.in_workspace[0].starts_with(it)) {
         return Some(workspace.to_owned());
     }
     let directory =
@@ -204,6 +265,20 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
             }
             Test::Host { .. } => ("on".to_owned(), value.to_owned()),
             Test::Runs(_) => ("to run".to_owned(), value.to_owned()),
+            Test::Reads(_) | Test::Within(_) => {
+                let lead = if test == "reads" { "to read in" } else { "also in" };
+                let in_home = Path::new(value)
+                    .strip_prefix(home)
+                    .map(|it| Path::new("~").join(it).display().to_string());
+                (
+                    lead.to_owned(),
+                    if value == "workspace" {
+                        "the workspace".to_owned()
+                    } else {
+                        in_home.unwrap_or(value.to_owned())
+                    },
+                )
+            }
             Test::Is(..) if name.to_string() == "to" => ("to".to_owned(), value.to_owned()),
             Test::Is(..) | Test::Are(_) => (format!("with {name}"), value.to_owned()),
             _ => (format!("with {name} {test}"), value.to_owned()),

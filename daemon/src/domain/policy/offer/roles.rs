@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::domain::arguments::{Argument, Kind, Value, command::is_among, words_of};
+use crate::domain::arguments::{Argument, Kind, Value, words_of};
+use crate::domain::effects::is_among;
 use crate::domain::policy::schema::Schema;
 
 const PROSE: &str = "answer body caption comment content contents cursor date description details explanation heading html \
@@ -146,6 +147,11 @@ pub fn is_list_of_parties(name: &Argument) -> bool {
 pub fn is_base(name: &Argument) -> bool {
     let is_base = |word: &String| is_among("base cwd repo repository root workdir working", word);
     name.keys().len() == 1 && name_words(name).iter().any(is_base)
+}
+
+/// Whether its name says that it is text for people, or something to search for.
+pub fn is_prose(name: &Argument) -> bool {
+    name_words(name).last().is_some_and(|word| is_among(PROSE, word) || is_among(QUERIES, word))
 }
 
 pub fn is_repository(name: &Argument) -> bool {

@@ -5,7 +5,7 @@ use crate::domain::fuzz::conditions::{HOME, call, facts};
 use crate::domain::{Item, json::raw};
 
 fn offered(arguments: &Value) -> Option<Conditions> {
-    for_call(&call("tool", &arguments.to_string()).unwrap(), HOME.as_ref())
+    for_call(&call("tool", &arguments.to_string()).unwrap(), &[], HOME.as_ref())
 }
 
 #[track_caller]
@@ -46,41 +46,15 @@ fn where_and_to_whom_stay_fixed_and_prose_and_measures_stay_free() {
 }
 
 #[test]
-fn a_command_is_held_to_its_subcommand_unless_its_arguments_decide_the_harm() {
-    let held = |command: &str| {
-        offered(&json!({ "command": command }))
-            .map(|it| it.texts().join("; ").replace("command ", ""))
-    };
-    for (command, expected) in [
-        ("git status -s", "runs git status"),
-        ("cargo test --all | tail -5", "runs cargo test; runs tail"),
-        ("npm run build -- -w", "runs npm run build"),
-        ("gh pr view 7", "runs gh pr view"),
-        ("ls -la src", "runs ls"),
-    ] {
-        assert_eq!(held(command).unwrap(), expected);
-    }
-    for whole in [
-        "python3 a.py",
-        "bash -c ls",
-        "git push origin topic",
-        "rm build",
-        "git -C a log",
-        "git",
-        "ls; sudo ls",
-    ] {
-        assert_eq!(held(whole).unwrap(), format!("is {whole}"));
-    }
-    assert_eq!(["ls $(x)", "ls > a", "A=1 ls"].map(held), [None, None, None]);
-}
-
-#[test]
 fn the_schema_says_what_a_name_and_a_value_do_not() {
     let mut call = call("tool", r#"{"text":"one two","x":"a b","y":"note"}"#).unwrap();
     let properties = json!({ "text": { "enum": ["one two"] }, "x": { "description": "The account to debit" }, "y": { "description": "A comment" } });
     call.definition =
         Some(Item::new(&raw(&json!({ "inputSchema": { "properties": properties } }))));
-    assert_eq!(for_call(&call, HOME.as_ref()).unwrap().texts(), ["text is one two", "x is a b"]);
+    assert_eq!(
+        for_call(&call, &[], HOME.as_ref()).unwrap().texts(),
+        ["text is one two", "x is a b"]
+    );
 }
 
 #[test]

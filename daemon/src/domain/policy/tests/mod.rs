@@ -1,3 +1,10 @@
+#[cfg(unix)]
+mod commands;
+#[cfg(unix)]
+mod files;
+#[cfg(unix)]
+mod programs;
+
 use gatepost_proto::{Effect, Tighten};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
@@ -15,7 +22,7 @@ const CLASSES: [Class; 4] = [Class::Read, Class::Write, Class::Destructive, Clas
 fn strictness(ruling: &Ruling) -> u8 {
     match ruling {
         Ruling::Run(_) => 0,
-        Ruling::Ask | Ruling::Doubt(_) | Ruling::AskEachTime(_) => 1,
+        Ruling::Ask | Ruling::AskByRule(_) | Ruling::AskEachTime(_) => 1,
         Ruling::Refuse(_) => 2,
     }
 }
@@ -78,6 +85,8 @@ fn judge(documents: &[String], local: &Local) -> Ruling {
         identity,
         tools: None,
         conditions: None,
+        reason: None,
+        protection: None,
     };
     let effects = [Effect::Classify].into_iter().chain(local.is_allowed.then_some(Effect::Allow));
     let rules = Arc::new(RuleBook::new(effects.map(rule).map(Arc::new).collect()));

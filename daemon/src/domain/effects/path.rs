@@ -35,13 +35,16 @@ pub struct Place {
     pub readings: Vec<PathBuf>,
     /// The path as it is written, and as seen from each blocked directory that now leads there.
     pub names: Vec<PathBuf>,
+    /// Each of `readings`, moved to the workspace if it lies in another worktree of its repository.
+    pub in_workspace: Vec<PathBuf>,
+    pub exists: bool,
     pub is_directory: bool,
 }
 
 impl Place {
     /// All that a block may know it by.
     pub fn spellings(&self) -> impl Iterator<Item = &PathBuf> {
-        self.readings.iter().chain(&self.names)
+        self.readings.iter().chain(&self.names).chain(&self.in_workspace)
     }
 }
 
@@ -74,13 +77,14 @@ pub fn as_folded(path: &Path) -> PathBuf {
 }
 
 pub fn check_absolute(text: &str) -> Result<(), Doubt> {
+    check_local(text.as_ref()).and_then(|()| check_plain(text))
+}
+
+pub fn check_local(path: &Path) -> Result<(), Doubt> {
     // Even looking at a path on another machine would send it the person's credentials.
-    let is_remote = matches!(Path::new(text).components().next(),
+    let is_remote = matches!(path.components().next(),
         Some(Component::Prefix(prefix)) if !matches!(prefix.kind(), Prefix::Disk(_)));
-    if !Path::new(text).is_absolute() || is_remote {
-        return Err("it is not an absolute path");
-    }
-    check_plain(text)
+    (path.is_absolute() && !is_remote).then_some(()).ok_or("it is not an absolute path")
 }
 
 /// A path as it is read from the directory `base`.

@@ -1,0 +1,166 @@
+//! What a call does: the programs that it runs, the files that it reaches and the hosts that it
+//! contacts. It is found once, from the call and from what a [`Disk`] says, and all rules read it.
+
+mod disk;
+mod files;
+mod globs;
+pub mod path;
+mod programs;
+mod sensitive;
+mod shell;
+#[cfg(any(test, fuzzing))]
+pub mod testing;
+mod variables;
+pub mod web;
+mod word;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use disk::{Contents, Disk, Narrowing, Site, Zone};
+pub use files::{Access, FileUse, Reach};
+use gatepost_proto::Concern;
+#[cfg(test)]
+pub use programs::FILES;
+pub use programs::{Does, Invocation, Start};
+pub use shell::plain_words;
+pub use variables::may_be_secret;
+pub use word::{Word, tokens};
+
+/// Why something cannot be judged, in words that follow "since".
+pub type Doubt = &'static str;
+
+/// All that one shell command does.
+#[derive(Debug, Default)]
+pub struct Command {
+    pub parts: Vec<Part>,
+    /// The directory that it starts in.
+    pub start: PathBuf,
+    /// Why `parts` may lack some of what it does.
+    pub unreadable: Option<Doubt>,
+    /// Whether its shell is not a POSIX one, so that `parts` are only a guess.
+    pub is_foreign: bool,
+}
+
+/// One run of a program, or one thing that the shell does by itself.
+#[derive(Debug)]
+pub struct Part {
+    /// The start of the text that it comes from, for a person to read.
+    pub text: Arc<str>,
+    /// The wrappers and runners that it goes through, and then the program. It is never empty.
+    pub steps: Vec<Arc<Step>>,
+    /// What the shell adds to it: redirections, variables and the directory.
+    pub surroundings: Vec<Effect>,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing {
+    Runs,
+    /// It only prepares other parts, as `cd` does, and needs no rule of its own.
+    Prepares,
+    /// It stands among the words of an unknown program, which may or may not run it.
+    Suspected,
+}
+
+/// One program with its words.
+#[derive(Debug)]
+pub struct Step {
+    pub invocation: Invocation,
+    /// It is absent if it is computed.
+    pub directory: Option<PathBuf>,
+    /// What the options before its subcommand do.
+    pub global_effects: Vec<Effect>,
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Effect {
+    File(Arc<FileUse>),
+    Connects {
+        host: String,
+        port: Option<u16>,
+    },
+    /// `assignment` is `NAME=VALUE`.
+    Sets {
+        assignment: Word,
+        is_harmless: bool,
+    },
+    /// No offer covers it. `why` follows the word "it".
+    Harm {
+        why: &'static str,
+        concern: Option<Concern>,
+    },
+    /// Text that may be run in a way that Gatepost does not read.
+    Code(Arc<str>),
+    /// No allow with a test of the command covers it.
+    Unknown(Doubt),
+    /// The same, and it may be any command at all.
+    RunsAnything(Doubt),
+}
+
+impl Part {
+    pub fn in_words(&self) -> String {
+        format!("`{}`", self.text)
+    }
+
+    pub fn program(&self) -> &Step {
+        &self.steps[self.steps.len() - 1]
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.surroundings.iter().chain(self.steps.iter().flat_map(|step| step.all_effects()))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileUse> {
+        self.effects()
+            .filter_map(|it| if let Effect::File(file) = it { Some(&**file) } else { None })
+    }
+
+    /// Whether its program only reads, and is the one that it seems to be. A redirection may still write.
+    pub fn is_reader(&self) -> bool {
+        let wrappers = &self.steps[..self.steps.len() - 1];
+        self.program().invocation.does == Does::Read
+            && wrappers.iter().all(|step| step.invocation.does == Does::Wrap)
+    }
+}
+
+impl Step {
+    pub fn all_effects(&self) -> impl Iterator<Item = &Effect> {
+        self.global_effects.iter().chain(&self.effects)
+    }
+}
+
+impl Effect {
+    /// It follows the text of its part.
+    pub fn in_words(&self, home: &Path) -> String {
+        match self {
+            Self::File(file) => format!("{}{}", file.in_words(home), file.gravity()),
+            Self::Connects { host, .. } => format!("contacts {host}"),
+            Self::Sets { .. } => "sets a variable".to_owned(),
+            Self::Harm { why, .. } => (*why).to_owned(),
+            Self::Code(_) => "has words that may be run".to_owned(),
+            Self::Unknown(doubt) | Self::RunsAnything(doubt) => {
+                format!("cannot be judged, since {doubt}")
+            }
+        }
+    }
+
+    pub fn concern(&self) -> Option<Concern> {
+        match self {
+            Self::File(file) => file.concern,
+            Self::Harm { concern, .. } => *concern,
+            _ => None,
+        }
+    }
+
+    fn harm(why: &'static str) -> Self {
+        Self::Harm { why, concern: None }
+    }
+}
+
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split_ascii_whitespace().any(|listed| listed == word)
+}

@@ -1,0 +1,380 @@
+//! What a program does with each of its words, by the word's role.
+
+use std::{path::Path, sync::Arc};
+
+use gatepost_proto::Concern;
+
+use super::{Reader, builtins::joined, parameters::setting, program::code, scope::Scope};
+use crate::domain::effects::{
+    Access, Does, Effect, FileUse, Narrowing, Reach, Step, Word, Zone, is_among,
+    programs::{Argument, Reading, Role, is_like, scripts},
+    web,
+    word::mark,
+};
+
+const COMPUTED: Effect = Effect::Unknown("a word of it is computed");
+/// No further word of a text in another language is tried as a path.
+const MAX_MENTIONS: usize = 64;
+
+impl Reader<'_> {
+    pub(super) fn step_of(&mut self, reading: &Reading, scope: &Scope) -> Step {
+        let mut inner = scope.clone();
+        let mut step = Step {
+            invocation: reading.invocation.clone(),
+            directory: None,
+            global_effects: Vec::new(),
+            effects: Vec::new(),
+        };
+        for argument in reading.arguments.iter().filter(|it| it.role == Role::Directory) {
+            step.global_effects.extend(self.files(
+                &argument.word,
+                inner.directory.as_deref(),
+                &Access::WorksIn.alone(),
+            ));
+            inner.directory = joined(&inner, &argument.word).map(|whole| {
+                self.site
+                    .disk
+                    .place(&whole)
+                    .and_then(|it| it.readings.into_iter().next())
+                    .unwrap_or(whole)
+            });
+        }
+        step.directory = inner.directory;
+        let directory = step.directory.as_deref();
+        let takes_any_words = reading.has(|entry| entry.any_words);
+        let narrowing = narrowing(reading);
+        for argument in &reading.arguments {
+            let effects = self.effects_of(argument, reading, &narrowing, directory);
+            if argument.is_global { &mut step.global_effects } else { &mut step.effects }
+                .extend(effects);
+        }
+        let is_unclear = |it: &Argument| {
+            it.word.may_be_options()
+                && (it.is_operand()
+                    || !it.word.starts_with(mark::COMPUTED)
+                    || it.word.contains(mark::WORDS))
+        };
+        let has_computed_option =
+            reading.invocation.options.iter().any(|it| it.0.contains(mark::is_mark));
+        if !takes_any_words && (has_computed_option || reading.arguments.iter().any(is_unclear)) {
+            step.effects.push(COMPUTED);
+        }
+        let names_file = |it: &Argument| {
+            it.is_operand()
+                && !matches!(it.role, Role::Text | Role::Name | Role::Any | Role::Url)
+                && !it.role.is_program()
+        };
+        if let Some(role) = reading.facts.here.filter(|_| !reading.arguments.iter().any(names_file))
+        {
+            let here = Argument { role, word: Word::new("."), is_global: false, option: None };
+            step.effects.extend(self.effects_of(&here, reading, &narrowing, directory));
+        }
+        step.effects.extend(self.effects_of_unknown(reading, directory));
+        step.global_effects.extend(reading.global_harm.map(|it| harm(it.why, it.concern)));
+        step.global_effects.extend(reading.invocation.is_ambiguous.then_some(Effect::Unknown(
+            "it has an option that Gatepost does not know before its subcommand",
+        )));
+        if reading.invocation.does == Does::Harm {
+            // A repository in the temporary directory holds no work of the person's.
+            let is_scratch = directory.is_some_and(|it| self.site.zone_of(it).0 == Zone::Temporary);
+            let is_local =
+                |it: &Concern| matches!(it, Concern::DiscardedWork | Concern::StartUpFiles);
+            let is_global =
+                reading.invocation.options.iter().any(|it| is_among("--global --system", &it.0));
+            step.effects.push(harm(
+                reading.facts.why,
+                reading.facts.concern.filter(|it| !is_scratch || is_global || !is_local(it)),
+            ));
+        }
+        step
+    }
+
+    fn effects_of(
+        &mut self,
+        argument: &Argument,
+        reading: &Reading,
+        narrowing: &Narrowing,
+        directory: Option<&Path>,
+    ) -> Vec<Effect> {
+        let word = &argument.word;
+        let checked =
+            |is_plain: fn(&str) -> bool| !word.is_computed() && is_plain(&word.to_string());
+        let reach = match argument.role {
+            Role::List => Access::Lists.alone(),
+            Role::Read => Access::Reads.alone(),
+            Role::Write => Access::Writes.alone(),
+            Role::Delete => Access::Deletes.alone(),
+            Role::Search => Reach { access: Access::Reads, below: Some(narrowing.clone()) },
+            Role::Rewrite => Reach { access: Access::Writes, below: Some(narrowing.clone()) },
+            Role::DeleteTree => Access::Deletes.with_all_below(),
+            Role::Move => Access::Moves.with_all_below(),
+            Role::Destination => return self.destination(argument, reading, directory),
+            Role::Any if reading.invocation.does == Does::Harm => {
+                return self.perhaps_file(word, Access::MayWrite, directory);
+            }
+            Role::Any => return self.perhaps_file(word, Access::MayRead, directory),
+            Role::Name if word.is_computed() => return vec![COMPUTED],
+            Role::Name => {
+                let code = word.contains(' ').then(|| Effect::Code(word.to_string().into()));
+                let is_path = word.starts_with(['/', '.']);
+                let file = if is_path {
+                    self.files(word, directory, &Access::MayRead.alone())
+                } else {
+                    Vec::new()
+                };
+                return file.into_iter().chain(code).collect();
+            }
+            Role::Data => {
+                let file = word.split_once(['@', '<']).filter(|(name, _)| {
+                    name.is_empty() || name.ends_with('=') || !name.contains([' ', '=', '{', ':'])
+                });
+                return match file {
+                    Some((_, file)) => self.files(
+                        &Word::new(file.split(';').next().unwrap_or_default()),
+                        directory,
+                        &Access::Reads.alone(),
+                    ),
+                    None => Vec::from_iter(word.is_computed().then_some(COMPUTED)),
+                };
+            }
+            Role::Url => return self.url(word, directory),
+            Role::Script if is_among("- /dev/stdin", word) => return Vec::new(),
+            Role::Script => return self.script_file(Some(word), directory),
+            Role::Sed if checked(scripts::sed_only_prints) => return Vec::new(),
+            Role::Awk if checked(scripts::awk_only_prints) => return Vec::new(),
+            Role::Jq if checked(scripts::jq_only_prints) => return Vec::new(),
+            Role::Code | Role::Sed | Role::Awk | Role::Jq => {
+                return [code(word), self.mentions(word, directory)].concat();
+            }
+            Role::Setting => {
+                let key = word.split('=').next().unwrap_or_default();
+                let mut harmless =
+                    reading.entries.iter().flat_map(|it| it.harmless_settings.split_whitespace());
+                let is_harmless =
+                    harmless.any(|glob| is_like(glob, if glob.contains('=') { word } else { key }));
+                return Vec::from_iter(
+                    (!is_harmless).then_some(Effect::RunsAnything(
+                        "it has a setting that may run any command",
+                    )),
+                );
+            }
+            Role::Assignment => {
+                return Vec::from_iter(
+                    word.as_assignment().map(|(name, value)| setting(name, value)),
+                );
+            }
+            _ => return Vec::new(),
+        };
+        self.files(word, directory, &reach)
+    }
+
+    fn effects_of_unknown(&mut self, reading: &Reading, directory: Option<&Path>) -> Vec<Effect> {
+        let mut effects = Vec::from_iter(
+            reading
+                .sounds_destructive()
+                .then(|| Effect::harm("has a word that says that it destroys something")),
+        );
+        if reading.unknown.is_empty() {
+            return effects;
+        }
+        effects.push(Effect::Code(
+            Vec::from_iter(reading.unknown.iter().map(Word::to_string)).join(" ").into(),
+        ));
+        effects.extend(reading.unknown.iter().any(Word::may_be_options).then_some(COMPUTED));
+        for word in &reading.unknown {
+            // A short option may have its value attached.
+            let value = match word.is_option() {
+                true => {
+                    word.find(['=', '/']).map(|at| Word::new(word[at..].trim_start_matches('=')))
+                }
+                false => Some(word.clone()),
+            };
+            effects.extend(
+                value
+                    .into_iter()
+                    .flat_map(|it| self.perhaps_file(&it, Access::MayWrite, directory)),
+            );
+        }
+        effects
+    }
+
+    /// For a word that may be a path, a URL, or end in a path as `HEAD:a` and `key=a` do.
+    fn perhaps_file(
+        &mut self,
+        word: &Word,
+        access: Access,
+        directory: Option<&Path>,
+    ) -> Vec<Effect> {
+        let is_remote = word.split_once(':').is_some_and(|(start, rest)| {
+            rest.starts_with("//") && start.chars().all(|c| c.is_ascii_alphanumeric() || c == '+')
+                || start
+                    .split_once('@')
+                    .is_some_and(|(_, host)| host.contains('.') && !host.contains(['{', '/']))
+        });
+        if is_remote {
+            return self.url(word, directory);
+        }
+        if word.len() > 512 || word.contains('\n') {
+            return Vec::new();
+        }
+        let mut effects = self.files(word, directory, &access.alone());
+        if let Some((_, end)) = word
+            .rsplit_once(['=', ':', '@'])
+            .filter(|(_, end)| end.contains(['.', '/']) && !end.contains(' '))
+        {
+            let end = end.strip_prefix("~/").map_or(end.into(), |rest| {
+                self.site.home.join(rest).to_string_lossy().into_owned()
+            });
+            effects.extend(self.files(&Word(end), directory, &access.alone()));
+        }
+        effects
+    }
+
+    fn url(&mut self, word: &Word, directory: Option<&Path>) -> Vec<Effect> {
+        if let Some(path) = word.strip_prefix("file://") {
+            let unclear = path.contains(['%', '{', '[']) || !path.starts_with('/');
+            return [
+                self.files(&Word::new(path), directory, &Access::Reads.alone()),
+                Vec::from_iter(unclear.then_some(COMPUTED)),
+            ]
+            .concat();
+        }
+        let text = word.replace(mark::NAME, "0");
+        let text = Word(text).to_string();
+        let url = match text.split_once("://") {
+            Some((scheme, _)) if scheme.starts_with("http") => text.replace(' ', "%20"),
+            Some((_, rest)) => format!("http://{}", rest.rsplit('@').next().unwrap_or_default()),
+            None if text.split('/').next().is_some_and(|it| it.contains('@')) => {
+                format!("http://{}", text.split(['@', ':']).nth(1).unwrap_or_default())
+            }
+            None => format!("http://{text}"),
+        };
+        let name = url.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
+        self.written.extend(name.map(|name| (name.to_owned(), true)));
+        match web::host_of(&url).ok().filter(|_| !word.is_computed()) {
+            Some((host, port)) => vec![Effect::Connects { host, port }],
+            None => vec![
+                Effect::Connects { host: String::new(), port: None },
+                Effect::Unknown("its URL is computed or may be read in two ways"),
+            ],
+        }
+    }
+
+    /// A directory gets a file of each source's name.
+    fn destination(
+        &mut self,
+        argument: &Argument,
+        reading: &Reading,
+        directory: Option<&Path>,
+    ) -> Vec<Effect> {
+        let word = &argument.word;
+        let is_remote = word.split('/').next().is_some_and(|start| start.contains(':'));
+        if is_remote && word.is_literal() {
+            return vec![Effect::harm("copies files to another machine")];
+        }
+        let own = self.files(word, directory, &Access::Writes.alone());
+        let is_directory = |effect: &Effect| matches!(effect, Effect::File(file) if file.place.as_ref().is_some_and(|it| it.exists && it.is_directory));
+        let sources =
+            reading.arguments.iter().filter(|it| it.is_operand() && it.role != Role::Destination);
+        let names = Vec::from_iter(
+            sources.map(|it| it.word.trim_end_matches('/').rsplit('/').next().unwrap_or_default()),
+        );
+        if names.is_empty() || !own.iter().any(is_directory) && !word.ends_with('/') {
+            return own;
+        }
+        let each = names.iter().map(|name| Word(format!("{}/{name}", &**word)));
+        each.flat_map(|file| self.files(&file, directory, &Access::Writes.with_all_below()))
+            .collect()
+    }
+
+    /// The words of a text in another language that look like paths.
+    fn mentions(&mut self, code: &Word, directory: Option<&Path>) -> Vec<Effect> {
+        let text = code.to_string();
+        let words = text.split(|c: char| c.is_whitespace() || "'\"`,;()[]{}<>|=".contains(c));
+        let paths = indexmap::IndexSet::<_>::from_iter(
+            words.filter(|it| it.starts_with(['.', '/', '~']) || it.contains(['/', '.'])),
+        );
+        let (likely, others): (Vec<&str>, Vec<&str>) =
+            paths.into_iter().partition(|it| it.starts_with('.') || it.contains('/'));
+        let with_home = |path: &str| {
+            Word(path.strip_prefix("~/").map_or(path.into(), |rest| {
+                self.site.home.join(rest).to_string_lossy().into_owned()
+            }))
+        };
+        let paths =
+            Vec::from_iter(likely.into_iter().chain(others).take(MAX_MENTIONS).map(with_home));
+        paths
+            .iter()
+            .flat_map(|path| self.files(path, directory, &Access::Mentions.alone()))
+            .collect()
+    }
+
+    pub(super) fn code_from_input(&mut self, text: &str, directory: Option<&Path>) -> Vec<Effect> {
+        let word = Word::new(text);
+        [code(&word), self.mentions(&word, directory)].concat()
+    }
+
+    pub(super) fn files(
+        &mut self,
+        word: &Word,
+        directory: Option<&Path>,
+        reach: &Reach,
+    ) -> Vec<Effect> {
+        if !self.spend(word.len()) {
+            return Vec::new();
+        }
+        let uses = FileUse::of_word(word, directory, reach, self.site);
+        self.files += uses.len();
+        // A program takes such a name for an option if a pattern finds it.
+        let is_option = |it: &FileUse| {
+            it.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('-'))
+        };
+        let doubt = (word.is_pattern() && !word.contains('/') && uses.iter().any(is_option))
+            .then_some(COMPUTED);
+        uses.into_iter().map(|it| Effect::File(Arc::new(it))).chain(doubt).collect()
+    }
+}
+
+fn harm(why: Option<&'static str>, concern: Option<Concern>) -> Effect {
+    let by_concern = match concern {
+        Some(Concern::ForcedPush) => "overwrites or deletes what the remote has",
+        Some(Concern::DiscardedWork) => "discards work",
+        Some(Concern::Sudo) => "runs as another user",
+        Some(Concern::StartUpFiles) => "changes what is run later",
+        _ => "has a verb or an option that may do harm",
+    };
+    Effect::Harm { why: why.unwrap_or(by_concern), concern }
+}
+
+fn narrowing(reading: &Reading) -> Narrowing {
+    let words =
+        |role: Role| reading.arguments.iter().filter(move |it| it.role == role).map(|it| &it.word);
+    let (negated, includes): (Vec<_>, Vec<_>) =
+        words(Role::Include).map(Word::to_string).partition(|it| it.starts_with('!'));
+    let excluding = |it: &&Argument| it.role == Role::Exclude;
+    let is_of_directories =
+        |it: &Argument| it.option.as_ref().is_some_and(|name| name.ends_with("-dir"));
+    let exclude =
+        |it: &Argument| format!("{}{}", it.word, if is_of_directories(it) { "/" } else { "" });
+    let excludes = reading
+        .arguments
+        .iter()
+        .filter(excluding)
+        .map(exclude)
+        .chain(negated.iter().map(|it| it[1..].to_owned()));
+    // For grep, an exclusion that comes first lets in all files that no glob names.
+    let first = reading
+        .arguments
+        .iter()
+        .find(|it| it.role == Role::Include || excluding(it) && !is_of_directories(it));
+    let is_known = words(Role::Include).all(|it| !it.is_computed())
+        && first.is_none_or(|it| it.role == Role::Include);
+    Narrowing {
+        // For ripgrep, a file that a glob names is searched even if it is hidden or ignored.
+        skips_hidden: is_among(reading.facts.skips, "hidden") && includes.is_empty(),
+        skips_ignored: is_among(reading.facts.skips, "ignored") && includes.is_empty(),
+        includes: if is_known { includes } else { Vec::new() },
+        excludes: excludes.collect(),
+        types: words(Role::Type).map(Word::to_string).collect(),
+    }
+}

@@ -1,0 +1,172 @@
+//! Reading a shell command into its parts, by following it as a shell would and running nothing.
+
+mod arguments;
+mod builtins;
+mod expansion;
+mod parameters;
+mod program;
+mod scope;
+mod simple;
+mod statements;
+mod stream;
+mod syntax;
+#[cfg(all(test, unix))]
+mod tests;
+mod words;
+
+use std::{path::Path, sync::Arc};
+
+pub use words::plain_words;
+
+use self::{
+    scope::{Outcome, Scope},
+    stream::Stream,
+};
+use super::{Command, Doubt, Effect, Part, Site, Standing, Step, word::mark};
+
+/// These limits bound the time and the memory that one command can cost.
+const MAX_PARTS: usize = 512;
+const MAX_STATEMENTS: usize = 4096;
+const MAX_FILES: usize = 1024;
+const MAX_NESTING: usize = 10;
+/// All text that is parsed or expanded counts, each time.
+const MAX_BYTES: usize = 1024 * 1024;
+
+const TOO_LARGE: Doubt = "it has too many parts";
+
+struct Reader<'a> {
+    site: Site<'a>,
+    /// The whole command, for a script that it writes and then runs.
+    whole: &'a str,
+    parts: Vec<Part>,
+    unreadable: Option<Doubt>,
+    /// What holds for each part that is found now.
+    context: Context,
+    /// What the words of the current statement do as they are expanded.
+    pending: Vec<Effect>,
+    /// The scopes in which the innermost loop was left early.
+    jumps: Vec<Scope>,
+    /// The names of the files that earlier parts wrote, each with whether it was downloaded.
+    written: Vec<(String, bool)>,
+    nesting: usize,
+    statements: usize,
+    files: usize,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct Context {
+    text: Arc<str>,
+    wrappers: Vec<Arc<Step>>,
+    surroundings: Vec<Effect>,
+    standing: Standing,
+}
+
+impl Command {
+    pub fn read(text: &str, start: &Path, site: Site<'_>) -> Self {
+        let context = Context {
+            text: "".into(),
+            wrappers: Vec::new(),
+            surroundings: Vec::new(),
+            standing: Standing::Runs,
+        };
+        let mut reader = Reader {
+            site,
+            whole: text,
+            parts: Vec::new(),
+            unreadable: None,
+            context,
+            pending: Vec::new(),
+            jumps: Vec::new(),
+            written: Vec::new(),
+            nesting: 0,
+            statements: 0,
+            files: 0,
+            bytes: 0,
+        };
+        if text.contains(mark::is_mark) {
+            reader.give_up("it has a control character");
+        }
+        reader.script(text, Scope::new(Some(start.to_owned())), &Stream::Nothing);
+        Self {
+            parts: reader.parts,
+            start: start.to_owned(),
+            unreadable: reader.unreadable,
+            is_foreign: false,
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// Follows a text in the shell's language.
+    fn script(&mut self, text: &str, scope: Scope, input: &Stream) -> Outcome {
+        if self.nesting == MAX_NESTING {
+            self.give_up(syntax::TOO_DEEP);
+        }
+        if !self.spend(text.len()) {
+            return Outcome::default();
+        }
+        match syntax::parse(text) {
+            Ok(statements) => {
+                self.nesting += 1;
+                let outcome = self.sequence(&statements, text, vec![scope], input);
+                self.nesting -= 1;
+                outcome
+            }
+            Err(doubt) => {
+                self.give_up(doubt);
+                Outcome::default()
+            }
+        }
+    }
+
+    fn give_up(&mut self, why: Doubt) {
+        self.unreadable.get_or_insert(why);
+    }
+
+    /// Whether the reading may go on after work on so many bytes.
+    fn spend(&mut self, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.bytes > MAX_BYTES || self.statements > MAX_STATEMENTS || self.files > MAX_FILES {
+            self.give_up(TOO_LARGE);
+        }
+        self.unreadable.is_none()
+    }
+
+    /// Does the work with a changed context, and then puts the old one back.
+    fn within<T>(
+        &mut self,
+        change: impl FnOnce(&mut Context),
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.context.clone();
+        self.spend(outer.surroundings.len());
+        change(&mut self.context);
+        let result = work(self);
+        self.context = outer;
+        result
+    }
+
+    fn add_part(&mut self, step: Arc<Step>, only_prepares: bool) {
+        if self.parts.len() == MAX_PARTS {
+            return self.give_up(TOO_LARGE);
+        }
+        let Context { text, mut wrappers, surroundings, standing } = self.context.clone();
+        let is_bare = wrappers.is_empty() && standing == Standing::Runs;
+        wrappers.push(step);
+        let mut part = Part { text, steps: wrappers, surroundings, standing };
+        let is_harmless = |effect: &Effect| match effect {
+            Effect::File(file) => file.access == super::Access::WorksIn,
+            Effect::Sets { is_harmless, .. } => *is_harmless,
+            _ => false,
+        };
+        if only_prepares && is_bare && part.effects().all(is_harmless) {
+            part.standing = Standing::Prepares;
+        }
+        let is_download = part.effects().any(|it| matches!(it, Effect::Connects { .. }));
+        let names =
+            part.files().filter(|it| it.access.changes()).filter_map(|it| it.path.file_name());
+        self.written.extend(names.map(|name| (name.to_string_lossy().into_owned(), is_download)));
+        self.parts.push(part);
+    }
+}

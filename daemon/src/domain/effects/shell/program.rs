@@ -1,0 +1,338 @@
+//! One run of a program, and the commands that it runs in turn.
+
+use std::{path::Path, sync::Arc};
+
+use gatepost_proto::Concern;
+
+use super::{
+    Reader,
+    builtins::with_placeholder,
+    scope::{Outcome, Scope},
+    stream::Stream,
+};
+use crate::domain::effects::{
+    Access, Does, Effect, Standing, Step, Word, is_among,
+    programs::{Language, Prints, Reading, Role},
+    word::{self, mark},
+};
+
+const RUNS_DOWNLOAD: Effect =
+    Effect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
+const INPUTS: &str = "- /dev/stdin /dev/fd/0 /dev/fd/63";
+
+impl Reader<'_> {
+    /// `words` is not empty.
+    pub(super) fn run(&mut self, words: Vec<Word>, mut scope: Scope, input: &Stream) -> Outcome {
+        if !self.spend(words.len()) {
+            return Outcome::default();
+        }
+        if let Some(outcome) = self.builtin(&words, &scope, input) {
+            return outcome;
+        }
+        let names_file = |word: &Word| {
+            let path = scope.directory.as_ref().map(|it| it.join(&**word));
+            word.is_pattern()
+                || path.and_then(|it| self.site.disk.place(&it)).is_some_and(|it| it.exists)
+        };
+        let reading = Reading::of(words, &names_file);
+        let mut step = self.step_of(&reading, &scope);
+        step.effects.extend(self.effects_of_program(&reading, &scope));
+        let is_shell = reading.facts.stdin == Some(Language::Shell);
+        let mut scripts = Vec::from_iter(
+            reading.arguments.iter().filter(|it| it.role == Role::Shell).map(|it| it.word.clone()),
+        );
+        let mut command = command_of(&reading, input);
+        // Such programs as `watch` give their words to a shell.
+        if command.first().is_some_and(|it| {
+            it.contains([' ', ';', '|', '&', '\n']) && !it.starts_with(['/', '.'])
+        }) {
+            scripts.push(Word(Vec::from_iter(command.drain(..).map(|it| it.0)).join(" ")));
+        }
+        if takes_program_from_input(&reading)
+            && (is_shell || *input != Stream::Nothing || !reading.invocation.operands.is_empty())
+        {
+            match input {
+                Stream::Text(text) if is_shell => scripts.push(Word::new(&**text)),
+                Stream::Text(text) => {
+                    step.effects.extend(self.code_from_input(text, scope.directory.as_deref()))
+                }
+                Stream::Downloaded => {
+                    step.effects.extend([RUNS_DOWNLOAD, Effect::RunsAnything("it runs its input")])
+                }
+                _ if is_shell => step.effects.push(Effect::RunsAnything("it runs its input")),
+                _ => step.effects.push(Effect::harm("runs its input")),
+            }
+            step.invocation.does = if scripts.is_empty() { Does::Change } else { Does::Wrap };
+        } else if let Stream::Text(text) = input
+            && !reading.unknown.is_empty()
+            && !reading.entries.is_empty()
+        {
+            step.effects.push(Effect::Code(word::shown(text).into()));
+        }
+        if reading.invocation.options.iter().any(|it| it.0 == "-v")
+            && &*reading.invocation.names[0] == "printf"
+        {
+            scope.forget_values();
+            step.effects.push(Effect::Unknown("it sets a variable"));
+        }
+        let output = self.output(&reading, &step, input);
+        let inner = Scope::new(step.directory.clone());
+        if command.is_empty() && scripts.is_empty() {
+            self.run_alone(&reading, step, &scope, input);
+            return Outcome::either(vec![scope]).printing(output);
+        }
+        // These two run a builtin in the shell itself.
+        let is_same_shell = is_among("builtin command", &reading.invocation.names[0]);
+        let follow = |reader: &mut Self| {
+            let mut outcome = Outcome::default().printing(Stream::Nothing);
+            if !command.is_empty() {
+                let scope = if is_same_shell { scope.clone() } else { inner.clone() };
+                outcome = reader.nested(|reader| reader.run(command, scope, input));
+            }
+            scripts.iter().fold(outcome, |all, script| {
+                all.or(reader.shell_code(script, inner.clone(), input))
+            })
+        };
+        let is_transparent = matches!(step.invocation.does, Does::Wrap | Does::Run | Does::Fetch)
+            || step.invocation.concern == Some(Concern::Sudo);
+        let outcome = if is_transparent {
+            self.wrapped(step, follow)
+        } else {
+            self.add_in(step, &scope, false);
+            follow(self).printing(output)
+        };
+        if is_same_shell { outcome } else { Outcome::either(vec![scope]).printing(outcome.output) }
+    }
+
+    /// For a program that is not known to run another.
+    fn run_alone(&mut self, reading: &Reading, mut step: Step, scope: &Scope, input: &Stream) {
+        if step.invocation.does == Does::Wrap {
+            step.invocation.does = Does::Harm;
+            step.effects
+                .push(Effect::harm("names no command to run, and so may print the environment"));
+        }
+        let suspected = self.suspected_among(&reading.unknown, scope);
+        if self.parts[suspected..]
+            .iter()
+            .flat_map(|it| it.program().all_effects())
+            .any(|it| matches!(it, Effect::Harm { .. }))
+        {
+            step.effects.push(Effect::harm("may run a command that does harm"));
+        }
+        // So a message from a here-document needs no rule for `cat`.
+        let passes_text_on = reading.facts.prints == Prints::Input
+            && matches!(input, Stream::Text(_))
+            && step.invocation.written.len() == 1;
+        self.add_in(step, scope, passes_text_on);
+    }
+
+    /// Follows the first known program among words that nothing is known of. Gives the number of its first part.
+    fn suspected_among(&mut self, words: &[Word], scope: &Scope) -> usize {
+        let first = self.parts.len();
+        let start = words
+            .iter()
+            .rev()
+            .skip(1)
+            .rev()
+            .take(32)
+            .position(|it| it.is_literal() && Reading::is_known(it));
+        if let Some(start) = start.filter(|_| self.context.standing != Standing::Suspected) {
+            let follow = |reader: &mut Self| {
+                reader.nested(|it| it.run(words[start..].to_vec(), scope.clone(), &Stream::Nothing))
+            };
+            self.within(|context| context.standing = Standing::Suspected, follow);
+        }
+        first
+    }
+
+    /// The parts that the work finds go through this step. If it finds none, the step is a part itself.
+    pub(super) fn wrapped(
+        &mut self,
+        step: Step,
+        work: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let step = Arc::new(step);
+        let parts_before = self.parts.len();
+        let outcome = self.within(|context| context.wrappers.push(step.clone()), work);
+        if self.parts.len() == parts_before {
+            self.add_part(step, false);
+        }
+        outcome
+    }
+
+    /// Follows a word that a shell is given as its command.
+    pub(super) fn shell_code(&mut self, word: &Word, scope: Scope, input: &Stream) -> Outcome {
+        let mut text = String::new();
+        for c in word.chars() {
+            match c {
+                mark::NAME => text.push_str("$$"),
+                c if mark::ALL_COMPUTED.contains(&c) || mark::PATTERN.contains(&c) => {
+                    text.push_str("${1}")
+                }
+                c => text.extend((!mark::is_mark(c)).then_some(c)),
+            }
+        }
+        let doubts = [
+            (word.is_computed() || word.is_pattern())
+                .then_some(Effect::Unknown("a part of its command is computed")),
+            word.contains(mark::DOWNLOADED).then_some(RUNS_DOWNLOAD),
+        ];
+        self.within(
+            |context| context.surroundings.extend(doubts.into_iter().flatten()),
+            |reader| reader.script(&text, scope, input),
+        )
+    }
+
+    /// What follows from how the program itself is named.
+    fn effects_of_program(&mut self, reading: &Reading, scope: &Scope) -> Vec<Effect> {
+        let invocation = &reading.invocation;
+        let program = &invocation.written[0];
+        let mut effects = Vec::new();
+        if program.contains(mark::DOWNLOADED) {
+            effects.push(RUNS_DOWNLOAD);
+        }
+        if !invocation.names[0].is_literal() {
+            effects.push(Effect::RunsAnything("its program is computed"));
+        } else if !program.is_literal() {
+            effects.push(Effect::Unknown("its program's directory is computed"));
+        } else if invocation.is_own_copy {
+            effects.extend(self.files(program, scope.directory.as_deref(), &Access::Runs.alone()));
+            effects.extend(self.written_before(program));
+        }
+        if is_among("[ test printf", program) {
+            self.check_subscripts(&invocation.written[1..]);
+            effects.append(&mut self.pending);
+        }
+        effects
+    }
+
+    /// The effects of running a file as a script.
+    pub(super) fn script_file(
+        &mut self,
+        word: Option<&Word>,
+        directory: Option<&Path>,
+    ) -> Vec<Effect> {
+        match word {
+            Some(word) if word.contains(mark::DOWNLOADED) => {
+                vec![RUNS_DOWNLOAD, Effect::RunsAnything("it runs a download")]
+            }
+            Some(word) if !is_among(INPUTS, word) => {
+                [self.files(word, directory, &Access::Reads.alone()), self.written_before(word)]
+                    .concat()
+            }
+            _ => vec![Effect::RunsAnything("it runs its input")],
+        }
+    }
+
+    /// A file that this command has written may hold any of the command's text, or a download.
+    fn written_before(&mut self, word: &Word) -> Vec<Effect> {
+        let name = word.rsplit('/').next().unwrap_or_default();
+        let origins = Vec::from_iter(self.written.iter().filter(|it| it.0 == name).map(|it| it.1));
+        match origins.contains(&true) {
+            true => vec![RUNS_DOWNLOAD],
+            false if !origins.is_empty() && self.spend(self.whole.len()) => {
+                vec![Effect::Code(self.whole.into())]
+            }
+            false => Vec::new(),
+        }
+    }
+
+    fn output(&self, reading: &Reading, step: &Step, input: &Stream) -> Stream {
+        let words = Vec::from_iter(reading.invocation.words.iter().map(|it| &**it));
+        let text = |path: Option<&Path>| {
+            path.map_or(Stream::Unknown, |it| Stream::Text(it.to_string_lossy().into()))
+        };
+        let is_download = *input == Stream::Downloaded
+            || step.all_effects().any(|it| matches!(it, Effect::Connects { .. }));
+        let files = || {
+            step.all_effects()
+                .filter_map(|it| if let Effect::File(file) = it { Some(file) } else { None })
+        };
+        match (&words[..], reading.facts.prints) {
+            (["pwd"], _) => text(step.directory.as_deref()),
+            (["git", "rev-parse", "--show-toplevel"], _) => text(
+                step.directory
+                    .as_deref()
+                    .and_then(|it| self.site.disk.repository_of(it))
+                    .as_deref(),
+            ),
+            (["mktemp", rest @ ..], _) => text(self.temporary_file(rest).as_deref()),
+            (["echo", rest @ ..], _)
+                if !rest.iter().any(|it| it.starts_with('-') || it.contains('\\')) =>
+            {
+                Stream::Text(rest.join(" ").into())
+            }
+            (_, Prints::Names) => Stream::Name,
+            _ if is_download => Stream::Downloaded,
+            (_, Prints::Input) if words.len() == 1 => input.clone(),
+            (_, Prints::Input | Prints::Lines)
+                if files().next().is_none() && matches!(input, Stream::Paths(_) | Stream::Name) =>
+            {
+                input.clone()
+            }
+            (_, Prints::Paths)
+                if (1..=16).contains(&files().count()) && files().all(|it| it.place.is_some()) =>
+            {
+                let below = |file: &Arc<crate::domain::effects::FileUse>| {
+                    Word(format!("{}/{}/", file.path.to_string_lossy(), mark::BELOW))
+                };
+                Stream::Paths(files().map(below).collect())
+            }
+            _ => Stream::Unknown,
+        }
+    }
+
+    /// A path like the one that `mktemp` makes with these words.
+    fn temporary_file(&self, words: &[&str]) -> Option<std::path::PathBuf> {
+        let name = format!("tmp.{}", mark::NAME);
+        let mut operands = words.iter().filter(|it| !is_among("-d -q -u --directory", it));
+        match (operands.next().copied(), operands.next(), operands.next()) {
+            (None, ..) | (Some("-t"), Some(_), None) => {
+                Some(self.site.temporary.first()?.join(name))
+            }
+            (Some(template), None, _) if template.starts_with('/') => {
+                Some(Path::new(template).with_file_name(name))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The effects of a program in a language that Gatepost does not read.
+pub fn code(word: &Word) -> Vec<Effect> {
+    let harm = if word.contains(mark::DOWNLOADED) {
+        RUNS_DOWNLOAD
+    } else {
+        Effect::harm("runs code that Gatepost does not read")
+    };
+    vec![harm, Effect::Code(word.to_string().into())]
+}
+
+fn takes_program_from_input(reading: &Reading) -> bool {
+    let is_program = |role: Role| role.is_program() || role == Role::Module;
+    let mut programs = reading.arguments.iter().filter(|it| is_program(it.role));
+    reading.facts.stdin.is_some()
+        && reading.invocation.does != Does::Read
+        && reading.command.is_empty()
+        && programs.all(|it| {
+            it.role == Role::Script && is_among("- /dev/stdin", &it.word)
+                || it.role == Role::Script
+                    && reading.invocation.options.iter().any(|it| it.0 == "-s")
+                    && reading.facts.stdin == Some(Language::Shell)
+        })
+}
+
+/// The words of the command that it runs, with those that it takes from its input.
+fn command_of(reading: &Reading, input: &Stream) -> Vec<Word> {
+    if reading.command.is_empty() || !reading.has(|entry| entry.appends_input) {
+        return reading.command.clone();
+    }
+    let placeholder =
+        reading.arguments.iter().find(|it| it.role == Role::Placeholder && !it.word.is_empty());
+    match placeholder {
+        Some(placeholder) => {
+            with_placeholder(&reading.command, &placeholder.word, &input.as_words())
+        }
+        None => [reading.command.clone(), input.as_words()].concat(),
+    }
+}

@@ -1,0 +1,75 @@
+//! A made-up disk, for the tests and the fuzzer.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use super::{
+    Contents, Disk, Narrowing, Site,
+    path::{self, Place},
+};
+
+pub const HOME: &str = "/home/me";
+pub const PROJECT: &str = "/home/me/project";
+const WORKTREE: &str = "/home/me/project-fix";
+const FILES: [&str; 8] = [
+    "/home/me/project/.env",
+    "/home/me/project/.git/HEAD",
+    "/home/me/project/README.md",
+    "/home/me/project/src/a.rs",
+    "/home/me/project/src/b.rs",
+    "/home/me/shop/.git/HEAD",
+    "/home/me/shop/src/main.go",
+    "/tmp/old/a.txt",
+];
+
+/// It has `FILES`, and `link` in the project leads to `/etc`. It guards no file.
+pub struct SampleDisk;
+
+pub fn site() -> Site<'static> {
+    static TEMPORARY: LazyLock<[PathBuf; 1]> = LazyLock::new(|| ["/tmp".into()]);
+    Site {
+        disk: &SampleDisk,
+        home: HOME.as_ref(),
+        workspace: Some(PROJECT.as_ref()),
+        temporary: &*TEMPORARY,
+    }
+}
+
+impl Disk for SampleDisk {
+    fn place(&self, path: &Path) -> Option<Place> {
+        let moved = |path: &Path, from: &str, to: &str| {
+            path.strip_prefix(from).map_or(path.to_owned(), |rest| Path::new(to).join(rest))
+        };
+        let named = path::lexical(path);
+        let real = moved(&named, "/home/me/project/link", "/etc");
+        let exists = FILES.iter().any(|file| Path::new(file).starts_with(&real));
+        let is_file = FILES.iter().any(|file| Path::new(file) == real);
+        Some(Place {
+            exists,
+            is_directory: if exists { !is_file } else { real.extension().is_none() },
+            in_workspace: vec![moved(&real, WORKTREE, PROJECT)],
+            readings: vec![real],
+            names: vec![named],
+        })
+    }
+
+    fn names_in(&self, directory: &Path) -> Option<Vec<String>> {
+        let directory = path::lexical(directory);
+        let name = |file: &&str| {
+            let first = Path::new(file).strip_prefix(&directory).ok()?.iter().next()?;
+            Some(first.to_string_lossy().into_owned())
+        };
+        Some(BTreeSet::from_iter(FILES.iter().filter_map(name)).into_iter().collect())
+    }
+
+    fn repository_of(&self, path: &Path) -> Option<PathBuf> {
+        [PROJECT, "/home/me/shop"].map(PathBuf::from).into_iter().find(|it| path.starts_with(it))
+    }
+
+    fn guarded_below(&self, _: &Place, _: &Narrowing) -> Contents {
+        Contents::default()
+    }
+}

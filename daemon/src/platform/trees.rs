@@ -1,0 +1,109 @@
+//! Looking through a directory for the guarded files that a search, a copy or a deletion would reach.
+
+use std::{cell::Cell, path::Path};
+
+use ignore::{WalkBuilder, overrides::OverrideBuilder, types::TypesBuilder};
+use indexmap::IndexSet;
+
+use crate::domain::{
+    Guards,
+    effects::{Contents, Disk, Narrowing, path::Place},
+};
+
+const MAX_GLOBS: usize = 64;
+
+pub fn guarded_below(
+    directory: &Place,
+    narrowing: &Narrowing,
+    guards: &Guards,
+    disk: &dyn Disk,
+    entries_left: &Cell<usize>,
+) -> Contents {
+    let spellings = Vec::from_iter(IndexSet::<_>::from_iter(directory.spellings()));
+    let mut open = guards.below(&spellings);
+    let mut contents = Contents::default();
+    if open.is_empty() {
+        return contents;
+    }
+    let root = &directory.readings[0];
+    let mut walk = walker(root, narrowing);
+    let (wanted, own_root, names) =
+        (open.clone(), root.clone(), Vec::from_iter(spellings.iter().copied().cloned()));
+    walk.filter_entry(move |entry| {
+        let rest = entry.path().strip_prefix(&own_root).unwrap_or(entry.path());
+        !entry.file_type().is_some_and(|it| it.is_dir()) || {
+            let paths = Vec::from_iter(names.iter().map(|it| it.join(rest)));
+            !wanted.below(&Vec::from_iter(&paths)).is_empty()
+        }
+    });
+    let is_narrow = !narrowing.includes.is_empty() || !narrowing.types.is_empty();
+    for entry in walk.build().flatten().skip(1) {
+        let Some(left) = entries_left.get().checked_sub(1) else {
+            contents.is_cut_short = true;
+            break;
+        };
+        entries_left.set(left);
+        // Of a directory, a narrow search reaches only the files that it asks for.
+        if is_narrow && entry.file_type().is_some_and(|it| it.is_dir()) {
+            continue;
+        }
+        let rest = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        // Some programs follow the links that they meet.
+        let target = entry.path_is_symlink().then(|| disk.place(entry.path())).flatten();
+        let paths = spellings
+            .iter()
+            .map(|it| it.join(rest))
+            .chain(target.into_iter().flat_map(|it| it.readings));
+        if paths.filter(|path| open.take_covering(path)).count() > 0 {
+            let named = directory.names.last().unwrap_or(root).join(rest);
+            match disk.place(&named) {
+                Some(place) => contents.guarded.push(place),
+                None => contents.is_cut_short = true,
+            }
+        }
+        if open.is_empty() {
+            break;
+        }
+    }
+    contents
+}
+
+/// A narrowing that cannot be used is left out, so that more is looked at and never less.
+fn walker(root: &Path, narrowing: &Narrowing) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(root);
+    let skips_ignored = narrowing.skips_ignored;
+    walk.standard_filters(false)
+        .hidden(narrowing.skips_hidden)
+        .parents(skips_ignored)
+        .git_ignore(skips_ignored)
+        .git_exclude(skips_ignored);
+    let is_small = |glob: &String| glob.len() <= 256 && glob.matches('{').count() <= 8;
+    let globs = || {
+        let mut globs = OverrideBuilder::new(root);
+        for exclude in narrowing.excludes.iter().filter(|it| is_small(it)).take(MAX_GLOBS) {
+            globs.add(&format!("!{exclude}")).ok()?;
+        }
+        globs.case_insensitive(true).ok()?;
+        (narrowing.includes.len() <= MAX_GLOBS && narrowing.includes.iter().all(is_small))
+            .then_some(())?;
+        for include in &narrowing.includes {
+            let name = Some(include)
+                .filter(|it| !it.contains('/') || !it.contains('{'))?
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()?;
+            globs.add(&format!("**/{name}")).ok()?.add(&format!("**/{name}/**")).ok()?;
+        }
+        globs.build().ok()
+    };
+    if let Some(globs) = globs() {
+        walk.overrides(globs);
+    }
+    if !narrowing.types.is_empty() {
+        let mut types = TypesBuilder::new();
+        types.add_defaults();
+        narrowing.types.iter().for_each(|name| _ = types.select(name));
+        types.build().into_iter().for_each(|types| _ = walk.types(types));
+    }
+    walk
+}
