@@ -16,9 +16,10 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    arguments::{Argument, Arguments, Key},
+    arguments::{Argument, Arguments, Key, words_of},
     base::{ByteBudget, Destination, Digest, HostGrant, Object, Payload, SessionId, json},
     config::{Definition, Profile},
+    effects::is_among,
     mcp::{Item, Method, Params},
 };
 
@@ -282,8 +283,10 @@ impl Call {
     /// Whether its tool runs whatever command it is given.
     pub fn is_to_shell(&self) -> bool {
         let is_command = |name: &str| Argument::of(&[Key::new(name)]).names_command();
-        let arguments =
-            self.params.get("arguments").filter(|it| it.is_object() && self.definition.is_some());
+        let says_so = words_of(&self.tool).any(|it| {
+            is_among("bash cmd command exec execute powershell process run sh shell terminal", &it)
+        });
+        let arguments = self.params.get("arguments").filter(|it| says_so && it.is_object());
         self.hosted.is_command()
             || arguments.is_some_and(|it| it.object().iter().any(|(name, _)| is_command(&name)))
     }

@@ -91,7 +91,7 @@ fn a_block_holds_where_the_agent_asks_nothing(agent: Real) {
     assert_has(shell(&mut turn, "true && touch no"), "blocked host/shell");
     shell(&mut turn, "touch yes");
     shell(&mut turn, "mkdir refused");
-    turn.begin_shell("sh -c 'touch no'");
+    turn.begin_shell("$(basename touch) no");
     home.ok(&["deny", &home.approval(), "--reason", "no detours"]);
     assert_has(turn.result(), "no detours");
     assert_eq!(

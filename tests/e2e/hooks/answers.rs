@@ -74,7 +74,7 @@ fn an_answer_for_the_session_covers_one_command_in_one_conversation() {
 fn a_block_that_cannot_be_judged_asks_once_and_refuses_before_the_agent_would_give_up() {
     let home = Home::new();
     home.ok(&["block", "host/shell", "--where", "command runs git push"]);
-    let unclear = || command("sh -c make");
+    let unclear = || command("$GIT push");
     let hook = before(&home, "claude-code", "Bash", unclear());
     home.approve();
     assert_eq!([decision(hook), decision(ask(&home, "Bash", unclear()))], ["", "allow"]);

@@ -52,7 +52,7 @@ fn what_could_never_hold_is_refused_with_its_cause() {
         ("host/shel", "", "write host/shell"),
         ("host/Bash(git push:*)", "", "command runs git push"),
         ("host/mcp__files__write_file", "", "'files/write_file'"),
-        ("host/shell", "path under /a", "it has command, cwd"),
+        ("host/shell", "url host a.test", "it has command, cwd"),
         ("host/edit", "path like src/*", "under ~/project"),
         ("host/fetch", "url is example.com", "url host example.com"),
     ] {

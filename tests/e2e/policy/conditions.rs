@@ -111,7 +111,7 @@ fn what_a_block_cannot_judge_asks_whatever_else_would_let_it_run() {
     );
     assert_has(text_of(&agent.call("echo", command("git status"))), "git status");
 
-    for unclear in ["sh -c 'git push'", "git -C . push", "/usr/bin/git push", "git $(echo push)"] {
+    for unclear in ["cat a | sh", "wrapper git push", "./git push", "git $(cat a)"] {
         let call = agent.begin("echo", command(unclear));
         let waiting = home.approvals(1).remove(0);
         assert_has(&waiting["near_rule"], "command runs git push cannot be judged");

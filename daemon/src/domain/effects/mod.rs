@@ -52,7 +52,7 @@ pub struct Part {
     /// The wrappers and runners that it goes through, and then the program. It is never empty.
     pub steps: Vec<Arc<Step>>,
     /// What the shell adds to it: redirections, variables and the directory.
-    pub surroundings: Vec<Effect>,
+    pub surroundings: Vec<CallEffect>,
     pub standing: Standing,
 }
 
@@ -72,12 +72,12 @@ pub struct Step {
     /// It is absent if it is computed.
     pub directory: Option<PathBuf>,
     /// What the options before its subcommand do.
-    pub global_effects: Vec<Effect>,
-    pub effects: Vec<Effect>,
+    pub global_effects: Vec<CallEffect>,
+    pub effects: Vec<CallEffect>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Effect {
+pub enum CallEffect {
     File(Arc<FileUse>),
     Connects {
         host: String,
@@ -110,13 +110,13 @@ impl Part {
         &self.steps[self.steps.len() - 1]
     }
 
-    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+    pub fn effects(&self) -> impl Iterator<Item = &CallEffect> {
         self.surroundings.iter().chain(self.steps.iter().flat_map(|step| step.all_effects()))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileUse> {
         self.effects()
-            .filter_map(|it| if let Effect::File(file) = it { Some(&**file) } else { None })
+            .filter_map(|it| if let CallEffect::File(file) = it { Some(&**file) } else { None })
     }
 
     /// Whether its program only reads, and is the one that it seems to be. A redirection may still write.
@@ -128,12 +128,12 @@ impl Part {
 }
 
 impl Step {
-    pub fn all_effects(&self) -> impl Iterator<Item = &Effect> {
+    pub fn all_effects(&self) -> impl Iterator<Item = &CallEffect> {
         self.global_effects.iter().chain(&self.effects)
     }
 }
 
-impl Effect {
+impl CallEffect {
     /// It follows the text of its part.
     pub fn in_words(&self, home: &Path) -> String {
         match self {

@@ -24,11 +24,9 @@ impl RuleEditor {
             let released_by = |conditions: Option<Conditions>| {
                 // The rules that there are may cover the other parts of a command.
                 let made = rule_for(&call, &call.tool, conditions).into_iter().map(Arc::new);
-                let beside = policy
-                    .rules
-                    .all()
-                    .iter()
-                    .filter(|it| it.label == call.label && call.is_to_shell());
+                let beside = policy.rules.all().iter().filter(|it| {
+                    it.label == call.label && call.arguments.commands().next().is_some()
+                });
                 let rules = RuleBook::new(beside.cloned().chain(made).collect());
                 let then = Policy { rules: rules.into(), config: policy.config.clone(), ..policy };
                 others

@@ -6,13 +6,13 @@ use gatepost_proto::Concern;
 
 use super::{Reader, builtins::joined, parameters::setting, program::code, scope::Scope};
 use crate::domain::effects::{
-    Access, Does, Effect, FileUse, Narrowing, Reach, Step, Word, Zone, is_among,
+    Access, CallEffect, Does, FileUse, Narrowing, Reach, Step, Word, Zone, is_among,
     programs::{Argument, Reading, Role, is_like, scripts},
     web,
     word::mark,
 };
 
-const COMPUTED: Effect = Effect::Unknown("a word of it is computed");
+const COMPUTED: CallEffect = CallEffect::Unknown("a word of it is computed");
 /// No further word of a text in another language is tried as a path.
 const MAX_MENTIONS: usize = 64;
 
@@ -71,7 +71,7 @@ impl Reader<'_> {
         }
         step.effects.extend(self.effects_of_unknown(reading, directory));
         step.global_effects.extend(reading.global_harm.map(|it| harm(it.why, it.concern)));
-        step.global_effects.extend(reading.invocation.is_ambiguous.then_some(Effect::Unknown(
+        step.global_effects.extend(reading.invocation.is_ambiguous.then_some(CallEffect::Unknown(
             "it has an option that Gatepost does not know before its subcommand",
         )));
         if reading.invocation.does == Does::Harm {
@@ -95,7 +95,7 @@ impl Reader<'_> {
         reading: &Reading,
         narrowing: &Narrowing,
         directory: Option<&Path>,
-    ) -> Vec<Effect> {
+    ) -> Vec<CallEffect> {
         let word = &argument.word;
         let checked =
             |is_plain: fn(&str) -> bool| !word.is_computed() && is_plain(&word.to_string());
@@ -115,7 +115,7 @@ impl Reader<'_> {
             Role::Any => return self.perhaps_file(word, Access::MayRead, directory),
             Role::Name if word.is_computed() => return vec![COMPUTED],
             Role::Name => {
-                let code = word.contains(' ').then(|| Effect::Code(word.to_string().into()));
+                let code = word.contains(' ').then(|| CallEffect::Code(word.to_string().into()));
                 let is_path = word.starts_with(['/', '.']);
                 let file = if is_path {
                     self.files(word, directory, &Access::MayRead.alone())
@@ -152,11 +152,9 @@ impl Reader<'_> {
                     reading.entries.iter().flat_map(|it| it.harmless_settings.split_whitespace());
                 let is_harmless =
                     harmless.any(|glob| is_like(glob, if glob.contains('=') { word } else { key }));
-                return Vec::from_iter(
-                    (!is_harmless).then_some(Effect::RunsAnything(
-                        "it has a setting that may run any command",
-                    )),
-                );
+                return Vec::from_iter((!is_harmless).then_some(CallEffect::RunsAnything(
+                    "it has a setting that may run any command",
+                )));
             }
             Role::Assignment => {
                 return Vec::from_iter(
@@ -168,16 +166,20 @@ impl Reader<'_> {
         self.files(word, directory, &reach)
     }
 
-    fn effects_of_unknown(&mut self, reading: &Reading, directory: Option<&Path>) -> Vec<Effect> {
+    fn effects_of_unknown(
+        &mut self,
+        reading: &Reading,
+        directory: Option<&Path>,
+    ) -> Vec<CallEffect> {
         let mut effects = Vec::from_iter(
             reading
                 .sounds_destructive()
-                .then(|| Effect::harm("has a word that says that it destroys something")),
+                .then(|| CallEffect::harm("has a word that says that it destroys something")),
         );
         if reading.unknown.is_empty() {
             return effects;
         }
-        effects.push(Effect::Code(
+        effects.push(CallEffect::Code(
             Vec::from_iter(reading.unknown.iter().map(Word::to_string)).join(" ").into(),
         ));
         effects.extend(reading.unknown.iter().any(Word::may_be_options).then_some(COMPUTED));
@@ -204,7 +206,7 @@ impl Reader<'_> {
         word: &Word,
         access: Access,
         directory: Option<&Path>,
-    ) -> Vec<Effect> {
+    ) -> Vec<CallEffect> {
         let is_remote = word.split_once(':').is_some_and(|(start, rest)| {
             rest.starts_with("//") && start.chars().all(|c| c.is_ascii_alphanumeric() || c == '+')
                 || start
@@ -230,7 +232,7 @@ impl Reader<'_> {
         effects
     }
 
-    fn url(&mut self, word: &Word, directory: Option<&Path>) -> Vec<Effect> {
+    fn url(&mut self, word: &Word, directory: Option<&Path>) -> Vec<CallEffect> {
         if let Some(path) = word.strip_prefix("file://") {
             let unclear = path.contains(['%', '{', '[']) || !path.starts_with('/');
             return [
@@ -252,10 +254,10 @@ impl Reader<'_> {
         let name = url.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
         self.written.extend(name.map(|name| (name.to_owned(), true)));
         match web::host_of(&url).ok().filter(|_| !word.is_computed()) {
-            Some((host, port)) => vec![Effect::Connects { host, port }],
+            Some((host, port)) => vec![CallEffect::Connects { host, port }],
             None => vec![
-                Effect::Connects { host: String::new(), port: None },
-                Effect::Unknown("its URL is computed or may be read in two ways"),
+                CallEffect::Connects { host: String::new(), port: None },
+                CallEffect::Unknown("its URL is computed or may be read in two ways"),
             ],
         }
     }
@@ -266,14 +268,14 @@ impl Reader<'_> {
         argument: &Argument,
         reading: &Reading,
         directory: Option<&Path>,
-    ) -> Vec<Effect> {
+    ) -> Vec<CallEffect> {
         let word = &argument.word;
         let is_remote = word.split('/').next().is_some_and(|start| start.contains(':'));
         if is_remote && word.is_literal() {
-            return vec![Effect::harm("copies files to another machine")];
+            return vec![CallEffect::harm("copies files to another machine")];
         }
         let own = self.files(word, directory, &Access::Writes.alone());
-        let is_directory = |effect: &Effect| matches!(effect, Effect::File(file) if file.place.as_ref().is_some_and(|it| it.exists && it.is_directory));
+        let is_directory = |effect: &CallEffect| matches!(effect, CallEffect::File(file) if file.place.as_ref().is_some_and(|it| it.exists && it.is_directory));
         let sources =
             reading.arguments.iter().filter(|it| it.is_operand() && it.role != Role::Destination);
         let names = Vec::from_iter(
@@ -288,7 +290,7 @@ impl Reader<'_> {
     }
 
     /// The words of a text in another language that look like paths.
-    fn mentions(&mut self, code: &Word, directory: Option<&Path>) -> Vec<Effect> {
+    fn mentions(&mut self, code: &Word, directory: Option<&Path>) -> Vec<CallEffect> {
         let text = code.to_string();
         let words = text.split(|c: char| c.is_whitespace() || "'\"`,;()[]{}<>|=".contains(c));
         let paths = indexmap::IndexSet::<_>::from_iter(
@@ -309,7 +311,11 @@ impl Reader<'_> {
             .collect()
     }
 
-    pub(super) fn code_from_input(&mut self, text: &str, directory: Option<&Path>) -> Vec<Effect> {
+    pub(super) fn code_from_input(
+        &mut self,
+        text: &str,
+        directory: Option<&Path>,
+    ) -> Vec<CallEffect> {
         let word = Word::new(text);
         [code(&word), self.mentions(&word, directory)].concat()
     }
@@ -319,7 +325,7 @@ impl Reader<'_> {
         word: &Word,
         directory: Option<&Path>,
         reach: &Reach,
-    ) -> Vec<Effect> {
+    ) -> Vec<CallEffect> {
         if !self.spend(word.len()) {
             return Vec::new();
         }
@@ -331,11 +337,11 @@ impl Reader<'_> {
         };
         let doubt = (word.is_pattern() && !word.contains('/') && uses.iter().any(is_option))
             .then_some(COMPUTED);
-        uses.into_iter().map(|it| Effect::File(Arc::new(it))).chain(doubt).collect()
+        uses.into_iter().map(|it| CallEffect::File(Arc::new(it))).chain(doubt).collect()
     }
 }
 
-fn harm(why: Option<&'static str>, concern: Option<Concern>) -> Effect {
+fn harm(why: Option<&'static str>, concern: Option<Concern>) -> CallEffect {
     let by_concern = match concern {
         Some(Concern::ForcedPush) => "overwrites or deletes what the remote has",
         Some(Concern::DiscardedWork) => "discards work",
@@ -343,7 +349,7 @@ fn harm(why: Option<&'static str>, concern: Option<Concern>) -> Effect {
         Some(Concern::StartUpFiles) => "changes what is run later",
         _ => "has a verb or an option that may do harm",
     };
-    Effect::Harm { why: why.unwrap_or(by_concern), concern }
+    CallEffect::Harm { why: why.unwrap_or(by_concern), concern }
 }
 
 fn narrowing(reading: &Reading) -> Narrowing {

@@ -9,7 +9,7 @@ use super::{
     stream::Stream,
 };
 use crate::domain::effects::{
-    Access, Does, Effect, Standing, Step, Word, is_among, path,
+    Access, CallEffect, Does, Standing, Step, Word, is_among, path,
     programs::{Reading, find::Find},
     word::{is_variable, mark},
 };
@@ -59,7 +59,7 @@ impl Reader<'_> {
                     self.shell_code(&Word::new(code), scope.clone(), &Stream::Unknown);
                 }
                 effects.extend(
-                    (&*words[0] == "alias").then_some(Effect::Unknown("it defines an alias")),
+                    (&*words[0] == "alias").then_some(CallEffect::Unknown("it defines an alias")),
                 );
             }
             "export" | "declare" | "typeset" | "local" | "readonly" => {
@@ -75,13 +75,13 @@ impl Reader<'_> {
                             && it[1..].chars().all(|c| "CEeouvx".contains(c))
                 };
                 if rest.is_empty() || !rest.iter().all(is_plain) {
-                    effects.push(Effect::Unknown(
+                    effects.push(CallEffect::Unknown(
                         "it prints the shell's variables or changes how the shell works",
                     ));
                 }
             }
             "shopt" | "setopt" | "enable" | "hash" => {
-                effects.push(Effect::Unknown("it changes how the shell works"))
+                effects.push(CallEffect::Unknown("it changes how the shell works"))
             }
             "wait" | "shift" | "jobs" | "disown" => output = Stream::Unknown,
             _ => return None,
@@ -92,7 +92,7 @@ impl Reader<'_> {
         // An offer holds the file that is read, or the variables that are set.
         step.invocation.held = match does {
             Does::Change => words.len().min(2),
-            _ if step.effects.iter().any(|it| matches!(it, Effect::Sets { .. }))
+            _ if step.effects.iter().any(|it| matches!(it, CallEffect::Sets { .. }))
                 && rest.iter().all(|it| it.as_assignment().is_some()) =>
             {
                 words.len()
@@ -151,7 +151,7 @@ impl Reader<'_> {
         Outcome { succeeded: vec![after], failed, output: Stream::Nothing }
     }
 
-    fn declare(&mut self, words: &[Word], scope: &mut Scope) -> Vec<Effect> {
+    fn declare(&mut self, words: &[Word], scope: &mut Scope) -> Vec<CallEffect> {
         let (options, operands): (Vec<_>, Vec<_>) =
             words[1..].iter().partition(|it| it.starts_with(['-', '+']));
         let exports = &*words[0] == "export" || options.iter().any(|it| it.contains('x'));
@@ -159,7 +159,7 @@ impl Reader<'_> {
         let is_plain = options.iter().all(|it| it[1..].chars().all(|c| "aAgrx".contains(c)));
         if !is_plain || operands.is_empty() {
             scope.forget_values();
-            effects.push(Effect::Unknown(
+            effects.push(CallEffect::Unknown(
                 "it prints the shell's variables or changes how they are read",
             ));
         }
@@ -171,7 +171,7 @@ impl Reader<'_> {
                 }
                 None => {
                     scope.forget_values();
-                    effects.push(Effect::Unknown("it sets a variable whose name is computed"));
+                    effects.push(CallEffect::Unknown("it sets a variable whose name is computed"));
                     continue;
                 }
             };
@@ -199,7 +199,7 @@ impl Reader<'_> {
         };
         if words.iter().any(|it| it.is_computed() || &**it == "-C") {
             scope.forget_values();
-            self.pending.push(Effect::Unknown("it sets a variable whose name is computed"));
+            self.pending.push(CallEffect::Unknown("it sets a variable whose name is computed"));
         }
         for name in names {
             self.note_assignment(name, &value);
@@ -210,8 +210,9 @@ impl Reader<'_> {
     fn find(&mut self, words: &[Word], scope: &Scope) -> Outcome {
         let find = Find::read(&words[1..]);
         let directory = scope.directory.as_deref();
-        let mut effects =
-            Vec::from_iter(find.is_unclear.then_some(Effect::Unknown("a word of it is computed")));
+        let mut effects = Vec::from_iter(
+            find.is_unclear.then_some(CallEffect::Unknown("a word of it is computed")),
+        );
         let deleted = if find.deletes { &find.found[..] } else { &[] };
         for (paths, access) in [
             (&find.roots[..], Access::Lists),
@@ -223,8 +224,9 @@ impl Reader<'_> {
             }
         }
         let only_reads = find.commands.is_empty() && find.outputs.is_empty() && !find.deletes;
-        effects
-            .extend((!find.outputs.is_empty()).then(|| Effect::harm("writes through an option")));
+        effects.extend(
+            (!find.outputs.is_empty()).then(|| CallEffect::harm("writes through an option")),
+        );
         self.add_in(
             step(words, if only_reads { Does::Read } else { Does::Change }, scope, effects),
             scope,
@@ -262,7 +264,7 @@ impl Reader<'_> {
     }
 }
 
-fn step(words: &[Word], does: Does, scope: &Scope, effects: Vec<Effect>) -> Step {
+fn step(words: &[Word], does: Does, scope: &Scope, effects: Vec<CallEffect>) -> Step {
     let mut invocation = Reading::of(words.to_vec(), &|_| false).invocation;
     invocation.words = [&invocation.names[..1], &words[1..]].concat();
     invocation.held = 1;

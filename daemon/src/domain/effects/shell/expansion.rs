@@ -8,7 +8,7 @@ use super::{
     words,
 };
 use crate::domain::effects::{
-    Effect, Word,
+    CallEffect, Word,
     word::{is_in_name, mark},
 };
 
@@ -95,7 +95,7 @@ impl Reader<'_> {
                 }
                 '(' if splits => {
                     // In zsh, what follows a pattern in brackets may be code.
-                    self.pending.push(Effect::RunsAnything(
+                    self.pending.push(CallEffect::RunsAnything(
                         "a shell may run what stands in brackets in a word",
                     ));
                     after
@@ -163,9 +163,9 @@ impl Reader<'_> {
             }
             // These are old or belong to zsh, and a line break may stand in the middle of a `$(`.
             Some(c) if "[~=^".contains(c) && !is_quoted || after.starts_with("\\\n") => {
-                self.pending.push(Effect::Unknown("shells read a $ in it differently"));
+                self.pending.push(CallEffect::Unknown("shells read a $ in it differently"));
                 self.pending.extend(
-                    after.starts_with("\\\n").then_some(Effect::RunsAnything(NOT_A_COMMAND)),
+                    after.starts_with("\\\n").then_some(CallEffect::RunsAnything(NOT_A_COMMAND)),
                 );
                 (mark::COMPUTED.into(), after)
             }

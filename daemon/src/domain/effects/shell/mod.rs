@@ -22,7 +22,7 @@ use self::{
     scope::{Outcome, Scope},
     stream::Stream,
 };
-use super::{Command, Doubt, Effect, Part, Site, Standing, Step, word::mark};
+use super::{CallEffect, Command, Doubt, Part, Site, Standing, Step, word::mark};
 
 /// These limits bound the time and the memory that one command can cost.
 const MAX_PARTS: usize = 512;
@@ -43,7 +43,7 @@ struct Reader<'a> {
     /// What holds for each part that is found now.
     context: Context,
     /// What the words of the current statement do as they are expanded.
-    pending: Vec<Effect>,
+    pending: Vec<CallEffect>,
     /// The scopes in which the innermost loop was left early.
     jumps: Vec<Scope>,
     /// The names of the files that earlier parts wrote, each with whether it was downloaded.
@@ -58,7 +58,7 @@ struct Reader<'a> {
 struct Context {
     text: Arc<str>,
     wrappers: Vec<Arc<Step>>,
-    surroundings: Vec<Effect>,
+    surroundings: Vec<CallEffect>,
     standing: Standing,
 }
 
@@ -155,15 +155,15 @@ impl Reader<'_> {
         let is_bare = wrappers.is_empty() && standing == Standing::Runs;
         wrappers.push(step);
         let mut part = Part { text, steps: wrappers, surroundings, standing };
-        let is_harmless = |effect: &Effect| match effect {
-            Effect::File(file) => file.access == super::Access::WorksIn,
-            Effect::Sets { is_harmless, .. } => *is_harmless,
+        let is_harmless = |effect: &CallEffect| match effect {
+            CallEffect::File(file) => file.access == super::Access::WorksIn,
+            CallEffect::Sets { is_harmless, .. } => *is_harmless,
             _ => false,
         };
         if only_prepares && is_bare && part.effects().all(is_harmless) {
             part.standing = Standing::Prepares;
         }
-        let is_download = part.effects().any(|it| matches!(it, Effect::Connects { .. }));
+        let is_download = part.effects().any(|it| matches!(it, CallEffect::Connects { .. }));
         let names =
             part.files().filter(|it| it.access.changes()).filter_map(|it| it.path.file_name());
         self.written.extend(names.map(|name| (name.to_string_lossy().into_owned(), is_download)));

@@ -2,7 +2,7 @@
 
 use super::{Reader, expansion::Quoting, scope::Scope};
 use crate::domain::effects::{
-    Effect, Word, variables,
+    CallEffect, Word, variables,
     word::{is_in_name, is_variable, mark},
 };
 
@@ -26,7 +26,7 @@ impl Reader<'_> {
             return mark::NAME.into();
         }
         if is_variable(name) && name != "PWD" && !variables::is_public(name) {
-            self.pending.push(Effect::Unknown(
+            self.pending.push(CallEffect::Unknown(
                 "it uses a variable of the environment, which may hold a secret",
             ));
         }
@@ -41,7 +41,7 @@ impl Reader<'_> {
         let is_special = length == 0 && text.starts_with(['?', '$', '#', '@', '*', '-']);
         let (name, operation) = text.split_at(if is_special { 1 } else { length });
         if name.is_empty() && inner != "!" || operation.starts_with('@') {
-            self.pending.push(Effect::RunsAnything(HIDDEN_CODE));
+            self.pending.push(CallEffect::RunsAnything(HIDDEN_CODE));
         }
         let value = self.variable(name, scope);
         let default = operation.strip_prefix(":-").or(operation.strip_prefix('-'));
@@ -50,7 +50,7 @@ impl Reader<'_> {
         // Whether quotes count here depends on the operator and the shell, so they hide nothing.
         let operand = self.expand(operation, Quoting::Document, scope);
         if operation.contains("<(") || operation.contains(">(") {
-            self.pending.push(Effect::RunsAnything(HIDDEN_CODE));
+            self.pending.push(CallEffect::RunsAnything(HIDDEN_CODE));
         }
         if is_arithmetic {
             self.check_numbers(&operand, scope);
@@ -93,7 +93,7 @@ impl Reader<'_> {
             }
         }
         if values.iter().any(Word::is_computed) {
-            self.pending.push(Effect::Unknown(HIDDEN_CODE));
+            self.pending.push(CallEffect::Unknown(HIDDEN_CODE));
         }
         self.check_subscripts(&values);
     }
@@ -104,7 +104,7 @@ impl Reader<'_> {
             word.split_once('[').is_some_and(|(_, it)| it.contains("$(") || it.contains('`'))
         };
         self.pending
-            .extend(words.iter().any(has_code).then_some(Effect::RunsAnything(HIDDEN_CODE)));
+            .extend(words.iter().any(has_code).then_some(CallEffect::RunsAnything(HIDDEN_CODE)));
     }
 
     /// For a variable that is set and not exported.
@@ -114,8 +114,8 @@ impl Reader<'_> {
 }
 
 /// For a variable that programs will see.
-pub fn setting(name: &str, value: &str) -> Effect {
-    Effect::Sets {
+pub fn setting(name: &str, value: &str) -> CallEffect {
+    CallEffect::Sets {
         assignment: Word(format!("{name}={value}")),
         is_harmless: variables::is_harmless(name, value),
     }

@@ -11,13 +11,13 @@ use super::{
     stream::Stream,
 };
 use crate::domain::effects::{
-    Access, Does, Effect, Standing, Step, Word, is_among,
+    Access, CallEffect, Does, Standing, Step, Word, is_among,
     programs::{Language, Prints, Reading, Role},
     word::{self, mark},
 };
 
-const RUNS_DOWNLOAD: Effect =
-    Effect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
+const RUNS_DOWNLOAD: CallEffect =
+    CallEffect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
 const INPUTS: &str = "- /dev/stdin /dev/fd/0 /dev/fd/63";
 
 impl Reader<'_> {
@@ -56,24 +56,24 @@ impl Reader<'_> {
                 Stream::Text(text) => {
                     step.effects.extend(self.code_from_input(text, scope.directory.as_deref()))
                 }
-                Stream::Downloaded => {
-                    step.effects.extend([RUNS_DOWNLOAD, Effect::RunsAnything("it runs its input")])
-                }
-                _ if is_shell => step.effects.push(Effect::RunsAnything("it runs its input")),
-                _ => step.effects.push(Effect::harm("runs its input")),
+                Stream::Downloaded => step
+                    .effects
+                    .extend([RUNS_DOWNLOAD, CallEffect::RunsAnything("it runs its input")]),
+                _ if is_shell => step.effects.push(CallEffect::RunsAnything("it runs its input")),
+                _ => step.effects.push(CallEffect::harm("runs its input")),
             }
             step.invocation.does = if scripts.is_empty() { Does::Change } else { Does::Wrap };
         } else if let Stream::Text(text) = input
             && !reading.unknown.is_empty()
             && !reading.entries.is_empty()
         {
-            step.effects.push(Effect::Code(word::shown(text).into()));
+            step.effects.push(CallEffect::Code(word::shown(text).into()));
         }
         if reading.invocation.options.iter().any(|it| it.0 == "-v")
             && &*reading.invocation.names[0] == "printf"
         {
             scope.forget_values();
-            step.effects.push(Effect::Unknown("it sets a variable"));
+            step.effects.push(CallEffect::Unknown("it sets a variable"));
         }
         let output = self.output(&reading, &step, input);
         let inner = Scope::new(step.directory.clone());
@@ -108,16 +108,17 @@ impl Reader<'_> {
     fn run_alone(&mut self, reading: &Reading, mut step: Step, scope: &Scope, input: &Stream) {
         if step.invocation.does == Does::Wrap {
             step.invocation.does = Does::Harm;
-            step.effects
-                .push(Effect::harm("names no command to run, and so may print the environment"));
+            step.effects.push(CallEffect::harm(
+                "names no command to run, and so may print the environment",
+            ));
         }
         let suspected = self.suspected_among(&reading.unknown, scope);
         if self.parts[suspected..]
             .iter()
             .flat_map(|it| it.program().all_effects())
-            .any(|it| matches!(it, Effect::Harm { .. }))
+            .any(|it| matches!(it, CallEffect::Harm { .. }))
         {
-            step.effects.push(Effect::harm("may run a command that does harm"));
+            step.effects.push(CallEffect::harm("may run a command that does harm"));
         }
         // So a message from a here-document needs no rule for `cat`.
         let passes_text_on = reading.facts.prints == Prints::Input
@@ -174,7 +175,7 @@ impl Reader<'_> {
         }
         let doubts = [
             (word.is_computed() || word.is_pattern())
-                .then_some(Effect::Unknown("a part of its command is computed")),
+                .then_some(CallEffect::Unknown("a part of its command is computed")),
             word.contains(mark::DOWNLOADED).then_some(RUNS_DOWNLOAD),
         ];
         self.within(
@@ -184,7 +185,7 @@ impl Reader<'_> {
     }
 
     /// What follows from how the program itself is named.
-    fn effects_of_program(&mut self, reading: &Reading, scope: &Scope) -> Vec<Effect> {
+    fn effects_of_program(&mut self, reading: &Reading, scope: &Scope) -> Vec<CallEffect> {
         let invocation = &reading.invocation;
         let program = &invocation.written[0];
         let mut effects = Vec::new();
@@ -192,9 +193,9 @@ impl Reader<'_> {
             effects.push(RUNS_DOWNLOAD);
         }
         if !invocation.names[0].is_literal() {
-            effects.push(Effect::RunsAnything("its program is computed"));
+            effects.push(CallEffect::RunsAnything("its program is computed"));
         } else if !program.is_literal() {
-            effects.push(Effect::Unknown("its program's directory is computed"));
+            effects.push(CallEffect::Unknown("its program's directory is computed"));
         } else if invocation.is_own_copy {
             effects.extend(self.files(program, scope.directory.as_deref(), &Access::Runs.alone()));
             effects.extend(self.written_before(program));
@@ -211,27 +212,27 @@ impl Reader<'_> {
         &mut self,
         word: Option<&Word>,
         directory: Option<&Path>,
-    ) -> Vec<Effect> {
+    ) -> Vec<CallEffect> {
         match word {
             Some(word) if word.contains(mark::DOWNLOADED) => {
-                vec![RUNS_DOWNLOAD, Effect::RunsAnything("it runs a download")]
+                vec![RUNS_DOWNLOAD, CallEffect::RunsAnything("it runs a download")]
             }
             Some(word) if !is_among(INPUTS, word) => {
                 [self.files(word, directory, &Access::Reads.alone()), self.written_before(word)]
                     .concat()
             }
-            _ => vec![Effect::RunsAnything("it runs its input")],
+            _ => vec![CallEffect::RunsAnything("it runs its input")],
         }
     }
 
     /// A file that this command has written may hold any of the command's text, or a download.
-    fn written_before(&mut self, word: &Word) -> Vec<Effect> {
+    fn written_before(&mut self, word: &Word) -> Vec<CallEffect> {
         let name = word.rsplit('/').next().unwrap_or_default();
         let origins = Vec::from_iter(self.written.iter().filter(|it| it.0 == name).map(|it| it.1));
         match origins.contains(&true) {
             true => vec![RUNS_DOWNLOAD],
             false if !origins.is_empty() && self.spend(self.whole.len()) => {
-                vec![Effect::Code(self.whole.into())]
+                vec![CallEffect::Code(self.whole.into())]
             }
             false => Vec::new(),
         }
@@ -243,10 +244,10 @@ impl Reader<'_> {
             path.map_or(Stream::Unknown, |it| Stream::Text(it.to_string_lossy().into()))
         };
         let is_download = *input == Stream::Downloaded
-            || step.all_effects().any(|it| matches!(it, Effect::Connects { .. }));
+            || step.all_effects().any(|it| matches!(it, CallEffect::Connects { .. }));
         let files = || {
             step.all_effects()
-                .filter_map(|it| if let Effect::File(file) = it { Some(file) } else { None })
+                .filter_map(|it| if let CallEffect::File(file) = it { Some(file) } else { None })
         };
         match (&words[..], reading.facts.prints) {
             (["pwd"], _) => text(step.directory.as_deref()),
@@ -299,13 +300,13 @@ impl Reader<'_> {
 }
 
 /// The effects of a program in a language that Gatepost does not read.
-pub fn code(word: &Word) -> Vec<Effect> {
+pub fn code(word: &Word) -> Vec<CallEffect> {
     let harm = if word.contains(mark::DOWNLOADED) {
         RUNS_DOWNLOAD
     } else {
-        Effect::harm("runs code that Gatepost does not read")
+        CallEffect::harm("runs code that Gatepost does not read")
     };
-    vec![harm, Effect::Code(word.to_string().into())]
+    vec![harm, CallEffect::Code(word.to_string().into())]
 }
 
 fn takes_program_from_input(reading: &Reading) -> bool {

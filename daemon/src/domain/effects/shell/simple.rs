@@ -11,7 +11,7 @@ use super::{
     syntax::NOT_A_COMMAND,
 };
 use crate::domain::effects::{
-    Access, Effect, Word,
+    Access, CallEffect, Word,
     word::{is_variable, mark},
 };
 
@@ -22,7 +22,7 @@ pub struct Simple {
 
 #[derive(Default)]
 pub struct Redirections {
-    pub effects: Vec<Effect>,
+    pub effects: Vec<CallEffect>,
     pub input: Option<Stream>,
     pub moves_output: bool,
 }
@@ -154,7 +154,7 @@ impl Reader<'_> {
                     });
                 }
                 if word.starts_with("/dev/tcp/") || word.starts_with("/dev/udp/") {
-                    found.effects.push(Effect::Unknown("it opens a connection"));
+                    found.effects.push(CallEffect::Unknown("it opens a connection"));
                 }
                 for access in accesses {
                     // Here a dash is a file like any other.

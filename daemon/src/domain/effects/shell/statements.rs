@@ -12,7 +12,7 @@ use super::{
     stream::Stream,
     syntax::{self, NOT_A_COMMAND},
 };
-use crate::domain::effects::{Effect, Word, word::mark};
+use crate::domain::effects::{CallEffect, Word, word::mark};
 
 /// A loop over more words is followed once, with a computed word.
 const MAX_ROUNDS: usize = 24;
@@ -155,7 +155,7 @@ impl Reader<'_> {
             Command::Builtin(builtin) => return self.jump(builtin, source, scope),
             Command::Function(function) => {
                 // It may be called anywhere, with any input, and in the place of any program.
-                self.pending.push(Effect::Unknown("it defines a function"));
+                self.pending.push(CallEffect::Unknown("it defines a function"));
                 self.add_shell_part("function", &scope);
                 let mut anywhere = scope.clone();
                 anywhere.forget_values();

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Condition, Facts, Fit, Purpose, Test, runs};
 use crate::domain::{
     arguments::{Argument, Found},
-    effects::{Access, Command, Effect, FileUse, Part, Standing, Start, Word, Zone},
+    effects::{Access, CallEffect, Command, FileUse, Part, Standing, Start, Word, Zone},
 };
 
 /// What one allow says of a command.
@@ -107,20 +107,20 @@ impl Cover<'_> {
         let Some(named) = runs::for_allow(start, part) else { return false };
         let is_set = |wanted: &Word| {
             part.effects()
-                .any(|it| matches!(it, Effect::Sets { assignment, .. } if assignment == wanted))
+                .any(|it| matches!(it, CallEffect::Sets { assignment, .. } if assignment == wanted))
         };
         if !start.assignments.iter().all(is_set) {
             return false;
         }
         let assignments = [&start.assignments, start.written()].concat();
-        let is_tame = |effect: &Effect| self.is_tame(effect, part, grant, &assignments);
+        let is_tame = |effect: &CallEffect| self.is_tame(effect, part, grant, &assignments);
         if grant.is_offer {
             // An older offer may have fewer words than today's, and still covers what only reads.
             return (named.is_whole || part.is_reader() && named.step + 1 == part.steps.len())
                 && part.effects().all(is_tame);
         }
         // The person chose to leave free all that follows the rule's words, and the directory that the call names.
-        let is_start = |effect: &&Effect| matches!(effect, Effect::File(it) if it.access == Access::WorksIn && it.path == command.start);
+        let is_start = |effect: &&CallEffect| matches!(effect, CallEffect::File(it) if it.access == Access::WorksIn && it.path == command.start);
         let before = part.steps[..named.step].iter().flat_map(|it| it.all_effects());
         let between = part.steps[named.step].global_effects.iter().filter(|_| !named.is_as_written);
         part.surroundings
@@ -129,29 +129,31 @@ impl Cover<'_> {
             .chain(before)
             .chain(between)
             .all(is_tame)
-            && !part.effects().any(|it| matches!(it, Effect::Unknown(_) | Effect::RunsAnything(_)))
+            && !part
+                .effects()
+                .any(|it| matches!(it, CallEffect::Unknown(_) | CallEffect::RunsAnything(_)))
     }
 
     /// Whether an allow may cover it without more words. `assignments` are those that the allow names.
     fn is_tame(
         &self,
-        effect: &Effect,
+        effect: &CallEffect,
         part: &Part,
         grant: &Grant<'_>,
         assignments: &[Word],
     ) -> bool {
         match effect {
-            Effect::File(file) => {
+            CallEffect::File(file) => {
                 obstacle_in(file).is_none() && self.is_in_reach(file, part, grant)
             }
-            Effect::Connects { host, port } => {
+            CallEffect::Connects { host, port } => {
                 grant.conditions.iter().any(|it| it.test.names_host(host, *port, grant.is_offer))
             }
-            Effect::Sets { assignment, is_harmless } => {
+            CallEffect::Sets { assignment, is_harmless } => {
                 *is_harmless || assignments.contains(assignment)
             }
-            Effect::Code(_) => true,
-            Effect::Harm { .. } | Effect::Unknown(_) | Effect::RunsAnything(_) => false,
+            CallEffect::Code(_) => true,
+            CallEffect::Harm { .. } | CallEffect::Unknown(_) | CallEffect::RunsAnything(_) => false,
         }
     }
 
@@ -200,9 +202,9 @@ fn lies_in(file: &FileUse, test: impl Fn(&Path) -> bool) -> bool {
 
 /// Whether `command reads` can hold for it.
 pub fn is_pure_read(part: &Part) -> bool {
-    let is_harmless = |effect: &Effect| match effect {
-        Effect::File(file) => is_only_read(file, part),
-        Effect::Sets { is_harmless, .. } => *is_harmless,
+    let is_harmless = |effect: &CallEffect| match effect {
+        CallEffect::File(file) => is_only_read(file, part),
+        CallEffect::Sets { is_harmless, .. } => *is_harmless,
         _ => false,
     };
     part.is_reader() && part.effects().all(is_harmless)
@@ -210,7 +212,7 @@ pub fn is_pure_read(part: &Part) -> bool {
 
 /// Whether `command host` can hold for it.
 pub fn is_plain_request(part: &Part) -> bool {
-    part.is_reader() && part.effects().any(|it| matches!(it, Effect::Connects { .. }))
+    part.is_reader() && part.effects().any(|it| matches!(it, CallEffect::Connects { .. }))
 }
 
 pub fn is_only_read(file: &FileUse, part: &Part) -> bool {

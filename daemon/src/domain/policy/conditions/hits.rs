@@ -7,7 +7,7 @@ use gatepost_proto::Concern;
 use super::{Condition, Facts, Fit, Test, runs};
 use crate::domain::{
     arguments::{Argument, NOT_LOOKED_UP},
-    effects::{Access, Command, Effect, FileUse, Part, Standing},
+    effects::{Access, CallEffect, Command, FileUse, Part, Standing},
 };
 
 /// It never has [`Fit::Fails`].
@@ -74,11 +74,11 @@ fn fit_of_part(test: &Test, part: &Part, may_go_on: bool, facts: Facts<'_>) -> F
             })
             .max()
     };
-    let of_host = |effect: &Effect| match effect {
-        Effect::Connects { host, .. } if host.is_empty() => {
+    let of_host = |effect: &CallEffect| match effect {
+        CallEffect::Connects { host, .. } if host.is_empty() => {
             Fit::Unclear("its URL is computed or may be read in two ways")
         }
-        Effect::Connects { host, port } => test.names_host(host, *port, false).into(),
+        CallEffect::Connects { host, port } => test.names_host(host, *port, false).into(),
         _ => Fit::Fails,
     };
     let of_step = |step: &std::sync::Arc<crate::domain::effects::Step>| {
@@ -187,13 +187,13 @@ pub fn on_files(
     if only.is_some() {
         return strongest(named);
     }
-    let of_effect = |part: &Part, effect: &Effect| match effect {
-        Effect::File(file) => {
+    let of_effect = |part: &Part, effect: &CallEffect| match effect {
+        CallEffect::File(file) => {
             Hit::new(fit_of_file(file, uses, covers).min(certainty(part)), || {
                 format!("{} {}", part.in_words(), described(file))
             })
         }
-        Effect::RunsAnything(doubt)
+        CallEffect::RunsAnything(doubt)
             if part.standing != Standing::Suspected && uses != Uses::AsDirectory =>
         {
             Hit::new(Fit::Unclear(doubt), || part.in_words())

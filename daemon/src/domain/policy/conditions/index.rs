@@ -17,7 +17,7 @@ use super::{
 use crate::domain::{
     arguments::{Argument, Arguments, Found, Kind, Value},
     base::Pattern,
-    effects::{Command, Effect, FileUse, Start, path, tokens, web},
+    effects::{CallEffect, Command, FileUse, Start, path, tokens, web},
 };
 
 /// So many keys are sooner tried than looked for.
@@ -225,10 +225,10 @@ fn words_of(command: &Command) -> Option<Vec<String>> {
         }
         for effect in part.effects() {
             match effect {
-                Effect::RunsAnything(_) => return None,
+                CallEffect::RunsAnything(_) => return None,
                 // It may have a command in any of that command's spellings.
-                Effect::Code(text) if tokens(text).nth(4).is_some() => return None,
-                Effect::Code(text) => texts.push(text),
+                CallEffect::Code(text) if tokens(text).nth(4).is_some() => return None,
+                CallEffect::Code(text) => texts.push(text),
                 _ => {}
             }
         }
@@ -245,7 +245,7 @@ fn probes_of_files(arguments: &Arguments) -> Option<Vec<String>> {
             .parts
             .iter()
             .flat_map(|it| it.effects())
-            .any(|it| matches!(it, Effect::RunsAnything(_)));
+            .any(|it| matches!(it, CallEffect::RunsAnything(_)));
         (command.unreadable.is_none() && !is_open)
             .then(|| files.extend(command.parts.iter().flat_map(|it| it.files())))?;
     }

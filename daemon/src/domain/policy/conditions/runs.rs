@@ -2,7 +2,9 @@
 //! block must find it in every spelling.
 
 use super::Fit;
-use crate::domain::effects::{Does, Effect, Invocation, Part, Standing, Start, Step, Word, tokens};
+use crate::domain::effects::{
+    CallEffect, Does, Invocation, Part, Standing, Start, Step, Word, tokens,
+};
 
 const ANOTHER_FORM: Fit = Fit::Unclear("it may be that command in another form");
 /// In a text that is not read, so many words may stand between two of those that a block names.
@@ -62,8 +64,9 @@ pub fn for_allow(start: &Start, part: &Part) -> Option<Named> {
 /// `may_go_on` says that further words may stand in another argument of the call.
 pub fn for_block(start: &Start, part: &Part, may_go_on: bool) -> Fit {
     let has = |wanted: &Word| {
-        part.effects()
-            .any(|it| matches!(it, Effect::Sets { assignment, .. } if assignment.may_be(wanted)))
+        part.effects().any(
+            |it| matches!(it, CallEffect::Sets { assignment, .. } if assignment.may_be(wanted)),
+        )
     };
     let of_step = |(at, step): (usize, &std::sync::Arc<Step>)| {
         let goes_through = |wanted: &Invocation| {
@@ -88,8 +91,8 @@ pub fn for_block(start: &Start, part: &Part, may_go_on: bool) -> Fit {
         return own.min(Fit::Unclear("it stands among the words of a program that may run it"));
     }
     let hidden = part.effects().map(|effect| match effect {
-        Effect::RunsAnything(doubt) => Fit::Unclear(doubt),
-        Effect::Code(text) if mentions(start, text) => {
+        CallEffect::RunsAnything(doubt) => Fit::Unclear(doubt),
+        CallEffect::Code(text) if mentions(start, text) => {
             Fit::Unclear("it names that command in words that may be run")
         }
         _ => Fit::Fails,

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use crate::domain::{
-    effects::{Access, Command, Does, Effect, FileUse, Part, Word, Zone, may_be_secret},
+    effects::{Access, CallEffect, Command, Does, FileUse, Part, Word, Zone, may_be_secret},
     policy::conditions::{
         Cover, Facts, is_only_read, is_open, is_plain_request, is_pure_read, judged_parts,
         obstacle_in, quoted,
@@ -44,7 +44,7 @@ fn of_part(part: &Part, cover: &Cover<'_>) -> Result<Vec<String>, String> {
     let mut demands = Vec::new();
     for effect in part.effects() {
         match effect {
-            Effect::File(file) => {
+            CallEffect::File(file) => {
                 if let Some(obstacle) = obstacle_in(file) {
                     return Err(format!("{}{obstacle}", file.in_words(facts.home)));
                 }
@@ -62,18 +62,19 @@ fn of_part(part: &Part, cover: &Cover<'_>) -> Result<Vec<String>, String> {
                         .push(format!("{} {directory}", if is_read { "reads" } else { "within" }));
                 }
             }
-            Effect::Connects { host, port: Some(port) } => {
+            CallEffect::Connects { host, port: Some(port) } => {
                 demands.push(format!("host {host}:{port}"))
             }
-            Effect::Connects { host, port: None } => demands.push(format!("host {host}")),
-            Effect::Harm { .. } | Effect::Unknown(_) | Effect::RunsAnything(_) => {
+            CallEffect::Connects { host, port: None } => demands.push(format!("host {host}")),
+            CallEffect::Harm { .. } | CallEffect::Unknown(_) | CallEffect::RunsAnything(_) => {
                 return Err(effect.in_words(facts.home));
             }
-            Effect::Sets { .. } | Effect::Code(_) => {}
+            CallEffect::Sets { .. } | CallEffect::Code(_) => {}
         }
     }
     let is_read = is_pure_read(part) && !facts.arguments.has_further_words();
-    let is_unset = |effect: &Effect| !matches!(effect, Effect::Sets { is_harmless: false, .. });
+    let is_unset =
+        |effect: &CallEffect| !matches!(effect, CallEffect::Sets { is_harmless: false, .. });
     if is_read && demands.is_empty() && facts.project().is_some() {
         demands.push("reads workspace".to_owned());
     } else if (!is_read || demands.is_empty())
@@ -128,7 +129,7 @@ fn first_words(part: &Part) -> Result<String, String> {
     let steps = part.steps.iter().map(|it| &it.invocation).filter(|it| it.does != Does::Wrap);
     let held = Vec::from_iter(steps.flat_map(|it| &it.words[..it.held]));
     let set = part.effects().filter_map(|it| {
-        if let Effect::Sets { assignment, is_harmless: false } = it {
+        if let CallEffect::Sets { assignment, is_harmless: false } = it {
             Some(assignment)
         } else {
             None
