@@ -19,6 +19,7 @@ mod names;
 mod plan;
 mod removal;
 mod repair;
+mod restriction;
 mod server;
 pub mod shell;
 mod survey;
@@ -37,5 +38,6 @@ pub use plan::{
 };
 pub use removal::take_out;
 pub use repair::Inspection;
+pub use restriction::Restriction;
 pub use server::Server;
 pub use survey::Survey;

@@ -82,6 +82,10 @@ impl Conventions for Kilo {
         opencode::HOST.stance(listed, settings)
     }
 
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        opencode::denies::of_files(HOST, settings)
+    }
+
     fn guards(&self, settings: &Settings) -> Result<Edits> {
         opencode::guards::edits(HOST, settings)
     }

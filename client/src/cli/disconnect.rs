@@ -68,6 +68,7 @@ pub fn retire_profile(
         unless_gone(control.revoke_rule(id))?;
     }
     ledger.made.rules.retain(|(whose, _)| *whose != host);
+    ledger.made.restrictions.retain(|(whose, _)| *whose != host);
     if ledger.made.profiles.contains(&host) {
         let (name, survey) = (host.profile()?, Survey::of_hosts(Host::all(), folders));
         let is_used =

@@ -14,6 +14,7 @@ use crate::{
         hooks::{self, Installation},
         ledger::Connected,
         link::Link,
+        restriction::Restriction,
     },
     agents::{Host, Obstacle, Reach, Settings},
     documents::{Edits, Place, Step, by_file},
@@ -126,9 +127,15 @@ impl Writer<'_, '_> {
         applied: &mut Applied,
     ) -> Result<Option<Error>> {
         let earlier = self.target.ledger.agent(self.host);
-        if !agent.connections.is_empty() || agent.hooks.is_some() {
+        if agent.connections.is_empty() && earlier.is_none() {
+            agent.protections.clear();
+        }
+        let has_rules = !agent.protections.is_empty() || !agent.careful_rules.is_empty();
+        if !agent.connections.is_empty() || agent.hooks.is_some() || has_rules {
             self.make_profile()?;
         }
+        // These come before the entries, so no server reaches the files in between.
+        self.protect(&agent.protections);
         let failure = self.write_entries(&mut agent);
         let is_connecting = !agent.connections.is_empty();
         if is_connecting {
@@ -137,8 +144,13 @@ impl Writer<'_, '_> {
         }
         self.hand_over(&agent.connections, tried)?;
         let has_hooks = agent.hooks.is_some_and(|hooks| {
-            self.install(hooks).map_err(|error| applied.failures.push(error)).is_ok()
+            self.install(hooks, agent.are_hooks_chosen)
+                .map_err(|error| applied.failures.push(error))
+                .is_ok()
         });
+        if hooks::installed(self.host, self.target.ledger).is_some() {
+            applied.failures.extend(self.give_careful_set(&agent.careful_rules).err());
+        }
         if is_connecting || has_hooks && earlier.is_none() {
             self.write_or_warn(agent.guards);
             self.target.ledger.note_agent(agent.record)?;
@@ -222,16 +234,44 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    fn install(&mut self, hooks: Installation) -> Result<()> {
+    /// A pattern that the daemon does not take costs only its own protection.
+    fn protect(&mut self, protections: &[Restriction]) {
+        let Target { control, ledger, console, .. } = self.target;
+        let host = self.host;
+        for protection in protections {
+            let name = &protection.name;
+            match protection.give(&[], control, ledger) {
+                Ok(()) => console.note(&format!("Gave {host} the rule to {name}")),
+                Err(error) => console
+                    .warn(&format!("{host} lacks the rule to {name}: {error}; {}", error.hint)),
+            }
+        }
+    }
+
+    fn give_careful_set(&mut self, rules: &[Restriction]) -> Result<()> {
+        if rules.is_empty() {
+            return Ok(());
+        }
+        let Target { control, ledger, console, .. } = self.target;
+        let existing = control.rules()?.rules;
+        rules.iter().try_for_each(|rule| rule.give(&existing, control, ledger))?;
+        console.note(&format!("Gave {} the careful set, which gatepost rules lists.", self.host));
+        Ok(())
+    }
+
+    fn install(&mut self, hooks: Installation, are_chosen: bool) -> Result<()> {
         let Installation { host, reach, .. } = hooks;
         let file = hooks.edits.first().map(|(file, _)| file.clone());
-        hooks.apply(self.target.ledger)?;
+        match are_chosen {
+            true => hooks.apply(self.target.ledger)?,
+            false => hooks.apply_for_rule(self.target.ledger)?,
+        }
         if let Some(file) = file.filter(|file| !self.written.contains(file)) {
             self.target.console.note(&format!("Wrote {}", self.target.folders.shown(&file)));
         }
         self.target.console.note(&match reach {
-            Reach::Blocks => format!("Blocks now hold for the built-in tools of {host}, from its next start. It still asks by itself."),
-            Reach::Questions => format!("The built-in tools of {host} now ask in the inbox and obey blocks, from its next start."),
+            Reach::Blocks => format!("Blocks, asks and protections now hold for the built-in tools of {host}, from its next start. It still asks by itself."),
+            Reach::Questions => format!("The built-in tools of {host} now ask in the inbox and obey your rules, from its next start."),
         });
         if let Some(Obstacle { cause, fix }) =
             hooks::obstacle(host, self.target.ledger, self.target.folders)

@@ -17,6 +17,7 @@ use super::{
     import::{Import, Storing},
     ledger::{Connected, Prompt},
     repair::Repair,
+    restriction::Restriction,
     server::Server,
 };
 use crate::{agents::Host, documents::Edits};
@@ -47,7 +48,7 @@ pub struct Plan {
     pub warnings: Vec<String>,
 }
 
-/// What happens to one agent's files.
+/// What happens to one agent's files and profile.
 pub struct AgentPlan {
     /// What the ledger has once something has been written for the agent.
     record: Connected,
@@ -55,6 +56,12 @@ pub struct AgentPlan {
     pub connections: Vec<Connection>,
     pub guards: Edits,
     pub hooks: Option<Installation>,
+    /// Whether the person chose the hooks. Otherwise a rule needs them.
+    are_hooks_chosen: bool,
+    /// Those of the careful set that it has not been given.
+    pub careful_rules: Vec<Restriction>,
+    /// Those for its own denies of files that it has not been given.
+    pub protections: Vec<Restriction>,
 }
 
 impl Choices {
@@ -83,6 +90,7 @@ impl Plan {
     pub fn is_empty(&self) -> bool {
         self.connections().next().is_none()
             && self.hooks().next().is_none()
+            && self.agents.iter().all(|it| it.careful_rules.is_empty() && it.protections.is_empty())
             && self.repairs.is_empty()
             && !self.import.servers.iter().any(Server::is_changed)
     }

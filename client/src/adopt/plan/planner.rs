@@ -18,6 +18,7 @@ use crate::{
         ledger::{Connected, Ledger},
         link::Link,
         repair::Inspection,
+        restriction::Restriction,
         survey::Survey,
     },
     agents::{Host, Reach, Settings},
@@ -53,15 +54,23 @@ impl Planner<'_> {
         }
         links.retain(|link| choices.project_files || !link.is_shared());
         let rules = control.rules()?.rules;
-        let reach = |host: Host| match choices.built_in_tools {
-            true => Some(Reach::Questions),
-            false => hooks::are_needed(&rules, host).then_some(Reach::Blocks),
-        };
+        let reach =
+            |host: Host| match choices.built_in_tools || hooks::were_chosen(host, ledger, &rules) {
+                true => Some(Reach::Questions),
+                false => hooks::are_needed(&rules, host).then_some(Reach::Blocks),
+            };
         let start = Plan { choices, import, repairs, agents: Vec::new(), warnings };
-        self.complete(start, hosts, links, &offered, reach)
+        let mut plan = self.complete(start, hosts, links, &offered, reach)?;
+        for agent in &mut plan.agents {
+            if !agent.connections.is_empty() || ledger.agent(agent.host()).is_some() {
+                let protections = Restriction::protections(agent.host(), ledger, settings);
+                agent.protections = or_warn(protections, &mut plan.warnings);
+            }
+        }
+        Ok(plan)
     }
 
-    /// Only the hooks that answer, for those of the agents that are connected.
+    /// Only the hooks that answer and the careful set, for those of the agents that are connected.
     pub fn plan_hooks(&self, hosts: &[Host]) -> Result<Plan> {
         let reach = |host| self.ledger.agent(host).map(|_| Reach::Questions);
         self.complete(empty_plan(), hosts, Vec::new(), &[], reach)
@@ -133,6 +142,11 @@ impl Planner<'_> {
         let together = Together { prompt, choices, namesakes, offered, settings };
         let connect = |link| Connection::of(link, &together, warnings);
         let connections = Vec::from_iter(links.into_iter().map(connect));
+        let are_hooks_chosen = reach == Some(Reach::Questions) && host.hooks().is_some();
+        let careful_rules = match are_hooks_chosen {
+            true => or_warn(Restriction::careful_set(host, ledger), warnings),
+            false => Vec::new(),
+        };
         let hooks = reach.map(|reach| Installation::lacking(host, reach, ledger, settings));
         let hooks = or_warn(hooks.transpose(), warnings).flatten();
 
@@ -150,7 +164,16 @@ impl Planner<'_> {
         };
         let first_edits = if is_connecting { host.first_edits(settings) } else { Vec::new() };
         let guards = if is_guarded { or_warn(host.guards(settings), warnings) } else { Vec::new() };
-        AgentPlan { record, first_edits, connections, guards, hooks }
+        AgentPlan {
+            record,
+            first_edits,
+            connections,
+            guards,
+            hooks,
+            are_hooks_chosen,
+            careful_rules,
+            protections: Vec::new(),
+        }
     }
 
     /// An agent's lists go by name, so they would also cover an entry that stays outside the gate.

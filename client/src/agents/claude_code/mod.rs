@@ -157,6 +157,15 @@ impl Conventions for ClaudeCode {
         permissions::stance(listed, settings)
     }
 
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        let dialect = denied_files::Dialect {
+            readers: "Read",
+            writers: "Edit Write",
+            slash: denied_files::Slash::Source,
+        };
+        dialect.denied_in(&settings.layers(HOST, None), settings)
+    }
+
     fn guards(&self, settings: &Settings) -> Result<Edits> {
         let file = HOST.directory(settings.folders).join("settings.json");
         let rule = |program: &str, command: &str| format!("Bash({program} {command} *)");

@@ -6,6 +6,7 @@ use gatepost_proto::Result;
 use serde_json::Value;
 
 use super::{
+    denied_files::DeniedFiles,
     facts::{Facts, Timeout},
     file::{File, Table},
     folders::Folders,
@@ -120,6 +121,11 @@ pub trait Conventions: Sync {
 
     fn stance(&self, listed: &Listed, settings: &Settings) -> Result<Stance> {
         tool_lists::stance(listed, settings)
+    }
+
+    /// The files that its settings keep its own tools from reading or changing.
+    fn denied_files(&self, _: &Settings) -> Result<Vec<DeniedFiles>> {
+        Ok(Vec::new())
     }
 
     /// None if it has no shell, or no file that is known to refuse a command.

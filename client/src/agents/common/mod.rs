@@ -2,6 +2,7 @@
 
 pub mod ask_rules;
 mod conventions;
+pub mod denied_files;
 mod event;
 mod facts;
 mod file;
@@ -21,6 +22,7 @@ pub mod wildcard;
 
 pub use ask_rules::Asked;
 pub use conventions::{Conventions, FileDefaults, Outside, Redirect, seconds};
+pub use denied_files::DeniedFiles;
 pub use event::{Event, Members, Response};
 pub use facts::{
     DISABLED_TOOLS, EXCLUDE_TOOLS, Facts, Form, Handover, Meaning, ONLY_TOOLS, Plugins, Syntax,

@@ -49,6 +49,15 @@ impl Conventions for Copilot {
         Some(&hooks::CopilotHooks)
     }
 
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        let dialect = denied_files::Dialect {
+            readers: "Read",
+            writers: "Edit Write",
+            slash: denied_files::Slash::Project,
+        };
+        dialect.denied_in(&settings.layers(HOST, None), settings)
+    }
+
     fn may_be_flat(&self, file: &File) -> bool {
         file.project.is_some()
     }

@@ -81,6 +81,18 @@ impl Conventions for Cursor {
         Ok(stance)
     }
 
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        let dialect = denied_files::Dialect {
+            readers: "Read",
+            writers: "Write",
+            slash: denied_files::Slash::Root,
+        };
+        let mut layers = vec![(HOST.directory(settings.folders).join("cli-config.json"), None)];
+        let projects = settings.projects(HOST).into_iter();
+        layers.extend(projects.map(|it| (it.join(".cursor").join("cli.json"), Some(it))));
+        dialect.denied_in(&layers, settings)
+    }
+
     fn guards(&self, settings: &Settings) -> Result<Edits> {
         let file = HOST.directory(settings.folders).join("cli-config.json");
         if !file.exists() {

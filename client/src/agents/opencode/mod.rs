@@ -1,5 +1,6 @@
 //! OpenCode. Kilo was made from it, and uses what is public here.
 
+pub mod denies;
 pub mod guards;
 mod hooks;
 mod permissions;
@@ -121,6 +122,10 @@ impl Conventions for Opencode {
 
     fn stance(&self, listed: &Listed, settings: &Settings) -> Result<Stance> {
         permissions::stance(listed, settings)
+    }
+
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        denies::of_files(HOST, settings)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {

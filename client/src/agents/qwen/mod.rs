@@ -99,6 +99,15 @@ impl Conventions for Qwen {
         Ok(stance)
     }
 
+    fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
+        let dialect = denied_files::Dialect {
+            readers: "Read ReadFile read_file",
+            writers: "Edit EditFile Write WriteFile edit write_file",
+            slash: denied_files::Slash::Project,
+        };
+        dialect.denied_in(&settings.layers(HOST, None), settings)
+    }
+
     fn guards(&self, settings: &Settings) -> Result<Edits> {
         let file = HOST.main_file(settings.folders);
         let rule = |program: &str, command: &str| format!("Bash({program} {command} *)");

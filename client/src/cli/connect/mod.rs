@@ -19,8 +19,8 @@ use super::{
 use crate::{
     Control,
     adopt::{
-        Applied, Choices, Import, Ledger, Plan, Planner, Prompt, Storing, Survey, Target, Trial,
-        Tried,
+        Applied, Choices, Import, Ledger, Plan, Planner, Prompt, Restriction, Storing, Survey,
+        Target, Trial, Tried,
     },
     agents::{Folders, Host, Reach},
 };
@@ -51,7 +51,7 @@ pub struct Flags {
     /// Add no rules that keep the agent's shell from the owner's commands
     #[arg(long)]
     no_guards: bool,
-    /// Also bring the agent's own shell, edits and other tools to the inbox and the rules
+    /// Also bring the agent's own shell, edits and other tools to the inbox and the rules, and give it the careful set
     #[arg(long)]
     built_in_tools: bool,
     /// Show the plan and the changes to each file, and change nothing
@@ -118,6 +118,7 @@ impl Adoption {
         if !flags.dry_run {
             daemon::keep_programs()?;
         }
+        Restriction::forget_lost(&self.control, &mut self.ledger)?;
         let mut import = self.import()?;
         import::show(&import, &self.folders)?;
         if flags.yes && !flags.project_files {
@@ -168,7 +169,7 @@ impl Adoption {
     pub fn offer_hooks(&mut self, flags: &Flags) -> Result<()> {
         let plan = self.with_planner(|planner| planner.plan_hooks(&self.hosts))?;
         let names = listed(&Vec::from_iter(plan.hooks().map(|hooks| hooks.host)));
-        // A hook that only refuses comes with the first block, and needs no offer of its own.
+        // A hook that only refuses comes with the first rule that needs it, and needs no offer of its own.
         if !plan.hooks().any(|hooks| hooks.reach == Reach::Questions) {
             return Ok(());
         }

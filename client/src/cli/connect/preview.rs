@@ -23,7 +23,19 @@ pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
         Some(vec![hooks.host.to_string(), folders.shown(&hooks.edits.first()?.0)])
     });
     show_table("Hooks will bring these agents' own tools to Gatepost", hooks.collect())?;
+    let careful = plan.agents.iter().filter(|it| !it.careful_rules.is_empty()).map(|agent| {
+        let names = Vec::from_iter(agent.careful_rules.iter().map(|rule| &*rule.name));
+        vec![agent.host().to_string(), names.join(", ")]
+    });
+    show_table("These agents will get ask rules, which you can revoke", careful.collect())?;
     show_entries(plan, folders)?;
+    let protections = plan.agents.iter().flat_map(|agent| {
+        agent.protections.iter().map(|rule| vec![agent.host().to_string(), rule.name.clone()])
+    });
+    show_table(
+        "These agents' own denies of files will hold for servers too",
+        protections.collect(),
+    )?;
     let mut rules = IndexSet::new();
     for connection in plan.connections() {
         let host = connection.link.host;

@@ -7,8 +7,8 @@ use gatepost_proto::{Finding, Name, Places, Result, Status};
 use crate::{
     Control,
     adopt::{
-        Additions, Hookup, Import, Inspection, Ledger, OUT_OF_REACH_FIX, Survey, UNCHECKED,
-        UNCHECKED_FIX, hooks,
+        Additions, Hookup, Import, Inspection, Ledger, OUT_OF_REACH_FIX, Restriction, Survey,
+        UNCHECKED, UNCHECKED_FIX, hooks,
     },
     agents::{Folders, Host, Obstacle, Outside, Settings},
 };
@@ -129,7 +129,8 @@ fn since_connecting(
     };
     let repairs =
         Inspection { survey, ledger: &ledger, settings: &settings, control }.repairs(host)?;
-    let is_bound = hooks::are_needed(&control.rules()?.rules, host);
+    let rules = control.rules()?.rules;
+    let is_bound = hooks::are_needed(&rules, host);
     let needs_hooks = is_bound || hooks::installed(host, &ledger).is_some();
     let skips_hooks = needs_hooks.then(|| hooks::obstacle(host, &ledger, folders)).flatten();
     let mut findings = Vec::from_iter(repairs.into_iter().map(|repair| match repair.loosens {
@@ -138,12 +139,24 @@ fn since_connecting(
     }));
 
     findings.extend(skips_hooks.map(|Obstacle { cause, fix }| {
-        let message = format!("no block holds for its built-in tools, since {cause}");
+        let message = format!(
+            "no block holds for its built-in tools, nor any ask rule or protection, since {cause}"
+        );
         match is_bound && host.hooks().is_some() {
             true => Finding::problem(subject, message, fix),
             false => Finding::warning(subject, message, fix),
         }
     }));
+
+    let is_careful = hooks::were_chosen(host, &ledger, &rules);
+    let careful = if is_careful { Restriction::careful_set(host, &ledger)? } else { Vec::new() };
+    // A file of settings that is broken has a finding of its own, or a warning from setup.
+    let protections = Restriction::protections(host, &ledger, &settings).unwrap_or_default();
+    let missing = Vec::from_iter(careful.iter().chain(&protections).map(|it| &*it.name));
+    if !missing.is_empty() {
+        let message = format!("it has not been given these rules: {}", missing.join(", "));
+        findings.push(Finding::warning(subject, message, fix));
+    }
 
     let profile = status.profiles.iter().find(|profile| *profile.name == host.to_string());
     let is_seen = |label: &Name| profile.is_none_or(|it| it.servers.admits(|seen| seen == label));
