@@ -110,6 +110,56 @@ fn an_export_has_no_key_and_yes_takes_all_of_it_that_does_not_loosen() {
     assert_eq!(rules(&home), blocks);
 }
 
+#[test]
+fn asks_protections_and_reasons_go_to_another_home() {
+    let source = Home::new();
+    source.ok(&["connect", "codex", "--built-in-tools", "--yes"]);
+    source.ok(&["block", "host/fetch", "--reason", "Use the mirror."]);
+    source.ok(&["ask", "host/edit", "--where", "path under ~/notes", "--reason", "Say why."]);
+    source.ok(&["protect", "~/keys", "*.pem", "--reason", "They stay here."]);
+    source.ok(&["protect", "~/shop/**/*.lock", "--writes", "--profile", "codex"]);
+    let listed = |home: &Home| {
+        let line = |rule: &Value| {
+            let parts = ["effect", "pattern", "profile", "name", "reason", "writes_only"];
+            json!(parts.map(|part| &rule[part])).to_string().replace(&home.path(""), "~/")
+        };
+        let mut lines = Vec::from_iter(items(&home.json("rules")["rules"]).iter().map(line));
+        lines.sort();
+        lines
+    };
+    let expected = listed(&source);
+    assert_eq!(expected.len(), 12);
+    source.ok(&["protect", "~/brief", "--for", "1h"]);
+    let text = source.ok(&["export"]);
+    assert_has(&text, "gatepost_export = 2");
+    assert_lacks(&text, &source.path(""));
+
+    let home = Home::new();
+    home.ok(&["import", &home.write("team.toml", &text), "--yes"]);
+    assert_eq!(listed(&home), expected);
+    let reworded = text.replace("They stay here.", "Other.").replace("Say why.", "Other.");
+    home.ok(&["import", &home.write("team.toml", reworded), "--yes"]);
+    assert_eq!(listed(&home), expected);
+}
+
+#[test]
+fn a_key_in_a_reason_or_in_an_ask_rules_condition_is_left_out() {
+    let home = Home::new();
+    home.ok(&["protect", "~/keys", "--reason", &format!("Use token={HIDDEN} instead.")]);
+    home.ok(&["ask", "host/fetch", "--where", &format!("url like *token={HIDDEN}")]);
+    let text = home.ok(&["export"]);
+    assert_lacks(&text, HIDDEN);
+    ["[[asks]]", "[[protections]]"].iter().for_each(|table| assert_has(&text, table));
+}
+
+#[test]
+fn a_file_of_the_first_format_is_still_read() {
+    let home = Home::new();
+    let text = "gatepost_export = 1\n[[blocks]]\nlabel = 'host'\ntool = 'fetch'";
+    home.ok(&["import", &home.write("team.toml", text), "--yes"]);
+    assert_eq!(rules(&home), ["block host/fetch"]);
+}
+
 const GRASPING: &str = r#"
 [apis.crm]
 url = "http://127.0.0.1:9/elsewhere"

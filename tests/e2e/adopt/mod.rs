@@ -1,7 +1,9 @@
 //! From agents' own files to Gatepost, and back.
 
 mod accounts;
+mod careful;
 mod connect;
+mod denied_files;
 mod doctor;
 mod files;
 mod first_hour;

@@ -12,7 +12,9 @@ fn home_with_claude() -> Home {
 }
 
 fn patterns(home: &Home) -> Vec<String> {
-    items(&home.json("rules")["rules"]).iter().map(|rule| string(&rule["pattern"])).collect()
+    let rules = home.json("rules")["rules"].take();
+    let allows = items(&rules).iter().filter(|rule| rule["effect"] == "allow");
+    allows.map(|rule| string(&rule["pattern"])).collect()
 }
 
 #[test]

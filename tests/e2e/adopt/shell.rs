@@ -43,6 +43,24 @@ fn a_command_acts_as_the_agents_profile_and_cannot_name_another() {
 }
 
 #[test]
+fn it_may_ask_and_protect_but_that_loosens_no_earlier_rule() {
+    let (home, _kit) = connected();
+    home.ok(&["protect", "~/keys"]);
+    for rule in [
+        &["protect", "~/keys", "--writes"][..],
+        &["protect", "~/keys", "--for", "1m"],
+        &["ask", "kit/echo"],
+    ] {
+        run(&mut in_shell(&home, rule)).ok();
+    }
+    let rules = home.json("rules")["rules"].take();
+    let is_whole = |rule: &Value| {
+        rule["effect"] == "protect" && rule["writes_only"] == false && rule["expires_at"].is_null()
+    };
+    assert!(items(&rules).iter().any(is_whole), "{rules}");
+}
+
+#[test]
 fn nothing_is_asked_at_its_terminal_and_no_text_names_a_way_to_allow() {
     let (home, kit) = connected();
     let mut call = Terminal::start(in_shell(&home, &["call", "kit/echo"]));

@@ -42,6 +42,22 @@ fn a_daemon_that_cannot_start_is_named_as_the_cause() {
 }
 
 #[test]
+fn an_ask_rule_and_a_protection_outlast_the_daemon_unless_they_are_for_servers_alone() {
+    for rule in [["ask", "host/fetch"], ["protect", "~/keys"]] {
+        let home = Home::new();
+        home.ok(&rule);
+        break_config(&home);
+        assert_eq!(decision(list(&home, "codex")), "deny", "{rule:?}");
+    }
+    let home = without_block();
+    let rule =
+        json!({ "effect": "protect", "label": "host", "pattern": "~/keys", "servers_only": true });
+    assert_eq!(home.control_api().post("/v1/rules", rule).status, 201);
+    break_config(&home);
+    assert_eq!(decision(list(&home, "codex")), "");
+}
+
+#[test]
 #[cfg_attr(not(feature = "_components"), ignore = "needs libfaketime")]
 fn a_block_that_is_revoked_over_or_another_profiles_refuses_nothing() {
     let home = with_block().with_clock();
@@ -137,6 +153,9 @@ fn the_event_of_another_agent_that_runs_claude_codes_hooks_is_passed_over() {
 fn a_hook_whose_program_is_gone_refuses_only_where_a_block_exists() {
     let home = Home::new();
     home.ok(&["connect", "codex", "--built-in-tools", "--yes"]);
+    for careful in items(&home.json("rules")["rules"]) {
+        home.ok(&["rules", "revoke", &string(&careful["id"])]);
+    }
     let line =
         string(&home.value(".codex/hooks.json")["hooks"]["PreToolUse"][0]["hooks"][0]["command"]);
     let gone = line.replace("gatepost hook", "gatepost-gone hook");

@@ -115,6 +115,22 @@ fn the_first_block_gives_each_connected_agent_the_hook_that_refuses_and_no_other
 }
 
 #[test]
+fn an_ask_rule_and_a_protection_bring_the_hook_as_a_block_does() {
+    for rule in [["ask", "host/fetch"], ["protect", "~/keys"]] {
+        let home = with_agents();
+        home.make_directory(".config/zed");
+        home.ok(&["setup", "--yes"]);
+        assert_has(home.run(&rule).stderr, "built-in tools of zed");
+        assert_eq!(has_hooks(&home), [true; 4], "{rule:?}");
+
+        let importer = with_agents();
+        importer.ok(&["setup", "--yes"]);
+        importer.ok(&["import", &importer.write("team.toml", home.ok(&["export"])), "--yes"]);
+        assert_eq!(has_hooks(&importer), [true; 4], "{rule:?}");
+    }
+}
+
+#[test]
 fn doctor_names_the_agents_that_lack_the_hook_for_a_block_from_elsewhere() {
     let home = with_agents();
     home.ok(&["setup", "--yes"]);

@@ -11,6 +11,7 @@ mod phone;
 #[cfg(feature = "_components")]
 mod views;
 mod watch;
+mod why;
 
 use crate::harness::*;
 

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use super::*;
 
 /// Waits until the first of the keys that are offered, which starts with this letter, is lit.
-fn wait_until_lit(watch: &Terminal, letter: &str) {
+pub fn wait_until_lit(watch: &Terminal, letter: &str) {
     let is_lit = |cell: &vt100::Cell| cell.contents() == letter && cell.bold();
     wait_until("the keys", || watch.emulated().cell(29, 1).is_some_and(is_lit));
 }

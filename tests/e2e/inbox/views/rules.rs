@@ -34,6 +34,19 @@ fn rules_are_searched_sorted_counted_and_marked_when_their_tool_changes() {
 }
 
 #[test]
+fn asks_and_protections_are_shown_with_their_names_and_reasons() {
+    let home = Home::new();
+    home.ok(&["ask", "host/*", "--where", "call involves sudo"]);
+    let made = home.ok(&["protect", "*.pem", "--reason", "<b>Keys</b> stay here."]);
+    assert_has(&made, "protect *.pem");
+    assert_has(&made, "stay here.");
+    let mut page = at_view(&home, "Rules");
+    page.sees("li:has-text('involves sudo')", "careful/sudo");
+    page.sees("li:has-text('*.pem')", "<b>Keys</b> stay here.");
+    assert_eq!(titles(&mut page)[0], "*.pem");
+}
+
+#[test]
 fn a_revocation_names_its_profile_and_the_wider_rule_that_stays() {
     let (home, _kit, _agent) = with_kit();
     home.ok(&["allow", "kit/e*"]);
