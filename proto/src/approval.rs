@@ -36,6 +36,7 @@ pub struct Approval {
     /// its tool.
     pub why: Option<String>,
     /// Whether its tool runs any command, so that it cannot be approved with `always`.
+    #[serde(default)]
     pub is_shell: bool,
     /// The class that the owner gave it.
     #[serde(deserialize_with = "crate::newer::word")]

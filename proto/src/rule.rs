@@ -125,8 +125,10 @@ pub struct Rule {
     /// Its name, such as `careful/sudo`, if it is one of the careful set.
     pub name: Option<String>,
     /// Whether it is a protection that lets the files be read.
+    #[serde(default)]
     pub writes_only: bool,
     /// Whether it is a protection that does not bind the agents' own tools.
+    #[serde(default)]
     pub servers_only: bool,
     /// Absent for every profile.
     pub profile: Option<Name>,
