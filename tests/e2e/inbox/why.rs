@@ -48,6 +48,17 @@ fn the_question_at_a_terminal_shows_the_cause() {
 }
 
 #[test]
+fn a_forwarded_question_shows_the_cause() {
+    let home = Home::new();
+    Fixture::add(&home, "kit", &[], &[]);
+    home.ok(&["profile", "set", "default", "--forward"]);
+    home.ok(&["ask", "kit/echo"]);
+    let mut agent = Agent::start(home.command(&["mcp"]), Era::Legacy, json!({ "elicitation": {} }));
+    agent.begin("echo", json!({}));
+    assert_has(string(&agent.next("elicitation/create")["params"]["message"]), WHY);
+}
+
+#[test]
 #[cfg(feature = "_components")]
 fn the_page_shows_the_cause_as_inert_text_and_offers_no_always() {
     let (home, hook) = waiting_command();
