@@ -53,7 +53,7 @@ fn they_are_shown_given_once_and_taken_away_again() {
     assert_eq!(protections(&home, "claude-code"), [""; 0]);
     home.ok(&["setup", "--yes"]);
     assert_has(home.run(&["setup", "--yes"]).stderr, "nothing to change");
-    assert_eq!(protections(&home, "claude-code"), ["~/.aws", "**/*.lock (writes)"]);
+    assert_eq!(protections(&home, "claude-code"), ["~/.aws", "*.lock (writes)"]);
 
     home.ok(&["rules", "revoke", &string(&home.json("rules")["rules"][1]["id"])]);
     let mut settings = value(&home, CLAUDE_SETTINGS);
@@ -82,11 +82,11 @@ fn each_agents_way_of_writing_them_is_read() {
     home.write(".config/opencode/opencode.json", in_order);
     home.write(".config/kilo/kilo.json", in_order);
     home.ok(&["setup", "--yes"]);
-    assert_eq!(protections(&home, "cursor"), ["~/keys", "**/*.lock (writes)"]);
+    assert_eq!(protections(&home, "cursor"), ["~/keys", "*.lock (writes)"]);
     assert_eq!(protections(&home, "qwen"), ["**/config/key", "~/bin (writes)"]);
-    assert_eq!(protections(&home, "copilot"), ["**/.env"]);
+    assert_eq!(protections(&home, "copilot"), [".env"]);
     for agent in ["opencode", "kilo"] {
-        assert_eq!(protections(&home, agent), ["**/*.pem", "~/.ssh", "**/docs/**/*.txt (writes)"]);
+        assert_eq!(protections(&home, agent), ["*.pem", "~/.ssh", "**/docs/**/*.txt (writes)"]);
     }
 }
 
@@ -97,5 +97,5 @@ fn a_pattern_that_cannot_be_used_is_named_and_costs_no_other() {
     let finished = home.run(&["setup", "--yes"]);
     assert_has(&finished.stderr, "lacks the rule to protect **/*.[z-a]");
     finished.ok();
-    assert_eq!(protections(&home, "claude-code"), ["**/*.pem"]);
+    assert_eq!(protections(&home, "claude-code"), ["*.pem"]);
 }
