@@ -7,6 +7,7 @@ mod harness;
 mod activity;
 mod calls;
 mod client;
+mod commands;
 mod conditions;
 mod confinement;
 mod copy;
@@ -22,10 +23,11 @@ mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
+    ("commands", commands::measure),
     ("start", start::measure),
     ("confinement", confinement::measure),
     ("memory", memory::measure),
