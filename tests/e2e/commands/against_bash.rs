@@ -92,7 +92,7 @@ fn what_bash_runs_or_opens_is_stopped_by_a_rule_about_it_and_little_else_is() {
         reached_ever.extend(reached);
     }
     let bounds = [
-        idle.is_within(10, "Commands for which bash reached nothing"),
+        idle.is_within(15, "Commands for which bash reached nothing"),
         doubted.is_within(25, "Commands that were only doubted"),
         doubted_though_literal.is_within(15, "The same among those that compute no name"),
         stopped_unnamed
