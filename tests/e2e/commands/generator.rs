@@ -236,12 +236,16 @@ impl<'a> Generator<'a> {
     }
 
     fn substitution(&mut self, depth: u8) -> String {
+        if self.rng.u8(..10) == 0 {
+            // Single quotes hide nothing inside double quotes.
+            return format!("\"${{unset:-'$({})'}}\"", self.stub());
+        }
         let body = self.list(depth);
         match self.rng.u8(..10) {
             0 => format!("$( {body})"),
             1 => format!("`{}`", escaped(&body, "\\`")),
             2 => format!("${{unset:-$( {body})}}"),
-            3 => format!("\"${{unset:-'$( {body})'}}\""),
+            3 => format!("\"${{unset:-$( {body})}}\""),
             4 => format!("$(( $( {{ {body}}} >/dev/null; echo 1) + 1 ))"),
             5 => format!("<( {body})"),
             6 => format!(">( {body})"),
