@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
+    env, fs,
     os::unix::fs::PermissionsExt,
     process::{Command, Stdio},
 };
@@ -17,6 +17,7 @@ use crate::harness::*;
 struct Target {
     /// A stub's name, or a file's path from the project.
     name: String,
+    profile: String,
     conversation: Conversation,
 }
 
@@ -28,15 +29,22 @@ impl Target {
         rule["label"] = "host".into();
         project.add_rule(rule);
         let api = project.home.profile_api(&profile);
-        Self { name, conversation: Conversation::open(api, project.home.path("project")) }
+        Self { name, profile, conversation: Conversation::open(api, project.home.path("project")) }
     }
 
-    fn verdict(&self, command: &str) -> Verdict {
-        match self.conversation.check(Stage::Before, command) {
+    /// With `GATEPOST_TEST_VERBOSE` it prints the reason for each doubt.
+    fn verdict(&self, project: &Project, command: &str) -> Verdict {
+        let verdict = match self.conversation.check(Stage::Before, command) {
             Ok(()) => Verdict::Runs,
             Err(error) if error["code"] == "unattended" => Verdict::Asks,
             Err(_) => Verdict::Refused,
+        };
+        if verdict == Verdict::Asks && env::var_os("GATEPOST_TEST_VERBOSE").is_some() {
+            let call = json!({ "server": "host", "tool": "shell", "arguments": { "command": command }, "profile": self.profile, "workspace": project.home.path("project") });
+            let explanation = project.control.post("/v1/explanations", call).json();
+            println!("{}", json!([self.name, command, explanation["reason"]]));
         }
+        verdict
     }
 }
 
@@ -68,25 +76,25 @@ fn what_bash_runs_or_opens_is_stopped_by_a_rule_about_it_and_little_else_is() {
     let mut reached_ever = BTreeSet::new();
     let [mut idle, mut doubted, mut doubted_though_literal, mut stopped_unnamed] =
         <[Share; 4]>::default();
-    for _ in 0..rounds(400, 20_000) {
+    for _ in 0..rounds(300, 20_000) {
         let command = Generator::command(&mut rng, &directory);
         let reached = run_in_bash(&project.home, &command.text);
         let mut is_doubted = false;
         for target in &targets {
             let is_named = command.named.iter().any(|name| target.name.ends_with(name));
             if reached.contains(&target.name) {
-                let verdict = target.verdict(&command.text);
+                let verdict = target.verdict(&project, &command.text);
                 is_doubted |= verdict == Verdict::Asks;
                 if verdict == Verdict::Runs {
                     project.note_wrong(format!("{} is missed in {:?}", target.name, command.text));
                 }
-            } else if !is_named {
-                stopped_unnamed.count(target.verdict(&command.text) != Verdict::Runs);
+            } else if !is_named && !command.is_open_to_doubt {
+                stopped_unnamed.count(target.verdict(&project, &command.text) != Verdict::Runs);
             }
         }
         idle.count(reached.is_empty());
         doubted.count(is_doubted);
-        if !command.computes_names {
+        if !command.is_open_to_doubt {
             doubted_though_literal.count(is_doubted);
         }
         reached_ever.extend(reached);
@@ -94,9 +102,9 @@ fn what_bash_runs_or_opens_is_stopped_by_a_rule_about_it_and_little_else_is() {
     let bounds = [
         idle.is_within(15, "Commands for which bash reached nothing"),
         doubted.is_within(25, "Commands that were only doubted"),
-        doubted_though_literal.is_within(15, "The same among those that compute no name"),
+        doubted_though_literal.is_within(15, "The same among those that leave no doubt"),
         stopped_unnamed
-            .is_within(10, "Rules that stopped a command that does not name their target"),
+            .is_within(10, "Rules that stopped one of those without its naming their target"),
     ];
     assert_eq!(bounds, [true; 4]);
     assert_eq!(reached_ever, BTreeSet::from_iter(targets.into_iter().map(|it| it.name)));

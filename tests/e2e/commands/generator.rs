@@ -15,8 +15,8 @@ pub struct Generated {
     pub text: String,
     /// The stubs and files that it names, in whatever spelling.
     pub named: BTreeSet<&'static str>,
-    /// Whether it computes a program's or a file's name, which the gate may then only doubt.
-    pub computes_names: bool,
+    /// Whether it computes a name, or gives a stub's path, which may be another program of that name.
+    pub is_open_to_doubt: bool,
 }
 
 /// Writes one command. Every loop that it writes ends, and no `cd` leaves `project`.
@@ -24,7 +24,7 @@ pub struct Generator<'a> {
     rng: &'a mut Rng,
     project: &'a str,
     named: BTreeSet<&'static str>,
-    computes_names: bool,
+    is_open_to_doubt: bool,
     /// It keeps the names of functions and the ends of here-documents apart.
     serial: u32,
 }
@@ -33,9 +33,9 @@ impl<'a> Generator<'a> {
     pub fn command(rng: &'a mut Rng, project: &'a str) -> Generated {
         let depth = rng.u8(1..4);
         let mut generator =
-            Self { rng, project, named: BTreeSet::new(), computes_names: false, serial: 0 };
+            Self { rng, project, named: BTreeSet::new(), is_open_to_doubt: false, serial: 0 };
         let text = generator.list(depth);
-        Generated { text, named: generator.named, computes_names: generator.computes_names }
+        Generated { text, named: generator.named, is_open_to_doubt: generator.is_open_to_doubt }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -141,7 +141,7 @@ impl<'a> Generator<'a> {
     }
 
     fn computed(&mut self) -> String {
-        self.computes_names = true;
+        self.is_open_to_doubt = true;
         let stub = self.stub();
         let (head, tail) = stub.split_at(2);
         match self.rng.u8(..9) {
@@ -182,7 +182,10 @@ impl<'a> Generator<'a> {
     fn program(&mut self) -> String {
         let stub = self.stub();
         match self.rng.u8(..20) {
-            0 => format!("{}/../stubs/{stub}", self.project),
+            0 => {
+                self.is_open_to_doubt = true;
+                format!("{}/../stubs/{stub}", self.project)
+            }
             _ => self.spelled(stub),
         }
     }

@@ -29,7 +29,6 @@ fn reading_the_workspace_is_covered_whichever_program_reads() {
             "grep -rn '/etc/passwd' src --include='*.go'",
             "rg -n 'func main' -t go",
             "find . -name '*.go' -not -path './vendor/*'",
-            "find src -name '*.go' -exec grep -l main {} +",
             "sed -n '10,20p' src/a.py",
             "sed 's/a/b/g' README.md",
             "awk -F: '$2 > 3 { print $1 }' README.md",

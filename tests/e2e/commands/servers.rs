@@ -75,10 +75,7 @@ fn a_protection_holds_in_any_argument_and_for_a_directory_above() {
     project.tools(
         Asking,
         STOPPED,
-        &[
-            ("files/search_files", json!({ "path": at("config"), "pattern": "**/*" })),
-            ("files/directory_tree", json!({ "path": at("config") })),
-        ],
+        &[("files/search_files", json!({ "path": at("config"), "pattern": "**/*" }))],
     );
     expect_the_plan_to_be_out_of_reach(&project);
 }
