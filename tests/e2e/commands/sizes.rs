@@ -18,7 +18,7 @@ fn a_command_of_64_kib_is_judged_to_its_end() {
     let commands = [
         format!("cat > notes.md <<'EOF'\n{}EOF", "A line of a note.\n".repeat(3600)),
         format!("echo {}", "word ".repeat(13_000)),
-        ["go vet ./src"; 4000].join(" && "),
+        ["go vet ./src && ls"; 2000].join("; "),
     ];
     for command in commands {
         project.commands(Before, RUNS, &[&command]);

@@ -166,12 +166,15 @@ impl FileUse {
             return vec![Self::new(&start, reach, site)];
         }
         let as_written = PathBuf::from(word::shown(&pattern.to_string_lossy()));
+        let leaves_start =
+            pattern.strip_prefix(&start).is_ok_and(|rest| rest.iter().any(|it| it == ".."));
         if let Some(matches) = globs::matches(pattern, site.disk) {
             // An earlier part may yet make files that match, so the pattern's own place counts too.
-            let own = Self::new(&as_written, reach, site);
+            let own = if leaves_start { as_written } else { start.join(word::shown(&name)) };
+            let own = Self::new(&own, reach, site);
             return matches.iter().map(|it| Self::new(it, reach, site)).chain([own]).collect();
         }
-        if pattern.strip_prefix(&start).is_ok_and(|rest| rest.iter().any(|it| it == "..")) {
+        if leaves_start {
             return vec![Self::at(as_written, None, reach, site)];
         }
         let mut below = reach.below.clone().unwrap_or_default();

@@ -109,6 +109,7 @@ impl Reader<'_> {
             Role::DeleteTree => Access::Deletes.with_all_below(),
             Role::Move => Access::Moves.with_all_below(),
             Role::Destination => return self.destination(argument, reading, directory),
+            Role::Any if reading.has(|entry| entry.any_words) => return Vec::new(),
             Role::Any if reading.invocation.does == Does::Harm => {
                 return self.perhaps_file(word, Access::MayWrite, directory);
             }
@@ -252,7 +253,7 @@ impl Reader<'_> {
             None => format!("http://{text}"),
         };
         let name = url.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
-        self.written.extend(name.map(|name| (name.to_owned(), true)));
+        self.downloads.extend(name.map(str::to_owned));
         match web::host_of(&url).ok().filter(|_| !word.is_computed()) {
             Some((host, port)) => vec![CallEffect::Connects { host, port }],
             None => vec![

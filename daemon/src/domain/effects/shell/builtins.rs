@@ -1,9 +1,13 @@
 //! The commands that change the shell itself, and `find`, whose words no data can describe.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     Reader,
+    output::TEMPORARY_NAME,
     parameters::setting,
     scope::{Outcome, Scope},
     stream::Stream,
@@ -141,14 +145,22 @@ impl Reader<'_> {
             _ => {}
         }
         self.add_in(step(words, Does::Read, &after, Vec::new()), &after, true);
-        let is_there = after.directory.as_ref().is_some_and(|directory| {
-            let is_made =
-                |(name, _): &(String, bool)| directory.file_name().is_some_and(|it| it == &**name);
-            self.site.disk.place(directory).is_some_and(|it| it.exists && it.is_directory)
-                || self.written.iter().any(is_made)
-        });
+        let is_there = after.directory.as_deref().is_some_and(|it| self.is_directory_by_now(it));
         let failed = Vec::from_iter((!is_there).then(|| scope.clone()));
         Outcome { succeeded: vec![after], failed, output: Stream::Nothing }
+    }
+
+    fn is_directory_by_now(&mut self, directory: &Path) -> bool {
+        self.spend(self.changes.len());
+        let latest = self.changes.iter().rev().find_map(|change| match change.access {
+            Access::Writes => change.path.starts_with(directory).then_some(true),
+            _ => directory.starts_with(&change.path).then_some(false),
+        });
+        let is_from_mktemp = directory.ends_with(format!("{TEMPORARY_NAME}0"));
+        latest.unwrap_or_else(|| {
+            is_from_mktemp
+                || self.site.disk.place(directory).is_some_and(|it| it.exists && it.is_directory)
+        })
     }
 
     fn declare(&mut self, words: &[Word], scope: &mut Scope) -> Vec<CallEffect> {
@@ -251,10 +263,16 @@ impl Reader<'_> {
         let is_home =
             scope.directory.is_some() && scope.directory.as_deref() == self.site.workspace;
         let is_suspected = self.context.standing == Standing::Suspected;
-        let directory = match is_home || is_suspected {
-            true => Vec::new(),
-            false => {
-                self.files(&Word::new("."), scope.directory.as_deref(), &Access::WorksIn.alone())
+        let directory = match self.directories.get(&scope.directory) {
+            _ if is_home || is_suspected => Vec::new(),
+            Some(known) => known.clone(),
+            None => {
+                let uses = self.files(
+                    &Word::new("."),
+                    scope.directory.as_deref(),
+                    &Access::WorksIn.alone(),
+                );
+                self.directories.entry(scope.directory.clone()).or_insert(uses).clone()
             }
         };
         self.within(

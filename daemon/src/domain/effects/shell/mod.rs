@@ -3,6 +3,7 @@
 mod arguments;
 mod builtins;
 mod expansion;
+mod output;
 mod parameters;
 mod program;
 mod scope;
@@ -14,19 +15,24 @@ mod syntax;
 mod tests;
 mod words;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use indexmap::IndexSet;
 pub use words::plain_words;
 
 use self::{
     scope::{Outcome, Scope},
     stream::Stream,
 };
-use super::{CallEffect, Command, Doubt, Part, Site, Standing, Step, word::mark};
+use super::{CallEffect, Command, Doubt, FileUse, Part, Site, Standing, Step, word::mark};
 
 /// These limits bound the time and the memory that one command can cost.
-const MAX_PARTS: usize = 512;
-const MAX_STATEMENTS: usize = 4096;
+const MAX_PARTS: usize = 8192;
+const MAX_STATEMENTS: usize = 3 * MAX_PARTS;
 const MAX_FILES: usize = 1024;
 const MAX_NESTING: usize = 10;
 /// All text that is parsed or expanded counts, each time.
@@ -46,8 +52,16 @@ struct Reader<'a> {
     pending: Vec<CallEffect>,
     /// The scopes in which the innermost loop was left early.
     jumps: Vec<Scope>,
-    /// The names of the files that earlier parts wrote, each with whether it was downloaded.
-    written: Vec<(String, bool)>,
+    /// The scope of the latest statement, for one that seems to be out of reach.
+    latest: Scope,
+    /// The text of each function's body.
+    functions: HashMap<String, String>,
+    /// What earlier parts have done to files, in order.
+    changes: Vec<Arc<FileUse>>,
+    /// The names of the files that earlier parts may have downloaded.
+    downloads: IndexSet<String>,
+    /// The use of each directory that a part has run in.
+    directories: HashMap<Option<PathBuf>, Vec<CallEffect>>,
     nesting: usize,
     statements: usize,
     files: usize,
@@ -78,7 +92,11 @@ impl Command {
             context,
             pending: Vec::new(),
             jumps: Vec::new(),
-            written: Vec::new(),
+            latest: Scope::new(None),
+            functions: HashMap::new(),
+            changes: Vec::new(),
+            downloads: IndexSet::new(),
+            directories: HashMap::new(),
             nesting: 0,
             statements: 0,
             files: 0,
@@ -164,9 +182,18 @@ impl Reader<'_> {
             part.standing = Standing::Prepares;
         }
         let is_download = part.effects().any(|it| matches!(it, CallEffect::Connects { .. }));
-        let names =
-            part.files().filter(|it| it.access.changes()).filter_map(|it| it.path.file_name());
-        self.written.extend(names.map(|name| (name.to_string_lossy().into_owned(), is_download)));
+        for effect in part.effects() {
+            let CallEffect::File(file) = effect else { continue };
+            // A redirection of a group stands in each of its parts.
+            if file.access.changes()
+                && !self.changes.iter().rev().take(8).any(|it| Arc::ptr_eq(it, file))
+            {
+                self.changes.push(file.clone());
+            }
+            let name = file.path.file_name().filter(|_| is_download && file.access.changes());
+            self.downloads.extend(name.map(|it| it.to_string_lossy().into_owned()));
+        }
+        self.spend(part.surroundings.len());
         self.parts.push(part);
     }
 }

@@ -49,7 +49,9 @@ impl Reader<'_> {
             || operation.strip_prefix(':').is_some_and(|it| !it.starts_with(['-', '=', '+', '?']));
         // Whether quotes count here depends on the operator and the shell, so they hide nothing.
         let operand = self.expand(operation, Quoting::Document, scope);
-        if operation.contains("<(") || operation.contains(">(") {
+        // The parser may miss the end of an expansion that has several lines of commands in it.
+        let is_long = operation.contains('\n') && operation.contains("$(");
+        if is_long || operation.contains("<(") || operation.contains(">(") {
             self.pending.push(CallEffect::RunsAnything(HIDDEN_CODE));
         }
         if is_arithmetic {

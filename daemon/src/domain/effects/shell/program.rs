@@ -6,7 +6,7 @@ use gatepost_proto::Concern;
 
 use super::{
     Reader,
-    builtins::with_placeholder,
+    builtins::{joined, with_placeholder},
     scope::{Outcome, Scope},
     stream::Stream,
 };
@@ -37,6 +37,9 @@ impl Reader<'_> {
         let reading = Reading::of(words, &names_file);
         let mut step = self.step_of(&reading, &scope);
         step.effects.extend(self.effects_of_program(&reading, &scope));
+        if let Some(name) = self.name_in_project(&reading, &scope) {
+            step.invocation.words[0] = name;
+        }
         let is_shell = reading.facts.stdin == Some(Language::Shell);
         let mut scripts = Vec::from_iter(
             reading.arguments.iter().filter(|it| it.role == Role::Shell).map(|it| it.word.clone()),
@@ -74,6 +77,15 @@ impl Reader<'_> {
         {
             scope.forget_values();
             step.effects.push(CallEffect::Unknown("it sets a variable"));
+        }
+        // To dash, `&>` starts a job in the background and then opens a file.
+        if is_among("ash dash sh", &reading.invocation.names[0])
+            && scripts.iter().any(|it| it.contains("&>"))
+        {
+            step.effects.push(CallEffect::RunsAnything("shells read its &> differently"));
+        }
+        if command.first().is_some_and(|it| &**it == "-") {
+            step.effects.push(CallEffect::harm("runs its input"));
         }
         let output = self.output(&reading, &step, input);
         let inner = Scope::new(step.directory.clone());
@@ -184,6 +196,16 @@ impl Reader<'_> {
         )
     }
 
+    /// One spelling for a program of the project, from whichever directory it is run.
+    fn name_in_project(&self, reading: &Reading, scope: &Scope) -> Option<Word> {
+        let program = Some(&reading.invocation.written[0])
+            .filter(|it| reading.invocation.is_own_copy && it.is_literal())?;
+        let path = joined(scope, program)?;
+        let directory = self.site.disk.place(path.parent()?)?.in_workspace.into_iter().next()?;
+        let rest = directory.strip_prefix(self.site.project()?).ok()?.join(path.file_name()?);
+        Some(Word(format!("./{}", rest.to_str()?)))
+    }
+
     /// What follows from how the program itself is named.
     fn effects_of_program(&mut self, reading: &Reading, scope: &Scope) -> Vec<CallEffect> {
         let invocation = &reading.invocation;
@@ -228,73 +250,14 @@ impl Reader<'_> {
     /// A file that this command has written may hold any of the command's text, or a download.
     fn written_before(&mut self, word: &Word) -> Vec<CallEffect> {
         let name = word.rsplit('/').next().unwrap_or_default();
-        let origins = Vec::from_iter(self.written.iter().filter(|it| it.0 == name).map(|it| it.1));
-        match origins.contains(&true) {
+        let is_written =
+            self.spend(self.changes.len()) && self.changes.iter().any(|it| it.path.ends_with(name));
+        match self.downloads.contains(name) {
             true => vec![RUNS_DOWNLOAD],
-            false if !origins.is_empty() && self.spend(self.whole.len()) => {
+            false if is_written && self.spend(self.whole.len()) => {
                 vec![CallEffect::Code(self.whole.into())]
             }
             false => Vec::new(),
-        }
-    }
-
-    fn output(&self, reading: &Reading, step: &Step, input: &Stream) -> Stream {
-        let words = Vec::from_iter(reading.invocation.words.iter().map(|it| &**it));
-        let text = |path: Option<&Path>| {
-            path.map_or(Stream::Unknown, |it| Stream::Text(it.to_string_lossy().into()))
-        };
-        let is_download = *input == Stream::Downloaded
-            || step.all_effects().any(|it| matches!(it, CallEffect::Connects { .. }));
-        let files = || {
-            step.all_effects()
-                .filter_map(|it| if let CallEffect::File(file) = it { Some(file) } else { None })
-        };
-        match (&words[..], reading.facts.prints) {
-            (["pwd"], _) => text(step.directory.as_deref()),
-            (["git", "rev-parse", "--show-toplevel"], _) => text(
-                step.directory
-                    .as_deref()
-                    .and_then(|it| self.site.disk.repository_of(it))
-                    .as_deref(),
-            ),
-            (["mktemp", rest @ ..], _) => text(self.temporary_file(rest).as_deref()),
-            (["echo", rest @ ..], _)
-                if !rest.iter().any(|it| it.starts_with('-') || it.contains('\\')) =>
-            {
-                Stream::Text(rest.join(" ").into())
-            }
-            (_, Prints::Names) => Stream::Name,
-            _ if is_download => Stream::Downloaded,
-            (_, Prints::Input) if words.len() == 1 => input.clone(),
-            (_, Prints::Input | Prints::Lines)
-                if files().next().is_none() && matches!(input, Stream::Paths(_) | Stream::Name) =>
-            {
-                input.clone()
-            }
-            (_, Prints::Paths)
-                if (1..=16).contains(&files().count()) && files().all(|it| it.place.is_some()) =>
-            {
-                let below = |file: &Arc<crate::domain::effects::FileUse>| {
-                    Word(format!("{}/{}/", file.path.to_string_lossy(), mark::BELOW))
-                };
-                Stream::Paths(files().map(below).collect())
-            }
-            _ => Stream::Unknown,
-        }
-    }
-
-    /// A path like the one that `mktemp` makes with these words.
-    fn temporary_file(&self, words: &[&str]) -> Option<std::path::PathBuf> {
-        let name = format!("tmp.{}", mark::NAME);
-        let mut operands = words.iter().filter(|it| !is_among("-d -q -u --directory", it));
-        match (operands.next().copied(), operands.next(), operands.next()) {
-            (None, ..) | (Some("-t"), Some(_), None) => {
-                Some(self.site.temporary.first()?.join(name))
-            }
-            (Some(template), None, _) if template.starts_with('/') => {
-                Some(Path::new(template).with_file_name(name))
-            }
-            _ => None,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The words, assignments and redirections of one simple command.
 
-use shuck_ast::{Assignment, Command, DeclOperand, Redirect, RedirectKind, RedirectTarget};
+use shuck_ast::{
+    Assignment, Command, DeclOperand, Heredoc, Redirect, RedirectKind, RedirectTarget,
+};
 
 use super::{
     Reader,
@@ -112,11 +114,7 @@ impl Reader<'_> {
             let target = match &redirect.target {
                 RedirectTarget::Word(target) => target,
                 RedirectTarget::Heredoc(document) => {
-                    let body = self.text_of(document.body.span, source);
-                    let text = match document.delimiter.expands_body {
-                        true => self.expand(body, Quoting::Document, scope),
-                        false => body.to_owned(),
-                    };
+                    let text = self.here_document(document, source, scope);
                     found.input =
                         Some(Stream::Text(text.into())).filter(|_| is_of_input).or(found.input);
                     continue;
@@ -170,6 +168,22 @@ impl Reader<'_> {
         found
     }
 
+    fn here_document(&mut self, document: &Heredoc, source: &str, scope: &mut Scope) -> String {
+        let body = self.text_of(document.body.span, source);
+        // The parser takes the second document of a command for a quoted one.
+        if self.text_of(document.delimiter.span, source).contains(['\'', '"', '\\']) {
+            return body.to_owned();
+        }
+        // The shell joins continued lines before it looks for the end, and the parser does not.
+        let is_end = |line: &str| line.trim_start_matches('\t') == document.delimiter.cooked;
+        if body.contains("\\\n")
+            && (body.ends_with("\\\n") || body.replace("\\\n", "").lines().any(is_end))
+        {
+            self.give_up(NOT_A_COMMAND);
+        }
+        self.expand(body, Quoting::Document, scope)
+    }
+
     pub(super) fn simple(&mut self, simple: Simple, scope: Scope, input: &Stream) -> Outcome {
         let Simple { assignments, words } = simple;
         if words.is_empty() {
@@ -185,6 +199,12 @@ impl Reader<'_> {
         let settings =
             assignments.iter().filter(|(name, _)| is_variable(name) && !is_separator(name));
         self.context.surroundings.extend(settings.map(|(name, value)| setting(name, value)));
-        self.run(words, scope, input)
+        match self.functions.get(&*words[0]).cloned() {
+            // It runs in the directory and with the variables of its call. Its words are also judged as a program's.
+            Some(body) => {
+                self.script(&body, scope.clone(), input).or(self.run(words, scope, input))
+            }
+            None => self.run(words, scope, input),
+        }
     }
 }

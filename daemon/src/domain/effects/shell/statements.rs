@@ -46,6 +46,12 @@ impl Reader<'_> {
         if !self.spend(scopes.iter().map(|it| it.variable_count() * 16).sum()) {
             return Outcome::default();
         }
+        let Some(first) = scopes.first() else {
+            // Even `exit` can fail, so what seems to be out of reach is judged too.
+            let output = self.statement(statement, source, vec![self.latest.clone()], input).output;
+            return Outcome::default().printing(output);
+        };
+        self.latest = first.clone();
         let mut outcome = Outcome::default().printing(Stream::Nothing);
         match &statement.command {
             Command::Binary(_) if statement.redirects.is_empty() => {
@@ -157,6 +163,9 @@ impl Reader<'_> {
                 // It may be called anywhere, with any input, and in the place of any program.
                 self.pending.push(CallEffect::Unknown("it defines a function"));
                 self.add_shell_part("function", &scope);
+                let body = self.text_of(function.body.span, source);
+                let names = function.header.entries.iter().filter_map(|it| it.static_name.as_ref());
+                self.functions.extend(names.map(|name| (name.to_string(), body.to_owned())));
                 let mut anywhere = scope.clone();
                 anywhere.forget_values();
                 let after = self

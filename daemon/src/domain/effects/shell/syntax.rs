@@ -11,7 +11,7 @@ pub const TOO_DEEP: Doubt = "it is nested too deeply";
 pub const NOT_A_COMMAND: Doubt = "it cannot be read as a shell command";
 
 const MAX_DEPTH: usize = 32;
-const MAX_PARSER_STEPS: usize = 4096;
+const MAX_PARSER_STEPS: usize = 100_000;
 /// The parser looks far ahead from each bracket that is still open.
 const MAX_OPEN_BRACKETS: usize = 96;
 

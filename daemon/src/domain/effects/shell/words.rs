@@ -152,27 +152,41 @@ pub fn with_c_escapes<'t>(text: &'t str, marked: &mut String) -> &'t str {
     marked.push(mark::QUOTED);
     let mut rest = text.chars();
     while let Some(c) = rest.next().filter(|c| *c != '\'') {
-        marked.push(match (c == '\\').then(|| rest.next()).flatten() {
-            None => c,
-            Some('n') => '\n',
-            Some('t') => '\t',
-            Some('r') => '\r',
-            Some(same @ ('\\' | '\'' | '"')) => same,
-            // The digits of a code follow, so the rest of the text is unknown too.
-            Some(_) => {
-                let mut is_escaped = false;
-                rest.find(|&c| {
-                    !std::mem::replace(&mut is_escaped, false) && {
-                        is_escaped = c == '\\';
-                        c == '\''
-                    }
-                });
-                marked.push(mark::COMPUTED);
-                break;
+        if c != '\\' {
+            marked.push(c);
+            continue;
+        }
+        let (decoded, after) = c_escape(rest.as_str());
+        marked.push(decoded.filter(|it| !mark::is_mark(*it)).unwrap_or(mark::COMPUTED));
+        rest = after.chars();
+        // The shell drops what follows a zero, and a `\c` takes the next character.
+        if decoded.is_none_or(|it| it == '\0') {
+            while let Some(c) = rest.next().filter(|c| *c != '\'') {
+                (c == '\\').then(|| rest.next());
             }
-        });
+            break;
+        }
     }
     rest.as_str()
+}
+
+/// The character that an escape stands for, if that is plain, and the text after it.
+fn c_escape(text: &str) -> (Option<char>, &str) {
+    let code = |start: usize, most: usize, radix: u32| {
+        let length = text[start..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
+        let code =
+            u8::from_str_radix(&text[start..start + length], radix).ok().filter(u8::is_ascii);
+        (code.map(char::from), &text[start + length..])
+    };
+    match text.chars().next() {
+        Some('n') => (Some('\n'), &text[1..]),
+        Some('t') => (Some('\t'), &text[1..]),
+        Some('r') => (Some('\r'), &text[1..]),
+        Some(same @ ('\\' | '\'' | '"')) => (Some(same), &text[1..]),
+        Some('x') => code(1, 2, 16),
+        Some('0'..='7') => code(0, 3, 8),
+        _ => (None, text),
+    }
 }
 
 /// `text` follows a backtick. Gives the command and what follows the closing one.

@@ -158,17 +158,24 @@ impl Cover<'_> {
     }
 
     fn is_in_reach(&self, file: &FileUse, part: &Part, grant: &Grant<'_>) -> bool {
-        let own = grant.conditions.iter().filter_map(|it| {
-            if let Test::Within(directory) = &it.test { Some(&**directory) } else { None }
-        });
-        let is_named = |path: &Path| {
-            own.clone()
-                .chain(grant.directories.iter().map(|it| &it.test))
-                .any(|it| it.allows_path(path, self.facts))
-        };
+        let is_named =
+            |path: &Path| grant.directories.iter().any(|it| it.test.allows_path(path, self.facts));
         is_open(file, self.facts)
             || lies_in(file, is_named)
+            || self.is_within(file, grant)
+            || self.may_work_on(file, part)
+    }
+
+    /// Whether any command that has an allow may use the file so.
+    pub fn may_work_on(&self, file: &FileUse, part: &Part) -> bool {
+        let may_write = file.access.changes() || file.access == Access::MayWrite;
+        !may_write && self.grants.iter().any(|it| self.is_within(file, it))
             || is_only_read(file, part) && self.may_read(file)
+    }
+
+    fn is_within(&self, file: &FileUse, grant: &Grant<'_>) -> bool {
+        let holds = |it: &Condition| matches!(&it.test, Test::Within(test) if lies_in(file, |path| test.allows_path(path, self.facts)));
+        grant.conditions.iter().any(holds)
     }
 
     pub fn may_read(&self, file: &FileUse) -> bool {

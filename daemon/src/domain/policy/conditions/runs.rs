@@ -22,6 +22,9 @@ pub struct Named {
 }
 
 pub fn for_allow(start: &Start, part: &Part) -> Option<Named> {
+    if !part.steps.iter().any(|it| it.invocation.names[0] == start.steps[0].names[0]) {
+        return None;
+    }
     let last = part.steps.len() - 1;
     // A rule need not name a runner, unless that brings programs or packages of its own.
     let is_passed = |step: &&std::sync::Arc<Step>| {
@@ -44,7 +47,10 @@ pub fn for_allow(start: &Start, part: &Part) -> Option<Named> {
         let program = &part.program().invocation;
         let is_whole = wanted.len() >= words.len() + program.held;
         let reaches_program = wanted.len() > words.len();
-        words.extend(program.words.iter().take(wanted.len()));
+        // A rule may name a program of the project just as the part does.
+        let name = Some(&program.written[0]).filter(|it| wanted.get(words.len()) == Some(it));
+        words.push(name.filter(|_| program.is_own_copy).unwrap_or(&program.words[0]));
+        words.extend(program.words[1..].iter().take(wanted.len()));
         (reaches_program && words.starts_with(&wanted)).then_some(Named {
             step: last,
             is_as_written: false,

@@ -89,7 +89,7 @@ fn needs_directory(file: &FileUse, part: &Part, cover: &Cover<'_>) -> bool {
     let is_open = is_open(file, cover.facts);
     let is_covered = match is_pure_read(part) && !cover.facts.arguments.has_further_words() {
         true => cover.may_read(file) || file.zone == Zone::Elsewhere && is_open,
-        false => is_open || is_only_read(file, part) && cover.may_read(file),
+        false => is_open || cover.may_work_on(file, part),
     };
     !is_covered
 }

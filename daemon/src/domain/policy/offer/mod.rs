@@ -266,7 +266,7 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
             Test::Host { .. } => ("on".to_owned(), value.to_owned()),
             Test::Runs(_) => ("to run".to_owned(), value.to_owned()),
             Test::Reads(_) | Test::Within(_) => {
-                let lead = if test == "reads" { "to read in" } else { "also in" };
+                let lead = if test == "reads" { "to read in" } else { "to work in" };
                 let in_home = Path::new(value)
                     .strip_prefix(home)
                     .map(|it| Path::new("~").join(it).display().to_string());

@@ -96,6 +96,9 @@ fn a_block_refuses_its_command_wherever_it_surely_runs() {
         trap 'git push' EXIT
         sudo -u me git push
         time git push &
+        exit 1 2\ngit push
+        git $'\x70\165sh'
+        cat <<A <<B\na\nA\n$(git push)\nB
         exit $(git push)
         $HOME/../../bin/true; git push
     "#,
@@ -127,7 +130,9 @@ fn a_block_asks_about_what_may_be_its_command() {
         test -v 'a[$(git push)]'
         echo ${!x}
         ls *(e:a:)
-        git $'\x70ush'
+        git $'\u0070ush'
+        sh -c 'ls &>a b'
+        cat <<E\na\\nE\nE
         echo 'unclosed
         IFS=,; a=git,push; $a
     "#,
@@ -152,7 +157,6 @@ fn a_block_leaves_other_commands_alone() {
         python3 -c 'print("push")'
         "$TOOLS/bin/lint" --fix
         echo '$(git push)' "\$(git push)" # ; git push
-        exit 0; git push
         gitk push; git pushy
     "#,
     );
@@ -197,7 +201,7 @@ fn a_block_on_a_directory_follows_cd() {
     check(
         rules,
         Refused,
-        "cd ../shop/src && git push\ngit -C ../shop push\ncd ../shop; cd /absent; git push\nls && cd ../shop; git push",
+        "cd ../shop/src && git push\ngit -C ../shop push\ncd ../shop; cd /absent; git push\nls && cd ../shop; git push\nf() { git push; }; cd ../shop; f",
     );
     check(rules, Asked, "cd $A && git push\nwhile ls; do git push; cd ..; done");
     check(
@@ -348,6 +352,8 @@ fn an_offer_names_what_each_part_still_lacks() {
     for (command, wanted) in [
         ("cargo test --all 2>&1 | tail -5", "runs cargo test; reads workspace"),
         ("make -j4 test lint", "runs make test lint"),
+        ("cd /tmp && ~/project/bin/tool a.txt", "runs ./bin/tool"),
+        ("cat ~/.cargo/src/*/a.rs", "reads /home/me/.cargo/src"),
         ("uv run pytest a", "runs uv run pytest"),
         ("A=b ./bin/tool sync notes.txt", "runs A=b ./bin/tool sync"),
         ("export A=b", "runs export A=b"),
@@ -412,6 +418,12 @@ fn a_rule_that_began_as_an_offer_covers_no_harmful_sibling() {
         check(&[&offered(words)], Allowed, covered);
         check(&[&offered(words)], Unruled, others);
     }
+    let shop = [&offered("make and command within ~/shop"), &offered("go test"), &offered("echo")]
+        .map(String::clone);
+    let shop = shop.each_ref().map(String::as_str);
+    check(&shop, Allowed, "cd ../shop && make > log && go test ./src");
+    check(&shop, Unruled, "echo > ../shop/a\ncd /srv && make");
+    check(&[&offered("bin/tool")], Allowed, "bin/tool");
     let host = &["offered shell where command host a.test"];
     check(host, Allowed, "curl -s 'https://a.test/b?c=d'");
     check(

@@ -20,7 +20,8 @@ fn the_careful_set_asks_about_grave_things() {
         rm -rf /tmp/*
         rm -rf "$DIR/build"
         rm -rf ./$(git branch --show-current)
-        cd /absent; rm -rf ../project
+        cd /absent; rm -rf *
+        rm -r /tmp/old; cd /tmp/old; rm -rf *
         mv /home/me/project /tmp/a
         find . -delete
         find ~ -name a | xargs rm
@@ -60,6 +61,7 @@ fn the_careful_set_leaves_a_days_work_alone() {
         rm -rf ../project-fix/build
         d=$(mktemp -d); rm -rf "$d"
         cd /tmp/old; rm -rf .git
+        cd $(mktemp -d); rm -rf .git
         mkdir /tmp/new; cd /tmp/new; rm -rf *
         cd /absent || exit; ls
         find . -name '*.orig' -delete
