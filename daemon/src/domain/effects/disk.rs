@@ -20,7 +20,7 @@ pub trait Disk {
 }
 
 /// Which files below a directory a program keeps to.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Narrowing {
     /// Globs. If there are any, a file must match one.
     pub includes: Vec<String>,

@@ -15,7 +15,7 @@ const MAX_PATH_BYTES: usize = 4096;
 const DEVICES: &str = "- /dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/zero /dev/random /dev/urandom \
     /dev/fd/0 /dev/fd/1 /dev/fd/2 /dev/fd/63";
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Access {
     /// Its name stands in code that Gatepost does not read.
     Mentions,
@@ -35,7 +35,7 @@ pub enum Access {
 }
 
 /// How a program uses a path that it is given.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reach {
     pub access: Access,
     /// It is present if the files below a directory are reached too.

@@ -47,7 +47,7 @@ pub mod mark {
 }
 
 /// It has no quotes or escapes, and its known variables are filled in.
-#[derive(Debug, Clone, PartialEq, Eq, derive_more::Deref)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, derive_more::Deref)]
 #[deref(forward)]
 pub struct Word(pub(super) String);
 

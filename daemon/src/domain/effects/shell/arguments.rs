@@ -330,6 +330,11 @@ impl Reader<'_> {
         if !self.spend(word.len()) {
             return Vec::new();
         }
+        let key = (word.clone(), directory.map(Path::to_owned), reach.clone());
+        if let Some(known) = self.looked_up.get(&key).cloned() {
+            self.spend(known.len() * 16);
+            return known;
+        }
         let uses = FileUse::of_word(word, directory, reach, self.site);
         self.files += uses.len();
         // A program takes such a name for an option if a pattern finds it.
@@ -338,7 +343,8 @@ impl Reader<'_> {
         };
         let doubt = (word.is_pattern() && !word.contains('/') && uses.iter().any(is_option))
             .then_some(COMPUTED);
-        uses.into_iter().map(|it| CallEffect::File(Arc::new(it))).chain(doubt).collect()
+        let effects = uses.into_iter().map(|it| CallEffect::File(Arc::new(it))).chain(doubt);
+        self.looked_up.entry(key).or_insert(effects.collect()).clone()
     }
 }
 

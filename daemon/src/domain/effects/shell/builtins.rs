@@ -263,16 +263,10 @@ impl Reader<'_> {
         let is_home =
             scope.directory.is_some() && scope.directory.as_deref() == self.site.workspace;
         let is_suspected = self.context.standing == Standing::Suspected;
-        let directory = match self.directories.get(&scope.directory) {
-            _ if is_home || is_suspected => Vec::new(),
-            Some(known) => known.clone(),
-            None => {
-                let uses = self.files(
-                    &Word::new("."),
-                    scope.directory.as_deref(),
-                    &Access::WorksIn.alone(),
-                );
-                self.directories.entry(scope.directory.clone()).or_insert(uses).clone()
+        let directory = match is_home || is_suspected {
+            true => Vec::new(),
+            false => {
+                self.files(&Word::new("."), scope.directory.as_deref(), &Access::WorksIn.alone())
             }
         };
         self.within(

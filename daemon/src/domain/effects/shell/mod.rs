@@ -28,7 +28,9 @@ use self::{
     scope::{Outcome, Scope},
     stream::Stream,
 };
-use super::{CallEffect, Command, Doubt, FileUse, Part, Site, Standing, Step, word::mark};
+use super::{
+    CallEffect, Command, Doubt, FileUse, Part, Reach, Site, Standing, Step, Word, word::mark,
+};
 
 /// These limits bound the time and the memory that one command can cost.
 const MAX_PARTS: usize = 8192;
@@ -60,8 +62,8 @@ struct Reader<'a> {
     changes: Vec<Arc<FileUse>>,
     /// The names of the files that earlier parts may have downloaded.
     downloads: IndexSet<String>,
-    /// The use of each directory that a part has run in.
-    directories: HashMap<Option<PathBuf>, Vec<CallEffect>>,
+    /// What each word has been found to stand for, in each directory.
+    looked_up: HashMap<(Word, Option<PathBuf>, Reach), Vec<CallEffect>>,
     nesting: usize,
     statements: usize,
     files: usize,
@@ -96,7 +98,7 @@ impl Command {
             functions: HashMap::new(),
             changes: Vec::new(),
             downloads: IndexSet::new(),
-            directories: HashMap::new(),
+            looked_up: HashMap::new(),
             nesting: 0,
             statements: 0,
             files: 0,
@@ -184,10 +186,7 @@ impl Reader<'_> {
         let is_download = part.effects().any(|it| matches!(it, CallEffect::Connects { .. }));
         for effect in part.effects() {
             let CallEffect::File(file) = effect else { continue };
-            // A redirection of a group stands in each of its parts.
-            if file.access.changes()
-                && !self.changes.iter().rev().take(8).any(|it| Arc::ptr_eq(it, file))
-            {
+            if file.access.changes() {
                 self.changes.push(file.clone());
             }
             let name = file.path.file_name().filter(|_| is_download && file.access.changes());

@@ -62,9 +62,12 @@ fn a_variable_has_each_value_that_it_may_have() {
 fn what_is_too_large_or_too_deep_is_given_up() {
     let doubling = format!("a=aaaaaaaa;{}", "a=$a$a;".repeat(40));
     let loops = format!("{}x;{}", "for a in 1 2 3 4 5 6 7 8; do ".repeat(8), "done;".repeat(8));
-    for text in
-        ["x;".repeat(MAX_PARTS + 1), format!("cat {}", "a ".repeat(2 * MAX_FILES)), doubling, loops]
-    {
+    for text in [
+        "x;".repeat(MAX_PARTS + 1),
+        (0..2 * MAX_FILES).fold("cat".to_owned(), |text, at| format!("{text} {at}")),
+        doubling,
+        loops,
+    ] {
         assert_eq!(read(&text).unreadable, Some(TOO_LARGE));
     }
     let nested = |open: &str, close: &str, times: usize| {
