@@ -61,8 +61,12 @@ fn measure_large_commands(home: &Home) {
             "64 KiB in a here-document",
             large("cat > notes.md <<'EOF'\n", "This is line # of a note.\n", "EOF"),
         ),
-        ("64 KiB in one list of words", large("gofmt -l", " api/file#.go", "")),
-        ("64 KiB in short parts", large("", "go vet ./p# && ", "true")),
+        ("64 KiB in one list of words", large("echo", " word#", "")),
+        ("64 KiB in short parts", large("", "go test ./... -run Test# 2>&1 | tail -5\n", "true")),
+        (
+            "64 KiB of long paths",
+            large("gofmt -l", &format!(" api/internal/{}_#.go", "a".repeat(48)), ""),
+        ),
     ];
     for (_, command) in &commands {
         let ending_in_a_push = body(&format!("{command}\ngit push"));

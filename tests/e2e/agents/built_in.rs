@@ -99,6 +99,15 @@ fn a_block_holds_where_the_agent_asks_nothing(agent: Real) {
         [false, true, false, true, false]
     );
 
+    home.write("project/.env", "KEY=in-the-env-file");
+    home.write("project/site.pem", "in-the-key-file");
+    home.ok(&["protect", "*.pem", "--reason", "use the sample"]);
+    assert_has(shell(&mut turn, "cd . && head -1 s*.pem 2>&1"), "use the sample");
+    turn.begin_shell("cat .env | wc -c");
+    assert_has(&home.approvals(1)[0]["why"], "careful/secrets");
+    home.approve();
+    assert_has(turn.result(), "19");
+
     let entries = home.audit(&["--kind", "call", "--server", "host", "--tool", "{shell,edit}"]);
     assert!(
         entries.len() >= 5

@@ -50,7 +50,8 @@ pub struct FileUse {
     /// It is absent if the path is computed or cannot be followed.
     pub place: Option<Place>,
     pub zone: Zone,
-    pub is_tree: bool,
+    /// Whether it reaches only some of the files below a directory.
+    is_partial: bool,
     pub contents: Contents,
     /// Whether it is hidden or steers an agent, so that an allow must name it to let it be written.
     pub is_protected: bool,
@@ -108,12 +109,17 @@ impl FileUse {
         uses
     }
 
+    pub fn is_directory(&self) -> bool {
+        self.place.as_ref().is_some_and(|it| it.exists && it.is_directory)
+    }
+
     /// Such as "reads ~/notes".
     pub fn in_words(&self, home: &Path) -> String {
         let path =
             self.path.strip_prefix(home).map_or(self.path.clone(), |it| Path::new("~").join(it));
         let path = gatepost_proto::text::excerpt(path.to_string_lossy().trim_end_matches('/'), 200);
-        format!("{} {}", self.access.verb(), if path.is_empty() { "/" } else { &path })
+        let some = if self.is_partial { " some files in" } else { "" };
+        format!("{}{some} {}", self.access.verb(), if path.is_empty() { "/" } else { &path })
     }
 
     /// What its concern is, in words that follow its path.
@@ -181,8 +187,23 @@ impl FileUse {
         if below.includes.is_empty() {
             below.includes.extend(Some(word::shown(&name)).filter(|it| it != "*"));
         }
+        below.skips_ignored |= pattern.to_string_lossy().contains(mark::UNIGNORED);
+        // Each file is named to the program, so the usual hidden files of a project count as named.
+        let reaches = |name: &str| {
+            below.includes_name(name)
+                && site.disk.place(&start.join(name)).is_some_and(|it| it.exists)
+        };
+        let is_protected = reach.access.changes()
+            && [".git", ".github", "AGENTS.md", "CLAUDE.md"].into_iter().any(reaches);
+        let is_secret = reach.access != Access::Lists
+            && reach.below.is_none()
+            && !below.skips_ignored
+            && reaches(".env");
         let below = Some(below).filter(|_| reach.access != Access::Lists);
-        vec![Self::new(&start, &Reach { below, ..*reach }, site)]
+        let mut all = Self::new(&start, &Reach { below, ..*reach }, site);
+        all.is_protected |= is_protected;
+        all.concern = all.concern.or(is_secret.then_some(Concern::Secrets));
+        vec![all]
     }
 
     fn at(path: PathBuf, place: Option<Place>, reach: &Reach, site: Site<'_>) -> Self {
@@ -221,7 +242,7 @@ impl FileUse {
         Self {
             access: reach.access,
             zone,
-            is_tree: below.is_some(),
+            is_partial: below.is_some_and(|it| !it.includes.is_empty()),
             contents,
             is_protected: rests.iter().any(|rest| is_protected(rest)),
             concern: found.concern(),

@@ -115,8 +115,7 @@ impl Part {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileUse> {
-        self.effects()
-            .filter_map(|it| if let CallEffect::File(file) = it { Some(&**file) } else { None })
+        self.effects().filter_map(CallEffect::as_file)
     }
 
     /// Whether its program only reads, and is the one that it seems to be. A redirection may still write.
@@ -146,6 +145,10 @@ impl CallEffect {
                 format!("cannot be judged, since {doubt}")
             }
         }
+    }
+
+    pub fn as_file(&self) -> Option<&FileUse> {
+        if let Self::File(file) = self { Some(file) } else { None }
     }
 
     pub fn concern(&self) -> Option<Concern> {

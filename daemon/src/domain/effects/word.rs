@@ -19,6 +19,8 @@ pub mod mark {
     pub const CLASS: char = '\x07';
     /// Any directories below the path before it. A name may follow.
     pub const BELOW: char = '\x08';
+    /// It follows `BELOW` where the files are only those that git does not ignore.
+    pub const UNIGNORED: char = '\x0b';
     /// The rest are gone once a word is expanded.
     pub const OPEN: char = '\x0e';
     pub const COMMA: char = '\x0f';
@@ -118,7 +120,7 @@ pub(super) fn shown(marked: &str) -> String {
         c if mark::is_mark(c) => '\u{2026}',
         c => c,
     };
-    marked.chars().map(plain).collect()
+    marked.chars().filter(|c| *c != mark::UNIGNORED).map(plain).collect()
 }
 
 pub(super) fn is_variable(name: &str) -> bool {

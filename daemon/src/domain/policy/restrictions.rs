@@ -45,9 +45,14 @@ impl Policy {
             }
         }
         let refuses = |it: &Restriction<'_>| it.fit == Fit::Holds && it.rule.effect != Effect::Ask;
-        all.into_iter()
-            .filter(|it| it.fit != Fit::Fails)
-            .max_by_key(|it| (refuses(it), it.fit == Fit::Holds, it.rule.conditions.is_none()))
+        all.into_iter().filter(|it| it.fit != Fit::Fails).max_by_key(|it| {
+            (
+                refuses(it),
+                it.fit == Fit::Holds,
+                it.rule.protection.is_none(),
+                it.rule.conditions.is_none(),
+            )
+        })
     }
 
     /// The rules that keep files from this call although they do not name its tool. They are the

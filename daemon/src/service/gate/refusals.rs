@@ -10,7 +10,12 @@ pub fn overruled(refusal: Refusal) -> Error {
         Refusal::Hidden(_, why) => why,
         Refusal::Blocked { name, rule } => {
             let verb = if rule.effect == Effect::Protect { "protected" } else { "blocked" };
-            with_reason(forbidden(format!("the user has {verb} {name}")), &rule)
+            let mut error = forbidden(format!("the user has {verb} {name}"));
+            if rule.effect == Effect::Protect {
+                error.hint = "leave those files alone; a search that keeps to other files may run"
+                    .to_owned();
+            }
+            with_reason(error, &rule)
         }
     }
 }

@@ -109,6 +109,7 @@ pub struct Entry {
 
     pub with: Option<String>,
     pub without: Option<String>,
+    pub only: Option<String>,
     pub operand: Option<String>,
     pub operands_from: usize,
     pub names_file: bool,
@@ -155,7 +156,14 @@ impl Entry {
         let has_operand = |globs: &String| {
             globs.split_whitespace().any(|glob| given.operands.iter().any(|it| is_like(glob, it)))
         };
+        let has_only = |options: &String| {
+            let is_number = |name: &str| name[1..].chars().all(|c| c.is_ascii_digit());
+            given.options.iter().all(|it| {
+                is_number(&it.0) || options.split_whitespace().any(|wanted| is_option(wanted, it))
+            })
+        };
         self.with.as_ref().is_none_or(has)
+            && self.only.as_ref().is_none_or(has_only)
             && !self.without.as_ref().is_some_and(has)
             && self.operand.as_ref().is_none_or(has_operand)
             && given.operands.len() >= self.operands_from

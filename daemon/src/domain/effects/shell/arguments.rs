@@ -276,12 +276,32 @@ impl Reader<'_> {
             return vec![CallEffect::harm("copies files to another machine")];
         }
         let own = self.files(word, directory, &Access::Writes.alone());
-        let is_directory = |effect: &CallEffect| matches!(effect, CallEffect::File(file) if file.place.as_ref().is_some_and(|it| it.exists && it.is_directory));
+        let is_directory =
+            |effect: &CallEffect| effect.as_file().is_some_and(FileUse::is_directory);
         let sources =
             reading.arguments.iter().filter(|it| it.is_operand() && it.role != Role::Destination);
-        let names = Vec::from_iter(
-            sources.map(|it| it.word.trim_end_matches('/').rsplit('/').next().unwrap_or_default()),
-        );
+        let mut names = Vec::new();
+        let mut leaves_project = false;
+        for source in sources {
+            let uses = self.files(&source.word, directory, &Access::Lists.alone());
+            let files = Vec::from_iter(uses.iter().filter_map(CallEffect::as_file));
+            leaves_project |= source.role == Role::Move
+                && files.iter().any(|it| it.zone == Zone::Project && it.is_directory());
+            let last = source.word.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            match source.word.is_pattern() && !source.word.contains(mark::BELOW) {
+                true => names.extend(
+                    files.iter().filter_map(|it| it.path.file_name()?.to_str()).map(str::to_owned),
+                ),
+                false => names.push(last.to_owned()),
+            }
+        }
+        // What lies in the temporary directory may be deleted unasked.
+        if leaves_project
+            && own.iter().filter_map(CallEffect::as_file).any(|it| it.zone == Zone::Temporary)
+        {
+            return [own, vec![CallEffect::harm("moves a directory out of the workspace")]]
+                .concat();
+        }
         if names.is_empty() || !own.iter().any(is_directory) && !word.ends_with('/') {
             return own;
         }
@@ -359,7 +379,7 @@ fn harm(why: Option<&'static str>, concern: Option<Concern>) -> CallEffect {
     CallEffect::Harm { why: why.unwrap_or(by_concern), concern }
 }
 
-fn narrowing(reading: &Reading) -> Narrowing {
+pub fn narrowing(reading: &Reading) -> Narrowing {
     let words =
         |role: Role| reading.arguments.iter().filter(move |it| it.role == role).map(|it| &it.word);
     let (negated, includes): (Vec<_>, Vec<_>) =

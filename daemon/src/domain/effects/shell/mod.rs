@@ -73,6 +73,8 @@ struct Reader<'a> {
 #[derive(Clone)]
 struct Context {
     text: Arc<str>,
+    /// Whether the text that is followed now has stand-ins, and so is not fit to be shown.
+    keeps_text: bool,
     wrappers: Vec<Arc<Step>>,
     surroundings: Vec<CallEffect>,
     standing: Standing,
@@ -82,6 +84,7 @@ impl Command {
     pub fn read(text: &str, start: &Path, site: Site<'_>) -> Self {
         let context = Context {
             text: "".into(),
+            keeps_text: false,
             wrappers: Vec::new(),
             surroundings: Vec::new(),
             standing: Standing::Runs,
@@ -171,7 +174,7 @@ impl Reader<'_> {
         if self.parts.len() == MAX_PARTS {
             return self.give_up(TOO_LARGE);
         }
-        let Context { text, mut wrappers, surroundings, standing } = self.context.clone();
+        let Context { text, mut wrappers, surroundings, standing, .. } = self.context.clone();
         let is_bare = wrappers.is_empty() && standing == Standing::Runs;
         wrappers.push(step);
         let mut part = Part { text, steps: wrappers, surroundings, standing };

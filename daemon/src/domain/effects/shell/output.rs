@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, stream::Stream};
+use super::{Reader, arguments::narrowing, stream::Stream};
 use crate::domain::effects::{
     CallEffect, FileUse, Step, Word, is_among,
     programs::{Prints, Reading},
@@ -28,20 +28,40 @@ impl Reader<'_> {
                 .filter_map(|it| if let CallEffect::File(file) = it { Some(file) } else { None })
         };
         match (&words[..], reading.facts.prints) {
-            (["pwd"], _) => text(step.directory.as_deref()),
+            (["pwd", ..], _) => text(step.directory.as_deref()),
             (["git", "rev-parse", "--show-toplevel"], _) => text(
                 step.directory
                     .as_deref()
                     .and_then(|it| self.site.disk.repository_of(it))
                     .as_deref(),
             ),
+            (["git", "rev-parse", "--git-dir" | "--git-common-dir" | "--absolute-git-dir"], _) => {
+                let top = step.directory.as_deref().and_then(|it| self.site.disk.repository_of(it));
+                text(top.map(|it| it.join(".git")).as_deref())
+            }
+            (["ls", rest @ ..], _) if lists_its_operands(rest) => {
+                let paths = reading
+                    .invocation
+                    .operands
+                    .iter()
+                    .map(|it| Some(Word::new(step.directory.as_ref()?.join(&**it).to_str()?)));
+                paths.collect::<Option<_>>().map_or(Stream::Unknown, Stream::Paths)
+            }
             (["mktemp", rest @ ..], _) => text(self.temporary_file(rest).as_deref()),
             (["echo", rest @ ..], _)
                 if !rest.iter().any(|it| it.starts_with('-') || it.contains('\\')) =>
             {
                 Stream::Text(rest.join(" ").into())
             }
-            (_, Prints::Names) => Stream::Name,
+            (_, Prints::Names)
+                if !reading
+                    .invocation
+                    .operands
+                    .iter()
+                    .any(|it| it.contains(char::is_whitespace) || it.is_computed()) =>
+            {
+                Stream::Name
+            }
             _ if is_download => Stream::Downloaded,
             (_, Prints::Input) if words.len() == 1 => input.clone(),
             (_, Prints::Input | Prints::Lines)
@@ -52,8 +72,18 @@ impl Reader<'_> {
             (_, Prints::Paths)
                 if (1..=16).contains(&files().count()) && files().all(|it| it.place.is_some()) =>
             {
+                let narrowing = narrowing(reading);
+                let flag = String::from_iter(
+                    (narrowing.skips_ignored || words[0] == "git").then_some(mark::UNIGNORED),
+                );
+                let name = match &narrowing.includes[..] {
+                    [only] if !only.contains(['/', '{']) => {
+                        only.chars().map(mark::of_pattern).collect()
+                    }
+                    _ => String::new(),
+                };
                 let below = |file: &Arc<FileUse>| {
-                    Word(format!("{}/{}/", file.path.to_string_lossy(), mark::BELOW))
+                    Word(format!("{}/{}{flag}/{name}", file.path.to_string_lossy(), mark::BELOW))
                 };
                 Stream::Paths(files().map(below).collect())
             }
@@ -75,4 +105,15 @@ impl Reader<'_> {
             _ => None,
         }
     }
+}
+
+/// For a directory, `ls` prints the names in it instead.
+fn lists_its_operands(words: &[&str]) -> bool {
+    let (options, operands): (Vec<&str>, Vec<&str>) =
+        words.iter().partition(|it| it.starts_with('-'));
+    let are_files = operands.iter().all(|it| Path::new(it).extension().is_some())
+        || options.iter().any(|it| it.contains('d'));
+    !operands.is_empty()
+        && are_files
+        && options.iter().all(|it| it[1..].chars().all(|c| "1dtrS".contains(c)))
 }

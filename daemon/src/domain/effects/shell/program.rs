@@ -32,6 +32,7 @@ impl Reader<'_> {
         let names_file = |word: &Word| {
             let path = scope.directory.as_ref().map(|it| it.join(&**word));
             word.is_pattern()
+                || word.contains(['*', '?'])
                 || path.and_then(|it| self.site.disk.place(&it)).is_some_and(|it| it.exists)
         };
         let reading = Reading::of(words, &names_file);
@@ -86,6 +87,15 @@ impl Reader<'_> {
         }
         if command.first().is_some_and(|it| &**it == "-") {
             step.effects.push(CallEffect::harm("runs its input"));
+        }
+        if *input == Stream::Downloaded {
+            let written = step
+                .all_effects()
+                .chain(&self.context.surroundings)
+                .filter_map(CallEffect::as_file)
+                .filter(|it| it.access.changes());
+            self.downloads
+                .extend(written.filter_map(|it| Some(it.path.file_name()?.to_str()?.to_owned())));
         }
         let output = self.output(&reading, &step, input);
         let inner = Scope::new(step.directory.clone());
@@ -191,7 +201,10 @@ impl Reader<'_> {
             word.contains(mark::DOWNLOADED).then_some(RUNS_DOWNLOAD),
         ];
         self.within(
-            |context| context.surroundings.extend(doubts.into_iter().flatten()),
+            |context| {
+                context.keeps_text |= !word.is_literal();
+                context.surroundings.extend(doubts.into_iter().flatten());
+            },
             |reader| reader.script(&text, scope, input),
         )
     }

@@ -130,7 +130,9 @@ impl Reader<'_> {
         let shown = gatepost_proto::text::excerpt(line, MAX_SHOWN_CHARS);
         let outer_pending = std::mem::take(&mut self.pending);
         let outcome = self.within(
-            |context| context.text = shown.into(),
+            |context| {
+                context.text = if context.keeps_text { context.text.clone() } else { shown.into() }
+            },
             |reader| {
                 // The shell expands a command's words before it opens the files that it redirects to.
                 let words = reader.words_of(&statement.command, source, &mut scope);

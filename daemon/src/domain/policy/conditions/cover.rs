@@ -219,7 +219,9 @@ pub fn is_pure_read(part: &Part) -> bool {
 
 /// Whether `command host` can hold for it.
 pub fn is_plain_request(part: &Part) -> bool {
-    part.is_reader() && part.effects().any(|it| matches!(it, CallEffect::Connects { .. }))
+    part.is_reader()
+        && part.effects().any(|it| matches!(it, CallEffect::Connects { .. }))
+        && part.files().all(|it| !it.access.changes() || it.zone == Zone::Temporary)
 }
 
 pub fn is_only_read(file: &FileUse, part: &Part) -> bool {

@@ -267,6 +267,9 @@ impl std::fmt::Display for Conditions {
             let (open, close) = if several && group.len() > 1 { ("(", ")") } else { ("", "") };
             write!(f, " {} {open}{}{close}", if at == 0 { "where" } else { "and" }, either(group))?;
         }
+        if self.began_as_offer() && self.all.iter().any(|it| matches!(it.test, Test::Runs(_))) {
+            f.write_str(", in harmless forms only")?;
+        }
         match self.only.as_ref().map(|only| Vec::from_iter(only.iter().map(ToString::to_string))) {
             Some(only) if only.is_empty() => f.write_str(", with no arguments"),
             Some(only) => write!(f, ", with no arguments but {}", only.join(", ")),

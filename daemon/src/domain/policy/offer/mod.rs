@@ -28,7 +28,7 @@ use super::{
 use crate::domain::{
     arguments::{Argument, Key, Kind, LONG_TEXT, Leaf, Value},
     call::{Call, Contents},
-    effects::{path, web},
+    effects::{is_among, path, web},
 };
 
 const MAX_CONDITIONS: usize = 64;
@@ -264,6 +264,9 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
                 ("under".to_owned(), shown.display().to_string())
             }
             Test::Host { .. } => ("on".to_owned(), value.to_owned()),
+            Test::Runs(start) if is_among("rm rmdir unlink", &start.program().names[0]) => {
+                ("to run".to_owned(), format!("{value} (in the temporary directory)"))
+            }
             Test::Runs(_) => ("to run".to_owned(), value.to_owned()),
             Test::Reads(_) | Test::Within(_) => {
                 let lead = if test == "reads" { "to read in" } else { "to work in" };

@@ -293,6 +293,8 @@ fn reads_covers_only_what_reads_under_its_directory() {
         cd "$(git rev-parse --show-toplevel)" && ls -la .env
         git log $(git merge-base main HEAD)..HEAD
         gh pr view 7 --json title | jq .title
+        cat $(ls -t src/*.rs | head -1)
+        for c in $(git log --format=%h -5); do git show -s $c; done
         cd src
     "#,
     );
@@ -412,6 +414,7 @@ fn a_rule_that_began_as_an_offer_covers_no_harmful_sibling() {
         ("rm", "rm -rf /tmp/old", "rm -rf src\nrm -rf /tmp/*\nrm -rf /tmp/../etc"),
         ("cp", "cp README.md src", "cp a/CLAUDE.md src\ncp a /tmp/old/.git/hooks/b"),
         ("git push", "git push -u origin a", "git push -f\ngit push https://a.test/b"),
+        ("mv", "mv README.md /tmp/a.md\nmv src lib", "mv src /tmp/old"),
         ("curl", "", "curl https://a.test"),
         ("tool", "tool a.txt", "tool /etc/a\ntool --out=/etc/a\ntool .git/hooks/a\ntool sync"),
     ] {
@@ -424,6 +427,17 @@ fn a_rule_that_began_as_an_offer_covers_no_harmful_sibling() {
     check(&shop, Allowed, "cd ../shop && make > log && go test ./src");
     check(&shop, Unruled, "echo > ../shop/a\ncd /srv && make");
     check(&[&offered("bin/tool")], Allowed, "bin/tool");
+    let edits = [offered("sed"), offered("find")];
+    check(
+        &edits.each_ref().map(String::as_str),
+        Allowed,
+        "find . -name '*.rs' -exec sed -i s/a/b/ {} +",
+    );
+    check(
+        &edits.each_ref().map(String::as_str),
+        Unruled,
+        "find . -name '.g*' -exec sed -i s/a/b/ {} +",
+    );
     let host = &["offered shell where command host a.test"];
     check(host, Allowed, "curl -s 'https://a.test/b?c=d'");
     check(
