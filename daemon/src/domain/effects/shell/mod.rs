@@ -3,6 +3,7 @@
 mod arguments;
 mod builtins;
 mod expansion;
+mod inner;
 mod output;
 mod parameters;
 mod program;

@@ -6,7 +6,8 @@ use gatepost_proto::Concern;
 
 use super::{
     Reader,
-    builtins::{joined, with_placeholder},
+    builtins::joined,
+    inner::Inner,
     scope::{Outcome, Scope},
     stream::Stream,
 };
@@ -41,78 +42,32 @@ impl Reader<'_> {
         if let Some(name) = self.name_in_project(&reading, &scope) {
             step.invocation.words[0] = name;
         }
-        let is_shell = reading.facts.stdin == Some(Language::Shell);
-        let mut scripts = Vec::from_iter(
-            reading.arguments.iter().filter(|it| it.role == Role::Shell).map(|it| it.word.clone()),
-        );
-        let mut command = command_of(&reading, input);
-        // Such programs as `watch` give their words to a shell.
-        if command.first().is_some_and(|it| {
-            it.contains([' ', ';', '|', '&', '\n']) && !it.starts_with(['/', '.'])
-        }) {
-            scripts.push(Word(Vec::from_iter(command.drain(..).map(|it| it.0)).join(" ")));
-        }
-        if takes_program_from_input(&reading)
-            && (is_shell || *input != Stream::Nothing || !reading.invocation.operands.is_empty())
-        {
-            match input {
-                Stream::Text(text) if is_shell => scripts.push(Word::new(&**text)),
-                Stream::Text(text) => {
-                    step.effects.extend(self.code_from_input(text, scope.directory.as_deref()))
-                }
-                Stream::Downloaded => step
-                    .effects
-                    .extend([RUNS_DOWNLOAD, CallEffect::RunsAnything("it runs its input")]),
-                _ if is_shell => step.effects.push(CallEffect::RunsAnything("it runs its input")),
-                _ => step.effects.push(CallEffect::harm("runs its input")),
-            }
-            step.invocation.does = if scripts.is_empty() { Does::Change } else { Does::Wrap };
-        } else if let Stream::Text(text) = input
-            && !reading.unknown.is_empty()
-            && !reading.entries.is_empty()
-        {
-            step.effects.push(CallEffect::Code(word::shown(text).into()));
-        }
-        if reading.invocation.options.iter().any(|it| it.0 == "-v")
-            && &*reading.invocation.names[0] == "printf"
+        let mut inner = Inner::of(&reading, input);
+        self.take_input(&reading, input, &mut step, &mut inner);
+        step.effects.extend(inner.doubts(&reading));
+        if &*reading.invocation.names[0] == "printf"
+            && reading.invocation.options.iter().any(|it| it.0 == "-v")
         {
             scope.forget_values();
             step.effects.push(CallEffect::Unknown("it sets a variable"));
         }
-        // To dash, `&>` starts a job in the background and then opens a file.
-        if is_among("ash dash sh", &reading.invocation.names[0])
-            && scripts.iter().any(|it| it.contains("&>"))
-        {
-            step.effects.push(CallEffect::RunsAnything("shells read its &> differently"));
-        }
-        if command.first().is_some_and(|it| &**it == "-") {
-            step.effects.push(CallEffect::harm("runs its input"));
-        }
-        if *input == Stream::Downloaded {
-            let written = step
-                .all_effects()
-                .chain(&self.context.surroundings)
-                .filter_map(CallEffect::as_file)
-                .filter(|it| it.access.changes());
-            self.downloads
-                .extend(written.filter_map(|it| Some(it.path.file_name()?.to_str()?.to_owned())));
-        }
         let output = self.output(&reading, &step, input);
-        let inner = Scope::new(step.directory.clone());
-        if command.is_empty() && scripts.is_empty() {
+        if inner.command.is_empty() && inner.scripts.is_empty() {
             self.run_alone(&reading, step, &scope, input);
             return Outcome::either(vec![scope]).printing(output);
         }
+        let Inner { command, scripts, .. } = inner;
+        let child = Scope::new(step.directory.clone());
         // These two run a builtin in the shell itself.
         let is_same_shell = is_among("builtin command", &reading.invocation.names[0]);
         let follow = |reader: &mut Self| {
             let mut outcome = Outcome::default().printing(Stream::Nothing);
             if !command.is_empty() {
-                let scope = if is_same_shell { scope.clone() } else { inner.clone() };
+                let scope = if is_same_shell { scope.clone() } else { child.clone() };
                 outcome = reader.nested(|reader| reader.run(command, scope, input));
             }
             scripts.iter().fold(outcome, |all, script| {
-                all.or(reader.shell_code(script, inner.clone(), input))
+                all.or(reader.shell_code(script, child.clone(), input))
             })
         };
         let is_transparent = matches!(step.invocation.does, Does::Wrap | Does::Run | Does::Fetch)
@@ -124,6 +79,49 @@ impl Reader<'_> {
             follow(self).printing(output)
         };
         if is_same_shell { outcome } else { Outcome::either(vec![scope]).printing(outcome.output) }
+    }
+
+    /// An interpreter may run its input, and any program may save a download from it.
+    fn take_input(
+        &mut self,
+        reading: &Reading,
+        input: &Stream,
+        step: &mut Step,
+        inner: &mut Inner,
+    ) {
+        let is_shell = reading.facts.stdin == Some(Language::Shell);
+        let has_input = *input != Stream::Nothing || !reading.invocation.operands.is_empty();
+        if takes_program_from_input(reading) && (is_shell || has_input) {
+            let effects = match input {
+                Stream::Text(text) if is_shell => {
+                    inner.scripts.push(Word::new(&**text));
+                    Vec::new()
+                }
+                Stream::Text(text) => self.code_from_input(text, step.directory.as_deref()),
+                Stream::Downloaded => {
+                    vec![RUNS_DOWNLOAD, CallEffect::RunsAnything("it runs its input")]
+                }
+                _ if is_shell => vec![CallEffect::RunsAnything("it runs its input")],
+                _ => vec![CallEffect::harm("runs its input")],
+            };
+            step.effects.extend(effects);
+            step.invocation.does = if inner.scripts.is_empty() { Does::Change } else { Does::Wrap };
+        } else if let Stream::Text(text) = input
+            && !reading.unknown.is_empty()
+            && !reading.entries.is_empty()
+        {
+            // A known program with unknown words, such as `ssh`, may hand its input to a shell.
+            step.effects.push(CallEffect::Code(word::shown(text).into()));
+        }
+        if *input == Stream::Downloaded {
+            let files = step
+                .all_effects()
+                .chain(&self.context.surroundings)
+                .filter_map(CallEffect::as_file);
+            let written = files.filter(|it| it.access.changes());
+            self.downloads
+                .extend(written.filter_map(|it| Some(it.path.file_name()?.to_str()?.to_owned())));
+        }
     }
 
     /// For a program that is not known to run another.
@@ -297,19 +295,4 @@ fn takes_program_from_input(reading: &Reading) -> bool {
                     && reading.invocation.options.iter().any(|it| it.0 == "-s")
                     && reading.facts.stdin == Some(Language::Shell)
         })
-}
-
-/// The words of the command that it runs, with those that it takes from its input.
-fn command_of(reading: &Reading, input: &Stream) -> Vec<Word> {
-    if reading.command.is_empty() || !reading.has(|entry| entry.appends_input) {
-        return reading.command.clone();
-    }
-    let placeholder =
-        reading.arguments.iter().find(|it| it.role == Role::Placeholder && !it.word.is_empty());
-    match placeholder {
-        Some(placeholder) => {
-            with_placeholder(&reading.command, &placeholder.word, &input.as_words())
-        }
-        None => [reading.command.clone(), input.as_words()].concat(),
-    }
 }

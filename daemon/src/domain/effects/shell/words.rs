@@ -232,6 +232,10 @@ mod tests {
     #[test]
     fn plain_words_have_quotes_and_nothing_that_a_shell_computes() {
         assert_eq!(plain_words(r#"a 'b $c' "d*"\;"#).unwrap(), ["a", "b $c", "d*;"].map(Word::new));
+        // Stored rules may have these.
+        for text in ["a b;", "a b &", "a b # c | d", "a \"b\""] {
+            assert_eq!(plain_words(text).unwrap(), ["a", "b"].map(Word::new), "{text}");
+        }
         ["a | b", "a $b", "a \"$b\"", "a *", "a ~/b", "a 'b"]
             .iter()
             .for_each(|it| assert_eq!(plain_words(it), None));

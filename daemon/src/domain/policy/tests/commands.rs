@@ -327,6 +327,7 @@ fn reads_covers_only_what_reads_under_its_directory() {
         find . -exec ls {} +
         npx cat README.md
         ./cat README.md
+        timeout 5 'echo /../a'
         curl https://a.test
         cat < /dev/tcp/a.test/80
         printf -v PATH .; ls
