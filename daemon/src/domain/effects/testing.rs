@@ -25,7 +25,8 @@ const FILES: [&str; 8] = [
     "/tmp/old/a.txt",
 ];
 
-/// It has `FILES`, and `link` in the project leads to `/etc`. It guards no file.
+/// It has `FILES`. In the project, `link` leads to `/etc` and `AGENTS.md` to `README.md`. It takes
+/// `.env` for the one guarded file.
 pub struct SampleDisk;
 
 pub fn site() -> Site<'static> {
@@ -41,10 +42,12 @@ pub fn site() -> Site<'static> {
 impl Disk for SampleDisk {
     fn place(&self, path: &Path) -> Option<Place> {
         let moved = |path: &Path, from: &str, to: &str| {
-            path.strip_prefix(from).map_or(path.to_owned(), |rest| Path::new(to).join(rest))
+            path.strip_prefix(from)
+                .map_or(path.to_owned(), |rest| Path::new(to).join(rest).components().collect())
         };
         let named = path::lexical(path);
         let real = moved(&named, "/home/me/project/link", "/etc");
+        let real = moved(&real, "/home/me/project/AGENTS.md", "/home/me/project/README.md");
         let exists = FILES.iter().any(|file| Path::new(file).starts_with(&real));
         let is_file = FILES.iter().any(|file| Path::new(file) == real);
         Some(Place {
@@ -69,7 +72,15 @@ impl Disk for SampleDisk {
         [PROJECT, "/home/me/shop"].map(PathBuf::from).into_iter().find(|it| path.starts_with(it))
     }
 
-    fn guarded_below(&self, _: &Place, _: &Narrowing) -> Contents {
-        Contents::default()
+    fn guarded_below(&self, directory: &Place, narrowing: &Narrowing) -> Contents {
+        let file = Path::new(FILES[0]);
+        let is_reached = file.starts_with(&directory.readings[0])
+            && narrowing.includes_name(".env")
+            && !narrowing.skips_hidden
+            && !narrowing.skips_ignored;
+        Contents {
+            guarded: Vec::from_iter(self.place(file).filter(|_| is_reached)),
+            is_cut_short: false,
+        }
     }
 }

@@ -220,6 +220,17 @@ mod tests {
     }
 
     #[test]
+    fn an_absolute_path_needs_no_workspace_and_also_holds_where_it_led() {
+        let mut protection = Protection::typed("/a/b", None, "/h".as_ref()).unwrap();
+        protection.real = Some("/c".into());
+        assert_eq!(["/a/b/x", "/c/x"].map(|it| protection.covers(it.as_ref())), [Fit::Holds; 2]);
+        assert!(
+            Protection::typed("a/b", None, "/h".as_ref()).is_err()
+                && typed(&"/a".repeat(3000)).is_err()
+        );
+    }
+
+    #[test]
     fn it_covers_a_match_and_all_below_it() {
         let covers = |text: &str, file: &str| typed(text).unwrap().covers(file.as_ref());
         for (text, file) in [

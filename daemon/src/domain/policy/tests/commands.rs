@@ -4,7 +4,7 @@ use Outcome::*;
 use serde_json::{Value, json};
 
 use crate::domain::{
-    Policy, Ruling,
+    Policy, Refusal, Ruling,
     fuzz::commands::{careful, policy, rule},
 };
 
@@ -485,4 +485,88 @@ fn a_question_says_which_part_asks_and_why() {
     );
     assert!(why(reads, "a; b; c; d; e").ends_with("`c` has no allow; and 2 more"));
     assert_eq!(why(reads, "ls"), "");
+}
+
+#[test]
+fn a_reason_names_the_gravity_of_a_deletion_and_the_surest_part() {
+    let why = |rules: &[&str], command: &str| {
+        let policy = policy_of(rules);
+        policy.why(&policy.sample_command(command)).unwrap_or_default()
+    };
+    assert!(why(&["careful"], "rm -rf $A").contains("which is computed"));
+    assert!(why(&["careful"], "rm -rf .git").contains("the workspace or its history"));
+    let asks = &["ask shell where command runs git push"];
+    assert!(
+        why(asks, "./git push a; git push b; git push c; ./git push d")
+            .starts_with("`git push b`: ")
+    );
+    assert!(why(asks, "./git push a; ./git push b").starts_with("`./git push a`: "));
+    assert!(why(&["ask shell", PUSH[0]], "./git push").contains("asks about that"));
+    assert!(
+        why(&[], "cat $A").contains("cannot be judged")
+            && why(&[], "cat src/\"$1\"").contains("computed")
+    );
+}
+
+#[test]
+fn a_refusal_names_its_rule_and_what_reached_the_files() {
+    let name = |rule: &str, command: &str| {
+        let policy = policy_of(&[rule]);
+        let call = policy.sample_command(command);
+        let Ruling::Refuse(Refusal::Blocked { name, .. }) =
+            policy.judge_call(&call.caller, &call).1
+        else {
+            panic!("{rule}")
+        };
+        name
+    };
+    assert_eq!(name(PUSH[0], "git push"), "host/shell where command runs git push");
+    assert_eq!(
+        name("protect .env", "grep -r a ."),
+        ".env, and `grep -r a .` reads ~/project, which holds .env"
+    );
+    assert_eq!(name("protect-writes a", "rm a"), "a from writes, and `rm a` deletes ~/project/a");
+    assert_eq!(
+        name("block read where path under /etc", "cat /etc/a"),
+        "host/read where path under /etc, and `cat /etc/a` reads /etc/a"
+    );
+}
+
+#[test]
+fn a_condition_on_the_whole_text_counts_beside_those_on_parts() {
+    let rules = &["allow shell where command runs make and command is \"rm a\""];
+    assert_eq!(["rm a", "make", "rm b"].map(|it| judged(rules, it)), [Allowed, Allowed, Unruled]);
+    let block = &["block shell where command is \"rm a\""];
+    assert_eq!(["ls; rm a", "ls; rm b"].map(|it| judged(block, it)), [Refused, Unruled]);
+    let listed = |rule: &str| judged_call(&[rule], "run", &json!({ "command": ["make", "make"] }));
+    assert_eq!(
+        ["allow run where command runs make", "offered run where command runs make"].map(listed),
+        [Allowed, Unruled]
+    );
+}
+
+#[test]
+fn only_an_allow_that_names_the_sandbox_has_a_share_in_a_command_that_leaves_it() {
+    let leaving = |rules: &[&str]| {
+        judged_call(rules, "shell", &json!({ "command": "make; ls", "leaves_sandbox": true }))
+    };
+    let make = "allow shell where command runs make and leaves_sandbox is true";
+    assert_eq!(leaving(&[make, "allow shell where command runs ls"]), Unruled);
+    assert_eq!(
+        leaving(&[make, "allow shell where command runs ls and leaves_sandbox is true"]),
+        Allowed
+    );
+}
+
+#[test]
+fn hosts_and_directories_are_tested_in_each_part() {
+    let host = &["block shell where command host a.test"];
+    assert_eq!(["curl a.test", "curl b.test"].map(|it| judged(host, it)), [Refused, Unruled]);
+    check(&["block shell where command within ~/shop"], Refused, "echo > ../shop/a");
+    let in_project = &["allow shell where command runs make and cwd under workspace"];
+    check(in_project, Allowed, "make > /tmp/a\ncd ../project-fix && make");
+    check(in_project, Unruled, "cd /tmp && make");
+    check(&["allow shell where command reads workspace"], Allowed, "NO_COLOR=1 ls");
+    check(&["offered shell where command runs /opt/tool"], Allowed, "/opt/tool");
+    check(&["offered shell where command runs /proc/tool"], Unruled, "/proc/other");
 }

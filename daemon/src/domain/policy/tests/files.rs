@@ -2,7 +2,11 @@
 
 use serde_json::json;
 
-use super::commands::{Outcome::*, check, judged_call};
+use super::commands::{Outcome::*, check, judged, judged_call, offer};
+use crate::domain::{
+    Ruling,
+    fuzz::commands::{policy, rule},
+};
 
 #[test]
 fn the_careful_set_asks_about_grave_things() {
@@ -50,6 +54,7 @@ fn the_careful_set_asks_about_grave_things() {
         cat ../*/.env
         rm ../project-fix/.git
         mv ../project/../.. /tmp/a
+        mv ~ /tmp/a
         sudo ls
         echo 'unclosed
     "#,
@@ -199,4 +204,40 @@ fn a_block_on_reading_or_editing_a_path_holds_for_the_other_tools_too() {
     check(&["block shell where cwd under ~/shop"], Refused, "cd ../shop && ls");
     check(&["block shell where cwd under ~/shop"], Unruled, "ls ../shop");
     check(&["block shell where command reads ~/shop"], Refused, "cat ../shop/a");
+}
+
+#[test]
+fn a_protection_holds_for_a_directory_above_its_files_unless_they_are_out_of_reach() {
+    let rules = &["protect .env", "allow shell"];
+    check(rules, Refused, "grep -r a .\ntar czf /tmp/a.tgz ~/project\nmv ~/project /tmp\nrm -rf *");
+    check(
+        rules,
+        Allowed,
+        "grep -r a src\ngrep -r --include=*.rs a .\nrg a\nls -R\ncat *\nrm *\ngit ls-files | xargs cat",
+    );
+    assert_eq!(judged_call(rules, "tool", &json!({ "path": ".e?v" })), Unruled);
+}
+
+#[test]
+fn a_link_that_is_named_like_an_agents_file_gets_no_offer_to_write_it() {
+    assert_eq!(
+        ["echo > AGENTS.md", "echo > README.md"].map(|it| offer(&[], it)),
+        ["", "runs echo"]
+    );
+}
+
+#[test]
+fn a_protection_from_servers_leaves_the_agents_own_tools_alone() {
+    let mut from_servers = rule("protect .env");
+    from_servers.protection.as_mut().unwrap().servers_only = true;
+    let policy = policy([from_servers]);
+    let call = policy.sample_command("cat .env");
+    assert!(matches!(policy.judge_call(&call.caller, &call).1, Ruling::Ask));
+}
+
+#[test]
+fn a_block_on_editing_a_path_leaves_reading_it_alone() {
+    let edit = &["block edit where path under ~/shop"];
+    assert_eq!(judged_call(edit, "read", &json!({ "path": "/home/me/shop/a" })), Unruled);
+    assert_eq!(judged(&["block {read,edit} where path under ~/shop"], "ls ../shop"), Refused);
 }
