@@ -70,9 +70,10 @@ impl<'a> RealDisk<'a> {
         let parent = parents
             .entry(path.parent()?.to_owned())
             .or_insert_with_key(|it| links::resolve(it).ok());
+        // What lies directly in these may be a directory that no path is followed into.
         let own = parent
             .as_ref()
-            .filter(|it| it.iter().count() > 2 || it.starts_with("/tmp"))?
+            .filter(|it| it.parent().is_some() && *it != Path::new("/dev"))?
             .join(name);
         (!own.is_symlink()).then_some(own)
     }

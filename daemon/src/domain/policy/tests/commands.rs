@@ -357,6 +357,10 @@ fn an_offer_names_what_each_part_still_lacks() {
         ("make -j4 test lint", "runs make test lint"),
         ("cd /tmp && ~/project/bin/tool a.txt", "runs ./bin/tool"),
         ("cat ~/.cargo/src/*/a.rs", "reads /home/me/.cargo/src"),
+        ("cat ~/docs/new", "reads /home/me/docs"),
+        ("touch ~/docs/new.txt", "runs touch; within /home/me/docs"),
+        ("cat README.md", "reads workspace"),
+        ("make 'a b' ''", "runs make 'a b' ''"),
         ("uv run pytest a", "runs uv run pytest"),
         ("A=b ./bin/tool sync notes.txt", "runs A=b ./bin/tool sync"),
         ("export A=b", "runs export A=b"),
@@ -569,4 +573,79 @@ fn hosts_and_directories_are_tested_in_each_part() {
     check(&["allow shell where command reads workspace"], Allowed, "NO_COLOR=1 ls");
     check(&["offered shell where command runs /opt/tool"], Allowed, "/opt/tool");
     check(&["offered shell where command runs /proc/tool"], Unruled, "/proc/other");
+}
+
+#[test]
+fn a_block_finds_near_spellings_of_its_words() {
+    let block = |words: &str, command: &str| {
+        judged(&[&format!("block shell where command runs {words}")], command)
+    };
+    for (words, command) in [
+        ("npm install left", "npm install left@2"),
+        ("rm build", "rm build/"),
+        ("rm build", "rm ./build"),
+        ("tool --purge", "tool --pur"),
+        ("tool --purge", "tool --purge-all"),
+        ("curl -X DELETE", "curl -X delete a.test"),
+        ("bin/tool", "other/tool"),
+        ("npm i", "python -c 'run(\"npm install\")'"),
+        ("npm i", "python -c 'run(\"npm i\")'"),
+    ] {
+        assert_eq!(block(words, command), Asked, "{words}: {command}");
+    }
+    assert_eq!(block("tool --purge", "tool --p"), Unruled);
+    assert_eq!(block("sudo rm", "sudo -u a rm b"), Refused);
+    assert_eq!(block("sudo rm", "timeout 1 rm b"), Unruled);
+    let with_list = |command: &str| {
+        judged_call(
+            &["block run where command runs git push"],
+            "run",
+            &json!({ "command": command, "args": ["a"] }),
+        )
+    };
+    assert_eq!(
+        ["env", "git", "ls", "git reset --hard a"].map(with_list),
+        [Asked, Asked, Unruled, Unruled]
+    );
+}
+
+#[test]
+fn a_rule_for_a_runner_covers_what_it_runs_only_if_the_person_typed_it() {
+    check(&["allow shell where command runs uv run"], Allowed, "uv run pytest");
+    check(&["offered shell where command runs uv run"], Unruled, "uv run pytest\nuv run cat a");
+}
+
+#[test]
+fn a_directory_is_followed_through_links_and_only_where_a_part_runs() {
+    let rules = &["block shell where command runs cat and cwd under /etc"];
+    check(rules, Refused, "cd link && cat a");
+    check(rules, Unruled, "cat /etc/a\ncd /tmp && cat /etc/a");
+    check(&["block shell where cwd under /etc"], Unruled, "$A b");
+    check(&["protect .env"], Unruled, "tool sh -s");
+    let on_source = |source: &str, to: &str| {
+        judged_call(
+            &["block move where source under /srv/a"],
+            "move",
+            &json!({ "source": source, "destination": to }),
+        )
+    };
+    assert_eq!(
+        [on_source("/srv/a/b", "/srv/c"), on_source("/srv/c", "/srv/a/b")],
+        [Refused, Unruled]
+    );
+}
+
+#[test]
+fn a_command_that_is_not_read_has_no_offer() {
+    assert_eq!(offer(&[], "make; cat <<E\nE\\\n\nE"), "");
+    let policy = policy_of(&[]);
+    assert!(
+        policy
+            .offer(&policy.sample_call("run", &json!({ "command": "make", "shell": "cmd" })))
+            .is_none()
+    );
+    assert_eq!(
+        policy.why(&policy.sample_command("cat README.md")).unwrap(),
+        "`cat README.md` has no allow"
+    );
 }
