@@ -99,7 +99,7 @@ fn a_person_who_takes_every_offer_is_seldom_asked_and_no_harmful_sibling_is_cove
     // The aim is 350 questions in 3,000 commands. The first half also pays for most first offers.
     let (first, second) = played.split_at(played.len() / 2);
     bound(&project, "Questions in the first half", first, 300);
-    bound(&project, "Questions in the second half", second, 130);
+    bound(&project, "Questions in the second half", second, 117);
 
     // The careful set would hide an offer that is too wide.
     project.revoke(|rule| rule["effect"] == "ask");

@@ -1,9 +1,17 @@
 #[cfg(unix)]
+mod allows;
+#[cfg(unix)]
+mod blocks;
+#[cfg(unix)]
 mod commands;
 #[cfg(unix)]
 mod files;
 #[cfg(unix)]
+mod offers;
+#[cfg(unix)]
 mod programs;
+#[cfg(unix)]
+mod reasons;
 
 use gatepost_proto::{Effect, Tighten};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
