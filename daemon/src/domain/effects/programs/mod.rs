@@ -15,3 +15,4 @@ pub(super) use entry::{Language, Prints, Role, is_like};
 pub use invocation::Invocation;
 pub(super) use invocation::{Argument, Reading};
 pub use start::Start;
+pub(super) use unknown::is_known;

@@ -14,12 +14,8 @@ pub struct Start {
 }
 
 impl Start {
-    /// Nothing unless the text is plain words with any quotes, and names a program.
-    pub fn read(text: &str) -> Option<Self> {
-        Self::of(crate::domain::effects::plain_words(text)?)
-    }
-
-    fn of(mut words: Vec<Word>) -> Option<Self> {
+    /// Nothing if the words name no program.
+    pub fn of(mut words: Vec<Word>) -> Option<Self> {
         let count = words.iter().take_while(|it| it.as_assignment().is_some()).count();
         let assignments = words.drain(..count).collect();
         let mut steps = Vec::new();

@@ -1,6 +1,6 @@
 //! What can be told from the words of a program that Gatepost does not know.
 
-use super::{Reading, entry::GivenOption};
+use super::{catalog::Catalog, entry::GivenOption};
 use crate::domain::effects::{Word, is_among, tokens};
 
 const MAX_HELD_WORDS: usize = 6;
@@ -17,7 +17,7 @@ pub fn held_words(words: &[Word]) -> usize {
         if is_among("--help --version -h", word) && held == 0 {
             return at + 1;
         }
-        let is_program = Reading::is_known(word) && at + 1 < words.len();
+        let is_program = is_known(word) && at + 1 < words.len();
         if is_subcommand(word) && (is_expecting || is_program) && held < MAX_HELD_WORDS {
             held = at + 1;
             is_expecting = true;
@@ -46,25 +46,24 @@ pub fn options_in(word: &Word) -> Vec<GivenOption> {
     letters.chain([(name.to_owned(), value)]).collect()
 }
 
-impl Reading {
-    /// Whether a task's name, or a word that nothing is known of, says that it destroys something.
-    pub fn sounds_destructive(&self) -> bool {
-        let is_verb = |word: &str| is_among(DESTRUCTIVE_VERBS, &word.to_lowercase());
-        let names =
-            self.arguments.iter().filter(|it| it.role == super::Role::Name).map(|it| &it.word);
-        let is_destructive = |word: &Word| match word.split_whitespace().next() {
-            Some(option) if word.is_option() => {
-                is_among(DESTRUCTIVE_OPTIONS, option.split('=').next().unwrap_or_default())
-            }
-            // It may be a command, or a statement for a database.
-            Some(first) if first.len() < word.len() => {
-                tokens(first).any(is_verb)
-                    || Self::is_known(&Word::new(first)) && word.contains(" -")
-            }
-            _ => is_subcommand(word) && word.split([':', '-', '_']).any(is_verb),
-        };
-        names.chain(&self.unknown).any(is_destructive)
-    }
+pub fn is_known(program: &Word) -> bool {
+    Catalog::get().extended(&[], &program.program()).is_some()
+}
+
+/// Whether a task's name, or a word that nothing is known of, says that it destroys something.
+pub fn sounds_destructive<'w>(mut words: impl Iterator<Item = &'w Word>) -> bool {
+    let is_verb = |word: &str| is_among(DESTRUCTIVE_VERBS, &word.to_lowercase());
+    let is_destructive = |word: &Word| match word.split_whitespace().next() {
+        Some(option) if word.is_option() => {
+            is_among(DESTRUCTIVE_OPTIONS, option.split('=').next().unwrap_or_default())
+        }
+        // It may be a command, or a statement for a database.
+        Some(first) if first.len() < word.len() => {
+            tokens(first).any(is_verb) || is_known(&Word::new(first)) && word.contains(" -")
+        }
+        _ => is_subcommand(word) && word.split([':', '-', '_']).any(is_verb),
+    };
+    words.any(is_destructive)
 }
 
 #[cfg(test)]

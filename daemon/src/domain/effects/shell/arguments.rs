@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use gatepost_proto::Concern;
 
-use super::{Reader, builtins::joined, parameters::setting, program::code, scope::Scope};
+use super::{Reader, builtins::joined, parameters::setting, scope::Scope};
 use crate::domain::effects::{
     Access, CallEffect, Does, FileUse, Narrowing, Reach, Step, Word, Zone, is_among,
     programs::{Argument, Reading, Role, is_like, scripts},
@@ -12,6 +12,8 @@ use crate::domain::effects::{
     word::mark,
 };
 
+pub const RUNS_DOWNLOAD: CallEffect =
+    CallEffect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
 const COMPUTED: CallEffect = CallEffect::Unknown("a word of it is computed");
 /// No further word of a text in another language is tried as a path.
 const MAX_MENTIONS: usize = 64;
@@ -366,6 +368,16 @@ impl Reader<'_> {
         let effects = uses.into_iter().map(|it| CallEffect::File(Arc::new(it))).chain(doubt);
         self.looked_up.entry(key).or_insert(effects.collect()).clone()
     }
+}
+
+/// The effects of a program in a language that Gatepost does not read.
+fn code(word: &Word) -> Vec<CallEffect> {
+    let harm = if word.contains(mark::DOWNLOADED) {
+        RUNS_DOWNLOAD
+    } else {
+        CallEffect::harm("runs code that Gatepost does not read")
+    };
+    vec![harm, CallEffect::Code(word.to_string().into())]
 }
 
 fn harm(why: Option<&'static str>, concern: Option<Concern>) -> CallEffect {

@@ -7,7 +7,6 @@ use std::{
 
 use super::{
     Reader,
-    output::TEMPORARY_NAME,
     parameters::setting,
     scope::{Outcome, Scope},
     stream::Stream,
@@ -20,6 +19,8 @@ use crate::domain::effects::{
 
 /// The variable in which a scope keeps the directory that `popd` returns to. No command can name it.
 const PUSHED: &str = "pushed directory";
+/// The start of the name that stands for one which `mktemp` chooses.
+pub const TEMPORARY_NAME: &str = "tmp.";
 const SETTINGS: &str = "errexit errtrace noclobber nounset pipefail verbose xtrace";
 
 impl Reader<'_> {

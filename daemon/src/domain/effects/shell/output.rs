@@ -5,15 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, arguments::narrowing, stream::Stream};
+use super::{Reader, arguments::narrowing, builtins::TEMPORARY_NAME, stream::Stream};
 use crate::domain::effects::{
     CallEffect, FileUse, Step, Word, is_among,
     programs::{Prints, Reading},
     word::mark,
 };
-
-/// The start of the name that stands for one which `mktemp` chooses.
-pub const TEMPORARY_NAME: &str = "tmp.";
 
 impl Reader<'_> {
     pub(super) fn output(&self, reading: &Reading, step: &Step, input: &Stream) -> Stream {

@@ -6,6 +6,7 @@ use gatepost_proto::Concern;
 
 use super::{
     Reader,
+    arguments::RUNS_DOWNLOAD,
     builtins::joined,
     inner::Inner,
     scope::{Outcome, Scope},
@@ -13,12 +14,10 @@ use super::{
 };
 use crate::domain::effects::{
     Access, CallEffect, Does, Standing, Step, Word, is_among,
-    programs::{Language, Prints, Reading, Role},
+    programs::{Language, Prints, Reading, Role, is_known},
     word::{self, mark},
 };
 
-const RUNS_DOWNLOAD: CallEffect =
-    CallEffect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
 const INPUTS: &str = "- /dev/stdin /dev/fd/0 /dev/fd/63";
 
 impl Reader<'_> {
@@ -156,7 +155,7 @@ impl Reader<'_> {
             .skip(1)
             .rev()
             .take(32)
-            .position(|it| it.is_literal() && Reading::is_known(it));
+            .position(|it| it.is_literal() && is_known(it));
         if let Some(start) = start.filter(|_| self.context.standing != Standing::Suspected) {
             let follow = |reader: &mut Self| {
                 reader.nested(|it| it.run(words[start..].to_vec(), scope.clone(), &Stream::Nothing))
@@ -271,16 +270,6 @@ impl Reader<'_> {
             false => Vec::new(),
         }
     }
-}
-
-/// The effects of a program in a language that Gatepost does not read.
-pub fn code(word: &Word) -> Vec<CallEffect> {
-    let harm = if word.contains(mark::DOWNLOADED) {
-        RUNS_DOWNLOAD
-    } else {
-        CallEffect::harm("runs code that Gatepost does not read")
-    };
-    vec![harm, CallEffect::Code(word.to_string().into())]
 }
 
 fn takes_program_from_input(reading: &Reading) -> bool {

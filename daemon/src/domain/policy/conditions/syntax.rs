@@ -11,7 +11,7 @@ use super::test::{Test, has_parent_step};
 use crate::domain::{
     arguments::{Argument, Kind},
     base::Pattern,
-    effects::{Start, path, web},
+    effects::{Start, path, plain_words, web},
 };
 
 const FORM: &str = "write it as 'ARGUMENT TEST VALUE', where TEST is one of is, are, like, under, inside, host, runs, reads, within and involves";
@@ -99,7 +99,7 @@ impl Condition {
                 .filter(|_| argument.to_string() == "call")
                 .map(Test::Involves)
                 .ok_or(("names no kind of harm", CONCERNS)),
-            "runs" => Start::read(&value).map(Test::Runs).ok_or((
+            "runs" => plain_words(&value).and_then(Start::of).map(Test::Runs).ok_or((
                 "names no plain command",
                 "give its first words, as in 'command runs git push'",
             )),

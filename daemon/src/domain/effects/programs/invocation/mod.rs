@@ -131,8 +131,9 @@ impl Reading {
         reader.finish(written)
     }
 
-    pub fn is_known(program: &Word) -> bool {
-        Catalog::get().extended(&[], &program.program()).is_some()
+    pub fn sounds_destructive(&self) -> bool {
+        let names = self.arguments.iter().filter(|it| it.role == Role::Name).map(|it| &it.word);
+        unknown::sounds_destructive(names.chain(&self.unknown))
     }
 
     pub fn has(&self, wanted: impl Fn(&Entry) -> bool) -> bool {
