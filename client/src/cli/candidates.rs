@@ -52,7 +52,7 @@ pub fn approvals() -> ArgValueCandidates {
 pub fn rules() -> ArgValueCandidates {
     offering(|control| {
         let rules = control.rules()?.rules.into_iter();
-        Ok(rules.map(|it| (it.id.clone(), super::rules::in_words(&it))).collect())
+        Ok(rules.map(|it| (it.id.clone(), super::output::rule_in_words(&it))).collect())
     })
 }
 

@@ -3,9 +3,18 @@
 use std::io::{self, IsTerminal, Write};
 
 use console::style;
-use gatepost_proto::{Error, ErrorCode, Result, text};
+use gatepost_proto::{Effect, Error, ErrorCode, Result, Rule, text};
 use jiff::Timestamp;
 use serde::Serialize;
+
+/// Its effect and what it covers. A protection holds for every label, so it names none.
+pub fn rule_in_words(rule: &Rule) -> String {
+    let class = rule.class.map(|class| format!(" {class}")).unwrap_or_default();
+    match rule.effect {
+        Effect::Protect => format!("{} {}", rule.effect, rule.pattern),
+        _ => format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),
+    }
+}
 
 /// Bytes of a result, as they are.
 pub fn write(bytes: &[u8]) -> Result<()> {

@@ -171,15 +171,6 @@ pub fn print(rules: &[Rule]) -> Result<()> {
     output::say(output::table(&rules.iter().map(row).collect::<Vec<_>>(), ""))
 }
 
-/// Its effect and what it covers. A protection holds for every label, so it names none.
-pub fn in_words(rule: &Rule) -> String {
-    let class = rule.class.map(|class| format!(" {class}")).unwrap_or_default();
-    match rule.effect {
-        Effect::Protect => format!("{} {}", rule.effect, rule.pattern),
-        _ => format!("{} {}/{}{class}", rule.effect, rule.label, rule.pattern),
-    }
-}
-
 fn row(rule: &Rule) -> Vec<String> {
     let lasts = match (&rule.session, rule.expires_at) {
         (Some(_), _) => "for one session".to_owned(),
@@ -192,7 +183,7 @@ fn row(rule: &Rule) -> Vec<String> {
     let notes = Vec::from_iter([tools, rule.name.clone(), reason].into_iter().flatten());
     vec![
         rule.id.clone(),
-        in_words(rule),
+        output::rule_in_words(rule),
         rule.profile.as_ref().map_or("all profiles".to_owned(), |name| format!("profile {name}")),
         lasts,
         notes.join("  "),

@@ -183,7 +183,7 @@ fn its_questions_come_to_the_inbox(agent: Real) {
     home.ok(&["allow", "host/shell"]);
     if agent == Real::Codex {
         begin_question(&mut turn, "touch outside");
-        home.ok(&["approve", &home.approval(), "--always"]);
+        home.ok(&["approve", &home.approval(), "--similar"]);
         turn.result();
     }
     for line in ["touch allowed", "mkdir refused"] {
