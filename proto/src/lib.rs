@@ -21,6 +21,8 @@ mod consent;
 mod diff;
 mod endpoint;
 #[doc(hidden)]
+pub mod entry;
+#[doc(hidden)]
 pub mod environment;
 mod error;
 mod event;
@@ -35,6 +37,7 @@ mod phone;
 mod places;
 mod profile;
 mod rule;
+mod run;
 #[cfg(feature = "_schema")]
 mod schema;
 mod secret;
@@ -73,6 +76,7 @@ pub use rule::{
     BlockTool, Classes, Effect, KnownTool, KnownTools, NewRule, Review, ReviewedTool, Rule,
     RuleUsage, Rules, ToolClass,
 };
+pub use run::{AgentNeeds, NewRun, Run, RunReport, SetAside};
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
     HostCall, HostContext, HostStage, HostTool, Mode, NewSession, OpenSession, OpenSessions,

@@ -84,6 +84,30 @@ impl Places {
         self.servers_dir().join(".kept").join(&**label)
     }
 
+    /// The directory with a directory for each run that lasts, or that had something set aside.
+    #[doc(hidden)]
+    pub fn runs_dir(&self) -> PathBuf {
+        self.state_dir().join("runs")
+    }
+
+    /// The file that is locked for as long as a run lasts.
+    #[doc(hidden)]
+    pub fn run_lock_file(&self, run: &Name) -> PathBuf {
+        self.runs_dir().join(&**run).join("lock")
+    }
+
+    /// One of a run's sockets. They are alone in their directory, which its sandbox is given.
+    #[doc(hidden)]
+    pub fn run_socket(&self, run: &Name, name: &str) -> Result<PathBuf> {
+        fit_for_socket(self.run_dir().join(format!(".{run}")).join(name))
+    }
+
+    /// The directory of the private homes of runs.
+    #[doc(hidden)]
+    pub fn homes_dir(&self) -> PathBuf {
+        self.data.join("homes")
+    }
+
     /// The directory of the programs' lasting copies, if Gatepost was set up from a cache.
     #[doc(hidden)]
     pub fn programs_dir(&self) -> PathBuf {

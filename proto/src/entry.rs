@@ -1,0 +1,58 @@
+//! What the first program in a sandbox and the program that started it say to each other.
+//!
+//! The starter sends one byte with descriptors: the command's input, a listener for each of
+//! [`Start::ports`], and any others that are to stay open while the sandbox lasts. A line with
+//! [`Start`] follows, and then a line for each [`Order`]. When the starter hangs up, all inside ends.
+
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Where the sandbox of a run has the daemon's sockets for that run.
+pub const RUN_SOCKETS: &str = "/dev/gatepost/run";
+pub const AGENT_SOCKET: &str = "agent.sock";
+pub const PROXY_SOCKET: &str = "proxy.sock";
+
+/// A daemon may start the entry of a newer install, so fields are only ever added.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub variables: BTreeMap<String, OsString>,
+    pub directory: PathBuf,
+    /// The machine's sockets that the command may connect to.
+    pub sockets: Vec<PathBuf>,
+    /// The daemon's proxy. Without one, the entry opens a socket for it, and sends that back first.
+    pub proxy: Option<PathBuf>,
+    /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
+    pub loopback_ports: Vec<[u16; 2]>,
+    /// The ports inside that the person may connect to from outside.
+    pub ports: Vec<u16>,
+    /// Whether the command is to have the terminal from its start.
+    pub takes_terminal: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Sends the signal with this number to the command's process group.
+    Signal(i32),
+    /// Lets a command that has stopped go on.
+    Continue { takes_terminal: bool },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// Why only the proxy variables lead out of the sandbox.
+    OnlyProxy(String),
+    /// Why the sandbox could not be completed. The command was not started.
+    NotEnforced(String),
+    NotStarted {
+        is_missing: bool,
+        cause: String,
+    },
+    /// Each of these three has the number of a signal or an exit code.
+    Stopped(i32),
+    Exited(i32),
+    Killed(i32),
+}

@@ -1,0 +1,116 @@
+//! A command that `gatepost run` keeps in a sandbox.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use derive_setters::Setters;
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Sandbox};
+
+/// The body of `POST /v1/runs`. The run lasts as long as somebody holds its lock file.
+#[derive(Debug, Clone, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
+pub struct NewRun {
+    /// The caller chooses it, and has already locked the file `lock` in the run's directory.
+    #[setters(skip)]
+    pub id: Name,
+    /// The one profile that acts inside.
+    pub profile: Name,
+    /// Where the command starts. The workspace is the repository that holds it.
+    pub directory: PathBuf,
+    /// The program and its arguments, which say what the sandbox must hold. They are not kept.
+    pub command: Vec<String>,
+    /// What the person has granted beside the workspace.
+    #[serde(default)]
+    pub grants: Sandbox,
+    /// The caller's variables that are known to be harmless, such as `PATH`. None is a secret.
+    #[serde(default)]
+    pub variables: BTreeMap<String, String>,
+    /// The programs that are to work inside at their usual paths, such as `gatepost` itself.
+    #[serde(default)]
+    pub programs: Vec<PathBuf>,
+    /// What the command needs if it is an agent that Gatepost knows.
+    #[serde(default)]
+    pub agent: Option<AgentNeeds>,
+}
+
+impl NewRun {
+    /// With all that it must have.
+    pub fn new(id: Name, profile: Name, directory: PathBuf, command: Vec<String>) -> Self {
+        let (grants, variables, programs, agent) = Default::default();
+        Self { id, profile, directory, command, grants, variables, programs, agent }
+    }
+}
+
+/// The files and hosts without which an agent cannot work. Each path is the one that it has outside.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
+pub struct AgentNeeds {
+    /// As `gatepost connect` names it.
+    #[setters(skip)]
+    pub name: Name,
+    /// The hosts of its model and of its own sign-in, each written as for `--net`.
+    #[serde(default)]
+    pub net: Vec<String>,
+}
+
+impl AgentNeeds {
+    /// An agent that needs nothing.
+    pub fn new(name: Name) -> Self {
+        Self { name, net: Vec::new() }
+    }
+}
+
+/// A run whose sandbox is ready to be started.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct Run {
+    /// The repository, or the directory if that is in none.
+    pub workspace: PathBuf,
+    /// The command line that makes the sandbox.
+    pub sandbox: Vec<String>,
+    /// The variables that the command gets, beside those that the person has named.
+    pub variables: BTreeMap<String, String>,
+    /// The machine's sockets that the command may connect to.
+    pub sockets: Vec<PathBuf>,
+    /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
+    pub loopback_ports: Vec<[u16; 2]>,
+    /// The servers that have no sandbox, and could write files or run commands unasked.
+    pub open_servers: Vec<Name>,
+    /// What the command names that exists outside and not inside.
+    pub missing: Vec<PathBuf>,
+    /// What the person may not expect of this sandbox.
+    pub notes: Vec<String>,
+}
+
+/// What a run was refused, and what it may not leave behind.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunReport {
+    /// The hosts that it was not let through to, each as `HOST:PORT`.
+    pub refused: Vec<String>,
+    /// Those of them that a block refused, which no flag can grant.
+    pub blocked: Vec<String>,
+    /// The changes that a program outside would have run by itself.
+    pub set_aside: Vec<SetAside>,
+    /// What could not be checked or put back.
+    pub notes: Vec<String>,
+}
+
+/// A change that was taken out of the project, and kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct SetAside {
+    /// The file or directory that was changed.
+    pub path: PathBuf,
+    /// Where it is kept as the run left it.
+    pub kept_at: PathBuf,
+    /// The settings that were taken out of it. There are none if it was moved whole.
+    pub settings: Vec<String>,
+}
