@@ -8,6 +8,10 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub const MAX_PORTS: usize = 32;
+/// The input, a run's lock, and the listeners.
+pub const MAX_DESCRIPTORS: usize = 2 + MAX_PORTS;
+
 /// Where the sandbox of a run has the daemon's sockets for that run.
 pub const RUN_SOCKETS: &str = "/dev/gatepost/run";
 pub const AGENT_SOCKET: &str = "agent.sock";

@@ -7,7 +7,7 @@ import globals from "globals";
 export default [
   { ignores: ["target", "tests/components/installed"] },
   { files: ["**/*.{js,cjs}"], ...js.configs.recommended },
-  { files: ["tests/**/*.js", "packaging/**/*.js", "daemon/sandbox/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**/*.js", "packaging/**/*.js"], languageOptions: { globals: globals.node } },
   { files: ["daemon/page/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/*.css"],

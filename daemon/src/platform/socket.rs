@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::stream::{BoxStream, unfold};
 use gatepost_proto::Result;
 use interprocess::local_socket::{
     GenericFilePath,
@@ -22,6 +23,13 @@ pub trait Source: Send + Sync + 'static {
     type Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static;
 
     fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+
+    fn connections(self) -> BoxStream<'static, io::Result<Self::Stream>>
+    where
+        Self: Sized,
+    {
+        Box::pin(unfold(self, async |source| Some((source.next().await, source))))
+    }
 }
 
 pub struct Socket {

@@ -2,17 +2,17 @@
 
 mod dial;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use dial::Stream;
 pub use dial::{Outgoing, Upstream, Use};
-use futures::future::BoxFuture;
+use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
 use gatepost_proto::{Error, ErrorCode, Result};
 use http::{HeaderMap, HeaderName, Method, Request, StatusCode, Uri, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
@@ -63,12 +63,15 @@ struct Client<O> {
 }
 
 /// Serves until the future is dropped, which also ends every connection.
-pub async fn serve(listener: TcpListener, opener: impl Opener) {
+pub async fn serve(
+    mut connections: BoxStream<'static, io::Result<impl Stream + 'static>>,
+    opener: impl Opener,
+) {
     let (opener, stop) = (Arc::new(opener), CancellationToken::new());
     let _stop_all = stop.clone().drop_guard();
     let [limit, refusals] = [MAX_CONNECTIONS; 2].map(|count| Arc::new(Semaphore::new(count)));
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
+    while let Some(accepted) = connections.next().await {
+        let Ok(stream) = accepted else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
@@ -84,8 +87,7 @@ pub async fn serve(listener: TcpListener, opener: impl Opener) {
 }
 
 impl<O: Opener> Client<O> {
-    async fn serve(self: Arc<Self>, stream: TcpStream) {
-        let _ = stream.set_nodelay(true);
+    async fn serve(self: Arc<Self>, stream: impl Stream + 'static) {
         let answer = service_fn(|request| {
             let client = self.clone();
             async move { Ok::<_, Infallible>(client.answer(request).await.unwrap_or_else(refusal)) }

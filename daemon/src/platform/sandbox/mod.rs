@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 use gatepost_proto::{Name, Sandbox};
 #[cfg(target_os = "linux")]
-pub use linux::{Plan, Protection, enter};
+pub use linux::{Plan, Protection, ProxySocket, enter};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Plan, Protection, enter};
+pub use unsupported::{Plan, Protection, ProxySocket, enter};
 
 /// The option of `gatepostd` that makes it the first program in a sandbox.
 pub const ENTRY_OPTION: &str = "--sandbox-entry";

@@ -1,12 +1,13 @@
 //! macOS and Windows, where Gatepost has no sandbox.
 
 use std::path::{Path, PathBuf};
-use std::{io, net::TcpListener, process::ExitCode};
+use std::{io, process::ExitCode};
 
 use gatepost_proto::Result;
 
 use super::Description;
 use crate::platform::process::{Launch, Process, Spawner, Streams};
+use crate::platform::socket::Source;
 
 /// None can be made, so nothing can be started by one.
 pub enum Plan {}
@@ -14,6 +15,8 @@ pub enum Plan {}
 pub enum Handover {}
 
 pub enum Protection {}
+
+pub enum ProxySocket {}
 
 impl Plan {
     pub fn new(description: &Description, _: &Launch) -> Result<Self> {
@@ -48,8 +51,16 @@ impl Plan {
 }
 
 impl Handover {
-    pub fn complete(self) -> io::Result<TcpListener> {
+    pub fn complete(self, _: Vec<[u16; 2]>) -> io::Result<ProxySocket> {
         match self {}
+    }
+}
+
+impl Source for ProxySocket {
+    type Stream = tokio::net::TcpStream;
+
+    async fn next(&self) -> io::Result<Self::Stream> {
+        match *self {}
     }
 }
 

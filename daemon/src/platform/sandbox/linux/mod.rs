@@ -1,7 +1,11 @@
 //! Linux: bubblewrap, with every namespace of its own.
 
+mod bubblewrap;
+mod descriptors;
 mod entry;
+mod handover;
 mod layout;
+mod mounts;
 mod private_home;
 mod protection;
 mod run_by_others;
@@ -11,30 +15,24 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Stdio};
-use std::{env, io};
+use std::process::ChildStdin;
+use std::{env, io, iter};
 
+use bubblewrap::Bubblewrap;
 pub use entry::enter;
-use entry::{Handover, Start};
-use gatepost_proto::{Name, Result, Secret, environment, text};
-use layout::{Layout, Mount};
+use gatepost_proto::{Name, Result, Secret, entry::Start, environment};
+use handover::Handover;
+pub use handover::ProxySocket;
+use layout::Layout;
 pub use protection::Protection;
 
-use super::{Description, ENTRY_OPTION};
+use super::Description;
 use crate::platform::process::{Launch, Process, Spawner, Streams};
-
-/// Where the sandbox has `gatepostd`. No grant can lie over `/dev`.
-const ENTRY: &str = "/dev/gatepost/entry";
-
-/// `--die-with-parent` is left out, since it would end the sandbox with the thread that started it.
-const ISOLATION: [&str; 5] =
-    ["--unshare-all", "--unshare-user", "--new-session", "--cap-drop", "ALL"];
 
 /// One start of a server in its sandbox, worked out from the disk as it is now.
 pub struct Plan {
     label: Name,
-    bubblewrap: PathBuf,
-    entry: PathBuf,
+    bubblewrap: Bubblewrap,
     layout: Layout,
     start: Start,
     notes: Vec<String>,
@@ -50,37 +48,28 @@ impl Plan {
         layout.finish(description, &directory);
 
         let search_path = [env::var_os("PATH"), launch.search_path()];
-        let bubblewrap = trusted_program("bwrap", &search_path, &layout).ok_or_else(|| {
-            let message = format!(
-                "{label} is to run in a sandbox, and bubblewrap (bwrap) is not on the daemon's PATH"
-            );
-            error!(
-                InvalidConfig,
-                message, "install the package bubblewrap; see gatepost logs {label}"
-            )
-        })?;
-        let entry = description.daemon.clone().filter(|own| own.is_file());
-        let entry = entry
-            .or_else(|| trusted_program("gatepostd", &search_path, &layout))
-            .ok_or_else(|| {
-                error!(
-                    InvalidConfig,
-                    "the sandbox of {label} needs gatepostd, which was not found",
-                    "put it on the PATH"
-                )
+        let daemon = description.daemon.as_deref();
+        let bubblewrap =
+            Bubblewrap::find(label, daemon, &search_path, &layout).map_err(|mut error| {
+                error.hint = format!("{}; see gatepost logs {label}", error.hint);
+                error
             })?;
         let withheld = description.workspace.iter().filter(|it| !layout.is_writable(it));
         let notes = withheld.map(|it| {
             format!("its workspace {} holds your whole home, so it is left out", it.display())
         });
+        let arguments = launch.args.iter().map(Secret::expose);
         let start = Start {
-            program: launch.command.clone(),
-            arguments: launch.args.clone(),
-            variables,
+            command: iter::once(&*launch.command).chain(arguments).map(Into::into).collect(),
+            variables: variables
+                .iter()
+                .map(|(name, it)| (name.clone(), it.expose().into()))
+                .collect(),
             directory: launch.cwd.as_ref().map_or_else(|| layout.home().to_owned(), |_| directory),
             sockets: layout.granted_sockets(),
+            ..Start::default()
         };
-        Ok(Self { label: label.clone(), bubblewrap, entry, notes: notes.collect(), layout, start })
+        Ok(Self { label: label.clone(), bubblewrap, notes: notes.collect(), layout, start })
     }
 
     /// What the owner may not expect of this sandbox.
@@ -105,14 +94,7 @@ impl Plan {
 
     /// Makes an empty sandbox, to see that this machine allows one.
     pub fn probe(&self) -> Result<()> {
-        let mut command = std::process::Command::new(&self.bubblewrap);
-        command.env_clear().args(ISOLATION).args(["--ro-bind", "/", "/", "--proc", "/proc", "--"]);
-        let said = match command.arg(&self.entry).arg("--version").stdin(Stdio::null()).output() {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
-            Err(cause) => cause.to_string(),
-        };
-        Err(super::not_enforced(&self.label, &text::excerpt(said.trim(), 300)))
+        self.bubblewrap.probe().map_err(|said| super::not_enforced(&self.label, &said))
     }
 
     /// The server is not started until the handover is completed.
@@ -125,39 +107,13 @@ impl Plan {
         let (input, stdin) = io::pipe()?;
         let (handover, channel) = Handover::new(self.start, input.into())?;
         // The server's variables could make bubblewrap load its code outside, so it has none of them.
-        let mut command = tokio::process::Command::new(&self.bubblewrap);
-        command.env_clear().current_dir("/").stdin(channel).args(ISOLATION);
-        command.args(mounts(&self.layout)).arg("--ro-bind").arg(&self.entry).arg(ENTRY);
-        command.args(["--", ENTRY, ENTRY_OPTION]);
+        let mut command = tokio::process::Command::new(&self.bubblewrap.program);
+        command.env_clear().current_dir("/").stdin(channel).arg("--new-session");
+        command.args(self.bubblewrap.arguments(&self.layout));
         let stdin = tokio::process::ChildStdin::from_std(ChildStdin::from(OwnedFd::from(stdin)))?;
         let (process, streams) = spawner.start(command, Some(stdin))?;
         Ok((process, streams, (handover, protection)))
     }
-}
-
-fn mounts(layout: &Layout) -> Vec<OsString> {
-    let (mut words, mut sealed) = (Vec::<OsString>::new(), Vec::new());
-    sealed.extend(layout.mounts().all(|(path, _)| path != "/").then_some(Path::new("/")));
-    for (path, mount) in layout.mounts() {
-        let (option, source) = match mount {
-            Mount::Read | Mount::Protected | Mount::Program => ("--ro-bind", Some(path)),
-            Mount::Write => ("--bind", Some(path)),
-            Mount::PrivateHome(source) => ("--bind", Some(source.as_path())),
-            Mount::Scratch | Mount::HiddenDirectory => ("--tmpfs", None),
-            Mount::HiddenFile => ("--ro-bind", Some(Path::new("/dev/null"))),
-            Mount::Directory => ("--dir", None),
-            Mount::Processes => ("--proc", None),
-            Mount::Devices => ("--dev", None),
-            Mount::Link(_) if layout.in_private_home(path).is_some() => continue,
-            Mount::Link(target) => ("--symlink", Some(target.as_path())),
-        };
-        words
-            .extend([option.into()].into_iter().chain(source.map(Into::into)).chain([path.into()]));
-        sealed.extend((*mount == Mount::HiddenDirectory).then_some(path));
-    }
-    // A write that nothing keeps should fail, and not seem to succeed.
-    words.extend(sealed.into_iter().flat_map(|path| ["--remount-ro".into(), path.into()]));
-    words
 }
 
 /// The server's variables, less those that it only inherits and that lead out of the sandbox.
@@ -179,16 +135,4 @@ fn variables(launch: &Launch, own: &[String], home: &Path) -> BTreeMap<String, S
         all.insert("HOME".to_owned(), Secret::new(home.to_string_lossy()));
     }
     all
-}
-
-/// A program on one of these paths, unless the server could have put it there.
-fn trusted_program(
-    name: &str,
-    search_paths: &[Option<OsString>],
-    layout: &Layout,
-) -> Option<PathBuf> {
-    let directories =
-        search_paths.iter().flatten().flat_map(env::split_paths).filter(|it| it.is_absolute());
-    let mut found = directories.filter_map(|directory| which::which(directory.join(name)).ok());
-    found.find_map(|program| layout.resolve(&program).map(|it| it.real))
 }

@@ -4,18 +4,15 @@ use std::{io, sync::Arc, time::Duration};
 
 use futures::future::OptionFuture;
 use gatepost_proto::{Error, ErrorCode, Result, Secret};
-use tokio::{
-    net::TcpListener,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Attached, Run, exited, update};
 use crate::domain::{Era, ProgramKeys, ProgramMask, Target};
 use crate::mcp::{Connection, Dial, Failed, Pipe, Running};
 use crate::platform::{
-    sandbox::{self, Plan},
-    socket,
+    sandbox::{self, Plan, ProxySocket},
+    socket::{self, Source},
 };
 use crate::proxy;
 use crate::runtime::offload;
@@ -188,28 +185,30 @@ impl Run {
         self.stderr = Some(AbortOnDropHandle::new(logging));
         if let Some((handover, protection)) = sandboxed {
             self.protection = Some(protection);
-            let listener = tokio::task::spawn_blocking(|| handover.complete())
-                .await
-                .map_err(Error::internal)?;
-            self.serve_proxy(listener).await?;
+            let network = Network::new(
+                deps.gate.clone(),
+                definition.clone(),
+                self.instance.log.clone(),
+                self.instance.workspace.clone(),
+            );
+            let socket = tokio::task::spawn_blocking(|| handover.complete(Vec::new()));
+            self.serve_proxy(socket.await.map_err(Error::internal)?, network).await?;
         }
         Ok(Pipe::masked_lines(streams.stdout, streams.stdin, mask)
             .starting_while(move || streams.input.has_unread()))
     }
 
-    /// Without the port there is no sandbox, and the server has not been started.
-    async fn serve_proxy(&mut self, listener: io::Result<std::net::TcpListener>) -> Result<()> {
+    /// Without the socket there is no sandbox, and the server has not been started.
+    async fn serve_proxy(
+        &mut self,
+        socket: io::Result<ProxySocket>,
+        network: Network,
+    ) -> Result<()> {
         let (instance, definition) = (self.instance.clone(), self.definition.clone());
-        match listener.and_then(TcpListener::from_std) {
-            Ok(listener) => {
-                let network = Network::new(
-                    instance.shared.deps.gate.clone(),
-                    definition,
-                    instance.log.clone(),
-                    instance.workspace.clone(),
-                );
-                self.proxy =
-                    Some(AbortOnDropHandle::new(tokio::spawn(proxy::serve(listener, network))));
+        match socket {
+            Ok(socket) => {
+                let serving = tokio::spawn(proxy::serve(socket.connections(), network));
+                self.proxy = Some(AbortOnDropHandle::new(serving));
                 Ok(())
             }
             Err(cause) => {
