@@ -7,9 +7,9 @@ mod unsupported;
 
 use std::path::PathBuf;
 
-use gatepost_proto::{Name, Sandbox};
+use gatepost_proto::{Name, NewRun, Sandbox, SetAside};
 #[cfg(target_os = "linux")]
-pub use linux::{Plan, Protection, ProxySocket, enter};
+pub use linux::{Plan, ProjectWatch, Protection, ProxySocket, enter, plan_run};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{Plan, Protection, ProxySocket, enter};
 
@@ -30,6 +30,31 @@ pub struct Description {
     pub hidden: Vec<PathBuf>,
     /// The `gatepostd` that is running, unless another program embeds the daemon.
     pub daemon: Option<PathBuf>,
+}
+
+/// What the daemon knows of the sandbox that a run is to have.
+pub struct RunDescription {
+    pub request: NewRun,
+    pub private_home: PathBuf,
+    /// The run's own directory, which exists.
+    pub record: PathBuf,
+    /// The directory of the run's sockets, which exists.
+    pub sockets: PathBuf,
+    pub config_file: PathBuf,
+    /// Gatepost's other files and directories, which no grant can show.
+    pub hidden: Vec<PathBuf>,
+    /// The `gatepostd` that is running, unless another program embeds the daemon.
+    pub daemon: Option<PathBuf>,
+    /// Those that bind the run's profile.
+    pub protections: Vec<crate::domain::Protection>,
+}
+
+/// What has happened in a project while a run lasts.
+#[derive(Debug)]
+pub enum ProjectChange {
+    SetAside(Vec<SetAside>),
+    /// A protected file was replaced from outside, so its mount is gone and the run must end.
+    Exposed(PathBuf),
 }
 
 /// `said` is what bubblewrap gave as the cause.

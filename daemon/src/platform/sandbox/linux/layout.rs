@@ -5,11 +5,10 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
-use gatepost_proto::{Name, Result};
+use gatepost_proto::{Result, Sandbox};
 
-use super::run_by_others;
+use crate::platform::files;
 use crate::platform::links::MAX_LINKS;
-use crate::platform::{files, sandbox::Description};
 
 /// Where a desktop keeps the sockets of its bus, its display and its agents.
 const SOCKET_DIRECTORIES: [&str; 4] =
@@ -27,6 +26,11 @@ pub enum Mount {
     Program,
     /// With the place where it really lies.
     PrivateHome(PathBuf),
+    /// A file or directory that lies elsewhere on the machine. It is no grant.
+    Bound {
+        source: PathBuf,
+        is_writable: bool,
+    },
     Scratch,
     HiddenDirectory,
     HiddenFile,
@@ -35,6 +39,23 @@ pub enum Mount {
     Processes,
     Devices,
     Link(PathBuf),
+}
+
+/// What the sandboxes of servers and of runs both start from.
+pub struct Outline<'a> {
+    /// The server or the command, as an error names it.
+    pub what: &'a str,
+    /// What the person can do about a grant that cannot be used.
+    pub hint: &'a str,
+    pub grants: &'a Sandbox,
+    /// It is writable, unless it is granted for reading or holds the home.
+    pub workspace: Option<&'a Path>,
+    /// The person's home.
+    pub home: Option<PathBuf>,
+    pub private_home: &'a Path,
+    pub config_file: &'a Path,
+    /// Gatepost's other files and directories, which no grant can show.
+    pub hidden: &'a [PathBuf],
 }
 
 /// The sandbox's mounts by their paths, which have no links in them. A path sorts after those above
@@ -46,10 +67,7 @@ pub struct Layout {
     home: PathBuf,
     /// Gatepost's own files, with their links resolved.
     hidden: Vec<PathBuf>,
-    /// The workspace, if it is writable.
-    workspace: Option<PathBuf>,
-    /// The protected paths that need not exist.
-    reserved: Vec<PathBuf>,
+    config_file: PathBuf,
 }
 
 /// A path with its links followed.
@@ -66,39 +84,33 @@ impl Mount {
 }
 
 impl Layout {
-    pub fn of_grants(description: &Description) -> Result<Self> {
-        let Description { label, grants, workspace, private_home, hidden, .. } = description;
+    pub fn new(outline: &Outline) -> Result<Self> {
+        let Outline { grants, private_home, .. } = outline;
         files::private_dir(private_home)?;
         let private_home =
             private_home.canonicalize().map_err(|it| files::unwritable(private_home, &it))?;
-        let real_home =
-            env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
-        let hidden = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let real_home = outline.home.as_ref().and_then(|home| home.canonicalize().ok());
+        let real_home = real_home.unwrap_or_else(|| "/".into());
         let own = [("/tmp", Mount::Scratch), ("/proc", Mount::Processes), ("/dev", Mount::Devices)];
-        let mounts = own.map(|(path, mount)| (path.into(), mount)).into();
         let mut layout = Self {
-            mounts,
+            mounts: own.map(|(path, mount)| (path.into(), mount)).into(),
             home: real_home.clone(),
             real_home,
-            hidden,
-            workspace: None,
-            reserved: Vec::new(),
+            hidden: outline.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            config_file: outline.config_file.to_owned(),
         };
 
         // An agent that was started in the home has not thereby given it away.
-        let is_project =
-            |path: &&PathBuf| !layout.real_home.starts_with(path) && !grants.read.contains(path);
-        let workspace = workspace.as_ref().filter(is_project);
-        for (paths, mount) in [
-            (Vec::from_iter(&grants.read), Mount::Read),
-            (grants.write.iter().chain(workspace).collect(), Mount::Write),
-        ] {
-            for path in paths {
-                layout.check_grant(label, path)?;
-                layout.mounts.insert(path.clone(), mount.clone());
-            }
+        let is_project = |path: &&Path| {
+            !layout.holds_real_home(path) && !grants.read.iter().any(|it| it == path)
+        };
+        let workspace = outline.workspace.filter(is_project);
+        let read = grants.read.iter().map(|path| (&**path, Mount::Read));
+        let written = grants.write.iter().map(PathBuf::as_path).chain(workspace);
+        for (path, mount) in read.chain(written.map(|path| (path, Mount::Write))) {
+            layout.check_grant(outline, path)?;
+            layout.mounts.insert(path.to_owned(), mount);
         }
-        layout.workspace = workspace.cloned();
         // The private home stands in the real one's place, so that `~` leads to what is granted there.
         if layout.shows(&layout.home)
             || layout.home.parent().is_none()
@@ -110,29 +122,36 @@ impl Layout {
         Ok(layout)
     }
 
-    /// A server that may write above a grant could put a link in its place, for its next start.
-    fn check_grant(&self, label: &Name, path: &Path) -> Result<()> {
+    /// A sandbox that may write above a grant could put a link in its place, for its next start.
+    fn check_grant(&self, outline: &Outline, path: &Path) -> Result<()> {
         let fault = match path.canonicalize() {
             Err(cause) => format!("cannot be used: {cause}"),
             Ok(real) if real != path => format!("is now a link to {}", real.display()),
             _ if self.is_reserved(path) => "is Gatepost's own or the kernel's".to_owned(),
             _ => return Ok(()),
         };
+        let what = outline.what;
         let message =
-            format!("{label} was not started, since {} in its sandbox {fault}", path.display());
-        Err(error!(
-            InvalidConfig,
-            message, "put the directory back, or change the sandbox of {label} in the config"
-        ))
+            format!("{what} was not started, since {} in its sandbox {fault}", path.display());
+        Err(error!(InvalidConfig, message, outline.hint))
     }
 
-    /// Adds what depends on all else: the install, what hides Gatepost and the sockets, and the start directory.
-    pub fn finish(&mut self, description: &Description, directory: &Path) {
+    /// Puts a mount at a path that has no links in it, in the place of any that is there.
+    pub fn insert(&mut self, path: PathBuf, mount: Mount) {
+        self.mounts.insert(path, mount);
+    }
+
+    pub fn remove(&mut self, path: &Path) {
+        self.mounts.remove(path);
+    }
+
+    /// Hides Gatepost's files and the machine's sockets, wherever the mounts so far would show them.
+    pub fn hide_own_files(&mut self) {
         self.mounts.retain(|path, mount| {
             *mount != Mount::Program || !self.hidden.iter().any(|it| path.starts_with(it))
         });
         // An edit replaces the config, which would come out from under a mount on the file itself.
-        let config = &description.config_file;
+        let config = &self.config_file;
         let real_config = config.canonicalize().ok();
         let directories = [
             config.parent().and_then(|it| it.canonicalize().ok()),
@@ -156,12 +175,10 @@ impl Layout {
                 self.hide(path);
             }
         }
-        self.mounts.extend(
-            description
-                .install
-                .iter()
-                .filter_map(|it| Some((it.canonicalize().ok()?, Mount::Program))),
-        );
+    }
+
+    /// Adds the start directory, drops the mounts that add nothing, and keeps the others in their places.
+    pub fn finish(&mut self, directory: &Path) {
         if let Some(start) = self.resolve(directory) {
             self.add_links(&start);
             self.mounts.entry(start.real).or_insert(Mount::Directory);
@@ -175,51 +192,10 @@ impl Layout {
         {
             self.mounts.remove(&path);
         }
-        self.protect(&description.grants.write);
         self.bind_directories_above_mounts();
     }
 
-    /// Makes what other programs run from a writable directory read-only, unless a grant names it.
-    fn protect(&mut self, granted: &[PathBuf]) {
-        let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
-        let workspace = self.workspace.clone();
-        for top in workspace.iter().chain(granted) {
-            let is_project = Some(top) == workspace.as_ref() || top.join(".git").exists();
-            let reserved =
-                run_by_others::RESERVED.iter().filter(|_| is_project).map(|it| top.join(it));
-            let reserved = Vec::from_iter(reserved);
-            let absent = reserved.iter().filter(|path| {
-                path.symlink_metadata().is_err() && path.parent().is_some_and(is_real)
-            });
-            let is_named = |path: &Path| {
-                granted
-                    .iter()
-                    .any(|it| path.starts_with(it) && run_by_others::is_within_one(it, top))
-            };
-            for path in run_by_others::find(top).into_iter().chain(absent.cloned()) {
-                if self.is_writable(&path) && !is_named(&path) && !granted.contains(&path) {
-                    self.mounts.insert(path, Mount::Protected);
-                }
-            }
-            self.reserved.extend(reserved);
-        }
-    }
-
-    pub fn protected_paths(&self) -> impl Iterator<Item = &Path> {
-        self.mounts().filter(|(_, mount)| **mount == Mount::Protected).map(|(path, _)| path)
-    }
-
-    /// The protected paths that need not exist.
-    pub fn reserved_paths(&self) -> Vec<PathBuf> {
-        let is_protected = |path: &&PathBuf| self.mounts.get(*path) == Some(&Mount::Protected);
-        self.reserved.iter().filter(is_protected).cloned().collect()
-    }
-
-    pub fn unprotect(&mut self, path: &Path) {
-        self.mounts.remove(path);
-    }
-
-    fn hide(&mut self, path: PathBuf) {
+    pub fn hide(&mut self, path: PathBuf) {
         if self.shows(&path) {
             let mount = if path.is_dir() { Mount::HiddenDirectory } else { Mount::HiddenFile };
             self.mounts.insert(path, mount);
@@ -299,6 +275,10 @@ impl Layout {
         &self.home
     }
 
+    pub fn real_home(&self) -> &Path {
+        &self.real_home
+    }
+
     pub fn holds_real_home(&self, path: &Path) -> bool {
         self.real_home.starts_with(path)
     }
@@ -339,18 +319,19 @@ impl Layout {
         }
     }
 
-    fn is_reserved(&self, path: &Path) -> bool {
+    pub fn is_reserved(&self, path: &Path) -> bool {
         self.hidden.iter().any(|it| path.starts_with(it))
             || path.starts_with("/proc")
             || path.starts_with("/dev")
     }
 
-    fn shows(&self, path: &Path) -> bool {
+    /// Whether the sandbox has what the machine has at this path.
+    pub fn shows(&self, path: &Path) -> bool {
         self.mount_of(path).is_some_and(|(_, mount)| mount.shows_the_machine())
     }
 
     /// The mount that decides what the sandbox has at a path.
-    fn mount_of(&self, path: &Path) -> Option<(&Path, &Mount)> {
+    pub fn mount_of(&self, path: &Path) -> Option<(&Path, &Mount)> {
         let mut above = path.ancestors().filter_map(|it| self.mounts.get_key_value(it));
         above
             .find(|(_, mount)| !matches!(mount, Mount::Link(_) | Mount::Directory))
@@ -379,8 +360,6 @@ fn is_socket_or_directory(path: &Path) -> bool {
 pub(super) mod tests {
     use std::os::unix::{fs::symlink, net::UnixListener};
 
-    use gatepost_proto::Sandbox;
-
     use super::*;
 
     /// A scratch directory with these files, in which Gatepost's own are under `user/.own`.
@@ -393,6 +372,7 @@ pub(super) mod tests {
         pub fn with(files: &[&str]) -> Self {
             let directory = tempfile::tempdir().unwrap();
             let disk = Self(directory.path().canonicalize().unwrap(), directory);
+            fs::create_dir(disk.0.join("home")).unwrap();
             for file in ["user/.own/config/config.toml", "user/.own/state/store.db", "user/key"]
                 .iter()
                 .chain(files)
@@ -408,27 +388,26 @@ pub(super) mod tests {
             disk
         }
 
-        pub fn description(&self, read: &[&str], write: &[&str]) -> Description {
+        pub fn layout(&self, read: &[&str], write: &[&str]) -> Result<Layout> {
             let whole = |paths: &[&str]| Vec::from_iter(paths.iter().map(|it| self.0.join(it)));
-            Description {
-                label: "kit".parse().unwrap(),
-                grants: Sandbox::default().with_read(whole(read)).with_write(whole(write)),
+            Layout::new(&Outline {
+                what: "kit",
+                hint: "mend it",
+                grants: &Sandbox::default().with_read(whole(read)).with_write(whole(write)),
                 workspace: None,
-                private_home: self.0.join("private"),
-                own_variables: Vec::new(),
-                install: None,
-                config_file: self.0.join("user/.own/config/config.toml"),
-                hidden: whole(&["user/.own/state", "user/key"]),
-                daemon: None,
-            }
+                home: Some(self.0.join("home")),
+                private_home: &self.0.join("private"),
+                config_file: &self.0.join("user/.own/config/config.toml"),
+                hidden: &whole(&["user/.own/state", "user/key"]),
+            })
         }
 
-        /// The mounts under the scratch directory.
+        /// The mounts under the scratch directory, but for the private home.
         pub fn listed(&self, layout: &Layout) -> Vec<String> {
             let line = |(path, mount): (&Path, &Mount)| {
                 Some(format!("{} {mount:?}", path.strip_prefix(&self.0).ok()?.display()))
             };
-            layout.mounts().filter_map(line).collect()
+            layout.mounts().filter(|(path, _)| *path != layout.home()).filter_map(line).collect()
         }
     }
 
@@ -436,9 +415,9 @@ pub(super) mod tests {
     fn under_a_grant_gateposts_files_and_the_open_sockets_are_hidden_and_cannot_be_moved_away() {
         let disk = Disk::with(&["user/a/b/file"]);
         let _open = UnixListener::bind(disk.0.join("user/a/b/agent")).unwrap();
-        let description = disk.description(&[], &["user"]);
-        let mut layout = Layout::of_grants(&description).unwrap();
-        layout.finish(&description, Path::new("/"));
+        let mut layout = disk.layout(&[], &["user"]).unwrap();
+        layout.hide_own_files();
+        layout.finish(Path::new("/"));
         let expected = [
             "user Write",
             "user/.own Write",
@@ -460,7 +439,7 @@ pub(super) mod tests {
             ("none", "cannot be used"),
             ("user/.own/state/store.db", "own"),
         ] {
-            let refusal = Layout::of_grants(&disk.description(&[grant], &[])).err().unwrap();
+            let refusal = disk.layout(&[grant], &[]).err().unwrap();
             assert!(refusal.message.contains(cause), "{refusal}");
         }
     }
@@ -474,7 +453,7 @@ pub(super) mod tests {
             "tool",
             "near -> tool",
         ]);
-        let mut layout = Layout::of_grants(&disk.description(&[], &["work"])).unwrap();
+        let mut layout = disk.layout(&[], &["work"]).unwrap();
         for path in ["work/run", "way", "near"] {
             layout.show_program(&disk.0.join(path));
         }

@@ -3,11 +3,14 @@
 mod bubblewrap;
 mod descriptors;
 mod entry;
+mod git;
 mod handover;
 mod layout;
 mod mounts;
 mod private_home;
 mod protection;
+mod repository;
+mod run;
 mod run_by_others;
 mod runtime;
 
@@ -23,8 +26,9 @@ pub use entry::enter;
 use gatepost_proto::{Name, Result, Secret, entry::Start, environment};
 use handover::Handover;
 pub use handover::ProxySocket;
-use layout::Layout;
+use layout::{Layout, Mount, Outline};
 pub use protection::Protection;
+pub use run::{ProjectWatch, plan_run};
 
 use super::Description;
 use crate::platform::process::{Launch, Process, Spawner, Streams};
@@ -34,6 +38,8 @@ pub struct Plan {
     label: Name,
     bubblewrap: Bubblewrap,
     layout: Layout,
+    /// The read-only paths that need not exist.
+    reserved: Vec<PathBuf>,
     start: Start,
     notes: Vec<String>,
 }
@@ -42,10 +48,27 @@ impl Plan {
     /// Any step of this may hang with the file system that it touches.
     pub fn new(description: &Description, launch: &Launch) -> Result<Self> {
         let (label, directory) = (&description.label, launch.directory());
-        let mut layout = Layout::of_grants(description)?;
+        let mut layout = Layout::new(&Outline {
+            what: label,
+            hint: &format!(
+                "put the directory back, or change the sandbox of {label} in the config"
+            ),
+            grants: &description.grants,
+            workspace: description.workspace.as_deref(),
+            home: env::home_dir(),
+            private_home: &description.private_home,
+            config_file: &description.config_file,
+            hidden: &description.hidden,
+        })?;
         let variables = variables(launch, &description.own_variables, layout.home());
         runtime::show(&mut layout, launch, &variables);
-        layout.finish(description, &directory);
+        layout.hide_own_files();
+        if let Some(install) = description.install.as_ref().and_then(|it| it.canonicalize().ok()) {
+            layout.insert(install, Mount::Program);
+        }
+        let workspace = description.workspace.as_deref().filter(|it| layout.is_writable(it));
+        let reserved = protection::protect(&mut layout, workspace, &description.grants.write);
+        layout.finish(&directory);
 
         let search_path = [env::var_os("PATH"), launch.search_path()];
         let daemon = description.daemon.as_deref();
@@ -69,7 +92,14 @@ impl Plan {
             sockets: layout.granted_sockets(),
             ..Start::default()
         };
-        Ok(Self { label: label.clone(), bubblewrap, notes: notes.collect(), layout, start })
+        Ok(Self {
+            label: label.clone(),
+            bubblewrap,
+            notes: notes.collect(),
+            layout,
+            reserved,
+            start,
+        })
     }
 
     /// What the owner may not expect of this sandbox.
@@ -102,7 +132,7 @@ impl Plan {
         mut self,
         spawner: &Spawner,
     ) -> io::Result<(Process, Streams, (Handover, Protection))> {
-        let protection = Protection::new(&mut self.layout)?;
+        let protection = Protection::new(&mut self.layout, &self.reserved)?;
         private_home::prepare(&self.layout)?;
         let (input, stdin) = io::pipe()?;
         let (handover, channel) = Handover::new(self.start, input.into())?;

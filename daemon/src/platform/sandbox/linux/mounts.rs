@@ -13,6 +13,8 @@ pub fn options(layout: &Layout) -> Vec<OsString> {
             Mount::Read | Mount::Protected | Mount::Program => ("--ro-bind", Some(path)),
             Mount::Write => ("--bind", Some(path)),
             Mount::PrivateHome(source) => ("--bind", Some(source.as_path())),
+            Mount::Bound { source, is_writable: true } => ("--bind", Some(source.as_path())),
+            Mount::Bound { source, is_writable: false } => ("--ro-bind", Some(source.as_path())),
             Mount::Scratch | Mount::HiddenDirectory => ("--tmpfs", None),
             Mount::HiddenFile => ("--ro-bind", Some(Path::new("/dev/null"))),
             Mount::Directory => ("--dir", None),

@@ -28,6 +28,12 @@ pub fn prepare(layout: &Layout) -> io::Result<()> {
                 clear(&directory, name, FileType::Unknown);
                 fs::symlinkat(target, &directory, name)?;
             }
+            Mount::Bound { source, .. } if !source.is_dir() => {
+                clear(&directory, name, FileType::RegularFile)
+            }
+            Mount::Bound { .. } | Mount::PrivateHome(_) | Mount::Scratch => {
+                drop(enter(&directory, name)?)
+            }
             _ if path.is_dir() => drop(enter(&directory, name)?),
             _ => clear(&directory, name, FileType::RegularFile),
         }

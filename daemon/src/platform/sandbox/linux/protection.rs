@@ -8,7 +8,8 @@ use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
-use super::{layout::Layout, run_by_others::COMMON_DIR};
+use super::layout::{Layout, Mount};
+use super::run_by_others::{self, COMMON_DIR};
 use crate::platform::deletions::Deletions;
 use crate::runtime::{PATH_DEADLINE, use_path};
 
@@ -34,23 +35,51 @@ struct Placeholder {
     directory: File,
 }
 
+/// Makes what other programs run from a writable directory read-only, unless a grant names it.
+/// Returns those of the paths that need not exist.
+pub fn protect(layout: &mut Layout, workspace: Option<&Path>, granted: &[PathBuf]) -> Vec<PathBuf> {
+    let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
+    let mut all_reserved = Vec::new();
+    for top in workspace.into_iter().chain(granted.iter().map(PathBuf::as_path)) {
+        let is_project = Some(top) == workspace || top.join(".git").exists();
+        let reserved = run_by_others::RESERVED.iter().filter(|_| is_project).map(|it| top.join(it));
+        let reserved = Vec::from_iter(reserved);
+        let absent = reserved
+            .iter()
+            .filter(|path| path.symlink_metadata().is_err() && path.parent().is_some_and(is_real));
+        let is_named = |path: &Path| {
+            granted.iter().any(|it| path.starts_with(it) && run_by_others::is_within_one(it, top))
+        };
+        for path in run_by_others::find(top).into_iter().chain(absent.cloned()) {
+            if layout.is_writable(&path) && !is_named(&path) && !granted.contains(&path) {
+                all_reserved.extend(reserved.contains(&path).then(|| path.clone()));
+                layout.insert(path, Mount::Protected);
+            }
+        }
+    }
+    all_reserved
+}
+
+fn protected_paths(layout: &Layout) -> impl Iterator<Item = &Path> {
+    layout.mounts().filter(|(_, mount)| **mount == Mount::Protected).map(|(path, _)| path)
+}
+
 impl Protection {
-    /// Makes the placeholders that the layout needs.
-    pub(super) fn new(layout: &mut Layout) -> io::Result<Self> {
-        let Some(workspace) = layout.protected_paths().next().map(|it| it.with_file_name(""))
-        else {
+    /// Makes placeholders for those of the `reserved` paths that do not exist.
+    pub(super) fn new(layout: &mut Layout, reserved: &[PathBuf]) -> io::Result<Self> {
+        let Some(workspace) = protected_paths(layout).next().map(|it| it.with_file_name("")) else {
             return Ok(Self::default());
         };
         let mut placeholders = Vec::new();
-        for path in layout.reserved_paths() {
-            match Placeholder::take(&path) {
+        for path in reserved {
+            match Placeholder::take(path) {
                 Ok(placeholder) => placeholders.extend(placeholder),
                 // The server cannot make it either.
                 Err(cause)
                     if cause.kind() == ErrorKind::ReadOnlyFilesystem
                         || cause.kind() == ErrorKind::PermissionDenied =>
                 {
-                    layout.unprotect(&path)
+                    layout.remove(path)
                 }
                 Err(cause) => {
                     return Err(io::Error::other(format!(
@@ -61,7 +90,7 @@ impl Protection {
             }
         }
         let files =
-            Vec::from_iter(layout.protected_paths().map(|path| (path.to_owned(), id_at(path))));
+            Vec::from_iter(protected_paths(layout).map(|path| (path.to_owned(), id_at(path))));
         let mut deletions = Deletions::default();
         deletions.watch(&Vec::from_iter(
             files.iter().filter_map(|(path, _)| Some(path.parent()?.into())),

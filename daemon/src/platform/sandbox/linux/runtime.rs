@@ -13,8 +13,8 @@ use crate::platform::{files, process::Launch};
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store";
 
 /// The rest of `/etc` may hold keys and passwords.
-const IN_ETC: &str = "alternatives ca-certificates crypto-policies fonts group hosts ld.so.cache localtime \
-    mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/cert.pem pki/tls/certs protocols \
+const IN_ETC: &str = "alternatives ca-certificates crypto-policies fonts group ld.so.cache localtime \
+    mime.types os-release passwd pki/ca-trust pki/tls/cert.pem pki/tls/certs protocols \
     services ssl/cert.pem ssl/certs ssl/openssl.cnf timezone";
 
 /// These name the authorities that a server is to trust.
@@ -28,20 +28,11 @@ const INTERPRETERS: &str = "bash bun deno java node nodejs perl php python ruby 
 const MAX_DEPTH: usize = 4;
 const MAX_FIRST_LINE_BYTES: u64 = 4096;
 
+/// Shows what a server needs.
 pub fn show(layout: &mut Layout, launch: &Launch, variables: &BTreeMap<String, Secret>) {
     let directory = launch.directory();
-    let in_etc = IN_ETC.split_whitespace().map(|name| Path::new("/etc").join(name));
-    let authorities = AUTHORITIES.split_whitespace().filter_map(|name| variables.get(name));
-    let authorities =
-        authorities.flat_map(|list| env::split_paths(list.expose())).filter(|it| it.is_absolute());
-    for path in SYSTEM.split(' ').map(PathBuf::from).chain(in_etc).chain(authorities) {
-        layout.show_program(&path);
-    }
-    if let Ok(program) = launch.locate() {
-        show_runnable(layout, launch, &directory.join(&program), MAX_DEPTH);
-        // `uvx` only starts the `uv` beside it.
-        program.ends_with("uvx").then(|| layout.show_program(&program.with_file_name("uv")));
-    }
+    show_system(layout, |name| variables.get(name).map(Secret::expose));
+    show_command(layout, launch);
     if let Some(script) = script_of(launch) {
         show_script(layout, &directory.join(script));
     }
@@ -54,8 +45,47 @@ pub fn show(layout: &mut Layout, launch: &Launch, variables: &BTreeMap<String, S
     }
 }
 
+/// Shows the system's programs and settings, and the authorities that the variables name.
+pub fn show_system<'a>(layout: &mut Layout, variable: impl Fn(&str) -> Option<&'a str>) {
+    let in_etc = IN_ETC.split_whitespace().map(|name| Path::new("/etc").join(name));
+    let authorities = AUTHORITIES.split_whitespace().filter_map(variable);
+    let authorities = authorities.flat_map(env::split_paths).filter(|it| it.is_absolute());
+    for path in SYSTEM.split(' ').map(PathBuf::from).chain(in_etc).chain(authorities) {
+        layout.show_program(&path);
+    }
+}
+
+/// Whether a file of settings has a password or a token in it, or cannot be shown to have none.
+pub fn may_hold_secret(file: &Path) -> bool {
+    let Ok(text) = files::read_text(file) else { return true };
+    let mut parts = text.split("<!--");
+    let first = parts.next().into_iter();
+    let outside_comments = first.chain(parts.filter_map(|it| Some(it.split_once("-->")?.1)));
+    let lines = outside_comments.flat_map(str::lines).map(|it| it.trim().to_lowercase());
+    lines.filter(|line| !line.starts_with(['#', ';'])).any(|line| {
+        let has_user = line.split("://").skip(1).any(|rest| {
+            rest.split(['/', ' ']).next().is_some_and(|authority| authority.contains('@'))
+        });
+        let words = ["_auth", "authorization", "passphrase", "password", "secret", "token", "/t/"];
+        has_user || words.iter().any(|it| line.contains(it))
+    })
+}
+
+/// Shows the program that a command starts.
+pub fn show_command(layout: &mut Layout, launch: &Launch) {
+    if let Ok(program) = launch.locate() {
+        show_runnable(layout, launch, &launch.directory().join(&program));
+        // `uvx` only starts the `uv` beside it.
+        program.ends_with("uvx").then(|| layout.show_program(&program.with_file_name("uv")));
+    }
+}
+
 /// Shows a program, the runtime that it is a part of, and whatever interprets it.
-fn show_runnable(layout: &mut Layout, launch: &Launch, program: &Path, depth: usize) {
+pub fn show_runnable(layout: &mut Layout, launch: &Launch, program: &Path) {
+    show_with_interpreters(layout, launch, program, MAX_DEPTH);
+}
+
+fn show_with_interpreters(layout: &mut Layout, launch: &Launch, program: &Path, depth: usize) {
     // A script's first line is a stranger's word, and must not show a file that is no program.
     if depth == 0 || which::which(program).is_err() {
         return;
@@ -67,27 +97,38 @@ fn show_runnable(layout: &mut Layout, launch: &Launch, program: &Path, depth: us
     show_modules(layout, &real);
     for interpreter in interpreters(&real) {
         if let Ok(found) = (Launch { command: interpreter, ..launch.clone() }).locate() {
-            show_runnable(layout, launch, &launch.directory().join(found), depth - 1);
+            show_with_interpreters(layout, launch, &launch.directory().join(found), depth - 1);
         }
     }
 }
 
 /// Shows the code that lies beside a program's `bin`, as under nvm, uv or conda. The rest of such
 /// a directory may hold the person's settings and tokens.
-fn show_prefix(layout: &mut Layout, program: &Path) {
+pub fn show_prefix(layout: &mut Layout, program: &Path) {
     let Some((programs, prefix)) = program.parent().and_then(|it| Some((it, it.parent()?))) else {
         return;
     };
+    let has = |name: &str| prefix.join(name).exists();
     let parts = match programs.file_name().and_then(|name| name.to_str()) {
-        _ if layout.holds_real_home(prefix) => return,
+        _ if layout.holds_real_home(prefix) || SYSTEM.split(' ').any(|it| prefix == it) => return,
         Some("shims") => "shims bin libexec plugins pyenv.d rbenv.d version versions installs",
-        Some("bin") if prefix.join("conda-meta").is_dir() => "bin lib lib64 libexec share ssl",
+        Some("bin") if has("conda-meta") => "bin include lib lib64 libexec share ssl",
         Some("bin") if prefix.ends_with(".local") => "lib",
-        Some("bin") if prefix.join("lib").is_dir() => "bin lib lib64 libexec pyvenv.cfg",
+        // Go, a JDK and Maven.
+        Some("bin") if has("pkg/tool") => "VERSION api bin go.env lib misc pkg src",
+        Some("bin") if has("lib/modules") || has("jre") => "bin conf include jmods jre lib release",
+        Some("bin") if has("boot") && has("bin/m2.conf") => "bin boot conf/logging lib",
+        // The `lib` of a project holds its sources.
+        Some("bin") if has("lib") && !has(".git") => "bin include lib lib64 libexec pyvenv.cfg",
         _ => return,
     };
-    for part in parts.split(' ') {
-        layout.show_program(&prefix.join(part));
+    let Some(real) = layout.resolve(prefix).map(|it| it.real) else { return };
+    for part in parts.split(' ').map(|it| prefix.join(it)) {
+        // A sandbox that once could write here may have left a link to the person's files.
+        let leads_to = layout.resolve(&part).map(|it| it.real);
+        if leads_to.is_some_and(|it| it.starts_with(&real) || layout.shows(&it)) {
+            layout.show_program(&part);
+        }
     }
     let settings =
         layout.resolve(&prefix.join("pyvenv.cfg")).and_then(|it| files::read_text(&it.real).ok());
@@ -177,7 +218,7 @@ mod tests {
             fs::write(disk.0.join(script), whole(first_line)).unwrap();
             fs::set_permissions(disk.0.join(script), fs::Permissions::from_mode(0o700)).unwrap();
         }
-        let (line, description) = (whole(line), disk.description(&[], &[]));
+        let line = whole(line);
         let mut words = line.split(' ');
         let env = vec![("PATH".to_owned(), Secret::new(whole("@nvm/bin")))];
         let launch = Launch {
@@ -186,9 +227,9 @@ mod tests {
             env,
             cwd: None,
         };
-        let mut layout = Layout::of_grants(&description).unwrap();
+        let mut layout = disk.layout(&[], &[]).unwrap();
         show(&mut layout, &launch, &BTreeMap::new());
-        layout.finish(&description, Path::new("/"));
+        layout.finish(Path::new("/"));
         disk.listed(&layout).iter().map(|it| it.replace(" Program", "")).collect()
     }
 

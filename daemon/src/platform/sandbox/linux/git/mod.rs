@@ -1,0 +1,3 @@
+//! Git's files and settings, read without letting git obey a repository.
+
+pub mod config;

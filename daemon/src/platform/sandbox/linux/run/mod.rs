@@ -1,0 +1,124 @@
+//! The sandbox of a run: which files it holds, and what it may not leave behind.
+
+mod toolchains;
+mod variables;
+mod watch;
+mod workspace;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, iter};
+
+use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS};
+pub use watch::ProjectWatch;
+use workspace::Workspace;
+
+use super::bubblewrap::Bubblewrap;
+use super::layout::{Layout, Mount, Outline};
+use super::{private_home, runtime};
+use crate::platform::{files, process::Launch, sandbox::RunDescription};
+
+/// Where the sandbox has `gatepost`, wherever that lies outside.
+const OWN_PROGRAMS: &str = "/dev/gatepost/bin";
+
+/// Each is a look at the disk, and a command may have thousands of arguments.
+const MAX_ARGUMENTS_LOOKED_UP: usize = 200;
+
+/// Works out a run's sandbox from the disk as it is now. Any step may hang with its file system.
+pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
+    let request = &description.request;
+    let Some(program) = request.command.first() else {
+        bail!(InvalidRequest, "the run has no command", "write it after --");
+    };
+    let home = request.variables.get("HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    let home = home.or_else(env::home_dir);
+    let mut notes = Vec::new();
+    let workspace = Workspace::find(description, home.as_deref(), &mut notes)?;
+    let mut layout = Layout::new(&Outline {
+        what: program,
+        hint: "leave that path out of --read and --write",
+        grants: &request.grants,
+        workspace: Some(&workspace.top),
+        home: home.clone(),
+        private_home: &description.private_home,
+        config_file: &description.config_file,
+        hidden: &description.hidden,
+    })?;
+    workspace.show_git_directory(&mut layout);
+
+    let launch = launch_of(request, program, &workspace.directory);
+    runtime::show_system(&mut layout, |name| request.variables.get(name).map(String::as_str));
+    let toolchains = toolchains::show(&mut layout, &launch, &request.variables);
+    show_programs(&mut layout, &launch, description);
+    let named = request.variables.values().chain(&request.command).map(Path::new);
+    for path in named.chain(home.as_deref()).filter(|it| it.is_absolute()) {
+        layout.show_way_to(path);
+    }
+    let sockets = Mount::Bound { source: description.sockets.clone(), is_writable: false };
+    layout.insert(RUN_SOCKETS.into(), sockets);
+    layout.hide_own_files();
+    toolchains.hide_settings(&mut layout);
+    layout.finish(&workspace.directory);
+
+    let search_paths = [env::var_os("PATH"), launch.search_path()];
+    let daemon = description.daemon.as_deref();
+    let bubblewrap = Bubblewrap::find(program, daemon, &search_paths, &layout)?;
+    private_home::prepare(&layout)
+        .map_err(|cause| files::unwritable(&description.private_home, &cause))?;
+    let mut variables = variables::inside(&request.variables, &layout, OWN_PROGRAMS);
+    variables.extend(toolchains.variables);
+    let run = Run {
+        sandbox: command_line(&bubblewrap, &layout)?,
+        variables,
+        sockets: layout.granted_sockets(),
+        loopback_ports: Vec::new(),
+        open_servers: Vec::new(),
+        missing: missing(&request.command, &workspace.directory, &layout),
+        workspace: workspace.top,
+        notes,
+    };
+    Ok((run, ProjectWatch))
+}
+
+fn launch_of(request: &NewRun, program: &str, directory: &Path) -> Launch {
+    let search_path = request.variables.get_key_value("PATH");
+    Launch {
+        command: program.to_owned(),
+        args: Vec::new(),
+        env: Vec::from_iter(search_path.map(|(name, value)| (name.clone(), Secret::new(value)))),
+        cwd: Some(directory.to_owned()),
+    }
+}
+
+fn show_programs(layout: &mut Layout, launch: &Launch, description: &RunDescription) {
+    let programs = &description.request.programs;
+    runtime::show_command(layout, launch);
+    for program in programs {
+        layout.show_program(program);
+        runtime::show_runnable(layout, launch, program);
+    }
+    let beside_daemon = description.daemon.as_ref().map(|it| it.with_file_name("gatepost"));
+    let own = programs.iter().chain(&beside_daemon).filter(|it| it.ends_with("gatepost"));
+    if let Some(source) = own.filter_map(|it| it.canonicalize().ok()).find(|it| it.is_file()) {
+        let mount = Mount::Bound { source, is_writable: false };
+        layout.insert(Path::new(OWN_PROGRAMS).join("gatepost"), mount);
+    }
+}
+
+fn command_line(bubblewrap: &Bubblewrap, layout: &Layout) -> Result<Vec<String>> {
+    let words = iter::once(bubblewrap.program.clone().into()).chain(bubblewrap.arguments(layout));
+    let words = words.map(|word| word.into_string()).collect::<Result<_, _>>();
+    words.map_err(|word| {
+        let message =
+            format!("the sandbox needs a mount at {}, which is not UTF-8", word.display());
+        error!(InvalidRequest, message, "rename that file or directory")
+    })
+}
+
+/// The paths in the arguments that the machine has and the sandbox does not.
+fn missing(command: &[String], directory: &Path, layout: &Layout) -> Vec<PathBuf> {
+    let words = command.iter().skip(1).take(MAX_ARGUMENTS_LOOKED_UP);
+    let values = words.flat_map(|word| [Some(&**word), word.split_once('=').map(|it| it.1)]);
+    let real = values.flatten().filter_map(|value| directory.join(value).canonicalize().ok());
+    BTreeSet::from_iter(real.filter(|it| layout.could_grant(it))).into_iter().collect()
+}
