@@ -76,7 +76,9 @@ pub use rule::{
     BlockTool, Classes, Effect, KnownTool, KnownTools, NewRule, Review, ReviewedTool, Rule,
     RuleUsage, Rules, ToolClass,
 };
-pub use run::{AgentNeeds, NewRun, Run, RunReport, SetAside};
+pub use run::{
+    AgentNeeds, AgentSignIn, CopiedFile, MixedHistory, NewRun, Run, RunReport, SetAside,
+};
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
     HostCall, HostContext, HostStage, HostTool, Mode, NewSession, OpenSession, OpenSessions,

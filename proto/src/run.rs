@@ -58,13 +58,76 @@ pub struct AgentNeeds {
     /// The hosts of its model and of its own sign-in, each written as for `--net`.
     #[serde(default)]
     pub net: Vec<String>,
+    /// The project that it works in. Each project has private directories of its own.
+    #[serde(default)]
+    pub project: PathBuf,
+    /// The directories in which it keeps its own files. A private one stands in for each.
+    #[serde(default)]
+    pub directories: Vec<PathBuf>,
+    /// Its instructions, skills, plugins and the like, which are read-only. They need not exist.
+    #[serde(default)]
+    pub read: Vec<PathBuf>,
+    /// The files of settings that it gets in place of the person's.
+    #[serde(default)]
+    pub copies: Vec<CopiedFile>,
+    /// The directories that hold nothing but this project's conversations. They are writable.
+    #[serde(default)]
+    pub history: Vec<PathBuf>,
+    /// The directories in which this project's conversations lie among those of others.
+    #[serde(default)]
+    pub mixed_history: Vec<MixedHistory>,
+    /// Its own sign-ins, which are kept alike inside and outside.
+    #[serde(default)]
+    pub sign_ins: Vec<AgentSignIn>,
 }
 
 impl AgentNeeds {
     /// An agent that needs nothing.
     pub fn new(name: Name) -> Self {
-        Self { name, net: Vec::new() }
+        let (net, project, directories, read) = Default::default();
+        let (copies, history, mixed_history, sign_ins) = Default::default();
+        Self { name, net, project, directories, read, copies, history, mixed_history, sign_ins }
     }
+}
+
+/// A file in one of an agent's directories that the caller has made from the person's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct CopiedFile {
+    /// Where the agent looks for it.
+    pub path: PathBuf,
+    /// The file that has its content, which no sandbox may reach.
+    pub source: PathBuf,
+    /// Where it is put as the run left it. Without such a place it is read-only.
+    pub left_at: Option<PathBuf>,
+}
+
+/// A directory of conversations, each a file of JSON lines that only grows. Those of the project
+/// are copied in at the start, and back at the end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct MixedHistory {
+    /// It lies in one of the agent's directories.
+    pub path: PathBuf,
+    /// The JSON pointer to where a conversation's first line says in which directory it began.
+    pub directory_at: String,
+}
+
+/// A sign-in in a JSON file in one of an agent's directories. All of it is copied in, and only
+/// its tokens are ever copied out. Each JSON pointer starts at the sign-in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct AgentSignIn {
+    /// The file.
+    pub path: PathBuf,
+    /// Its key at the top of the file. Without one, it is the whole file.
+    pub key: Option<String>,
+    /// The JSON pointers to the values that a refresh changes.
+    pub tokens: Vec<String>,
+    /// The JSON pointer to a time that each refresh moves forward, as a number or in RFC 3339.
+    pub time: String,
+    /// The JSON pointers to the values that say whose it is, and that no refresh changes.
+    pub account: Vec<String>,
 }
 
 /// A run whose sandbox is ready to be started.

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod permissions;
+mod sandbox;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,8 @@ pub const HOST: Host = Host(&ClaudeCode);
 
 static FACTS: Facts = Facts {
     name: "claude-code",
+    programs: &["claude"],
+    packages: &["@anthropic-ai/claude-code"],
     directory: |folders| folders.in_home(".claude", "CLAUDE_CONFIG_DIR"),
     other_files,
     project_files: &[".mcp.json"],
@@ -164,6 +167,14 @@ impl Conventions for ClaudeCode {
             slash: denied_files::Slash::Source,
         };
         dialect.denied_in(&settings.layers(HOST, None), settings)
+    }
+
+    fn sandbox_needs(
+        &self,
+        command: &[String],
+        settings: &Settings,
+    ) -> Result<Option<SandboxNeeds>> {
+        sandbox::needs(command, settings).map(Some)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod permissions;
+mod sandbox;
 
 use std::path::PathBuf;
 
@@ -17,6 +18,8 @@ pub const HOST: Host = Host(&Codex);
 
 static FACTS: Facts = Facts {
     name: "codex",
+    programs: &["codex"],
+    packages: &["@openai/codex"],
     directory: |folders| folders.in_home(".codex", "CODEX_HOME"),
     files: &["config.toml"],
     project_files: &[".codex/config.toml"],
@@ -85,6 +88,14 @@ impl Conventions for Codex {
 
     fn stance(&self, listed: &Listed, settings: &Settings) -> Result<Stance> {
         permissions::stance(listed, settings)
+    }
+
+    fn sandbox_needs(
+        &self,
+        command: &[String],
+        settings: &Settings,
+    ) -> Result<Option<SandboxNeeds>> {
+        sandbox::needs(command, settings).map(Some)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {

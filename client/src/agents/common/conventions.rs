@@ -12,6 +12,7 @@ use super::{
     folders::Folders,
     hooks::Hooks,
     listed::{Barrier, Listed},
+    run::SandboxNeeds,
     settings::Settings,
     stance::Stance,
     tool_lists,
@@ -136,6 +137,12 @@ pub trait Conventions: Sync {
     /// Whether a rule in a file that has the guards outranks one of them.
     fn outranks_guards(&self, _: &Document) -> bool {
         false
+    }
+
+    /// What this command, which starts it, needs under `gatepost run`. Nothing if that is not known.
+    /// It makes the copies of settings and the directories of history that the answer names.
+    fn sandbox_needs(&self, _command: &[String], _: &Settings) -> Result<Option<SandboxNeeds>> {
+        Ok(None)
     }
 
     /// What must be written before any other edit to its files.

@@ -11,6 +11,10 @@ pub struct Facts {
     pub name: &'static str,
     /// Other names that the command line takes for it.
     pub aliases: &'static [&'static str],
+    /// The names of its program, if it has one for the terminal.
+    pub programs: &'static [&'static str],
+    /// The npm packages that have that program.
+    pub packages: &'static [&'static str],
     /// Where its own settings are. That it exists shows that the agent is installed.
     pub directory: fn(&Folders) -> PathBuf,
     /// The files there that may hold servers. The first is made if none exists.
@@ -201,6 +205,8 @@ pub const ONLY_TOOLS: ToolList = Meaning::Only.in_entry(&["tools"]);
 pub const USUAL: Facts = Facts {
     name: "",
     aliases: &[],
+    programs: &[],
+    packages: &[],
     prefers_first_file: false,
     borrows_from: None,
     moves_its_file: false,

@@ -12,6 +12,8 @@ pub const HOST: Host = Host(&Copilot);
 
 static FACTS: Facts = Facts {
     name: "copilot",
+    programs: &["copilot"],
+    packages: &["@github/copilot"],
     aliases: &["copilot-cli"],
     directory: |folders| folders.in_home(".copilot", "COPILOT_HOME"),
     files: &["mcp-config.json"],

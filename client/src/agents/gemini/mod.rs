@@ -2,6 +2,7 @@
 
 mod hooks;
 mod permissions;
+mod sandbox;
 
 use std::{path::PathBuf, sync::LazyLock};
 
@@ -25,6 +26,8 @@ static KEPT_BACK: LazyLock<Regex> = LazyLock::new(|| {
 
 static FACTS: Facts = Facts {
     name: "gemini",
+    programs: &["gemini"],
+    packages: &["@google/gemini-cli"],
     directory: |folders| moved("GEMINI_CLI_HOME").as_ref().unwrap_or(&folders.home).join(".gemini"),
     files: &["settings.json"],
     project_files: &[".gemini/settings.json"],
@@ -87,6 +90,14 @@ impl Conventions for Gemini {
 
     fn stance(&self, listed: &Listed, settings: &Settings) -> Result<Stance> {
         permissions::stance(listed, settings)
+    }
+
+    fn sandbox_needs(
+        &self,
+        command: &[String],
+        settings: &Settings,
+    ) -> Result<Option<SandboxNeeds>> {
+        sandbox::needs(command, settings).map(Some)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {

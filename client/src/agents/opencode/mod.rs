@@ -4,6 +4,8 @@ pub mod denies;
 pub mod guards;
 mod hooks;
 mod permissions;
+mod providers;
+mod sandbox;
 
 use std::path::PathBuf;
 
@@ -32,6 +34,8 @@ pub const FAMILY: Facts = Facts {
 
 static FACTS: Facts = Facts {
     name: "opencode",
+    programs: &["opencode", "opencode2"],
+    packages: &["opencode-ai", "@opencode/cli"],
     directory: |folders| folders.dot_config().join("opencode"),
     files: &["opencode.json", "opencode.jsonc", "config.json"],
     other_files,
@@ -126,6 +130,14 @@ impl Conventions for Opencode {
 
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         denies::of_files(HOST, settings)
+    }
+
+    fn sandbox_needs(
+        &self,
+        command: &[String],
+        settings: &Settings,
+    ) -> Result<Option<SandboxNeeds>> {
+        sandbox::needs(command, settings).map(Some)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {

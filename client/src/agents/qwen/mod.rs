@@ -11,6 +11,8 @@ pub const HOST: Host = Host(&Qwen);
 
 static FACTS: Facts = Facts {
     name: "qwen",
+    programs: &["qwen"],
+    packages: &["@qwen-code/qwen-code"],
     aliases: &["qwen-code"],
     directory: |folders| folders.in_home(".qwen", "QWEN_HOME"),
     files: &["settings.json"],

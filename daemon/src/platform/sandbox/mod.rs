@@ -9,7 +9,9 @@ use std::path::PathBuf;
 
 use gatepost_proto::{Name, NewRun, Sandbox, SetAside};
 #[cfg(target_os = "linux")]
-pub use linux::{Plan, ProjectWatch, Protection, ProxySocket, enter, plan_run};
+pub use linux::{
+    Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike, plan_run,
+};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{Plan, Protection, ProxySocket, enter};
 

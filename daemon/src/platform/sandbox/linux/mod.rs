@@ -28,7 +28,7 @@ use handover::Handover;
 pub use handover::ProxySocket;
 use layout::{Layout, Mount, Outline};
 pub use protection::Protection;
-pub use run::{ProjectWatch, plan_run};
+pub use run::{ProjectWatch, finish_agent, keep_sign_ins_alike, plan_run};
 
 use super::Description;
 use crate::platform::process::{Launch, Process, Spawner, Streams};

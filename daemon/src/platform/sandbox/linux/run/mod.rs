@@ -1,5 +1,6 @@
 //! The sandbox of a run: which files it holds, and what it may not leave behind.
 
+mod agent;
 mod toolchains;
 mod variables;
 mod watch;
@@ -9,6 +10,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, iter};
 
+pub use agent::{finish_agent, keep_sign_ins_alike};
 use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS};
 pub use watch::ProjectWatch;
 use workspace::Workspace;
@@ -56,6 +58,9 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     }
     let sockets = Mount::Bound { source: description.sockets.clone(), is_writable: false };
     layout.insert(RUN_SOCKETS.into(), sockets);
+    if let Some(needs) = &request.agent {
+        agent::show(&mut layout, needs, &description.private_home)?;
+    }
     layout.hide_own_files();
     toolchains.hide_settings(&mut layout);
     layout.finish(&workspace.directory);

@@ -1,0 +1,224 @@
+//! Gathering what one start of an agent needs in the sandbox.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
+
+use gatepost_proto::{AgentNeeds, AgentSignIn, Error, ErrorCode, Result};
+use url::Url;
+
+use super::{invocation::Invocation, variables::OwnVariables};
+use crate::agents::{
+    Host,
+    common::{
+        hooks::Obstacle,
+        settings::{Settings, projects_here},
+    },
+};
+use crate::files;
+
+/// The note for a model that is reached with the person's sign-in to a whole cloud.
+pub const CLOUD_SIGN_IN: &str = "your sign-in to the cloud of its model opens other services too, so it stays outside; --env and --read can give it one";
+
+/// What `gatepost run` gives an agent beside what it gives any command.
+pub struct SandboxNeeds {
+    pub agent: AgentNeeds,
+    /// Its own variables, keys too. They never go to the daemon.
+    pub variables: BTreeMap<String, String>,
+    /// The programs that its settings name.
+    pub programs: Vec<PathBuf>,
+    /// What to run in place of the command that was typed.
+    pub command: Vec<String>,
+    /// What the person may not expect.
+    pub notes: Vec<String>,
+}
+
+/// The needs that have been found so far, and what they are found from.
+pub struct Needs<'a> {
+    pub invocation: Invocation,
+    pub settings: &'a Settings<'a>,
+    pub agent: AgentNeeds,
+    /// The directory in which it starts.
+    pub here: PathBuf,
+    pub notes: Vec<String>,
+    /// Whether Gatepost's hooks are among its settings.
+    pub has_hooks: bool,
+    pub(super) programs: Vec<PathBuf>,
+    /// The variables that it would get with no sandbox.
+    outside: BTreeMap<String, String>,
+    inside: BTreeMap<String, String>,
+}
+
+impl<'a> Needs<'a> {
+    /// `moving` has the variables that move its files, which Gatepost reads from its own environment.
+    pub fn new(command: &[String], moving: &str, settings: &'a Settings<'a>) -> Result<Self> {
+        let invocation =
+            Invocation::of(command).ok_or_else(|| Error::internal("the command is no agent"))?;
+        let host = invocation.host;
+        let mut inside = BTreeMap::new();
+        for name in moving.split_whitespace().chain(["HOME"]) {
+            let own = env::var(name).ok().filter(|value| !value.is_empty());
+            if invocation.assigned.get(name).is_some_and(|value| Some(value) != own.as_ref()) {
+                let fix = format!("set {name} before gatepost run, and not after it");
+                return Err(refusal(host, format!("the command moves its files with {name}"), fix));
+            }
+            if own.as_ref().is_some_and(|path| Path::new(path).is_relative()) {
+                return Err(refusal(host, format!("{name} is relative"), "give it a whole path"));
+            }
+            inside.extend(own.filter(|_| name != "HOME").map(|value| (name.to_owned(), value)));
+        }
+        let projects = projects_here();
+        let project = projects.last().cloned().unwrap_or_default();
+        Ok(Self {
+            agent: AgentNeeds::new(host.profile()?).with_project(project),
+            here: projects.first().cloned().unwrap_or_default(),
+            outside: invocation.variables(),
+            notes: Vec::new(),
+            has_hooks: false,
+            programs: Vec::new(),
+            invocation,
+            settings,
+            inside,
+        })
+    }
+
+    pub fn host(&self) -> Host {
+        self.invocation.host
+    }
+
+    /// A variable that it would get with no sandbox, unless that is empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.outside.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Takes note of a variable that its own settings give it.
+    pub fn learn(&mut self, name: &str, value: &str) {
+        self.outside.insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn pass_own(&mut self, own: &OwnVariables) {
+        let passed = self.outside.iter().filter(|(name, value)| own.include(name, value));
+        self.inside.extend(passed.map(|(name, value)| (name.clone(), value.clone())));
+    }
+
+    /// Passes those of a list of variables that are set.
+    pub fn pass(&mut self, names: &str) {
+        for name in names.split_whitespace() {
+            self.inside.extend(self.outside.get(name).map(|it| (name.to_owned(), it.clone())));
+        }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.inside.insert(name.to_owned(), value.into());
+    }
+
+    /// Grants the host and port of a URL.
+    pub fn reach(&mut self, url: &str) {
+        let place =
+            |url: Url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?));
+        // What is not plainly one host stays a question.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
+        let found = Url::parse(url.trim()).ok().and_then(place);
+        self.agent.net.extend(found.filter(|place| place.chars().all(is_plain)));
+    }
+
+    /// Shows these files of a directory read-only.
+    pub fn read_in(&mut self, directory: &Path, names: &str) {
+        self.agent.read.extend(names.split_whitespace().map(|name| directory.join(name)));
+    }
+
+    /// Shows a file or directory that the person's settings name by a whole path.
+    pub fn read_named(&mut self, path: &str) {
+        let path = self.settings.folders.expand(path);
+        self.agent.read.extend(path.is_absolute().then_some(path));
+    }
+
+    /// Shares a directory of this project's conversations, which is made if it is missing.
+    pub fn share_history(&mut self, directory: PathBuf) {
+        match files::make_directory(&directory) {
+            Ok(()) => self.agent.history.push(directory),
+            Err(cause) => self.notes.push(format!(
+                "this conversation cannot be resumed outside, since {} cannot be made: {cause}",
+                directory.display()
+            )),
+        }
+    }
+
+    /// `tokens` and `account` are lists of JSON pointers.
+    pub fn share_sign_in(
+        &mut self,
+        path: &Path,
+        key: Option<&str>,
+        [tokens, time, account]: [&str; 3],
+    ) {
+        let list = |words: &str| words.split_whitespace().map(str::to_owned).collect();
+        self.agent.sign_ins.push(AgentSignIn {
+            path: path.to_owned(),
+            key: key.map(str::to_owned),
+            tokens: list(tokens),
+            time: time.to_owned(),
+            account: list(account),
+        });
+    }
+
+    /// Refuses to start an agent that has Gatepost's hooks and would skip them.
+    pub fn require_hooks(&self, obstacle: Option<Obstacle>) -> Result<()> {
+        let Some(Obstacle { cause, fix }) = obstacle.filter(|_| self.has_hooks) else {
+            return Ok(());
+        };
+        Err(refusal(self.host(), format!("Gatepost's hooks would not run: {cause}"), fix))
+    }
+
+    /// The same for the first of these flags that the command has.
+    pub fn require_hooks_despite(&self, flags: &[&str]) -> Result<()> {
+        let flag = flags.iter().find(|flag| self.invocation.has_flag(flag));
+        self.require_hooks(flag.map(|flag| Obstacle {
+            cause: format!("{flag} switches them off"),
+            fix: format!("leave {flag} out"),
+        }))
+    }
+
+    pub fn finish(mut self) -> SandboxNeeds {
+        let host = self.host();
+        if !self.has_hooks {
+            self.notes.push(format!(
+                "{host} has no hooks of Gatepost's, so no rule binds its own tools and the audit log \
+                 leaves them out; gatepost connect {host} --built-in-tools adds them"
+            ));
+        }
+        // A launcher does not bring the program that it starts.
+        let program = self.invocation.start.last().and_then(|word| which::which(word).ok());
+        self.programs.extend(program.and_then(|it| std::path::absolute(it).ok()));
+        for paths in [&mut self.programs, &mut self.agent.read] {
+            paths.sort();
+            paths.dedup();
+        }
+        self.agent.net.sort();
+        self.agent.net.dedup();
+        SandboxNeeds {
+            agent: self.agent,
+            variables: self.inside,
+            programs: self.programs,
+            command: [self.invocation.start, self.invocation.arguments].concat(),
+            notes: self.notes,
+        }
+    }
+}
+
+pub fn refusal(host: Host, cause: impl AsRef<str>, fix: impl Into<String>) -> Error {
+    let message = format!("{host} was not started, since {}", cause.as_ref());
+    Error::new(ErrorCode::InvalidConfig, message, fix.into())
+}
+
+/// The checkout that a worktree was made from, under whose name agents keep what they know of both.
+pub fn main_checkout(worktree: &Path) -> Option<PathBuf> {
+    let link = Some(worktree.join(".git")).filter(|it| it.is_file())?;
+    let text = crate::documents::read_text(&link).ok()??;
+    let own = dunce::canonicalize(worktree.join(text.strip_prefix("gitdir:")?.trim())).ok()?;
+    // Anyone may have written that file, so the repository must name the worktree in turn.
+    let named = crate::documents::read_text(&own.join("gitdir")).ok()??;
+    (dunce::canonicalize(own.join(named.trim())).ok()? == link).then_some(())?;
+    own.ancestors().nth(3).map(Path::to_owned)
+}
