@@ -19,7 +19,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
         "service",
         &[
             "reports",
-            "labels rules",
+            "labels rules runs",
             "settings",
             "answers",
             "feed",
@@ -27,6 +27,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
             "admin",
             "sessions",
             "servers",
+            "network",
             "gate",
             "credentials",
             "state",

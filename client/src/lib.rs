@@ -26,6 +26,7 @@ mod hook;
 mod keys;
 mod portable;
 mod programs;
+mod run;
 mod service;
 
 pub use api::{Agent, Body, Consents, Control, Events, Fetch};

@@ -12,7 +12,7 @@ const CLASS_TONES = { read: "good", write: "warn", destructive: "bad" };
 /** @param {Approval} call */
 export function callSummary(call) {
   const kind = call.is_connection ? badge("network", "warn") : badge(call.class === "unknown" ? "unclassified" : call.class, CLASS_TONES[call.class]);
-  const asker = call.is_connection ? { "Asked by": `the server ${call.server}, from its sandbox` } : { Profile: call.profile };
+  const asker = call.is_connection ? { "Asked by": `${call.server === "host" ? `a run of ${call.profile}` : `the server ${call.server}`}, from its sandbox` } : { Profile: call.profile };
   const facts = Object.entries({ ...asker, Client: call.client?.slice(0, 60), Workspace: call.workspace });
   return [
     make("header", {}, make("h2", {}, make("span", "faint", `${call.server}/`), call.tool), kind, countdown(call.deadline)),

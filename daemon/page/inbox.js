@@ -241,7 +241,7 @@ async function showCall(item, call, reading, answers) {
     }
   }
   async function allow() {
-    const reach = call.is_connection ? `${call.server} may then connect there, until` : `Profile ${call.profile} may then run it with any arguments, until it changes or`;
+    const reach = call.is_connection ? `${call.server === "host" ? `Each run of ${call.profile}` : call.server} may then connect there, until` : `Profile ${call.profile} may then run it with any arguments, until it changes or`;
     const scope = make("p", {}, `${reach} you revoke the rule. ${alsoRuns(item.reach?.always ?? 0)}`);
     if (await inDialog(confirmDeliberately(`Allow ${title} from now on?`, "Make the rule", ARMING_MS, scope))) {
       await approve({ always: true }, "and allowed from now on", "always")();

@@ -56,7 +56,7 @@ pub struct Approval {
 impl Approval {
     /// Who asks: a profile, or a sandboxed server.
     pub fn asker(&self) -> String {
-        if self.is_connection {
+        if self.is_connection && self.server != Name::host() {
             format!("server {}", self.server)
         } else {
             self.profile.to_string()

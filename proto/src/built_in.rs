@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
+/// Starts the name of a connection from a sandbox. `HOST:PORT` follows.
+pub const CONNECT: &str = "connect:";
+
 /// The argument by which a command says that it is to run outside its agent's sandbox.
 pub const LEAVES_SANDBOX: &str = "leaves_sandbox";
 

@@ -77,7 +77,7 @@ pub use rule::{
     RuleUsage, Rules, ToolClass,
 };
 pub use run::{
-    AgentNeeds, AgentSignIn, CopiedFile, MixedHistory, NewRun, Run, RunReport, SetAside,
+    AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunReport, SetAside,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{

@@ -150,7 +150,10 @@ pub struct Rule {
 impl Rule {
     /// Whether it holds only in an agent that has the hook.
     pub fn needs_hook(&self) -> bool {
-        self.effect.restricts() && self.label == Name::host() && !self.servers_only
+        self.effect.restricts()
+            && self.label == Name::host()
+            && !self.servers_only
+            && !self.glob.starts_with(crate::built_in::CONNECT)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A command that `gatepost run` keeps in a sandbox.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub struct NewRun {
     /// The programs that are to work inside at their usual paths, such as `gatepost` itself.
     #[serde(default)]
     pub programs: Vec<PathBuf>,
+    /// The ports of the machine's loopback on which the caller listens, and which lead inside.
+    #[serde(default)]
+    pub ports: Vec<u16>,
     /// What the command needs if it is an agent that Gatepost knows.
     #[serde(default)]
     pub agent: Option<AgentNeeds>,
@@ -40,8 +43,8 @@ pub struct NewRun {
 impl NewRun {
     /// With all that it must have.
     pub fn new(id: Name, profile: Name, directory: PathBuf, command: Vec<String>) -> Self {
-        let (grants, variables, programs, agent) = Default::default();
-        Self { id, profile, directory, command, grants, variables, programs, agent }
+        let (grants, variables, programs, ports, agent) = Default::default();
+        Self { id, profile, directory, command, grants, variables, programs, ports, agent }
     }
 }
 
@@ -176,4 +179,26 @@ pub struct SetAside {
     pub kept_at: PathBuf,
     /// The settings that were taken out of it. There are none if it was moved whole.
     pub settings: Vec<String>,
+}
+
+impl fmt::Display for SetAside {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, kept_at) = (self.path.display(), self.kept_at.display());
+        let what = match &self.settings[..] {
+            [] => path.to_string(),
+            settings => format!("{} in {path}", settings.join(", ")),
+        };
+        write!(
+            f,
+            "Set aside the change to {what}, since a program outside could run it. It is kept at {kept_at}"
+        )
+    }
+}
+
+/// A protected file that a run's sandbox no longer hides, since it was replaced from outside.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct Exposure {
+    /// The file.
+    pub path: PathBuf,
 }

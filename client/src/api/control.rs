@@ -6,16 +6,20 @@ use std::{
 use gatepost_proto::{
     Activity, ActivityFilter, AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry,
     AuditFilter, BlockTool, Checkup, Classes, Deny, Endpoint, Error, ErrorCode, Explain,
-    Explanation, Hello, InstallStep, Installed, KeyFile, KnownTools, LabelSettings, Layout,
-    LoggedOut, Logs, Match, Name, NewInstall, NewRule, Offer, OpenEndpoint, OpenPage, OpenSessions,
-    Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus, ProfileSettings,
-    ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Sandbox, Secret,
-    SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status,
-    Stopped, UseInstall, UseKeyFile, header,
+    Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools, LabelSettings,
+    Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer, OpenEndpoint,
+    OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus,
+    ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Run,
+    RunReport, Sandbox, Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Settings,
+    Sharing, SlotStatus, Status, Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
-use super::{Consents, Events, dial::Dialer, exchange::escaped};
+use super::{
+    Consents, Events,
+    dial::{Dialer, is_inside_run},
+    exchange::escaped,
+};
 use crate::account;
 
 /// A client of the owner's socket.
@@ -26,6 +30,11 @@ impl Control {
     /// The user's daemon, started on demand unless `GATEPOST_SOCKET` is set. It tries servers in the
     /// account that this process's variables choose.
     pub fn from_env() -> Result<Self> {
+        if is_inside_run() {
+            let message = "only the user may do that, and this is inside gatepost run";
+            let hint = "ask the user, who can do it in a terminal of their own";
+            return Err(Error::new(ErrorCode::Forbidden, message, hint));
+        }
         let mut dialer = Dialer::on_demand(None)?;
         dialer.headers.insert(header::ACCOUNT, account::as_header()?);
         Ok(Self(dialer))
@@ -375,6 +384,21 @@ impl Control {
     /// Closes the page's ports, and so every tab's access.
     pub fn close_pages(&self) -> Result<()> {
         self.0.delete("/v1/pages")
+    }
+
+    /// Plans the sandbox of a run whose lock the caller holds.
+    pub fn begin_run(&self, request: &NewRun) -> Result<Run> {
+        self.0.request(Method::POST, "/v1/runs").json(request)?.patient().answer()
+    }
+
+    /// Waits until a run's sandbox no longer hides a protected file.
+    pub fn await_exposure(&self, run: &Name) -> Result<Exposure> {
+        self.0.request(Method::GET, format!("/v1/runs/{run}/exposure")).patient().answer()
+    }
+
+    /// Finishes a run in which nothing runs any more.
+    pub fn finish_run(&self, run: &Name) -> Result<RunReport> {
+        self.0.request(Method::DELETE, format!("/v1/runs/{run}")).patient().answer()
     }
 
     /// The phone's server, and its latest failure.

@@ -2,12 +2,13 @@
 
 use std::{
     env, io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
+use gatepost_proto::entry::{AGENT_SOCKET, RUN_SOCKETS};
 use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Name, Places, Result};
 use http::HeaderMap;
 
@@ -33,7 +34,13 @@ pub struct Dialer {
 
 /// The socket of a client that was handed one, and so has no daemon of its own to start.
 pub fn given_socket() -> Option<PathBuf> {
-    env::var_os("GATEPOST_SOCKET").filter(|path| !path.is_empty()).map(PathBuf::from)
+    let of_run = is_inside_run().then(|| Path::new(RUN_SOCKETS).join(AGENT_SOCKET));
+    of_run.or_else(|| env::var_os("GATEPOST_SOCKET").filter(|it| !it.is_empty()).map(PathBuf::from))
+}
+
+/// No variable says this, since some agents pass none on to their servers and hooks.
+pub fn is_inside_run() -> bool {
+    cfg!(target_os = "linux") && Path::new(RUN_SOCKETS).exists()
 }
 
 impl Dialer {

@@ -11,7 +11,7 @@ mod socket;
 pub use agent::{Agent, Fetch, workspace};
 pub use consents::Consents;
 pub use control::Control;
-pub use dial::given_socket;
+pub use dial::{given_socket, is_inside_run};
 pub use events::Events;
 pub use exchange::Body;
 pub use socket::Socket;

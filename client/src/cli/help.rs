@@ -8,7 +8,7 @@ use crate::agents;
 
 /// The first word of each example is its command.
 const GROUPS: [(&str, &[&str]); 9] = [
-    ("Get started", &["setup", "status", "doctor"]),
+    ("Get started", &["setup", "run --net example.com -- make test", "status", "doctor"]),
     (
         "Answer calls",
         &[

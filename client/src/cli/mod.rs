@@ -37,6 +37,7 @@ mod protect;
 mod question;
 mod remove;
 mod rules;
+mod run;
 mod sandbox;
 mod secret;
 mod session;
@@ -104,6 +105,8 @@ enum Command {
     Upgrade(upgrade::Upgrade),
     /// Keep a server from all files and hosts but those that you grant
     Sandbox(sandbox::Sandbox),
+    /// Run an agent or any command in a sandbox that holds this project and little else
+    Run(run::Run),
     /// Show the servers, sign-ins and profiles
     Status(status::Status),
     /// List the connected agents, or end a session
@@ -183,11 +186,14 @@ enum Command {
 pub fn main() -> ExitCode {
     manual::complete_if_asked(Cli::command);
     let parsed = frequent_command().map_or_else(parse, |frequent| Ok(Some(frequent)));
-    let Err(error) = parsed.and_then(|command| command.map_or_else(overview::run, run)) else {
-        return ExitCode::SUCCESS;
-    };
-    output::report("error", &error);
-    ExitCode::from(exit_code(&error))
+    let ended = parsed.and_then(|command| match command {
+        Some(command) => run(command),
+        None => overview::run().map(|()| ExitCode::SUCCESS),
+    });
+    ended.unwrap_or_else(|error| {
+        output::report("error", &error);
+        ExitCode::from(exit_code(&error))
+    })
 }
 
 fn parse() -> Result<Option<Command>> {
@@ -218,8 +224,9 @@ fn frequent_command() -> Option<Command> {
     }
 }
 
-fn run(command: Command) -> Result<()> {
-    match command {
+fn run(command: Command) -> Result<ExitCode> {
+    let done = match command {
+        Command::Run(command) => return command.run(),
         Command::Setup(command) => command.run(),
         Command::Import(command) => command.run(),
         Command::Export => export::run(),
@@ -268,7 +275,8 @@ fn run(command: Command) -> Result<()> {
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),
-    }
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }
 
 fn exit_code(error: &Error) -> u8 {

@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use gatepost_proto::{Approval, Approve, Deny, Error, Event, Extent, Offer, Result, text};
+use gatepost_proto::{Approval, Approve, Deny, Error, Event, Extent, Name, Offer, Result, text};
 
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, api::given_socket};
@@ -14,6 +14,7 @@ use crate::{Control, api::given_socket};
 pub fn describe(approval: &Approval, offer: &Offer) -> String {
     let Approval { id, server, tool, profile, .. } = approval;
     let mut from = match approval.is_connection {
+        true if *server == Name::host() => vec![format!("a run of {profile} asks to connect")],
         true => vec![format!("{server} itself asks, to connect from its sandbox")],
         false => vec![format!("class {}", approval.class), format!("profile {profile}")],
     };

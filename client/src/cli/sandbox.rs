@@ -90,13 +90,6 @@ impl Grants {
             if is_writable { &mut sandbox.write } else { &mut sandbox.read }.push(real);
         }
         for host in self.net.iter().map(|host| host.trim().to_owned()) {
-            if let Some(port) =
-                host.strip_prefix("localhost").filter(|it| it.is_empty() || it.starts_with(':'))
-            {
-                output::note(format!(
-                    "localhost leads to a private address, so it also needs --net 127.0.0.1{port}."
-                ));
-            }
             sandbox.net.retain(|it| *it != host);
             sandbox.net.push(host);
         }

@@ -6,11 +6,15 @@ use std::{fs, io::ErrorKind};
 use gatepost_proto::{Name, Places, built_in::HostBlock};
 use jiff::Timestamp;
 
-use crate::{agents::Host, api::given_socket};
+use crate::{
+    agents::Host,
+    api::{given_socket, is_inside_run},
+};
 
 /// It is true in doubt. An agent that has no profile acts as the default one, whose rules so count too.
 pub fn may_hold(host: Host) -> bool {
-    let Ok(places) = Places::from_env() else { return true };
+    // In a run, the agent can write whatever lies where the daemon's files would.
+    let Some(places) = Places::from_env().ok().filter(|_| !is_inside_run()) else { return true };
     let binds = |block: HostBlock| {
         let is_its =
             |profile: &Name| **profile == host.to_string() || *profile == Name::default_profile();

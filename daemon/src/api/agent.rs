@@ -21,7 +21,7 @@ use super::routes::routes;
 use super::shared;
 use super::shared::{AgentApi, while_open};
 use super::wire::{ApiResult, Document, Parameters, Segment};
-use crate::domain::{Caller, inbox};
+use crate::domain::inbox;
 use crate::mcp::serve_stream;
 use crate::service::{Audience, Freshness, Hold, SessionRelay};
 
@@ -87,7 +87,7 @@ routes! {
 }
 
 pub fn router(api: AgentApi) -> Router {
-    let budget = api.sessions.limits_of(&api.profile).bytes.clone();
+    let budget = api.sessions.limits_of(&api.peer.profile).bytes.clone();
     routes().layer(from_fn_with_state(budget, within_budget)).with_state(api)
 }
 
@@ -113,7 +113,7 @@ type Api = State<AgentApi>;
 
 impl AgentApi {
     fn session(&self, id: &str) -> gatepost_proto::Result<Hold> {
-        self.sessions.find(&self.profile, id)
+        self.sessions.find(&self.peer, id)
     }
 
     fn daemon(&self) -> shared::Daemon {
@@ -123,49 +123,49 @@ impl AgentApi {
     fn describe(&self, session: &Hold) -> Json<Session> {
         Json(Session {
             id: session.id.to_string(),
-            profile: self.profile.clone(),
+            profile: self.peer.profile.clone(),
             mode: self.config.get().mode_of(&session.caller()),
         })
     }
 }
 
 async fn hello(api: Api) -> Json<Hello> {
-    let may_forward = api.config.get().profile(&api.profile).is_ok_and(|profile| profile.forward);
+    let may_forward = api.peer.rights(&api.config.get()).is_ok_and(|profile| profile.forward);
     let capabilities = CAPABILITIES.into_iter().chain(may_forward.then_some("forward"));
-    shared::hello(Some(api.0.profile), capabilities)
+    shared::hello(Some(api.0.peer.profile), capabilities)
 }
 
 async fn token(api: Api, body: Document<TokenRequest>) -> ApiResult<Json<Token>> {
-    Ok(Json(api.tokens.token(&api.profile, body.0).await?))
+    Ok(Json(api.tokens.token(&api.peer, body.0).await?))
 }
 
 async fn acquire(api: Api, body: Document<Acquire>) -> ApiResult<Json<Token>> {
-    Ok(Json(api.tokens.acquire(&api.profile, body.0).await?))
+    Ok(Json(api.tokens.acquire(&api.peer, body.0).await?))
 }
 
 async fn start_consent(api: Api, body: Document<StartConsent>) -> ApiResult<Created<Consent>> {
-    api.config.get().check_consents_of(&api.profile, &body.0.label)?;
-    api.sign_ins.check_start(&api.profile, &body.0.label).await?;
+    api.config.get().check_consents_of(&api.peer, &body.0.label)?;
+    api.sign_ins.check_start(&api.peer, &body.0.label).await?;
     shared::start_consent(&api.services, body.0, false).await
 }
 
 async fn consent(api: Api, id: Segment<String>) -> ApiResult<Json<Consent>> {
-    api.sign_ins.check_consent(&api.profile, &id.0)?;
+    api.sign_ins.check_consent(&api.peer, &id.0)?;
     shared::consent(api.daemon(), id).await
 }
 
 async fn cancel_consent(api: Api, id: Segment<String>) -> ApiResult<NoContent> {
-    api.sign_ins.check_consent(&api.profile, &id.0)?;
+    api.sign_ins.check_consent(&api.peer, &id.0)?;
     shared::cancel_consent(api.daemon(), id).await
 }
 
 async fn complete_consent(api: Api, id: Segment<String>) -> ApiResult<Json<SlotStatus>> {
-    api.sign_ins.check_consent(&api.profile, &id.0)?;
+    api.sign_ins.check_consent(&api.peer, &id.0)?;
     shared::complete_consent(api.daemon(), id).await
 }
 
 async fn open_session(api: Api, body: Document<NewSession>) -> ApiResult<Created<Session>> {
-    let session = api.sessions.open(&api.profile, body.0).await?;
+    let session = api.sessions.open(&api.peer, body.0).await?;
     api.admin.refresh(Freshness::ForSession(&session)).await;
     Ok(Created(api.describe(&session).0))
 }
@@ -243,11 +243,11 @@ async fn mcp(api: Api, id: Segment<String>, request: Request) -> ApiResult<Upgra
 }
 
 async fn tools(api: Api, query: Parameters<ToolQuery>) -> ApiResult<Large<Tools>> {
-    let session = api.sessions.for_request(&api.profile, query.0.session.as_deref())?;
+    let session = api.sessions.for_request(&api.peer, query.0.session.as_deref())?;
     // The servers are waited for first, so that a slow one keeps no other session from its turn.
     api.admin.refresh(Freshness::ForSession(&session)).await;
     session.ended.run_until_cancelled(api.servers.listing(&session)).await;
-    let limits = api.sessions.limits_of(&api.profile);
+    let limits = api.sessions.limits_of(&api.peer.profile);
     let _turn = limits.listing.lock().await;
     let tools = while_open(&session, api.lists.tools(&session, query.0.search.as_deref())).await?;
     Ok(Large::of(tools.tools.iter().map(|tool| tool.definition.get().len()).sum(), tools).await)
@@ -257,13 +257,13 @@ async fn call(
     api: Api,
     body: Document<ToolCall, MAX_MESSAGE_BYTES>,
 ) -> ApiResult<Large<Box<RawValue>>> {
-    let session = api.sessions.for_request(&api.profile, body.0.session.as_deref())?;
+    let session = api.sessions.for_request(&api.peer, body.0.session.as_deref())?;
     let result = while_open(&session, api.calls.call(&session, body.0)).await?;
     Ok(Large::written_by(result.bytes(), move || result.to_payload().get().into()).await)
 }
 
 async fn events(api: Api, query: Parameters<InSession>) -> ApiResult<EventStream> {
     let session = query.0.session.map(|id| api.session(&id)).transpose()?;
-    let caller = session.as_ref().map_or(Caller::of_profile(&api.profile).into(), |it| it.caller());
+    let caller = session.as_ref().map_or(api.peer.caller().into(), |it| it.caller());
     Ok(shared::events(&api, Audience::Agent(caller), session))
 }

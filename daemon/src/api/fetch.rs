@@ -45,7 +45,7 @@ async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
     let mut url = parse_secure_url(&url)?;
     url.set_fragment(None);
     let label = own(header::LABEL).map(|label| label.parse()).transpose()?;
-    let session = api.sessions.for_request(&api.profile, own(header::SESSION).as_deref())?;
+    let session = api.sessions.for_request(&api.peer, own(header::SESSION).as_deref())?;
 
     let body = read_body(request, MAX_MESSAGE_BYTES).await?.into();
     let request = Outbound { method, url, headers: passed_on(&headers, "content-length"), body };

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::Router;
+use gatepost_proto::entry::{AGENT_SOCKET, PROXY_SOCKET};
 use gatepost_proto::{Endpoint, Name, OpenEndpoint, OpenPage, Page, Result};
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -20,7 +21,8 @@ use crate::platform::{
     manager::Manager,
     socket::{Socket, Source},
 };
-use crate::service::Services;
+use crate::service::{Network, OpenRun, Services};
+use crate::{domain::Peer, proxy};
 
 /// For the last answers to leave.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
@@ -70,6 +72,13 @@ impl Listeners {
             socket_opened,
         });
         listeners.open_profiles().await?;
+        for run in listeners.services.runs.resume().await {
+            if let Err(error) =
+                listeners.open_run(&run, run.network(listeners.services.gate.clone()))
+            {
+                tracing::error!(%error, run = %run.id(), "the sockets of a run stay closed");
+            }
+        }
         if let Err(error) = listeners.follow_config().await {
             tracing::warn!(%error, "the loopback endpoint stays closed");
         }
@@ -177,12 +186,25 @@ impl Listeners {
         for profile in config.profiles.keys() {
             if !open.profiles.contains_key(profile) {
                 let socket = self.bind(&self.services.places.agent_socket(profile)?)?;
-                let api = AgentApi { services: self.services.clone(), profile: profile.clone() };
+                let api =
+                    AgentApi { services: self.services.clone(), peer: Peer::outside(profile) };
                 let stop = self.services.stop.child_token();
                 self.serve(socket, agent::router(api), stop.clone());
                 open.profiles.insert(profile.clone(), stop.drop_guard());
             }
         }
+        Ok(())
+    }
+
+    /// These sockets are not put back if they are deleted, since the sandbox would not see new ones.
+    pub(super) fn open_run(&self, run: &OpenRun, network: Network) -> Result<()> {
+        let bind =
+            |name| Socket::bind(&self.services.places.run_socket(run.id(), name)?, &self.manager);
+        let (of_agent, of_proxy) = (bind(AGENT_SOCKET)?, bind(PROXY_SOCKET)?);
+        let api = AgentApi { services: self.services.clone(), peer: run.peer.clone() };
+        self.serve(of_agent, agent::router(api), run.ended.clone());
+        let relaying = proxy::serve(of_proxy.connections(), network);
+        self.tasks.spawn(run.ended.clone().run_until_cancelled_owned(relaying));
         Ok(())
     }
 

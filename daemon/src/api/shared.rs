@@ -12,19 +12,19 @@ use gatepost_proto::{
 
 use super::replies::{Created, EventStream};
 use super::wire::{ApiResult, Segment};
-use crate::domain::inbox;
+use crate::domain::{Peer, inbox};
 use crate::service::{Ask, Audience, Hold, Services};
 
 const MAX_REASON_CHARS: usize = 4000;
 
 pub type Daemon = State<Arc<Services>>;
 
-/// What the handlers of one profile's socket share.
+/// What the handlers of one profile's or one run's socket share.
 #[derive(Clone, derive_more::Deref)]
 pub struct AgentApi {
     #[deref]
     pub services: Arc<Services>,
-    pub profile: Name,
+    pub peer: Peer,
 }
 
 pub fn hello(profile: Option<Name>, offers: impl Iterator<Item = &'static str>) -> Json<Hello> {

@@ -17,7 +17,7 @@ use super::mcp::{Item, Params};
 use super::policy::Refusal;
 
 const MAX_PER_PROFILE: usize = 256;
-const MAX_CONNECTIONS_PER_SERVER: usize = 16;
+const MAX_CONNECTIONS_PER_SANDBOX: usize = 16;
 const MAX_BYTES_PER_PROFILE: usize = 256 * 1024 * 1024;
 const MAX_CONTINUATIONS_PER_SESSION: usize = 256;
 
@@ -332,7 +332,10 @@ impl<W> Inbox<W> {
     }
 
     fn check_limits(&self, call: &Call) -> Result<()> {
-        let Some(profile) = call.profile() else { return self.check_connections(call) };
+        if call.is_connection() {
+            self.check_connections(call)?;
+        }
+        let Some(profile) = call.profile() else { return Ok(()) };
         let held = self.entries.values().filter(|entry| entry.call.profile() == Some(profile));
         let (count, bytes) = held.fold((0, call.params.bytes()), |(count, bytes), entry| {
             (count + 1, bytes + entry.call.params.bytes())
@@ -350,16 +353,19 @@ impl<W> Inbox<W> {
         Err(error!(LimitReached, message, hint).retryable())
     }
 
-    /// A server must not be able to bury the agents' questions under its own.
+    /// A sandbox must not be able to bury the agents' questions under its own.
     fn check_connections(&self, call: &Call) -> Result<()> {
-        let is_its =
-            |entry: &&Entry<W>| entry.call.is_connection() && entry.call.label == call.label;
-        if self.entries.values().filter(is_its).count() < MAX_CONNECTIONS_PER_SERVER {
+        let is_its = |entry: &&Entry<W>| {
+            entry.call.is_connection()
+                && entry.call.label == call.label
+                && entry.call.caller.run == call.caller.run
+        };
+        if self.entries.values().filter(is_its).count() < MAX_CONNECTIONS_PER_SANDBOX {
             return Ok(());
         }
         let message = format!(
-            "{} already asks about {MAX_CONNECTIONS_PER_SERVER} hosts, which is the limit",
-            call.label
+            "{} already asks about {MAX_CONNECTIONS_PER_SANDBOX} hosts, which is the limit",
+            call.caller.run.as_ref().map_or(&*call.label, |_| "this run")
         );
         Err(error!(LimitReached, message, "ask the user to answer some in gatepost watch")
             .retryable())

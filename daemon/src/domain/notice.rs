@@ -1,6 +1,6 @@
 //! What a desktop notification says.
 
-use gatepost_proto::{Approval, Consent, RowKind, text};
+use gatepost_proto::{Approval, Consent, Name, RowKind, text};
 use jiff::Timestamp;
 
 /// What the common desktops show without cutting it short.
@@ -24,6 +24,7 @@ pub struct Notice {
 impl Notice {
     pub fn of_approval(approval: &Approval) -> Self {
         let title = match approval.is_connection {
+            true if approval.server == Name::host() => format!("Let {} connect?", approval.profile),
             true => format!("Let {} connect?", approval.server),
             false => format!("Run {}/{}?", approval.server, approval.tool),
         };

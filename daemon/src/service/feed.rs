@@ -75,7 +75,7 @@ impl Feed {
         let sees = |label: &Name| {
             config.labels.get(label).is_some_and(|found| config.shows(caller, found))
         };
-        let sees_consents = |label: &Name| config.check_consents_of(&caller.profile, label).is_ok();
+        let sees_consents = |label: &Name| config.check_consents_of(&caller.peer(), label).is_ok();
         let sees_server = |server: &mut ServerStatus| {
             server.tools.clear();
             sees(&server.label)

@@ -1,7 +1,7 @@
 //! The daemon's work: the domain's decisions, carried out through the adapters.
 //!
-//! From the bottom up: `state`, `credentials`, `gate`, `servers`, `sessions`, `admin`, `calls`,
-//! `feed`, `answers`, `settings`, `labels` and `rules`, `reports`. A part uses only those below it,
+//! From the bottom up: `state`, `credentials`, `gate`, `network`, `servers`, `sessions`, `admin`, `calls`,
+//! `feed`, `answers`, `settings`, `labels`, `rules` and `runs`, `reports`. A part uses only those below it,
 //! and none uses [`Services`].
 
 mod admin;
@@ -11,8 +11,10 @@ mod credentials;
 mod feed;
 mod gate;
 mod labels;
+mod network;
 mod reports;
 mod rules;
+mod runs;
 mod servers;
 mod sessions;
 mod settings;
@@ -36,8 +38,11 @@ use gate::Gate;
 use gatepost_proto::Places;
 pub use labels::find_match;
 use labels::{Installs, Labels, Sandboxes, ServerControl};
+pub use network::Network;
 use reports::{Activities, Checkups, Overview, RuleReports};
 use rules::RuleEditor;
+pub use runs::OpenRun;
+use runs::Runs;
 pub use servers::Factories;
 use servers::{ServerDeps, Servers};
 use sessions::Sessions;
@@ -79,6 +84,7 @@ pub struct Services {
     pub labels: Arc<Labels>,
     pub installs: Arc<Installs>,
     pub sandboxes: Arc<Sandboxes>,
+    pub runs: Arc<Runs>,
     pub profiles: Arc<Profiles>,
     pub rule_editor: Arc<RuleEditor>,
     pub secret_editor: Arc<SecretEditor>,
@@ -158,6 +164,7 @@ impl Services {
             calls: wire!(Calls: gate servers admin sign_ins tasks; parked),
             lists: wire!(Lists: rules gate servers admin names; digests),
             fetches: wire!(Fetches: gate sender admin sign_ins),
+            runs: wire!(Runs: places stop audit rules gate sessions admin deps; open),
             hosts: wire!(Hosts: config gate admin),
             tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
             labels: wire!(Labels: config editor health admin servers slots sender store rules installs; editing),

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use super::gate::Gate;
 use super::servers::Servers;
 use super::state::{Configuration, HostTools, ProfileLimits, Session};
-use crate::domain::{Digest, Reserved, SessionId};
+use crate::domain::{Digest, Peer, Reserved, SessionId};
 use crate::runtime::{PATH_DEADLINE, offload, use_path};
 
 tokio::task_local! {
@@ -82,18 +82,20 @@ impl Sessions {
     }
 
     /// A session that lasts until it is ended or has been idle for too long.
-    pub async fn open(self: &Arc<Self>, profile: &Name, mut options: NewSession) -> Result<Hold> {
-        let config = self.config.get();
-        let granted = config.profile(profile)?;
-        options.conversation = options.conversation.map(|name| self.conversation_id(profile, name));
-        let begun = |id: &Option<String>| self.find(profile, id.as_ref()?).ok();
+    pub async fn open(self: &Arc<Self>, peer: &Peer, mut options: NewSession) -> Result<Hold> {
+        let (config, profile) = (self.config.get(), &peer.profile);
+        let granted = peer.rights(&config)?;
+        options.conversation = options.conversation.map(|name| self.conversation_id(peer, name));
+        let begun = |id: &Option<String>| self.find(peer, id.as_ref()?).ok();
         // Most requests of a conversation end here, with no look at the disk.
         if let Some(session) =
             begun(&options.conversation).filter(|it| it.caller().workspace.is_some())
         {
             return Ok(session);
         }
-        options.workspace = match real_directory(options.workspace).await {
+        // A run has its own workspace, whatever it asks for.
+        let asked = options.workspace.filter(|_| peer.run.is_none());
+        options.workspace = match real_directory(asked).await {
             found if granted.workspaces == Selection::All => found?,
             Ok(found) if found.as_ref().is_none_or(|path| granted.grants(path)) => found,
             // The same answer whether it exists or not, or a confined agent could map the disk.
@@ -111,25 +113,25 @@ impl Sessions {
             return Ok(session);
         }
         self.check_count(profile)?;
-        self.insert(profile, options, false, (tools, Some(reserved)))
-            .inspect(|it| self.note_agent(it))
+        self.insert(peer, options, false, (tools, Some(reserved))).inspect(|it| self.note_agent(it))
     }
 
-    /// The name itself, unless it is odd or another kind of session or another profile has it.
-    fn conversation_id(&self, profile: &Name, name: String) -> String {
-        let (open, other) = (self.open.lock(), format!("={}", Digest::of([&**profile, &name])));
+    /// The name itself, unless it is odd or another kind of session or another peer has it.
+    fn conversation_id(&self, peer: &Peer, name: String) -> String {
+        let run = peer.run.as_ref().map_or("", |run| &run.id);
+        let other = format!("={}", Digest::of([&*peer.profile, run, &name]));
+        let open = self.open.lock();
         let is_plain = (1..=MAX_ID_BYTES).contains(&name.len())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        let is_free = open
-            .get(&*name)
-            .is_none_or(|it| it.profile == *profile && it.options.conversation.is_some());
+        let is_free =
+            open.get(&*name).is_none_or(|it| it.peer == *peer && it.options.conversation.is_some());
         if is_plain && is_free && !open.contains_key(&*other) { name } else { other }
     }
 
     /// A session with no workspace or limits of its own, which ends with its hold.
-    pub fn plain(self: &Arc<Self>, profile: &Name) -> Result<Hold> {
-        self.check_count(profile)?;
-        Ok(self.own(self.insert(profile, NewSession::default(), false, Default::default())?))
+    pub fn plain(self: &Arc<Self>, peer: &Peer) -> Result<Hold> {
+        self.check_count(&peer.profile)?;
+        Ok(self.own(self.insert(peer, NewSession::default(), false, Default::default())?))
     }
 
     /// Makes the session end with this hold.
@@ -139,8 +141,8 @@ impl Sessions {
     }
 
     /// The session that a request names, or one that lasts as long as the request.
-    pub fn for_request(self: &Arc<Self>, profile: &Name, id: Option<&str>) -> Result<Hold> {
-        id.map_or_else(|| self.plain(profile), |id| self.find(profile, id))
+    pub fn for_request(self: &Arc<Self>, peer: &Peer, id: Option<&str>) -> Result<Hold> {
+        id.map_or_else(|| self.plain(peer), |id| self.find(peer, id))
     }
 
     /// A session for the owner to try a server in.
@@ -149,24 +151,29 @@ impl Sessions {
         let options = NewSession::default()
             .with_workspace(real_directory(workspace).await?)
             .with_account(account);
-        Ok(self.own(self.insert(&Name::default_profile(), options, false, Default::default())?))
+        Ok(self.own(self.insert(
+            &Peer::outside(&Name::default_profile()),
+            options,
+            false,
+            Default::default(),
+        )?))
     }
 
     /// The session of a profile's stateless HTTP callers. Those that show apps have another.
     pub fn stateless(self: &Arc<Self>, profile: &Name, shows_apps: bool) -> Result<Hold> {
         let is_it = |it: &&Arc<Session>| {
-            it.stateless && it.profile == *profile && it.shows_apps() == shows_apps
+            it.stateless && it.peer.profile == *profile && it.shows_apps() == shows_apps
         };
         let found = self.open.lock().values().find(is_it).map(Hold::of);
         let new = || {
-            self.insert(profile, Default::default(), true, Default::default())
+            self.insert(&Peer::outside(profile), Default::default(), true, Default::default())
                 .inspect(|it| self.note_agent(it))
         };
         found.map_or_else(|| new().inspect(|it| it.note_apps(shows_apps)), Ok)
     }
 
-    pub fn find(&self, profile: &Name, id: &str) -> Result<Hold> {
-        let found = self.open.lock().get(id).filter(|it| it.profile == *profile).map(Hold::of);
+    pub fn find(&self, peer: &Peer, id: &str) -> Result<Hold> {
+        let found = self.open.lock().get(id).filter(|it| it.peer == *peer).map(Hold::of);
         let message = "there is no such session: it has ended or expired";
         found.ok_or_else(|| error!(NotFound, message, "open a new one"))
     }
@@ -204,7 +211,7 @@ impl Sessions {
             let caller = session.caller();
             Some(OpenSession {
                 id: session.id.to_string(),
-                profile: session.profile.clone(),
+                profile: session.peer.profile.clone(),
                 client: caller.client.clone(),
                 workspace: caller.workspace.clone(),
                 mode: config.mode_of(&caller),
@@ -240,7 +247,7 @@ impl Sessions {
 
     fn check_count(&self, profile: &Name) -> Result<()> {
         let open = self.open.lock();
-        let own = open.values().filter(|session| session.profile == *profile);
+        let own = open.values().filter(|session| session.peer.profile == *profile);
         if open.len() < MAX_SESSIONS || own.count() < MAX_SESSIONS {
             return Ok(());
         }
@@ -250,19 +257,20 @@ impl Sessions {
 
     fn insert(
         self: &Arc<Self>,
-        profile: &Name,
-        options: NewSession,
+        peer: &Peer,
+        mut options: NewSession,
         stateless: bool,
         host_tools: (HostTools, Option<Reserved>),
     ) -> Result<Hold> {
-        let config = self.config.get();
+        let (config, profile) = (self.config.get(), &peer.profile);
         config.profile(profile)?;
+        options.workspace = peer.caller().workspace.or(options.workspace);
         if !options.skip_unknown {
             options.servers.iter().try_for_each(|label| config.label(label).map(drop))?;
         }
         let idle_timeout = options.idle_timeout.unwrap_or(IDLE_TIMEOUT).get();
         let limits = self.limits_of(profile);
-        let session = Arc::new(Session::new(profile, options, stateless, limits, host_tools)?);
+        let session = Arc::new(Session::new(peer, options, stateless, limits, host_tools)?);
         match self.open.lock().entry(session.id.clone()) {
             Entry::Vacant(free) => free.insert(session.clone()),
             Entry::Occupied(_) => {
@@ -314,14 +322,25 @@ mod tests {
     #[tokio::test]
     async fn a_session_is_found_only_by_its_profile_and_ends_with_its_owner() {
         let rig = Rig::new("[profiles.other]");
-        let session = rig.sessions.plain(&name("default")).unwrap();
+        let session = rig.sessions.plain(&peer("default")).unwrap();
         let id = session.id.clone();
         assert!(
-            rig.sessions.find(&name("default"), &id).is_ok()
-                && rig.sessions.find(&name("other"), &id).is_err()
+            rig.sessions.find(&peer("default"), &id).is_ok()
+                && rig.sessions.find(&peer("other"), &id).is_err()
         );
         drop(session);
-        assert!(rig.sessions.find(&name("default"), &id).is_err());
+        assert!(rig.sessions.find(&peer("default"), &id).is_err());
+    }
+
+    #[tokio::test]
+    async fn a_run_has_its_own_workspace_and_finds_no_session_of_its_profile_outside() {
+        let (rig, inside) = (Rig::new(""), peer_in_run("/work"));
+        let options = NewSession::default().with_conversation("talk".to_owned());
+        let outside = rig.session(options.clone()).await;
+        let own =
+            rig.sessions.open(&inside, options.with_workspace(PathBuf::from("/"))).await.unwrap();
+        assert_eq!(own.caller().workspace, Some("/work".into()));
+        assert!(own.id != outside.id && rig.sessions.find(&inside, &outside.id).is_err());
     }
 
     #[tokio::test]
@@ -329,7 +348,7 @@ mod tests {
         let rig = Rig::new("[profiles.other]");
         let id_of = async |profile: &str, conversation: &str| {
             let options = NewSession::default().with_conversation(conversation.to_owned());
-            rig.sessions.open(&name(profile), options).await.unwrap().id.to_string()
+            rig.sessions.open(&peer(profile), options).await.unwrap().id.to_string()
         };
         assert_eq!([id_of("default", "talk").await, id_of("default", "talk").await], ["talk"; 2]);
         let others = id_of("other", "talk").await;
@@ -350,10 +369,10 @@ mod tests {
             plain.clone().with_host_tools(tools),
             plain.clone().with_servers(vec![name("kit"); 1000]),
         ] {
-            let refusal = failure(rig.sessions.open(&name("default"), large.clone()).await);
+            let refusal = failure(rig.sessions.open(&peer("default"), large.clone()).await);
             assert_eq!(refusal.code, ErrorCode::LimitReached);
-            assert!(rig.sessions.open(&name("other"), large).await.is_ok());
+            assert!(rig.sessions.open(&peer("other"), large).await.is_ok());
         }
-        assert!(rig.sessions.open(&name("default"), plain).await.is_ok());
+        assert!(rig.sessions.open(&peer("default"), plain).await.is_ok());
     }
 }

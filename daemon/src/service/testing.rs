@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::{Services, servers::Factories, sessions::Hold, state::Configuration};
-use crate::domain::{Call, Object, Params, Subject};
+use crate::domain::{Call, Object, Params, Peer, RunScope, Subject};
 use crate::mcp::Pipe;
 use crate::platform::{config_file::ConfigFile, process::Spawner};
 
@@ -62,7 +62,7 @@ impl Rig {
     }
 
     pub async fn session(&self, options: NewSession) -> Hold {
-        self.sessions.open(&Name::default_profile(), options).await.unwrap()
+        self.sessions.open(&peer("default"), options).await.unwrap()
     }
 
     pub async fn plain_session(&self) -> Hold {
@@ -117,6 +117,16 @@ impl Rig {
 
 pub fn name(text: &str) -> Name {
     text.parse().unwrap()
+}
+
+pub fn peer(profile: &str) -> Peer {
+    Peer::outside(&name(profile))
+}
+
+pub fn peer_in_run(workspace: &str) -> Peer {
+    let (workspace, directory) = (workspace.into(), workspace.into());
+    let run = RunScope { id: name("run"), workspace, directory };
+    Peer { run: Some(run.into()), ..peer("default") }
 }
 
 #[track_caller]

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The commands by which an agent could give itself leave.
-pub const COMMANDS: [&str; 27] = [
+pub const COMMANDS: [&str; 28] = [
     "add",
     "allow",
     "approve",
@@ -27,6 +27,7 @@ pub const COMMANDS: [&str; 27] = [
     "remove",
     "restart",
     "rules",
+    "run",
     "sandbox",
     "secret",
     "sessions",

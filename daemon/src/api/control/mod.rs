@@ -9,6 +9,7 @@ mod phone;
 mod ports;
 mod profiles;
 mod rules;
+mod runs;
 mod secrets;
 mod sessions;
 mod sign_ins;

@@ -3,8 +3,8 @@
 //! token or a setting.
 
 use super::{
-    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, rules, secrets,
-    sessions, sign_ins,
+    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, rules, runs,
+    secrets, sessions, sign_ins,
 };
 use crate::api::{routes::routes, shared};
 
@@ -92,6 +92,13 @@ routes! {
     put "/v1/labels/{label}/pin" => confinement::pin,
     /// Has a server start by its command again, in the same way, and removes its installs.
     delete "/v1/labels/{label}/pin" => confinement::unpin,
+
+    /// Plans the sandbox of a run, and opens its sockets. `gatepost run` starts the sandbox.
+    post "/v1/runs" => runs::begin_run,
+    /// Waits until a run's sandbox no longer hides a protected file. The caller must then end the run.
+    get "/v1/runs/{id}/exposure" => runs::await_exposure,
+    /// Finishes a run in which nothing runs any more, and sets aside what it may not leave behind.
+    delete "/v1/runs/{id}" => runs::finish_run,
 
     /// A server's tools with their classes, and what its hints suggest.
     get "/v1/labels/{label}/classes" => rules::review,

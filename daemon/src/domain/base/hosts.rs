@@ -1,4 +1,4 @@
-//! The hosts that a sandboxed server connects to, and the grants that cover them.
+//! The hosts that a sandbox connects to, and the grants that cover them.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -7,6 +7,7 @@ use gatepost_proto::{Result, text};
 use url::Host;
 
 const MAX_NAME_BYTES: usize = 253;
+const LOCALHOST: &str = "localhost";
 
 /// A host and port in their one spelling, so that what is judged is what is shown and dialled.
 #[derive(Debug, Clone, PartialEq, Display)]
@@ -51,7 +52,29 @@ impl Destination {
     }
 
     pub fn is_private(&self) -> bool {
-        self.address().is_some_and(|address| !is_public(address))
+        self.has_local_name() || self.address().is_some_and(|address| !is_public(address))
+    }
+
+    /// These names mean this machine, whatever a name server says.
+    fn has_local_name(&self) -> bool {
+        matches!(&self.host, Host::Domain(name) if name == LOCALHOST || name.ends_with(".localhost"))
+    }
+
+    /// The addresses of this machine's loopback, if that is what it names. Its own comes first.
+    pub fn loopback(&self) -> Option<[IpAddr; 2]> {
+        let [v4, v6] = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+        match self.address() {
+            Some(address) if address == v6 => Some([v6, v4]),
+            address => (address == Some(v4) || self.has_local_name()).then_some([v4, v6]),
+        }
+    }
+
+    /// Programs turn `localhost`, `127.0.0.1` and `::1` into each other, so each stands for all three.
+    pub fn spellings(&self) -> Vec<Self> {
+        let name = Self { host: Host::Domain(LOCALHOST.to_owned()), port: self.port };
+        let others = self.loopback().map(|[one, other]| [name, self.at(one), self.at(other)]);
+        let others = others.into_iter().flatten().filter(|it| it != self);
+        [self.clone()].into_iter().chain(others).collect()
     }
 }
 
@@ -80,6 +103,14 @@ impl HostGrant {
             let hint = "write it as HOST, HOST:PORT or *.DOMAIN, with no scheme or path";
             error!(InvalidRequest, "net has {shown}, which is not a host", hint)
         })
+    }
+
+    /// The first and the last port of this machine's loopback that it covers.
+    pub fn loopback_ports(&self) -> Option<[u16; 2]> {
+        let Hosts::One(host) = &self.hosts else { return None };
+        let any = Destination { host: host.clone(), port: 1 };
+        let is_loopback = any.has_local_name() || any.address().is_some_and(|it| it.is_loopback());
+        is_loopback.then(|| self.port.map_or([1, u16::MAX], |port| [port; 2]))
     }
 
     /// Only its very address covers a private one.
@@ -159,6 +190,7 @@ mod tests {
         assert!(!covers("a.test:81", "a.test", 80) && !covers("a.test", "b.a.test", 1));
         assert!(!covers("*.a.test", "ba.test", 1) && !covers("*.a.test", "a.test", 1));
         assert!(!covers("*", "10.0.0.1", 1) && !covers("*", "2130706433", 1));
+        assert!(!covers("*", "localhost", 1) && !covers("*", "app.localhost", 1));
     }
 
     #[test]

@@ -12,6 +12,7 @@ mod protection;
 mod restrictions;
 mod rule;
 mod ruling;
+mod sandboxes;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -31,8 +32,8 @@ pub use ruling::{Refusal, Ruling, Strictness};
 
 use super::{
     arguments::Arguments,
-    base::{Pattern, parse_secure_url},
-    call::{Call, Caller, Contents, Stage, Subject},
+    base::parse_secure_url,
+    call::{Call, Caller, Contents, Peer, Stage, Subject},
     config::{Config, Definition},
 };
 
@@ -116,7 +117,7 @@ impl Policy {
             return self.judge_by_restrictions(caller, &subject);
         }
         if let Contents::Connection { is_granted, is_private } = call.contents {
-            return (call.class, self.judge_connection(&subject, is_granted, is_private));
+            return (call.class, self.judge_connection(caller, &subject, is_granted, is_private));
         }
         let Contents::Batch { is_at_root, .. } = call.contents else {
             let (class, ruling) = self.judge(caller, &subject);
@@ -136,25 +137,6 @@ impl Policy {
         (class, rulings.max_by_key(Ruling::strictness).unwrap_or(Ruling::Ask))
     }
 
-    /// No mode or profile has a say, since all profiles may share the server.
-    fn judge_connection(
-        &self,
-        subject: &Subject<'_>,
-        is_granted: bool,
-        is_private: bool,
-    ) -> Ruling {
-        let standing = self.rules.for_all_profiles(subject, self.now);
-        // A glob is not taken to mean this machine or its network.
-        let is_meant = |rule: &&Arc<Rule>| {
-            !is_private || rule.pattern.as_str() == Pattern::literal(subject.tool)
-        };
-        match (standing.block().or_else(|| standing.ask()), standing.allows().find(is_meant)) {
-            (Some(block), _) => blocked(block, subject),
-            _ if is_granted => Ruling::Run(None),
-            (None, allow) => allow.map_or(Ruling::Ask, |rule| Ruling::Run(Some(rule.clone()))),
-        }
-    }
-
     /// A token bypasses the rules, so every check must pass.
     pub fn check_export(&self, caller: &Caller, definition: &Definition) -> Result<()> {
         let (label, profile, mode) =
@@ -163,7 +145,9 @@ impl Policy {
         self.config.admin.check(definition)?;
         let subject = Subject::named(label, definition.identity, "token", Class::Unknown);
         let standing = self.rules.about(profile, &subject, self.now);
-        let why = if mode <= Mode::ReadOnly {
+        let why = if caller.run.is_some() {
+            "no token is given out inside gatepost run".to_owned()
+        } else if mode <= Mode::ReadOnly {
             format!("profile {profile} is in mode {mode}, which never gets a token")
         } else if !definition.exports_token() {
             format!("{label} does not export a token")
@@ -224,14 +208,15 @@ impl Config {
     /// Whether the label exists as far as this caller is concerned.
     pub fn check_shown(&self, caller: &Caller, definition: &Definition) -> Result<()> {
         let (label, name) = (&definition.label, &caller.profile);
-        let profile = self.profile(name)?;
+        let profile = caller.peer().rights(self)?;
+        let started_in = caller.run.as_ref().map(|run| &*run.directory);
         let why = if !profile.servers.admits(|seen| seen == label) {
             format!("{label} is not available to profile {name}")
         } else if definition.settings.disabled {
             format!("the user has disabled {label}")
         } else if !caller.limits.servers.admits(|seen| seen == label) {
             format!("{label} is not available to this session")
-        } else if !definition.is_offered_in(caller.workspace.as_deref()) {
+        } else if !definition.is_offered_in(started_in.or(caller.workspace.as_deref())) {
             format!("{label} is offered only in its project, and this session works elsewhere")
         } else if !profile.may_use(definition, definition.place_for(caller.workspace.as_deref())) {
             format!(
@@ -253,15 +238,19 @@ impl Config {
     }
 
     /// Whether the profile may start, see and await the label's sign-ins.
-    pub fn check_consents_of(&self, profile: &Name, label: &Name) -> Result<()> {
-        let (definition, granted) = (self.label(label)?, self.profile(profile)?);
+    pub fn check_consents_of(&self, peer: &Peer, label: &Name) -> Result<()> {
+        let (definition, granted) = (self.label(label)?, peer.rights(self)?);
+        let profile = &peer.profile;
         self.admin.check(definition)?;
         let is_on = self.mode_of(&Caller::of_profile(profile)) != Mode::Off
             && !definition.settings.disabled;
         if is_on && granted.consents && granted.servers.admits(|seen| seen == label) {
             return Ok(());
         }
-        let message = format!("profile {profile} may not see the sign-ins of {label}");
+        let message = match peer.run {
+            Some(_) => format!("the sign-ins of {label} are not shown inside gatepost run"),
+            None => format!("profile {profile} may not see the sign-ins of {label}"),
+        };
         Err(error!(Forbidden, message, "ask the user to run gatepost login {label}"))
     }
 

@@ -96,6 +96,19 @@ impl Protection {
         })
     }
 
+    /// It covers this very path, whatever characters that has, and all below it.
+    pub fn of_path(path: PathBuf, writes_only: bool) -> Self {
+        let (start, real) = (Some(path.clone()), Some(path));
+        Self {
+            start,
+            real,
+            glob: None,
+            writes_only,
+            servers_only: false,
+            matchers: OnceLock::new(),
+        }
+    }
+
     /// The path or glob, in a form that reads back as this protection.
     pub fn target(&self) -> String {
         let glob = self.glob.as_ref().map(Pattern::as_str);

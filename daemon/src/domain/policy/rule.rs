@@ -15,7 +15,7 @@ use super::{
 };
 use crate::domain::{
     base::{Digest, Pattern},
-    call::Subject,
+    call::{CONNECT, Subject},
     mcp::Item,
 };
 
@@ -70,6 +70,10 @@ impl Rule {
     /// Whether it holds for this profile now. With no profile, only a rule for all of them does.
     pub fn binds(&self, profile: Option<&Name>, now: Timestamp) -> bool {
         self.is_live(now) && self.profile.as_ref().is_none_or(|own| Some(own) == profile)
+    }
+
+    pub fn is_of_connections(&self) -> bool {
+        self.pattern.as_str().starts_with(CONNECT)
     }
 
     /// It has one if it is an ask rule of the careful set.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatepost_proto::{Class, Consent, Error, ErrorCode, Name, Result};
 
-use crate::domain::{Call, Caller, Definition, Object, Params, SIGN_IN, Subject};
+use crate::domain::{Call, Definition, Object, Params, Peer, SIGN_IN, Subject};
 use crate::service::{
     credentials::{Ask, Slots},
     gate::Gate,
@@ -24,51 +24,46 @@ impl SignIns {
     /// error stays as it is, and `gatepost login` says why.
     pub async fn with_consent(
         &self,
-        profile: &Name,
+        peer: &Peer,
         definition: &Arc<Definition>,
         error: Error,
     ) -> Error {
         let is_attended =
-            self.config.get().profile(profile).is_ok_and(|profile| !profile.unattended);
+            self.config.get().profile(&peer.profile).is_ok_and(|profile| !profile.unattended);
         if let Some(slot) =
             self.slots.of(definition).ok().filter(|_| error.needs_sign_in() && is_attended)
-            && !self.blocks_sign_in(profile, definition)
+            && !self.blocks_sign_in(peer, definition)
             && let Ok(consent) = slot.start_consent(Ask::default()).await
         {
-            return self.showing(profile, consent, error);
+            return self.showing(peer, consent, error);
         }
         error
     }
 
     /// For an agent that asks for a sign-in by itself. A refusal is audited here, and a sign-in when it ends.
-    pub async fn check_start(&self, profile: &Name, label: &Name) -> Result<()> {
+    pub async fn check_start(&self, peer: &Peer, label: &Name) -> Result<()> {
         let definition = self.config.get().label(label)?.clone();
         let subject = Subject::named(label, definition.identity, SIGN_IN, Class::Read);
-        let call =
-            Call::new(Caller::of_profile(profile).into(), subject, Params::own(Object::default()));
+        let call = Call::new(peer.caller().into(), subject, Params::own(Object::default()));
         self.rules.load().await?;
-        if self.blocks_sign_in(profile, &definition) {
-            self.gate.screen(&call).await
-        } else {
-            Ok(())
-        }
+        if self.blocks_sign_in(peer, &definition) { self.gate.screen(&call).await } else { Ok(()) }
     }
 
-    fn blocks_sign_in(&self, profile: &Name, definition: &Definition) -> bool {
+    fn blocks_sign_in(&self, peer: &Peer, definition: &Definition) -> bool {
         let subject = Subject::named(&definition.label, definition.identity, SIGN_IN, Class::Read);
         let policy = self.gate.policy();
-        policy.rules.about(profile, &subject, policy.now).block().is_some()
+        policy.rules.about(&peer.profile, &subject, policy.now).block().is_some()
     }
 
-    pub fn showing(&self, profile: &Name, consent: Consent, mut error: Error) -> Error {
-        if self.config.get().check_consents_of(profile, &consent.label).is_ok() {
+    pub fn showing(&self, peer: &Peer, consent: Consent, mut error: Error) -> Error {
+        if self.config.get().check_consents_of(peer, &consent.label).is_ok() {
             (error.code, error.consent) = (ErrorCode::ConsentRequired, Some(consent.into()));
         }
         error
     }
 
-    pub fn check_consent(&self, profile: &Name, id: &str) -> Result<()> {
-        self.config.get().check_consents_of(profile, &self.slots.label_of_consent(id)?)
+    pub fn check_consent(&self, peer: &Peer, id: &str) -> Result<()> {
+        self.config.get().check_consents_of(peer, &self.slots.label_of_consent(id)?)
     }
 }
 
@@ -81,7 +76,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_block_keeps_an_agent_from_starting_a_sign_in() {
-        let (rig, profile, label) = (Rig::new(""), name("default"), name("kit"));
+        let (rig, profile, label) = (Rig::new(""), peer("default"), name("kit"));
         rig.sign_ins.check_start(&profile, &label).await.unwrap();
         rig.rule(Effect::Block, SIGN_IN).await;
         assert_eq!(

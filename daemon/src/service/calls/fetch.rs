@@ -70,12 +70,12 @@ impl Fetches {
         for hop in 0..=MAX_REDIRECTS {
             check(&api, root, &request)?;
             request.url = root.without_own_query(&request.url);
-            let span = call_span(Some(&session.profile), &api.label, request.method.as_str());
+            let span = call_span(Some(&session.peer.profile), &api.label, request.method.as_str());
             let sending = self.send_if_cleared(session, &api, root, &request, hop > 0);
             let response = match sending.instrument(span).await {
                 Ok(response) => response,
                 Err(error) => {
-                    return Err(self.sign_ins.with_consent(&session.profile, &api, error).await);
+                    return Err(self.sign_ins.with_consent(&session.peer, &api, error).await);
                 }
             };
             match next_hop(&api, &request, &response) {

@@ -75,8 +75,8 @@ impl Hosts {
     }
 
     pub fn forward_answer(&self, session: &Session, approval: &str, answer: Answer) -> Result<()> {
-        let profile = &session.profile;
-        if !self.config.get().profile(profile)?.forward {
+        let profile = &session.peer.profile;
+        if !session.peer.rights(&self.config.get())?.forward {
             let message = format!("profile {profile} may not forward approvals");
             bail!(Forbidden, message, "ask the user to answer in gatepost watch");
         }

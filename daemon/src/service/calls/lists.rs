@@ -79,7 +79,7 @@ impl Lists {
             };
         let own = session.host_tools.names().next().map(|_| session.id.clone());
         let mut digests = *known
-            .entry((view.key, session.profile.clone(), mode as u8, own))
+            .entry((view.key, session.peer.profile.clone(), mode as u8, own))
             .or_insert_with(|| List::ALL.map(digest));
         if self.searches(session) {
             let listed = self.with_search(session, Some(view), Reader::Modern);
@@ -169,7 +169,13 @@ pub fn listed<'a>(list: List, items: impl Iterator<Item = &'a Payload>) -> Reply
 impl Lists {
     pub fn searches(&self, session: &Session) -> bool {
         session.options.search
-            || self.gate.policy().config.profiles.get(&session.profile).is_some_and(|it| it.search)
+            || self
+                .gate
+                .policy()
+                .config
+                .profiles
+                .get(&session.peer.profile)
+                .is_some_and(|it| it.search)
     }
 
     pub fn keeps_tools(&self, session: &Session) -> bool {
@@ -179,7 +185,7 @@ impl Lists {
                 .policy()
                 .config
                 .profiles
-                .get(&session.profile)
+                .get(&session.peer.profile)
                 .is_some_and(|it| !it.kept_tools.is_empty())
     }
 
@@ -193,7 +199,7 @@ impl Lists {
         let (config, caller) = (self.gate.policy().config, session.caller());
         let servers =
             config.servers().filter(|server| config.shows(&caller, server)).map(|it| &*it.label);
-        let of_profile = config.profiles.get(&session.profile).map(|it| &it.kept_tools);
+        let of_profile = config.profiles.get(&session.peer.profile).map(|it| &it.kept_tools);
         let patterns = Vec::from_iter(of_profile.into_iter().flatten().chain(&session.kept_tools));
         let is_kept = |(name, entry): &(&Arc<str>, &Entry)| {
             let own = format!("{}/{}", entry.server, entry.key.as_deref().unwrap_or(name));

@@ -54,7 +54,7 @@ impl Names {
         let Some(bridge) = bridge.filter(|_| session.options.servers.len() != 1) else {
             return Arc::default();
         };
-        let file = self.directory("bridges").join(&*session.profile).join(bridge.to_string());
+        let file = self.directory("bridges").join(&*session.peer.profile).join(bridge.to_string());
         let (recalled, file) = offload(usize::MAX, move || (name_files::read(&file), file)).await;
         let given = GivenNames::recalled(recalled.unwrap_or_default());
         Arc::new(AgentNames { given: given.into(), file: Some(file.into()) })

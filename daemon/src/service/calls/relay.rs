@@ -18,7 +18,7 @@ use super::seen::SeenLists;
 use super::sign_in::ToolCall;
 use super::tasks::asks_for_task;
 use crate::domain::search::tools::{FIND, USE};
-use crate::domain::{List, Method, Notice, Object, Params, Payload, Reply, TaskMethod, json};
+use crate::domain::{List, Method, Notice, Object, Params, Payload, Peer, Reply, TaskMethod, json};
 use crate::mcp::{Agent, Relay, Relays};
 use crate::service::admin::{Freshness, Refreshed};
 use crate::service::sessions::{Hold, Sessions};
@@ -201,7 +201,7 @@ impl Relays for ProfileRelays {
         Ok(SessionRelay::new(
             self.calls.clone(),
             self.lists.clone(),
-            self.sessions.plain(&self.profile)?,
+            self.sessions.plain(&Peer::outside(&self.profile))?,
             Arc::default(),
         ))
     }

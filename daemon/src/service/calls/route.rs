@@ -35,7 +35,7 @@ pub enum Route {
 impl Target {
     pub fn span(&self, session: &Session) -> Span {
         let what = self.tool.as_deref().unwrap_or(self.method.name());
-        call_span(Some(&session.profile), &self.label, what)
+        call_span(Some(&session.peer.profile), &self.label, what)
     }
 
     /// The call as the gate sees it. What a tool says of itself counts for nothing.

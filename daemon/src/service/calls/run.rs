@@ -66,7 +66,7 @@ impl Calls {
         }
         match self.attempts(session, agent, &server, target).await {
             Err(error) => {
-                Err(Box::pin(self.sign_ins.with_consent(&session.profile, &server, error)).await)
+                Err(Box::pin(self.sign_ins.with_consent(&session.peer, &server, error)).await)
             }
             reply => reply,
         }

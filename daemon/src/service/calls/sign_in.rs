@@ -95,7 +95,7 @@ impl ToolCall<'_> {
         let reply =
             connected.map(|_| Reply::tool_text(&format!("Signed in to {label}. {next}."), false));
         match finish(cleared, reply) {
-            Err(error) => Err(calls.sign_ins.with_consent(&session.profile, &server, error).await),
+            Err(error) => Err(calls.sign_ins.with_consent(&session.peer, &server, error).await),
             reply => reply,
         }
     }
@@ -104,7 +104,7 @@ impl ToolCall<'_> {
     async fn finish_own_round(&mut self, consent: &str) -> Result<()> {
         let accepted =
             input_response(&self.target.params).is_some_and(|answer| is_accepted(&answer));
-        self.calls.sign_ins.check_consent(&self.session.profile, consent)?;
+        self.calls.sign_ins.check_consent(&self.session.peer, consent)?;
         self.wait_for_sign_in(consent, async { accepted }).await?;
         self.target.params.remove_round();
         Ok(())
@@ -116,8 +116,10 @@ impl ToolCall<'_> {
         consent: &str,
         accepted: impl Future<Output = bool>,
     ) -> Result<()> {
-        let patience =
-            self.session.caller().patience(self.refreshed.config().profile(&self.session.profile)?);
+        let patience = self
+            .session
+            .caller()
+            .patience(self.refreshed.config().profile(&self.session.peer.profile)?);
         let declined = async {
             if accepted.await {
                 std::future::pending::<()>().await;

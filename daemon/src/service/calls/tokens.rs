@@ -7,7 +7,7 @@ use gatepost_proto::{
 };
 
 use super::consents::SignIns;
-use crate::domain::{Caller, Challenge, Definition, Rejection, TokenSet};
+use crate::domain::{Challenge, Definition, Peer, Rejection, TokenSet};
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     credentials::{Ask, Sender, Slots, check_step_up, needs_more_access},
@@ -28,20 +28,22 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub async fn token(&self, profile: &Name, request: TokenRequest) -> Result<Token> {
+    pub async fn token(&self, peer: &Peer, request: TokenRequest) -> Result<Token> {
         let definition = self
-            .exported(profile, request.label.as_ref(), request.url.as_deref(), &request.workspace)
+            .exported(peer, request.label.as_ref(), request.url.as_deref(), &request.workspace)
             .await?;
-        self.held_token(definition, request).await.inspect(|token| self.note_export(profile, token))
+        self.held_token(definition, request)
+            .await
+            .inspect(|token| self.note_export(&peer.profile, token))
     }
 
     /// Gets a token for a request that the agent sent itself and that was refused.
-    pub async fn acquire(&self, profile: &Name, request: Acquire) -> Result<Token> {
+    pub async fn acquire(&self, peer: &Peer, request: Acquire) -> Result<Token> {
         let definition = self
-            .exported(profile, request.label.as_ref(), request.url.as_deref(), &request.workspace)
+            .exported(peer, request.label.as_ref(), request.url.as_deref(), &request.workspace)
             .await?;
-        let token = self.acquired_token(profile, definition, request).await;
-        token.inspect(|token| self.note_export(profile, token))
+        let token = self.acquired_token(peer, definition, request).await;
+        token.inspect(|token| self.note_export(&peer.profile, token))
     }
 
     async fn held_token(
@@ -65,7 +67,7 @@ impl Tokens {
 
     async fn acquired_token(
         &self,
-        profile: &Name,
+        peer: &Peer,
         definition: Arc<Definition>,
         request: Acquire,
     ) -> Result<Token> {
@@ -103,10 +105,10 @@ impl Tokens {
         }
         match tokens {
             Err(error) if error.needs_sign_in() && request.interactive => {
-                self.sign_ins.check_start(profile, &definition.label).await?;
+                self.sign_ins.check_start(peer, &definition.label).await?;
                 let ask = Ask { agent_challenge: Some(claimed), ..Ask::default() };
                 let consent = slot.start_consent(ask).await?;
-                Err(self.sign_ins.showing(profile, consent, error))
+                Err(self.sign_ins.showing(peer, consent, error))
             }
             tokens => export(&definition, &*tokens?),
         }
@@ -114,7 +116,7 @@ impl Tokens {
 
     async fn exported(
         &self,
-        profile: &Name,
+        peer: &Peer,
         label: Option<&Name>,
         url: Option<&str>,
         workspace: &Option<PathBuf>,
@@ -122,15 +124,15 @@ impl Tokens {
         let refreshed = self.admin.refresh(Freshness::ForToken).await;
         self.rules.load().await?;
         self.audit.check_backlog()?;
-        let (config, mut caller) = (refreshed.config(), Caller::of_profile(profile));
+        let (config, mut caller) = (refreshed.config(), peer.caller());
         // Most requests need no look at the disk, since few labels with a URL are a project's.
         let is_by_project = |it: &Arc<Definition>| {
             it.root().is_some()
                 && !it.settings.projects.is_empty()
                 && label.is_none_or(|label| it.label == *label)
         };
-        if config.labels.values().any(is_by_project) {
-            let granted = config.profile(profile)?;
+        if peer.run.is_none() && config.labels.values().any(is_by_project) {
+            let granted = peer.rights(config)?;
             let real = match real_directory(workspace.clone()).await {
                 // A caller in a container may name a directory that is not here.
                 Err(error) if error.code == ErrorCode::InvalidRequest => None,
@@ -140,7 +142,12 @@ impl Tokens {
         }
         let definition = refreshed.config().label_for(&caller, label, url)?;
         self.gate.policy().check_export(&caller, &definition).inspect_err(|refusal| {
-            self.note_token(profile, &definition.label, Decision::Refused, refusal.message.clone());
+            self.note_token(
+                &peer.profile,
+                &definition.label,
+                Decision::Refused,
+                refusal.message.clone(),
+            );
         })?;
         Ok(definition)
     }

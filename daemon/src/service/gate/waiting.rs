@@ -48,7 +48,7 @@ impl Wait<'_> {
         from_host: Option<HostAnswer>,
     ) -> Result<Resolution, Stop> {
         let refused = |error: Error| Stop::Refused(Decision::Refused, error);
-        let profile = self.policy.config.profile(&self.call.caller.profile).map_err(refused)?;
+        let profile = self.call.caller.peer().rights(&self.policy.config).map_err(refused)?;
         if profile.unattended {
             return Ok(Resolution::Missed);
         }
@@ -76,13 +76,13 @@ impl Wait<'_> {
             };
             // The right may have been taken away meanwhile, and an answer from elsewhere may have won.
             let config = self.gate.config.get();
-            let may_forward = config.profile(&self.call.caller.profile).is_ok_and(|it| it.forward);
+            let may_forward = self.call.caller.peer().rights(&config).is_ok_and(|it| it.forward);
             if let Some((answer, open)) = answer.zip(forwarded.as_ref()).filter(|_| may_forward) {
                 let _ = self.gate.answer(&open.id, answer, Decider::Forwarded);
             }
             future::pending().await
         };
-        let give_up = self.agent.asked_at + self.call.caller.patience(profile);
+        let give_up = self.agent.asked_at + self.call.caller.patience(&profile);
         let resolution = tokio::select! {
             biased;
             () = self.agent.hung_up().cancelled() => Resolution::Withdrawn,

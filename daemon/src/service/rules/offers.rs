@@ -21,7 +21,8 @@ impl RuleEditor {
         let (call, policy) = (self.gate.waiting(approval)?.1, self.gate.policy());
         if call.is_connection() {
             let host = call.tool.strip_prefix(CONNECT).unwrap_or_default();
-            let words = format!("Allow {} to connect to {host}", call.label);
+            let words =
+                format!("Allow {} to connect to {host}", call.profile().unwrap_or(&call.label));
             return Ok(Offer { conditions: Some(Vec::new()), words: Some(words), near_rule: None });
         }
         let describe = move || {

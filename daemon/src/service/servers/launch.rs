@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use gatepost_proto::{Error, Name, Pin, Result, Secret, Selection, Share, environment, text};
 
 use super::deps::ServerDeps;
-use crate::domain::{Account, Config, Definition, Package, ProgramKeys};
+use crate::domain::{Account, Caller, Config, Definition, Package, ProgramKeys};
 use crate::platform::{
-    descriptors,
+    descriptors, files,
     installs::ServerFiles,
     process::{self, Launch},
     sandbox::{Description, Plan},
 };
 use crate::runtime::{PATH_DEADLINE, use_path};
-use crate::service::state::Session;
 use crate::store::KeySource;
 
 /// A program that is ready to start.
@@ -121,20 +120,29 @@ impl ServerDeps {
         })?
     }
 
+    /// Gatepost's files and directories beside its config, which no sandbox may show.
+    pub async fn own_files(&self) -> Vec<PathBuf> {
+        let places = &self.places;
+        let mut own =
+            vec![places.state_dir(), places.run_dir(), places.servers_dir(), places.homes_dir()];
+        // Only what is there can be hidden. What cannot be made now is not there later either.
+        let _ = files::private_dir(&places.homes_dir());
+        if let source @ KeySource::File(key) = &self.config.key_source() {
+            let _ = self.store.try_key_source(source).await;
+            own.push(key.clone());
+        }
+        own.extend(self.config.get().key_file.clone());
+        own
+    }
+
     async fn describe_sandbox(
         &self,
         definition: &Definition,
         workspace: Option<&Path>,
         files: &ServerFiles,
     ) -> Option<Description> {
-        let (grants, places) = (definition.settings.sandbox.clone()?, &self.places);
-        let mut hidden = vec![places.state_dir(), places.run_dir(), places.servers_dir()];
-        if let source @ KeySource::File(key) = &self.config.key_source() {
-            // Only a file that is there can be hidden. A key that cannot be made is not there later either.
-            let _ = self.store.try_key_source(source).await;
-            hidden.push(key.clone());
-        }
-        hidden.extend(self.config.get().key_file.clone());
+        let grants = definition.settings.sandbox.clone()?;
+        let hidden = self.own_files().await;
         let install = definition.settings.pin.as_ref().and_then(|pin| pin.install.as_ref());
         Some(Description {
             label: definition.label.clone(),
@@ -154,11 +162,11 @@ impl ServerDeps {
 /// workspace, and can write there, could have its own code run outside with no approval.
 pub fn check_code_is_not_the_agents(
     definition: &Definition,
-    session: &Session,
+    caller: &Caller,
     config: &Config,
 ) -> Result<()> {
     let (label, settings) = (&definition.label, &definition.settings);
-    let starts_in_workspace = session.options.workspace.is_some()
+    let starts_in_workspace = caller.workspace.is_some()
         && match definition.share() {
             Share::Workspace => true,
             Share::Session => settings.cwd.is_none(),
@@ -167,12 +175,12 @@ pub fn check_code_is_not_the_agents(
     if starts_in_workspace
         && settings.pin.is_none()
         && settings.sandbox.is_none()
-        && config.profile(&session.profile).is_ok_and(|it| it.workspaces != Selection::All)
+        && caller.peer().rights(config).is_ok_and(|it| it.workspaces != Selection::All)
         && Package::is_sought_in_directory(settings)
     {
         let message = format!(
             "{label} would load its code from the workspace, which profile {} is kept to and may write",
-            session.profile
+            caller.profile
         );
         bail!(Forbidden, message, "ask the user to pin {label}, or to give it a sandbox");
     }

@@ -7,6 +7,9 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::time::timeout;
 
+use crate::domain::Destination;
+use crate::service::network::{Journal, Progress};
+
 const MAX_LINES: usize = 500;
 const MAX_LINE_CHARS: usize = 1000;
 
@@ -25,6 +28,23 @@ pub struct Log {
     prompt: Mutex<Option<String>>,
     hidden: Mutex<Vec<Secret>>,
     lacking_hosts: Mutex<Vec<String>>,
+}
+
+impl Journal for Log {
+    fn note(&self, destination: &Destination, progress: Progress<'_>) {
+        match progress {
+            Progress::Asks => {
+                self.note(&format!(
+                    "it asks to connect to {destination}; answer in gatepost watch"
+                ));
+                self.note_host(destination.to_string(), true);
+            }
+            Progress::Cleared => self.note_host(destination.to_string(), false),
+            Progress::Blocked(error) | Progress::Refused(error) | Progress::Failed(error) => {
+                self.note(&format!("it was not connected to {destination}: {error}"));
+            }
+        }
+    }
 }
 
 impl Log {
@@ -57,7 +77,7 @@ impl Log {
     }
 
     /// Notes that a sandboxed server got to a host, or did not and lacks this grant.
-    pub fn note_host(&self, grant: String, is_lacking: bool) {
+    fn note_host(&self, grant: String, is_lacking: bool) {
         const MAX_HOSTS: usize = 16;
         let mut hosts = self.lacking_hosts.lock();
         hosts.retain(|known| *known != grant);

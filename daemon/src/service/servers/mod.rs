@@ -6,7 +6,6 @@ mod group;
 mod instance;
 mod launch;
 mod log;
-mod network;
 mod status;
 mod switching;
 mod views;
@@ -21,8 +20,7 @@ use group::{Group, Scope, place_of};
 
 use instance::Surroundings;
 pub use instance::{Instance, Live};
-use launch::check_code_is_not_the_agents;
-pub use launch::{Prepared, cannot_start};
+pub use launch::{Prepared, cannot_start, check_code_is_not_the_agents};
 pub use log::Log;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -68,7 +66,7 @@ impl Servers {
     ) -> Result<Arc<Instance>> {
         let (config, label) = (self.config.get(), &definition.label);
         config.check_usable(definition)?;
-        check_code_is_not_the_agents(definition, session, &config)?;
+        check_code_is_not_the_agents(definition, &session.caller(), &config)?;
         let mut groups = self.groups.lock();
         let group = groups.entry(label.clone()).or_default();
         let account = session.account_for(definition, &config);

@@ -99,7 +99,7 @@ impl ConfigEditor {
             let confined = config.servers().filter(|server| server.settings.sandbox.is_some());
             confined.for_each(|server| self.follower.servers.restart(server));
         }
-        self.sessions.end_where(|session| !config.profiles.contains_key(&session.profile));
+        self.sessions.end_where(|session| !config.profiles.contains_key(&session.peer.profile));
         tokio::join!(self.follower.config_changed(), self.slots.config_changed());
     }
 }

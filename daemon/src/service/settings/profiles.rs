@@ -103,7 +103,7 @@ mod tests {
     #[tokio::test]
     async fn a_removed_profile_loses_its_sessions_and_its_endpoint_secret() {
         let (rig, profile) = (Rig::new("[profiles.night]"), name("night"));
-        let session = rig.sessions.plain(&profile).unwrap();
+        let session = rig.sessions.plain(&peer(&profile)).unwrap();
         let secret = rig.endpoint_secrets.of_profile(&profile, false).await.unwrap();
         rig.profiles.remove(&profile).await.unwrap();
         rig.profiles.add(AddProfile::new(profile)).await.unwrap();

@@ -21,7 +21,7 @@ use super::early_calls::EarlyCalls;
 use super::host_tools::HostTools;
 use crate::domain::{
     Account, ByteBudget, Caller, Config, Definition, Era, LIST_ROOTS, LogLevel, Notice, Object,
-    PROFILE_BYTES, Pattern, Reserved, RootList, SessionId, Target, ViewOptions, kept_tools,
+    PROFILE_BYTES, Pattern, Peer, Reserved, RootList, SessionId, Target, ViewOptions, kept_tools,
 };
 use crate::mcp::Agent;
 
@@ -63,7 +63,7 @@ impl Default for ProfileLimits {
 /// One agent's stay, or one request of the JSON API. Its rights only ever shrink.
 pub struct Session {
     pub id: SessionId,
-    pub profile: Name,
+    pub peer: Peer,
     /// Without the client, servers, account and host tools, which are kept elsewhere.
     pub options: NewSession,
     account: Option<Account>,
@@ -106,7 +106,7 @@ impl Session {
     /// `host_tools` are those of `options`, with the memory that they take. Its `conversation`, if
     /// it has one, becomes the id.
     pub fn new(
-        profile: &Name,
+        peer: &Peer,
         mut options: NewSession,
         stateless: bool,
         limits: Arc<ProfileLimits>,
@@ -123,7 +123,7 @@ impl Session {
             stateless,
             host_timeout: options.host_timeout,
             budget: limits.bytes.clone(),
-            ..Caller::of_profile(profile)
+            ..peer.caller()
         };
         let servers = Some(std::mem::take(&mut options.servers)).filter(|it| !it.is_empty());
         let account = options.account.take().map(Account::new).transpose()?;
@@ -132,7 +132,7 @@ impl Session {
         let (ended, admitted, holds, listeners, roots_are_current) = Default::default();
         let session = Self {
             id: caller.session.clone(),
-            profile: profile.clone(),
+            peer: peer.clone(),
             event_budget: limits.bytes.part(2 * MAX_MESSAGE_BYTES),
             state: SessionState { reserved, ..SessionState::default() }.into(),
             caller: watch::Sender::new(caller.into()),
@@ -227,7 +227,7 @@ impl Session {
         self.limits.tasks.clone().try_acquire_owned().map_err(|_| {
             let message = format!(
                 "profile {} has {MAX_TASKS} tasks running, which is the limit",
-                self.profile
+                self.peer.profile
             );
             error!(LimitReached, message, "wait for some to finish, or cancel them").retryable()
         })
@@ -251,7 +251,7 @@ impl Session {
         let reserved =
             self.limits.calls.try_acquire().ok().zip(self.limits.bytes.reserve_one(bytes).ok());
         reserved.ok_or_else(|| {
-            let (profile, mib) = (&self.profile, PROFILE_BYTES >> 20);
+            let (profile, mib) = (&self.peer.profile, PROFILE_BYTES >> 20);
             let message = format!(
                 "profile {profile} has {MAX_CALLS} calls or {mib} MiB in flight, which is the limit"
             );
@@ -292,7 +292,7 @@ impl Session {
     pub fn account_for(&self, server: &Definition, config: &Config) -> Option<Account> {
         let is_program = matches!(server.target, Target::Program(_));
         let chosen = self.account.as_ref().filter(|_| is_program)?.for_server(&server.settings)?;
-        let profile = config.profile(&self.profile).ok()?;
+        let profile = self.peer.rights(config).ok()?;
         (profile.workspaces == Selection::All).then_some(chosen)
     }
 
@@ -307,7 +307,7 @@ impl Session {
     /// is kept to some workspaces is not, since it could name any directory.
     pub fn lacks_roots(&self, agent: &Agent, config: &Config) -> bool {
         agent.is_mcp()
-            && config.profile(&self.profile).is_ok_and(|it| it.workspaces == Selection::All)
+            && self.peer.rights(config).is_ok_and(|it| it.workspaces == Selection::All)
             && !self.roots_are_current.try_lock().is_ok_and(|are_current| *are_current)
     }
 

@@ -12,7 +12,7 @@ pub use self::{arguments::tools_that_take, server::tools_matching};
 use super::{Condition, conditions::Test};
 use crate::domain::{
     base::Pattern,
-    call::SIGN_IN,
+    call::{CONNECT, SIGN_IN},
     config::{Config, Definition},
     mcp::Catalog,
 };
@@ -45,8 +45,7 @@ pub fn as_meant(pattern: &str, definition: Option<&Definition>) -> String {
             let names = Vec::from_iter(pattern.split([',', '|']).map(str::trim));
             format!("{{{}}}", names.join(","))
         }
-        Some(_) => server::as_meant(pattern),
-        None => pattern.to_owned(),
+        _ => server::as_meant(pattern),
     }
 }
 
@@ -62,7 +61,12 @@ pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
     }
     check_not_both_meant(scope)?;
     check_tests_of_effects(scope)?;
-    let Some(definition) = definition else { return host::check(scope, known) };
+    let Some(definition) = definition else {
+        return match pattern.starts_with(CONNECT) {
+            true => server::check_connection(scope),
+            false => host::check(scope, known),
+        };
+    };
     if scope.effect == Effect::Ask && ["token", SIGN_IN].contains(&pattern) {
         bail!(
             InvalidRequest,

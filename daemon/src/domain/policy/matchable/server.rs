@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gatepost_proto::{Error, Name, Result, text};
+use gatepost_proto::{Effect, Error, Name, Result, text};
 
 use super::{Scope, nearest, tools_that_take, without_conditions};
 use crate::domain::{
@@ -32,14 +32,7 @@ pub fn check(scope: Scope<'_>, server: &Definition, catalog: Option<&Catalog>) -
                 format!("{label} has no sandbox, so Gatepost does not see its connections");
             bail!(InvalidRequest, message, "first run gatepost sandbox {label}");
         }
-        if pattern.contains('/') {
-            bail!(
-                InvalidRequest,
-                "a connection has a host and a port, and no URL",
-                "write it like '{label}/{CONNECT}example.com:443'"
-            );
-        }
-        return Ok(());
+        return check_connection(scope);
     }
     let Some(catalog) = catalog else { return Ok(()) };
     let unlisted = match tools_matching(catalog, label, scope.pattern) {
@@ -72,6 +65,18 @@ pub fn check(scope: Scope<'_>, server: &Definition, catalog: Option<&Catalog>) -
             Err(Error::new(unlisted.code, unlisted.message, hint))
         }
     }
+}
+
+/// For a server's sandbox, or under the label `host` for that of a run.
+pub fn check_connection(scope: Scope<'_>) -> Result<()> {
+    let hint = format!("write it like '{}/{CONNECT}example.com:443'", scope.label);
+    if scope.pattern.as_str().contains('/') {
+        bail!(InvalidRequest, "a connection has a host and a port, and no URL", hint);
+    }
+    if scope.effect == Effect::Classify {
+        bail!(InvalidRequest, "a connection has no class", "allow it or block it instead");
+    }
+    without_conditions(scope, "a connection has no arguments", &hint)
 }
 
 /// A pattern that is a tool's very name means that tool, whatever characters it has.

@@ -124,7 +124,7 @@ impl Tasks {
         following: impl Future<Output = ()> + Send + 'static,
     ) {
         let mut all = self.all.lock();
-        let own = || all.values().filter(|it| it.profile == session.profile);
+        let own = || all.values().filter(|it| it.profile == session.peer.profile);
         if own().count() >= MAX_KEPT {
             let delivered = own().find(|it| it.state().delivered_bytes.is_some());
             let oldest = delivered.or_else(|| own().find(|it| it.state().view.ending.is_some()));

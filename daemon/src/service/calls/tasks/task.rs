@@ -80,7 +80,7 @@ impl Task {
         };
         Arc::new(Self {
             id,
-            profile: session.profile.clone(),
+            profile: session.peer.profile.clone(),
             session: session.id.clone(),
             claim: cleared.claim(),
             created_at: Instant::now(),

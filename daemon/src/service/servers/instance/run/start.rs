@@ -3,12 +3,12 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures::future::OptionFuture;
-use gatepost_proto::{Error, ErrorCode, Result, Secret};
+use gatepost_proto::{Error, ErrorCode, Name, Result, Secret};
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Attached, Run, exited, update};
-use crate::domain::{Era, ProgramKeys, ProgramMask, Target};
+use crate::domain::{Caller, Era, ProgramKeys, ProgramMask, Sandboxed, Target};
 use crate::mcp::{Connection, Dial, Failed, Pipe, Running};
 use crate::platform::{
     sandbox::{self, Plan, ProxySocket},
@@ -18,11 +18,10 @@ use crate::proxy;
 use crate::runtime::offload;
 use crate::service::{
     credentials::ServerSender,
+    gate::short_id,
+    network::Network,
     servers::instance::{Phase, RunHandle, listening::Listening, observer::InstanceObserver},
-    servers::{
-        launch::{Prepared, cannot_start},
-        network::Network,
-    },
+    servers::launch::{Prepared, cannot_start},
 };
 
 /// Long enough for `npx` to download a server.
@@ -185,17 +184,31 @@ impl Run {
         self.stderr = Some(AbortOnDropHandle::new(logging));
         if let Some((handover, protection)) = sandboxed {
             self.protection = Some(protection);
-            let network = Network::new(
-                deps.gate.clone(),
-                definition.clone(),
-                self.instance.log.clone(),
-                self.instance.workspace.clone(),
-            );
-            let socket = tokio::task::spawn_blocking(|| handover.complete(Vec::new()));
+            let network = self.network();
+            let ports = network.loopback_ports().await;
+            let socket = tokio::task::spawn_blocking(|| handover.complete(ports));
             self.serve_proxy(socket.await.map_err(Error::internal)?, network).await?;
         }
         Ok(Pipe::masked_lines(streams.stdout, streams.stdin, mask)
             .starting_while(move || streams.input.has_unread()))
+    }
+
+    fn network(&self) -> Network {
+        // The default profile says how long a question lasts, and whether anyone is there to answer.
+        let caller = Caller {
+            // No agent can choose an id with a colon for its own session.
+            session: format!("{}:{}", self.definition.label, short_id()).into(),
+            workspace: self.instance.workspace.clone(),
+            stateless: false,
+            ..Caller::of_profile(&Name::default_profile())
+        };
+        Network {
+            gate: self.instance.shared.deps.gate.clone(),
+            sandboxed: Sandboxed::server(&self.definition),
+            caller: caller.into(),
+            journal: self.instance.log.clone(),
+            own_ports: Vec::new(),
+        }
     }
 
     /// Without the socket there is no sandbox, and the server has not been started.

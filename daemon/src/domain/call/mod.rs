@@ -1,24 +1,25 @@
 //! A call as the gate sees it.
 
+mod caller;
+mod connection;
+
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
     path::PathBuf,
     sync::{Arc, LazyLock},
-    time::Duration,
 };
 
-use gatepost_proto::{
-    Approval, Class, Mode, Name, Period, Selection, Tighten, built_in::Shared, text,
-};
+pub use caller::{Caller, Limits, Peer, RunScope};
+pub use connection::Sandboxed;
+pub use gatepost_proto::built_in::CONNECT;
+use gatepost_proto::{Approval, Class, Name, built_in::Shared, text};
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use serde_json::json;
 use url::Url;
 
 use super::{
     arguments::{Argument, Arguments, Key, words_of},
-    base::{ByteBudget, Destination, Digest, HostGrant, Object, Payload, SessionId, json},
-    config::{Definition, Profile},
+    base::{Digest, Object, Payload},
     effects::is_among,
     mcp::{Item, Method, Params},
 };
@@ -29,68 +30,8 @@ pub static HOST_IDENTITY: LazyLock<Digest> = LazyLock::new(|| Digest::of(["host"
 /// The name by which a rule covers the start of a label's sign-in.
 pub const SIGN_IN: &str = "sign_in";
 
-/// Starts the name of a sandboxed server's connection. `HOST:PORT` follows.
-pub const CONNECT: &str = "connect:";
-
 /// Stands for the method of a request that the service may take for another.
 pub const OVERRIDE: &str = "OVERRIDE";
-
-/// Who is calling.
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub session: SessionId,
-    pub profile: Name,
-    pub client: Option<String>,
-    pub workspace: Option<PathBuf>,
-    pub limits: Arc<Limits>,
-    /// Unrelated callers share a stateless session, so no answer may last for it.
-    pub stateless: bool,
-    /// When its host gives up on a call, if that is known.
-    pub host_timeout: Option<Period>,
-    /// What its profile may make the daemon hold.
-    pub budget: ByteBudget,
-}
-
-impl Caller {
-    /// A caller outside any session.
-    pub fn of_profile(profile: &Name) -> Self {
-        let (session, client, workspace, limits, host_timeout, budget) = Default::default();
-        let profile = profile.clone();
-        Self { session, profile, client, workspace, limits, stateless: true, host_timeout, budget }
-    }
-
-    /// How long a call waits for a person. Half of the host's time is kept for the tool itself.
-    pub fn patience(&self, profile: &Profile) -> Duration {
-        let by_host = self.host_timeout.map_or(Duration::MAX, |timeout| timeout.get() / 2);
-        profile.approval_wait.get().min(by_host)
-    }
-}
-
-/// What a session has given up of its profile's rights.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Limits {
-    pub mode: Mode,
-    pub servers: Selection<Name>,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { mode: Mode::Auto, servers: Selection::All }
-    }
-}
-
-impl Limits {
-    /// What would loosen them has no effect.
-    pub fn tightened(&self, by: Tighten) -> Self {
-        let seen: HashSet<&Name> = self.servers.listed().iter().collect();
-        let still_seen = |label: &Name| self.servers == Selection::All || seen.contains(label);
-        let servers = by.servers.map(|servers| servers.into_iter().filter(still_seen).collect());
-        Self {
-            mode: by.mode.map_or(self.mode, |mode| mode.min(self.mode)),
-            servers: servers.map_or_else(|| self.servers.clone(), Selection::Only),
-        }
-    }
-}
 
 /// What rules and classes are about: a call without its caller.
 pub struct Subject<'a> {
@@ -177,7 +118,7 @@ pub enum Contents {
     },
     /// A batch whose parts are not known, for this reason.
     Unreadable(&'static str),
-    /// A sandboxed server's own connection to a host.
+    /// A connection to a host from the sandbox of a server or of a run.
     Connection {
         /// Whether its sandbox has a grant for that host.
         is_granted: bool,
@@ -260,20 +201,6 @@ impl Call {
         }
     }
 
-    /// A connection that a sandboxed server asks for. The caller stands for its process.
-    pub fn connection(caller: Arc<Caller>, server: &Definition, destination: &Destination) -> Self {
-        let name = format!("{CONNECT}{destination}");
-        let subject =
-            Subject::named(&server.label, server.network_identity(), &name, Class::Unknown);
-        let arguments = json!({ "host": destination.host.to_string(), "port": destination.port });
-        let params = Params::own(Object::default().with("arguments", json::raw(&arguments)));
-        let mut grants = server.settings.sandbox.iter().flat_map(|sandbox| &sandbox.net);
-        let is_granted =
-            grants.any(|grant| HostGrant::parse(grant).is_ok_and(|it| it.covers(destination)));
-        let contents = Contents::Connection { is_granted, is_private: destination.is_private() };
-        Self { contents, ..Self::new(caller, subject, params) }
-    }
-
     /// Gives it the tool as its server defines that now.
     pub fn define(&mut self, tool: Option<Item>) {
         self.arguments.set_definition(tool.as_ref().map(|it| it.definition.clone()));
@@ -297,7 +224,7 @@ impl Call {
 
     /// The profile whose rules and limits count. A server's own connection has none.
     pub fn profile(&self) -> Option<&Name> {
-        (!self.is_connection()).then_some(&self.caller.profile)
+        (!self.is_connection() || self.caller.run.is_some()).then_some(&self.caller.profile)
     }
 
     pub fn subject(&self) -> Subject<'_> {

@@ -1,0 +1,109 @@
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+
+use clap::Args;
+use gatepost_proto::{self as proto, Error, Name, Result, RunReport};
+
+use super::{candidates, output, sandbox::Grants};
+use crate::{
+    Control,
+    run::{Ending, Request, Sandbox},
+};
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    /// The profile that acts inside [default: the agent's own, or default]
+    #[arg(long, env = "GATEPOST_PROFILE", hide_env = true)]
+    #[arg(add = candidates::profiles())]
+    profile: Option<Name>,
+    #[command(flatten)]
+    grants: Grants,
+    /// A variable of yours that it gets, or NAME=VALUE; may be repeated
+    #[arg(long = "env", value_name = "NAME")]
+    variables: Vec<String>,
+    /// A port on which it listens, and that you can then open on localhost; may be repeated
+    #[arg(long = "port", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    ports: Vec<u16>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+const EXAMPLES: &str = "Examples:
+  gatepost run -- make test
+  gatepost run --net example.com:443 --read ~/data --port 3000 -- npm run dev
+
+The exit code is the command's own.";
+
+/// Shells have these for a program that is missing, and for one that cannot be run.
+const NOT_FOUND: u8 = 127;
+const NOT_RUNNABLE: u8 = 126;
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode> {
+        let Self { profile, grants, variables, ports, command } = self;
+        let grants = grants.added_to(proto::Sandbox::default())?;
+        let request = Request { profile, grants, variables, ports, command };
+        let mut sandbox = Sandbox::prepare(Control::from_env()?, request)?;
+        sandbox.plan.notes.iter().for_each(|note| say(note));
+        warn_of_servers(&sandbox.plan.open_servers);
+
+        let ending = sandbox.run(say);
+        if !matches!(ending, Ok(Ending::Exited(0))) {
+            name_missing(&sandbox.plan.missing);
+        }
+        match sandbox.finish() {
+            Ok(report) => describe(&report).iter().for_each(|line| say(line)),
+            Err(mut error) => {
+                error.message = format!("the project has not been checked yet: {error}");
+                error.hint =
+                    "run gatepost daemon start before you use git or an agent there".to_owned();
+                output::report("warning", &error);
+            }
+        }
+        Ok(match ending? {
+            Ending::Exited(code) => code.into(),
+            Ending::Killed(signal) => sandbox.pass_on(signal).into(),
+            Ending::NotStarted { is_missing, cause } => {
+                let hint = "check its name, or grant its directory with --read";
+                output::report("error", &Error::invalid(format!("cannot start {cause}"), hint));
+                if is_missing { NOT_FOUND } else { NOT_RUNNABLE }.into()
+            }
+        })
+    }
+}
+
+/// The name tells these lines from the command's own.
+fn say(line: &str) {
+    output::note(format!("gatepost: {}", proto::text::visible(line)));
+}
+
+fn warn_of_servers(servers: &[Name]) {
+    for label in servers {
+        output::warn(&format!(
+            "the server {label} runs outside with no sandbox, and could write files or run \
+             commands unasked; gatepost sandbox {label} confines it"
+        ));
+    }
+}
+
+fn name_missing(paths: &[PathBuf]) {
+    for path in paths.iter().map(|path| path.to_string_lossy()) {
+        say(&format!("{path} is not in the sandbox. To grant it, add {}", flag("--read", &path)));
+    }
+}
+
+fn describe(report: &RunReport) -> Vec<String> {
+    let of_host = |host: &String| match report.blocked.contains(host) {
+        true => format!("A block refused the connection to {host}; gatepost rules lists it."),
+        false => {
+            format!("Refused the connection to {host}. To grant it, add {}", flag("--net", host))
+        }
+    };
+    let set_aside = report.set_aside.iter().map(ToString::to_string);
+    report.refused.iter().map(of_host).chain(set_aside).chain(report.notes.clone()).collect()
+}
+
+fn flag(name: &str, value: &str) -> String {
+    format!("{name} {}", shlex::try_quote(value).unwrap_or_default())
+}

@@ -1,0 +1,33 @@
+//! macOS and Windows, where Gatepost has no sandbox. A command is never run without one.
+
+use std::{fs::File, net::TcpListener};
+
+use gatepost_proto::{Error, ErrorCode, Result, entry::Start};
+
+use super::Ending;
+
+pub enum Supervisor {}
+
+impl Supervisor {
+    pub fn new() -> Result<Self> {
+        let message =
+            "the command was not started, since Gatepost can enforce a sandbox only on Linux";
+        let hint = "run it on Linux, as in a virtual machine or under WSL 2";
+        Err(Error::new(ErrorCode::InvalidConfig, message, hint))
+    }
+
+    pub fn run(
+        &mut self,
+        _: &[String],
+        _: Start,
+        _: (&File, Vec<TcpListener>),
+        _: impl FnOnce() -> Error,
+        _: fn(&str),
+    ) -> Result<Ending> {
+        match *self {}
+    }
+
+    pub fn pass_on(&self, _: i32) {
+        match *self {}
+    }
+}

@@ -1,0 +1,25 @@
+//! The commands that `gatepost run` keeps in a sandbox.
+
+use axum::{Json, extract::State};
+use gatepost_proto::{Exposure, Name, NewRun, Run, RunReport};
+
+use super::Owner;
+use crate::api::replies::Created;
+use crate::api::shared::Daemon;
+use crate::api::wire::{ApiResult, Document, Segment};
+
+pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult<Created<Run>> {
+    let (run, plan) = owner.services.runs.begin(body.0).await?;
+    let network = run.network(owner.services.gate.clone());
+    let loopback_ports = network.loopback_ports().await;
+    owner.open_run(&run, network)?;
+    Ok(Created(Run { loopback_ports, ..plan }))
+}
+
+pub async fn await_exposure(services: Daemon, id: Segment<Name>) -> ApiResult<Json<Exposure>> {
+    Ok(Json(services.runs.exposure(&id).await?))
+}
+
+pub async fn finish_run(services: Daemon, id: Segment<Name>) -> ApiResult<Json<RunReport>> {
+    Ok(Json(services.runs.finish(&id).await?))
+}

@@ -1,0 +1,56 @@
+//! The hosts that a run was not let through to.
+
+use gatepost_proto::RunReport;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+use crate::domain::Destination;
+use crate::service::network::{Journal, Progress};
+
+/// The audit log has them all.
+const MAX_HOSTS: usize = 64;
+
+/// Each host comes with whether a block refused it. One that was let through later is not among them.
+#[derive(Default)]
+pub struct RefusedHosts(Mutex<IndexMap<String, bool>>);
+
+impl RefusedHosts {
+    pub fn add_to(&self, report: &mut RunReport) {
+        let hosts = self.0.lock();
+        report.refused.extend(hosts.keys().cloned());
+        report.blocked.extend(hosts.iter().filter(|it| *it.1).map(|it| it.0.clone()));
+        let more =
+            format!("Only the first {MAX_HOSTS} refused hosts are named; gatepost audit has all.");
+        report.notes.extend((hosts.len() == MAX_HOSTS).then_some(more));
+    }
+}
+
+impl Journal for RefusedHosts {
+    fn note(&self, destination: &Destination, progress: Progress<'_>) {
+        let (mut hosts, host) = (self.0.lock(), destination.to_string());
+        match progress {
+            Progress::Cleared => drop(hosts.shift_remove(&host)),
+            Progress::Failed(_) => {}
+            _ if hosts.len() == MAX_HOSTS && !hosts.contains_key(&host) => {}
+            Progress::Asks | Progress::Refused(_) => drop(hosts.insert(host, false)),
+            Progress::Blocked(_) => drop(hosts.insert(host, true)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_that_got_its_yes_is_not_reported_and_the_list_has_an_end() {
+        let (hosts, mut report) = (RefusedHosts::default(), RunReport::default());
+        let at = |port| Destination::new("a.test", port).unwrap();
+        hosts.note(&at(1), Progress::Asks);
+        hosts.note(&at(1), Progress::Cleared);
+        (2..100).for_each(|port| hosts.note(&at(port), Progress::Asks));
+        hosts.add_to(&mut report);
+        assert_eq!((&*report.refused[0], report.refused.len()), ("a.test:2", MAX_HOSTS));
+        assert_eq!(report.notes.len(), 1);
+    }
+}

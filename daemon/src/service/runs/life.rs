@@ -1,0 +1,146 @@
+//! One run, from when its sandbox is planned until its project has been checked.
+
+use std::{path::PathBuf, sync::Arc};
+
+use gatepost_proto::{AuditKind, Name, Result, RunReport, SetAside};
+use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Runs,
+    hosts::RefusedHosts,
+    record::{Record, RunFiles},
+};
+use crate::domain::{Caller, HostGrant, Peer, RunScope, Sandboxed};
+use crate::platform::sandbox::{self, ProjectChange, ProjectWatch};
+use crate::service::{gate::Gate, network::Network};
+
+/// A run that this daemon serves. Its sockets are open until `ended` is cancelled.
+pub struct OpenRun {
+    pub peer: Peer,
+    /// Also cancelled when the daemon stops, which the run outlives.
+    pub ended: CancellationToken,
+    record: Record,
+    grants: Vec<HostGrant>,
+    hosts: Arc<RefusedHosts>,
+    /// Cancelled when its command has said that nothing runs inside any more.
+    pub(super) is_over: CancellationToken,
+    pub(super) exposed: watch::Sender<Option<PathBuf>>,
+    pub(super) report: watch::Sender<Option<RunReport>>,
+}
+
+impl OpenRun {
+    pub(super) fn new(record: Record, ended: CancellationToken) -> Result<Self> {
+        let grants = record.net.iter().map(|it| HostGrant::parse(it)).collect::<Result<_>>()?;
+        let Record { id, profile, workspace, directory, .. } = record.clone();
+        let peer = Peer { profile, run: Some(RunScope { id, workspace, directory }.into()) };
+        let (hosts, is_over, exposed, report) = Default::default();
+        Ok(Self { peer, ended, record, grants, hosts, is_over, exposed, report })
+    }
+
+    pub fn id(&self) -> &Name {
+        &self.record.id
+    }
+
+    /// There must be only one, since the answers for the run's session end with it.
+    pub fn network(&self, gate: Arc<Gate>) -> Network {
+        let caller = Caller {
+            session: self.session().into(),
+            client: self.record.agent.as_ref().map(|agent| agent.name.to_string()),
+            stateless: false,
+            ..self.peer.caller()
+        };
+        Network {
+            gate,
+            sandboxed: Sandboxed::run(self.grants.clone()),
+            caller: caller.into(),
+            journal: self.hosts.clone(),
+            own_ports: self.record.ports.clone(),
+        }
+    }
+
+    /// No agent can choose an id with a colon for its own session.
+    fn session(&self) -> String {
+        format!("run:{}", self.id())
+    }
+}
+
+impl Runs {
+    /// Watches the project while the run lasts, and then finishes it. A daemon that stops leaves that to the next.
+    pub(super) async fn attend(
+        self: Arc<Self>,
+        run: Arc<OpenRun>,
+        files: RunFiles,
+        mut project: ProjectWatch,
+        unlocked: oneshot::Receiver<()>,
+    ) {
+        let Record { agent, private_home, .. } = run.record.clone();
+        let mut told = Vec::new();
+        let follow_project = async {
+            loop {
+                match project.next().await {
+                    ProjectChange::SetAside(all) => self.tell_of(&run, &all, &mut told),
+                    ProjectChange::Exposed(path) => drop(run.exposed.send_replace(Some(path))),
+                }
+            }
+        };
+        let follow_sign_in = async {
+            if let Some(agent) = agent.clone() {
+                sandbox::keep_sign_ins_alike(agent, private_home.clone()).await;
+            }
+            std::future::pending().await
+        };
+        let was_killed = tokio::select! {
+            biased;
+            () = run.is_over.cancelled() => false,
+            _ = unlocked => true,
+            () = self.stop.cancelled() => return,
+            never = follow_project => never,
+            never = follow_sign_in => never,
+        };
+        run.ended.cancel();
+        self.sessions.end_where(|session| session.peer == run.peer);
+
+        let finish = move || {
+            let mut report = project.finish();
+            report
+                .notes
+                .extend(agent.iter().flat_map(|it| sandbox::finish_agent(it, &private_home)));
+            if was_killed {
+                let lines =
+                    report.set_aside.iter().map(SetAside::to_string).chain(report.notes.clone());
+                // The audit log and the daemon's log have these too.
+                let _ = files.keep_untold(&Vec::from_iter(lines));
+            }
+            files.remove();
+            report
+        };
+        let mut report = tokio::task::spawn_blocking(finish).await.unwrap_or_else(|cause| {
+            let note =
+                format!("The project could not be checked, which is a bug in Gatepost: {cause}");
+            RunReport { notes: vec![note], ..RunReport::default() }
+        });
+        self.tell_of(&run, &report.set_aside, &mut told);
+        report.notes.iter().for_each(|note| self.note(&run, note.clone()));
+        run.hosts.add_to(&mut report);
+        self.open.lock().remove(run.id());
+        run.report.send_replace(Some(report));
+    }
+
+    fn tell_of(&self, run: &OpenRun, all: &[SetAside], told: &mut Vec<PathBuf>) {
+        for change in all.iter().filter(|it| !told.contains(&it.kept_at)) {
+            tracing::warn!(run = %run.id(), path = ?change.path, kept_at = ?change.kept_at, "set aside");
+            self.note(run, change.to_string());
+        }
+        told.extend(all.iter().map(|it| it.kept_at.clone()));
+    }
+
+    pub(super) fn note(&self, run: &OpenRun, detail: String) {
+        let mut entry = self.audit.entry(AuditKind::Policy);
+        entry.profile = Some(run.peer.profile.clone());
+        entry.session = Some(run.session());
+        entry.workspace = Some(run.record.workspace.clone());
+        entry.detail = Some(detail);
+        self.audit.finish(entry);
+    }
+}
