@@ -37,6 +37,8 @@ mod real_providers;
 mod real_servers;
 #[cfg(feature = "_components")]
 mod releases;
+#[cfg(feature = "_components")]
+mod run;
 
 /// Cargo shows nothing that a passing test prints, so the notice is written past its capture.
 #[cfg(not(feature = "_components"))]

@@ -54,6 +54,11 @@ impl Terminal {
         self.keys.write_all(keys.as_bytes()).unwrap();
     }
 
+    pub fn resize(&self, ws_row: u16, ws_col: u16) {
+        let size = termios::Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 };
+        termios::tcsetwinsize(&self.keys, size).unwrap();
+    }
+
     pub fn pid(&self) -> u64 {
         self.running.pid()
     }

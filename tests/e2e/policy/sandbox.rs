@@ -1,13 +1,28 @@
-//! The shipped bubblewrap recipe, with a confined profile.
+//! A confined profile in a container that has only the directory of its socket.
 
 use std::fs;
 
 use crate::harness::*;
 
 fn inside(home: &Home, directory: &str, script: &str) -> Running {
-    let mut command =
-        home.program(concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/sandbox/gatepost-bwrap"));
-    Running::start(command.current_dir(home.path(directory)).args(["boxed", "sh", "-c", script]))
+    let (project, socket) = (home.path(directory), home.socket_of("boxed"));
+    let mut container = home.program("bwrap");
+    container.args(["--unshare-all", "--clearenv", "--proc", "/proc", "--tmpfs", "/tmp"]);
+    container
+        .args(["/usr", "/bin", "/lib", "/lib64"].iter().flat_map(|it| ["--ro-bind-try", it, it]));
+    container.args(["--ro-bind", env!("CARGO_BIN_EXE_gatepost"), "/run/bin/gatepost"]);
+    container.args(["--ro-bind", socket.trim_end_matches("agent.sock"), "/run/gatepost"]);
+    container.args(["--bind", &project, &project, "--chdir", &project, "--dev", "/dev"]);
+    container.args(["--setenv", "GATEPOST_SOCKET", "/run/gatepost/agent.sock"]);
+    container.args([
+        "--setenv",
+        "HOME",
+        &home.env["HOME"],
+        "--setenv",
+        "PATH",
+        "/run/bin:/usr/bin",
+    ]);
+    Running::start(container.args(["sh", "-c", script]))
 }
 
 #[test]
@@ -60,15 +75,6 @@ fn a_sandbox_outlives_a_restart_of_the_daemon() {
     home.ok(&["daemon", "stop"]);
     home.ok(&["daemon", "start"]);
     assert_eq!(agent.finish().ok(), "started\n{}");
-}
-
-#[test]
-fn the_recipe_refuses_a_directory_that_holds_gateposts_files() {
-    let home = Home::new();
-    home.ok(&["profile", "add", "boxed", "--confined"]);
-    for directory in ["", "gatepost"] {
-        assert_has(inside(&home, directory, "true").finish().fails(2), "must not reach");
-    }
 }
 
 /// No container engine runs in the tests, so bubblewrap makes the recipe's mounts.

@@ -21,7 +21,7 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new() -> Self {
-        let is_wanted = io::stdin().is_terminal() && io::stdout().is_terminal();
+        let is_wanted = tcgetpgrp(io::stdin()).is_ok() && io::stdout().is_terminal();
         Self { device: File::open("/dev/tty").ok(), is_wanted, lent: None }
     }
 
