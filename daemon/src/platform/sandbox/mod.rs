@@ -13,7 +13,7 @@ pub use linux::{
     Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike, plan_run,
 };
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Plan, Protection, ProxySocket, enter};
+pub use unsupported::*;
 
 /// The option of `gatepostd` that makes it the first program in a sandbox.
 pub const ENTRY_OPTION: &str = "--sandbox-entry";

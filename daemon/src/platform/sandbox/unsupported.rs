@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{io, process::ExitCode};
 
-use gatepost_proto::Result;
+use gatepost_proto::{AgentNeeds, Result, Run, RunReport};
 
-use super::Description;
+use super::{Description, ProjectChange, RunDescription};
 use crate::platform::process::{Launch, Process, Spawner, Streams};
 use crate::platform::socket::Source;
 
@@ -72,6 +72,33 @@ impl Protection {
     pub async fn end(self) {
         match self {}
     }
+}
+
+pub enum ProjectWatch {}
+
+impl ProjectWatch {
+    pub fn resume(_: &Path) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub async fn next(&mut self) -> ProjectChange {
+        match *self {}
+    }
+
+    pub fn finish(self) -> RunReport {
+        match self {}
+    }
+}
+
+pub fn plan_run(_: &RunDescription) -> Result<(Run, ProjectWatch)> {
+    bail!(InvalidConfig, "Gatepost can enforce a sandbox only on Linux", "run it on Linux");
+}
+
+/// No run has begun, so no sign-in was copied.
+pub async fn keep_sign_ins_alike(_: AgentNeeds, _: PathBuf) {}
+
+pub fn finish_agent(_: &AgentNeeds, _: &Path) -> Vec<String> {
+    Vec::new()
 }
 
 pub fn enter() -> ExitCode {
