@@ -4,7 +4,7 @@ use gatepost_proto::{Name, Places, Result};
 
 use crate::{
     Control,
-    adopt::ledger::Ledger,
+    adopt::Ledger,
     agents::{Folders, Host, SandboxNeeds, Settings},
 };
 
@@ -33,6 +33,6 @@ pub fn recognise(command: &[String], control: &Control, places: &Places) -> Resu
         ));
     }
     let own = host.profile()?;
-    let has_own = control.profiles()?.iter().any(|profile| profile.name == own);
+    let has_own = control.profiles()?.profiles.iter().any(|profile| profile.name == own);
     Ok(Recognised { profile: has_own.then_some(own), needs, notes })
 }

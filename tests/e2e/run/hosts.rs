@@ -70,11 +70,9 @@ fn a_new_host_comes_to_the_phone_and_is_answered_there() {
     home.ok(&["profile", "add", "night"]);
     let waiting = start_inside(&home, &["--profile", "night"], &curl(&host));
     let pushed = wait_for("the push", || {
-        Ntfy::events(&topic, &[])
-            .into_iter()
-            .find(|it| it["title"].to_string().contains("Let night connect"))
+        Ntfy::events(&topic, &[]).into_iter().find(|it| it["title"].to_string().contains(&host))
     });
-    assert_has(&pushed["message"], host.rsplit(':').next().unwrap());
+    assert_has(&pushed["message"], "night asks");
     Ntfy::press(&pushed, "Approve");
     assert_eq!(waiting.finish().ok(), "reached");
 }

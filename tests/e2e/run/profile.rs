@@ -69,7 +69,7 @@ fn a_run_names_each_server_that_has_no_sandbox_and_could_act_unasked() {
     home.ok(&["profile", "add", "other"]);
     home.ok(&["allow", "open/*"]);
     home.ok(&["allow", "shut/*"]);
-    home.ok(&["allow", "narrow/echo", "--where", "path under /tmp"]);
+    home.ok(&["allow", "narrow/echo", "--where", "zip is 1"]);
     home.ok(&["allow", "others/*", "--profile", "other"]);
     home.ok(&["classify", "asking/echo", "read"]);
     let said = inside(&home, &[], "true").stderr;

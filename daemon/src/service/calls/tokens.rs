@@ -132,7 +132,7 @@ impl Tokens {
                 && label.is_none_or(|label| it.label == *label)
         };
         if peer.run.is_none() && config.labels.values().any(is_by_project) {
-            let granted = peer.rights(config)?;
+            let granted = peer.rights(&config)?;
             let real = match real_directory(workspace.clone()).await {
                 // A caller in a container may name a directory that is not here.
                 Err(error) if error.code == ErrorCode::InvalidRequest => None,
@@ -212,7 +212,7 @@ mod tests {
         let rig = Rig::new(&format!("[apis.open]\n{api}\nexport = true\n[apis.kept]\n{api}"));
         let token = async |label| {
             rig.tokens
-                .token(&name("default"), TokenRequest::default().with_label(name(label)))
+                .token(&peer("default"), TokenRequest::default().with_label(name(label)))
                 .await
         };
         assert_eq!(token("open").await.unwrap().access_token.expose(), "key");

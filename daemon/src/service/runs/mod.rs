@@ -52,7 +52,6 @@ impl Runs {
         self.admin.refresh(Freshness::FilesOnly).await;
         self.rules.load().await?;
         let (policy, files) = (self.gate.policy(), RunFiles::of(&self.places, &request.id)?);
-        policy.config.admin.check_readable()?;
         policy.config.profile(&request.profile)?;
         self.check_may_begin(&request, &files)?;
         let description = RunDescription {

@@ -346,7 +346,7 @@ mod tests {
     fn a_session_cannot_be_loosened_again() {
         let options = NewSession::default().with_mode(Mode::ReadOnly).with_servers(vec![name("a")]);
         let session =
-            Session::new(&name("default"), options, false, Arc::default(), Default::default())
+            Session::new(&peer("default"), options, false, Arc::default(), Default::default())
                 .unwrap();
         let looser =
             Tighten::default().with_mode(Mode::Auto).with_servers(vec![name("a"), name("b")]);
