@@ -1,10 +1,9 @@
 //! The profile and the needs of a command that is an agent.
 
-use gatepost_proto::{Name, Places, Result};
+use gatepost_proto::{Name, Result};
 
 use crate::{
     Control,
-    adopt::Ledger,
     agents::{Folders, Host, SandboxNeeds, Settings},
 };
 
@@ -16,7 +15,7 @@ pub struct Recognised {
     pub notes: Vec<String>,
 }
 
-pub fn recognise(command: &[String], control: &Control, places: &Places) -> Result<Recognised> {
+pub fn recognise(command: &[String], control: &Control) -> Result<Recognised> {
     let Some(host) = Host::started_by(command) else { return Ok(Recognised::default()) };
     let folders = Folders::from_env()?;
     let needs = host.sandbox_needs(command, &Settings::new(&folders))?;
@@ -25,11 +24,6 @@ pub fn recognise(command: &[String], control: &Control, places: &Places) -> Resu
         notes.push(format!(
             "Gatepost does not know what {host} needs, so it starts without its settings, hooks \
              and sign-in. Grant what it needs with --read, --env and --net."
-        ));
-    } else if Ledger::read(places)?.agent(host).is_none() {
-        notes.push(format!(
-            "{host} is not connected, so no rule holds for its own tools and no call of theirs is \
-             recorded. The sandbox holds all the same. To connect it, run gatepost connect {host}"
         ));
     }
     let own = host.profile()?;

@@ -58,7 +58,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn prepare(control: Control, request: Request) -> Result<Self> {
         let supervisor = Supervisor::new()?;
-        let Request { profile, grants, variables: named, mut ports, mut command } = request;
+        let Request { profile, grants, variables: named, mut ports, command } = request;
         let places = Places::from_env()?;
         let directory = env::current_dir().map_err(|cause| {
             Error::invalid(format!("cannot use this directory: {cause}"), "change to the project")
@@ -68,7 +68,7 @@ impl Sandbox {
         let listeners = listen_on(&ports)?;
         let words = Vec::from_iter(command.iter().map(|it| it.to_string_lossy().into_owned()));
         let agent::Recognised { profile: own, needs, mut notes } =
-            agent::recognise(&words, &control, &places)?;
+            agent::recognise(&words, &control)?;
         let named = named_variables(&named, &mut notes)?;
 
         let id: Name = format!("{:08x}", RandomState::new().hash_one(()) as u32).parse()?;
@@ -93,9 +93,8 @@ impl Sandbox {
         let usual =
             plan.variables.iter().chain(of_agent).map(|(name, it)| (name.clone(), it.into()));
         let socket = ("GATEPOST_SOCKET".to_owned(), sockets.join(AGENT_SOCKET).into());
-        command.splice(1..1, needs.iter().flat_map(|needs| &needs.arguments).map(Into::into));
         let start = Start {
-            command,
+            command: needs.as_ref().map_or(command.clone(), |it| as_typed(&it.command, &command)),
             variables: usual.chain(named).chain([socket]).collect(),
             directory,
             sockets: plan.sockets.clone(),
@@ -131,6 +130,12 @@ impl Sandbox {
         self.supervisor.pass_on(signal);
         128u8.saturating_add(signal as u8)
     }
+}
+
+/// An agent's module works on text, so a word that is not UTF-8 gets its bytes back here.
+fn as_typed(words: &[String], typed: &[OsString]) -> Vec<OsString> {
+    let original = |word: &String| typed.iter().find(|it| it.to_string_lossy() == **word).cloned();
+    words.iter().map(|word| original(word).unwrap_or_else(|| word.into())).collect()
 }
 
 /// Gives the reason for which the run must end. Meanwhile it starts the daemon again whenever that
