@@ -77,6 +77,13 @@ impl Policy {
         each.collect()
     }
 
+    /// What a server's sandbox must keep from it. All profiles may share a server, so only the
+    /// protections of all count.
+    pub fn protections_of_servers(&self) -> Vec<Protection> {
+        let binding = self.rules.about_files().iter().filter(|it| it.binds(None, self.now));
+        binding.filter_map(|rule| Some(Protection::clone(rule.protection.as_ref()?))).collect()
+    }
+
     /// The servers on this machine that have no sandbox, and that the caller can have do more than
     /// read with nobody asked.
     pub fn open_servers(&self, caller: &Caller) -> Vec<Name> {

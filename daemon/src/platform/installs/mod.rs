@@ -1,6 +1,8 @@
 //! What Gatepost keeps on the disk for one server: its installs, and its private home.
 
 mod cache;
+#[cfg(target_os = "linux")]
+mod data_directories;
 mod handover;
 mod npm;
 mod transfer;
@@ -12,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 pub use cache::Cache;
+#[cfg(target_os = "linux")]
+pub use data_directories::DataDirectories;
 use gatepost_proto::{Error, Install, Name, Places, Result, Secret};
 pub use handover::Handover;
 use serde::{Deserialize, Serialize};

@@ -15,6 +15,8 @@ pub use linux::{
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::*;
 
+use super::installs::ServerFiles;
+
 /// The option of `gatepostd` that makes it the first program in a sandbox.
 pub const ENTRY_OPTION: &str = "--sandbox-entry";
 
@@ -23,15 +25,18 @@ pub struct Description {
     pub label: Name,
     pub grants: Sandbox,
     pub workspace: Option<PathBuf>,
-    pub private_home: PathBuf,
     /// The names in the server's own `env`.
     pub own_variables: Vec<String>,
-    pub install: Option<PathBuf>,
+    pub files: ServerFiles,
+    /// The id of its pinned install.
+    pub install: Option<Name>,
     pub config_file: PathBuf,
     /// Gatepost's other files and directories, which no grant can show.
     pub hidden: Vec<PathBuf>,
     /// The `gatepostd` that is running, unless another program embeds the daemon.
     pub daemon: Option<PathBuf>,
+    /// Those that bind every profile, since all may share the server.
+    pub protections: Vec<crate::domain::Protection>,
 }
 
 /// What the daemon knows of the sandbox that a run is to have.

@@ -148,12 +148,13 @@ impl ServerDeps {
             label: definition.label.clone(),
             grants,
             workspace: workspace.map(Path::to_owned),
-            private_home: files.home(),
+            files: files.clone(),
             own_variables: definition.settings.env.keys().cloned().collect(),
-            install: install.map(|id| files.install(id)),
+            install: install.cloned(),
             config_file: self.config.path().to_owned(),
             hidden,
             daemon: self.spawner.daemon.clone(),
+            protections: self.gate.policy().protections_of_servers(),
         })
     }
 }

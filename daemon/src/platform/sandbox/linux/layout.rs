@@ -1,6 +1,6 @@
 //! Which of the machine's files a sandbox holds, and how.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
@@ -68,6 +68,8 @@ pub struct Layout {
     /// Gatepost's own files, with their links resolved.
     hidden: Vec<PathBuf>,
     config_file: PathBuf,
+    /// The mounts above which a directory may be renamed.
+    movable: BTreeSet<PathBuf>,
 }
 
 /// A path with its links followed.
@@ -78,7 +80,7 @@ pub struct Resolved {
 }
 
 impl Mount {
-    fn shows_the_machine(&self) -> bool {
+    pub fn shows_the_machine(&self) -> bool {
         matches!(self, Self::Read | Self::Write | Self::Protected | Self::Program)
     }
 }
@@ -98,6 +100,7 @@ impl Layout {
             real_home,
             hidden: outline.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             config_file: outline.config_file.to_owned(),
+            movable: BTreeSet::new(),
         };
 
         // An agent that was started in the home has not thereby given it away.
@@ -138,6 +141,14 @@ impl Layout {
 
     /// Puts a mount at a path that has no links in it, in the place of any that is there.
     pub fn insert(&mut self, path: PathBuf, mount: Mount) {
+        self.movable.remove(&path);
+        self.mounts.insert(path, mount);
+    }
+
+    /// The same for a mount that is as good in any directory. No file can be renamed across a
+    /// mount, so the directories above this one do not become mounts.
+    pub fn insert_movable(&mut self, path: PathBuf, mount: Mount) {
+        self.movable.insert(path.clone());
         self.mounts.insert(path, mount);
     }
 
@@ -205,9 +216,9 @@ impl Layout {
     /// Renaming a directory would take a mount below it along, and leave what that hides in the open
     /// for the next start. A directory that is a mount itself cannot be renamed.
     fn bind_directories_above_mounts(&mut self) {
-        // No file can be renamed across a mount, so of the workspace only a repository's own directory is one.
-        let above = self.mounts.iter().flat_map(|(path, mount)| {
-            let is_bound = move |it: &&Path| *mount != Mount::Protected || it.ends_with(".git");
+        let above = self.mounts.keys().flat_map(|path| {
+            let is_movable = self.movable.contains(path);
+            let is_bound = move |it: &&Path| !is_movable || it.ends_with(".git");
             path.ancestors().skip(1).filter(is_bound)
         });
         for path in Vec::from_iter(above.filter(|it| self.is_writable(it)).map(Path::to_owned)) {
@@ -287,10 +298,19 @@ impl Layout {
         self.mount_of(path).is_some_and(|(_, mount)| *mount == Mount::Write)
     }
 
+    /// The writable directories of the machine, without those that lie in another.
+    pub fn writable_directories(&self) -> Vec<PathBuf> {
+        let is_top = |path: &Path| !path.parent().is_some_and(|it| self.is_writable(it));
+        let written = self.mounts().filter(|(path, mount)| **mount == Mount::Write && is_top(path));
+        written.map(|(path, _)| path.to_owned()).filter(|it| it.is_dir()).collect()
+    }
+
     pub fn could_grant(&self, real: &Path) -> bool {
         let is_own = matches!(self.mounts.get(real), Some(Mount::Scratch | Mount::PrivateHome(_)));
-        let is_hidden =
-            matches!(self.mount_of(real), Some((_, Mount::HiddenDirectory | Mount::HiddenFile)));
+        let is_hidden = matches!(
+            self.mount_of(real),
+            Some((_, Mount::HiddenDirectory | Mount::HiddenFile | Mount::Bound { .. }))
+        );
         !self.shows(real)
             && !self.is_reserved(real)
             && !is_own

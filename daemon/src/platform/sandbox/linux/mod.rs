@@ -2,17 +2,20 @@
 
 mod bubblewrap;
 mod descriptors;
+mod directory;
 mod entry;
 mod git;
 mod handover;
 mod layout;
 mod mounts;
 mod private_home;
+mod protected_files;
 mod protection;
-mod repository;
 mod run;
 mod run_by_others;
 mod runtime;
+mod server_files;
+mod system;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -26,8 +29,9 @@ pub use entry::enter;
 use gatepost_proto::{Name, Result, Secret, entry::Start, environment};
 use handover::Handover;
 pub use handover::ProxySocket;
-use layout::{Layout, Mount, Outline};
+use layout::Layout;
 pub use protection::Protection;
+use protection::Supports;
 pub use run::{ProjectWatch, finish_agent, keep_sign_ins_alike, plan_run};
 
 use super::Description;
@@ -38,8 +42,7 @@ pub struct Plan {
     label: Name,
     bubblewrap: Bubblewrap,
     layout: Layout,
-    /// The read-only paths that need not exist.
-    reserved: Vec<PathBuf>,
+    supports: Supports,
     start: Start,
     notes: Vec<String>,
 }
@@ -48,27 +51,9 @@ impl Plan {
     /// Any step of this may hang with the file system that it touches.
     pub fn new(description: &Description, launch: &Launch) -> Result<Self> {
         let (label, directory) = (&description.label, launch.directory());
-        let mut layout = Layout::new(&Outline {
-            what: label,
-            hint: &format!(
-                "put the directory back, or change the sandbox of {label} in the config"
-            ),
-            grants: &description.grants,
-            workspace: description.workspace.as_deref(),
-            home: env::home_dir(),
-            private_home: &description.private_home,
-            config_file: &description.config_file,
-            hidden: &description.hidden,
-        })?;
-        let variables = variables(launch, &description.own_variables, layout.home());
-        runtime::show(&mut layout, launch, &variables);
-        layout.hide_own_files();
-        if let Some(install) = description.install.as_ref().and_then(|it| it.canonicalize().ok()) {
-            layout.insert(install, Mount::Program);
-        }
-        let workspace = description.workspace.as_deref().filter(|it| layout.is_writable(it));
-        let reserved = protection::protect(&mut layout, workspace, &description.grants.write);
-        layout.finish(&directory);
+        let mut layout = server_files::outline(description)?;
+        let mut variables = variables(launch, &description.own_variables, layout.home());
+        let supports = server_files::complete(&mut layout, description, launch, &mut variables)?;
 
         let search_path = [env::var_os("PATH"), launch.search_path()];
         let daemon = description.daemon.as_deref();
@@ -95,9 +80,9 @@ impl Plan {
         Ok(Self {
             label: label.clone(),
             bubblewrap,
-            notes: notes.collect(),
+            notes: notes.chain(supports.covered.notes.clone()).collect(),
             layout,
-            reserved,
+            supports,
             start,
         })
     }
@@ -132,7 +117,7 @@ impl Plan {
         mut self,
         spawner: &Spawner,
     ) -> io::Result<(Process, Streams, (Handover, Protection))> {
-        let protection = Protection::new(&mut self.layout, &self.reserved)?;
+        let protection = Protection::new(&mut self.layout, self.supports)?;
         private_home::prepare(&self.layout)?;
         let (input, stdin) = io::pipe()?;
         let (handover, channel) = Handover::new(self.start, input.into())?;

@@ -4,30 +4,38 @@ use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::layout::{Layout, Mount};
+use super::protected_files::{Covered, FileId, id_at};
 use super::run_by_others::{self, COMMON_DIR};
-use crate::platform::deletions::Deletions;
+use crate::platform::{deletions::Deletions, installs::DataDirectories};
 use crate::runtime::{PATH_DEADLINE, use_path};
 
 /// The sticky bit tells a placeholder from a directory of the person's, also after a daemon was killed.
-const MARK: u32 = 0o1000;
+pub const MARK: u32 = 0o1000;
 const MAX_ATTEMPTS: usize = 3;
 
+/// What a server's layout depends on while its process runs.
+pub struct Supports {
+    /// The read-only paths that need not exist.
+    pub reserved: Vec<PathBuf>,
+    pub covered: Covered,
+    pub data: Option<DataDirectories>,
+    /// The directory of the files that were made for this sandbox.
+    pub made: TempDir,
+}
+
 /// What one process's read-only mounts in its workspace lie on. Dropping it removes the placeholders.
-#[derive(Default)]
 pub struct Protection {
+    supports: Supports,
+    /// The directory whose file system may hang.
     workspace: PathBuf,
     _placeholders: Vec<Placeholder>,
     files: Vec<(PathBuf, Option<FileId>)>,
     deletions: Deletions,
 }
-
-/// A new file may get the number of one that has just been deleted, but not its time of birth.
-type FileId = (u64, Option<SystemTime>);
 
 /// An empty directory, or a file that changes nothing, for a mount to lie on. Each sandbox that needs it holds a shared lock on it.
 struct Placeholder {
@@ -37,23 +45,40 @@ struct Placeholder {
 
 /// Makes what other programs run from a writable directory read-only, unless a grant names it.
 /// Returns those of the paths that need not exist.
-pub fn protect(layout: &mut Layout, workspace: Option<&Path>, granted: &[PathBuf]) -> Vec<PathBuf> {
-    let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
-    let mut all_reserved = Vec::new();
+pub fn protect(
+    layout: &mut Layout,
+    workspace: Option<&Path>,
+    granted: &[PathBuf],
+    git_directories: &[&Path],
+) -> Vec<PathBuf> {
+    // Each has the directory that it was found under, the paths that exist, and those that need not.
+    let mut found = Vec::new();
     for top in workspace.into_iter().chain(granted.iter().map(PathBuf::as_path)) {
         let is_project = Some(top) == workspace || top.join(".git").exists();
         let reserved = run_by_others::RESERVED.iter().filter(|_| is_project).map(|it| top.join(it));
-        let reserved = Vec::from_iter(reserved);
+        found.push((top, run_by_others::find(top), Vec::from_iter(reserved)));
+    }
+    for git in git_directories {
+        let reserved = vec![git.join(COMMON_DIR), git.join("hooks")];
+        found.push((
+            git.parent().unwrap_or(git),
+            run_by_others::find_in_git_directory(git),
+            reserved,
+        ));
+    }
+    let is_real = |it: &Path| it.is_dir() && it.canonicalize().is_ok_and(|real| real == it);
+    let mut all_reserved = Vec::new();
+    for (top, existing, reserved) in found {
         let absent = reserved
             .iter()
             .filter(|path| path.symlink_metadata().is_err() && path.parent().is_some_and(is_real));
         let is_named = |path: &Path| {
             granted.iter().any(|it| path.starts_with(it) && run_by_others::is_within_one(it, top))
         };
-        for path in run_by_others::find(top).into_iter().chain(absent.cloned()) {
+        for path in existing.into_iter().chain(absent.cloned()) {
             if layout.is_writable(&path) && !is_named(&path) && !granted.contains(&path) {
                 all_reserved.extend(reserved.contains(&path).then(|| path.clone()));
-                layout.insert(path, Mount::Protected);
+                layout.insert_movable(path, Mount::Protected);
             }
         }
     }
@@ -65,13 +90,14 @@ fn protected_paths(layout: &Layout) -> impl Iterator<Item = &Path> {
 }
 
 impl Protection {
-    /// Makes placeholders for those of the `reserved` paths that do not exist.
-    pub(super) fn new(layout: &mut Layout, reserved: &[PathBuf]) -> io::Result<Self> {
-        let Some(workspace) = protected_paths(layout).next().map(|it| it.with_file_name("")) else {
-            return Ok(Self::default());
-        };
+    /// Makes the placeholders that the layout needs, and clears the install of code that is not its own.
+    pub(super) fn new(layout: &mut Layout, supports: Supports) -> io::Result<Self> {
+        supports.data.iter().try_for_each(DataDirectories::move_out_code)?;
         let mut placeholders = Vec::new();
-        for path in reserved {
+        for path in &supports.reserved {
+            if layout.mount_of(path) != Some((path, &Mount::Protected)) {
+                continue;
+            }
             match Placeholder::take(path) {
                 Ok(placeholder) => placeholders.extend(placeholder),
                 // The server cannot make it either.
@@ -89,13 +115,14 @@ impl Protection {
                 }
             }
         }
-        let files =
-            Vec::from_iter(protected_paths(layout).map(|path| (path.to_owned(), id_at(path))));
+        let read_only = protected_paths(layout).map(|path| (path.to_owned(), id_at(path)));
+        let files = Vec::from_iter(read_only.chain(supports.covered.paths.clone()));
+        let workspace = files.first().map_or(supports.made.path(), |it| &it.0).with_file_name("");
         let mut deletions = Deletions::default();
         deletions.watch(&Vec::from_iter(
             files.iter().filter_map(|(path, _)| Some(path.parent()?.into())),
         ));
-        Ok(Self { workspace, _placeholders: placeholders, files, deletions })
+        Ok(Self { supports, workspace, _placeholders: placeholders, files, deletions })
     }
 
     /// Waits until one of the files has been replaced from outside, as git replaces its config at
@@ -116,14 +143,14 @@ impl Protection {
 
     /// Drops it on a thread that may hang.
     pub async fn end(self) {
-        if !self.files.is_empty() {
-            let _ = use_path(&self.workspace.clone(), PATH_DEADLINE, |_| drop(self)).await;
-        }
+        let workspace = self.workspace.clone();
+        let end = move |_: &Path| {
+            // If this fails, the next start tries again.
+            let _ = self.supports.data.iter().try_for_each(DataDirectories::move_out_code);
+            drop(self);
+        };
+        let _ = use_path(&workspace, PATH_DEADLINE, end).await;
     }
-}
-
-fn id_at(path: &Path) -> Option<FileId> {
-    path.symlink_metadata().ok().map(|it| (it.ino(), it.created().ok()))
 }
 
 impl Placeholder {

@@ -1,18 +1,28 @@
 //! The files of a workspace that other programs run, or take commands from, outside the sandbox.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::platform::files;
 
-/// Those of agents, of editors, of shells and version managers, and of git's hooks and CI.
-const NAMES: &str = ".agents .amp .claude .cline .clinerules .codex .continue .copilot .crush .crush.json \
-    .cursor .devin .gemini .junie .kilo .kilocode .kiro .mcp.json .opencode .qwen .roo .warp .windsurf \
-    crush.json kilo.json kilo.jsonc mcp.json opencode.json opencode.jsonc \
+/// An agent, an editor, a shell or git's hooks run what these name, and nobody is asked.
+const RUN_UNASKED: &str = ".agents .amp .claude .claude.json .cline .clinerules .codex .continue .copilot \
+    .crush .crush.json .cursor .devin .gemini .junie .kilo .kilocode .kiro .mcp.json .opencode .qwen .roo \
+    .warp .windsurf crush.json kilo.json kilo.jsonc mcp.json opencode.json opencode.jsonc \
     .devcontainer .devcontainer.json .dir-locals.el .exrc .helix .idea .nvim.lua .nvimrc .vscode .zed \
-    .cargo .direnv .envrc .mise.toml .npmrc .pnpmfile.cjs .yarnrc .yarnrc.yml mise.local.toml mise.toml \
-    .githooks .github .gitlab-ci.yml .husky .lefthook.yml .pre-commit-config.yaml lefthook.yml";
+    .direnv .envrc .mise.local.toml .mise.toml mise.local.toml mise.toml \
+    .githooks .husky .lefthook .lefthook-local.yml .lefthook.yml .pre-commit-config.yaml \
+    lefthook-local.yml lefthook.yaml lefthook.yml";
+
+/// The same in `.github`.
+const RUN_UNASKED_IN_GITHUB: [&str; 2] = ["copilot", "hooks"];
+
+/// These take effect when the person builds or pushes. A server has no business with them, but they
+/// are an agent's ordinary work.
+const OF_BUILDS: &str = ".cargo .github .gitlab-ci.yml .npmrc .pnpmfile.cjs .yarnrc .yarnrc.yml";
 
 /// A mount needs something to lie on, so these get an empty directory while they do not exist. Git
 /// does not show one. The other names get none, since there would be dozens, and some stop their agent.
@@ -22,7 +32,7 @@ pub const RESERVED: [&str; 9] = [
     ".cursor",
     ".envrc",
     ".gemini",
-    COMMON_DIR,
+    ".git/commondir",
     ".git/hooks",
     ".mcp.json",
     ".vscode",
@@ -30,7 +40,7 @@ pub const RESERVED: [&str; 9] = [
 
 /// Git takes its config and hooks from the directory that this file names. It cannot read a directory
 /// in its place, so the placeholder is a file that names the repository itself.
-pub const COMMON_DIR: &str = ".git/commondir";
+pub const COMMON_DIR: &str = "commondir";
 
 /// In a repository's own directory, these name programs or lead to another such directory.
 const OF_GIT: [&str; 5] = ["commondir", "config", "config.worktree", "gitdir", "hooks"];
@@ -75,8 +85,26 @@ pub fn is_within_one(path: &Path, top: &Path) -> bool {
     below.map(|name| name.to_string_lossy()).any(|name| name == ".git" || is_named(&name))
 }
 
+/// Whether another program runs what is in this entry of a directory, with nobody asked.
+pub fn is_run_unasked(directory: &Path, name: &OsStr) -> bool {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| RUN_UNASKED.split_whitespace().collect());
+    // Some file systems ignore case.
+    let is_it = |known: &&str| name.eq_ignore_ascii_case(known);
+    NAMES.iter().any(is_it)
+        || name.as_encoded_bytes().ends_with(b".code-workspace")
+        || RUN_UNASKED_IN_GITHUB.iter().any(is_it) && directory.ends_with(".github")
+}
+
 fn is_named(name: &str) -> bool {
-    NAMES.split_whitespace().any(|known| known == name) || name.ends_with(".code-workspace")
+    is_run_unasked(Path::new(""), name.as_ref()) || OF_BUILDS.split(' ').any(|it| it == name)
+}
+
+/// The same as [`find`], for a git directory that lies outside its worktree.
+pub fn find_in_git_directory(directory: &Path) -> BTreeSet<PathBuf> {
+    let mut found = Vec::new();
+    find_in_repository(directory, 0, &mut found);
+    let real = found.iter().filter_map(|path| path.canonicalize().ok());
+    real.filter(|path| path.starts_with(directory) && path != directory).collect()
 }
 
 /// Also looks in the directories of the repository's submodules and worktrees.

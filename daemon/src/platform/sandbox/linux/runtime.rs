@@ -1,25 +1,14 @@
-//! Finding what a server needs in order to run: the system's programs, its runtime and its own code.
+//! Finding what a program needs in order to run: its runtime and its own code.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use gatepost_proto::Secret;
 
-use super::layout::Layout;
+use super::{layout::Layout, system};
 use crate::platform::{files, process::Launch};
-
-const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store";
-
-/// The rest of `/etc` may hold keys and passwords.
-const IN_ETC: &str = "alternatives ca-certificates crypto-policies fonts group ld.so.cache localtime \
-    mime.types os-release passwd pki/ca-trust pki/tls/cert.pem pki/tls/certs protocols \
-    services ssl/cert.pem ssl/certs ssl/openssl.cnf timezone";
-
-/// These name the authorities that a server is to trust.
-const AUTHORITIES: &str = "AWS_CA_BUNDLE CURL_CA_BUNDLE DENO_CERT GIT_SSL_CAINFO NIX_SSL_CERT_FILE \
-    NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE";
 
 /// Programs that run the file that their first argument names.
 const INTERPRETERS: &str = "bash bun deno java node nodejs perl php python ruby sh tsx";
@@ -31,7 +20,7 @@ const MAX_FIRST_LINE_BYTES: u64 = 4096;
 /// Shows what a server needs.
 pub fn show(layout: &mut Layout, launch: &Launch, variables: &BTreeMap<String, Secret>) {
     let directory = launch.directory();
-    show_system(layout, |name| variables.get(name).map(Secret::expose));
+    system::show(layout, |name| variables.get(name).map(Secret::expose));
     show_command(layout, launch);
     if let Some(script) = script_of(launch) {
         show_script(layout, &directory.join(script));
@@ -43,32 +32,6 @@ pub fn show(layout: &mut Layout, launch: &Launch, variables: &BTreeMap<String, S
     {
         layout.show_way_to(path);
     }
-}
-
-/// Shows the system's programs and settings, and the authorities that the variables name.
-pub fn show_system<'a>(layout: &mut Layout, variable: impl Fn(&str) -> Option<&'a str>) {
-    let in_etc = IN_ETC.split_whitespace().map(|name| Path::new("/etc").join(name));
-    let authorities = AUTHORITIES.split_whitespace().filter_map(variable);
-    let authorities = authorities.flat_map(env::split_paths).filter(|it| it.is_absolute());
-    for path in SYSTEM.split(' ').map(PathBuf::from).chain(in_etc).chain(authorities) {
-        layout.show_program(&path);
-    }
-}
-
-/// Whether a file of settings has a password or a token in it, or cannot be shown to have none.
-pub fn may_hold_secret(file: &Path) -> bool {
-    let Ok(text) = files::read_text(file) else { return true };
-    let mut parts = text.split("<!--");
-    let first = parts.next().into_iter();
-    let outside_comments = first.chain(parts.filter_map(|it| Some(it.split_once("-->")?.1)));
-    let lines = outside_comments.flat_map(str::lines).map(|it| it.trim().to_lowercase());
-    lines.filter(|line| !line.starts_with(['#', ';'])).any(|line| {
-        let has_user = line.split("://").skip(1).any(|rest| {
-            rest.split(['/', ' ']).next().is_some_and(|authority| authority.contains('@'))
-        });
-        let words = ["_auth", "authorization", "passphrase", "password", "secret", "token", "/t/"];
-        has_user || words.iter().any(|it| line.contains(it))
-    })
 }
 
 /// Shows the program that a command starts.
@@ -110,7 +73,9 @@ pub fn show_prefix(layout: &mut Layout, program: &Path) {
     };
     let has = |name: &str| prefix.join(name).exists();
     let parts = match programs.file_name().and_then(|name| name.to_str()) {
-        _ if layout.holds_real_home(prefix) || SYSTEM.split(' ').any(|it| prefix == it) => return,
+        _ if layout.holds_real_home(prefix) || system::SYSTEM.iter().any(|it| prefix == *it) => {
+            return;
+        }
         Some("shims") => "shims bin libexec plugins pyenv.d rbenv.d version versions installs",
         Some("bin") if has("conda-meta") => "bin include lib lib64 libexec share ssl",
         Some("bin") if prefix.ends_with(".local") => "lib",

@@ -14,6 +14,18 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// From a name as `git config` prints it.
+    pub fn named(name: &str, value: Option<&str>) -> Option<Self> {
+        let (section, rest) = name.split_once('.')?;
+        let (subsection, key) = rest.rsplit_once('.').map_or((None, rest), |it| (Some(it.0), it.1));
+        Some(Self {
+            section: section.to_owned(),
+            subsection: subsection.map(str::to_owned),
+            key: key.to_owned(),
+            value: value.map(str::to_owned),
+        })
+    }
+
     /// The name as `git config` takes it.
     pub fn name(&self) -> String {
         match &self.subsection {
@@ -28,9 +40,35 @@ pub fn value_of<'a>(settings: &'a [Setting], name: &str) -> Option<&'a str> {
     settings.iter().rfind(|it| it.name() == name).map(|it| it.value.as_deref().unwrap_or("true"))
 }
 
+/// The text of a config with these settings.
+pub fn write<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> String {
+    let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+    let mut text = String::new();
+    let mut header = None;
+    for Setting { section, subsection, key, value } in settings {
+        if header.replace((section, subsection)) != Some((section, subsection)) {
+            text += &match subsection {
+                Some(subsection) => format!("[{section} \"{}\"]\n", escaped(subsection)),
+                None => format!("[{section}]\n"),
+            };
+        }
+        let is_bare = |it: char| it.is_alphanumeric() || "+-./:@_*".contains(it);
+        text += &match value {
+            None => format!("\t{key}\n"),
+            Some(value) if value.chars().all(is_bare) => format!("\t{key} = {value}\n"),
+            Some(value) => {
+                let value = escaped(value).replace('\n', "\\n").replace('\u{8}', "\\b");
+                format!("\t{key} = \"{value}\"\n")
+            }
+        };
+    }
+    text
+}
+
 /// Nothing for a text that git would refuse, or that versions of git may read in different ways.
 pub fn parse(content: &[u8]) -> Option<Vec<Setting>> {
-    let text = str::from_utf8(content).ok()?.replace("\r\n", "\n");
+    // Git gives no meaning to a byte outside ASCII, so it does not matter what stands in for one.
+    let text = String::from_utf8_lossy(content).replace("\r\n", "\n");
     if text.chars().any(|it| it.is_ascii_control() && !matches!(it, '\n' | '\t')) {
         return None;
     }
@@ -117,4 +155,34 @@ fn read_value(rest: &mut Peekable<Chars>) -> Option<String> {
         }
     }
     (!is_quoted).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listed(text: &str) -> Option<Vec<String>> {
+        let line = |it: &Setting| format!("{}={}", it.name(), it.value.as_deref().unwrap_or("-"));
+        Some(parse(text.as_bytes())?.iter().map(line).collect())
+    }
+
+    #[test]
+    fn a_setting_is_found_however_it_is_written_and_reads_back() {
+        let text =
+            "[Core] PAGER = a \"b ;\" ; c \\\nbare\r\n[a.B]x=1\\\n2\n[r \"O\\\"\"]\nurl=\"\\n\"#";
+        assert_eq!(
+            listed(text).unwrap(),
+            ["core.pager=a b ;", "core.bare=-", "a.b.x=12", "r.O\".url=\n"]
+        );
+        assert_eq!(listed(&write(&parse(text.as_bytes()).unwrap())), listed(text));
+    }
+
+    #[test]
+    fn what_is_broken_or_doubtful_is_not_read() {
+        for text in
+            ["a = 1", "[a]\nb = \"c", "[a]\nb = \\x", "[a]\nb=1\rc=2", "[a \"b\0\"]", "[a.b \"c\"]"]
+        {
+            assert_eq!(listed(text), None, "{text}");
+        }
+    }
 }

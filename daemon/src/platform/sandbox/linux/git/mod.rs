@@ -1,3 +1,9 @@
-//! Git's files and settings, read without letting git obey a repository.
+//! Git's files and settings. Git itself is asked only what it can answer without running a program.
 
+pub mod branches;
 pub mod config;
+pub mod harmless;
+pub mod index;
+pub mod inside;
+pub mod program;
+pub mod repository;

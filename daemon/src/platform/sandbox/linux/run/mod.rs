@@ -1,23 +1,25 @@
 //! The sandbox of a run: which files it holds, and what it may not leave behind.
 
 mod agent;
+mod project;
 mod toolchains;
 mod variables;
-mod watch;
 mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{env, iter};
+use std::{env, iter, thread};
 
 pub use agent::{finish_agent, keep_sign_ins_alike};
 use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS};
-pub use watch::ProjectWatch;
+pub use project::ProjectWatch;
+use project::Stock;
 use workspace::Workspace;
 
 use super::bubblewrap::Bubblewrap;
+use super::git::{branches::Branches, inside::Settings, program::Git};
 use super::layout::{Layout, Mount, Outline};
-use super::{private_home, runtime};
+use super::{private_home, protected_files, runtime, system};
 use crate::platform::{files, process::Launch, sandbox::RunDescription};
 
 /// Where the sandbox has `gatepost`, wherever that lies outside.
@@ -49,9 +51,30 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     workspace.show_git_directory(&mut layout);
 
     let launch = launch_of(request, program, &workspace.directory);
-    runtime::show_system(&mut layout, |name| request.variables.get(name).map(String::as_str));
-    let toolchains = toolchains::show(&mut layout, &launch, &request.variables);
-    show_programs(&mut layout, &launch, description);
+    let variable = |name: &str| request.variables.get(name).map(String::as_str);
+    let git = Git::find(launch.search_path().into_iter().chain(env::var_os("PATH")), &layout);
+    let git_directory = workspace.git.as_ref().map(|it| &*it.own);
+    // Git's answer takes as long as all the rest.
+    let (settings, mut stock, toolchains) = thread::scope(|threads| {
+        let read = || git.as_ref().map(|git| Settings::read(git, git_directory, variable));
+        let reading = thread::Builder::new().spawn_scoped(threads, read);
+        let stock = Stock::take(description, &layout);
+        system::show(&mut layout, variable);
+        let toolchains = toolchains::show(&mut layout, &launch, &request.variables);
+        show_programs(&mut layout, &launch, description);
+        (reading.ok().and_then(|it| it.join().ok()).unwrap_or_else(read), stock, toolchains)
+    });
+    let settings = settings.transpose().unwrap_or_else(|cause| {
+        notes.push(format!("git's settings could not be read ({cause}), so git lacks your name"));
+        None
+    });
+    let settings = settings.unwrap_or_default();
+    if settings.has_secret_in_repository() {
+        notes.push(
+            "the repository's git config has a password or a token, which the command can read"
+                .into(),
+        );
+    }
     let named = request.variables.values().chain(&request.command).map(Path::new);
     for path in named.chain(home.as_deref()).filter(|it| it.is_absolute()) {
         layout.show_way_to(path);
@@ -63,6 +86,23 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     }
     layout.hide_own_files();
     toolchains.hide_settings(&mut layout);
+
+    let record = &description.record;
+    let unwritable = |cause| files::unwritable(record, &cause);
+    let branches = git.zip(workspace.git.as_ref());
+    let branches = branches.and_then(|(git, it)| Branches::read(git, it, record.join("reader")));
+    stock.guard(&mut layout, &workspace, &settings, branches);
+    let covered =
+        protected_files::cover(&mut layout, &description.protections, &[], &record.join("hidden"))?;
+    if !layout.shows(&workspace.directory) {
+        let message =
+            format!("{} is protected, so no run can start in it", workspace.directory.display());
+        bail!(Forbidden, message, "see gatepost rules, or change to another directory");
+    }
+    notes.extend(covered.notes);
+    let of_git = settings
+        .show(&mut layout, &record.join("git"), &covered.in_repositories)
+        .map_err(unwritable)?;
     layout.finish(&workspace.directory);
 
     let search_paths = [env::var_os("PATH"), launch.search_path()];
@@ -71,7 +111,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     private_home::prepare(&layout)
         .map_err(|cause| files::unwritable(&description.private_home, &cause))?;
     let mut variables = variables::inside(&request.variables, &layout, OWN_PROGRAMS);
-    variables.extend(toolchains.variables);
+    variables.extend(toolchains.variables.into_iter().chain(of_git));
     let run = Run {
         sandbox: command_line(&bubblewrap, &layout)?,
         variables,
@@ -82,7 +122,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         workspace: workspace.top,
         notes,
     };
-    Ok((run, ProjectWatch))
+    Ok((run, ProjectWatch::start(stock, covered.paths, record).map_err(unwritable)?))
 }
 
 fn launch_of(request: &NewRun, program: &str, directory: &Path) -> Launch {

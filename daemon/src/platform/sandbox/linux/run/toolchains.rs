@@ -12,7 +12,7 @@ use std::{env, iter};
 
 use crate::platform::process::Launch;
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
-use crate::platform::sandbox::linux::runtime;
+use crate::platform::sandbox::linux::{runtime, system};
 
 /// A toolchain or a version manager whose programs look for each other in one directory.
 struct Kind {
@@ -132,7 +132,7 @@ impl Toolchains {
         let files = self.prefixes.iter().flat_map(|it| SETTINGS.map(|name| it.join(name)));
         for file in files.filter(|it| it.is_file()).filter_map(|it| it.canonicalize().ok()) {
             let is_shown = matches!(layout.mount_of(&file), Some((_, Mount::Program)));
-            if is_shown && runtime::may_hold_secret(&file) {
+            if is_shown && system::may_hold_secret(&file) {
                 layout.hide(file);
             }
         }

@@ -6,8 +6,8 @@ use gatepost_proto::Result;
 
 use crate::platform::links;
 use crate::platform::sandbox::RunDescription;
+use crate::platform::sandbox::linux::git::repository::{GitDirectories, Repository};
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
-use crate::platform::sandbox::linux::repository::{GitDirectories, Repository};
 
 pub struct Workspace {
     /// Where the command starts, with no links in it.

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::git::config;
+use super::config;
 use crate::platform::files;
 
 #[derive(Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Repository {
     pub git: Option<GitDirectories>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct GitDirectories {
     /// The one with this worktree's `HEAD` and index.
     pub own: PathBuf,
@@ -45,7 +45,7 @@ fn git_directories(top: &Path) -> Option<GitDirectories> {
     if own.starts_with(top) {
         return Some(GitDirectories { common: own.clone(), own });
     }
-    if let Some(common) = named_in(&own.join("commondir"), "") {
+    if let Some(common) = named_in(&own.join("commondir"), "").filter(|it| *it != own) {
         let is_listed = own.parent() == Some(&common.join("worktrees"));
         let leads_back = worktree_of(&own).is_some_and(|it| it == top);
         return (is_listed && leads_back).then_some(GitDirectories { own, common });

@@ -1,0 +1,197 @@
+//! Comparing a project with its baseline, and undoing what may not stay.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use gatepost_proto::{SetAside, text};
+use rustix::fs::Mode;
+
+use super::baseline::Baseline;
+use super::keeping::{self, Keeper};
+use super::scope::{Guard, Kind};
+use super::survey::Survey;
+use super::verdict::{self, Change, Verdict};
+use super::version::{Content, MAX_CONTENT_BYTES, Version};
+use crate::platform::sandbox::linux::directory::Opener;
+
+/// Git may change a config between the reading and the writing.
+const MAX_ATTEMPTS: usize = 3;
+const MAX_REMEMBERED: usize = 16;
+const MAX_NOTES: usize = 50;
+
+/// What has been done to one run's project so far.
+pub struct Checks {
+    keeper: Keeper,
+    /// What some paths last held when they were set aside. A program that keeps writing the same
+    /// gets one copy and one line in the report.
+    last_kept: BTreeMap<PathBuf, Content>,
+    /// What could not be checked or put back.
+    pub notes: Vec<String>,
+}
+
+impl Checks {
+    pub fn new(record: &Path) -> Self {
+        Self { keeper: Keeper::of(record), last_kept: BTreeMap::new(), notes: Vec::new() }
+    }
+
+    pub fn note(&mut self, note: String) {
+        let note = text::visible(&note);
+        if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Sets aside those of the files that may not stay.
+    pub fn undo_changes(
+        &mut self,
+        baseline: &Baseline,
+        survey: &Survey,
+        opener: &mut Opener,
+        has_ended: bool,
+    ) -> Vec<SetAside> {
+        let mut all = Vec::new();
+        for (path, guard) in &survey.files {
+            let attempt = |_| match self.undo(baseline, path, *guard, opener, has_ended) {
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => None,
+                outcome => Some(outcome),
+            };
+            match (0..MAX_ATTEMPTS).find_map(attempt).unwrap_or(Err(ErrorKind::Interrupted.into())) {
+                Ok(set_aside) => all.extend(set_aside),
+                Err(cause) if has_ended => self.note(format!(
+                    "{} was changed and could not be set aside ({cause}), so check it before you use the project",
+                    path.display()
+                )),
+                // The check at the end tries again.
+                Err(_) => {}
+            }
+        }
+        all
+    }
+
+    fn undo(
+        &mut self,
+        baseline: &Baseline,
+        path: &Path,
+        guard: Guard,
+        opener: &mut Opener,
+        has_ended: bool,
+    ) -> io::Result<Option<SetAside>> {
+        let Some((now, status)) = Version::at(opener, path, MAX_CONTENT_BYTES) else {
+            return Ok(None);
+        };
+        let before = baseline.files.get(path).map(|(_, version)| version);
+        let is_unchanged = match before {
+            Some(before) => before.is_like(&now),
+            None => {
+                path.ancestors().any(|it| baseline.unsurveyed.contains(it))
+                    && !baseline.scope.has_changed(&status)
+            }
+        };
+        if is_unchanged {
+            return Ok(None);
+        }
+        let (content, settings) =
+            match verdict::judge(&Change { path, guard, before, now: &now }, baseline, has_ended) {
+                Verdict::Stays => return Ok(None),
+                Verdict::SetAside => (before.and_then(|it| it.content.clone()), Vec::new()),
+                Verdict::Mend { content, settings } => {
+                    (Some(Content::File { bytes: content, mode: status.st_mode & 0o777 }), settings)
+                }
+            };
+        let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let directory = opener.open_to_change(parent)?;
+        let is_known = now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
+        let is_still = |it: (Version, _)| it.0.is_like(&now);
+        let kept_at = match (&content, now.bytes()) {
+            // Git must never find its config missing.
+            (Some(_), Some(bytes)) if guard.kind == Kind::GitConfig || is_known => {
+                if !Version::at(opener, path, MAX_CONTENT_BYTES).is_some_and(is_still) {
+                    return Err(ErrorKind::Interrupted.into());
+                }
+                let mut copy = || {
+                    self.keeper.copy(name, bytes).or_else(|_| self.keeper.take(&directory, path))
+                };
+                (!is_known).then(&mut copy).transpose()?
+            }
+            (None, Some(_)) if is_known => {
+                rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::empty())?;
+                None
+            }
+            _ => Some(self.keeper.take(&directory, path)?),
+        };
+        match &content {
+            Some(content) => self.note_failure(path, keeping::put(&directory, name, content)),
+            None if before.is_some() => {
+                self.note_failure(path, Err(ErrorKind::FileTooLarge.into()))
+            }
+            None => {}
+        }
+        if self.last_kept.len() == MAX_REMEMBERED {
+            self.last_kept.clear();
+        }
+        self.last_kept.extend(now.content.map(|it| (path.to_owned(), it)));
+        let settings = settings.iter().take(MAX_NOTES).map(|it| text::excerpt(it, 200)).collect();
+        Ok(kept_at.map(|it| SetAside { path: as_text(path), kept_at: as_text(&it), settings }))
+    }
+
+    fn note_failure(&mut self, path: &Path, outcome: io::Result<()>) {
+        if let Err(cause) = outcome {
+            self.note(format!(
+                "{} could not be put back as it was ({cause}), so check it",
+                path.display()
+            ));
+        }
+    }
+
+    /// Puts back what the run has removed, such as the settings that hold an agent to Gatepost.
+    /// What went together with its project or repository stays away.
+    pub fn undo_removals(
+        &mut self,
+        baseline: &Baseline,
+        unchanged: &[PathBuf],
+        opener: &mut Opener,
+    ) {
+        for (path, (guard, version)) in &baseline.files {
+            let (holder, name) = guard.split(path);
+            let is_due = matches!(guard.kind, Kind::Hook | Kind::Settings | Kind::GitConfig)
+                && !unchanged.iter().any(|it| path.starts_with(it))
+                && opener.open(&holder).is_ok();
+            let Some(content) = version.content.as_ref().filter(|_| is_due) else { continue };
+            let is_there =
+                Version::at(opener, path, 0).is_some() && !path.is_dir() || path.is_symlink();
+            if !is_there {
+                match put_back(opener, holder, &name, content) {
+                    Ok(()) => {
+                        self.note(format!("{} was removed, and has been put back", path.display()))
+                    }
+                    failure => self.note_failure(path, failure),
+                }
+            }
+        }
+    }
+}
+
+fn put_back(
+    opener: &mut Opener,
+    mut reached: PathBuf,
+    name: &Path,
+    content: &Content,
+) -> io::Result<()> {
+    for part in name.parent().into_iter().flatten() {
+        // If this fails for any reason but that it is there, so does the next opening.
+        let _ =
+            rustix::fs::mkdirat(opener.open_to_change(&reached)?, part, Mode::from_raw_mode(0o755));
+        reached.push(part);
+    }
+    let (directory, name) =
+        (opener.open_to_change(&reached)?, name.file_name().unwrap_or_default());
+    // A directory in its place has been emptied by now.
+    let _ = rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::REMOVEDIR);
+    keeping::put(&directory, name, content)
+}
+
+/// A report can hold only paths that are text.
+fn as_text(path: &Path) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
+}

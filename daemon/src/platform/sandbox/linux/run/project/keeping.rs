@@ -1,0 +1,148 @@
+//! Moving a run's changes out of the project, and listing them.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use gatepost_proto::{RunReport, SetAside};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+use super::scope::OWN_ENDING;
+use super::version::Content;
+use crate::platform::files;
+use crate::platform::sandbox::linux::directory::Directory;
+
+const KEPT: &str = "set-aside";
+const LIST: &str = "set-aside.jsonl";
+const MAX_LIST_BYTES: u64 = 256 << 10;
+/// A larger file is not copied to another disk. It gets a name that no program runs.
+const MAX_COPIED_BYTES: u64 = 64 << 20;
+
+/// The place for one run's changes. Each gets a numbered directory, so that none lies under a link.
+pub struct Keeper {
+    directory: PathBuf,
+    last_number: u64,
+}
+
+impl Keeper {
+    pub fn of(record: &Path) -> Self {
+        Self { directory: record.join(KEPT), last_number: 0 }
+    }
+
+    /// Takes a file of any kind out of the project. Returns where it is now.
+    pub fn take(&mut self, directory: &Directory, path: &Path) -> io::Result<PathBuf> {
+        let name = path.file_name().unwrap_or_default();
+        if let Ok(place) = self.place_for(name) {
+            let moved = rustix::fs::renameat(directory, name, CWD, &place).map_err(io::Error::from);
+            if moved.or_else(|_| move_by_copy(directory, name, &place)).is_ok() {
+                return Ok(place);
+            }
+            let _ = fs::remove_dir_all(place.with_file_name(""));
+        }
+        let idle = idle_name();
+        rustix::fs::renameat(directory, name, directory, &idle)?;
+        Ok(path.with_file_name(idle))
+    }
+
+    /// Keeps what a file held, which stays where it is.
+    pub fn copy(&mut self, name: &OsStr, content: &[u8]) -> io::Result<PathBuf> {
+        let place = self.place_for(name)?;
+        fs::write(&place, content).map(|()| place)
+    }
+
+    fn place_for(&mut self, name: &OsStr) -> io::Result<PathBuf> {
+        files::make_private_dir(&self.directory)?;
+        loop {
+            self.last_number += 1;
+            let numbered = self.directory.join(self.last_number.to_string());
+            match fs::create_dir(&numbered) {
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+                made => return made.map(|()| numbered.join(name)),
+            }
+        }
+    }
+}
+
+fn idle_name() -> OsString {
+    format!("{}{OWN_ENDING}", uuid::Uuid::new_v4().simple()).into()
+}
+
+fn move_by_copy(directory: &Directory, name: &OsStr, place: &Path) -> io::Result<()> {
+    if let Ok(target) = rustix::fs::readlinkat(directory, name, []) {
+        rustix::fs::symlink(target, place)?;
+    } else {
+        let mut source = directory.open_file(name)?.take(MAX_COPIED_BYTES + 1);
+        if io::copy(&mut source, &mut File::create_new(place)?)? > MAX_COPIED_BYTES {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+    }
+    Ok(rustix::fs::unlinkat(directory, name, AtFlags::empty())?)
+}
+
+/// Gives a name this content in one step, whatever file or link has that name now.
+pub fn put(directory: &Directory, name: &OsStr, content: &Content) -> io::Result<()> {
+    let draft = idle_name();
+    let write = || -> io::Result<()> {
+        match content {
+            Content::Link(target) => rustix::fs::symlinkat(target, directory, &draft)?,
+            Content::File { bytes, mode } => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let mut file =
+                    File::from(rustix::fs::openat(directory, &draft, flags, Mode::RUSR)?);
+                file.write_all(bytes)?;
+                // Some file systems have no modes.
+                let _ = rustix::fs::fchmod(&file, Mode::from_raw_mode(*mode));
+            }
+        }
+        Ok(rustix::fs::renameat(directory, &draft, directory, name)?)
+    };
+    write().inspect_err(|_| _ = rustix::fs::unlinkat(directory, &draft, AtFlags::empty()))
+}
+
+/// Adds to the list in a run's record.
+pub fn list(record: &Path, set_aside: &[SetAside]) -> io::Result<()> {
+    let mut file = OpenOptions::new().append(true).create(true).open(record.join(LIST))?;
+    let mut size = file.metadata()?.len();
+    for entry in set_aside {
+        if size < MAX_LIST_BYTES {
+            let line = serde_json::to_string(entry)? + "\n";
+            file.write_all(line.as_bytes())?;
+            size += line.len() as u64;
+        }
+    }
+    Ok(())
+}
+
+/// All that is listed in a run's record.
+pub fn report(record: &Path) -> RunReport {
+    let text = fs::read_to_string(record.join(LIST)).unwrap_or_default();
+    let set_aside = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let is_full = text.len() as u64 >= MAX_LIST_BYTES;
+    let more = format!("more was set aside than is listed; see {}", record.join(KEPT).display());
+    RunReport { set_aside, notes: Vec::from_iter(is_full.then_some(more)), ..RunReport::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::sandbox::linux::directory::Opener;
+    use crate::platform::sandbox::linux::layout::tests::Disk;
+
+    #[test]
+    fn a_copy_to_another_disk_takes_a_link_as_a_link() {
+        let disk = Disk::with(&["work/link -> ../user/key"]);
+        let work = Opener::default().open(&disk.0.join("work")).unwrap();
+        move_by_copy(&work, "link".as_ref(), &disk.0.join("kept")).unwrap();
+        assert_eq!(fs::read_link(disk.0.join("kept")).unwrap(), Path::new("../user/key"));
+        assert!(work.kind_of("link").is_none());
+    }
+
+    #[test]
+    fn what_cannot_be_moved_gets_a_name_that_nothing_runs() {
+        let disk = Disk::with(&["work/pre-commit", "record"]);
+        let work = Opener::default().open(&disk.0.join("work")).unwrap();
+        let kept = Keeper::of(&disk.0.join("record")).take(&work, &disk.0.join("work/pre-commit"));
+        assert!(kept.unwrap().is_file() && work.kind_of("pre-commit").is_none());
+    }
+}
