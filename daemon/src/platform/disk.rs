@@ -157,6 +157,10 @@ impl Disk for RealDisk<'_> {
         worktrees::top_of(path).map(Path::to_owned)
     }
 
+    fn reveals_secret_below(&self, directory: &Place, narrowing: &Narrowing) -> bool {
+        trees::reveals_secret(&directory.readings[0], narrowing, &self.entries_left)
+    }
+
     fn guarded_below(&self, directory: &Place, narrowing: &Narrowing) -> Contents {
         trees::guarded_below(directory, narrowing, self.guards, self, &self.entries_left)
     }

@@ -1,16 +1,23 @@
-//! Looking through a directory for the guarded files that a search, a copy or a deletion would reach.
+//! Looking through a directory for the guarded files and the secrets that a search, a copy or a deletion would reach.
 
-use std::{cell::Cell, path::Path};
+use std::{cell::Cell, fs::File, io::Read, path::Path};
 
 use ignore::{WalkBuilder, overrides::OverrideBuilder, types::TypesBuilder};
 use indexmap::IndexSet;
 
 use crate::domain::{
     Guards,
-    effects::{Contents, Disk, Narrowing, path::Place},
+    effects::{Contents, Disk, Lines, Narrowing, is_secret, path::Place},
 };
 
 const MAX_GLOBS: usize = 64;
+
+/// A project keeps its secrets near its top, as in `apps/web/.env`, and every search pays for this look.
+const SECRETS_DEPTH: usize = 4;
+const MAX_SECRET_BYTES: u64 = 256 * 1024;
+/// These hold others' code, or what a build has made.
+const WITHOUT_SECRETS: [&str; 7] =
+    [".git", ".venv", "__pycache__", "node_modules", "target", "vendor", "venv"];
 
 pub fn guarded_below(
     directory: &Place,
@@ -66,6 +73,31 @@ pub fn guarded_below(
         }
     }
     contents
+}
+
+pub fn reveals_secret(root: &Path, narrowing: &Narrowing, entries_left: &Cell<usize>) -> bool {
+    if narrowing.lines == Lines::None {
+        return false;
+    }
+    let mut walk = walker(root, narrowing);
+    walk.max_depth(Some(SECRETS_DEPTH));
+    walk.filter_entry(|entry| !WITHOUT_SECRETS.iter().any(|name| entry.file_name() == *name));
+    let is_revealed = |path: &Path| {
+        let mut content = Vec::new();
+        let read =
+            File::open(path).and_then(|it| it.take(MAX_SECRET_BYTES).read_to_end(&mut content));
+        read.is_ok() && narrowing.lines.show_some_of(&content)
+    };
+    for entry in walk.build().flatten() {
+        let Some(left) = entries_left.get().checked_sub(1) else { return true };
+        entries_left.set(left);
+        let rest = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        let may_be_file = entry.file_type().is_some_and(|kind| !kind.is_dir());
+        if may_be_file && is_secret(rest) && entry.path().is_file() && is_revealed(entry.path()) {
+            return true;
+        }
+    }
+    false
 }
 
 /// A narrowing that cannot be used is left out, so that more is looked at and never less.

@@ -47,6 +47,30 @@ fn reading_the_workspace_is_covered_whichever_program_reads() {
 }
 
 #[test]
+fn a_search_through_a_secret_is_covered_unless_it_would_print_some_of_it() {
+    let project = with_reading();
+    project.home.write("project/web/.env.local", "# See the wiki.\nTOKEN=2");
+    let reading = [
+        "grep -rn wiki .",
+        "grep -rl KEY .",
+        "grep -r KEY src",
+        "rg KEY",
+        "grep -r KEY --include='*.go' .",
+    ];
+    project.commands(Asking, RUNS, &reading);
+    let revealing = [
+        "grep -r KEY .",
+        "grep -rni token",
+        "grep -rv x web",
+        "grep -r -A1 wiki .",
+        "egrep -r 'x|KEY' .",
+        "rg -uu KEY",
+        "diff -rN src web",
+    ];
+    project.commands(Asking, ASKS, &revealing);
+}
+
+#[test]
 fn reading_the_state_of_a_service_is_covered() {
     with_reading().commands(
         Asking,

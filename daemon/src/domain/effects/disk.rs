@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::path::Place;
+use super::{Lines, path::Place};
 
 /// The file system as it is when a call is judged.
 pub trait Disk {
@@ -17,6 +17,9 @@ pub trait Disk {
 
     /// The files below a directory that a rule guards, and that a program with this narrowing reaches.
     fn guarded_below(&self, directory: &Place, narrowing: &Narrowing) -> Contents;
+
+    /// Whether a program with this narrowing gives away some of a secret that lies below a directory.
+    fn reveals_secret_below(&self, directory: &Place, narrowing: &Narrowing) -> bool;
 }
 
 /// Which files below a directory a program keeps to.
@@ -30,6 +33,8 @@ pub struct Narrowing {
     pub skips_hidden: bool,
     /// Whether it skips what git ignores.
     pub skips_ignored: bool,
+    /// What it prints or packs of each file.
+    pub lines: Lines,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -215,6 +215,10 @@ impl FileUse {
             }
             _ => Contents::default(),
         };
+        let reveals_secret = || {
+            let tree = place.as_ref().filter(|it| it.is_directory && reach.access == Access::Reads);
+            tree.zip(below).is_some_and(|(tree, below)| site.disk.reveals_secret_below(tree, below))
+        };
         let real = place.as_ref().map_or(&[][..], |place| &place.in_workspace);
         let zone = real.iter().map(|it| site.zone_of(it).0).max();
         let holds_home = below.is_some() && real.iter().any(|it| site.home.starts_with(it));
@@ -245,7 +249,7 @@ impl FileUse {
             is_partial: below.is_some_and(|it| !it.includes.is_empty()),
             contents,
             is_protected: rests.iter().any(|rest| is_protected(rest)),
-            concern: found.concern(),
+            concern: found.concern().or_else(|| reveals_secret().then_some(Concern::Secrets)),
             area,
             path,
             place,

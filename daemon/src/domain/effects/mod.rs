@@ -4,6 +4,7 @@
 mod disk;
 mod files;
 mod globs;
+mod lines;
 pub mod path;
 mod programs;
 mod sensitive;
@@ -22,9 +23,11 @@ use std::{
 pub use disk::{Contents, Disk, Narrowing, Site, Zone};
 pub use files::{Access, FileUse, Reach};
 use gatepost_proto::Concern;
+pub use lines::Lines;
 #[cfg(test)]
 pub use programs::FILES;
 pub use programs::{Does, Invocation, Start};
+pub use sensitive::is_secret;
 pub use shell::plain_words;
 pub use variables::may_be_secret;
 pub use word::{Word, tokens};

@@ -72,6 +72,11 @@ impl Disk for SampleDisk {
         [PROJECT, "/home/me/shop"].map(PathBuf::from).into_iter().find(|it| path.starts_with(it))
     }
 
+    fn reveals_secret_below(&self, directory: &Place, narrowing: &Narrowing) -> bool {
+        !self.guarded_below(directory, narrowing).guarded.is_empty()
+            && narrowing.lines.show_some_of(b"KEY=1")
+    }
+
     fn guarded_below(&self, directory: &Place, narrowing: &Narrowing) -> Contents {
         let file = Path::new(FILES[0]);
         let is_reached = file.starts_with(&directory.readings[0])

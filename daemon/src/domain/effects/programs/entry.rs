@@ -80,6 +80,19 @@ pub enum Language {
     Code,
 }
 
+/// What a program prints or packs of the files below a directory. The first three are the lines
+/// that its pattern matches, by the pattern's syntax.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reveals {
+    Basic,
+    Extended,
+    Fixed,
+    All,
+    #[default]
+    Nothing,
+}
+
 /// An entry, or one of its variants.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -93,6 +106,7 @@ pub struct Entry {
     pub last: Option<Role>,
     pub here: Option<Role>,
     pub prints: Option<Prints>,
+    pub reveals: Option<Reveals>,
     pub skips: Option<String>,
     pub stdin: Option<Language>,
 
@@ -135,6 +149,7 @@ pub struct Facts {
     pub last: Option<Role>,
     pub here: Option<Role>,
     pub prints: Prints,
+    pub reveals: Reveals,
     pub skips: &'static str,
     pub stdin: Option<Language>,
     /// The roles of options, as the last variant that has any gives them.
@@ -188,6 +203,7 @@ impl Facts {
             last: entry.last.or(kept.last),
             here: entry.here.or(kept.here),
             prints: entry.prints.unwrap_or(kept.prints),
+            reveals: entry.reveals.unwrap_or(kept.reveals),
             skips: entry.skips.as_deref().unwrap_or(kept.skips),
             stdin: entry.stdin.or(kept.stdin),
             options: Some(&entry.options).filter(|it| !it.is_empty()).or(kept.options),

@@ -6,7 +6,7 @@ use gatepost_proto::Concern;
 
 use super::{Reader, builtins::joined, parameters::setting, scope::Scope};
 use crate::domain::effects::{
-    Access, CallEffect, Does, FileUse, Narrowing, Reach, Step, Word, Zone, is_among,
+    Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, Word, Zone, is_among,
     programs::{Argument, Reading, Role, is_like, scripts},
     web,
     word::mark,
@@ -421,5 +421,6 @@ pub fn narrowing(reading: &Reading) -> Narrowing {
         includes: if is_known { includes } else { Vec::new() },
         excludes: excludes.collect(),
         types: words(Role::Type).map(Word::to_string).collect(),
+        lines: Lines::of(reading),
     }
 }
