@@ -17,19 +17,21 @@ mod idle;
 mod memory;
 mod neighbours;
 mod paths;
+mod runs;
 mod scale;
 mod search;
 mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
     ("commands", commands::measure),
     ("start", start::measure),
     ("confinement", confinement::measure),
+    ("runs", runs::measure),
     ("memory", memory::measure),
     ("idle", idle::measure),
     ("scale", scale::measure),

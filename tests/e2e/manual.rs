@@ -101,25 +101,20 @@ fn the_walk_through_goes_as_it_is_written() {
 #[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
 fn the_recipe_for_an_unattended_run_refuses_at_once_and_says_what_was_missed() {
     let home = with_server();
-    home.ok(&["add", "files", "--", "node", &official_server("server-filesystem"), &home.path("")]);
+    ["reports", "project"].iter().for_each(|it| home.make_directory(it));
+    let server = ["node", &official_server("server-filesystem"), &home.path("reports")];
+    home.ok(&[&["add", "files", "--"], &server[..]].concat());
     let commands = commands_under("recipes.md", "## An unattended run");
-    let (last, first) = commands.split_last().unwrap();
-    first
-        .iter()
-        .filter(|it| it.starts_with("gatepost "))
-        .for_each(|it| drop(shell(&home, it).finish().ok()));
+    let [first @ .., change, run, last] = &commands[..] else { panic!("{commands:?}") };
+    first.iter().for_each(|it| drop(shell(&home, it).finish().ok()));
+    // Other tests run the real agents inside. A call stands for the agent's work here.
+    let flags = run.split_once(" -- ").unwrap().0;
     let write = |path: &str| {
-        home.run(&[
-            "call",
-            "files/write_file",
-            "--profile",
-            "nightly",
-            "content=x",
-            &format!("path={}", home.path(path)),
-        ])
+        let call = format!("gatepost call files/write_file content=x path={}", home.path(path));
+        shell(&home, &format!("{change} && {flags} -- {call}")).finish()
     };
-    home.make_directory("reports");
-    write("reports/a").ok();
+    let written = write("reports/a");
+    assert_eq!((written.code, &*written.stderr, &*home.read("reports/a")), (Some(0), "", "x"));
     write("elsewhere").fails(4);
     assert_has(shell(&home, last).finish().ok(), "gatepost allow");
 }
