@@ -23,6 +23,8 @@ mod habits;
 mod main_job;
 mod power;
 mod rig;
+#[cfg(target_os = "linux")]
+mod run;
 mod search;
 mod together;
 

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     os::unix::process::CommandExt,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     thread,
 };
 
@@ -33,21 +33,42 @@ impl Turn {
     }
 
     pub fn with_flags(agent: Real, home: &Home, flags: &[&str]) -> Self {
+        Self::headless(agent, home, flags, |command| command)
+    }
+
+    /// `adapt` may change the agent's whole command, or put it into another.
+    pub fn headless(
+        agent: Real,
+        home: &Home,
+        flags: &[&str],
+        adapt: impl FnOnce(Command) -> Command,
+    ) -> Self {
         let model = Model::start(agent.format());
         // A daemon that the agent starts could keep a pipe open.
         let output = home.path(&format!("tmp/{agent:?}.log"));
         let file = File::create(&output).unwrap();
         let mut command = agent.with_model(home, &model.origin);
-        command.args(agent.headless()).args(flags).process_group(0);
+        command.args(agent.headless()).args(flags);
+        let mut command = adapt(command);
+        command.process_group(0);
         command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
         Self { agent, model, process: Some(command.spawn().unwrap()), output, open: None, steps: 0 }
     }
 
     pub fn on_screen(agent: Real, home: &Home, flags: &[&str]) -> (Self, Terminal) {
+        Self::on_screen_as(agent, home, flags, |command| command)
+    }
+
+    pub fn on_screen_as(
+        agent: Real,
+        home: &Home,
+        flags: &[&str],
+        adapt: impl FnOnce(Command) -> Command,
+    ) -> (Self, Terminal) {
         let model = Model::start(agent.format());
         let mut command = agent.with_model(home, &model.origin);
         command.args(flags).args(agent.interactive());
-        let mut screen = Terminal::start(command);
+        let mut screen = Terminal::start(adapt(command));
         // It would send a prompt from its command line to its default model if the config is read late.
         if agent == Real::Opencode2 {
             screen.displays("scripted");
