@@ -114,6 +114,12 @@ pub struct MixedHistory {
     pub path: PathBuf,
     /// The JSON pointer to where a conversation's first line says in which directory it began.
     pub directory_at: String,
+    /// A line with one of these keys has settings that the agent would resume with. It is not copied back.
+    pub keys_of_settings: Vec<String>,
+    /// Nor is a line whose value at one of these keys names a directory outside the project.
+    pub keys_of_directories: Vec<String>,
+    /// The members that make such a line say nothing. It keeps its place and its length.
+    pub empty_line: serde_json::Value,
 }
 
 /// A sign-in in a JSON file in one of an agent's directories. All of it is copied in, and only

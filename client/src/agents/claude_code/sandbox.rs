@@ -55,8 +55,12 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
 
     take_settings(&mut needs, &directory)?;
     take_state(&mut needs, &directory)?;
-    needs.take_servers_of_project();
+    needs.take_servers_of_others();
     show_imports(&mut needs, &directory.join("CLAUDE.md"));
+    // It also takes instructions from each directory above the project.
+    let above =
+        needs.agent.project.ancestors().skip(1).filter(|it| it.starts_with(&settings.folders.home));
+    needs.agent.read.extend(above.map(|it| it.join("CLAUDE.md")));
     check_hooks(&needs)?;
     switch_own_sandbox_off(&mut needs)?;
 
@@ -198,15 +202,7 @@ fn switch_own_sandbox_off(needs: &mut Needs) -> Result<()> {
             continue;
         }
         if HOST.system_directory().is_some_and(|system| file.starts_with(system)) {
-            let cause = format!(
-                "{} requires its own sandbox, which cannot start inside Gatepost's",
-                file.display()
-            );
-            return Err(refusal(
-                HOST,
-                cause,
-                "start it without gatepost run, or ask your administrator",
-            ));
+            return Err(own_sandbox_required(HOST, &file));
         }
         is_enabled = true;
     }

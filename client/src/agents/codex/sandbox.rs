@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::HOST;
 use crate::agents::{run::*, *};
-use crate::documents::{Document, at, files_in};
+use crate::documents::{Document, at, files_in, texts};
 use crate::keys;
 
 const VARIABLES: OwnVariables = OwnVariables {
@@ -33,6 +33,9 @@ const SWITCHED_OFF: [&[&str]; 5] = [
     &["features", "daemon_auto_start"],
     &["tui", "show_tooltips"],
 ];
+/// It resumes a conversation with the permissions that it last had, which inside are all.
+const KEYS_OF_SETTINGS: &str =
+    "active_permission_profile approval_policy permission_profile sandbox_policy thread_settings";
 const CONFIG: [&str; 2] = ["-c", "--config"];
 const SANDBOX: [&str; 2] = ["-s", "--sandbox"];
 const NO_SANDBOX: &str = "danger-full-access";
@@ -61,7 +64,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     {
         take_config(&mut needs, &file, &config)?;
     }
-    needs.take_servers_of_project();
+    needs.take_servers_of_others();
     needs.take_command(&config["notify"]);
     for key in ["model_instructions_file", "model_catalog_json"] {
         needs
@@ -72,8 +75,13 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     take_hooks(&mut needs, &directory, &config)?;
     switch_own_sandbox_off(&mut needs, &config)?;
     reach_model(&mut needs, &directory, &config)?;
-    let directory_at = "/payload/cwd".to_owned();
-    needs.agent.mixed_history.push(MixedHistory { path: directory.join("sessions"), directory_at });
+    needs.agent.mixed_history.push(MixedHistory {
+        path: directory.join("sessions"),
+        directory_at: "/payload/cwd".to_owned(),
+        keys_of_settings: KEYS_OF_SETTINGS.split(' ').map(str::to_owned).collect(),
+        keys_of_directories: ["cwd", "runtime_workspace_roots"].map(str::to_owned).into(),
+        empty_line: json!({ "type": "event_msg", "payload": { "type": "token_count" } }),
+    });
     Ok(needs.finish())
 }
 
@@ -199,9 +207,19 @@ fn switch_own_sandbox_off(needs: &mut Needs, config: &Value) -> Result<()> {
         let fix = "give it --sandbox workspace-write, and add --read . to gatepost run if it must not write";
         return Err(refusal(HOST, cause, fix));
     }
+    let required = HOST.system_directory().unwrap_or_default().join("requirements.toml");
+    let allowed = needs.settings.get(&required, &["allowed_sandbox_modes"])?;
+    if allowed.is_array() && !texts(&allowed).iter().any(|mode| mode == NO_SANDBOX) {
+        return Err(own_sandbox_required(HOST, &required));
+    }
     invocation.remove(&SANDBOX);
-    // Such an option after a subcommand hides all that stand before it.
+    // This flag chooses its sandbox too, and without that there is nothing to approve.
+    invocation.remove_flags(&["--approve-for-me"]);
+    // In some versions, such an option after a subcommand hides all that stand before it.
     invocation.add(&CONFIG, &["-c", &format!("sandbox_mode=\"{NO_SANDBOX}\"")]);
+    if config["default_permissions"].is_string() {
+        invocation.add(&CONFIG, &["-c", &format!("default_permissions=\":{NO_SANDBOX}\"")]);
+    }
     if chosen != Some(NO_SANDBOX) {
         needs.notes.push(format!(
             "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its commands write the workspace without asking"

@@ -27,6 +27,8 @@ type Reader<'a> = Box<dyn Fn(&Path) -> Result<Document> + 'a>;
 /// It keeps all that it has read and worked out, since an agent may name thousands of projects.
 pub struct Settings<'a> {
     pub folders: &'a Folders,
+    /// The variables that the person gives an agent beside those of this process.
+    pub given_variables: BTreeMap<String, String>,
     read: Reader<'a>,
     documents: RefCell<HashMap<PathBuf, Result<Rc<Document>>>>,
     named_projects: RefCell<HashMap<Host, Rc<NamedProjects>>>,
@@ -42,11 +44,16 @@ impl<'a> Settings<'a> {
     pub fn read_by(folders: &'a Folders, read: Reader<'a>) -> Self {
         Self {
             folders,
+            given_variables: BTreeMap::new(),
             read,
             documents: RefCell::default(),
             named_projects: RefCell::default(),
             layers_of_all: RefCell::default(),
         }
+    }
+
+    pub fn with_given_variables(self, given_variables: BTreeMap<String, String>) -> Self {
+        Self { given_variables, ..self }
     }
 
     pub fn document(&self, path: &Path) -> Result<Rc<Document>> {

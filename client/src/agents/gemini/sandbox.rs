@@ -63,7 +63,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     }
     needs.require_hooks(HOST.required_hooks()?.obstacle(settings)?)?;
     needs.take_servers(&mut own, &at(&["mcpServers"]));
-    needs.take_servers_of_project();
+    needs.take_servers_of_others();
     switch_own_sandbox_off(&mut needs, &mut own)?;
     for keys in SWITCHED_OFF {
         own.set(&at(keys), &false.into())?;
@@ -109,7 +109,8 @@ fn switch_own_sandbox_off(needs: &mut Needs, own: &mut Document) -> Result<()> {
     let is_chosen = |value: &str| !["0", "false"].contains(&value);
     let mut is_enabled = needs.variable("GEMINI_SANDBOX").is_some_and(is_chosen)
         || ["-s", "--sandbox"].iter().any(|flag| needs.invocation.has_flag(flag));
-    // This outranks its flag and its settings.
+    needs.invocation.remove_flags(&["-s", "--sandbox"]);
+    // This outranks its settings.
     needs.set("GEMINI_SANDBOX", "false");
     for (file, _) in needs.settings.layers_in(HOST, &projects_here()) {
         for keys in OWN_SANDBOX {
@@ -121,15 +122,7 @@ fn switch_own_sandbox_off(needs: &mut Needs, own: &mut Document) -> Result<()> {
             if file == own.path {
                 own.remove(&at(keys));
             } else if keys.contains(&"toolSandboxing") || !file.starts_with(&needs.agent.project) {
-                let cause = format!(
-                    "{} requires its own sandbox, which cannot start inside Gatepost's",
-                    file.display()
-                );
-                return Err(refusal(
-                    HOST,
-                    cause,
-                    format!("take {} out of that file", keys.join(".")),
-                ));
+                return Err(own_sandbox_required(HOST, &file));
             }
         }
     }

@@ -35,8 +35,9 @@ const SIGN_IN: [&str; 3] =
     ["/access /refresh /expires", "/expires", "/type /accountId /enterpriseUrl"];
 
 /// `layers` are the person's own settings, and `catalogue` is its list of all providers.
-pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: &Path, catalogue: &Path) {
-    let signed_in = needs.settings.get(sign_ins, &[]).unwrap_or_default();
+pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalogue: &Path) {
+    let signed_in =
+        sign_ins.and_then(|file| needs.settings.get(file, &[]).ok()).unwrap_or_default();
     let names_in = |table: &Value| {
         Vec::from_iter(table.as_object().into_iter().flat_map(|it| it.keys().cloned()))
     };
@@ -64,7 +65,7 @@ pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: &Path, catalogue: &Pa
         Vec::from_iter(layers.iter().flat_map(|layer| texts(&layer["disabled_providers"])));
     let mut all = None;
     for name in used.iter().filter(|name| !disabled.contains(name)) {
-        needs.share_sign_in(sign_ins, Some(name), SIGN_IN);
+        sign_ins.iter().for_each(|file| needs.share_sign_in(file, Some(name), SIGN_IN));
         let own =
             layers.iter().flat_map(|layer| [&layer["provider"][name], &layer["providers"][name]]);
         let mut urls = Vec::new();

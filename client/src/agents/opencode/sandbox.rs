@@ -71,9 +71,17 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     }
 
     let layers = take_settings(&mut needs)?;
-    needs.take_servers_of_project();
+    needs.take_servers_of_others();
     take_plugin(&mut needs, &HOST.directory(folders).join("plugins").join("gatepost.js"))?;
-    providers::take(&mut needs, &layers, &data.join("auth.json"), &cache.join("models.json"));
+    let sign_ins = data.join("auth.json");
+    // It would move a copy of this file into its private database, and spend the person's refresh token there.
+    let shared = Some(&*sign_ins).filter(|_| !is_second_version(&needs, &state));
+    if shared.is_none() {
+        needs.notes.push(
+            "OpenCode 2 has your sign-ins in a database that stays outside; set the variable with your key, or sign in inside".to_owned(),
+        );
+    }
+    providers::take(&mut needs, &layers, shared, &cache.join("models.json"));
     Ok(needs.finish())
 }
 
@@ -122,4 +130,14 @@ fn take_plugin(needs: &mut Needs, file: &Path) -> Result<()> {
         cause: "OPENCODE_PURE switches them off".to_owned(),
         fix: "unset OPENCODE_PURE".to_owned(),
     }))
+}
+
+/// Its installer's program has no version in its path, but only the second runs a service.
+fn is_second_version(needs: &Needs, state: &Path) -> bool {
+    let word = needs.invocation.program();
+    let real = which::which(word).ok().and_then(|it| dunce::canonicalize(it).ok());
+    let path = real.map_or_else(|| word.to_owned(), |it| it.display().to_string());
+    let is_first = ["opencode-ai", "opencode-linux"].iter().any(|it| path.contains(it));
+    path.contains("@opencode/cli")
+        || !is_first && (word.ends_with("opencode2") || state.join("service.json").exists())
 }

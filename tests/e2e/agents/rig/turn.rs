@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
 };
 
@@ -171,7 +172,9 @@ impl Turn {
     fn say(&mut self, say: &Say) {
         self.shown();
         self.steps += 1;
-        let stream = self.agent.format().stream(say, self.steps);
+        // A conversation that is resumed must not get the ids of its earlier calls again.
+        static IDS: AtomicUsize = AtomicUsize::new(1);
+        let stream = self.agent.format().stream(say, IDS.fetch_add(1, Relaxed));
         self.open.take().unwrap().answer.send(stream).unwrap();
     }
 }

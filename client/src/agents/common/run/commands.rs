@@ -47,9 +47,18 @@ impl Needs<'_> {
         }
     }
 
-    /// Makes Gatepost's entries in the project's own files work. Anyone may have written those, so
-    /// they bring no other program.
-    pub fn take_servers_of_project(&mut self) {
+    /// Makes Gatepost's entries in the project's own files work, and names the other servers there
+    /// and in plugins. Anyone may have written those, so they bring no other program.
+    pub fn take_servers_of_others(&mut self) {
+        let of_plugins = self.host().servers_out_of_reach(self.settings).unwrap_or_default();
+        if !of_plugins.is_empty() {
+            let names =
+                Vec::from_iter(of_plugins.iter().map(|it| it.name.escape_debug().to_string()));
+            self.notes.push(format!(
+                "its plugins have servers that get only the sandbox's files and hosts: {}",
+                names.join(", ")
+            ));
+        }
         let files = File::all_in(self.host(), &projects_here(), self.settings);
         for file in files.iter().filter(|file| file.project.is_some()) {
             let Ok(document) = self.settings.document(&file.path) else { continue };

@@ -84,7 +84,9 @@ impl Invocation {
             } else if index == 0
                 || !(word.starts_with('-') || is_number || SUBCOMMANDS.contains(&word.as_str()))
             {
-                let (start, arguments) = command.split_at(index + 1);
+                // A package manager ends its own options so.
+                let has_dashes = index > 0 && command.get(index + 1).is_some_and(|it| it == "--");
+                let (start, arguments) = command.split_at(index + 1 + usize::from(has_dashes));
                 let host = Host::named_by(word)?;
                 return Some(Self {
                     host,
@@ -95,6 +97,11 @@ impl Invocation {
             }
         }
         None
+    }
+
+    /// The word that names the agent.
+    pub fn program(&self) -> &str {
+        self.start.iter().rfind(|word| *word != "--").map_or("", String::as_str)
     }
 
     /// The caller's variables, as the agent would get them with no sandbox.
@@ -121,6 +128,12 @@ impl Invocation {
         }
     }
 
+    pub fn remove_flags(&mut self, flags: &[&str]) {
+        let rest = self.arguments.split_off(self.options().len());
+        self.arguments.retain(|word| !flags.contains(&word.as_str()));
+        self.arguments.extend(rest);
+    }
+
     /// Adds an option just before the last that has these spellings, or before all arguments.
     pub fn add(&mut self, spellings: &[&str], words: &[&str]) {
         let place = self.places_of(spellings).last().map_or(0, |(words, _)| words.start);
@@ -128,9 +141,7 @@ impl Invocation {
     }
 
     fn options(&self) -> &[String] {
-        // One at the very start is npm's, which ends its own options so.
-        let end = self.arguments.iter().skip(1).position(|word| word == "--");
-        &self.arguments[..end.map_or(self.arguments.len(), |end| end + 1)]
+        self.arguments.split(|word| word == "--").next().unwrap_or_default()
     }
 
     fn places_of(&self, spellings: &[&str]) -> Vec<(std::ops::Range<usize>, String)> {
@@ -173,6 +184,7 @@ mod tests {
                     "node /none/node_modules/PACKAGE/dist/index.js go",
                     "npx -y PACKAGE@latest go",
                     "pnpm dlx PACKAGE go",
+                    "npm exec PACKAGE -- go",
                 ] {
                     let line = line.replace("PROGRAM", program);
                     let found =

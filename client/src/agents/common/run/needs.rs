@@ -54,9 +54,11 @@ pub struct Needs<'a> {
 impl<'a> Needs<'a> {
     /// `moving` has the variables that move its files, which Gatepost reads from its own environment.
     pub fn new(command: &[String], moving: &str, settings: &'a Settings<'a>) -> Result<Self> {
-        let invocation =
+        let mut invocation =
             Invocation::of(command).ok_or_else(|| Error::internal("the command is no agent"))?;
         let host = invocation.host;
+        invocation.assigned =
+            settings.given_variables.clone().into_iter().chain(invocation.assigned).collect();
         let mut inside = BTreeMap::new();
         for name in moving.split_whitespace().chain(["HOME"]) {
             let own = env::var(name).ok().filter(|value| !value.is_empty());
@@ -189,7 +191,7 @@ impl<'a> Needs<'a> {
             ));
         }
         // A launcher does not bring the program that it starts.
-        let program = self.invocation.start.last().and_then(|word| which::which(word).ok());
+        let program = which::which(self.invocation.program()).ok();
         self.programs.extend(program.and_then(|it| std::path::absolute(it).ok()));
         for paths in [&mut self.programs, &mut self.agent.read] {
             paths.sort();
@@ -221,4 +223,13 @@ pub fn main_checkout(worktree: &Path) -> Option<PathBuf> {
     let named = crate::documents::read_text(&own.join("gitdir")).ok()??;
     (dunce::canonicalize(own.join(named.trim())).ok()? == link).then_some(())?;
     own.ancestors().nth(3).map(Path::to_owned)
+}
+
+/// The refusal for a file of settings that Gatepost cannot override.
+pub fn own_sandbox_required(host: Host, file: &Path) -> Error {
+    let cause = format!(
+        "{} requires its own sandbox, which cannot start inside Gatepost's",
+        file.display()
+    );
+    refusal(host, cause, "switch that sandbox off there, or start it without gatepost run")
 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Component, Path, PathBuf};
 
 use gatepost_proto::{MixedHistory, text};
 use rustix::fs::FileType;
@@ -20,8 +19,7 @@ const MAX_COPIED_BYTES: u64 = 512 << 20;
 const MAX_FIRST_LINE_BYTES: u64 = 1 << 20;
 /// A conversation names its directory within its first few bytes, which saves reading the others.
 const START_BYTES: usize = 4096;
-/// Two files that end alike over this length are taken for the same conversation.
-const COMPARED_BYTES: u64 = 64 << 10;
+const MAX_LINE_BYTES: u64 = 32 << 20;
 
 /// The length of each conversation when both sides last had it.
 type Lengths = BTreeMap<PathBuf, u64>;
@@ -64,8 +62,10 @@ pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &Store) -> Vec<Stri
             continue;
         }
         let _turn = store::take_turn();
-        match append(&source, length, &mixed.path.join(&name), &mut budget) {
-            Ok(()) => drop(copied.insert(name, length)),
+        let start = known.get(&name).copied().unwrap_or(0);
+        let added = Added { source, start, mixed, project };
+        match added.append_to(&mixed.path.join(&name), &mut budget) {
+            Ok(length) => drop(copied.insert(name, length)),
             Err(cause) if notes.is_empty() => notes.push(format!(
                 "the conversation {} can be resumed only inside: {cause}",
                 printable(&name)
@@ -78,26 +78,95 @@ pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &Store) -> Vec<Stri
     notes
 }
 
-/// Nothing that the person has is ever changed or removed.
-fn append(source: &File, length: u64, target: &Path, budget: &mut u64) -> io::Result<()> {
-    let start = target.metadata().map_or(0, |it| it.len());
-    *budget =
-        budget.checked_sub(length.saturating_sub(start)).ok_or(io::ErrorKind::FileTooLarge)?;
-    if let Some(directory) = target.parent().filter(|it| !it.exists()) {
+/// What a conversation has inside from `start` on.
+struct Added<'a> {
+    source: File,
+    start: u64,
+    mixed: &'a MixedHistory,
+    project: &'a Path,
+}
+
+impl Added<'_> {
+    /// Nothing that the person has is ever changed or removed. It gives the new length.
+    fn append_to(mut self, target: &Path, budget: &mut u64) -> io::Result<u64> {
+        if target.metadata().map_or(0, |it| it.len()) != self.start {
+            return Err(io::Error::other("it has changed outside too"));
+        }
+        self.source.seek(SeekFrom::Start(self.start))?;
+        let mut reader = BufReader::new(&self.source);
+        let (mut length, mut file) = (self.start, None);
+        loop {
+            let mut line = Vec::new();
+            reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+            *budget = budget.checked_sub(line.len() as u64).ok_or(ErrorKind::FileTooLarge)?;
+            if !line.ends_with(b"\n") {
+                let is_cut = line.len() as u64 == MAX_LINE_BYTES;
+                return if is_cut { Err(ErrorKind::FileTooLarge.into()) } else { Ok(length) };
+            }
+            let value = serde_json::from_slice(&line).unwrap_or(Value::Null);
+            if value.is_null() || self.has_settings(&value) {
+                if length == 0 {
+                    return Err(io::Error::other("it has directories outside the project"));
+                }
+                line = self.emptied(value, line.len());
+            }
+            match &mut file {
+                Some(file) => file,
+                None => file.insert(open_to_append(target)?),
+            }
+            .write_all(&line)?;
+            length += line.len() as u64;
+        }
+    }
+
+    fn has_settings(&self, value: &Value) -> bool {
+        let is_foreign = |directories: &Value| {
+            let list =
+                directories.as_array().map_or(std::slice::from_ref(directories), Vec::as_slice);
+            list.iter().filter_map(Value::as_str).any(|it| !is_within(it, self.project))
+        };
+        let is_setting = |(key, value): (&String, &Value)| {
+            self.mixed.keys_of_settings.contains(key)
+                || self.mixed.keys_of_directories.contains(key) && is_foreign(value)
+                || self.has_settings(value)
+        };
+        match value {
+            Value::Object(members) => members.iter().any(is_setting),
+            Value::Array(items) => items.iter().any(|it| self.has_settings(it)),
+            _ => false,
+        }
+    }
+
+    /// The agent counts lines and bytes, so the line keeps its numbers, its time and its length.
+    fn emptied(&self, value: Value, length: usize) -> Vec<u8> {
+        let mut members =
+            if let Value::Object(members) = value { members } else { Default::default() };
+        members.retain(|_, it| {
+            it.is_number() || it.as_str().is_some_and(|it| it.parse::<jiff::Timestamp>().is_ok())
+        });
+        members.extend(self.mixed.empty_line.as_object().cloned().unwrap_or_default());
+        let mut line = Value::Object(members).to_string().into_bytes();
+        if line.len() >= length {
+            line.clear();
+        }
+        line.resize(length - 1, b' ');
+        line.push(b'\n');
+        line
+    }
+}
+
+fn open_to_append(path: &Path) -> io::Result<File> {
+    if let Some(directory) = path.parent().filter(|it| !it.exists()) {
         files::private_dir(directory).map_err(io::Error::other)?;
     }
-    let mut file = files::private_file().append(true).open(target)?;
-    let end_of = |file: &File| {
-        let end = start.min(length);
-        let mut bytes = vec![0; end.min(COMPARED_BYTES) as usize];
-        file.read_exact_at(&mut bytes, end.saturating_sub(COMPARED_BYTES)).map(|()| bytes)
-    };
-    if end_of(&file)? != end_of(source)? {
-        return Err(io::Error::other("it has gone on in another way outside"));
-    }
-    let mut rest = source;
-    rest.seek(SeekFrom::Start(start))?;
-    io::copy(&mut rest.take(length.saturating_sub(start)), &mut file).map(drop)
+    files::private_file().append(true).open(path)
+}
+
+/// A link in the project may lead anywhere.
+fn is_within(directory: &str, project: &Path) -> bool {
+    let directory = Path::new(directory.trim_start_matches("file://"));
+    let real = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
+    real.starts_with(project) && !real.components().any(|it| it == Component::ParentDir)
 }
 
 fn note_lengths(copied: Lengths, mixed: &MixedHistory, store: &Store) -> io::Result<()> {
@@ -128,7 +197,7 @@ fn is_of_project(file: &File, mixed: &MixedHistory, project: &Path) -> bool {
         && reader.read_line(&mut line).is_ok()
         && serde_json::from_str::<Value>(&line).is_ok_and(|first| {
             let directory = first.pointer(&mixed.directory_at).and_then(Value::as_str);
-            directory.is_some_and(|it| Path::new(it).starts_with(project))
+            directory.is_some_and(|it| is_within(it, project))
         })
 }
 
@@ -176,7 +245,13 @@ mod tests {
         let needs = AgentNeeds::new("kit".parse().unwrap()).with_directories([directory.clone()]);
         let store = Store::new(&needs, &disk.0.join("private"));
         files::private_dir(&store.directory(&directory)).unwrap();
-        let mixed = MixedHistory { path: directory.join("all"), directory_at: "/in".to_owned() };
+        let mixed = MixedHistory {
+            path: directory.join("all"),
+            directory_at: "/in".to_owned(),
+            keys_of_settings: vec!["mode".to_owned()],
+            keys_of_directories: vec!["in".to_owned()],
+            empty_line: serde_json::json!({ "a": 0 }),
+        };
         let (inside, outside) = (store.directory(&directory).join("all/1"), mixed.path.join("1"));
         let (own, other) = ("{\"in\":\"/app/src\"}\n", "{\"in\":\"/apple\"}\n");
         for (name, text) in [("own", own), ("changed", own), ("deleted", own), ("other", other)] {
@@ -185,11 +260,13 @@ mod tests {
         copy_in(&mixed, project, &store).unwrap();
         assert!(!inside.join("other.jsonl").exists());
 
-        let longer = format!("{own}more\n");
+        let said = format!("{own}[\"said\"]\n");
+        let settings = "{\"n\":1,\"b\":[{\"mode\":2}]}\n{\"in\":\"/app/..\"}\n[\"unfinished";
+        let longer = said.clone() + settings;
         fs::remove_file(outside.join("deleted.jsonl")).unwrap();
-        let changed = "{\"in\":\"/app/else\"}\n";
+        fs::write(outside.join("changed.jsonl"), &said).unwrap();
         for (name, text) in
-            [("own", &*longer), ("new", own), ("changed", changed), ("planted", other)]
+            [("own", &*longer), ("new", own), ("changed", &longer), ("planted", other)]
         {
             fs::write(inside.join(name).with_extension("jsonl"), text).unwrap();
         }
@@ -197,7 +274,8 @@ mod tests {
         let texts = ["own", "new", "changed", "planted", "deleted"].map(|name| {
             fs::read_to_string(outside.join(name).with_extension("jsonl")).unwrap_or_default()
         });
-        assert_eq!(texts, [&*longer, own, own, "", ""]);
+        let emptied = format!("{said}{:24}\n{:16}\n", "{\"a\":0,\"n\":1}", "{\"a\":0}");
+        assert_eq!(texts, [&*emptied, own, &said, "", ""]);
     }
 
     #[test]
