@@ -14,7 +14,10 @@ mod modules;
 
 /// The members of each of these modules from the top down. Those in one row do not use each other.
 const ORDERS: [(&str, &[&str]); 3] = [
-    ("", &["app", "api", "service", "oauth mcp proxy store platform", "net", "runtime", "domain"]),
+    (
+        "",
+        &["app", "api", "service", "oauth mcp store platform", "proxy", "net", "runtime", "domain"],
+    ),
     (
         "service",
         &[

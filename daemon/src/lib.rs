@@ -1,7 +1,7 @@
 //! The Gatepost daemon: token slots, shared MCP servers, and the gate before them.
 //!
 //! Modules depend downwards only:
-//! `app -> api -> service -> {oauth, mcp, proxy, store, platform} -> net -> runtime -> domain`.
+//! `app -> api -> service -> {oauth, mcp, store, platform} -> proxy -> net -> runtime -> domain`.
 //!
 //! A program embeds it with a [`Builder`].
 

@@ -18,6 +18,7 @@ use super::page_access::Access;
 use super::shared::AgentApi;
 use super::{agent, endpoint, loopback};
 use crate::platform::{
+    descriptors,
     manager::Manager,
     socket::{Socket, Source},
 };
@@ -203,7 +204,8 @@ impl Listeners {
         let (of_agent, of_proxy) = (bind(AGENT_SOCKET)?, bind(PROXY_SOCKET)?);
         let api = AgentApi { services: self.services.clone(), peer: run.peer.clone() };
         self.serve(of_agent, agent::router(api), run.ended.clone());
-        let relaying = proxy::serve(of_proxy.connections(), network);
+        let limit = proxy::run_connections(descriptors::limit());
+        let relaying = proxy::serve(of_proxy.connections(), network, limit);
         self.tasks.spawn(run.ended.clone().run_until_cancelled_owned(relaying));
         Ok(())
     }

@@ -9,4 +9,4 @@ mod tls;
 pub use clients::Net;
 pub use path::NetPath;
 pub use responses::{cause_of, challenge_of, read_body, redirect_of};
-pub use tls::is_untrusted;
+pub use tls::{config as tls_config, is_untrusted};

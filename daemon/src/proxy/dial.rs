@@ -7,8 +7,10 @@ use std::{
 };
 
 use axum::body::Body;
+use bytes::Bytes;
+use futures::FutureExt;
 use gatepost_proto::{Error, Result};
-use http::{HeaderValue, Request, Uri, header};
+use http::{HeaderValue, Request, StatusCode, Uri, header};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -18,6 +20,7 @@ use tokio::time::timeout;
 use crate::domain::Destination;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REFUSAL_BYTES: usize = 16 * 1024;
 
 /// What a connection is for.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -34,10 +37,22 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// An open connection that leads to one destination.
 pub struct Outgoing {
-    pub(super) stream: Box<dyn Stream>,
-    destination: Destination,
-    /// The proxy at its other end, which wants a request's whole URL.
-    proxy: Option<Intercept>,
+    stream: Box<dyn Stream>,
+    far_end: FarEnd,
+}
+
+enum FarEnd {
+    Host,
+    /// A further proxy, which has yet to be told the destination.
+    Proxy {
+        password: Option<HeaderValue>,
+    },
+}
+
+/// How a further proxy answered a `CONNECT` that it did not grant.
+pub struct Refusal {
+    pub status: StatusCode,
+    pub body: Bytes,
 }
 
 /// The proxy that the daemon's environment names for a destination.
@@ -68,41 +83,29 @@ impl Upstream {
             format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(80));
         let stream = in_time(TcpStream::connect(address), "the daemon's own proxy").await?;
         let _ = stream.set_nodelay(true);
-        let destination = destination.clone();
+        let outgoing = Outgoing::to_proxy(stream, self.0.basic_auth().cloned());
         if purpose == Use::Request {
-            return Ok(Outgoing { stream: Box::new(stream), destination, proxy: Some(self.0) });
+            return Ok(outgoing);
         }
-        let stream = in_time(self.tunnel(stream, &destination), &destination).await?;
-        Ok(Outgoing { stream, destination, proxy: None })
-    }
-
-    async fn tunnel(
-        &self,
-        stream: TcpStream,
-        destination: &Destination,
-    ) -> Result<Box<dyn Stream>, axum::BoxError> {
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        let mut request = Request::connect(destination.to_string())
-            .header(header::HOST, destination.to_string())
-            .body(Body::empty())?;
-        request
-            .headers_mut()
-            .extend(self.0.basic_auth().map(|it| (header::PROXY_AUTHORIZATION, it.clone())));
-        let upgrade = async {
-            let response = sender.send_request(request).await?;
-            if !response.status().is_success() {
-                return Err(format!("the daemon's own proxy answered {}", response.status()).into());
+        let tunnel = timeout(CONNECT_TIMEOUT, outgoing.tunnel(destination)).await;
+        match tunnel.map_err(|_| unreachable(destination, "no answer in time"))?? {
+            Ok(stream) => Ok(Outgoing { stream, far_end: FarEnd::Host }),
+            Err(Refusal { status, .. }) => {
+                Err(unreachable(destination, format!("the daemon's own proxy answered {status}")))
             }
-            Ok::<_, axum::BoxError>(hyper::upgrade::on(response).await?)
-        };
-        let (upgraded, ()) =
-            tokio::try_join!(upgrade, async { Ok(connection.with_upgrades().await?) })?;
-        Ok(Box::new(TokioIo::new(upgraded)))
+        }
     }
 }
 
 impl Outgoing {
+    pub fn to_host(stream: impl Stream + 'static) -> Self {
+        Self { stream: Box::new(stream), far_end: FarEnd::Host }
+    }
+
+    pub fn to_proxy(stream: impl Stream + 'static, password: Option<HeaderValue>) -> Self {
+        Self { stream: Box::new(stream), far_end: FarEnd::Proxy { password } }
+    }
+
     /// Dials these very addresses, so that the name cannot lead elsewhere after its check.
     pub async fn direct(destination: &Destination, addresses: &[IpAddr]) -> Result<Self> {
         let attempts = addresses.iter().zip(0..).map(|(&address, turn)| {
@@ -119,24 +122,67 @@ impl Outgoing {
         }
         let (stream, _) = in_time(futures::future::select_ok(attempts), destination).await?;
         let _ = stream.set_nodelay(true);
-        Ok(Self { stream: Box::new(stream), destination: destination.clone(), proxy: None })
+        Ok(Self::to_host(stream))
     }
 
-    /// Makes a request name the destination that was judged, whatever its `Host` said.
-    pub(super) fn address<B>(self, request: &mut Request<B>) -> Result<Box<dyn Stream>> {
-        let authority = self.destination.to_string();
-        let host = authority.strip_suffix(":80").unwrap_or(&authority);
+    /// Gives the stream to the host itself, for which a further proxy is first asked.
+    pub async fn tunnel(
+        self,
+        destination: &Destination,
+    ) -> Result<Result<Box<dyn Stream>, Refusal>> {
+        match self.far_end {
+            FarEnd::Host => Ok(Ok(self.stream)),
+            FarEnd::Proxy { password } => ask_for_tunnel(self.stream, destination, password)
+                .await
+                .map_err(|cause| unreachable(destination, cause)),
+        }
+    }
+
+    /// Makes a request name the host that was judged, whatever its `Host` said.
+    pub(super) fn address<B>(
+        self,
+        request: &mut Request<B>,
+        authority: &str,
+    ) -> Result<Box<dyn Stream>> {
         let path = request.uri().path();
         let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-        let origin = self.proxy.as_ref().map(|_| format!("http://{host}")).unwrap_or_default();
+        let (origin, password) = match self.far_end {
+            FarEnd::Host => (String::new(), None),
+            FarEnd::Proxy { password } => (format!("http://{authority}"), password),
+        };
         *request.uri_mut() =
             format!("{origin}{path}{query}").parse::<Uri>().map_err(Error::internal)?;
         let headers = request.headers_mut();
-        headers.insert(header::HOST, HeaderValue::from_str(host).map_err(Error::internal)?);
-        let password = self.proxy.as_ref().and_then(Intercept::basic_auth);
-        headers.extend(password.map(|it| (header::PROXY_AUTHORIZATION, it.clone())));
+        headers.insert(header::HOST, HeaderValue::from_str(authority).map_err(Error::internal)?);
+        headers.extend(password.map(|it| (header::PROXY_AUTHORIZATION, it)));
         Ok(self.stream)
     }
+}
+
+async fn ask_for_tunnel(
+    stream: Box<dyn Stream>,
+    destination: &Destination,
+    password: Option<HeaderValue>,
+) -> Result<Result<Box<dyn Stream>, Refusal>, axum::BoxError> {
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let connection = connection.with_upgrades().boxed();
+    let mut request = Request::connect(destination.to_string())
+        .header(header::HOST, destination.to_string())
+        .body(Body::empty())?;
+    request.headers_mut().extend(password.map(|it| (header::PROXY_AUTHORIZATION, it)));
+    let answer = async move {
+        let response = sender.send_request(request).await?;
+        let status = response.status();
+        if !status.is_success() {
+            let body = axum::body::to_bytes(Body::new(response.into_body()), MAX_REFUSAL_BYTES);
+            return Ok(Err(Refusal { status, body: body.await.unwrap_or_default() }));
+        }
+        let tunnel: Box<dyn Stream> = Box::new(TokioIo::new(hyper::upgrade::on(response).await?));
+        Ok(Ok(tunnel))
+    };
+    // A failure of the connection also fails the answer.
+    tokio::join!(answer, connection).0
 }
 
 async fn in_time<T>(

@@ -1,41 +1,43 @@
 //! The HTTP proxy that is a sandbox's only way out. It decides nothing itself.
+//!
+//! It runs twice. The daemon judges and dials. The entry of a sandbox serves the proxy variables, and
+//! passes on to the daemon whatever is not for a listener inside.
 
 mod dial;
+mod limit;
+mod messages;
+mod secure;
+#[cfg(all(test, unix))]
+mod tests;
+mod tunnel;
 
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use dial::Stream;
-pub use dial::{Outgoing, Upstream, Use};
-use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
-use gatepost_proto::{Error, ErrorCode, Result};
-use http::{HeaderMap, HeaderName, Method, Request, StatusCode, Uri, header};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+pub use dial::{Outgoing, Stream, Upstream, Use};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
+use gatepost_proto::Result;
+use http::{Request, StatusCode};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn, upgrade::OnUpgrade};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use limit::Limit;
+pub use limit::{SERVER_CONNECTIONS, run_connections};
+use messages::{Kind, Target};
+pub use secure::Authorities;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
+pub use tunnel::relay;
 
 use crate::domain::Destination;
 
-/// For one process. Each takes two of the daemon's descriptors.
-const MAX_CONNECTIONS: usize = 128;
-const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// This also bounds the pieces in which a body is passed on.
+const MAX_HEAD_BYTES: usize = 128 * 1024;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// After an accept that failed, as when the descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-
-/// These are about one connection, and end with it.
-const HOP_BY_HOP: [&str; 8] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
+/// Further connections past the limit stay in the listener's queue, where they take no descriptor.
+const MAX_PAST_LIMIT: usize = 128;
 
 /// A connection that was let through.
 pub struct Opened {
@@ -46,51 +48,78 @@ pub struct Opened {
 
 /// Decides about each request, and dials for those that may go.
 pub trait Opener: Send + Sync + 'static {
-    /// Dropping the future means that the server no longer waits.
+    /// Dropping the future means that the client no longer waits.
     fn open(
         &self,
         destination: Destination,
         purpose: Use,
     ) -> impl Future<Output = Result<Opened>> + Send;
+
+    /// Whom to trust when a client leaves TLS to the proxy. With none, such a request is refused.
+    fn authorities(&self) -> Option<&Authorities> {
+        None
+    }
 }
 
-/// One connection from the sandbox.
-struct Client<O> {
-    opener: Arc<O>,
+/// A connection from the sandbox.
+pub struct Accepted {
+    pub stream: Box<dyn Stream>,
+    /// Whether the client has closed both directions, for a kind of stream that does not show this.
+    pub has_closed: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl<S: Stream + 'static> From<S> for Accepted {
+    fn from(stream: S) -> Self {
+        Self { stream: Box::new(stream), has_closed: Box::new(|| false) }
+    }
+}
+
+/// What all the connections of one sandbox share.
+struct Proxy<O> {
+    opener: O,
+    limit: Limit,
     stop: CancellationToken,
+}
+
+/// One connection from the sandbox. It counts towards the limit until its last request has ended.
+struct Client<O> {
+    proxy: Arc<Proxy<O>>,
+    has_closed: Box<dyn Fn() -> bool + Send + Sync>,
     /// Absent for a connection past the limit, which is only told so.
     permit: Option<OwnedSemaphorePermit>,
 }
 
-/// Serves until the future is dropped, which also ends every connection.
+/// Serves at most `limit` connections at once until the future is dropped, which also ends them all.
 pub async fn serve(
-    mut connections: BoxStream<'static, io::Result<impl Stream + 'static>>,
+    mut connections: BoxStream<'static, io::Result<impl Into<Accepted>>>,
     opener: impl Opener,
+    limit: usize,
 ) {
-    let (opener, stop) = (Arc::new(opener), CancellationToken::new());
+    let stop = CancellationToken::new();
     let _stop_all = stop.clone().drop_guard();
-    let [limit, refusals] = [MAX_CONNECTIONS; 2].map(|count| Arc::new(Semaphore::new(count)));
-    while let Some(accepted) = connections.next().await {
-        let Ok(stream) = accepted else {
+    let proxy = Arc::new(Proxy { opener, limit: Limit::new(limit), stop: stop.clone() });
+    let past_limit = Arc::new(Semaphore::new(MAX_PAST_LIMIT));
+    while let Ok(waiting) = past_limit.clone().acquire_owned().await
+        && let Some(accepted) = connections.next().await.map(|it| it.map(Into::into))
+    {
+        let Ok(Accepted { stream, has_closed }) = accepted else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let permit = limit.clone().try_acquire_owned().ok();
-        let refusal = permit.is_none().then(|| refusals.clone().try_acquire_owned());
-        let Ok(refusal) = refusal.transpose() else { continue };
-        let client = Client { opener: opener.clone(), stop: stop.clone(), permit };
+        let proxy = proxy.clone();
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-            Arc::new(client).serve(stream).await;
-            drop(refusal);
+            let permit = proxy.limit.admit().await;
+            let _refused = Some(waiting).filter(|_| permit.is_none());
+            Arc::new(Client { proxy, has_closed, permit }).serve(stream).await;
         }));
     }
 }
 
 impl<O: Opener> Client<O> {
-    async fn serve(self: Arc<Self>, stream: impl Stream + 'static) {
-        let answer = service_fn(|request| {
-            let client = self.clone();
-            async move { Ok::<_, Infallible>(client.answer(request).await.unwrap_or_else(refusal)) }
+    fn serve(self: Arc<Self>, stream: Box<dyn Stream>) -> BoxFuture<'static, ()> {
+        let answer = service_fn(move |request| {
+            let answer = self.clone().answer(request);
+            async move { Ok::<_, Infallible>(answer.await.unwrap_or_else(messages::refusal)) }
         });
         let mut server = http1::Builder::new();
         server
@@ -98,54 +127,84 @@ impl<O: Opener> Client<O> {
             .header_read_timeout(HEAD_TIMEOUT)
             .max_buf_size(MAX_HEAD_BYTES);
         server.preserve_header_case(true).auto_date_header(false);
-        // Whatever goes wrong with a connection is the server's to notice.
-        let _ = server.serve_connection(TokioIo::new(stream), answer).with_upgrades().await;
+        // Whatever goes wrong with a connection is the client's to notice.
+        server.serve_connection(TokioIo::new(stream), answer).with_upgrades().map(drop).boxed()
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response> {
         if self.permit.is_none() {
-            let message =
-                format!("the server has {MAX_CONNECTIONS} connections, which is the limit");
-            return Err(error!(LimitReached, message, "close some, then try again").retryable());
+            return Err(self.proxy.limit.reached());
         }
-        let (destination, purpose) =
-            destination_of(request.method(), request.uri()).ok_or_else(|| {
-                let message =
-                    "the request is neither a CONNECT to HOST:PORT nor one for an http URL";
-                error!(InvalidRequest, message, "use the proxy that HTTP_PROXY names as a proxy")
-            })?;
-        let Opened { outgoing, revoked } = self.opener.open(destination, purpose).await?;
-        match purpose {
-            Use::Request => self.forward(request, outgoing, revoked).await,
-            Use::Tunnel => {
-                self.clone().keep(revoked, tunnel(request, outgoing));
-                Ok(StatusCode::OK.into_response())
-            }
+        let opener = &self.proxy.opener;
+        let target = Target::of(request.method(), request.uri());
+        let authorities = opener.authorities();
+        let target = target.filter(|it| it.kind != Kind::Secure || authorities.is_some());
+        let target = target.ok_or_else(|| {
+            let message = "the request is neither a CONNECT to HOST:PORT nor one for a whole URL";
+            error!(InvalidRequest, message, "use the proxy that HTTP_PROXY names as a proxy")
+        })?;
+        let purpose = if target.kind == Kind::Plain { Use::Request } else { Use::Tunnel };
+        let Opened { outgoing, revoked } = opener.open(target.destination.clone(), purpose).await?;
+        if target.kind == Kind::Plain {
+            return self.forward(request, &target, outgoing, revoked).await;
         }
+        let host = match outgoing.tunnel(&target.destination).await? {
+            Ok(host) => host,
+            Err(refusal) => return Ok(messages::closing(refusal.status, refusal.body)),
+        };
+        if let Some(authorities) = authorities.filter(|_| target.kind == Kind::Secure) {
+            let host = authorities.handshake(host, &target.destination).await?;
+            return self.forward(request, &target, Outgoing::to_host(host), revoked).await;
+        }
+        self.clone().keep(revoked, self.relay(hyper::upgrade::on(request), host));
+        Ok(StatusCode::OK.into_response())
     }
 
     /// Each request has a connection of its own, so each is judged separately.
     async fn forward(
         self: Arc<Self>,
         mut request: Request<Incoming>,
+        target: &Target,
         outgoing: Outgoing,
         revoked: BoxFuture<'static, ()>,
     ) -> Result<Response> {
-        remove_hop_by_hop(request.headers_mut());
-        let stream = outgoing.address(&mut request)?;
-        let mut client = hyper::client::conn::http1::Builder::new();
-        let handshake = client
+        let is_websocket = messages::names_websocket(request.headers());
+        let client = hyper::upgrade::on(&mut request);
+        messages::remove_hop_by_hop(request.headers_mut(), is_websocket);
+        let stream = outgoing.address(&mut request, &target.authority())?;
+        let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
             .preserve_header_case(true)
             .max_buf_size(MAX_HEAD_BYTES)
-            .handshake(TokioIo::new(stream));
-        let (mut sender, connection) = handshake.await.map_err(dial::broken)?;
-        self.keep(revoked, async { drop(connection.await) });
+            .handshake(TokioIo::new(stream))
+            .await
+            .map_err(dial::broken)?;
+        let connection = connection.with_upgrades().boxed();
+        let (tell_upgrade, upgrade) = oneshot::channel::<OnUpgrade>();
+        self.clone().keep(revoked, async move {
+            let _ = connection.await;
+            if let Ok(upgrade) = upgrade.await
+                && let Ok(host) = upgrade.await
+            {
+                self.relay(client, TokioIo::new(host)).await;
+            }
+        });
         let mut response = sender.send_request(request).await.map_err(dial::broken)?;
-        remove_hop_by_hop(response.headers_mut());
+        let is_upgraded = is_websocket && response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        if is_upgraded {
+            let _ = tell_upgrade.send(hyper::upgrade::on(&mut response));
+        }
+        messages::remove_hop_by_hop(response.headers_mut(), is_upgraded);
         Ok(response.map(Body::new))
     }
 
-    /// Runs a connection until it ends, is revoked or loses its sandbox. It counts until then.
+    async fn relay(self: Arc<Self>, client: OnUpgrade, host: impl Stream) {
+        if let Ok(client) = client.await {
+            tunnel::relay_within(TokioIo::new(client), host, &*self.has_closed, &self.proxy.limit)
+                .await;
+        }
+    }
+
+    /// Runs a connection until it ends, is revoked or loses its sandbox.
     fn keep(
         self: Arc<Self>,
         revoked: BoxFuture<'static, ()>,
@@ -153,76 +212,10 @@ impl<O: Opener> Client<O> {
     ) {
         tokio::spawn(async move {
             tokio::select! {
-                () = self.stop.cancelled() => {}
+                () = self.proxy.stop.cancelled() => {}
                 () = revoked => {}
                 () = connection => {}
             }
         });
-    }
-}
-
-async fn tunnel(request: Request<Incoming>, mut outgoing: Outgoing) {
-    if let Ok(near) = hyper::upgrade::on(request).await {
-        let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut outgoing.stream).await;
-    }
-}
-
-fn destination_of(method: &Method, uri: &Uri) -> Option<(Destination, Use)> {
-    let authority = uri.authority().filter(|it| !it.as_str().contains('@'))?;
-    // A port that is not a number must not pass for none.
-    let has_port = authority.as_str().len() > authority.host().len();
-    let (port, purpose) = match uri.scheme_str() {
-        None if method == Method::CONNECT => (uri.port_u16()?, Use::Tunnel),
-        Some("http") if method != Method::CONNECT => {
-            (if has_port { uri.port_u16()? } else { 80 }, Use::Request)
-        }
-        _ => return None,
-    };
-    Some((Destination::new(authority.host(), port)?, purpose))
-}
-
-fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|it| it.to_str().ok());
-    let names = listed.flat_map(|list| list.split(',')).chain(HOP_BY_HOP);
-    for name in Vec::from_iter(names.filter_map(|name| name.trim().parse::<HeaderName>().ok())) {
-        headers.remove(name);
-    }
-}
-
-fn refusal(error: Error) -> Response {
-    let status = match error.code {
-        ErrorCode::InvalidRequest => StatusCode::BAD_REQUEST,
-        ErrorCode::ServerUnavailable => StatusCode::BAD_GATEWAY,
-        _ if error.retryable => StatusCode::SERVICE_UNAVAILABLE,
-        _ => StatusCode::FORBIDDEN,
-    };
-    (status, [(header::CONNECTION, "close")], format!("Gatepost: {error}; {}\n", error.hint))
-        .into_response()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_target_is_a_destination() {
-        let read = |line: &str| {
-            let (method, target) = line.split_once(' ').unwrap();
-            destination_of(&method.parse().unwrap(), &target.parse().unwrap())
-                .map(|it| it.0.to_string())
-        };
-        assert_eq!(read("CONNECT A.test.:443").unwrap(), "a.test:443");
-        assert_eq!(read("GET http://0x7f.1/a?b").unwrap(), "127.0.0.1:80");
-        assert_eq!(read("PUT http://[::1]:81").unwrap(), "[::1]:81");
-        for line in [
-            "GET /",
-            "GET https://a.test/",
-            "GET http://a.test@b.test/",
-            "GET http://a.test:99999/",
-            "CONNECT a.test",
-            "GET a.test:80",
-        ] {
-            assert_eq!(read(line), None, "{line}");
-        }
     }
 }

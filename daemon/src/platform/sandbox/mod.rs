@@ -10,7 +10,8 @@ use std::path::PathBuf;
 use gatepost_proto::{Name, NewRun, Sandbox, SetAside};
 #[cfg(target_os = "linux")]
 pub use linux::{
-    Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike, plan_run,
+    Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike,
+    plan_run, probe,
 };
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::*;
@@ -62,6 +63,17 @@ pub enum ProjectChange {
     SetAside(Vec<SetAside>),
     /// A protected file was replaced from outside, so its mount is gone and the run must end.
     Exposed(PathBuf),
+}
+
+/// How much of a sandbox this machine allows.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub enum Support {
+    Whole,
+    /// Only the proxy variables lead out, for this reason.
+    OnlyProxy(String),
+    /// Bubblewrap could not make one, and said this.
+    Refused(String),
+    NotInstalled(gatepost_proto::Error),
 }
 
 /// `said` is what bubblewrap gave as the cause.

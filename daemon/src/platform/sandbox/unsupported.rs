@@ -104,3 +104,8 @@ pub fn finish_agent(_: &AgentNeeds, _: &Path) -> Vec<String> {
 pub fn enter() -> ExitCode {
     ExitCode::FAILURE
 }
+
+pub fn probe(_: Option<&Path>) -> super::Support {
+    let message = "Gatepost can enforce a sandbox only on Linux";
+    super::Support::NotInstalled(error!(InvalidConfig, message, "run it on Linux"))
+}

@@ -8,6 +8,7 @@ use toml_edit::DocumentMut;
 
 use super::installs::Installs;
 use crate::domain::{Config, Definition, Target, edits};
+use crate::platform::sandbox::{self, Support};
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     servers::{Prepared, ServerDeps, Servers},
@@ -107,6 +108,15 @@ impl Sandboxes {
         }
     }
 
+    /// Whether `run` can be enforced here, and with which network. That holds for servers too.
+    pub async fn finding_of_run(&self) -> Finding {
+        let daemon = self.deps.spawner.daemon.clone();
+        let support = tokio::task::spawn_blocking(move || sandbox::probe(daemon.as_deref())).await;
+        let support = support.unwrap_or_else(|cause| Support::Refused(cause.to_string()));
+        let is_in_use = self.config.get().servers().any(|it| it.settings.sandbox.is_some());
+        finding_of(support, is_in_use)
+    }
+
     /// Fails if the sandbox cannot be made. `probes` has an empty one made, to be sure.
     async fn examine(&self, server: &Definition, probes: bool) -> Result<Vec<Lack>> {
         let (log, settings) = (self.servers.log(&server.label), &server.settings);
@@ -175,6 +185,36 @@ impl Sandboxes {
             value: host,
         }));
         Ok(lacks)
+    }
+}
+
+/// A machine that allows no sandbox has no fault. Each server that needs one has a finding of its own.
+fn finding_of(support: Support, is_in_use: bool) -> Finding {
+    let subject = "sandbox";
+    let unavailable = |cause: &str, hint: &str| {
+        Finding::ok(subject, format!("gatepost run is not available, since {cause}; {hint}"))
+    };
+    match support {
+        Support::Whole => {
+            Finding::ok(subject, "gatepost run can be enforced, and any program in it can connect")
+        }
+        Support::OnlyProxy(cause) => {
+            let message = format!(
+                "gatepost run can be enforced, but only programs that honour proxy variables can \
+                 connect from a sandbox, since {cause}"
+            );
+            let hint = "let your user open /dev/net/tun, and use capabilities in a user namespace";
+            if is_in_use {
+                Finding::warning(subject, message, hint)
+            } else {
+                Finding::ok(subject, format!("{message}; for the others, {hint}"))
+            }
+        }
+        Support::Refused(said) => unavailable(
+            &format!("bubblewrap could not make a sandbox: {said}"),
+            "allow unprivileged user namespaces on this machine",
+        ),
+        Support::NotInstalled(missing) => unavailable(&missing.message, &missing.hint),
     }
 }
 

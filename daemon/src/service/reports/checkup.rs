@@ -66,6 +66,7 @@ impl Checkups {
         let (of_labels, phone) =
             tokio::join!(checks.buffered(AT_ONCE).collect::<Vec<_>>(), self.phone.examine());
         findings.extend(of_labels);
+        findings.push(self.sandboxes.finding_of_run().await);
         for server in config.servers().filter(|server| server.settings.sandbox.is_some()) {
             findings.extend(self.sandboxes.findings(server).await);
         }

@@ -9,6 +9,7 @@ mod handover;
 mod layout;
 mod mounts;
 mod private_home;
+mod probe;
 mod protected_files;
 mod protection;
 mod run;
@@ -30,11 +31,12 @@ use gatepost_proto::{Name, Result, Secret, entry::Start, environment};
 use handover::Handover;
 pub use handover::ProxySocket;
 use layout::Layout;
+pub use probe::probe;
 pub use protection::Protection;
 use protection::Supports;
 pub use run::{ProjectWatch, finish_agent, keep_sign_ins_alike, plan_run};
 
-use super::Description;
+use super::{Description, Support};
 use crate::platform::process::{Launch, Process, Spawner, Streams};
 
 /// One start of a server in its sandbox, worked out from the disk as it is now.
@@ -109,7 +111,11 @@ impl Plan {
 
     /// Makes an empty sandbox, to see that this machine allows one.
     pub fn probe(&self) -> Result<()> {
-        self.bubblewrap.probe().map_err(|said| super::not_enforced(&self.label, &said))
+        match probe::probe_with(&self.bubblewrap) {
+            Support::Whole | Support::OnlyProxy(_) => Ok(()),
+            Support::Refused(said) => Err(super::not_enforced(&self.label, &said)),
+            Support::NotInstalled(missing) => Err(missing),
+        }
     }
 
     /// The server is not started until the handover is completed.

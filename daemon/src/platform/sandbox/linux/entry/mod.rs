@@ -2,10 +2,12 @@
 //!
 //! Nothing outside trusts it, since its only way out is the daemon's proxy, which judges each request.
 
+mod capabilities;
 mod command;
 mod network;
 mod sockets;
 mod starter;
+mod system_calls;
 
 use std::io;
 use std::net::TcpListener;
@@ -17,6 +19,7 @@ use std::process::ExitCode;
 use command::Command;
 use gatepost_proto::entry::{Report, Start};
 use network::Network;
+pub use network::name_files;
 use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
 use starter::Starter;
 
@@ -63,7 +66,11 @@ fn complete_sandbox(
         Some(path) => SocketAddr::from_pathname(path)?,
         None => SocketAddr::from_abstract_name(OWN_PROXY_SOCKET)?,
     };
-    let network = Network::set_up(proxy.clone(), ports)?;
+    let network = Network::set_up(proxy.clone(), start, ports)?;
+    capabilities::drop_all()?;
+    system_calls::restrict().map_err(|cause| {
+        io::Error::other(format!("the kernel took no filter of system calls (seccomp): {cause}"))
+    })?;
     let own_socket = start.proxy.is_none().then(|| UnixListener::bind_addr(&proxy)).transpose()?;
     // A daemon that starts again makes its sockets anew, so it is their directory that is allowed.
     let of_daemon = start.proxy.iter().filter_map(|it| Some(it.parent()?.to_owned()));
@@ -71,6 +78,9 @@ fn complete_sandbox(
     sockets::refuse_outside(&allowed).map_err(io::Error::other)?;
     // A descriptor that the starter was itself left with may lead anywhere.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    if let Some(cause) = network.why_only_proxy() {
+        starter.tell(&Report::OnlyProxy(cause));
+    }
     own_socket.map(|socket| starter.hand_over(&socket)).transpose()?;
     Ok(network)
 }
@@ -78,12 +88,16 @@ fn complete_sandbox(
 /// Gives the last report, when nothing runs in the sandbox any more.
 fn run(starter: Starter, start: &Start, input: OwnedFd, network: Network) -> Report {
     let started = Command::start(start, network.variables(), input).and_then(|command| {
-        network.serve_in_background()?;
+        let flush = network.serve_in_background()?;
         starter.follow_orders(move |order| command.obey(order), command::end_all)?;
-        Ok(command)
+        Ok((command, flush))
     });
     match started {
-        Ok(command) => command.wait(|signal| starter.tell(&Report::Stopped(signal))),
+        Ok((command, flush)) => {
+            let last = command.wait(|signal| starter.tell(&Report::Stopped(signal)));
+            flush();
+            last
+        }
         Err(cause) => {
             let program = start.command.first().cloned().unwrap_or_default();
             Report::NotStarted {

@@ -220,7 +220,8 @@ impl Run {
         let (instance, definition) = (self.instance.clone(), self.definition.clone());
         match socket {
             Ok(socket) => {
-                let serving = tokio::spawn(proxy::serve(socket.connections(), network));
+                let limit = proxy::SERVER_CONNECTIONS;
+                let serving = tokio::spawn(proxy::serve(socket.connections(), network, limit));
                 self.proxy = Some(AbortOnDropHandle::new(serving));
                 Ok(())
             }

@@ -1,65 +1,110 @@
 //! The network inside a sandbox, which leads only to the daemon's proxy.
+//!
+//! A program that honours the proxy variables comes to `proxy_port`. The packets of any other come
+//! out of a TUN device to the `router`, and each of its connections becomes a `CONNECT`.
 
-use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::net::{SocketAddr, UnixStream};
+mod carrier;
+mod connections;
+mod daemon;
+mod link;
+mod listeners;
+pub mod name_files;
+mod names;
+mod netlink;
+mod own_sockets;
+mod packet;
+mod proxy_port;
+mod published;
+mod router;
+mod routes;
+mod unsent;
+
+use std::net::TcpListener;
+use std::os::unix::net::SocketAddr;
 use std::{io, thread};
 
-use tokio::io::{AsyncRead, AsyncWrite};
+use carrier::Carrier;
+use daemon::Daemon;
+use gatepost_proto::entry::Start;
+use link::Link;
+use nix::sched::{CloneFlags, unshare};
+use proxy_port::ProxyPort;
+use router::Router;
+use routes::Routes;
+use unsent::Unsent;
+
+use crate::platform::descriptors;
 
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
 
+/// For each of the two ways out. It is above the daemon's limit, since that one is explained.
+const MAX_CONNECTIONS: usize = 2048;
+
 pub struct Network {
-    daemon: SocketAddr,
-    proxy: TcpListener,
-    proxy_url: String,
+    daemon: Daemon,
+    proxy: ProxyPort,
+    /// The error says why the machine allows no more than the proxy variables.
+    link: Result<Link, String>,
+    forwarded: Vec<[u16; 2]>,
     /// Each port inside with the listener outside that leads to it.
     ports: Vec<(u16, TcpListener)>,
 }
 
 impl Network {
-    pub fn set_up(daemon: SocketAddr, ports: Vec<(u16, TcpListener)>) -> io::Result<Self> {
-        let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        Ok(Self { daemon, proxy_url: format!("http://{}", proxy.local_addr()?), proxy, ports })
+    /// This takes capabilities, and may move the thread to another network namespace.
+    pub fn set_up(
+        daemon: SocketAddr,
+        start: &Start,
+        ports: Vec<(u16, TcpListener)>,
+    ) -> io::Result<Self> {
+        name_files::write()?;
+        // For a user who is not root, bubblewrap makes the network in a user namespace above this one,
+        // where no capability of this process counts. If this fails, that network is still there.
+        if unshare(CloneFlags::CLONE_NEWNET).is_ok() {
+            Routes::open()?.bring_up_loopback()?;
+        }
+        let forwarded = start.loopback_ports.clone();
+        let published = ports.iter().map(|(port, _)| [*port; 2]);
+        let avoided = Vec::from_iter(published.chain(forwarded.iter().copied()));
+        let authorities = proxy_port::authorities_of(&start.variables, &start.directory);
+        let proxy = ProxyPort::open(&avoided, authorities)?;
+        let link = own_sockets::check_kernel(proxy.address)
+            .map_err(|cause| format!("the kernel does not tell of sockets (tcp_diag): {cause}"))
+            .and_then(|()| Link::set_up(&forwarded, &avoided));
+        Ok(Self { daemon: Daemon(daemon.into()), proxy, link, forwarded, ports })
+    }
+
+    /// Why only the proxy variables lead out, if that is so.
+    pub fn why_only_proxy(&self) -> Option<String> {
+        self.link.as_ref().err().cloned()
     }
 
     /// A variable without a value is to be taken away.
     pub fn variables(&self) -> Vec<(&'static str, Option<String>)> {
-        let set = PROXY_VARIABLES.map(|name| (name, Some(self.proxy_url.clone())));
-        set.into_iter().chain([("NO_PROXY", None), ("no_proxy", None)]).collect()
+        let url = format!("http://{}", self.proxy.address);
+        let set = PROXY_VARIABLES.map(|name| (name, Some(url.clone())));
+        // Node honours the others only when it is told to.
+        let for_node = self.link.is_err().then(|| ("NODE_USE_ENV_PROXY", Some("1".to_owned())));
+        set.into_iter().chain([("NO_PROXY", None), ("no_proxy", None)]).chain(for_node).collect()
     }
 
-    pub fn serve_in_background(self) -> io::Result<()> {
+    /// Gives what to call once the programs have ended, which waits until their last bytes are out.
+    pub fn serve_in_background(self) -> io::Result<impl FnOnce()> {
+        // The command has started by now, and keeps the limit that it would have had outside.
+        descriptors::raise_limit();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let unsent = Unsent::default();
         for (port, listener) in self.ports {
-            runtime.spawn(relay(listener, move || {
-                tokio::net::TcpStream::connect(("127.0.0.1", port))
-            }));
+            runtime.spawn(published::serve(port, listener));
         }
-        let connect = move || {
-            let stream = UnixStream::connect_addr(&self.daemon).and_then(|stream| {
-                stream.set_nonblocking(true)?;
-                tokio::net::UnixStream::from_std(stream)
-            });
-            std::future::ready(stream)
-        };
-        thread::Builder::new().spawn(move || runtime.block_on(relay(self.proxy, connect))).map(drop)
-    }
-}
-
-async fn relay<S, F>(listener: TcpListener, connect: impl Fn() -> F) -> io::Result<()>
-where
-    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    F: Future<Output = io::Result<S>> + Send + 'static,
-{
-    listener.set_nonblocking(true)?;
-    let listener = tokio::net::TcpListener::from_std(listener)?;
-    loop {
-        let (mut near, _) = listener.accept().await?;
-        let far = connect();
-        tokio::spawn(async move {
-            near.set_nodelay(true)?;
-            tokio::io::copy_bidirectional(&mut near, &mut far.await?).await
-        });
+        if let Ok(link) = self.link {
+            let (daemon, unsent) = (self.daemon.clone(), unsent.clone());
+            let carrier = Carrier { link, connections: Default::default(), daemon, unsent };
+            runtime.spawn(Router::new(carrier, self.forwarded, MAX_CONNECTIONS).run());
+        }
+        let proxy = self.proxy.serve(self.daemon, unsent.clone(), MAX_CONNECTIONS);
+        thread::Builder::new().spawn(move || runtime.block_on(proxy))?;
+        Ok(move || unsent.wait())
     }
 }

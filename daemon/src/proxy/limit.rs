@@ -1,0 +1,53 @@
+//! How many connections one sandbox may have at once.
+
+use std::{sync::Arc, time::Duration};
+
+use gatepost_proto::Error;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// For one process of a server. Each takes two of the daemon's descriptors.
+pub const SERVER_CONNECTIONS: usize = 128;
+const MAX_RUN_CONNECTIONS: usize = 1024;
+
+/// How long a connection past the limit waits for another to end.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Package managers open hundreds at once. A run may hold a quarter of the daemon's descriptors.
+pub fn run_connections(descriptors: usize) -> usize {
+    (descriptors / 8).clamp(SERVER_CONNECTIONS, MAX_RUN_CONNECTIONS)
+}
+
+pub struct Limit {
+    size: usize,
+    free: Arc<Semaphore>,
+    /// Has a permit for each waiting connection that no other has ended for yet.
+    wanted: Semaphore,
+}
+
+impl Limit {
+    pub fn new(size: usize) -> Self {
+        Self { size, free: Arc::new(Semaphore::new(size)), wanted: Semaphore::new(0) }
+    }
+
+    /// The connection counts until the result is dropped.
+    pub async fn admit(&self) -> Option<OwnedSemaphorePermit> {
+        if let Ok(permit) = self.free.clone().try_acquire_owned() {
+            return Some(permit);
+        }
+        self.wanted.add_permits(1);
+        scopeguard::defer! { self.wanted.forget_permits(1); }
+        tokio::time::timeout(PATIENCE, self.free.clone().acquire_owned()).await.ok()?.ok()
+    }
+
+    /// Returns when the caller should end for a new connection. The first to call is the first to end.
+    pub async fn displaced(&self) {
+        if let Ok(permit) = self.wanted.acquire().await {
+            permit.forget();
+        }
+    }
+
+    pub fn reached(&self) -> Error {
+        let message = format!("the sandbox has {} connections, which is the limit", self.size);
+        error!(LimitReached, message, "close some, then try again").retryable()
+    }
+}
