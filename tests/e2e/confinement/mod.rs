@@ -1,5 +1,6 @@
 //! Pinned installs and the sandbox.
 
+mod connections;
 mod data;
 mod failures;
 mod files;

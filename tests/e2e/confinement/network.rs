@@ -15,7 +15,7 @@ fn decisions(home: &Home) -> Vec<String> {
 }
 
 #[test]
-fn nodes_own_clients_and_plain_requests_reach_a_granted_host_through_the_proxy() {
+fn nodes_own_clients_and_plain_requests_to_the_proxy_reach_a_granted_host() {
     let home = Home::new();
     let site = Site::start(&home);
     let authority = format!("NODE_EXTRA_CA_CERTS={}", home.path("cert.pem"));
@@ -125,14 +125,35 @@ fn the_page_and_watch_say_who_asks_and_the_page_shows_what_each_server_may_reach
 fn a_granted_name_does_not_lead_to_a_private_address_until_that_is_granted() {
     let home = Home::new();
     let site = Site::start(&home);
-    let name = site.plain.replace("127.0.0.1", "localhost");
+    let hosts = home.write("hosts", "127.0.0.1 site.test\n");
+    let with_hosts = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", &hosts, "/etc/hosts"];
+    let _daemon = home.daemon_under(&[&with_hosts[..], &["--die-with-parent"]].concat());
+    let name = site.plain.replace("127.0.0.1", "site.test");
     add_probe(&home, "web", &["--sandbox", "--net", &name, "--net", "*"]);
     let request = plain_get(&format!("http://{name}/"), "");
-    assert_has(call(&home, "web/proxy", request.clone()), "leads to the private address");
-    assert_eq!((site.requests(), decisions(&home)), (0, vec!["refused -".to_owned()]));
+    let waiting = begin(&home, "web/proxy", request.clone());
+    let asked = home.approvals(1).remove(0);
+    assert_eq!(asked["tool"], format!("connect:{}", site.plain));
+    home.ok(&["deny", &string(&asked["id"])]);
+    assert_has(waiting.finish().ok(), "403 Forbidden");
+    assert_eq!(site.requests(), 0);
     assert_has(home.ok(&["doctor"]), &format!("gatepost sandbox web --net {}", site.plain));
     home.ok(&["sandbox", "web", "--net", &site.plain]);
     assert_has(call(&home, "web/proxy", request), &format!("GET / at {name}"));
+}
+
+#[test]
+fn a_plain_request_to_the_proxy_can_become_a_websocket() {
+    let home = Home::new();
+    let site = Site::start(&home);
+    add_probe(&home, "web", &["--sandbox", "--net", &site.plain]);
+    let upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
+                   Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
+    // This frame makes no sense, so the site closes the connection once the frame has reached it.
+    let sent = format!("GET http://{}/a HTTP/1.1\r\n{upgrade}\r\n\u{7f}\u{7f}", site.plain);
+    let answer = call(&home, "web/proxy", json!({ "sent": sent }));
+    assert_has(&answer, "HTTP/1.1 101");
+    assert_has(&answer, &format!("GET /a at {}", site.plain));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `gatepost run`: any command in the sandbox.
 
+mod clients;
 mod command;
 mod hosts;
 mod lifetime;
