@@ -250,3 +250,31 @@ fn a_sandbox_is_refused_while_the_data_lies_in_the_cache_that_it_would_hide() {
     home.ok(&["sandbox", "kit"]);
     assert_eq!(note(&home, ""), "1 a");
 }
+
+#[test]
+fn a_sandboxed_server_writes_beside_its_program_and_cannot_change_its_code() {
+    let home = Home::new();
+    let _registry = Registry::start(&home);
+    let manifest = json!({ "name": "kit", "version": "1.0.0", "bin": { "kit": "dist/main.mjs" } });
+    home.merge("published/kit-1/package.json", manifest);
+    let probe = fs::read_to_string(fixture_file("probe.js")).unwrap();
+    home.write("published/kit-1/dist/main.mjs", format!("#!/usr/bin/env node\n{probe}"));
+    home.ok(&["add", "kit", "--pin", "--sandbox", "--", "npx", "-y", "kit"]);
+    home.ok(&["allow", "kit/*"]);
+    let path =
+        |name: &str| home.path(&format!("{}/node_modules/kit/{name}", install(&home, "install")));
+    for name in ["dist/main.mjs", "package.json", "dist/node_modules/a.js", "../a.js"] {
+        assert_eq!(on_path(&home, "kit/write", &path(name)), "failed: EROFS", "{name}");
+    }
+    for name in ["dist/main.mjs", "dist"] {
+        assert_eq!(on_path(&home, "kit/rename", &path(name)), "failed: EBUSY", "{name}");
+    }
+    let [data, code] = ["notes", "dist/package.json"].map(path);
+    assert_eq!([&data, &code].map(|it| on_path(&home, "kit/write", it)), ["done"; 2]);
+    home.ok(&["restart", "kit"]);
+    assert_eq!(
+        [&data, &code].map(|it| on_path(&home, "kit/read", it)),
+        ["written", "failed: ENOENT"]
+    );
+    assert_eq!(kept(&home, "kit"), ["written"]);
+}

@@ -263,7 +263,7 @@ fn no_sandbox_outlives_its_daemon_for_long() {
             .filter_map(|it| fs::read_to_string(it.ok()?.path().join("cmdline")).ok());
         lines.filter(|line| line.contains(&journal)).count()
     };
-    assert_eq!(processes(), 3, "bubblewrap twice, and the server");
+    assert_eq!(processes(), 2, "bubblewrap and the server");
     home.kill_daemon();
     home.ok(&["daemon", "start"]);
     wait_until("the next daemon to end them", || processes() == 0);

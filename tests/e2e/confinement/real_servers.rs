@@ -109,3 +109,14 @@ fn an_unpinned_npx_asks_for_its_registry_from_inside() {
     home.ok(&["approve", &string(&asked["id"]), "--session"]);
     assert_eq!(adding.finish().ok(), "look");
 }
+
+#[test]
+fn the_memory_server_pinned_by_npm_keeps_its_graph_beside_its_program() {
+    let home = Home::new();
+    let _registry = Registry::start(&home);
+    add(&home, "memory", &["--pin"], &["npx", "-y", "@modelcontextprotocol/server-memory"]);
+    let entity = json!({ "name": "Oslo", "entityType": "city", "observations": [] });
+    call(&home, "memory/create_entities", json!({ "entities": [entity] }));
+    home.ok(&["daemon", "stop"]);
+    assert_has(call(&home, "memory/read_graph", json!({})), "Oslo");
+}

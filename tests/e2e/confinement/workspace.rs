@@ -115,3 +115,57 @@ fn the_git_server_still_commits_in_its_workspace() {
     in_project(&home, "git/git_commit", json!({ "repo_path": repository, "message": "Inside" }));
     assert_eq!(git(&home, &["log", "--format=%s", "--name-only"]), "Inside\n\nsrc/a");
 }
+
+#[test]
+fn the_git_server_commits_as_the_person_from_a_subdirectory_and_a_worktree() {
+    let home = in_repository();
+    home.write(".gitconfig", "[user]\nname = Ann\nemail = ann@example.com\n");
+    git(&home, &["add", "-A"]);
+    git(&home, &["commit", "-qm", "First"]);
+    git(&home, &["worktree", "add", "-q", "../fix"]);
+    let server = component("python/bin/mcp-server-git");
+    home.ok(&["add", "git", "--sandbox", "--share", "workspace", "--", &server]);
+    home.ok(&["allow", "git/*"]);
+    for (workspace, top) in [("project/src", "project"), ("fix", "fix")] {
+        home.write(&format!("{top}/src/new"), workspace);
+        let repository = home.path(top);
+        for (tool, arguments) in [
+            ("git/git_add", json!({ "repo_path": repository, "files": ["."] })),
+            ("git/git_commit", json!({ "repo_path": repository, "message": "Inside" })),
+        ] {
+            let mut command = home.command(&["call", tool, &arguments.to_string()]);
+            Running::start(command.current_dir(home.path(workspace))).finish().ok();
+        }
+        let last = git(&home, &["-C", &repository, "log", "-1", "--format=%an %ce", "--name-only"]);
+        assert_eq!(last, "Ann ann@example.com\n\nsrc/new");
+    }
+}
+
+#[test]
+fn from_a_subdirectory_a_server_writes_neither_the_rest_of_the_repository_nor_its_hooks() {
+    let home = in_repository();
+    add_probe(&home, "shut", &["--sandbox", "--share", "workspace"]);
+    let write = |path: &str| {
+        let mut command = home.command(&["call", "shut/write", &format!("path={path}")]);
+        Running::start(command.current_dir(home.path("project/src"))).finish().ok()
+    };
+    assert_eq!(write("b"), "done");
+    for path in ["../b", "../.git/config", "../.git/hooks/pre-commit", "../.git/commondir"] {
+        assert_eq!(write(path), "failed: EROFS", "{path}");
+    }
+}
+
+#[test]
+fn a_protected_file_is_hidden_from_a_servers_own_code_unless_a_grant_names_it() {
+    let home = in_repository();
+    let [hidden, own] = ["project/src/.env", "own/.env"].map(|it| home.write(it, "hush"));
+    let project = home.path("project");
+    let script = format!("cd {project}; cat {hidden} > hidden; cat {own} > own; exec node \"$0\"");
+    let probe = fixture_file("probe.js");
+    home.ok(&["protect", ".env"]);
+    let grants = ["--write", "project", "--read", &own, "--read", &probe, "--read", &component("")];
+    let command = ["--", "sh", "-c", &script, &probe];
+    home.ok(&[&["add", "shut", "--sandbox"], &grants[..], &command].concat());
+    assert!(!home.read("project/hidden").contains("hush"));
+    assert_eq!(home.read("project/own"), "hush");
+}

@@ -2,6 +2,7 @@
 
 mod clients;
 mod command;
+mod files;
 mod hosts;
 mod lifetime;
 mod profile;
