@@ -55,7 +55,8 @@ fn cargo_builds_through_rustup_in_the_home_without_its_credentials_and_keeps_its
     assert_eq!(quietly_inside(&home, script), "built\n1");
     assert!(!exists(&home, ".cargo/.package-cache"));
 
-    for (name, directory) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+    outside(&home, "mv ~/.rustup ~/rust");
+    for (name, directory) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", "rust")] {
         home.env.insert(name.into(), home.path(directory));
     }
     assert_eq!(
@@ -101,7 +102,6 @@ fn uv_syncs_from_the_homes_own_bin() {
 
 #[test]
 fn debians_java_and_chromium_find_their_settings() {
-    component("node");
     let home = with_project(Home::new());
     let source = "class A { public static void main(String[] a) throws Exception {
         System.out.print(java.security.MessageDigest.getInstance(\"SHA-256\").getDigestLength()); } }";

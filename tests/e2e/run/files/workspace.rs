@@ -111,6 +111,33 @@ fn a_branch_with_other_settings_can_be_checked_out_and_left_again() {
 }
 
 #[test]
+fn the_persons_uncommitted_change_to_settings_can_be_stashed() {
+    let home = with_repository();
+    home.write("project/.mcp.json", "{}");
+    outside(&home, "git add -A; git commit -qm servers; echo mine > .mcp.json");
+    assert_eq!(quietly_inside(&home, "git stash -q; cat .mcp.json; git stash pop -q"), "{}");
+    assert_eq!(home.read("project/.mcp.json"), "mine\n");
+}
+
+#[test]
+fn emptying_a_git_directory_gains_no_outer_repository() {
+    let home = with_repository();
+    outside(&home, "git init -q inner");
+    inside_of(&home, "project/inner", &[], "rm .git/HEAD").ok();
+    inside_of(&home, "project/inner", &[], "test ! -e ../src/a").ok();
+}
+
+#[test]
+fn a_granted_home_shows_none_of_gateposts_files_and_the_private_home_is_left_alone() {
+    let home = with_repository();
+    let script = "test ! -e ../gatepost/state/runs; test ! -s ../store.key; echo {} > ~/.mcp.json";
+    let finished = inside_of(&home, "project", &["--write", &home.path("")], script);
+    assert!(!finished.stderr.contains(".mcp.json"), "{}", finished.stderr);
+    finished.ok();
+    assert!(exists(&home, "gatepost/homes/default/.mcp.json"));
+}
+
+#[test]
 fn git_inside_cannot_prune_the_worktrees_that_it_does_not_see() {
     let home = with_repository();
     outside(&home, "git worktree add -q ../fix; cd ../fix; touch staged; git add staged");

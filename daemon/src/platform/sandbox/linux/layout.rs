@@ -264,9 +264,9 @@ impl Layout {
                 Component::CurDir => {}
                 _ => real.push(part),
             }
-            match (real.symlink_metadata(), fs::read_link(&real)) {
-                (Ok(_), Err(_)) => {}
-                (Ok(_), Ok(target)) if links.len() < MAX_LINKS => {
+            match real.symlink_metadata().map(|it| it.is_symlink().then(|| fs::read_link(&real))) {
+                Ok(None) => {}
+                Ok(Some(Ok(target))) if links.len() < MAX_LINKS => {
                     after = target.join(after);
                     links.push((real.clone(), target));
                     real.pop();
@@ -284,6 +284,11 @@ impl Layout {
 
     pub fn home(&self) -> &Path {
         &self.home
+    }
+
+    /// Gatepost's own files and directories.
+    pub fn own_files(&self) -> &[PathBuf] {
+        &self.hidden
     }
 
     pub fn real_home(&self) -> &Path {

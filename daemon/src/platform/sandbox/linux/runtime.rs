@@ -73,18 +73,22 @@ pub fn show_prefix(layout: &mut Layout, program: &Path) {
     };
     let has = |name: &str| prefix.join(name).exists();
     let parts = match programs.file_name().and_then(|name| name.to_str()) {
-        _ if layout.holds_real_home(prefix) || system::SYSTEM.iter().any(|it| prefix == *it) => {
+        _ if layout.holds_real_home(prefix) || layout.shows(prefix) && !has("pyvenv.cfg") => {
             return;
         }
         Some("shims") => "shims bin libexec plugins pyenv.d rbenv.d version versions installs",
-        Some("bin") if has("conda-meta") => "bin include lib lib64 libexec share ssl",
+        Some("bin" | "condabin") if has("conda-meta") => "bin include lib lib64 libexec share ssl",
         Some("bin") if prefix.ends_with(".local") => "lib",
         // Go, a JDK and Maven.
         Some("bin") if has("pkg/tool") => "VERSION api bin go.env lib misc pkg src",
         Some("bin") if has("lib/modules") || has("jre") => "bin conf include jmods jre lib release",
         Some("bin") if has("boot") && has("bin/m2.conf") => "bin boot conf/logging lib",
         // The `lib` of a project holds its sources.
-        Some("bin") if has("lib") && !has(".git") => "bin include lib lib64 libexec pyvenv.cfg",
+        Some("bin") if has(".git") && !has("pyvenv.cfg") => return,
+        Some("bin") if prefix.starts_with("/opt") => {
+            "bin include lib lib64 libexec pyvenv.cfg share"
+        }
+        Some("bin") if has("lib") => "bin include lib lib64 libexec pyvenv.cfg",
         _ => return,
     };
     let Some(real) = layout.resolve(prefix).map(|it| it.real) else { return };

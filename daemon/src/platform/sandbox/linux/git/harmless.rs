@@ -44,7 +44,7 @@ const KEYS: [(&str, &str); 21] = [
 
 /// The harmless keys under a subsection.
 const KEYS_OF_SUBSECTIONS: [(&str, &str); 4] = [
-    ("branch", "description gh-merge-base github-pr-base-branch merge rebase vscode-merge-base"),
+    ("branch", "description merge rebase"),
     ("lfs", "access locksverify"),
     ("remote", "fetch gh-resolved mirror partialclonefilter promisor prune push tagopt"),
     ("submodule", "active branch fetchrecursesubmodules ignore shallow"),
@@ -85,6 +85,12 @@ pub fn is_harmless(setting: &Setting, may_lead_to: impl Fn(&Path) -> bool) -> bo
         | ("extensions", "partialclone")
         | ("submodule", "url") => is_plain_address(value, may_lead_to),
         ("submodule", "update") => is_among(value, "checkout merge none rebase"),
+        // Editors and the programs of forges keep notes on a branch under these.
+        ("branch", key)
+            if ["gh-", "github-", "gk-", "vscode-"].iter().any(|it| key.starts_with(it)) =>
+        {
+            true
+        }
         ("core", "fsmonitor") => value == "false",
         ("receive", "denycurrentbranch" | "denynonfastforwards") => true,
         (section, key) if has_subsection && !is_among(section, SECTIONS) => {

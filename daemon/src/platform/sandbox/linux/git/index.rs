@@ -11,13 +11,15 @@ const MAX_BYTES: usize = 256 << 20;
 const MAX_SHARED_FILES: usize = 4;
 
 const SUBMODULE: u32 = 0o160_000;
+pub const LINK: u32 = 0o120_000;
 
 pub struct Tracked<'a> {
     /// From the top of the worktree.
     pub path: &'a Path,
     pub mode: u32,
-    /// That of the file when git last looked at it.
+    /// The size of the file, and the second of its last change, when git last looked at it.
     pub size: u32,
+    pub modified: u32,
 }
 
 impl Tracked<'_> {
@@ -59,7 +61,12 @@ fn read(content: &[u8], id_bytes: usize, take: &mut dyn FnMut(Tracked)) -> Optio
             return None;
         }
         let path = Path::new(OsStr::from_bytes(&name));
-        take(Tracked { path, mode: number(rest, 24)?, size: number(rest, 36)? });
+        take(Tracked {
+            path,
+            mode: number(rest, 24)?,
+            size: number(rest, 36)?,
+            modified: number(rest, 8)?,
+        });
         rest = rest.get(if version == 4 { at + length + 1 } else { (at + length + 8) & !7 }..)?;
     }
     Some(())

@@ -27,9 +27,11 @@ pub struct GitDirectories {
 impl Repository {
     /// `directory` has no links in it.
     pub fn around(directory: &Path) -> Option<Self> {
-        // An empty directory of that name is no repository to git either.
-        let is_top = |it: &&Path| it.join(".git/HEAD").exists() || it.join(".git").is_file();
-        let top = directory.ancestors().find(is_top)?;
+        let top = directory.ancestors().find(|it| it.join(".git").symlink_metadata().is_ok())?;
+        // Git would look further up, so a sandbox could gain a larger workspace by emptying its `.git`.
+        if top.join(".git").is_dir() && !top.join(".git/HEAD").exists() {
+            return None;
+        }
         Some(Self { top: top.to_owned(), git: git_directories(top) })
     }
 

@@ -15,7 +15,7 @@ use crate::platform::worktrees;
 /// A server has five seconds for all of its start.
 const DEADLINE: Duration = Duration::from_secs(2);
 /// How many entries are looked at in all the directories of dependencies, the highest first.
-const MAX_ENTRIES_OF_DEPENDENCIES: usize = 10_000;
+const MAX_ENTRIES_OF_DEPENDENCIES: usize = 3000;
 
 /// These are the public lists of authorities, without which no program can use TLS.
 const AUTHORITIES: [&str; 3] = ["certifi/cacert.pem", "ssl/cacert.pem", "ssl/cert.pem"];

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use crate::platform::sandbox::linux::directory;
@@ -49,10 +49,8 @@ pub fn make(hidden: &[PathBuf], layout: &mut Layout, directory: &Path) -> io::Re
     }
     for (number, (top, (git, sources))) in repositories.into_iter().enumerate() {
         let (tracked, is_whole) = tracked_among(&sources, &git.own);
-        for (_, stand_in, mode, size) in &tracked {
-            write_like_tracked(stand_in, *mode, *size)?;
-        }
-        if let Some((first, ..)) = tracked.first() {
+        let is_whole = write_all_like(&tracked, &top).is_ok() && is_whole;
+        if let Some(first) = tracked.first().map(|it| &it.path) {
             let paths = Vec::from_iter(sources.into_keys());
             let copy = directory.join(format!("info-{number}"));
             add_attributes(layout, &git.common.join("info"), &copy, &paths)?;
@@ -69,12 +67,20 @@ pub fn make(hidden: &[PathBuf], layout: &mut Layout, directory: &Path) -> io::Re
     Ok(made)
 }
 
-/// The tracked files at or below the hidden paths, each with its stand-in, mode and size. The second
-/// value says whether these are all.
+/// A hidden file that git tracks.
+struct Tracked {
+    /// From the top of its worktree.
+    path: PathBuf,
+    stand_in: PathBuf,
+    mode: u32,
+    size: u32,
+}
+
+/// The tracked files at or below the hidden paths, and whether these are all.
 fn tracked_among(
     sources: &BTreeMap<PathBuf, PathBuf>,
     git_directory: &Path,
-) -> (Vec<(PathBuf, PathBuf, u32, u32)>, bool) {
+) -> (Vec<Tracked>, bool) {
     let mut tracked = Vec::new();
     let is_read = index::each_entry(git_directory, |entry| {
         let found = entry.path.ancestors().find_map(|it| sources.get_key_value(it));
@@ -84,15 +90,31 @@ fn tracked_among(
         let is_plain = rest.iter().all(|it| matches!(it, Component::Normal(_)));
         if is_plain && !entry.is_submodule() && rest.is_empty() == source.is_file() {
             let stand_in = source.components().chain(rest).collect();
-            tracked.push((entry.path.to_owned(), stand_in, entry.mode, entry.size));
+            tracked.push(Tracked {
+                path: entry.path.into(),
+                stand_in,
+                mode: entry.mode,
+                size: entry.size,
+            });
         }
     });
     let is_whole = is_read && tracked.len() <= MAX_TRACKED;
     (tracked, is_whole)
 }
 
-fn write_like_tracked(path: &Path, mode: u32, size: u32) -> io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
+fn write_all_like(tracked: &[Tracked], top: &Path) -> io::Result<()> {
+    for Tracked { stand_in, mode, size, .. } in tracked {
+        fs::create_dir_all(stand_in.parent().unwrap_or(stand_in))?;
+        if *mode != index::LINK {
+            write_like(stand_in, *mode, *size)?;
+        }
+    }
+    // The links come last, so that nothing is written through one.
+    let mut links = tracked.iter().filter(|it| it.mode == index::LINK);
+    links.try_for_each(|it| symlink(fs::read_link(top.join(&it.path))?, &it.stand_in))
+}
+
+fn write_like(path: &Path, mode: u32, size: u32) -> io::Result<()> {
     let mut content = TEXT.to_vec();
     content.resize(MAX_WRITTEN_BYTES.min(size as usize), b'\n');
     let mut file = File::create(path)?;

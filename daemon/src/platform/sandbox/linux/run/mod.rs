@@ -2,16 +2,17 @@
 
 mod agent;
 mod project;
+mod search_path;
 mod toolchains;
 mod variables;
 mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{env, iter, thread};
+use std::{env, io, iter, thread};
 
 pub use agent::{finish_agent, keep_sign_ins_alike};
-use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS};
+use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS, text};
 pub use project::ProjectWatch;
 use project::Stock;
 use workspace::Workspace;
@@ -49,6 +50,9 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         hidden: &description.hidden,
     })?;
     workspace.show_git_directory(&mut layout);
+    if layout.is_writable(layout.real_home()) {
+        notes.push("your home is writable, so the command can change what your shell runs".into());
+    }
 
     let launch = launch_of(request, program, &workspace.directory);
     let variable = |name: &str| request.variables.get(name).map(String::as_str);
@@ -64,17 +68,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         show_programs(&mut layout, &launch, description);
         (reading.ok().and_then(|it| it.join().ok()).unwrap_or_else(read), stock, toolchains)
     });
-    let settings = settings.transpose().unwrap_or_else(|cause| {
-        notes.push(format!("git's settings could not be read ({cause}), so git lacks your name"));
-        None
-    });
-    let settings = settings.unwrap_or_default();
-    if settings.has_secret_in_repository() {
-        notes.push(
-            "the repository's git config has a password or a token, which the command can read"
-                .into(),
-        );
-    }
+    let settings = usable_settings(settings, &mut notes);
     let named = request.variables.values().chain(&request.command).map(Path::new);
     for path in named.chain(home.as_deref()).filter(|it| it.is_absolute()) {
         layout.show_way_to(path);
@@ -103,6 +97,9 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     let of_git = settings
         .show(&mut layout, &record.join("git"), &covered.in_repositories)
         .map_err(unwritable)?;
+    if !layout.mounts().any(|(path, _)| path.starts_with("/var")) {
+        layout.insert("/var/tmp".into(), Mount::Link("/tmp".into()));
+    }
     layout.finish(&workspace.directory);
 
     let search_paths = [env::var_os("PATH"), launch.search_path()];
@@ -120,9 +117,25 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         open_servers: Vec::new(),
         missing: missing(&request.command, &workspace.directory, &layout),
         workspace: workspace.top,
-        notes,
+        // A note may name a file, and an earlier run may have chosen that name.
+        notes: notes.iter().map(|it| text::visible(it)).collect(),
     };
     Ok((run, ProjectWatch::start(stock, covered.paths, record).map_err(unwritable)?))
+}
+
+/// There are none where git is not installed.
+fn usable_settings(read: Option<io::Result<Settings>>, notes: &mut Vec<String>) -> Settings {
+    let settings = read.transpose().unwrap_or_else(|cause| {
+        notes.push(format!("git's settings could not be read ({cause}), so git lacks your name"));
+        None
+    });
+    let settings = settings.unwrap_or_default();
+    if settings.has_secret_in_repository() {
+        let note =
+            "the repository's git config has a password or a token, which the command can read";
+        notes.push(note.to_owned());
+    }
+    settings
 }
 
 fn launch_of(request: &NewRun, program: &str, directory: &Path) -> Launch {

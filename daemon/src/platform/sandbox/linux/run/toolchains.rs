@@ -4,15 +4,13 @@
 //! directory is in the private home, so its caches can be written and last.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirEntry, File};
-use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, iter};
 
+use super::search_path::{self, entries_of};
 use crate::platform::process::Launch;
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
-use crate::platform::sandbox::linux::{runtime, system};
+use crate::platform::sandbox::linux::system;
 
 /// A toolchain or a version manager whose programs look for each other in one directory.
 struct Kind {
@@ -27,7 +25,7 @@ const fn kind(variable: &'static str, usual: &'static str, parts: &'static str) 
     Kind { variable, usual, parts }
 }
 
-const KINDS: [Kind; 20] = [
+const KINDS: [Kind; 21] = [
     kind("RUSTUP_HOME", "~/.rustup", "settings.toml toolchains"),
     kind("NVM_DIR", "~/.nvm", "alias nvm-exec nvm.sh versions"),
     kind("FNM_DIR", "DATA/fnm ~/.fnm", "aliases fnm node-versions"),
@@ -55,6 +53,7 @@ const KINDS: [Kind; 20] = [
         "Cellar bin etc/ca-certificates etc/ld.so.cache etc/openssl@3 include lib opt sbin share",
     ),
     kind("", "~", ".tool-versions"),
+    kind("", "~/.config/mise", "config.toml"),
     kind("", "/snap", "."),
 ];
 
@@ -62,8 +61,9 @@ const KINDS: [Kind; 20] = [
 const PREFIXES: [&str; 4] = ["CONDA_PREFIX", "GOROOT", "JAVA_HOME", "VIRTUAL_ENV"];
 
 /// Where the directory of a toolchain may have tokens.
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     ".condarc",
+    "config.toml",
     "credentials",
     "credentials.toml",
     "etc/npmrc",
@@ -71,10 +71,6 @@ const SETTINGS: [&str; 7] = [
     "pip.conf",
     "conf/settings.xml",
 ];
-
-/// Each program that is shown alone is a mount, and each link may lead to several.
-const MAX_SINGLE_PROGRAMS: usize = 40;
-const MAX_ENTRIES: usize = 2000;
 
 pub struct Toolchains {
     /// What leads the programs to their toolchains, if the private home is not in the real one's place.
@@ -109,18 +105,22 @@ pub fn show(
         for part in kind.parts.split(' ') {
             layout.show_program(&top.join(part));
         }
+        // Its programs write locks and downloads there, also where that is not in the private home.
+        let real = layout.resolve(&top).map(|it| it.real).filter(|it| !layout.holds_real_home(it));
+        if let Some(real) = real.filter(|it| layout.mount_of(it).is_none()) {
+            layout.insert(real, Mount::Scratch);
+        }
         if layout.home() != layout.real_home() && !kind.variable.is_empty() {
             found.variables.insert(kind.variable.to_owned(), top.to_string_lossy().into_owned());
         }
         found.prefixes.extend(versions_in(&top));
+        found.prefixes.insert(top);
     }
-    let search_path = variables.get("PATH").into_iter().flat_map(env::split_paths);
+    let on_path = variables.get("PATH").into_iter().flat_map(env::split_paths);
     let of_prefixes = PREFIXES.into_iter().filter_map(named).map(|it| it.join("bin"));
-    for directory in BTreeSet::from_iter(search_path.chain(of_prefixes)) {
-        if directory.is_absolute() && !is_windows_drive(&directory) {
-            show_programs_in(layout, launch, &directory);
-            found.prefixes.extend(directory.parent().map(Path::to_owned));
-        }
+    for directory in BTreeSet::from_iter(on_path.chain(of_prefixes)) {
+        search_path::show(layout, launch, &directory);
+        found.prefixes.extend(directory.parent().map(Path::to_owned));
     }
     found.prefixes.extend(named("CARGO_HOME"));
     found
@@ -131,9 +131,11 @@ impl Toolchains {
     pub fn hide_settings(&self, layout: &mut Layout) {
         let files = self.prefixes.iter().flat_map(|it| SETTINGS.map(|name| it.join(name)));
         for file in files.filter(|it| it.is_file()).filter_map(|it| it.canonicalize().ok()) {
-            let is_shown = matches!(layout.mount_of(&file), Some((_, Mount::Program)));
-            if is_shown && system::may_hold_secret(&file) {
-                layout.hide(file);
+            let Some((mount, Mount::Program)) = layout.mount_of(&file) else { continue };
+            match (system::may_hold_secret(&file), mount == file) {
+                (false, _) => {}
+                (true, true) => layout.remove(&file),
+                (true, false) => layout.hide(file),
             }
         }
     }
@@ -146,70 +148,4 @@ fn versions_in(top: &Path) -> Vec<PathBuf> {
     let holders = holders.into_iter().chain(["tools/image/node", "candidates/maven"]);
     let of_fnm = below(top.join("node-versions")).map(|it| it.join("installation"));
     holders.flat_map(|it| below(top.join(it))).chain(of_fnm).collect()
-}
-
-/// Shows a directory of the `PATH` if it has only programs, and otherwise each of its programs alone.
-fn show_programs_in(layout: &mut Layout, launch: &Launch, directory: &Path) {
-    let Some(real) = layout.resolve(directory).map(|it| it.real) else { return };
-    let is_systems =
-        ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|it| real == Path::new(it));
-    if is_systems || real.ends_with("shims") && layout.shows(&real) {
-        return layout.show_way_to(directory);
-    }
-    for start in iter::once(directory).chain((real != directory).then_some(&*real)) {
-        runtime::show_prefix(layout, &start.join("program"));
-    }
-    let entries = entries_of(&real);
-    let is_link = |entry: &DirEntry| entry.file_type().is_ok_and(|it| it.is_symlink());
-    if !layout.shows(&real) {
-        let is_for_programs = ["bin", "sbin", ".bin", "shims"].iter().any(|it| real.ends_with(it));
-        let is_harmless = |entry: &DirEntry| is_link(entry) || is_executable(&entry.path());
-        if is_for_programs && entries.len() < MAX_ENTRIES && entries.iter().all(is_harmless) {
-            layout.show_program(&real);
-        } else {
-            let programs = entries.iter().map(DirEntry::path).filter(|it| is_program(it));
-            for program in programs.take(MAX_SINGLE_PROGRAMS) {
-                layout.show_program(&directory.join(program.file_name().unwrap_or_default()));
-            }
-        }
-    }
-    layout.show_way_to(directory);
-    // Installers such as pipx and uv put links here, to programs that lie elsewhere.
-    let leads_elsewhere = |link: &PathBuf| {
-        let target = fs::read_link(link).unwrap_or_default();
-        target.components().count() > 1
-    };
-    let links = entries.iter().filter(|it| is_link(it)).map(DirEntry::path).filter(leads_elsewhere);
-    let mut shown = 0;
-    for link in links {
-        let Ok(target) = link.canonicalize() else { continue };
-        if shown < MAX_SINGLE_PROGRAMS && !layout.shows(&target) && is_program(&target) {
-            runtime::show_runnable(layout, launch, &link);
-            shown += 1;
-        } else {
-            layout.show_way_to(&link);
-        }
-    }
-}
-
-fn entries_of(directory: &Path) -> Vec<DirEntry> {
-    fs::read_dir(directory).into_iter().flatten().flatten().take(MAX_ENTRIES).collect()
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-}
-
-/// On some file systems every document is executable, so the content must be that of a program too.
-fn is_program(path: &Path) -> bool {
-    let mut start = [0; 4];
-    is_executable(path)
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && (start.starts_with(b"#!") || start == *b"\x7fELF")
-}
-
-/// WSL puts dozens of slow directories on the `PATH`, whose programs would run outside the sandbox.
-fn is_windows_drive(directory: &Path) -> bool {
-    let drive = directory.strip_prefix("/mnt").ok().and_then(|it| it.iter().next());
-    drive.is_some_and(|it| it.len() == 1)
 }

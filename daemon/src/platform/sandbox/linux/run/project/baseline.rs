@@ -25,6 +25,8 @@ pub struct Baseline {
     pub files: BTreeMap<PathBuf, (Guard, Version)>,
     /// The guarded paths that the run cannot change while they are these very files.
     pub read_only: Vec<(PathBuf, FileId)>,
+    /// The directories in those that are writable all the same.
+    pub for_worktrees: Vec<PathBuf>,
     /// The protected paths that a mount lies on.
     pub covered: Vec<(PathBuf, Option<FileId>)>,
     pub git_directories: BTreeSet<PathBuf>,

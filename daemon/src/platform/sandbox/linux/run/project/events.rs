@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use tokio::net::unix::pipe::Receiver;
 
-use super::survey::{Role, Visit};
+use super::visit::{Role, Visit};
 use crate::platform::sandbox::linux::directory::Directory;
 
 /// The person's editor needs watches too, and old kernels give a user 8,192 in all.

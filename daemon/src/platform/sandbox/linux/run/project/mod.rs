@@ -14,6 +14,7 @@ mod start;
 mod survey;
 mod verdict;
 mod version;
+mod visit;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -27,10 +28,11 @@ use events::{Due, Watches};
 use gatepost_proto::{RunReport, SetAside};
 use parking_lot::{Mutex, MutexGuard};
 pub use start::Stock;
-use survey::{Reach, Surveyor, Visit};
+use survey::{Reach, Surveyor};
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use visit::Visit;
 
 use crate::platform::sandbox::ProjectChange;
 use crate::platform::sandbox::linux::directory::Opener;

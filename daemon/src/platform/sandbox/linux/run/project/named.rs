@@ -35,15 +35,15 @@ pub fn find(scope: &Scope, survey: &Survey, workspace: &OfWorkspace) -> Vec<Path
     paths.extend(workspace.settings.iter().flat_map(|it| run_by(it, workspace.top, home, scope)));
     for (path, guard) in &survey.files {
         let holder = guard.split(path).0;
-        if guard.kind == Kind::GitConfig {
+        if guard.kind != Kind::GitPointer && path.is_symlink() {
+            paths.push(path.clone());
+        } else if guard.kind == Kind::GitConfig {
             let content = directory::read(path, MAX_CONTENT_BYTES).unwrap_or_default();
             let settings = config::parse(&content).unwrap_or_default();
             let usual = if holder.ends_with(".git") { ".." } else { "." };
             let top = holder.join(config::value_of(&settings, "core.worktree").unwrap_or(usual));
             paths.extend(settings.iter().flat_map(|it| run_by(it, &top, home, scope)));
             paths.extend(settings.iter().filter_map(|it| included_by(it, &holder, home)));
-        } else if guard.kind != Kind::GitPointer && path.is_symlink() {
-            paths.push(path.clone());
         }
     }
     let links = paths.iter().flat_map(|it| it.ancestors()).filter(|it| it.is_symlink());

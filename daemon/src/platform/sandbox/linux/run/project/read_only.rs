@@ -10,12 +10,14 @@ use std::path::{Path, PathBuf};
 
 use super::scope::{Guard, Kind, Scope};
 use super::survey::{self, Survey};
-use crate::platform::sandbox::linux::git::{branches::Branches, repository};
+use crate::platform::sandbox::linux::git::{branches::Branches, index, repository};
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
 use crate::platform::sandbox::linux::protection;
 use crate::platform::sandbox::linux::run::workspace::Workspace;
 
 const MAX_MOUNTS: usize = 24;
+/// A larger index takes too long to read at each start.
+const MAX_INDEX_BYTES: u64 = 4 << 20;
 const MAX_WORKTREES: usize = 256;
 
 /// Mounts them, and returns them.
@@ -35,15 +37,17 @@ pub fn mount(
     candidates.sort_by_key(|(path, _)| path.components().count());
     candidates.truncate(MAX_MOUNTS);
 
-    // `git checkout` fails on a file that it cannot replace.
+    // `git checkout` and `git stash` fail on a file that they cannot replace.
     let settings = candidates.iter().filter(|(_, guard)| guard.kind == Kind::Settings);
     let in_workspace =
         Vec::from_iter(settings.filter_map(|it| it.0.strip_prefix(&workspace.top).ok()));
     let differing = branches.map(|it| it.differing(&in_workspace)).unwrap_or_default();
-    let differing = BTreeSet::from_iter(differing.into_iter().map(|it| workspace.top.join(it)));
+    let changing = differing.into_iter().chain(uncommitted(&in_workspace, workspace));
+    let changing = BTreeSet::from_iter(changing.map(|it| workspace.top.join(it)));
     let mut mounted = Vec::new();
     for (path, guard) in candidates {
-        let path = if differing.contains(&path) { path.join("node_modules") } else { path };
+        // The packages in such a directory are too many to watch, and are not tracked.
+        let path = if changing.contains(&path) { path.join("node_modules") } else { path };
         let worktrees = path.join("worktrees");
         if survey::is_for_worktrees(&worktrees, guard) && can_be_mounted(&worktrees) {
             layout.insert_movable(worktrees, Mount::Write);
@@ -60,6 +64,23 @@ pub fn mount(
         }
     }
     mounted
+}
+
+/// Those of these paths from the top that have a tracked file with changes that are not staged.
+fn uncommitted<'a>(paths: &[&'a Path], workspace: &Workspace) -> Vec<&'a Path> {
+    let is_small =
+        |own: &&PathBuf| own.join("index").metadata().is_ok_and(|it| it.len() <= MAX_INDEX_BYTES);
+    let own = workspace.git.as_ref().map(|it| &it.own).filter(|_| !paths.is_empty());
+    let Some(own) = own.filter(is_small) else { return Vec::new() };
+    let mut found = Vec::new();
+    index::each_entry(own, |entry| {
+        let Some(path) = paths.iter().find(|it| entry.path.starts_with(it)) else { return };
+        let now = workspace.top.join(entry.path).symlink_metadata();
+        let is_same =
+            |it: fs::Metadata| (it.len() as u32, it.mtime() as u32) == (entry.size, entry.modified);
+        found.extend((!now.is_ok_and(is_same)).then_some(*path));
+    });
+    found
 }
 
 fn belongs_to_project(path: &Path, guard: Guard, scope: &Scope, workspace: &Workspace) -> bool {

@@ -22,6 +22,8 @@ pub struct Scope {
     pub granted: Vec<PathBuf>,
     /// The paths that are guarded since a setting or a link leads to them.
     pub named: Vec<PathBuf>,
+    /// Gatepost's own, which the run cannot see even under a root.
+    pub own_files: Vec<PathBuf>,
     /// The directory of the private homes, which runs can write and nothing guards.
     pub homes: PathBuf,
     pub started: SystemTime,

@@ -8,8 +8,9 @@ use super::baseline::Baseline;
 use super::named::{self, OfWorkspace};
 use super::read_only;
 use super::scope::{Kind, Scope};
-use super::survey::{Reach, Role, Survey, Surveyor, Visit};
+use super::survey::{Reach, Survey, Surveyor};
 use super::version::{MAX_CONTENT_BYTES, Version};
+use super::visit::{Role, Visit};
 use crate::platform::sandbox::RunDescription;
 use crate::platform::sandbox::linux::directory::Opener;
 use crate::platform::sandbox::linux::git::{branches::Branches, inside::Settings};
@@ -33,6 +34,7 @@ pub struct Stock {
     opener: Opener,
     branches: Option<(PathBuf, Branches)>,
     read_only: Vec<PathBuf>,
+    for_worktrees: Vec<PathBuf>,
 }
 
 impl Stock {
@@ -43,12 +45,20 @@ impl Stock {
             roots: layout.writable_directories(),
             granted: description.request.grants.write.clone(),
             named: Vec::new(),
+            own_files: layout.own_files().to_vec(),
             homes: homes.unwrap_or_else(|| description.private_home.clone()),
             started: SystemTime::now() - CLOCK_LAG,
         };
         let mut opener = Opener::within(scope.roots.clone());
         let survey = survey(&scope, &mut opener, Visit::of_roots(&scope));
-        Self { scope, survey, opener, branches: None, read_only: Vec::new() }
+        Self {
+            scope,
+            survey,
+            opener,
+            branches: None,
+            read_only: Vec::new(),
+            for_worktrees: Vec::new(),
+        }
     }
 
     /// Adds what git's settings lead to, and makes read-only what can be.
@@ -86,6 +96,8 @@ impl Stock {
         }
         self.read_only =
             read_only::mount(layout, &self.scope, &self.survey, workspace, branches.as_ref());
+        let for_worktrees = self.read_only.iter().map(|it| it.join("worktrees"));
+        self.for_worktrees = for_worktrees.filter(|it| layout.is_writable(it)).collect();
         self.branches = branches.map(|it| (workspace.top.clone(), it));
     }
 
@@ -120,6 +132,7 @@ impl Stock {
         let mut baseline = Baseline {
             files,
             read_only: self.read_only.into_iter().filter_map(with_id).collect(),
+            for_worktrees: self.for_worktrees,
             covered: Vec::new(),
             git_directories: as_text(self.survey.git_directories),
             worktrees: as_text(self.survey.worktrees),
@@ -144,5 +157,6 @@ fn survey(scope: &Scope, opener: &mut Opener, visits: Vec<Visit>) -> Survey {
 /// The visits that find all that a baseline knows of, and all that is new.
 pub fn whole_survey(baseline: &Baseline) -> Vec<Visit> {
     let known = baseline.git_directories.iter().map(|it| Visit::new(it, Role::Git));
-    known.chain(Visit::of_roots(&baseline.scope)).collect()
+    let within = baseline.for_worktrees.iter().map(|it| Visit::new(it, Role::Tree));
+    known.chain(within).chain(Visit::of_roots(&baseline.scope)).collect()
 }

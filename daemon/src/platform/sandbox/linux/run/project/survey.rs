@@ -1,7 +1,6 @@
 //! Finding the files in a run's writable directories that other programs run.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::FileType;
 
 use super::scope::{self, Guard, Kind, OWN_ENDING, Scope};
+use super::visit::{OF_GIT, Role, Visit, is_git};
 use crate::platform::sandbox::linux::directory::{self, Directory, Entry, Opener};
 use crate::platform::sandbox::linux::{git::index, run_by_others};
 
@@ -16,40 +16,6 @@ const MAX_POINTER_BYTES: usize = 1 << 20;
 const MAX_QUEUED: usize = 500_000;
 /// A larger index is read for its submodules only if the run has changed it.
 const MAX_INDEX_BYTES_ALWAYS_READ: i64 = 1 << 20;
-
-/// The files of a git directory that may name a program, or lead to other such files.
-const OF_GIT: [(&str, Kind); 8] = [
-    ("commondir", Kind::CommonDirectory),
-    ("config", Kind::GitConfig),
-    ("config.worktree", Kind::GitConfig),
-    ("hooks", Kind::Hook),
-    ("rebase-apply/strategy", Kind::Sequence),
-    ("rebase-merge/git-rebase-todo", Kind::Sequence),
-    ("rebase-merge/strategy", Kind::Sequence),
-    ("sequencer/opts", Kind::Sequence),
-];
-
-/// A directory, and what is sought in it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Visit {
-    pub path: PathBuf,
-    pub role: Role,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// An ordinary directory with all below it.
-    Tree,
-    /// The same without its subdirectories.
-    Top,
-    Git,
-    /// It may be or hold the git directory of a submodule or a worktree.
-    GitHolder,
-    /// All that it holds is guarded.
-    Guarded(Guard),
-    /// Only repositories are sought in it.
-    Dependencies,
-}
 
 /// How far a survey goes.
 pub struct Reach {
@@ -95,53 +61,6 @@ struct Walk<'a> {
     spare: VecDeque<PathBuf>,
 }
 
-impl Visit {
-    pub fn new(path: impl Into<PathBuf>, role: Role) -> Self {
-        Self { path: path.into(), role }
-    }
-
-    /// The visit of a directory that has appeared in an ordinary one, unless the visit of that one
-    /// leads there.
-    pub fn of_new_directory(parent: &Path, name: &OsStr) -> Option<Self> {
-        let is_guarded = is_git(name) || run_by_others::is_run_unasked(parent, name);
-        (!is_guarded).then(|| Self::of_directory(parent.join(name)))
-    }
-
-    fn of_directory(path: PathBuf) -> Self {
-        let name = path.file_name().unwrap_or_default();
-        let role = match directory::holds_dependencies(name) {
-            true => Role::Dependencies,
-            false => Role::Tree,
-        };
-        Self { path, role }
-    }
-
-    pub fn of_roots(scope: &Scope) -> Vec<Self> {
-        let role = |root: &Path| if root.ends_with(".git") { Role::Git } else { Role::Tree };
-        scope.roots.iter().map(|root| Self::new(root, role(root))).collect()
-    }
-
-    /// Whether a new or changed entry of this name may change what the visit finds.
-    pub fn depends_on(&self, name: &OsStr) -> bool {
-        match self.role {
-            Role::Guarded(_) | Role::GitHolder => true,
-            Role::Git => {
-                OF_GIT.iter().any(|it| name == it.0) || name == "modules" || name == "worktrees"
-            }
-            Role::Tree | Role::Top | Role::Dependencies => {
-                is_git(name)
-                    || ["HEAD", "commondir", "objects", "refs"].iter().any(|it| name == *it)
-                    || run_by_others::is_run_unasked(&self.path, name)
-            }
-        }
-    }
-}
-
-/// Some file systems ignore case.
-fn is_git(name: &OsStr) -> bool {
-    name.eq_ignore_ascii_case(".git")
-}
-
 impl Surveyor<'_> {
     /// Makes these visits, and looks at the paths that the scope names.
     pub fn survey(self, visits: Vec<Visit>) -> Survey {
@@ -175,6 +94,7 @@ impl Walk<'_> {
     fn visit(&mut self, visit: Visit) {
         let path = &visit.path;
         match visit.role {
+            _ if self.by.scope.own_files.contains(path) => return,
             Role::Git if !self.found.git_directories.insert(path.clone()) => return,
             Role::Dependencies if self.by.reach.time_for_dependencies.is_none() => {
                 return self.found.dependencies.push(visit.path);
@@ -275,8 +195,14 @@ impl Walk<'_> {
         }
         let is_read = index::each_entry(git_directory, |entry| {
             let real = entry.is_submodule().then(|| self.by.scope.resolve(&top.join(entry.path)));
-            let unlisted = real.flatten().filter(|it| self.by.scope.is_unguarded(it));
-            self.queue.extend(unlisted.map(|it| Visit::new(it, Role::Dependencies)));
+            match real.flatten() {
+                Some(real) if real != top => {
+                    self.queue.push_back(Visit::new(real, Role::Dependencies))
+                }
+                _ if !entry.is_submodule()
+                    || !self.by.scope.is_unguarded(&top.join(entry.path)) => {}
+                _ => self.found.left_out.push(top.join(entry.path)),
+            }
         });
         self.found.left_out.extend((!is_read).then(|| git_directory.join("index")));
     }
@@ -298,6 +224,10 @@ impl Walk<'_> {
                     _ => self.note_top(path, entry, Guard::new(*kind, path)),
                 }
             }
+        }
+        // The run has only the git directory of the main worktree, and so its index.
+        if let Some(top) = path.parent().filter(|it| self.by.scope.root_of(it).is_none()) {
+            self.queue_submodules(top, path);
         }
         let content = directory.read("commondir", MAX_POINTER_BYTES).unwrap_or_default();
         let is_listed = path.parent().is_some_and(|it| it.ends_with("worktrees"));
@@ -338,9 +268,7 @@ impl Walk<'_> {
 
     fn note_top(&mut self, directory: &Path, entry: &Entry, guard: Guard) {
         let path = directory.join(&entry.name);
-        if self.by.unchanged.contains(&path) {
-            self.queue.push_back(Visit::new(path.join("worktrees"), Role::Tree));
-        } else {
+        if !self.by.unchanged.contains(&path) {
             self.found.tops.insert(path, guard);
             self.note(directory, entry, guard);
         }
@@ -414,6 +342,7 @@ mod tests {
             roots: vec![disk.0.clone()],
             granted: vec![disk.0.clone(), disk.0.join(".idea")],
             named: vec![disk.0.join("way/hooks")],
+            own_files: Vec::new(),
             homes: "/homes".into(),
             started: SystemTime::UNIX_EPOCH,
         };
