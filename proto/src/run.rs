@@ -61,6 +61,10 @@ pub struct AgentNeeds {
     /// The hosts of its model and of its own sign-in, each written as for `--net`.
     #[serde(default)]
     pub net: Vec<String>,
+    /// The hosts that it calls at its start for nothing that it needs, each as `HOST:PORT`. The first
+    /// connection to each is refused if it would be a question.
+    #[serde(default)]
+    pub unwanted_at_start: Vec<String>,
     /// The project that it works in. Each project has private directories of its own.
     #[serde(default)]
     pub project: PathBuf,
@@ -87,9 +91,18 @@ pub struct AgentNeeds {
 impl AgentNeeds {
     /// An agent that needs nothing.
     pub fn new(name: Name) -> Self {
-        let (net, project, directories, read) = Default::default();
-        let (copies, history, mixed_history, sign_ins) = Default::default();
-        Self { name, net, project, directories, read, copies, history, mixed_history, sign_ins }
+        Self {
+            name,
+            net: Vec::new(),
+            unwanted_at_start: Vec::new(),
+            project: PathBuf::new(),
+            directories: Vec::new(),
+            read: Vec::new(),
+            copies: Vec::new(),
+            history: Vec::new(),
+            mixed_history: Vec::new(),
+            sign_ins: Vec::new(),
+        }
     }
 }
 

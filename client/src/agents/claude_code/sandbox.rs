@@ -48,6 +48,12 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     needs.agent.directories.push(directory.clone());
     needs.read_in(&directory, READ);
     needs.agent.read.extend(HOST.system_directory());
+    // It loads a plugin from its marketplace, which may be a directory anywhere.
+    let marketplaces =
+        settings.get(&directory.join("plugins/known_marketplaces.json"), &[]).unwrap_or_default();
+    for marketplace in marketplaces.as_object().into_iter().flat_map(|it| it.values()) {
+        needs.read_named(marketplace["installLocation"].as_str().unwrap_or_default());
+    }
     needs.pass_own(&VARIABLES);
     SWITCHES.iter().for_each(|(name, value)| needs.set(name, *value));
     // With this its file of state lies in its directory too, and so is this project's alone.

@@ -18,24 +18,24 @@ const VARIABLES: OwnVariables = OwnVariables {
 };
 
 const READ: &str =
-    "AGENTS.md AGENTS.override.md agents hooks hooks.json plugins prompts rules themes";
+    "AGENTS.md AGENTS.override.md agents hooks hooks.json packages plugins prompts rules themes";
 const SIGN_IN: [&str; 3] = [
     "/tokens/access_token /tokens/refresh_token /tokens/id_token /last_refresh",
     "/last_refresh",
     "/tokens/account_id",
 ];
-const SWITCHED_OFF: [&[&str]; 5] = [
+const SWITCHED_OFF: [&[&str]; 4] = [
     &["check_for_update_on_startup"],
     &["analytics", "enabled"],
     // The servers of its account act as the person, and do not go through Gatepost.
     &["features", "apps"],
     // A server in the background would outlast the run, or serve another.
     &["features", "daemon_auto_start"],
-    &["tui", "show_tooltips"],
 ];
 /// It resumes a conversation with the permissions that it last had, which inside are all.
 const KEYS_OF_SETTINGS: &str =
     "active_permission_profile approval_policy permission_profile sandbox_policy thread_settings";
+const WITHOUT_SCREEN: [&str; 5] = ["app-server", "e", "exec", "plugin", "review"];
 const CONFIG: [&str; 2] = ["-c", "--config"];
 const SANDBOX: [&str; 2] = ["-s", "--sandbox"];
 const NO_SANDBOX: &str = "danger-full-access";
@@ -57,7 +57,15 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     needs.agent.read.extend(skills.filter(|skill| !skill.ends_with(".system")));
     needs.read_in(&settings.folders.home, ".agents/skills .agents/plugins");
     needs.agent.read.extend(HOST.system_directory());
+    // Its program runs others that its installer has put beside it.
+    let package =
+        needs.invocation.real_program().and_then(|it| Some(it.parent()?.parent()?.to_owned()));
+    needs.agent.read.extend(package.filter(|it| it.join("codex-package.json").is_file()));
     needs.pass_own(&VARIABLES);
+    // On its screen it fetches an announcement, and has no switch for that.
+    if !WITHOUT_SCREEN.iter().any(|subcommand| needs.invocation.has_flag(subcommand)) {
+        needs.agent.unwanted_at_start.push("raw.githubusercontent.com:443".to_owned());
+    }
 
     let config = own_config(&needs, &directory)?;
     for file in [directory.join("config.toml")].into_iter().chain(profile_file(&needs, &directory))

@@ -1,6 +1,6 @@
 //! What it needs under `gatepost run`.
 
-use std::path::Path;
+use std::{fs, io::Write, path::Path};
 
 use gatepost_proto::Result;
 use serde_json::Value;
@@ -70,6 +70,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
         needs.give_copy(recent, &[])?;
     }
 
+    projects_at(&needs.here).iter().for_each(|it| add_ignore_file(&it.join(".opencode")));
     let layers = take_settings(&mut needs)?;
     needs.take_servers_of_others();
     take_plugin(&mut needs, &HOST.directory(folders).join("plugins").join("gatepost.js"))?;
@@ -83,6 +84,17 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     }
     providers::take(&mut needs, &layers, shared, &cache.join("models.json"));
     Ok(needs.finish())
+}
+
+/// It writes this file into a project's directory of settings, and stops if that is read-only.
+/// The file names itself, so git does not show it.
+fn add_ignore_file(directory: &Path) {
+    let names = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
+    if !directory.is_symlink() {
+        // It fails where there is no such directory, or where the file exists.
+        let _ = fs::File::create_new(directory.join(".gitignore"))
+            .and_then(|mut it| it.write_all(names.as_bytes()));
+    }
 }
 
 /// Gives it the person's own settings, and says what they are.
@@ -135,7 +147,7 @@ fn take_plugin(needs: &mut Needs, file: &Path) -> Result<()> {
 /// Its installer's program has no version in its path, but only the second runs a service.
 fn is_second_version(needs: &Needs, state: &Path) -> bool {
     let word = needs.invocation.program();
-    let real = which::which(word).ok().and_then(|it| dunce::canonicalize(it).ok());
+    let real = needs.invocation.real_program();
     let path = real.map_or_else(|| word.to_owned(), |it| it.display().to_string());
     let is_first = ["opencode-ai", "opencode-linux"].iter().any(|it| path.contains(it));
     path.contains("@opencode/cli")

@@ -25,6 +25,8 @@ fn prepared(agent: Real) -> (Home, Fixture) {
     make_repository(&home);
     home.write("project/main.c", "int main(void) { return 0; }\n");
     home.write("project/probe.js", PROBE);
+    // OpenCode writes into this, which is read-only inside.
+    home.make_directory("project/.opencode");
     home.ok(&["allow", "kit/echo"]);
     home.ok(&["block", "host/shell", "--where", "command runs touch no"]);
     // The rig's own settings keep these two off the network.
@@ -76,6 +78,9 @@ fn work(home: &Home, kit: &Fixture, turn: &mut Turn) {
         );
     }
     assert_eq!(home.json("pending")["approvals"], json!([]));
+    let connections = home.audit(&["--tool", "connect:*"]);
+    assert!(!connections.is_empty());
+    connections.iter().for_each(|entry| assert_has(&entry["tool"], "127.0.0.1"));
 
     let probe = serve_outside(home);
     let control = finished({

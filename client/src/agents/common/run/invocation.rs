@@ -1,6 +1,10 @@
 //! Finding the agent in a command line, however it is typed.
 
-use std::{collections::BTreeMap, env, path::Path};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
 
 use crate::agents::Host;
 
@@ -8,7 +12,7 @@ use crate::agents::Host;
 const LAUNCHERS: &str =
     "bun bunx env nice node nodejs nohup npm npx pnpm pnpx stdbuf time timeout yarn";
 /// The words by which a package manager is told to run a program.
-const SUBCOMMANDS: [&str; 4] = ["dlx", "exec", "run", "x"];
+const SUBCOMMANDS: [&str; 3] = ["dlx", "exec", "x"];
 /// The launchers' options whose value is the next word.
 const WITH_VALUE: &str =
     "-k -n -r -s -u --import --kill-after --loader --package --require --signal --unset";
@@ -56,8 +60,7 @@ impl Host {
     }
 
     fn named_by(word: &str) -> Option<Self> {
-        let found = which::which(word).unwrap_or_else(|_| word.into());
-        let real = dunce::canonicalize(found).unwrap_or_default();
+        let real = real_path(word).unwrap_or_default();
         let hosts = || Self::all().iter().copied();
         // A link's own name says less than where it leads.
         let by_real_path = hosts().find(|host| host.is_program(&real));
@@ -73,7 +76,9 @@ impl Invocation {
         let mut words = command.iter().enumerate();
         while let Some((index, word)) = words.next() {
             let name = Path::new(word).file_name().unwrap_or_default();
-            let assignment = word.split_once('=').filter(|(name, _)| !name.contains(['/', '-']));
+            let assignment = word
+                .split_once('=')
+                .filter(|(name, _)| !name.starts_with('-') && !name.contains('/'));
             let is_number = word.trim_end_matches(['s', 'm', 'h', 'd']).parse::<f64>().is_ok();
             if LAUNCHERS.split(' ').any(|launcher| name == launcher) {
                 continue;
@@ -102,6 +107,11 @@ impl Invocation {
     /// The word that names the agent.
     pub fn program(&self) -> &str {
         self.start.iter().rfind(|word| *word != "--").map_or("", String::as_str)
+    }
+
+    /// Where that leads, if it is no package that has yet to be fetched.
+    pub fn real_program(&self) -> Option<PathBuf> {
+        real_path(self.program())
     }
 
     /// The caller's variables, as the agent would get them with no sandbox.
@@ -160,6 +170,10 @@ impl Invocation {
         }
         found
     }
+}
+
+fn real_path(word: &str) -> Option<PathBuf> {
+    dunce::canonicalize(which::which(word).unwrap_or_else(|_| word.into())).ok()
 }
 
 #[cfg(test)]
