@@ -65,6 +65,9 @@ pub struct AgentNeeds {
     /// connection to each is refused if it would be a question.
     #[serde(default)]
     pub unwanted_at_start: Vec<String>,
+    /// Whether it keeps git, in the commands that it runs, from reading any settings but the repository's.
+    #[serde(default)]
+    pub hides_git_settings: bool,
     /// The project that it works in. Each project has private directories of its own.
     #[serde(default)]
     pub project: PathBuf,
@@ -95,6 +98,7 @@ impl AgentNeeds {
             name,
             net: Vec::new(),
             unwanted_at_start: Vec::new(),
+            hides_git_settings: false,
             project: PathBuf::new(),
             directories: Vec::new(),
             read: Vec::new(),

@@ -46,6 +46,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     needs.read_in(&directory, READ);
     needs.agent.read.push(directory.with_file_name(".agents").join("skills"));
     needs.agent.read.extend(HOST.system_directory());
+    needs.agent.hides_git_settings = true;
     learn_variables(&mut needs, &directory);
     needs.pass_own(&VARIABLES);
 
