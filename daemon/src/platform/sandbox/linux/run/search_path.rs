@@ -96,3 +96,26 @@ fn is_windows_drive(directory: &Path) -> bool {
     let drive = directory.strip_prefix("/mnt").ok().and_then(|it| it.iter().next());
     drive.is_some_and(|it| it.len() == 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::sandbox::linux::layout::tests::Disk;
+
+    #[test]
+    fn a_bin_is_one_mount_with_its_documents_hidden_and_a_jdk_brings_its_parts() {
+        let programs = ["home/bin/a", "home/bin/b", "jdk/bin/java"];
+        let others = ["home/bin/notes", "jdk/lib/modules", "jdk/conf/a", "jdk/mine"];
+        let disk = Disk::with(&[&programs[..], &others].concat());
+        for program in programs {
+            fs::set_permissions(disk.0.join(program), fs::Permissions::from_mode(0o700)).unwrap();
+        }
+        let launch = Launch { command: "a".into(), args: Vec::new(), env: Vec::new(), cwd: None };
+        let mut layout = disk.layout(&[], &[]).unwrap();
+        for directory in ["home/bin", "jdk/bin"] {
+            show(&mut layout, &launch, &disk.0.join(directory));
+        }
+        let listed = disk.listed(&layout).join(", ").replace(" Program", "");
+        assert_eq!(listed, "home/bin, home/bin/notes HiddenFile, jdk/bin, jdk/conf, jdk/lib");
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use gatepost_proto::{SetAside, text};
 use rustix::fs::Mode;
@@ -17,6 +18,8 @@ use crate::platform::sandbox::linux::directory::Opener;
 
 /// Git may change a config between the reading and the writing.
 const MAX_ATTEMPTS: usize = 3;
+/// Other runs wait for their turn meanwhile. What is left waits for the check at the end.
+const TIME_WHILE_RUNNING: Duration = Duration::from_secs(1);
 const MAX_REMEMBERED: usize = 16;
 const MAX_NOTES: usize = 50;
 
@@ -51,7 +54,8 @@ impl Checks {
         has_ended: bool,
     ) -> Vec<SetAside> {
         let mut all = Vec::new();
-        for (path, guard) in &survey.files {
+        let end = Instant::now() + TIME_WHILE_RUNNING;
+        for (path, guard) in survey.files.iter().take_while(|_| has_ended || Instant::now() < end) {
             let attempt = |_| match self.undo(baseline, path, *guard, opener, has_ended) {
                 Err(cause) if cause.kind() == ErrorKind::Interrupted => None,
                 outcome => Some(outcome),

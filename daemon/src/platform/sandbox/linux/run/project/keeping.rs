@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use gatepost_proto::{RunReport, SetAside};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 
 use super::scope::OWN_ENDING;
 use super::version::Content;
@@ -71,6 +71,8 @@ fn idle_name() -> OsString {
 fn move_by_copy(directory: &Directory, name: &OsStr, place: &Path) -> io::Result<()> {
     if let Ok(target) = rustix::fs::readlinkat(directory, name, []) {
         rustix::fs::symlink(target, place)?;
+    } else if directory.kind_of(name) == Some(FileType::Fifo) {
+        rustix::fs::mkfifoat(CWD, place, Mode::RUSR | Mode::WUSR)?;
     } else {
         let mut source = directory.open_file(name)?.take(MAX_COPIED_BYTES + 1);
         if io::copy(&mut source, &mut File::create_new(place)?)? > MAX_COPIED_BYTES {

@@ -39,7 +39,7 @@ use crate::platform::sandbox::linux::directory::Opener;
 use crate::platform::sandbox::linux::protected_files::{FileId, id_at};
 
 /// Most short commands have ended by then, and need no watch. The first pass finds all that is older.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const MIN_PAUSE: Duration = Duration::from_millis(2);
 /// The least time between two passes over directories that cannot be watched.
 const MIN_POLL_PAUSE: Duration = Duration::from_secs(1);

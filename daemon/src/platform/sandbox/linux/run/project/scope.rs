@@ -110,3 +110,36 @@ pub fn path_in<'a>(content: &'a [u8], start: &str) -> Option<&'a Path> {
     let end = rest.iter().rposition(|it| !b"\r\n".contains(it)).map_or(0, |it| it + 1);
     Some(Path::new(OsStr::from_bytes(rest[..end].split(|it| *it == 0).next()?)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_in_a_file_ends_where_git_takes_it_to_end() {
+        for content in ["gitdir: a b\r\n", "gitdir: a b\0/../c"] {
+            assert_eq!(path_in(content.as_bytes(), "gitdir: "), Some(Path::new("a b")));
+        }
+        assert_eq!(path_in(b"", "gitdir: "), None);
+    }
+
+    #[test]
+    fn a_grant_opens_a_guarded_path_only_by_naming_it() {
+        let is_opened_by = |grant: &str| {
+            let scope = Scope {
+                roots: vec!["/work".into()],
+                granted: vec![grant.into()],
+                named: Vec::new(),
+                own_files: Vec::new(),
+                homes: "/homes".into(),
+                started: SystemTime::UNIX_EPOCH,
+            };
+            let guard = Guard::new(Kind::Hook, Path::new("/work/.git"));
+            scope.is_opened(Path::new("/work/.git/hooks/pre-push"), guard)
+        };
+        assert_eq!(
+            ["/work", "/work/.git", "/work/.git/hooks"].map(is_opened_by),
+            [false, false, true]
+        );
+    }
+}

@@ -70,13 +70,11 @@ fn is_copy(change: &Change, baseline: &Baseline) -> bool {
     let name = change.guard.split(change.path).1;
     // A link in another place leads to another file.
     let is_file = change.now.bytes().is_some();
-    let mut known = baseline.files.iter().filter(|(path, _)| path.ends_with(&name));
+    let mut alike = baseline.files.iter().filter(|(_, (_, version))| version.is_like(change.now));
     is_file
         && change.before.is_none()
-        && known.any(|(path, (guard, version))| {
-            change.guard.is_as_deep_as(*guard)
-                && guard.split(path).1 == name
-                && version.is_like(change.now)
+        && alike.any(|(path, (guard, _))| {
+            change.guard.is_as_deep_as(*guard) && guard.split(path).1 == name
         })
 }
 
