@@ -64,13 +64,16 @@ pub trait Opener: Send + Sync + 'static {
 /// A connection from the sandbox.
 pub struct Accepted {
     pub stream: Box<dyn Stream>,
-    /// Whether the client has closed both directions, for a kind of stream that does not show this.
-    pub has_closed: Box<dyn Fn() -> bool + Send + Sync>,
+    /// A TCP stream needs this, since its end may also mean that the client only waits for an answer.
+    pub has_closed: Option<HasClosed>,
 }
+
+/// Says whether a client has closed both directions of its connection.
+type HasClosed = Box<dyn Fn() -> bool + Send + Sync>;
 
 impl<S: Stream + 'static> From<S> for Accepted {
     fn from(stream: S) -> Self {
-        Self { stream: Box::new(stream), has_closed: Box::new(|| false) }
+        Self { stream: Box::new(stream), has_closed: None }
     }
 }
 
@@ -84,7 +87,7 @@ struct Proxy<O> {
 /// One connection from the sandbox. It counts towards the limit until its last request has ended.
 struct Client<O> {
     proxy: Arc<Proxy<O>>,
-    has_closed: Box<dyn Fn() -> bool + Send + Sync>,
+    has_closed: Option<HasClosed>,
     /// Absent for a connection past the limit, which is only told so.
     permit: Option<OwnedSemaphorePermit>,
 }
@@ -117,8 +120,9 @@ pub async fn serve(
 
 impl<O: Opener> Client<O> {
     fn serve(self: Arc<Self>, stream: Box<dyn Stream>) -> BoxFuture<'static, ()> {
+        let client = self.clone();
         let answer = service_fn(move |request| {
-            let answer = self.clone().answer(request);
+            let answer = client.clone().answer(request);
             async move { Ok::<_, Infallible>(answer.await.unwrap_or_else(messages::refusal)) }
         });
         let mut server = http1::Builder::new();
@@ -127,8 +131,28 @@ impl<O: Opener> Client<O> {
             .header_read_timeout(HEAD_TIMEOUT)
             .max_buf_size(MAX_HEAD_BYTES);
         server.preserve_header_case(true).auto_date_header(false);
+        server.half_close(self.has_closed.is_some());
         // Whatever goes wrong with a connection is the client's to notice.
-        server.serve_connection(TokioIo::new(stream), answer).with_upgrades().map(drop).boxed()
+        let served = server.serve_connection(TokioIo::new(stream), answer).with_upgrades().boxed();
+        Box::pin(async move {
+            tokio::select! {
+                _ = served => {}
+                () = self.closed(), if self.has_closed.is_some() => {}
+            }
+        })
+    }
+
+    async fn closed(&self) {
+        loop {
+            tokio::time::sleep(tunnel::CLOSE_CHECK).await;
+            if self.has_closed() {
+                return;
+            }
+        }
+    }
+
+    fn has_closed(&self) -> bool {
+        self.has_closed.as_ref().is_some_and(|has_closed| has_closed())
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response> {
@@ -199,8 +223,8 @@ impl<O: Opener> Client<O> {
 
     async fn relay(self: Arc<Self>, client: OnUpgrade, host: impl Stream) {
         if let Ok(client) = client.await {
-            tunnel::relay_within(TokioIo::new(client), host, &*self.has_closed, &self.proxy.limit)
-                .await;
+            let has_closed = || self.has_closed();
+            tunnel::relay_within(TokioIo::new(client), host, &has_closed, &self.proxy.limit).await;
         }
     }
 

@@ -11,7 +11,7 @@ use super::{dial::Stream, limit::Limit};
 /// Memory is taken only as far as a read fills it.
 const BUFFER_BYTES: usize = 128 * 1024;
 /// Nothing announces that a client which had ended its own direction has now closed the other.
-const CLOSE_CHECK: Duration = Duration::from_millis(500);
+pub const CLOSE_CHECK: Duration = Duration::from_millis(500);
 /// For this long after its last byte, a half-closed tunnel is not ended for a new connection.
 const SAFE_SILENCE: Duration = Duration::from_secs(1);
 

@@ -197,6 +197,20 @@ fn tunnels_to_a_silent_host_are_freed_when_the_server_closes_them() {
 }
 
 #[test]
+fn a_client_of_the_proxy_that_half_closes_gets_its_answer() {
+    let home = Home::new();
+    let site = Site::start(&home);
+    let [speaking, _] = raw_ports(&site);
+    add_probe(&home, "web", &["--sandbox", "--net", "localhost"]);
+    for (sent, answer) in [
+        (format!("CONNECT localhost:{speaking} HTTP/1.1\r\n\r\nhost"), "hello, host"),
+        (format!("GET http://{}/a HTTP/1.1\r\n\r\n", site.plain), "GET /a at"),
+    ] {
+        assert_has(call(&home, "web/converse", json!({ "sent": sent })), answer);
+    }
+}
+
+#[test]
 fn without_a_tun_device_the_proxy_variables_still_work_and_the_log_and_doctor_say_so() {
     let finding = |home: &Home| {
         let findings = parse(&home.run(&["doctor", "--json"]).stdout)["findings"].take();

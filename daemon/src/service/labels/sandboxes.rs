@@ -192,7 +192,7 @@ impl Sandboxes {
 fn finding_of(support: Support, is_in_use: bool) -> Finding {
     let subject = "sandbox";
     let unavailable = |cause: &str, hint: &str| {
-        Finding::ok(subject, format!("gatepost run is not available, since {cause}; {hint}"))
+        Finding::ok(subject, format!("gatepost run is not available here: {cause}; {hint}"))
     };
     match support {
         Support::Whole => {

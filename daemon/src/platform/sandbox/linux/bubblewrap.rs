@@ -44,7 +44,7 @@ impl Bubblewrap {
     /// For a sandbox in which nothing can be written.
     pub fn on_own_path(daemon: Option<&Path>) -> Result<Self> {
         let search_paths = [env::var_os("PATH")];
-        Self::find_by("a command", daemon, |name| programs(name, &search_paths).next())
+        Self::find_by("its command", daemon, |name| programs(name, &search_paths).next())
     }
 
     fn find_by(

@@ -35,13 +35,15 @@ impl ProxyPort {
     }
 
     pub async fn serve(self, daemon: Daemon, unsent: Unsent, limit: usize) -> io::Result<()> {
+        let can_tell = own_sockets::check_kernel(self.address).is_ok();
         let connections = listeners::accepted(self.listener)?.map(move |(stream, client)| {
             let counted = unsent.count();
             let has_closed = move || {
                 let _until_dropped = &counted;
                 own_sockets::has_closed(client, self.address)
             };
-            Ok(Accepted { stream: Box::new(stream), has_closed: Box::new(has_closed) })
+            let has_closed = can_tell.then(|| Box::new(has_closed) as _);
+            Ok(Accepted { stream: Box::new(stream), has_closed })
         });
         let opener = InsideFirst { daemon, authorities: self.authorities };
         proxy::serve(connections.boxed(), opener, limit).await;
