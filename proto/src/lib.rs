@@ -78,6 +78,7 @@ pub use rule::{
 };
 pub use run::{
     AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunReport, SetAside,
+    SharedHistory,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{

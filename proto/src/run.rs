@@ -82,7 +82,7 @@ pub struct AgentNeeds {
     pub copies: Vec<CopiedFile>,
     /// The directories that hold nothing but this project's conversations. They are writable.
     #[serde(default)]
-    pub history: Vec<PathBuf>,
+    pub history: Vec<SharedHistory>,
     /// The directories in which this project's conversations lie among those of others.
     #[serde(default)]
     pub mixed_history: Vec<MixedHistory>,
@@ -120,6 +120,16 @@ pub struct CopiedFile {
     pub source: PathBuf,
     /// Where it is put as the run left it. Without such a place it is read-only.
     pub left_at: Option<PathBuf>,
+}
+
+/// A directory of conversations that both sides of the sandbox write.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct SharedHistory {
+    /// The directory.
+    pub path: PathBuf,
+    /// The links at its top when the run starts, each with its target. Any other is removed at the end.
+    pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// A directory of conversations, each a file of JSON lines that only grows. Those of the project

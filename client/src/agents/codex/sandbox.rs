@@ -61,6 +61,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     let package =
         needs.invocation.real_program().and_then(|it| Some(it.parent()?.parent()?.to_owned()));
     needs.agent.read.extend(package.filter(|it| it.join("codex-package.json").is_file()));
+    needs.learn_from(&directory.join(".env"));
     needs.pass_own(&VARIABLES);
     // On its screen it fetches an announcement, and has no switch for that.
     if !WITHOUT_SCREEN.iter().any(|subcommand| needs.invocation.has_flag(subcommand)) {

@@ -47,7 +47,10 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     needs.agent.read.push(directory.with_file_name(".agents").join("skills"));
     needs.agent.read.extend(HOST.system_directory());
     needs.agent.hides_git_settings = true;
-    learn_variables(&mut needs, &directory);
+    let of_variables = [directory.join(".env"), directory.with_file_name(".env")];
+    if let Some(file) = of_variables.iter().find(|file| file.is_file()) {
+        needs.learn_from(file);
+    }
     needs.pass_own(&VARIABLES);
 
     let mut own = Document::open(&directory.join("settings.json"))?;
@@ -78,19 +81,6 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     reach_model(&mut needs, &directory, sign_in.as_deref())?;
     share_history(&mut needs, &directory)?;
     Ok(needs.finish())
-}
-
-/// It reads the person's `.env`, which may also hold the keys of other services.
-fn learn_variables(needs: &mut Needs, directory: &Path) {
-    let files = [directory.join(".env"), directory.with_file_name(".env")];
-    let text = files.iter().find_map(|file| read_text(file).ok()?).unwrap_or_default();
-    for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
-        let name = name.trim().trim_start_matches("export ");
-        let value = shlex::split(value).and_then(|words| words.into_iter().next());
-        if let Some(value) = value.filter(|_| needs.variable(name).is_none()) {
-            needs.learn(name, &value);
-        }
-    }
 }
 
 fn take_trust(needs: &mut Needs, directory: &Path) -> Result<()> {

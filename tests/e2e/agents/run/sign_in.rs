@@ -112,3 +112,15 @@ fn a_sign_in_that_is_only_in_a_keyring_is_refused_with_the_way_out() {
         assert_has(refusal(stand_in(agent, &home, "echo started", &[])), fix);
     }
 }
+
+#[test]
+fn opencode_loses_a_sign_in_inside_when_the_person_has_removed_it() {
+    let (agent, home) = (Real::Opencode, Home::new());
+    make_repository(&home);
+    let (file, content) = sign_in(agent, 1);
+    for (content, is_inside) in [(content, true), (json!({}), false)] {
+        home.write(file, content.to_string());
+        let inside = finished(stand_in(agent, &home, &format!("cat ~/{file}"), &[])).ok();
+        assert_eq!(inside.contains("refresh-1"), is_inside);
+    }
+}

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{AgentNeeds, AgentSignIn, Error, ErrorCode, Result};
+use gatepost_proto::{AgentNeeds, AgentSignIn, Error, ErrorCode, Result, SharedHistory};
 use url::Url;
 
 use super::{invocation::Invocation, variables::OwnVariables};
@@ -17,6 +17,7 @@ use crate::agents::{
         settings::{Settings, projects_here},
     },
 };
+use crate::documents::{files_in, read_text};
 use crate::files;
 
 /// The note for a model that is reached with the person's sign-in to a whole cloud.
@@ -100,6 +101,19 @@ impl<'a> Needs<'a> {
         self.outside.insert(name.to_owned(), value.to_owned());
     }
 
+    /// Takes note of the variables in a `.env` of the person's, which may also hold the keys of other
+    /// services, and so is not shown.
+    pub fn learn_from(&mut self, file: &Path) {
+        let text = read_text(file).ok().flatten().unwrap_or_default();
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            let name = name.trim().trim_start_matches("export ");
+            let value = shlex::split(value).and_then(|words| words.into_iter().next());
+            if let Some(value) = value.filter(|_| self.variable(name).is_none()) {
+                self.learn(name, &value);
+            }
+        }
+    }
+
     pub fn pass_own(&mut self, own: &OwnVariables) {
         let passed = self.outside.iter().filter(|(name, value)| own.include(name, value));
         self.inside.extend(passed.map(|(name, value)| (name.clone(), value.clone())));
@@ -139,8 +153,10 @@ impl<'a> Needs<'a> {
 
     /// Shares a directory of this project's conversations, which is made if it is missing.
     pub fn share_history(&mut self, directory: PathBuf) {
+        let with_target = |path: PathBuf| Some((path.file_name()?.into(), path.read_link().ok()?));
+        let links = files_in(&directory, "").into_iter().filter_map(with_target).collect();
         match files::make_directory(&directory) {
-            Ok(()) => self.agent.history.push(directory),
+            Ok(()) => self.agent.history.push(SharedHistory { path: directory, links }),
             Err(cause) => self.notes.push(format!(
                 "this conversation cannot be resumed outside, since {} cannot be made: {cause}",
                 directory.display()
@@ -217,10 +233,10 @@ pub fn refusal(host: Host, cause: impl AsRef<str>, fix: impl Into<String>) -> Er
 /// The checkout that a worktree was made from, under whose name agents keep what they know of both.
 pub fn main_checkout(worktree: &Path) -> Option<PathBuf> {
     let link = Some(worktree.join(".git")).filter(|it| it.is_file())?;
-    let text = crate::documents::read_text(&link).ok()??;
+    let text = read_text(&link).ok()??;
     let own = dunce::canonicalize(worktree.join(text.strip_prefix("gitdir:")?.trim())).ok()?;
     // Anyone may have written that file, so the repository must name the worktree in turn.
-    let named = crate::documents::read_text(&own.join("gitdir")).ok()??;
+    let named = read_text(&own.join("gitdir")).ok()??;
     (dunce::canonicalize(own.join(named.trim())).ok()? == link).then_some(())?;
     own.ancestors().nth(3).map(Path::to_owned)
 }

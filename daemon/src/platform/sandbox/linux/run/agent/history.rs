@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
-use gatepost_proto::{MixedHistory, text};
+use gatepost_proto::{MixedHistory, SharedHistory, text};
 use rustix::fs::FileType;
 use serde_json::Value;
 
@@ -202,27 +202,43 @@ fn is_of_project(file: &File, mixed: &MixedHistory, project: &Path) -> bool {
 }
 
 /// The agent outside would read and write through a link in its history, and hang on a pipe.
-pub fn remove_links(directory: &Path) -> Vec<String> {
-    let top = PrivateFile { top: directory.to_owned(), rest: PathBuf::new() };
+/// `read_only` has the paths that the sandbox could not write.
+pub fn remove_links(shared: &SharedHistory, read_only: &[PathBuf]) -> Vec<String> {
+    let top = PrivateFile { top: shared.path.clone(), rest: PathBuf::new() };
     let (found, mut is_whole) = top.files();
+    let is_as_before = |name: &PathBuf| {
+        let target = shared.path.join(name).read_link();
+        target.is_ok_and(|target| shared.links.get(name) == Some(&target))
+    };
+    let replaced =
+        Vec::from_iter(shared.links.keys().filter(|it| !is_as_before(it)).map(|it| printable(it)));
     let mut removed = Vec::new();
     for (name, _) in found.iter().filter(|(_, kind)| *kind != FileType::RegularFile) {
-        let path = directory.join(name);
-        // Agents link the files of their own history to each other.
-        let is_harmless =
-            path.canonicalize().is_ok_and(|real| real.starts_with(directory) && real.is_file());
-        match is_harmless || top.join(name).remove().is_ok() {
-            true => removed.extend((!is_harmless).then(|| printable(name))),
-            false => is_whole = false,
+        let was_read_only = read_only
+            .contains(&shared.path.join(name.iter().next().unwrap_or_default()))
+            && name.components().count() > 1;
+        if !was_read_only && !is_as_before(name) {
+            is_whole &= top.join(name).remove().is_ok();
+            removed.push(printable(name));
         }
     }
-    let directory = directory.display();
-    let names = text::excerpt(&removed.join(", "), 200);
-    let of_removed = (!removed.is_empty()).then(|| {
-        format!("these were no plain history, and were removed from {directory}: {names}")
-    });
-    let of_rest = (!is_whole).then(|| format!("not all of {directory} could be checked; look for links there before you resume a conversation"));
-    of_removed.into_iter().chain(of_rest).collect()
+    let directory = shared.path.display();
+    let mut notes = Vec::new();
+    for (names, fate) in [
+        (removed, "were no plain history, and were removed"),
+        (replaced, "were links of yours, and have been replaced"),
+    ] {
+        if !names.is_empty() {
+            notes.push(format!(
+                "these files in {directory} {fate}: {}",
+                text::excerpt(&names.join(", "), 200)
+            ));
+        }
+    }
+    if !is_whole {
+        notes.push(format!("not all of {directory} could be checked; look for links there before you resume a conversation"));
+    }
+    notes
 }
 
 fn printable(name: &Path) -> String {
@@ -279,11 +295,15 @@ mod tests {
     }
 
     #[test]
-    fn a_link_that_leads_out_of_shared_history_is_removed_and_named() {
-        let disk = Disk::with(&["chats/a", "chats/same -> a", "chats/deep/out -> ../../user/key"]);
-        let notes = remove_links(&disk.0.join("chats"));
-        assert!(notes.len() == 1 && notes[0].ends_with("deep/out"), "{notes:?}");
-        let exist = ["chats/same", "chats/deep/out", "user/key"].map(|it| disk.0.join(it).exists());
-        assert_eq!(exist, [true, false, true]);
+    fn a_new_link_in_shared_history_is_removed_and_named_and_the_persons_own_stay() {
+        let files = ["chats/own -> a", "chats/notes/own -> a", "chats/deep/out -> ../../user/key"];
+        let disk = Disk::with(&files);
+        let path = disk.0.join("chats");
+        let shared =
+            SharedHistory { path: path.clone(), links: [("own".into(), "a".into())].into() };
+        let notes = remove_links(&shared, &[path.join("notes")]);
+        assert!(notes.len() == 1 && notes[0].ends_with(": deep/out"), "{notes:?}");
+        let stay = ["own", "notes/own", "deep/out"].map(|it| path.join(it).is_symlink());
+        assert_eq!(stay, [true, true, false]);
     }
 }

@@ -29,7 +29,7 @@ pub fn show(layout: &mut Layout, needs: &AgentNeeds, private_home: &Path) -> Res
         let give = || store.file(&copy.path)?.replace(&std::fs::read(&copy.source)?);
         give().map_err(|cause| store.unusable(&copy.path, &cause))?;
     }
-    for sign_in in &needs.sign_ins {
+    for sign_in in &sign_in::with_earlier_ones(&needs.sign_ins, &store) {
         sign_in::reconcile(sign_in, &store, Moment::Start)
             .map_err(|cause| store.unusable(&sign_in.path, &cause))?;
     }
@@ -89,7 +89,7 @@ pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
     for mixed in &needs.mixed_history {
         notes.extend(history::copy_out(mixed, &needs.project, &store));
     }
-    notes.extend(needs.history.iter().flat_map(|directory| history::remove_links(directory)));
+    notes.extend(needs.history.iter().flat_map(|it| history::remove_links(it, &needs.read)));
     notes.dedup();
     notes
 }

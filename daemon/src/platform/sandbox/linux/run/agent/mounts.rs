@@ -22,7 +22,7 @@ pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &Store) -> Result<()>
     for directory in directories {
         add_directory(layout, needs, directory, store)?;
     }
-    for directory in &needs.history {
+    for directory in needs.history.iter().map(|it| &it.path) {
         if let (Some(source), Some(place)) =
             (layout.resolve(directory), free_place(layout, directory))
         {
@@ -36,13 +36,14 @@ pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &Store) -> Result<()>
     }
     let mut budget = MAX_LINKED;
     for path in &needs.read {
+        let is_in_history = needs.history.iter().any(|it| path.starts_with(&it.path));
         // An earlier run may have put a link into the history that it shared.
-        if path.is_symlink() && needs.history.iter().any(|it| path.starts_with(it)) {
+        if path.is_symlink() && is_in_history {
             continue;
         }
         if !show(layout, path) {
             remove_mount_point(path, store);
-        } else if !needs.history.iter().any(|it| path.starts_with(it)) {
+        } else if !is_in_history {
             let entries = fs::read_dir(path).into_iter().flatten().flatten();
             let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink()));
             for link in links.take(budget) {

@@ -43,6 +43,20 @@ enum Step {
     CopyOut(Value),
 }
 
+/// Adds the sign-ins that earlier runs got from the same files, since the person may have removed one.
+pub fn with_earlier_ones(sign_ins: &[AgentSignIn], store: &Store) -> Vec<AgentSignIn> {
+    let mut all = sign_ins.to_vec();
+    for sign_in in sign_ins.iter().filter(|it| it.key.is_some()) {
+        for key in store.recall::<BTreeMap<String, Agreed>>(&sign_in.path).into_keys() {
+            let earlier = AgentSignIn { key: Some(key), ..sign_in.clone() };
+            if !all.contains(&earlier) {
+                all.push(earlier);
+            }
+        }
+    }
+    all
+}
+
 pub fn reconcile(sign_in: &AgentSignIn, store: &Store, moment: Moment) -> io::Result<State> {
     let _turn = store::take_turn();
     let private = store.file(&sign_in.path)?;
