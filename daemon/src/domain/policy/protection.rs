@@ -130,25 +130,6 @@ impl Protection {
         self.start.iter().chain(self.real.iter().filter(|_| self.real != self.start))
     }
 
-    /// The same protection below another directory.
-    pub fn starting_at(&self, start: PathBuf) -> Self {
-        Self { start: Some(start), real: None, ..self.clone() }
-    }
-
-    pub fn has_glob(&self) -> bool {
-        self.glob.is_some()
-    }
-
-    /// Whether only a file's own name counts, and not the directory that it lies in.
-    pub fn is_of_name(&self) -> bool {
-        self.start.is_none() && self.glob.as_ref().is_some_and(|it| !it.as_str().contains('/'))
-    }
-
-    /// Whether it covers the file, or would on a file system that ignores case.
-    pub fn may_cover(&self, file: &Path) -> bool {
-        self.covers(file) != Fit::Fails
-    }
-
     /// It also covers all that lies below a match.
     pub fn covers(&self, file: &Path) -> Fit {
         let file = path::as_composed(file);
@@ -187,6 +168,29 @@ impl Protection {
                 .ok()
         };
         GlobSet::new(texts.as_flattened().iter().filter_map(built)).unwrap_or_default()
+    }
+}
+
+/// What a sandbox asks, which only Linux has.
+#[cfg(target_os = "linux")]
+impl Protection {
+    /// The same protection below another directory.
+    pub fn starting_at(&self, start: PathBuf) -> Self {
+        Self { start: Some(start), real: None, ..self.clone() }
+    }
+
+    pub fn has_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    /// Whether only a file's own name counts, and not the directory that it lies in.
+    pub fn is_of_name(&self) -> bool {
+        self.start.is_none() && self.glob.as_ref().is_some_and(|it| !it.as_str().contains('/'))
+    }
+
+    /// Whether it covers the file, or would on a file system that ignores case.
+    pub fn may_cover(&self, file: &Path) -> bool {
+        self.covers(file) != Fit::Fails
     }
 }
 

@@ -89,12 +89,14 @@ impl Settings {
     }
 
     /// Gives the sandbox its settings, from files that are written into `directory`. `hidden` has the
-    /// paths of the hidden files, each from the top of its repository. Returns the variables for git.
+    /// paths of the hidden files, each from the top of its repository. `may_be_skipped` says that
+    /// the command may keep git from reading the system's config. Returns the variables for git.
     pub fn show(
         &self,
         layout: &mut Layout,
         directory: &Path,
         hidden: &[PathBuf],
+        may_be_skipped: bool,
     ) -> io::Result<BTreeMap<String, String>> {
         let setting = |(name, value): (&str, &str)| Setting::named(name, Some(value));
         let mut settings = Vec::from_iter(self.personal.iter().filter(|it| is_passed(it)).cloned());
@@ -122,11 +124,17 @@ impl Settings {
 
         let mut variables =
             BTreeMap::from([("GIT_CONFIG_SYSTEM".into(), format!("{PLACE}/config"))]);
-        binding.retain(|(name, _)| config::value_of(&self.of_repository, name).is_some());
-        // Agents drop variables with `KEY` in their names, which rules out `GIT_CONFIG_KEY_0`.
-        let words = Vec::from_iter(binding.iter().map(|(name, value)| format!("'{name}={value}'")));
-        if !words.is_empty() {
-            variables.insert("GIT_CONFIG_PARAMETERS".into(), words.join(" "));
+        let is_set = |name: &str| config::value_of(&self.of_repository, name).is_some();
+        let binding = binding.iter().filter(|(name, _)| is_set(name));
+        let binding = Vec::from_iter(binding.filter_map(|(name, value)| setting((name, value))));
+        let needed =
+            settings.iter().filter(|it| may_be_skipped && is_needed(it) && !is_set(&it.name()));
+        let text = config::write(needed.chain(&binding));
+        if !text.is_empty() {
+            fs::write(directory.join("binding"), text)?;
+            // Agents drop variables with `KEY` in their names, which rules out `GIT_CONFIG_KEY_0`.
+            let include = format!("'include.path={PLACE}/binding'");
+            variables.insert("GIT_CONFIG_PARAMETERS".into(), include);
         }
         Ok(variables)
     }
@@ -151,6 +159,15 @@ fn is_passed(setting: &Setting) -> bool {
         name.starts_with("filter.lfs.") && (value.starts_with("git-lfs ") || value == "true");
     let is_preference = harmless::is_preference(setting) && !SIGNING.contains(&&*name);
     is_preference || is_of_lfs || name == "safe.directory"
+}
+
+/// Whether git cannot commit without the setting, or would commit or delete what it should not.
+fn is_needed(setting: &Setting) -> bool {
+    matches!(&*setting.section, "author" | "committer" | "filter" | "gc" | "maintenance" | "user")
+        || matches!(
+            &*setting.name(),
+            "core.attributesfile" | "core.excludesfile" | "safe.directory"
+        )
 }
 
 /// A pattern for this very path. A character that would need quotes stands as `?`.

@@ -94,8 +94,9 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         bail!(Forbidden, message, "see gatepost rules, or change to another directory");
     }
     notes.extend(covered.notes);
+    let may_be_skipped = request.agent.as_ref().is_some_and(|it| it.hides_git_settings);
     let of_git = settings
-        .show(&mut layout, &record.join("git"), &covered.in_repositories)
+        .show(&mut layout, &record.join("git"), &covered.in_repositories, may_be_skipped)
         .map_err(unwritable)?;
     if !layout.mounts().any(|(path, _)| path.starts_with("/var")) {
         layout.insert("/var/tmp".into(), Mount::Link("/tmp".into()));
