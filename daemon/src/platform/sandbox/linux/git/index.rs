@@ -113,7 +113,8 @@ mod tests {
             assert!(each_entry(&git, |it| sizes.extend((it.path == "a/c").then_some(it.size))));
             assert_eq!(sizes, [4], "{format} {option}");
             fs::write(git.join("index"), &fs::read(git.join("index")).unwrap()[..70]).unwrap();
-            assert!(!each_entry(&git, |_| ()));
+            // The own file of a split index has no entry that could be cut.
+            assert_eq!(each_entry(&git, |_| ()), option == "--split-index", "{format} {option}");
         }
     }
 }
