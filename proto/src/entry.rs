@@ -31,6 +31,8 @@ pub struct Start {
     pub proxy: Option<PathBuf>,
     /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
     pub loopback_ports: Vec<[u16; 2]>,
+    /// The single ports of those that are granted. Without a TUN device, no others are forwarded.
+    pub granted_ports: Vec<u16>,
     /// The ports inside that the person may connect to from outside.
     pub ports: Vec<u16>,
     /// Whether the command is to have the terminal from its start.

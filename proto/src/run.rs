@@ -180,6 +180,8 @@ pub struct Run {
     pub sockets: Vec<PathBuf>,
     /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
     pub loopback_ports: Vec<[u16; 2]>,
+    /// The single ports of those that are granted. Without a TUN device, no others are forwarded.
+    pub granted_ports: Vec<u16>,
     /// The servers that have no sandbox, and could write files or run commands unasked.
     pub open_servers: Vec<Name>,
     /// What the command names that exists outside and not inside.

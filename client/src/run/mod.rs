@@ -100,6 +100,7 @@ impl Sandbox {
             sockets: plan.sockets.clone(),
             proxy: Some(sockets.join(PROXY_SOCKET)),
             loopback_ports: plan.loopback_ports.clone(),
+            granted_ports: plan.granted_ports.clone(),
             ports,
             takes_terminal: false,
         };

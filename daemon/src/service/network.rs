@@ -50,6 +50,12 @@ impl Network {
         all
     }
 
+    /// The ports of the machine's loopback that are granted one by one.
+    pub fn granted_ports(&self) -> Vec<u16> {
+        let granted = self.gate.policy().loopback_ports(&self.caller, &self.sandboxed);
+        granted.into_iter().filter(|[first, last]| first == last).map(|[port, _]| port).collect()
+    }
+
     async fn listening_ports(&self) -> Vec<u16> {
         let all = tokio::task::spawn_blocking(ports::listening_on_loopback).await;
         all.into_iter().flatten().filter(|port| !self.own_ports.contains(port)).collect()

@@ -211,7 +211,7 @@ fn a_client_of_the_proxy_that_half_closes_gets_its_answer() {
 }
 
 #[test]
-fn without_a_tun_device_the_proxy_variables_still_work_and_the_log_and_doctor_say_so() {
+fn without_a_tun_device_only_the_proxy_and_granted_ports_lead_out_and_doctor_says_so() {
     let finding = |home: &Home| {
         let findings = parse(&home.run(&["doctor", "--json"]).stdout)["findings"].take();
         let found = items(&findings).iter().find(|it| it["subject"] == "sandbox").unwrap();
@@ -224,14 +224,17 @@ fn without_a_tun_device_the_proxy_variables_still_work_and_the_log_and_doctor_sa
     let wrapper = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/dev/net", "--die-with-parent"];
     let _daemon = home.daemon_under(&wrapper);
     assert_eq!(finding(&home), ("ok".to_owned(), true));
-    add_probe(&home, "web", &["--sandbox", "--net", &site.plain]);
+    let [speaking, silent] = raw_ports(&site);
+    let granted = format!("localhost:{speaking}");
+    add_probe(&home, "web", &["--sandbox", "--net", &site.plain, "--net", &granted]);
     assert_eq!(finding(&home), ("warning".to_owned(), true));
     assert_has(
         call(&home, "web/fetch", json!({ "url": format!("http://{}/", site.plain) })),
         "GET /",
     );
-    let direct = call(&home, "web/port", json!({ "port": port_of(&site.plain) }));
-    assert_eq!(direct, "failed: ECONNREFUSED");
+    assert_eq!(call(&home, "web/converse", converse("localhost", speaking)), "hello, host");
+    assert_eq!(call(&home, "web/port", json!({ "port": silent })), "failed: ECONNREFUSED");
+    assert_eq!(call(&home, "web/listen", json!({ "host": "127.0.0.1", "port": silent })), "done");
     assert_has(home.ok(&["logs", "web"]), "/dev/net/tun");
 }
 

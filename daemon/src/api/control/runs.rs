@@ -12,8 +12,9 @@ pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult
     let (run, plan) = owner.services.runs.begin(body.0).await?;
     let network = run.network(owner.services.gate.clone());
     let loopback_ports = network.loopback_ports().await;
+    let granted_ports = network.granted_ports();
     owner.open_run(&run, network)?;
-    Ok(Created(Run { loopback_ports, ..plan }))
+    Ok(Created(Run { loopback_ports, granted_ports, ..plan }))
 }
 
 pub async fn await_exposure(services: Daemon, id: Segment<Name>) -> ApiResult<Json<Exposure>> {

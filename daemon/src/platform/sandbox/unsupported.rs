@@ -51,7 +51,7 @@ impl Plan {
 }
 
 impl Handover {
-    pub fn complete(self, _: Vec<[u16; 2]>) -> io::Result<ProxySocket> {
+    pub fn complete(self, _: Vec<[u16; 2]>, _: Vec<u16>) -> io::Result<ProxySocket> {
         match self {}
     }
 }

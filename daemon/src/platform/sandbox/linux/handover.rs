@@ -37,9 +37,13 @@ impl Handover {
     }
 
     /// Blocks until the sandbox stands.
-    pub fn complete(mut self, loopback_ports: Vec<[u16; 2]>) -> io::Result<ProxySocket> {
+    pub fn complete(
+        mut self,
+        loopback_ports: Vec<[u16; 2]>,
+        granted_ports: Vec<u16>,
+    ) -> io::Result<ProxySocket> {
         descriptors::send(self.channel.as_fd(), self.input.as_fd())?;
-        let start = Start { loopback_ports, ..self.start };
+        let start = Start { loopback_ports, granted_ports, ..self.start };
         self.channel.write_all(&Zeroizing::new(serde_json::to_vec(&start)?))?;
         self.channel.write_all(b"\n")?;
         let listener = UnixListener::from(descriptors::receive(self.channel.as_fd())?.0);

@@ -115,6 +115,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         variables,
         sockets: layout.granted_sockets(),
         loopback_ports: Vec::new(),
+        granted_ports: Vec::new(),
         open_servers: Vec::new(),
         missing: missing(&request.command, &workspace.directory, &layout),
         workspace: workspace.top,

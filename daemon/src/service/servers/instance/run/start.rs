@@ -186,7 +186,8 @@ impl Run {
             self.protection = Some(protection);
             let network = self.network();
             let ports = network.loopback_ports().await;
-            let socket = tokio::task::spawn_blocking(|| handover.complete(ports));
+            let granted = network.granted_ports();
+            let socket = tokio::task::spawn_blocking(|| handover.complete(ports, granted));
             self.serve_proxy(socket.await.map_err(Error::internal)?, network).await?;
         }
         Ok(Pipe::masked_lines(streams.stdout, streams.stdin, mask)

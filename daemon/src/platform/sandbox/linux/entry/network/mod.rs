@@ -6,6 +6,7 @@
 mod carrier;
 mod connections;
 mod daemon;
+mod held_ports;
 mod link;
 mod listeners;
 pub mod name_files;
@@ -47,6 +48,8 @@ pub struct Network {
     /// The error says why the machine allows no more than the proxy variables.
     link: Result<Link, String>,
     forwarded: Vec<[u16; 2]>,
+    /// Without the link, these stand in for the machine's listeners on the granted ports.
+    held: Vec<TcpListener>,
     /// Each port inside with the listener outside that leads to it.
     ports: Vec<(u16, TcpListener)>,
 }
@@ -72,7 +75,10 @@ impl Network {
         let link = own_sockets::check_kernel(proxy.address)
             .map_err(|cause| format!("the kernel does not tell of sockets (tcp_diag): {cause}"))
             .and_then(|()| Link::set_up(&forwarded, &avoided));
-        Ok(Self { daemon: Daemon(daemon.into()), proxy, link, forwarded, ports })
+        let is_held = |port: &u16| link.is_err() && !start.ports.contains(port);
+        let held =
+            held_ports::hold(&Vec::from_iter(start.granted_ports.iter().copied().filter(is_held)));
+        Ok(Self { daemon: Daemon(daemon.into()), proxy, link, forwarded, held, ports })
     }
 
     /// Why only the proxy variables lead out, if that is so.
@@ -103,7 +109,11 @@ impl Network {
             let carrier = Carrier { link, connections: Default::default(), daemon, unsent };
             runtime.spawn(Router::new(carrier, self.forwarded, MAX_CONNECTIONS).run());
         }
-        let proxy = self.proxy.serve(self.daemon, unsent.clone(), MAX_CONNECTIONS);
+        let held = self.held.iter().flat_map(TcpListener::local_addr).map(|it| it.port()).collect();
+        for listener in self.held {
+            runtime.spawn(held_ports::serve(listener, self.daemon.clone(), unsent.clone()));
+        }
+        let proxy = self.proxy.serve(self.daemon, held, unsent.clone(), MAX_CONNECTIONS);
         thread::Builder::new().spawn(move || runtime.block_on(proxy))?;
         Ok(move || unsent.wait())
     }

@@ -25,6 +25,8 @@ pub struct ProxyPort {
 /// Leads a request to a listener inside if there is one, and otherwise to the daemon.
 struct InsideFirst {
     daemon: Daemon,
+    /// The entry itself listens on these ports, for the machine.
+    held_ports: Vec<u16>,
     authorities: Authorities,
 }
 
@@ -34,7 +36,13 @@ impl ProxyPort {
         Ok(Self { address: listener.local_addr()?, listener, authorities })
     }
 
-    pub async fn serve(self, daemon: Daemon, unsent: Unsent, limit: usize) -> io::Result<()> {
+    pub async fn serve(
+        self,
+        daemon: Daemon,
+        held_ports: Vec<u16>,
+        unsent: Unsent,
+        limit: usize,
+    ) -> io::Result<()> {
         let can_tell = own_sockets::check_kernel(self.address).is_ok();
         let connections = listeners::accepted(self.listener)?.map(move |(stream, client)| {
             let counted = unsent.count();
@@ -45,7 +53,7 @@ impl ProxyPort {
             let has_closed = can_tell.then(|| Box::new(has_closed) as _);
             Ok(Accepted { stream: Box::new(stream), has_closed })
         });
-        let opener = InsideFirst { daemon, authorities: self.authorities };
+        let opener = InsideFirst { daemon, held_ports, authorities: self.authorities };
         proxy::serve(connections.boxed(), opener, limit).await;
         Ok(())
     }
@@ -60,7 +68,8 @@ pub fn authorities_of(variables: &BTreeMap<String, OsString>, directory: &Path) 
 
 impl Opener for InsideFirst {
     async fn open(&self, destination: Destination, _: Use) -> Result<Opened> {
-        let inside = match loopback_address(&destination) {
+        let is_held = self.held_ports.contains(&destination.port);
+        let inside = match loopback_address(&destination).filter(|_| !is_held) {
             Some(address) => own_sockets::connect((address, destination.port).into()).await,
             None => None,
         };
