@@ -1,5 +1,7 @@
 //! The profile and the needs of a command that is an agent.
 
+use std::{collections::BTreeMap, ffi::OsString};
+
 use gatepost_proto::{Name, Result};
 
 use crate::{
@@ -15,10 +17,17 @@ pub struct Recognised {
     pub notes: Vec<String>,
 }
 
-pub fn recognise(command: &[String], control: &Control) -> Result<Recognised> {
+/// `named` are the variables of `--env`, which may choose the agent's model or its directory.
+pub fn recognise(
+    command: &[String],
+    named: &BTreeMap<String, OsString>,
+    control: &Control,
+) -> Result<Recognised> {
     let Some(host) = Host::started_by(command) else { return Ok(Recognised::default()) };
     let folders = Folders::from_env()?;
-    let needs = host.sandbox_needs(command, &Settings::new(&folders))?;
+    let as_text = named.iter().map(|(name, it)| (name.clone(), it.to_string_lossy().into_owned()));
+    let settings = Settings::new(&folders).with_given_variables(as_text.collect());
+    let needs = host.sandbox_needs(command, &settings)?;
     let mut notes = Vec::from_iter(needs.iter().flat_map(|needs| needs.notes.clone()));
     if needs.is_none() {
         notes.push(format!(

@@ -67,9 +67,11 @@ impl Sandbox {
         ports.dedup();
         let listeners = listen_on(&ports)?;
         let words = Vec::from_iter(command.iter().map(|it| it.to_string_lossy().into_owned()));
-        let agent::Recognised { profile: own, needs, mut notes } =
-            agent::recognise(&words, &control)?;
+        let mut notes = Vec::new();
         let named = named_variables(&named, &mut notes)?;
+        let agent::Recognised { profile: own, needs, notes: of_agent } =
+            agent::recognise(&words, &named, &control)?;
+        notes.extend(of_agent);
 
         let id: Name = format!("{:08x}", RandomState::new().hash_one(()) as u32).parse()?;
         let profile = profile.or(own).unwrap_or_else(Name::default_profile);

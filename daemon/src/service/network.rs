@@ -4,6 +4,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use gatepost_proto::{Error, ErrorCode, Result};
+use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::gate::{Claim, Cleared, Gate, call_span};
@@ -38,6 +39,8 @@ pub struct Network {
     pub journal: Arc<dyn Journal>,
     /// The ports of the machine's loopback that lead back into this sandbox.
     pub own_ports: Vec<u16>,
+    /// The hosts that an agent calls at its start for nothing that it needs, and has not called yet.
+    pub unwanted: Mutex<Vec<String>>,
 }
 
 impl Network {
@@ -90,8 +93,13 @@ impl Network {
         cleared
     }
 
-    /// A program that waits for a server of its own to start tries that port again and again.
     async fn check_is_worth_a_question(&self, destination: &Destination) -> Result<()> {
+        let host = destination.to_string();
+        if self.unwanted.lock().extract_if(.., |it| *it == host).count() > 0 {
+            let message = format!("the first connection to {host} is refused without a question");
+            bail!(Forbidden, message, "try again if the task needs that host");
+        }
+        // A program that waits for a server of its own to start tries that port again and again.
         let is_loopback = destination.loopback().is_some();
         match is_loopback && !self.listening_ports().await.contains(&destination.port) {
             true => Err(nothing_listens(destination)),
@@ -218,7 +226,14 @@ mod tests {
     fn network_of(rig: &Rig, sandboxed: Sandboxed, caller: Caller) -> Network {
         let caller = Caller { session: "own".into(), stateless: false, ..caller }.into();
         let gate = rig.gate.clone();
-        Network { gate, sandboxed, caller, journal: Arc::new(()), own_ports: Vec::new() }
+        Network {
+            gate,
+            sandboxed,
+            caller,
+            journal: Arc::new(()),
+            own_ports: Vec::new(),
+            unwanted: Mutex::default(),
+        }
     }
 
     fn network(net: &str) -> (Rig, Network) {
@@ -260,6 +275,17 @@ mod tests {
         });
         assert_eq!(runs, [true, false, false, true, false]);
         assert!(network.loopback_ports().await.contains(&[1, u16::MAX]));
+    }
+
+    #[tokio::test]
+    async fn an_unwanted_host_is_spared_its_question_only_once() {
+        let (rig, network) = network("");
+        network.unwanted.lock().push("a.test:1".to_owned());
+        let open = || network.open(Destination::new("a.test", 1).unwrap(), Use::Tunnel);
+        assert_eq!(failure(open().await).code, ErrorCode::Forbidden);
+        let deny =
+            async { rig.gate.answer(&rig.approval().await, Answer::Deny(None), Decider::Owner) };
+        assert_eq!(failure(tokio::join!(open(), deny).0).code, ErrorCode::Denied);
     }
 
     #[tokio::test]

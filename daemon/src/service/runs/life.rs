@@ -56,6 +56,10 @@ impl OpenRun {
             caller: caller.into(),
             journal: self.hosts.clone(),
             own_ports: self.record.ports.clone(),
+            unwanted: Vec::from_iter(
+                self.record.agent.iter().flat_map(|it| it.unwanted_at_start.clone()),
+            )
+            .into(),
         }
     }
 

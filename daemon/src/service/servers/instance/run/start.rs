@@ -209,6 +209,7 @@ impl Run {
             caller: caller.into(),
             journal: self.instance.log.clone(),
             own_ports: Vec::new(),
+            unwanted: Default::default(),
         }
     }
 
