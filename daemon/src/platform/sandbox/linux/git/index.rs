@@ -112,9 +112,8 @@ mod tests {
             let (git, mut sizes) = (disk.0.join("work/.git"), Vec::new());
             assert!(each_entry(&git, |it| sizes.extend((it.path == "a/c").then_some(it.size))));
             assert_eq!(sizes, [4], "{format} {option}");
-            fs::write(git.join("index"), &fs::read(git.join("index")).unwrap()[..70]).unwrap();
-            // The own file of a split index has no entry that could be cut.
-            assert_eq!(each_entry(&git, |_| ()), option == "--split-index", "{format} {option}");
+            fs::write(git.join("index"), b"DIRC\0\0\0\x02\0\0\0\x01cut").unwrap();
+            assert!(!each_entry(&git, |_| ()));
         }
     }
 }
