@@ -223,7 +223,8 @@ fn switch_own_sandbox_off(needs: &mut Needs) -> Result<()> {
         needs.invocation.remove(&["--settings"]);
         needs.invocation.add(&[], &["--settings", &path.to_string_lossy()]);
         needs.notes.push(format!(
-            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits on files and hosts do not hold"
+            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits \
+             on files and hosts do not hold"
         ));
     }
     Ok(())

@@ -231,7 +231,8 @@ fn switch_own_sandbox_off(needs: &mut Needs, config: &Value) -> Result<()> {
     }
     if chosen != Some(NO_SANDBOX) {
         needs.notes.push(format!(
-            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its commands write the workspace without asking"
+            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its commands \
+             write the workspace without asking"
         ));
     }
     Ok(())

@@ -119,7 +119,8 @@ fn switch_own_sandbox_off(needs: &mut Needs, own: &mut Document) -> Result<()> {
     }
     if is_enabled {
         needs.notes.push(format!(
-            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits on files and hosts do not hold"
+            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits \
+             on files and hosts do not hold"
         ));
     }
     Ok(())
@@ -191,7 +192,11 @@ fn share_history(needs: &mut Needs, directory: &Path) -> Result<()> {
     let taken = Vec::from_iter(taken.as_object().into_iter().flatten().filter(|it| *it.0 != here));
     let is_taken = |name: &str| taken.iter().any(|(_, other)| *other == name);
     let Some(own) = directory_of_project(&directory.join("tmp"), &here, is_taken) else {
-        needs.notes.push("this conversation cannot be resumed outside, since its directory of history cannot be made".to_owned());
+        needs.notes.push(
+            "this conversation cannot be resumed outside, since its directory of \
+            history cannot be made"
+                .to_owned(),
+        );
         return Ok(());
     };
     let name = own.file_name().unwrap_or_default().to_string_lossy();

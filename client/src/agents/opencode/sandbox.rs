@@ -79,7 +79,9 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     let shared = Some(&*sign_ins).filter(|_| !is_second_version(&needs, &state));
     if shared.is_none() {
         needs.notes.push(
-            "OpenCode 2 has your sign-ins in a database that stays outside; set the variable with your key, or sign in inside".to_owned(),
+            "OpenCode 2 has your sign-ins in a database that stays outside; set the variable with \
+             your key, or sign in inside"
+                .to_owned(),
         );
     }
     providers::take(&mut needs, &layers, shared, &cache.join("models.json"));

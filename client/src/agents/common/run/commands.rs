@@ -76,9 +76,13 @@ impl Needs<'_> {
             }
             if !others.is_empty() {
                 self.notes.push(format!(
-                    "{} has servers that do not go through Gatepost, and get only the sandbox's files and hosts: {}",
+                    "{} has servers that do not go through Gatepost, and get only the sandbox's \
+                     files and hosts: {}",
                     self.settings.folders.shown(&file.path),
-                    gatepost_proto::text::excerpt(&others.join(", ").escape_debug().to_string(), 200),
+                    gatepost_proto::text::excerpt(
+                        &others.join(", ").escape_debug().to_string(),
+                        200
+                    ),
                 ));
             }
         }

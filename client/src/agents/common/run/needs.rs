@@ -21,7 +21,8 @@ use crate::documents::{files_in, read_text};
 use crate::files;
 
 /// The note for a model that is reached with the person's sign-in to a whole cloud.
-pub const CLOUD_SIGN_IN: &str = "your sign-in to the cloud of its model opens other services too, so it stays outside; --env and --read can give it one";
+pub const CLOUD_SIGN_IN: &str = "your sign-in to the cloud of its model opens other services too, \
+    so it stays outside; --env and --read can give it one";
 
 /// What `gatepost run` gives an agent beside what it gives any command.
 pub struct SandboxNeeds {

@@ -236,7 +236,10 @@ pub fn remove_links(shared: &SharedHistory, read_only: &[PathBuf]) -> Vec<String
         }
     }
     if !is_whole {
-        notes.push(format!("not all of {directory} could be checked; look for links there before you resume a conversation"));
+        notes.push(format!(
+            "not all of {directory} could be checked; look for links there before \
+            you resume a conversation"
+        ));
     }
     notes
 }

@@ -75,7 +75,8 @@ pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
         match sign_in::reconcile(sign_in, &store, Moment::During) {
             Ok(sign_in::State::Shared) => {}
             Ok(sign_in::State::OnlyInside) => notes.push(format!(
-                "{name} signed in inside, which holds only for runs in this project; sign in without gatepost run to be signed in everywhere"
+                "{name} signed in inside, which holds only for runs in this project; sign in \
+                 without gatepost run to be signed in everywhere"
             )),
             Err(cause) => notes.push(format!(
                 "cannot bring {path} up to date: {cause}; the next run here tries again, or sign {name} in anew"
