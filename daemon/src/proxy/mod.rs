@@ -27,6 +27,7 @@ use messages::{Kind, Target};
 pub use secure::Authorities;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
+#[cfg(target_os = "linux")]
 pub use tunnel::relay;
 
 use crate::domain::Destination;

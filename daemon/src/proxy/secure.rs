@@ -22,6 +22,7 @@ pub struct Authorities {
 }
 
 impl Authorities {
+    #[cfg(target_os = "linux")]
     pub fn new(named: Vec<PathBuf>) -> Self {
         Self { named, connector: OnceCell::new() }
     }

@@ -16,6 +16,7 @@ pub const CLOSE_CHECK: Duration = Duration::from_millis(500);
 const SAFE_SILENCE: Duration = Duration::from_secs(1);
 
 /// A client that has sent all that it has still gets its answer, for as long as it is there to read it.
+#[cfg(target_os = "linux")]
 pub async fn relay(client: impl Stream, host: impl Stream, has_closed: &(dyn Fn() -> bool + Sync)) {
     relay_within(client, host, has_closed, &Limit::new(1)).await;
 }
