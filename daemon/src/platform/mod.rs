@@ -15,7 +15,6 @@ pub mod logging;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
 pub mod output;
-pub mod ports;
 pub mod process;
 pub mod sandbox;
 pub mod socket;

@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use super::gate::{Claim, Cleared, Gate, call_span};
 use crate::domain::{Call, Caller, Destination, Ruling, Sandboxed, forbidden, is_public};
-use crate::platform::ports;
+use crate::platform::sandbox;
 use crate::proxy::{Opened, Opener, Outgoing, Upstream, Use};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,7 +47,7 @@ impl Network {
     /// The ports of the machine's loopback that are granted, or worth a question since something listens there.
     pub async fn loopback_ports(&self) -> Vec<[u16; 2]> {
         let mut all = self.gate.policy().loopback_ports(&self.caller, &self.sandboxed);
-        all.extend(self.listening_ports().await.into_iter().map(|port| [port; 2]));
+        all.extend(self.listening_ports().await.into_iter().flatten().map(|port| [port; 2]));
         all.sort_unstable();
         all.dedup();
         all
@@ -59,9 +59,10 @@ impl Network {
         granted.into_iter().filter(|[first, last]| first == last).map(|[port, _]| port).collect()
     }
 
-    async fn listening_ports(&self) -> Vec<u16> {
-        let all = tokio::task::spawn_blocking(ports::listening_on_loopback).await;
-        all.into_iter().flatten().filter(|port| !self.own_ports.contains(port)).collect()
+    /// Nothing on a kernel that does not tell.
+    async fn listening_ports(&self) -> Option<Vec<u16>> {
+        let all = tokio::task::spawn_blocking(sandbox::listening_on_loopback).await.ok()?.ok()?;
+        Some(all.into_iter().filter(|port| !self.own_ports.contains(port)).collect())
     }
 
     fn call(&self, destination: &Destination) -> Call {
@@ -101,7 +102,9 @@ impl Network {
         }
         // A program that waits for a server of its own to start tries that port again and again.
         let is_loopback = destination.loopback().is_some();
-        match is_loopback && !self.listening_ports().await.contains(&destination.port) {
+        match is_loopback
+            && self.listening_ports().await.is_some_and(|it| !it.contains(&destination.port))
+        {
             true => Err(nothing_listens(destination)),
             false => Ok(()),
         }

@@ -1,4 +1,4 @@
-//! Starting a server in a sandbox. Where none can be enforced, the server does not start.
+//! The sandbox of a server or of a run. Where none can be enforced, nothing is started.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -11,7 +11,7 @@ use gatepost_proto::{Name, NewRun, Sandbox, SetAside};
 #[cfg(target_os = "linux")]
 pub use linux::{
     Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike,
-    plan_run, probe,
+    listening_on_loopback, plan_run, probe,
 };
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::*;
@@ -22,6 +22,7 @@ use super::installs::ServerFiles;
 pub const ENTRY_OPTION: &str = "--sandbox-entry";
 
 /// What the daemon knows of the sandbox that one start of a server is to have.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Description {
     pub label: Name,
     pub grants: Sandbox,
@@ -41,6 +42,7 @@ pub struct Description {
 }
 
 /// What the daemon knows of the sandbox that a run is to have.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct RunDescription {
     pub request: NewRun,
     pub private_home: PathBuf,
@@ -59,6 +61,7 @@ pub struct RunDescription {
 
 /// What has happened in a project while a run lasts.
 #[derive(Debug)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub enum ProjectChange {
     SetAside(Vec<SetAside>),
     /// A protected file was replaced from outside, so its mount is gone and the run must end.

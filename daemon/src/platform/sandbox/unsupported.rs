@@ -101,6 +101,10 @@ pub fn finish_agent(_: &AgentNeeds, _: &Path) -> Vec<String> {
     Vec::new()
 }
 
+pub fn listening_on_loopback() -> io::Result<Vec<u16>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn enter() -> ExitCode {
     ExitCode::FAILURE
 }

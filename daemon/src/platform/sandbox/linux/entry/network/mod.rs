@@ -11,7 +11,6 @@ mod link;
 mod listeners;
 pub mod name_files;
 mod names;
-mod netlink;
 mod own_sockets;
 mod packet;
 mod proxy_port;

@@ -5,16 +5,16 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use tokio::net::{TcpSocket, TcpStream};
 
-use super::netlink::{Netlink, family_of, octets_of};
 use super::routes::LOOPBACK_DEVICE;
+use crate::platform::sandbox::linux::netlink::{
+    Netlink, SOCK_DIAG_BY_FAMILY, TCP_LISTEN, family_of, octets_of,
+};
 
-// These are from linux/sock_diag.h, linux/inet_diag.h and net/tcp_states.h.
-const SOCK_DIAG_BY_FAMILY: u16 = 20;
+// These are from linux/inet_diag.h and net/tcp_states.h.
 const STATE_AT: usize = 1;
 const INODE_AT: usize = 68;
 const TCP_FIN_WAIT2: u8 = 5;
 const TCP_TIME_WAIT: u8 = 6;
-const TCP_LISTEN: u8 = 10;
 
 struct Found {
     state: u8,

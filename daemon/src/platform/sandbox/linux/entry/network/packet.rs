@@ -7,7 +7,7 @@ use etherparse::{
     TcpSlice, UdpSlice, icmpv4, icmpv6,
 };
 
-use super::netlink::octets_of;
+use crate::platform::sandbox::linux::netlink::octets_of;
 
 const HOP_LIMIT: u8 = 64;
 /// An ICMP error quotes this much of the packet, which is enough to find its socket.

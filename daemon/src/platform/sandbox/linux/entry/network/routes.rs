@@ -6,7 +6,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::netlink::{Netlink, attribute, family_of, octets_of};
+use crate::platform::sandbox::linux::netlink::{Netlink, attribute, family_of, octets_of};
 
 /// The loopback is the first device of every network namespace.
 pub const LOOPBACK_DEVICE: u32 = 1;

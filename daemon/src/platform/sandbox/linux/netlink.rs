@@ -8,6 +8,12 @@ use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFla
 const HEADER_BYTES: usize = 16;
 /// Only the start of an answer is ever read, and the kernel drops the rest.
 const ANSWER_BYTES: usize = 512;
+/// The kernel puts no more than this into one part of a list.
+const LIST_BYTES: usize = 32 * 1024;
+
+// These are from linux/sock_diag.h and net/tcp_states.h.
+pub const SOCK_DIAG_BY_FAMILY: u16 = 20;
+pub const TCP_LISTEN: u8 = 10;
 
 pub struct Netlink(OwnedFd);
 
@@ -25,13 +31,7 @@ impl Netlink {
 
     /// The kernel has answered by the time that the request is sent, so this never waits.
     pub fn ask(&self, kind: u16, flags: i32, parts: &[&[u8]]) -> io::Result<Vec<u8>> {
-        let body = parts.concat();
-        let length = (HEADER_BYTES + body.len()) as u32;
-        let flags = (flags | libc::NLM_F_REQUEST) as u16;
-        let request =
-            [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &body];
-        net::send(&self.0, &request.concat(), SendFlags::empty())?;
-
+        self.send(kind, flags, parts)?;
         let mut answer = [0; ANSWER_BYTES];
         let (length, _) = net::recv(&self.0, &mut answer, RecvFlags::DONTWAIT)?;
         let body = answer.get(HEADER_BYTES..length).ok_or(io::ErrorKind::InvalidData)?;
@@ -40,6 +40,38 @@ impl Netlink {
             Some(code) if is_outcome && code != 0 => Err(io::Error::from_raw_os_error(-code)),
             _ => Ok(body.to_vec()),
         }
+    }
+
+    /// Gives the bodies of all that match, or of about the first `limit`.
+    pub fn list(&self, kind: u16, parts: &[&[u8]], limit: usize) -> io::Result<Vec<Vec<u8>>> {
+        self.send(kind, libc::NLM_F_DUMP, parts)?;
+        let (mut bodies, mut buffer) = (Vec::new(), vec![0; LIST_BYTES]);
+        while bodies.len() < limit {
+            let (length, _) = net::recv(&self.0, &mut buffer[..], RecvFlags::DONTWAIT)?;
+            let mut rest = &buffer[..length];
+            while let Some(length) = rest.first_chunk().map(|it| u32::from_ne_bytes(*it) as usize) {
+                let body = rest.get(HEADER_BYTES..length).ok_or(io::ErrorKind::InvalidData)?;
+                if rest[4..6] != kind.to_ne_bytes() {
+                    // Both the end of a list and an error start with a code.
+                    return match body.first_chunk().map_or(0, |it| i32::from_ne_bytes(*it)) {
+                        0 => Ok(bodies),
+                        code => Err(io::Error::from_raw_os_error(-code)),
+                    };
+                }
+                bodies.push(body.to_vec());
+                rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
+            }
+        }
+        Ok(bodies)
+    }
+
+    fn send(&self, kind: u16, flags: i32, parts: &[&[u8]]) -> io::Result<()> {
+        let body = parts.concat();
+        let length = (HEADER_BYTES + body.len()) as u32;
+        let flags = (flags | libc::NLM_F_REQUEST) as u16;
+        let request =
+            [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &body];
+        Ok(net::send(&self.0, &request.concat(), SendFlags::empty()).map(drop)?)
     }
 }
 
