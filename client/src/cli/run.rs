@@ -35,6 +35,9 @@ const EXAMPLES: &str = "Examples:
 
 The exit code is the command's own.";
 
+const AFTER_SET_ASIDE: &str = "If you want such a change, as after a pull, a clone or an install of \
+    hooks, read the kept file and copy it back. Until then, git may show its file as changed or deleted.";
+
 /// Shells have these for a program that is missing, and for one that cannot be run.
 const NOT_FOUND: u8 = 127;
 const NOT_RUNNABLE: u8 = 126;
@@ -43,6 +46,7 @@ impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let Self { profile, grants, variables, ports, command } = self;
         let grants = grants.added_to(proto::Sandbox::default())?;
+        let program = command.first().cloned().unwrap_or_default();
         let request = Request { profile, grants, variables, ports, command };
         let mut sandbox = Sandbox::prepare(Control::from_env()?, request)?;
         sandbox.plan.notes.iter().for_each(|note| say(note));
@@ -65,7 +69,7 @@ impl Run {
             Ending::Exited(code) => code.into(),
             Ending::Killed(signal) => sandbox.pass_on(signal).into(),
             Ending::NotStarted { is_missing, cause } => {
-                let hint = "check its name, or grant its directory with --read";
+                let hint = hint_for_program(&program.to_string_lossy());
                 output::report("error", &Error::invalid(format!("cannot start {cause}"), hint));
                 if is_missing { NOT_FOUND } else { NOT_RUNNABLE }.into()
             }
@@ -76,6 +80,19 @@ impl Run {
 /// The name tells these lines from the command's own.
 fn say(line: &str) {
     output::note(format!("gatepost: {}", proto::text::visible(line)));
+}
+
+fn hint_for_program(program: &str) -> &'static str {
+    match program {
+        _ if program.contains('/') => {
+            "check its path and its mode, or grant its directory with --read"
+        }
+        _ if program.contains('=') => "set a variable with --env NAME=VALUE, before the --",
+        _ if program.contains(' ') => {
+            "give the program and each argument as a word of its own, or use sh -c"
+        }
+        _ => "check its name; an alias or a function of your shell is not known inside",
+    }
 }
 
 fn warn_of_servers(servers: &[Name]) {
@@ -97,11 +114,16 @@ fn describe(report: &RunReport) -> Vec<String> {
     let of_host = |host: &String| match report.blocked.contains(host) {
         true => format!("A block refused the connection to {host}; gatepost rules lists it."),
         false => {
-            format!("Refused the connection to {host}. To grant it, add {}", flag("--net", host))
+            format!(
+                "The connection to {host} was not allowed. To grant it, add {}",
+                flag("--net", host)
+            )
         }
     };
     let set_aside = report.set_aside.iter().map(ToString::to_string);
-    report.refused.iter().map(of_host).chain(set_aside).chain(report.notes.clone()).collect()
+    let advice = (!report.set_aside.is_empty()).then(|| AFTER_SET_ASIDE.to_owned());
+    let of_project = set_aside.chain(advice).chain(report.notes.clone());
+    report.refused.iter().map(of_host).chain(of_project).collect()
 }
 
 fn flag(name: &str, value: &str) -> String {

@@ -4,6 +4,7 @@
 //! never sees a key. It holds the run's lock, as the sandbox does, so the daemon knows when both have gone.
 
 mod agent;
+mod questions;
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod supervisor;
 mod variables;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::time::Duration;
@@ -25,6 +27,10 @@ use crate::{Control, files, programs};
 
 /// After the daemon has gone, so that one which is being replaced has time to stop.
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
+/// A prompt can show by this that its shell is inside.
+const RUN_VARIABLE: &str = "GATEPOST_RUN";
+/// A program inside has no right to listen below this.
+const FIRST_PORT: u16 = 1024;
 const MAX_FINISH_ATTEMPTS: usize = 3;
 
 /// What the person asked for.
@@ -97,7 +103,10 @@ impl Sandbox {
         let socket = ("GATEPOST_SOCKET".to_owned(), sockets.join(AGENT_SOCKET).into());
         let start = Start {
             command: needs.as_ref().map_or(command.clone(), |it| as_typed(&it.command, &command)),
-            variables: usual.chain(named).chain([socket]).collect(),
+            variables: usual
+                .chain(named)
+                .chain([socket, (RUN_VARIABLE.to_owned(), id.to_string().into())])
+                .collect(),
             directory,
             sockets: plan.sockets.clone(),
             proxy: Some(sockets.join(PROXY_SOCKET)),
@@ -114,6 +123,18 @@ impl Sandbox {
         let (control, id) = (self.control.clone(), self.id.clone());
         let (start, listeners) =
             (std::mem::take(&mut self.start), std::mem::take(&mut self.listeners));
+        if io::stderr().is_terminal() {
+            let (control, id) = (control.clone(), id.clone());
+            let tell = move |host: &str| {
+                if supervisor::shows_lines() {
+                    say(&format!(
+                        "The connection to {host} waits for your answer in gatepost watch."
+                    ));
+                }
+            };
+            // Without this thread the question is in the inbox all the same.
+            let _ = thread::Builder::new().spawn(move || questions::follow(&control, &id, tell));
+        }
         let fault = move || await_fault(&control, &id);
         self.supervisor.run(&self.plan.sandbox, start, (&self.lock, listeners), fault, say)
     }
@@ -184,6 +205,10 @@ fn named_variables(
 fn listen_on(ports: &[u16]) -> Result<Vec<TcpListener>> {
     if ports.len() > MAX_PORTS {
         return Err(Error::invalid(format!("a run can have {MAX_PORTS} ports"), "name fewer"));
+    }
+    if let Some(port) = ports.iter().find(|&&port| port < FIRST_PORT) {
+        let message = format!("a program in the sandbox cannot listen on port {port}");
+        return Err(Error::invalid(message, format!("use a port from {FIRST_PORT} on")));
     }
     let listen = |&port: &u16| {
         TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {

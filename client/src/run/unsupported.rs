@@ -8,6 +8,10 @@ use super::Ending;
 
 pub enum Supervisor {}
 
+pub fn shows_lines() -> bool {
+    false
+}
+
 impl Supervisor {
     pub fn new() -> Result<Self> {
         let message =

@@ -317,7 +317,8 @@ mod tests {
         let answer =
             async { rig.gate.answer(&rig.approval().await, Answer::Session, Decider::Owner) };
         tokio::try_join!(network.open(destination.clone(), Use::Tunnel), answer).unwrap();
-        network.open(destination, Use::Tunnel).await.unwrap();
+        let by_name = Destination::new("localhost", destination.port).unwrap();
+        network.open(by_name, Use::Tunnel).await.unwrap();
         drop(network);
         assert!(rig.gate.session_answers().is_empty());
     }

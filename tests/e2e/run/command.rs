@@ -72,6 +72,16 @@ fn a_command_that_fails_for_want_of_a_file_is_told_the_flag() {
 }
 
 #[test]
+fn what_is_written_beside_the_project_is_named_with_the_place_where_it_is() {
+    let home = with_project(Home::new());
+    let said = inside(&home, &[], "mkdir ../feature ../.cache && echo work > ../feature/a").stderr;
+    let [line] = &Vec::from_iter(said.lines())[..] else { panic!("{said}") };
+    let kept = line.rsplit(' ').next().unwrap();
+    assert_eq!(std::fs::read_to_string(format!("{kept}/a")).unwrap(), "work\n");
+    assert_eq!(inside(&home, &[], "test -e ../feature/a").stderr, "");
+}
+
+#[test]
 fn where_no_sandbox_can_be_made_the_command_does_not_start() {
     let home = with_project(Home::new());
     home.ok(&["daemon", "start"]);

@@ -78,6 +78,16 @@ fn ctrl_c_ends_a_loop_of_runs_and_the_terminal_gets_its_modes_back() {
 }
 
 #[test]
+fn the_terminal_says_which_host_the_command_waits_for() {
+    let (home, (_site, host)) = (with_project(Home::new()), site());
+    let mut terminal = shell(&home);
+    terminal.enter(&format!("gatepost run -- curl -s {host}"));
+    terminal.shows(&format!("{host} waits"));
+    home.approve();
+    terminal.shows("reached");
+}
+
+#[test]
 fn the_command_cannot_type_into_the_terminal() {
     let home = with_project(Home::new());
     let script = "import fcntl, termios\ntry: fcntl.ioctl(0, termios.TIOCSTI, b'#'); print('typed')\nexcept OSError: print('refused')";

@@ -263,7 +263,10 @@ impl Call {
     /// What a standing answer is pinned to.
     pub fn pinned(&self) -> [&[u8]; 4] {
         let definition = self.definition.as_ref().map_or(&[][..], |item| item.pin.as_ref());
-        [self.label.as_bytes(), self.identity.as_ref(), self.tool.as_bytes(), definition]
+        // An answer about one name of the loopback is about all of them.
+        let spellings = self.aliases.iter().filter(|_| self.is_connection());
+        let tool = spellings.fold(&self.tool, Ord::min);
+        [self.label.as_bytes(), self.identity.as_ref(), tool.as_bytes(), definition]
     }
 
     /// All batches have one name, so an answer to one must not cover another with other parts.

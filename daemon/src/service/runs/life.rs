@@ -10,6 +10,7 @@ use super::{
     Runs,
     hosts::RefusedHosts,
     record::{Record, RunFiles},
+    siblings::Siblings,
 };
 use crate::domain::{Caller, HostGrant, Peer, RunScope, Sandboxed};
 use crate::platform::sandbox::{self, ProjectChange, ProjectWatch};
@@ -78,7 +79,7 @@ impl Runs {
         mut project: ProjectWatch,
         unlocked: oneshot::Receiver<()>,
     ) {
-        let Record { agent, private_home, .. } = run.record.clone();
+        let Record { agent, private_home, siblings, .. } = run.record.clone();
         let mut told = Vec::new();
         let follow_project = async {
             loop {
@@ -110,6 +111,7 @@ impl Runs {
             report
                 .notes
                 .extend(agent.iter().flat_map(|it| sandbox::finish_agent(it, &private_home)));
+            report.notes.extend(siblings.iter().flat_map(Siblings::notes));
             if was_killed {
                 let lines =
                     report.set_aside.iter().map(SetAside::to_string).chain(report.notes.clone());

@@ -4,6 +4,7 @@
 mod hosts;
 mod life;
 mod record;
+mod siblings;
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
@@ -11,6 +12,7 @@ use gatepost_proto::{Error, Exposure, Name, NewRun, Places, Result, Run, RunRepo
 pub use life::OpenRun;
 use parking_lot::Mutex;
 use record::{Record, RunFiles};
+use siblings::Siblings;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -101,7 +103,10 @@ impl Runs {
         let net = hosts_of(&request);
         let NewRun { id, profile, directory, ports, agent, .. } = request;
         let (workspace, is_agent) = (plan.workspace.clone(), agent.is_some());
-        let record = Record { id, profile, workspace, directory, net, ports, agent, private_home };
+        let home = plan.variables.get("HOME").map(Path::new);
+        let siblings = home.and_then(|home| Siblings::of(&workspace, home, &private_home));
+        let record =
+            Record { id, profile, workspace, directory, net, ports, agent, private_home, siblings };
         let run = Arc::new(OpenRun::new(record.clone(), self.stop.child_token())?);
         self.check_profile(&run.peer, &mut plan, is_agent)?;
         files.write(record)?;

@@ -9,6 +9,7 @@ use gatepost_proto::{AgentNeeds, Name, Places, Result, entry::AGENT_SOCKET};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+use super::siblings::Siblings;
 use crate::platform::files;
 
 const FORMAT: u32 = 1;
@@ -31,6 +32,7 @@ pub struct Record {
     pub ports: Vec<u16>,
     pub agent: Option<AgentNeeds>,
     pub private_home: PathBuf,
+    pub siblings: Option<Siblings>,
 }
 
 #[derive(Serialize, Deserialize)]
