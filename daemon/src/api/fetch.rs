@@ -48,7 +48,7 @@ async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
     let session = api.sessions.for_request(&api.peer, own(header::SESSION).as_deref())?;
 
     let body = read_body(request, MAX_MESSAGE_BYTES).await?.into();
-    let request = Outbound { method, url, headers: passed_on(&headers, "content-length"), body };
+    let request = Outbound::new(method, url, passed_on(&headers, "content-length"), body);
     let answer =
         while_open(&session, api.fetches.fetch(&session, Fetch { label, request })).await?;
 

@@ -93,7 +93,7 @@ pub fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
     for Written { id, method, target, headers, body } in written {
         let (url, other) = resolve(&target, &request.url, &earlier)?;
         let method = method.to_ascii_uppercase().parse().map_err(|_| "a part has no method")?;
-        let part = Outbound { method, url, headers, body };
+        let part = Outbound::new(method, url, headers, body);
         if !root.covers(&part.url) || root.contradiction(&part.url, &part.headers).is_some() {
             return Err("a part leads out of the root");
         }

@@ -24,11 +24,18 @@ pub struct Outbound {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Whether `body` is only the start, and the rest is passed on unread.
+    pub has_more: bool,
 }
 
 impl Outbound {
+    /// A request with the whole of its body.
+    pub fn new(method: Method, url: Url, headers: HeaderMap, body: Bytes) -> Self {
+        Self { method, url, headers, body, has_more: false }
+    }
+
     pub fn get(url: Url) -> Self {
-        Self { method: Method::GET, url, headers: HeaderMap::new(), body: Bytes::new() }
+        Self::new(Method::GET, url, HeaderMap::new(), Bytes::new())
     }
 
     pub fn as_call(&self, caller: Arc<Caller>, api: &Definition, root: &Root) -> Call {

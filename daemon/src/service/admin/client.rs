@@ -74,8 +74,7 @@ impl AdminClient {
         };
         let kind = (!body.is_empty())
             .then_some((header::CONTENT_TYPE, HeaderValue::from_static("application/json")));
-        let request =
-            Outbound { method, url: url.url().clone(), headers: HeaderMap::from_iter(kind), body };
+        let request = Outbound::new(method, url.url().clone(), HeaderMap::from_iter(kind), body);
         let ask = async {
             let (config, is_read) = (self.config.get(), request.method == Method::GET);
             let response = match config.covering(&request.url, None, None, Definition::is_api).ok()
@@ -90,7 +89,7 @@ impl AdminClient {
                     self.sender.send(&Arc::new(label), &request, &options).await?
                 }
                 None => {
-                    let Outbound { method, url, headers, body } = request;
+                    let Outbound { method, url, headers, body, .. } = request;
                     let client = self.net.client(&NetPath::default(), &url).await?;
                     let request = client.request(method, url).headers(headers).body(body);
                     request.send().await.map_err(unreachable)?

@@ -133,6 +133,7 @@ fn api_request(
                 .ok()
         });
         Some(Outbound {
+            has_more: false,
             method: method.to_uppercase().parse::<Method>().ok()?,
             ..Outbound::get(url.filter(|url| root.covers(url))?)
         })

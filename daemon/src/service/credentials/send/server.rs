@@ -30,7 +30,7 @@ impl HttpSender for ServerSender {
         check: Option<SendCheck>,
     ) -> BoxFuture<'_, Result<Response>> {
         let request =
-            Outbound { method, url: url.unwrap_or_else(|| self.root.clone()), headers, body };
+            Outbound::new(method, url.unwrap_or_else(|| self.root.clone()), headers, body);
         let options = SendOptions { check, ..SendOptions::default() };
         async move { self.sender.send(&self.definition, &request, &options).await }.boxed()
     }

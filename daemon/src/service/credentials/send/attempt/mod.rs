@@ -136,7 +136,7 @@ impl<'a> Attempt<'a> {
             let message = format!("the call to {label} is no longer allowed, so it was not sent");
             bail!(Cancelled, message, "try again");
         }
-        let Outbound { method, mut url, mut headers, body } = request.clone();
+        let Outbound { method, mut url, mut headers, body, .. } = request.clone();
         if self.is_agents_request() {
             url = root.with_own_query(&url);
         }
