@@ -5,6 +5,7 @@
 mod harness;
 
 mod activity;
+mod apis;
 mod calls;
 mod client;
 mod commands;
@@ -24,7 +25,7 @@ mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
@@ -32,6 +33,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("start", start::measure),
     ("confinement", confinement::measure),
     ("runs", runs::measure),
+    ("apis", apis::measure),
     ("memory", memory::measure),
     ("idle", idle::measure),
     ("scale", scale::measure),

@@ -1,5 +1,6 @@
 //! `gatepost run`: any command in the sandbox.
 
+mod apis;
 mod clients;
 mod command;
 mod files;

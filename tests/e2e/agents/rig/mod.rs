@@ -5,5 +5,6 @@ mod model;
 mod real;
 mod turn;
 
-pub use real::Real;
+pub use model::Model;
+pub use real::{KEY, Real};
 pub use turn::Turn;

@@ -5,7 +5,7 @@ use std::{env, fs, process::Command};
 use super::format::Format;
 use crate::harness::*;
 
-const KEY: &str = "made-up-key-for-a-scripted-model";
+pub const KEY: &str = "made-up-key-for-a-scripted-model";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Real {

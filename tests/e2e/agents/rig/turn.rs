@@ -44,7 +44,16 @@ impl Turn {
         flags: &[&str],
         adapt: impl FnOnce(Command) -> Command,
     ) -> Self {
-        let model = Model::start(agent.format());
+        Self::headless_with(Model::start(agent.format()), agent, home, flags, adapt)
+    }
+
+    pub fn headless_with(
+        model: Model,
+        agent: Real,
+        home: &Home,
+        flags: &[&str],
+        adapt: impl FnOnce(Command) -> Command,
+    ) -> Self {
         // A daemon that the agent starts could keep a pipe open.
         let output = home.path(&format!("tmp/{agent:?}.log"));
         let file = File::create(&output).unwrap();
@@ -66,7 +75,16 @@ impl Turn {
         flags: &[&str],
         adapt: impl FnOnce(Command) -> Command,
     ) -> (Self, Terminal) {
-        let model = Model::start(agent.format());
+        Self::on_screen_with(Model::start(agent.format()), agent, home, flags, adapt)
+    }
+
+    pub fn on_screen_with(
+        model: Model,
+        agent: Real,
+        home: &Home,
+        flags: &[&str],
+        adapt: impl FnOnce(Command) -> Command,
+    ) -> (Self, Terminal) {
         let mut command = agent.with_model(home, &model.origin);
         command.args(flags).args(agent.interactive());
         let mut screen = Terminal::start(adapt(command));

@@ -1,6 +1,7 @@
 //! The agents under `gatepost run`, with no flags.
 
 mod history;
+mod placeholders;
 mod settings;
 mod sign_in;
 mod work;
@@ -20,8 +21,12 @@ const QUIETING: [&str; 5] = [
 
 /// Puts an agent's command under `gatepost run`.
 fn sandboxed(home: &Home) -> impl FnOnce(Command) -> Command {
-    |agent| {
-        let mut command = home.command(&["run", "--"]);
+    sandboxed_with(home, &[])
+}
+
+fn sandboxed_with(home: &Home, flags: &[&str]) -> impl FnOnce(Command) -> Command {
+    move |agent| {
+        let mut command = home.command(&[&["run"], flags, &["--"]].concat());
         command.arg(agent.get_program()).args(agent.get_args()).current_dir(home.path("project"));
         let variables = agent.get_envs().filter(|(name, _)| !QUIETING.iter().any(|it| name == it));
         command.envs(variables.filter_map(|(name, value)| Some((name, value?))));
