@@ -77,8 +77,8 @@ pub use rule::{
     RuleUsage, Rules, ToolClass,
 };
 pub use run::{
-    AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunReport, SetAside,
-    SharedHistory,
+    AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunCertificate,
+    RunReport, SetAside, SharedHistory,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
@@ -96,6 +96,9 @@ pub use token::{Acquire, LoggedOut, Token, TokenRequest};
 
 /// The version of this build.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What a placeholder's variable holds inside a run. It opens nothing.
+pub const PLACEHOLDER: &str = "gatepost-placeholder-not-a-real-key";
 
 /// The most bytes in one MCP message or fetched request body.
 pub const MAX_MESSAGE_BYTES: usize = 64 * 1024 * 1024;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Sandbox};
+use crate::{Name, Sandbox, Secret};
 
 /// The body of `POST /v1/runs`. The run lasts as long as somebody holds its lock file.
 #[derive(Debug, Clone, Serialize, Deserialize, Setters)]
@@ -167,7 +167,7 @@ pub struct AgentSignIn {
 }
 
 /// A run whose sandbox is ready to be started.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 pub struct Run {
     /// The repository, or the directory if that is in none.
@@ -188,6 +188,20 @@ pub struct Run {
     pub missing: Vec<PathBuf>,
     /// What the person may not expect of this sandbox.
     pub notes: Vec<String>,
+    /// The caller keeps this in memory only, and hands it to a daemon that has started again.
+    #[serde(default)]
+    pub certificate: Option<RunCertificate>,
+}
+
+/// The certificate with which the daemon answers a run's connections to its APIs. It is also the
+/// body of `PUT /v1/runs/{id}/certificate`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunCertificate {
+    /// As PEM.
+    pub certificate: String,
+    /// Its key, as PEM. It must reach neither the disk nor the command.
+    pub key: Secret,
 }
 
 /// What a run was refused, and what it may not leave behind.
@@ -198,6 +212,9 @@ pub struct RunReport {
     pub refused: Vec<String>,
     /// Those of them that a block refused, which no flag can grant.
     pub blocked: Vec<String>,
+    /// The requests to APIs that were refused, each by the name that a rule would give it.
+    #[serde(default)]
+    pub refused_requests: Vec<String>,
     /// The changes that a program outside would have run by itself.
     pub set_aside: Vec<SetAside>,
     /// What could not be checked or put back.

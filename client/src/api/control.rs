@@ -10,8 +10,8 @@ use gatepost_proto::{
     Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer, OpenEndpoint,
     OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus,
     ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Run,
-    RunReport, Sandbox, Secret, SecretCommand, SecretNames, SecretValue, ServerStatus, Settings,
-    Sharing, SlotStatus, Status, Stopped, UseInstall, UseKeyFile, header,
+    RunCertificate, RunReport, Sandbox, Secret, SecretCommand, SecretNames, SecretValue,
+    ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -394,6 +394,11 @@ impl Control {
     /// Waits until a run's sandbox no longer hides a protected file.
     pub fn await_exposure(&self, run: &Name) -> Result<Exposure> {
         self.0.request(Method::GET, format!("/v1/runs/{run}/exposure")).patient().answer()
+    }
+
+    /// Gives a daemon that has started again the certificate of a run.
+    pub fn restore_run_certificate(&self, run: &Name, leaf: &RunCertificate) -> Result<()> {
+        self.0.request(Method::PUT, format!("/v1/runs/{run}/certificate")).json(leaf)?.answer()
     }
 
     /// Finishes a run in which nothing runs any more.

@@ -20,7 +20,9 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use gatepost_proto::entry::{AGENT_SOCKET, MAX_PORTS, PROXY_SOCKET, RUN_SOCKETS, Start};
-use gatepost_proto::{self as proto, Error, ErrorCode, Name, NewRun, Places, Result, RunReport};
+use gatepost_proto::{
+    self as proto, Error, ErrorCode, Name, NewRun, Places, Result, RunCertificate, RunReport,
+};
 use supervisor::Supervisor;
 
 use crate::{Control, files, programs};
@@ -135,7 +137,8 @@ impl Sandbox {
             // Without this thread the question is in the inbox all the same.
             let _ = thread::Builder::new().spawn(move || questions::follow(&control, &id, tell));
         }
-        let fault = move || await_fault(&control, &id);
+        let certificate = self.plan.certificate.take();
+        let fault = move || await_fault(&control, &id, certificate.as_ref());
         self.supervisor.run(&self.plan.sandbox, start, (&self.lock, listeners), fault, say)
     }
 
@@ -163,8 +166,8 @@ fn as_typed(words: &[String], typed: &[OsString]) -> Vec<OsString> {
 }
 
 /// Gives the reason for which the run must end. Meanwhile it starts the daemon again whenever that
-/// has gone, since nothing inside can.
-fn await_fault(control: &Control, id: &Name) -> Error {
+/// has gone, since nothing inside can, and gives it the run's certificate.
+fn await_fault(control: &Control, id: &Name, certificate: Option<&RunCertificate>) -> Error {
     loop {
         match control.await_exposure(id) {
             Ok(exposure) => {
@@ -177,6 +180,8 @@ fn await_fault(control: &Control, id: &Name) -> Error {
             Err(error) if error.code == ErrorCode::NotFound => return error,
             Err(_) => thread::sleep(RESTART_PAUSE),
         }
+        // If this fails, the daemon refuses the next wait, and it is tried again.
+        let _ = certificate.map(|leaf| control.restore_run_certificate(id, leaf));
     }
 }
 

@@ -3,6 +3,7 @@
 //! It runs twice. The daemon judges and dials. The entry of a sandbox serves the proxy variables, and
 //! passes on to the daemon whatever is not for a listener inside.
 
+mod authority;
 mod dial;
 mod limit;
 mod messages;
@@ -13,6 +14,7 @@ mod tunnel;
 
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
+pub use authority::{RunAuthority, server_config};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 pub use dial::{Outgoing, Stream, Upstream, Use};

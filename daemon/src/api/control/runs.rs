@@ -1,24 +1,36 @@
 //! The commands that `gatepost run` keeps in a sandbox.
 
-use axum::{Json, extract::State};
-use gatepost_proto::{Exposure, Name, NewRun, Run, RunReport};
+use axum::{Json, extract::State, response::NoContent};
+use gatepost_proto::{Exposure, Name, NewRun, Run, RunCertificate, RunReport};
 
 use super::Owner;
 use crate::api::replies::Created;
-use crate::api::shared::Daemon;
+use crate::api::shared::{Daemon, done};
 use crate::api::wire::{ApiResult, Document, Segment};
 
 pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult<Created<Run>> {
     let (run, plan) = owner.services.runs.begin(body.0).await?;
     let network = run.network(owner.services.gate.clone());
-    let loopback_ports = network.loopback_ports().await;
-    let granted_ports = network.granted_ports();
+    let mut loopback_ports = network.loopback_ports().await;
+    let mut granted_ports = network.granted_ports();
+    for port in run.loopback_api_ports() {
+        loopback_ports.extend(Some([port; 2]).filter(|it| !loopback_ports.contains(it)));
+        granted_ports.extend(Some(port).filter(|it| !granted_ports.contains(it)));
+    }
     owner.open_run(&run, network)?;
     Ok(Created(Run { loopback_ports, granted_ports, ..plan }))
 }
 
 pub async fn await_exposure(services: Daemon, id: Segment<Name>) -> ApiResult<Json<Exposure>> {
     Ok(Json(services.runs.exposure(&id).await?))
+}
+
+pub async fn restore_certificate(
+    services: Daemon,
+    id: Segment<Name>,
+    body: Document<RunCertificate>,
+) -> ApiResult<NoContent> {
+    done(services.runs.restore_certificate(&id, &body.0))
 }
 
 pub async fn finish_run(services: Daemon, id: Segment<Name>) -> ApiResult<Json<RunReport>> {

@@ -97,6 +97,8 @@ routes! {
     post "/v1/runs" => runs::begin_run,
     /// Waits until a run's sandbox no longer hides a protected file. The caller must then end the run.
     get "/v1/runs/{id}/exposure" => runs::await_exposure,
+    /// Gives a daemon that has started again the certificate of a run, whose key is never stored.
+    put "/v1/runs/{id}/certificate" => runs::restore_certificate,
     /// Finishes a run in which nothing runs any more, and sets aside what it may not leave behind.
     delete "/v1/runs/{id}" => runs::finish_run,
 

@@ -1,7 +1,7 @@
-//! The hosts that a run was not let through to.
+//! The hosts that a run was not let through to, and its requests that were refused.
 
-use gatepost_proto::RunReport;
-use indexmap::IndexMap;
+use gatepost_proto::{RunReport, text};
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 
 use crate::domain::Destination;
@@ -9,6 +9,8 @@ use crate::service::network::{Journal, Progress};
 
 /// The audit log has them all.
 const MAX_HOSTS: usize = 64;
+const MAX_REQUESTS: usize = 8;
+const MAX_NAME_LENGTH: usize = 200;
 
 /// Each host comes with whether a block refused it. One that was let through later is not among them.
 #[derive(Default)]
@@ -35,6 +37,23 @@ impl Journal for RefusedHosts {
             Progress::Asks | Progress::Refused(_) => drop(hosts.insert(host, false)),
             Progress::Blocked(_) => drop(hosts.insert(host, true)),
         }
+    }
+}
+
+/// The first few, each by the name that a rule would give it.
+#[derive(Default)]
+pub struct RefusedRequests(Mutex<IndexSet<String>>);
+
+impl RefusedRequests {
+    pub fn note(&self, name: &str) {
+        let mut names = self.0.lock();
+        if names.len() < MAX_REQUESTS {
+            names.insert(text::excerpt(name, MAX_NAME_LENGTH));
+        }
+    }
+
+    pub fn add_to(&self, report: &mut RunReport) {
+        report.refused_requests.extend(self.0.lock().iter().cloned());
     }
 }
 

@@ -1,20 +1,25 @@
 //! One run, from when its sandbox is planned until its project has been checked.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use gatepost_proto::{AuditKind, Name, Result, RunReport, SetAside};
+use gatepost_proto::{AuditKind, Name, Result, RunCertificate, RunReport, SetAside};
+use rustls::ServerConfig;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Runs,
-    hosts::RefusedHosts,
+    hosts::{RefusedHosts, RefusedRequests},
     record::{Record, RunFiles},
     siblings::Siblings,
 };
-use crate::domain::{Caller, HostGrant, Peer, RunScope, Sandboxed};
+use crate::domain::{Caller, Destination, HostGrant, Peer, RunScope, Sandboxed};
 use crate::platform::sandbox::{self, ProjectChange, ProjectWatch};
+use crate::proxy;
 use crate::service::{gate::Gate, network::Network};
+
+/// `gatepost run` hands its certificate over about a second after the daemon has started again.
+const CERTIFICATE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A run that this daemon serves. Its sockets are open until `ended` is cancelled.
 pub struct OpenRun {
@@ -24,6 +29,10 @@ pub struct OpenRun {
     record: Record,
     grants: Vec<HostGrant>,
     hosts: Arc<RefusedHosts>,
+    requests: RefusedRequests,
+    api_origins: Vec<Destination>,
+    /// The certificate's key is only ever in memory, so a daemon that starts again lacks this at first.
+    tls: watch::Sender<Option<Arc<ServerConfig>>>,
     /// Cancelled when its command has said that nothing runs inside any more.
     pub(super) is_over: CancellationToken,
     pub(super) exposed: watch::Sender<Option<PathBuf>>,
@@ -35,12 +44,60 @@ impl OpenRun {
         let grants = record.net.iter().map(|it| HostGrant::parse(it)).collect::<Result<_>>()?;
         let Record { id, profile, workspace, directory, .. } = record.clone();
         let peer = Peer { profile, run: Some(RunScope { id, workspace, directory }.into()) };
-        let (hosts, is_over, exposed, report) = Default::default();
-        Ok(Self { peer, ended, record, grants, hosts, is_over, exposed, report })
+        Ok(Self {
+            peer,
+            ended,
+            grants,
+            hosts: Arc::default(),
+            requests: RefusedRequests::default(),
+            api_origins: record.apis.destinations(),
+            tls: watch::Sender::default(),
+            is_over: CancellationToken::new(),
+            exposed: watch::Sender::default(),
+            report: watch::Sender::default(),
+            record,
+        })
     }
 
     pub fn id(&self) -> &Name {
         &self.record.id
+    }
+
+    /// The host and port of each API that its profile saw in its project at its start.
+    pub fn api_origins(&self) -> &[Destination] {
+        &self.api_origins
+    }
+
+    /// The ports of the machine's loopback that those APIs have.
+    pub fn loopback_api_ports(&self) -> Vec<u16> {
+        self.record.apis.loopback_ports()
+    }
+
+    /// How the daemon answers TLS in the place of those APIs.
+    pub async fn tls(&self) -> Result<Arc<ServerConfig>> {
+        let mut tls = self.tls.subscribe();
+        if self.lacks_certificate() {
+            let _ = tokio::time::timeout(CERTIFICATE_PATIENCE, tls.changed()).await;
+        }
+        tls.borrow().clone().ok_or_else(|| {
+            let message = "the daemon has no certificate for this run";
+            let hint = "try again, or ask the user to start the run anew";
+            error!(DaemonUnavailable, message, hint).retryable()
+        })
+    }
+
+    pub(super) fn lacks_certificate(&self) -> bool {
+        self.tls.borrow().is_none() && !self.record.apis.secure_destinations().is_empty()
+    }
+
+    pub(super) fn set_certificate(&self, leaf: &RunCertificate) -> Result<()> {
+        self.tls.send_replace(Some(proxy::server_config(leaf)?));
+        Ok(())
+    }
+
+    /// The end of the run names it. `name` is as a rule would have it.
+    pub fn note_refused_request(&self, name: String) {
+        self.requests.note(&name);
     }
 
     /// There must be only one, since the answers for the run's session end with it.
@@ -129,6 +186,7 @@ impl Runs {
         self.tell_of(&run, &report.set_aside, &mut told);
         report.notes.iter().for_each(|note| self.note(&run, note.clone()));
         run.hosts.add_to(&mut report);
+        run.requests.add_to(&mut report);
         self.open.lock().remove(run.id());
         run.report.send_replace(Some(report));
     }

@@ -1,6 +1,7 @@
 //! The commands that `gatepost run` keeps in a sandbox. That command starts the sandbox, and the
 //! daemon plans it, serves it and checks what it leaves behind.
 
+mod apis;
 mod hosts;
 mod life;
 mod record;
@@ -8,7 +9,11 @@ mod siblings;
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
-use gatepost_proto::{Error, Exposure, Name, NewRun, Places, Result, Run, RunReport};
+use apis::Apis;
+use gatepost_proto::{
+    Error, Exposure, Name, NewRun, Places, Result, Run, RunCertificate, RunReport,
+};
+use jiff::Timestamp;
 pub use life::OpenRun;
 use parking_lot::Mutex;
 use record::{Record, RunFiles};
@@ -28,6 +33,7 @@ use crate::platform::{
     files,
     sandbox::{self, ProjectWatch, RunDescription},
 };
+use crate::proxy::RunAuthority;
 use crate::runtime::{PATH_DEADLINE, use_path};
 
 /// Each has a thread and two sockets.
@@ -91,11 +97,25 @@ impl Runs {
     ) -> Result<(Arc<OpenRun>, Run)> {
         let (request, private_home) =
             (description.request.clone(), description.private_home.clone());
-        let plan = move |_: &Path| {
+        let config = self.gate.policy().config;
+        let plan = move |directory: &Path| {
+            let NewRun { id, profile, .. } = &description.request;
+            // The plan says what is wrong with a directory that cannot be used.
+            let directory = dunce::canonicalize(directory).unwrap_or_else(|_| directory.to_owned());
+            let apis = Apis::seen_by(&config, profile, &directory);
+            let secure = Some(apis.secure_destinations()).filter(|it| !it.is_empty());
+            let authority =
+                secure.map(|it| RunAuthority::new(id, &it, Timestamp::now())).transpose()?;
             files::private_dir(&description.sockets)?;
-            sandbox::plan_run(&description)
+            let (plan, project) = sandbox::plan_run(&description)?;
+            let _ = authority.as_ref().map(|it| &it.trusted);
+            Ok::<_, Error>((
+                Run { certificate: authority.map(|it| it.leaf), ..plan },
+                project,
+                apis,
+            ))
         };
-        let (mut plan, project) =
+        let (mut plan, project, apis) =
             use_path(&request.directory, PLAN_DEADLINE, plan).await.map_err(|cause| {
                 let message = format!("cannot use {}: {cause}", request.directory.display());
                 error!(ServerUnavailable, message, "mend its mount, then try again").retryable()
@@ -105,9 +125,20 @@ impl Runs {
         let (workspace, is_agent) = (plan.workspace.clone(), agent.is_some());
         let home = plan.variables.get("HOME").map(Path::new);
         let siblings = home.and_then(|home| Siblings::of(&workspace, home, &private_home));
-        let record =
-            Record { id, profile, workspace, directory, net, ports, agent, private_home, siblings };
+        let record = Record {
+            id,
+            profile,
+            workspace,
+            directory,
+            net,
+            ports,
+            agent,
+            private_home,
+            siblings,
+            apis,
+        };
         let run = Arc::new(OpenRun::new(record.clone(), self.stop.child_token())?);
+        plan.certificate.iter().try_for_each(|leaf| run.set_certificate(leaf))?;
         self.check_profile(&run.peer, &mut plan, is_agent)?;
         files.write(record)?;
         self.start_attending(run.clone(), files.clone(), project)?;
@@ -202,6 +233,11 @@ impl Runs {
     /// Waits until the run's sandbox no longer hides a protected file.
     pub async fn exposure(&self, id: &Name) -> Result<Exposure> {
         let run = self.find(id)?;
+        // Its caller would otherwise wait here, and never learn that the daemon has changed.
+        if run.lacks_certificate() {
+            let message = "the daemon has started again, and lacks the run's certificate";
+            bail!(InvalidRequest, message, "put it at /v1/runs/{id}/certificate");
+        }
         let mut exposed = run.exposed.subscribe();
         let found = run.ended.run_until_cancelled(exposed.wait_for(Option::is_some)).await;
         match found.and_then(|it| it.ok()?.clone()) {
@@ -209,6 +245,10 @@ impl Runs {
             None if self.stop.is_cancelled() => Err(stopping()),
             None => Err(no_such_run()),
         }
+    }
+
+    pub fn restore_certificate(&self, id: &Name, leaf: &RunCertificate) -> Result<()> {
+        self.find(id)?.set_certificate(leaf)
     }
 
     /// The caller vouches that nothing runs in the sandbox any more.

@@ -9,7 +9,7 @@ use gatepost_proto::{AgentNeeds, Name, Places, Result, entry::AGENT_SOCKET};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::siblings::Siblings;
+use super::{apis::Apis, siblings::Siblings};
 use crate::platform::files;
 
 const FORMAT: u32 = 1;
@@ -33,6 +33,8 @@ pub struct Record {
     pub agent: Option<AgentNeeds>,
     pub private_home: PathBuf,
     pub siblings: Option<Siblings>,
+    #[serde(default)]
+    pub apis: Apis,
 }
 
 #[derive(Serialize, Deserialize)]

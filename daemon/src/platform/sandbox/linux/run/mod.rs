@@ -114,13 +114,11 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         sandbox: command_line(&bubblewrap, &layout)?,
         variables,
         sockets: layout.granted_sockets(),
-        loopback_ports: Vec::new(),
-        granted_ports: Vec::new(),
-        open_servers: Vec::new(),
         missing: missing(&request.command, &workspace.directory, &layout),
         workspace: workspace.top,
         // A note may name a file, and an earlier run may have chosen that name.
         notes: notes.iter().map(|it| text::visible(it)).collect(),
+        ..Run::default()
     };
     Ok((run, ProjectWatch::start(stock, covered.paths, record).map_err(unwritable)?))
 }
