@@ -62,16 +62,18 @@ fn a_run_gets_no_token_and_no_sign_in_url_but_can_fetch() {
 #[test]
 fn a_run_names_each_server_that_has_no_sandbox_and_could_act_unasked() {
     let home = with_project(Home::new());
+    let (server, project) = (official_server("server-filesystem"), home.path("project"));
     for label in ["open", "narrow", "asking", "others"] {
-        Fixture::add(&home, label, &[], &[]);
+        home.ok(&["add", label, "--", "node", &server, &project]);
     }
-    home.ok(&["add", "shut", "--sandbox", "--", FIXTURE_SERVER]);
+    home.ok(&["add", "shut", "--sandbox", "--read", &project, "--", "node", &server, &project]);
+    Fixture::allowed(&home, "reading", &[], &[]);
     home.ok(&["profile", "add", "other"]);
     home.ok(&["allow", "open/*"]);
     home.ok(&["allow", "shut/*"]);
-    home.ok(&["allow", "narrow/echo", "--where", "zip is 1"]);
+    home.ok(&["allow", "narrow/write_file", "--where", "content is a"]);
     home.ok(&["allow", "others/*", "--profile", "other"]);
-    home.ok(&["classify", "asking/echo", "read"]);
+    home.ok(&["classify", "asking/read_text_file", "read"]);
     let said = inside(&home, &[], "true").stderr;
     let named = said.lines().map(|line| line.split(' ').nth(3).unwrap());
     assert_eq!(Vec::from_iter(named), ["open", "narrow"], "{said}");

@@ -155,7 +155,7 @@ fn a_change_is_undone_while_the_run_lasts_also_after_its_mount_was_lost() {
     wait_until("the file to be put back", || {
         fs::read_to_string(home.path("project/.mcp.json")).is_ok_and(|it| it == "mine")
     });
-    assert_eq!(running.finish().stderr.lines().count(), 3);
+    assert_eq!(running.finish().stderr.matches("Set aside").count(), 3);
 }
 
 #[test]

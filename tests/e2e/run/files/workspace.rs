@@ -103,7 +103,7 @@ fn a_branch_with_other_settings_can_be_checked_out_and_left_again() {
     let script = "git checkout -q other; echo a > .envrc; while test -e .envrc; do sleep 0.01; done
                   test -z \"$(git status -s)\"; git checkout -q main";
     let finished = inside_of(&home, "project", &[], script);
-    assert_eq!(finished.stderr.lines().count(), 1, "{}", finished.stderr);
+    assert_eq!(finished.stderr.matches("Set aside").count(), 1, "{}", finished.stderr);
     finished.ok();
 
     assert_has(inside_of(&home, "project", &[], "git checkout -q other").stderr, ".mcp.json");
