@@ -178,8 +178,7 @@ impl<W> Inbox<W> {
             effect: Effect::Allow,
             class: None,
             label: call.label.clone(),
-            pattern: Pattern::literal(&call.tool)
-                + if call.hosted.is_command() { ", for one command" } else { "" },
+            pattern: Pattern::literal(&call.tool) + &call.limit_of_answer(),
             glob: Pattern::literal(&call.tool),
             conditions: Vec::new(),
             reason: None,
@@ -256,7 +255,8 @@ impl<W> Inbox<W> {
             Answer::Session => {
                 let (session, pin) = (&call.caller.session, call.pin());
                 let (params, arguments) = (Params::own(Object::default()), Default::default());
-                let answered = Call { params, arguments, ..(*call).clone() };
+                let answered =
+                    Call { params, arguments, descriptions: Vec::new(), ..(*call).clone() };
                 let answer = SessionAnswer { id: id.to_owned(), call: answered };
                 self.session_answers.entry(session.clone()).or_default().insert(pin, answer);
                 let mut actions = self.remove(id, &Resolution::Yes(by));

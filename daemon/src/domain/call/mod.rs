@@ -2,6 +2,7 @@
 
 mod caller;
 mod connection;
+mod contents;
 
 use std::{
     collections::BTreeSet,
@@ -11,6 +12,10 @@ use std::{
 
 pub use caller::{Caller, Limits, Peer, RunScope};
 pub use connection::Sandboxed;
+pub use contents::{
+    Contents, Description, MUTATION, OVERRIDE, Operation, PUSH, PUSH_DELETE, Part, Push, QUERY,
+    RefChange, RefUpdate, Unreadable, UnreadableKind,
+};
 pub use gatepost_proto::built_in::CONNECT;
 use gatepost_proto::{Approval, Class, Name, built_in::Shared, text};
 use jiff::Timestamp;
@@ -30,9 +35,6 @@ pub static HOST_IDENTITY: LazyLock<Digest> = LazyLock::new(|| Digest::of(["host"
 /// The name by which a rule covers the start of a label's sign-in.
 pub const SIGN_IN: &str = "sign_in";
 
-/// Stands for the method of a request that the service may take for another.
-pub const OVERRIDE: &str = "OVERRIDE";
-
 /// What rules and classes are about: a call without its caller.
 pub struct Subject<'a> {
     pub label: &'a Name,
@@ -45,8 +47,8 @@ pub struct Subject<'a> {
     pub definition: Option<&'a Item>,
     /// Its class unless the owner gives it another.
     pub class: Class,
-    /// Why it may do anything at all, so that every block covers it and no allow does.
-    pub unreadable: Option<&'static str>,
+    /// Why it may do more than its names say, so that further blocks cover it and no allow does.
+    pub unreadable: Option<Unreadable>,
     /// Absent where only the name is judged, as for a list. No conditional rule covers that.
     pub arguments: Option<&'a Arguments>,
 }
@@ -92,39 +94,6 @@ pub fn read_names(method: Method, item: &str) -> Vec<String> {
         BTreeSet::from_iter([Some(item), parsed.as_ref().map(Url::as_str), plain.as_deref()]);
     let named = spellings.into_iter().flatten().map(|it| format!("{}:{it}", method.name()));
     [method.name().to_owned()].into_iter().chain(named).collect()
-}
-
-/// One thing that a request asks a service to do.
-#[derive(Debug, Clone)]
-pub struct Operation {
-    /// `METHOD:PATH`.
-    pub tool: String,
-    /// The same with the path under the root.
-    pub aliases: Vec<String>,
-    pub block_aliases: Vec<String>,
-    pub class: Class,
-}
-
-/// What a call asks for.
-#[derive(Debug, Clone, Default)]
-pub enum Contents {
-    /// What its name says.
-    #[default]
-    Single,
-    Batch {
-        parts: Vec<Operation>,
-        /// Whether it is sent directly under the label's root.
-        is_at_root: bool,
-    },
-    /// A batch whose parts are not known, for this reason.
-    Unreadable(&'static str),
-    /// A connection to a host from the sandbox of a server or of a run.
-    Connection {
-        /// Whether its sandbox has a grant for that host.
-        is_granted: bool,
-        /// Whether the host is an address of this machine or its network.
-        is_private: bool,
-    },
 }
 
 /// How far a call has come through its host's own permissions.
@@ -180,6 +149,7 @@ pub struct Call {
     pub params: Params,
     /// The same as conditions read it.
     pub arguments: Arguments,
+    pub descriptions: Vec<Description>,
     pub hosted: Hosted,
 }
 
@@ -195,6 +165,7 @@ impl Call {
             definition: subject.definition.cloned(),
             class: subject.class,
             contents: Contents::Single,
+            descriptions: Vec::new(),
             hosted: Hosted::default(),
             arguments: Arguments::of_tool(params.get("arguments")),
             params,
@@ -233,31 +204,42 @@ impl Call {
             block_aliases: &self.block_aliases,
             definition: self.definition.as_ref(),
             arguments: Some(&self.arguments),
-            unreadable: match self.contents {
-                Contents::Unreadable(cause) => Some(cause),
-                _ => None,
-            },
+            unreadable: self.unreadable(),
             ..Subject::named(&self.label, self.identity, &self.tool, self.class)
         }
     }
 
-    /// Whether a service may take it for a request with another method or path.
-    pub fn is_overridden(&self) -> bool {
-        self.tool.strip_prefix(OVERRIDE).is_some_and(|rest| rest.starts_with(':'))
+    pub fn unreadable(&self) -> Option<Unreadable> {
+        if let Contents::Unreadable(unreadable) = self.contents { Some(unreadable) } else { None }
     }
 
-    /// The parts of a batch, or nothing. Their arguments are those of the batch, which cannot be judged.
+    pub fn push(&self) -> Option<&Push> {
+        if let Contents::Push(push) = &self.contents { Some(push) } else { None }
+    }
+
+    /// Whether a service may take it for a request with another method or path.
+    pub fn is_overridden(&self) -> bool {
+        contents::is_overridden(&self.tool)
+    }
+
+    /// The parts of a batch, or nothing.
     pub fn parts(&self) -> impl Iterator<Item = Subject<'_>> {
         let parts = match &self.contents {
             Contents::Batch { parts, .. } => &parts[..],
             _ => &[],
         };
-        parts.iter().map(|part| Subject {
-            aliases: &part.aliases,
-            block_aliases: &part.block_aliases,
-            arguments: Some(&self.arguments),
-            ..Subject::named(&self.label, self.identity, &part.tool, part.class)
-        })
+        parts.iter().map(|part| self.subject_of(part))
+    }
+
+    pub fn subject_of<'a>(&'a self, part: &'a Part) -> Subject<'a> {
+        let Operation { tool, aliases, block_aliases, class } = &part.operation;
+        Subject {
+            aliases,
+            block_aliases,
+            arguments: Some(part.arguments.as_ref().unwrap_or(&self.arguments)),
+            unreadable: part.unreadable,
+            ..Subject::named(&self.label, self.identity, tool, *class)
+        }
     }
 
     /// What a standing answer is pinned to.
@@ -270,12 +252,24 @@ impl Call {
     }
 
     /// All batches have one name, so an answer to one must not cover another with other parts.
+    /// The same goes for the pushes to one repository and their refs.
     pub fn pin(&self) -> Digest {
         let parts = self.parts().map(|part| part.tool.as_bytes());
-        let is_unread = matches!(self.contents, Contents::Unreadable(_));
+        let is_unread = self.unreadable().is_some();
         let arguments =
             (is_unread || self.hosted.is_command()).then(|| self.params.arguments_digest.as_ref());
-        Digest::of(self.pinned().into_iter().chain(parts).chain(arguments))
+        let refs = self.push().map(Push::target);
+        let refs = refs.as_ref().map(Digest::as_ref);
+        Digest::of(self.pinned().into_iter().chain(parts).chain(arguments).chain(refs))
+    }
+
+    /// What follows its name where an answer for the session covers less than that name.
+    pub fn limit_of_answer(&self) -> String {
+        match self.push() {
+            Some(push) => format!(", for {}", push.refs_in_words()),
+            None if self.hosted.is_command() => ", for one command".to_owned(),
+            None => String::new(),
+        }
     }
 
     /// Equal for calls that are the same, `_meta` aside.
@@ -332,7 +326,9 @@ impl Call {
 
     fn digest_without(&self, ignored: &[&str]) -> Digest {
         let stranger = self.caller.client.as_deref().filter(|_| self.caller.stateless);
+        let commits = self.push().map(Push::commits);
         Digest::of([
+            commits.as_ref().map_or(&[][..], Digest::as_ref),
             self.caller.session.as_bytes(),
             stranger.unwrap_or_default().as_bytes(),
             self.pin().as_ref(),

@@ -5,10 +5,12 @@ mod allows;
 mod book;
 mod built_in;
 pub mod conditions;
+mod descriptions;
 mod lookup;
 pub mod matchable;
 pub mod offer;
 mod protection;
+mod request_pattern;
 mod restrictions;
 mod rule;
 mod ruling;
@@ -39,6 +41,8 @@ use super::{
 
 #[cfg(test)]
 pub use tests::JUDGEMENTS;
+
+const UNSEEN: &str = "it cannot be read, so no allow and no earlier answer covers it";
 
 /// All that decides, at one moment.
 pub struct Policy {
@@ -110,7 +114,6 @@ impl Policy {
         Facts { arguments, workspace: caller.workspace.as_deref(), home: self.home }
     }
 
-    /// A batch gets the strictest ruling of its parts, and the class that says most about them.
     pub fn judge_call(&self, caller: &Caller, call: &Call) -> (Class, Ruling) {
         let subject = call.subject();
         if call.hosted.stage == Stage::Before {
@@ -119,10 +122,22 @@ impl Policy {
         if let Contents::Connection { is_granted, is_private } = call.contents {
             return (call.class, self.judge_connection(caller, &subject, is_granted, is_private));
         }
-        let Contents::Batch { is_at_root, .. } = call.contents else {
-            let (class, ruling) = self.judge(caller, &subject);
-            return (class, self.narrow_for_host(caller, call, ruling));
+        let (class, ruling) = match call.contents {
+            Contents::Batch { is_at_root, .. } => self.judge_batch(caller, call, is_at_root),
+            _ => self.judge(caller, &subject),
         };
+        let ruling = match self.with_descriptions(caller, call, ruling) {
+            Ruling::Ask if call.unreadable().is_some_and(|it| !it.is_shown_whole) => {
+                Ruling::AskEachTime(UNSEEN)
+            }
+            ruling => ruling,
+        };
+        (class, self.narrow_for_host(caller, call, ruling))
+    }
+
+    /// A batch gets the strictest ruling of its parts, and the class that says most about them.
+    fn judge_batch(&self, caller: &Caller, call: &Call, is_at_root: bool) -> (Class, Ruling) {
+        let subject = call.subject();
         let (classes, rulings): (Vec<Class>, Vec<Ruling>) =
             call.parts().map(|part| self.judge(caller, &part)).unzip();
         let mut by_weight = [Class::Destructive, Class::Unknown, Class::Write].into_iter();

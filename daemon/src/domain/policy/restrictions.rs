@@ -9,7 +9,7 @@ use super::{
     book::Standing,
     conditions::{Facts, Fit, Hit, Uses, on_files},
 };
-use crate::domain::call::{Caller, Subject};
+use crate::domain::call::{Caller, Subject, Unreadable};
 
 /// A rule that may stop a call.
 pub(super) struct Restriction<'a> {
@@ -110,8 +110,8 @@ impl Restriction<'_> {
 
 pub(super) fn blocked(rule: &Arc<Rule>, subject: &Subject<'_>) -> Ruling {
     let name = match subject.unreadable {
-        Some(cause) => format!(
-            "some requests to {}, and this batch cannot be read to rule them out: {cause}",
+        Some(Unreadable { kind, cause, .. }) => format!(
+            "some requests to {}, and this {kind} cannot be read to rule them out: {cause}",
             subject.label
         ),
         None => rule.conditions.iter().fold(subject.name(), |name, it| format!("{name}{it}")),

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     Protection,
     conditions::{Condition, Conditions, Fit, Test},
+    request_pattern,
 };
 use crate::domain::{
     base::{Digest, Pattern},
-    call::{CONNECT, Subject},
+    call::{CONNECT, MUTATION, PUSH, PUSH_DELETE, Subject, UnreadableKind},
     mcp::Item,
 };
 
@@ -185,11 +186,22 @@ impl Rule {
     /// A rule that restricts goes by name alone. So it also covers other spellings, and tools and
     /// servers that change or are yet to come. A name may have the characters of a glob in it.
     pub(super) fn names(&self, subject: &Subject<'_>) -> bool {
-        subject.unreadable.is_some()
+        subject.unreadable.is_some_and(|it| self.may_cover(it.kind))
             || subject
                 .names()
                 .any(|name| name == self.pattern.as_str() || self.pattern.matches(name))
             || subject.block_aliases.iter().any(|name| self.pattern.matches_in_any_case(name))
+    }
+
+    /// Whether it is about something that an unreadable request may do beyond its names.
+    fn may_cover(&self, kind: UnreadableKind) -> bool {
+        let may_name = |method| request_pattern::may_name(self.pattern.as_str(), method);
+        match kind {
+            UnreadableKind::Batch => true,
+            UnreadableKind::Push => false,
+            UnreadableKind::PushToAnyRepository => may_name(PUSH) || may_name(PUSH_DELETE),
+            UnreadableKind::Graphql => may_name(MUTATION),
+        }
     }
 
     /// Whether it has a say about some calls of the subject, for some profile.

@@ -7,7 +7,7 @@ use super::{
     conditions::{Cover, Fit, judged_parts},
     offer,
 };
-use crate::domain::call::Call;
+use crate::domain::call::{Call, Unreadable};
 
 /// The newest so many are looked through for the one that a call came nearest to.
 const MAX_NEAR_RULES: usize = 1000;
@@ -21,7 +21,12 @@ impl Policy {
                 .why_by_rule(call)
                 .unwrap_or_else(|| format!("{} covers a part of it", rule.title())),
             Ruling::AskEachTime(cause) => cause.to_owned(),
-            Ruling::Ask => self.uncovered_parts(call)?,
+            Ruling::Ask => match call.unreadable() {
+                Some(Unreadable { kind, cause, .. }) => {
+                    format!("no allow covers a {kind} that cannot be read: {cause}")
+                }
+                None => self.uncovered_parts(call)?,
+            },
             Ruling::Run(_) | Ruling::Refuse(_) => return None,
         };
         Some(text::visible(&text::excerpt(&why, 1000)))

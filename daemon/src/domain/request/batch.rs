@@ -7,42 +7,34 @@ use std::{collections::HashMap, convert::Infallible};
 
 use bytes::Bytes;
 use futures::{FutureExt, stream};
+use gatepost_proto::Class;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use memchr::memmem;
 use serde::Deserialize;
 use url::Url;
 
-use super::Outbound;
+use super::media_type::{MediaType, media_type};
 use super::operation::{has_override, spellings};
+use super::{Cause, Outbound, fields, git, graphql, meaning::Meaning, path, shown};
 use crate::domain::{
-    base::{Payload, Root, json, root::decodings},
-    call::Operation,
+    base::{Object, Payload, Root, json, root::decodings},
+    call::{self, Contents, Operation, UnreadableKind},
 };
 
 const SEGMENT: &str = "$batch";
 /// What these name is never the part that has such an id.
 const SYSTEM_RESOURCES: [&str; 7] =
     ["all", "batch", "crossjoin", "entity", "id", "metadata", "root"];
-/// A script runs whatever follows its name in a path.
-const SCRIPTS: [&str; 8] = [".ashx", ".asp", ".aspx", ".cfm", ".cgi", ".jsp", ".php", ".pl"];
 const MAX_PARTS: usize = 1000;
 const MAX_HEADERS: usize = 64;
 const MAX_TARGET_BYTES: usize = 16 * 1024;
 /// For all the names of all parts together.
 const MAX_NAME_BYTES: usize = 16 << 20;
 
-/// Why a batch cannot be read.
-type Cause = &'static str;
-
-pub struct Part {
+struct Part {
     /// Its method and URL, for the person who is asked.
-    pub line: String,
-    pub operation: Operation,
-}
-
-struct MediaType {
-    essence: String,
-    boundary: Option<String>,
+    line: String,
+    operation: Operation,
 }
 
 /// A part as it is written.
@@ -54,21 +46,43 @@ struct Written {
     body: Bytes,
 }
 
+/// Nothing if the request is no batch.
+pub fn meaning(request: &Outbound, root: &Root, plain: &Operation) -> Option<Meaning> {
+    let parts = match is_batch(request).then(|| parts(request, root))? {
+        Ok(parts) => parts,
+        Err(cause) => {
+            return Some(Meaning::unreadable(request, plain.clone(), UnreadableKind::Batch, cause));
+        }
+    };
+    let lines = json::raw(&Vec::from_iter(parts.iter().map(|part| &part.line)));
+    Some(Meaning {
+        operation: Operation { class: Class::Unknown, ..plain.clone() },
+        contents: Contents::Batch {
+            is_at_root: root.path_under(&request.url).matches('/').count() == 1,
+            parts: parts.into_iter().map(|part| call::Part::named(part.operation)).collect(),
+        },
+        arguments: fields::unread("it is in a batch"),
+        descriptions: Vec::new(),
+        shown: shown::whole(request, Object::default().with("batch", lines)),
+    })
+}
+
 /// Whether a service may take it for a batch, however it is spelled.
-pub fn is_batch(request: &Outbound) -> bool {
+fn is_batch(request: &Outbound) -> bool {
     let kinds = request.headers.get_all(header::CONTENT_TYPE);
     let is_mixed =
         kinds.iter().any(|kind| has(&kind.as_bytes().to_ascii_lowercase(), "multipart/mixed"));
     let has_segment = |path: &String| path.split('/').any(|it| it.eq_ignore_ascii_case(SEGMENT));
-    !request.body.is_empty() && spellings(request.url.path()).iter().any(has_segment)
-        || is_mixed && has(&request.body.to_ascii_lowercase(), "application/http")
+    let may_hold_request =
+        || request.has_more || has(&request.body.to_ascii_lowercase(), "application/http");
+    request.has_body() && spellings(request.url.path()).iter().any(has_segment)
+        || is_mixed && may_hold_request()
 }
 
-pub fn is_at_root(request: &Outbound, root: &Root) -> bool {
-    root.path_under(&request.url).matches('/').count() == 1
-}
-
-pub fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
+fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
+    if request.has_more {
+        return Err("it is too long to read");
+    }
     if !is_plain_envelope(request) {
         return Err("it is not a plain POST to $batch");
     }
@@ -101,6 +115,9 @@ pub fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
             return Err("a part is a batch itself");
         }
         let operation = Operation::of(&part, root, other.as_ref());
+        if git::may_be_push(&part, &operation) || graphql::may_be_request(&part, &operation) {
+            return Err("a part may be a git push or a GraphQL request");
+        }
         name_bytes += operation.block_aliases.iter().map(String::len).sum::<usize>();
         if name_bytes > MAX_NAME_BYTES {
             return Err("its URLs are too long");
@@ -124,13 +141,7 @@ fn is_plain_envelope(request: &Outbound) -> bool {
     let Outbound { method, url, .. } = request;
     let is_odatas =
         |name: &str| name.starts_with('$') || name.starts_with("sap-") || name == "api-version";
-    let ends_early = |path: &String| {
-        let path = path.to_ascii_lowercase();
-        path.contains(['?', '#', '\0'])
-            || path
-                .split(['/', ';'])
-                .any(|segment| SCRIPTS.iter().any(|kind| segment.ends_with(kind)))
-    };
+    let ends_early = |it: &String| it.contains(['?', '#', '\0']) || path::names_script(it);
     method == Method::POST
         && matches!(url.path().rsplit('/').next(), Some(SEGMENT | "%24batch"))
         && !decodings(url.path()).iter().any(ends_early)
@@ -163,44 +174,6 @@ fn resolve(
         true => (in_service, Some(by_standard)),
         false => (by_standard, target.starts_with('/').then_some(in_service)),
     })
-}
-
-/// The one content type of a body that is sent as plain UTF-8.
-fn media_type(headers: &HeaderMap) -> Result<MediaType, Cause> {
-    let is_plain = |coding: &HeaderValue| {
-        ["binary", "7bit", "8bit", "identity"]
-            .iter()
-            .any(|plain| coding.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
-    };
-    let codings =
-        ["content-encoding", "content-transfer-encoding"].map(|name| headers.get_all(name));
-    if !codings.iter().flatten().all(is_plain) {
-        return Err("it is compressed or encoded");
-    }
-    const UNCLEAR: Cause = "it does not have one clear content type";
-    let [line] = Vec::from_iter(headers.get_all(header::CONTENT_TYPE))[..] else {
-        return Err(UNCLEAR);
-    };
-    // Strict parsers refuse `boundary=batch(1)`, which OData's own examples have.
-    let mut pieces = line.to_str().map_err(|_| UNCLEAR)?.split(';').map(str::trim);
-    let mut kind = MediaType {
-        essence: pieces.next().unwrap_or_default().to_ascii_lowercase(),
-        boundary: None,
-    };
-    for piece in pieces.filter(|piece| !piece.is_empty()) {
-        let (name, value) = piece.split_once('=').ok_or(UNCLEAR)?;
-        let value =
-            value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
-        let is_clear = match name.to_ascii_lowercase().as_str() {
-            "boundary" => kind.boundary.replace(value.to_owned()).is_none() && !value.is_empty(),
-            "charset" => value.eq_ignore_ascii_case("utf-8"),
-            _ => !piece.to_ascii_lowercase().contains("boundary"),
-        };
-        if !is_clear || value.contains(['"', '\\', ',']) {
-            return Err(UNCLEAR);
-        }
-    }
-    Ok(kind)
 }
 
 fn in_json(body: &[u8]) -> Result<Vec<Written>, Cause> {
@@ -383,6 +356,17 @@ mod tests {
         let expected = ["GET:/shop/Books", "POST:/shop/Orders", "DELETE:/shop/Orders/Items"];
         assert_eq!(read(MIXED, &with_change_set()).unwrap(), expected);
         assert_eq!(read(MIXED, &with_change_set().replace('\r', "")).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_batch_whose_end_is_unseen_or_that_carries_a_mutation_is_not_read() {
+        use super::super::testing::{post, verdict};
+        let batch = |part: &str| post("/$batch", JSON, format!(r#"{{"requests":[{part}]}}"#));
+        let read = batch(r#"{"method":"GET","url":"A"}"#);
+        assert_eq!(verdict(&read, &[]), "runs");
+        assert_eq!(verdict(&Outbound { has_more: true, ..read }, &["allow *"]), "asks each time");
+        let mutation = batch(r#"{"method":"GET","url":"graphql?query=mutation{a}"}"#);
+        assert_eq!(verdict(&mutation, &["block MUTATION:a"]), "refused");
     }
 
     #[test]

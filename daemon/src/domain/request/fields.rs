@@ -3,19 +3,30 @@
 use http::header::CONTENT_TYPE;
 use url::form_urlencoded;
 
-use super::Outbound;
+use super::{Cause, Outbound};
 use crate::domain::{
     arguments::{Arguments, Node},
     base::{Payload, json},
 };
 
-pub fn of(request: &Outbound, is_single: bool) -> Arguments {
-    if !is_single {
-        return Arguments::of_sources(vec![("body", Node::Unread("it is in a batch"))]);
-    }
+/// Arguments of which no condition can be judged, for this reason.
+pub fn unread(cause: Cause) -> Arguments {
+    Arguments::of_sources(vec![("body", Node::Unread(cause))])
+}
+
+/// The members of an object that a reader made from the body.
+pub fn of_object(object: &Payload) -> Arguments {
+    Arguments::of_sources(vec![("body", Node::of_json(object))])
+}
+
+pub fn of(request: &Outbound) -> Arguments {
     let mut sources = Vec::from_iter(
         form(request.url.query().unwrap_or_default().as_bytes()).map(|it| ("query", it)),
     );
+    if request.has_more {
+        sources.push(("body", Node::Unread("only the start of the body was read")));
+        return Arguments::of_sources(sources);
+    }
     let kinds = request.headers.get_all(CONTENT_TYPE).iter();
     let kinds =
         Vec::from_iter(kinds.map(|it| String::from_utf8_lossy(it.as_bytes()).to_ascii_lowercase()));
@@ -70,7 +81,7 @@ mod tests {
             Found::Value(value) => value.text.clone(),
             other => format!("{other:?}")[..7].to_owned(),
         };
-        of(&request, true).find(&Argument::read(name).unwrap().0).into_iter().map(shown).collect()
+        of(&request).find(&Argument::read(name).unwrap().0).into_iter().map(shown).collect()
     }
 
     #[test]

@@ -1,21 +1,32 @@
 //! A request to an API as the gate sees it.
 
 mod batch;
+mod example;
 mod fields;
+mod git;
+mod graphql;
+mod meaning;
+mod media_type;
 mod operation;
+mod path;
+mod shown;
+#[cfg(test)]
+mod testing;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use gatepost_proto::Class;
 use http::{HeaderMap, Method};
 use url::Url;
 
-use super::base::{Object, Payload, Root, json};
-use super::call::{Call, Caller, Contents, Operation, Subject};
+use self::meaning::Meaning;
+use super::base::{Object, Root};
+use super::call::{Call, Caller, Operation, Subject};
 use super::config::Definition;
 use super::mcp::Params;
+
+/// Why a request cannot be read, as a clause about it.
+type Cause = &'static str;
 
 /// An HTTP request before its credential is added.
 #[derive(Clone)]
@@ -39,53 +50,20 @@ impl Outbound {
     }
 
     pub fn as_call(&self, caller: Arc<Caller>, api: &Definition, root: &Root) -> Call {
-        let mut arguments = Object::default();
-        arguments.set("method", json::raw(&self.method.as_str()));
-        arguments.set("url", json::raw(&self.url));
-        let contents = match batch::is_batch(self).then(|| batch::parts(self, root)) {
-            None => Contents::Single,
-            Some(Ok(parts)) => {
-                let lines = Vec::from_iter(parts.iter().map(|part| &part.line));
-                arguments.set("batch", json::raw(&lines));
-                Contents::Batch {
-                    is_at_root: batch::is_at_root(self, root),
-                    parts: parts.into_iter().map(|part| part.operation).collect(),
-                }
-            }
-            Some(Err(cause)) => {
-                let warning = format!("Gatepost cannot tell what it holds: {cause}");
-                arguments.set("batch", json::raw(&warning));
-                Contents::Unreadable(cause)
-            }
-        };
-        arguments.set("headers", json::raw(&shown_headers(&self.headers)));
-        match str::from_utf8(&self.body) {
-            Ok("") => {}
-            Ok(text) => {
-                arguments.set("body", json::raw(&text));
-                // As a string, the body would be shown with the escapes that the service decodes.
-                let escaped = Some(text).filter(|text| text.contains("\\u"));
-                if let Some(value) = escaped.and_then(|text| Payload::parse(text).ok())
-                    && json::check_unambiguous(value.get()).is_ok()
-                {
-                    arguments.set("body_as_json", value);
-                }
-            }
-            Err(_) => arguments.set("body_base64", json::raw(&BASE64_STANDARD.encode(&self.body))),
-        }
-        let params = Params::own(Object::default().with("arguments", arguments.to_payload()));
-        let Operation { tool, aliases, block_aliases, class } = Operation::of(self, root, None);
-        let class = if matches!(contents, Contents::Single) { class } else { Class::Unknown };
-        let subject = Subject::named(&api.label, api.identity, &tool, class);
-        let arguments = fields::of(self, matches!(contents, Contents::Single));
-        Call { aliases, block_aliases, contents, arguments, ..Call::new(caller, subject, params) }
+        let plain = Operation::of(self, root, None);
+        let meaning = batch::meaning(self, root, &plain)
+            .or_else(|| git::meaning(self, root, &plain))
+            .or_else(|| graphql::meaning(self, &plain))
+            .unwrap_or_else(|| Meaning::ordinary(self, plain));
+        let Meaning { operation, contents, arguments, descriptions, shown } = meaning;
+        let Operation { tool, aliases, block_aliases, class } = operation;
+        let params = Params::own(Object::default().with("arguments", shown.to_payload()));
+        let call =
+            Call::new(caller, Subject::named(&api.label, api.identity, &tool, class), params);
+        Call { aliases, block_aliases, contents, arguments, descriptions, ..call }
     }
-}
 
-fn shown_headers(headers: &HeaderMap) -> BTreeMap<&str, String> {
-    let joined = |name| {
-        let values = headers.get_all(name).iter();
-        Vec::from_iter(values.map(|value| String::from_utf8_lossy(value.as_bytes()))).join(", ")
-    };
-    headers.keys().map(|name| (name.as_str(), joined(name))).collect()
+    fn has_body(&self) -> bool {
+        self.has_more || !self.body.is_empty()
+    }
 }

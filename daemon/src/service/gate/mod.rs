@@ -294,9 +294,10 @@ impl Gate {
         if let Some((approval, call)) = lasting {
             let mut entry = self.audit.entry(AuditKind::Policy);
             entry.detail = Some(format!(
-                "allowed {}{} for one session",
+                "allowed {}{} for one session{}",
                 if call.hosted.is_command() { "one command of " } else { "" },
-                call.subject().name()
+                call.subject().name(),
+                call.push().map(|_| call.limit_of_answer()).unwrap_or_default()
             ));
             (entry.server, entry.profile) = (Some(approval.server), call.profile().cloned());
             (entry.session, entry.rule, entry.by) =

@@ -7,7 +7,7 @@ use tracing::Span;
 
 use super::refusals;
 use crate::{
-    domain::{Call, Conditions, Pattern, Refusal, Rule, inbox::Resolution, offer},
+    domain::{Call, Conditions, Pattern, Push, Refusal, Rule, inbox::Resolution, offer},
     platform::links,
     service::state::Audit,
 };
@@ -45,6 +45,8 @@ impl Record {
         entry.server = Some(call.label.clone());
         entry.tool = Some(call.tool.chars().take(MAX_NAME_CHARS).collect());
         entry.class = Some(call.class);
+        // The refs say where a push goes, as the path does for any other request.
+        entry.detail = call.push().map(Push::summary);
         entry.decision = Some(Decision::Withdrawn);
         entry.arguments_digest = Some(call.params.arguments_digest.to_string());
         entry.arguments = keeps_arguments
@@ -61,11 +63,17 @@ impl Record {
 
     /// From here on, a call that ends with neither a no nor a run counts as missed.
     pub fn note_asking(&mut self, call: &Call) {
-        let tool = self.entry.tool.as_deref().map(Pattern::literal);
+        let can_be_allowed = call.unreadable().is_none();
+        let tool = self.entry.tool.as_deref().filter(|_| can_be_allowed).map(Pattern::literal);
         self.entry.would_allow = tool.map(|tool| format!("{}/{tool}", call.label));
-        let offer =
-            self.entry.arguments.as_ref().and_then(|_| offer::for_call(call, &[], links::home()));
-        self.entry.would_allow_where = offer.map(|offer| offer.texts()).unwrap_or_default();
+        self.entry.would_allow_where = match call.push() {
+            Some(push) => offer::push::on_refs(push),
+            None if self.entry.arguments.is_none() => Vec::new(),
+            None => offer::for_call(call, &[], links::home())
+                .iter()
+                .flat_map(Conditions::texts)
+                .collect(),
+        };
     }
 
     pub fn note_rule(&mut self, rule: &Rule) {

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use gatepost_proto::{
     Class, Explain, Explanation, HostCall, Name, Prospect, Result, built_in::Shared, text,
 };
-use http::{Method, header::CONTENT_TYPE};
 
 use super::editor::RuleEditor;
 use crate::domain::{
-    Call, Caller, Definition, HOST_IDENTITY, List, Method as McpMethod, Outbound, Payload, Refusal,
-    Root, Ruling, Subject,
+    Call, Caller, HOST_IDENTITY, List, Method as McpMethod, Outbound, Payload, Refusal, Ruling,
+    Subject,
 };
 use crate::service::admin::{Freshness, Refreshed};
 use crate::service::calls::{Target, host_call, tool_params};
@@ -92,7 +91,7 @@ impl RuleEditor {
         }
         let definition = policy.config.label(&label)?;
         if let Some(root) = definition.root().filter(|_| definition.is_api()) {
-            let request = api_request(definition, root, &tool, arguments.map(Payload::from))?;
+            let request = Outbound::example(&label, root, &tool, arguments.map(Payload::from))?;
             return Ok(request.as_call(caller, definition, root));
         }
         let params = tool_params(&tool, arguments).await?;
@@ -116,49 +115,6 @@ impl RuleEditor {
         }
         Ok(call)
     }
-}
-
-/// The request that `METHOD:PATH` names, where the path is whole or lies under the root.
-fn api_request(
-    api: &Definition,
-    root: &Root,
-    name: &str,
-    arguments: Option<Payload>,
-) -> Result<Outbound> {
-    let read = |(method, path): (&str, &str)| {
-        let whole = root.url().join(path).ok().filter(|url| root.covers(url));
-        let url = whole.or_else(|| {
-            format!("{}/{}", root.to_string().trim_end_matches('/'), path.trim_start_matches('/'))
-                .parse()
-                .ok()
-        });
-        Some(Outbound {
-            has_more: false,
-            method: method.to_uppercase().parse::<Method>().ok()?,
-            ..Outbound::get(url.filter(|url| root.covers(url))?)
-        })
-    };
-    let mut request = name.split_once(':').and_then(read).ok_or_else(|| {
-        let hint = format!("write it like '{}/POST:/orders'", api.label);
-        error!(InvalidRequest, "a request to an API has a method and a path under its root", hint)
-    })?;
-    match arguments.filter(|it| it.get() != "{}") {
-        Some(fields) if request.method.is_safe() => {
-            for (name, value) in fields.object().iter() {
-                let value = value.read::<String>().unwrap_or_else(|| value.get().to_owned());
-                request.url.query_pairs_mut().append_pair(&name, &value);
-            }
-        }
-        Some(body) => {
-            request
-                .headers
-                .insert(CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
-            request.body = body.get().to_owned().into();
-        }
-        None => {}
-    }
-    request.url = root.without_own_query(&request.url);
-    Ok(request)
 }
 
 #[cfg(test)]

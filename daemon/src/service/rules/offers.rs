@@ -7,7 +7,7 @@ use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result};
 use super::{conditions, editor::RuleEditor};
 use crate::{
     domain::{
-        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject,
+        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject, Unreadable,
         inbox::Answer,
         matchable::{self, Scope},
         offer,
@@ -27,7 +27,10 @@ impl RuleEditor {
         }
         let describe = move || {
             let offered = offered(&policy, &call);
-            let words = offered.as_ref().map(|it| offer::in_words(&call.tool, it, policy.home));
+            let words = offered.as_ref().map(|conditions| match call.push() {
+                Some(push) => offer::push::in_words(push),
+                None => offer::in_words(&call.tool, conditions, policy.home),
+            });
             let conditions = offered.map(|it| it.texts());
             Offer { conditions, words, near_rule: policy.near_rule(&call) }
         };
@@ -60,7 +63,7 @@ impl RuleEditor {
                     let tools = [(call.tool.clone(), item.clone())].into();
                     matchable::tools_that_take(&Vec::from_iter(absent.cloned()), tools)?;
                 }
-                if call.hosted.shared.is_some() {
+                if call.hosted.shared.is_some() || call.push().is_some() {
                     let pattern = Pattern::literal(&call.tool).try_into()?;
                     let scope = Scope {
                         effect: Effect::Allow,
@@ -85,10 +88,12 @@ impl RuleEditor {
         let (call, policy) = (self.gate.waiting(approval)?.1, self.gate.policy());
         let asks = |part: &Subject<'_>| matches!(policy.judge(&call.caller, part).1, Ruling::Ask);
         let tools: BTreeSet<&str> = match call.contents {
-            Contents::Single | Contents::Connection { .. } => [&*call.tool].into(),
+            Contents::Single | Contents::Push(_) | Contents::Connection { .. } => {
+                [&*call.tool].into()
+            }
             Contents::Batch { .. } => call.parts().filter(asks).map(|part| part.tool).collect(),
-            Contents::Unreadable(_) => {
-                return Err(only_once("no rule can allow a batch that cannot be read"));
+            Contents::Unreadable(Unreadable { kind, .. }) => {
+                return Err(only_once(&format!("no rule can allow a {kind} that cannot be read")));
             }
         };
         if call.is_to_shell() {

@@ -3,8 +3,13 @@
 use gatepost_proto::{Result, text};
 use percent_encoding::percent_decode_str;
 
-use super::Scope;
-use crate::domain::{arguments::Kind, base::Pattern, call::OVERRIDE, policy::conditions::Test};
+use super::{Scope, mutation, push};
+use crate::domain::{
+    arguments::Kind,
+    base::Pattern,
+    call::{MUTATION, OVERRIDE, PUSH, PUSH_DELETE},
+    policy::conditions::Test,
+};
 
 /// Those of HTTP, OData and WebDAV, and the caches' `PURGE`.
 const METHODS: &str = "ACL BIND CHECKIN CHECKOUT CONNECT COPY DELETE GET HEAD LABEL LINK LOCK MERGE MKCALENDAR MKCOL MOVE \
@@ -14,9 +19,30 @@ const METHODS: &str = "ACL BIND CHECKIN CHECKOUT CONNECT COPY DELETE GET HEAD LA
 pub fn as_meant(pattern: &str) -> String {
     let Some((method, path)) = pattern.split_once(':') else { return pattern.to_owned() };
     let path = path.trim_start();
+    let in_capitals = method.trim_end().to_ascii_uppercase();
+    if in_capitals == MUTATION {
+        return format!("{MUTATION}:{}", mutation::as_meant(path));
+    }
     let has_start = path.is_empty() || path.starts_with(['/', '*']) || path.starts_with("{/");
     let slash = if has_start || path.contains("://") { "" } else { "/" };
-    format!("{}:{slash}{}", method.trim_end(), percent_decode_str(path).decode_utf8_lossy())
+    let path = format!("{slash}{}", percent_decode_str(path).decode_utf8_lossy());
+    match names_only_pushes(&in_capitals) {
+        true => format!("{in_capitals}:{}", push::as_meant(&path)),
+        false => format!("{}:{path}", method.trim_end()),
+    }
+}
+
+/// The methods that this part of a pattern matches. Nothing if it is no glob by itself.
+fn methods_matching(method: &str) -> Option<Vec<&'static str>> {
+    let glob = Pattern::try_from(method.to_owned()).ok()?;
+    let all = METHODS.split(' ').chain([OVERRIDE, MUTATION, PUSH, PUSH_DELETE]);
+    Some(all.filter(|it| glob.matches(it)).collect())
+}
+
+fn names_only_pushes(method: &str) -> bool {
+    let is_push = |it: &&str| [PUSH, PUSH_DELETE].contains(it);
+    method.contains(PUSH)
+        && methods_matching(method).is_some_and(|all| !all.is_empty() && all.iter().all(is_push))
 }
 
 pub fn check(scope: Scope<'_>) -> Result<()> {
@@ -34,9 +60,7 @@ pub fn check(scope: Scope<'_>) -> Result<()> {
             );
         };
         // A group that spans the colon leaves a method that cannot be read by itself.
-        let is_known =
-            |glob: Pattern| METHODS.split(' ').chain([OVERRIDE]).any(|it| glob.matches(it));
-        if !Pattern::try_from(method.to_owned()).map_or(!method.is_empty(), is_known) {
+        if methods_matching(method).map_or(method.is_empty(), |all| all.is_empty()) {
             let message = format!("\"{}\" is no HTTP method", text::excerpt(method, 32));
             bail!(InvalidRequest, message, example);
         }
@@ -51,6 +75,12 @@ pub fn check(scope: Scope<'_>) -> Result<()> {
         if path.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
             let hint = "leave the query out, and test it with --where 'NAME is VALUE'";
             bail!(InvalidRequest, "a rule's path has no query", hint);
+        }
+        if method == MUTATION {
+            return mutation::check(scope, path);
+        }
+        if names_only_pushes(method) {
+            return push::check(scope, method, path);
         }
     }
     for condition in scope.conditions {
@@ -82,5 +112,21 @@ mod tests {
         let typed = ["DELETE:Books*", "GET: /My%20Books", "*:{a,b}", "POST:*", "token"];
         let meant = ["DELETE:/Books*", "GET:/My Books", "*:/{a,b}", "POST:*", "token"];
         assert_eq!(typed.map(as_meant), meant);
+    }
+
+    #[test]
+    fn a_push_and_a_mutation_get_the_names_that_calls_have() {
+        for (typed, meant) in [
+            ("push:o/r.git", "PUSH:/o/r"),
+            ("PUSH*:/o/r.git/git-receive-pack", "PUSH*:/o/r"),
+            ("PUSH-DELETE:/o/*.git/", "PUSH-DELETE:/o/*"),
+            ("PUSH:/", "PUSH:/"),
+            ("PUSH:/o/.github", "PUSH:/o/.github"),
+            ("mutation:/createIssue", "MUTATION:createIssue"),
+            ("MUTATION:a, b", "MUTATION:{a,b}"),
+            ("*:/o/r.git/", "*:/o/r.git/"),
+        ] {
+            assert_eq!([as_meant(typed), as_meant(meant)], [meant; 2]);
+        }
     }
 }

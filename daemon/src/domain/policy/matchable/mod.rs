@@ -4,6 +4,8 @@
 mod api;
 mod arguments;
 mod host;
+mod mutation;
+mod push;
 mod server;
 
 use gatepost_proto::{Effect, Error, Name, Result, text};

@@ -1,6 +1,7 @@
 //! The narrowest useful rule for a call that asks: where and to whom stay fixed, and the rest is free.
 
 mod commands;
+pub mod push;
 mod roles;
 #[cfg(all(test, unix))]
 mod tests;
@@ -42,6 +43,10 @@ const MAX_VALUE_BYTES: usize = 1024;
 pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Conditions> {
     let facts =
         Facts { arguments: &call.arguments, workspace: call.caller.workspace.as_deref(), home };
+    if let Some(push) = call.push() {
+        let conditions = push::conditions(push).filter(|it| it.len() <= MAX_CONDITIONS)?;
+        return with_arguments_of(call, conditions).filter(|offer| offer.allow(facts));
+    }
     let (schema, leaves) = (Schema::of(call.definition.as_ref()), call.arguments.leaves());
     if leaves.len() > MAX_LEAVES {
         return None;
@@ -171,7 +176,8 @@ pub fn with_arguments_of(call: &Call, conditions: Vec<Condition>) -> Option<Cond
     let names = BTreeSet::from_iter(
         names.chain(free_arguments(call).into_iter().filter(|_| !is_held_whole)),
     );
-    let is_single = matches!(call.contents, Contents::Single) && !call.is_overridden();
+    let is_single =
+        matches!(call.contents, Contents::Single | Contents::Push(_)) && !call.is_overridden();
     let are_known = is_single && names.len() <= MAX_ARGUMENTS && !names.contains(&Argument::WHOLE);
     are_known.then(|| Conditions::new(conditions, Some(names)))
 }
