@@ -2,7 +2,7 @@
 //! here mutate the same seeds. An input that was found to fail becomes a line of `seeds/`.
 
 pub use crate::{
-    domain::fuzz::{commands, conditions, roots},
+    domain::fuzz::{commands, conditions, requests, roots},
     mcp::fuzz::envelopes,
     oauth::fuzz::replies,
 };
@@ -54,6 +54,11 @@ mod tests {
     #[test]
     fn no_command_hides_a_blocked_one_or_has_an_offer_that_covers_harm() {
         holds(super::commands, include_str!("../seeds/commands.txt"));
+    }
+
+    #[test]
+    fn a_damaged_push_or_mutation_is_no_read_and_its_question_is_json() {
+        holds(super::requests, include_str!("../seeds/requests.txt"));
     }
 
     #[test]

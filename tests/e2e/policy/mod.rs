@@ -7,12 +7,14 @@ mod conditions;
 #[cfg(feature = "_components")]
 mod day;
 mod forwarding;
+mod mutations;
 mod offers;
 mod offers_at_random;
 mod once;
 #[cfg(feature = "_components")]
 mod paths;
 mod profiles;
+mod pushes;
 mod requests;
 mod rules;
 #[cfg(feature = "_components")]

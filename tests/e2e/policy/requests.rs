@@ -16,7 +16,7 @@ fn json_batch(parts: &[(&str, &str)]) -> String {
 
 /// A command that waits for an answer fails the test at once.
 #[track_caller]
-fn unasked(home: &Home, args: &[&str]) -> Finished {
+pub(super) fn unasked(home: &Home, args: &[&str]) -> Finished {
     let mut running = home.start(args);
     wait_until("the command", || {
         assert_lacks(running.stderr(), "waits for approval");

@@ -2,6 +2,7 @@
 
 pub(crate) mod commands;
 pub(crate) mod conditions;
+mod requests;
 mod roots;
 
-pub use self::{commands::commands, conditions::conditions, roots::roots};
+pub use self::{commands::commands, conditions::conditions, requests::requests, roots::roots};

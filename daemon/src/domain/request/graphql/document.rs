@@ -12,7 +12,7 @@ use apollo_parser::{
 
 use super::envelope::Envelope;
 use crate::domain::{
-    base::{Object, Payload, json},
+    base::{Payload, json},
     request::Cause,
 };
 
