@@ -14,6 +14,8 @@ pub const MAX_DESCRIPTORS: usize = 2 + MAX_PORTS;
 
 /// Where the sandbox of a run has the daemon's sockets for that run.
 pub const RUN_SOCKETS: &str = "/dev/gatepost/run";
+/// It holds the run's id, so a prompt can show that its shell is inside.
+pub const RUN_VARIABLE: &str = "GATEPOST_RUN";
 pub const AGENT_SOCKET: &str = "agent.sock";
 pub const PROXY_SOCKET: &str = "proxy.sock";
 

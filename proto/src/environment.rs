@@ -75,6 +75,37 @@ pub const INSTALLATION: &[&str] = &[
     "UV_NATIVE_TLS",
 ];
 
+/// Each names a file with all the certificate authorities that some programs trust.
+pub const ALL_AUTHORITIES: [&str; 14] = [
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+    "CODEX_CA_CERTIFICATE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HEX_CACERTS_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NIX_SSL_CERT_FILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+    "npm_config_cafile",
+];
+
+/// Each names a file with the authorities that a runtime trusts beside those that it was built with.
+pub const FURTHER_AUTHORITIES: [&str; 2] = ["DENO_CERT", "NODE_EXTRA_CA_CERTS"];
+
+/// Whether the variable names certificate authorities. npm reads its own in any case.
+pub fn names_authorities(name: &str) -> bool {
+    let mut all = ALL_AUTHORITIES.iter().chain(&FURTHER_AUTHORITIES).chain(&["SSL_CERT_DIR"]);
+    all.any(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// These lead a program to a proxy.
+pub const PROXY: [&str; 6] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
+
 /// The names that `inherited_env` may have.
 pub fn names() -> impl Iterator<Item = &'static str> {
     DESKTOP.into_iter().chain(INSTALLATION.iter().copied())

@@ -77,8 +77,8 @@ pub use rule::{
     RuleUsage, Rules, ToolClass,
 };
 pub use run::{
-    AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunCertificate,
-    RunReport, SetAside, SharedHistory,
+    AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunApi, RunApis,
+    RunCertificate, RunPlace, RunReport, SetAside, SharedHistory,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{

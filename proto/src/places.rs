@@ -99,7 +99,13 @@ impl Places {
     /// One of a run's sockets. They are alone in their directory, which its sandbox is given.
     #[doc(hidden)]
     pub fn run_socket(&self, run: &Name, name: &str) -> Result<PathBuf> {
-        fit_for_socket(self.run_dir().join(format!(".{run}")).join(name))
+        fit_for_socket(self.run_sockets_dir(run).join(name))
+    }
+
+    /// That directory.
+    #[doc(hidden)]
+    pub fn run_sockets_dir(&self, run: &Name) -> PathBuf {
+        self.run_dir().join(format!(".{run}"))
     }
 
     /// The directory of the private homes of runs.

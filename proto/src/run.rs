@@ -1,6 +1,10 @@
-//! A command that `gatepost run` keeps in a sandbox.
+//! A command that `gatepost run` starts, in a sandbox or without one.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    path::PathBuf,
+};
 
 use derive_setters::Setters;
 use serde::{Deserialize, Serialize};
@@ -38,14 +42,76 @@ pub struct NewRun {
     /// What the command needs if it is an agent that Gatepost knows.
     #[serde(default)]
     pub agent: Option<AgentNeeds>,
+    /// The person's variables that name certificate authorities, which the command goes on trusting.
+    #[serde(default)]
+    pub authorities: BTreeMap<String, String>,
+    /// The command is not confined, and reaches the daemon by a port of the machine's loopback.
+    #[serde(default)]
+    pub no_sandbox: bool,
+    /// Without a sandbox, git's settings that name a remote or authorities, each as `NAME\nVALUE`.
+    #[serde(default)]
+    pub git_settings: Vec<String>,
 }
 
 impl NewRun {
     /// With all that it must have.
     pub fn new(id: Name, profile: Name, directory: PathBuf, command: Vec<String>) -> Self {
         let (grants, variables, programs, ports, agent) = Default::default();
-        Self { id, profile, directory, command, grants, variables, programs, ports, agent }
+        let (authorities, no_sandbox, git_settings) = Default::default();
+        Self {
+            id,
+            profile,
+            directory,
+            command,
+            grants,
+            variables,
+            programs,
+            ports,
+            agent,
+            authorities,
+            no_sandbox,
+            git_settings,
+        }
     }
+}
+
+/// The body of `POST /v1/run-apis`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RunPlace {
+    /// The profile that would act inside.
+    pub profile: Name,
+    /// Where the command would start, with no links in it.
+    pub directory: PathBuf,
+}
+
+impl RunPlace {
+    /// With all that it must have.
+    pub fn new(profile: Name, directory: PathBuf) -> Self {
+        Self { profile, directory }
+    }
+}
+
+/// The APIs whose credentials a run's programs would use.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunApis {
+    /// In the order of the config.
+    pub apis: Vec<RunApi>,
+}
+
+/// An API that a run's profile sees in its project.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunApi {
+    /// Its label.
+    pub label: Name,
+    /// Its root, without a user, a password or a query.
+    pub root: String,
+    /// The variables that hold a worthless value inside.
+    pub placeholders: Vec<String>,
 }
 
 /// The files and hosts without which an agent cannot work. Each path is the one that it has outside.
@@ -89,6 +155,10 @@ pub struct AgentNeeds {
     /// Its own sign-ins, which are kept alike inside and outside.
     #[serde(default)]
     pub sign_ins: Vec<AgentSignIn>,
+    /// The placeholders that stand for its own keys. Each set of them has private directories of
+    /// its own, so that no key is left in those from an earlier run.
+    #[serde(default)]
+    pub replaced_keys: BTreeSet<String>,
 }
 
 impl AgentNeeds {
@@ -106,6 +176,7 @@ impl AgentNeeds {
             history: Vec::new(),
             mixed_history: Vec::new(),
             sign_ins: Vec::new(),
+            replaced_keys: BTreeSet::new(),
         }
     }
 }
@@ -166,13 +237,13 @@ pub struct AgentSignIn {
     pub account: Vec<String>,
 }
 
-/// A run whose sandbox is ready to be started.
+/// A run whose command is ready to be started.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 pub struct Run {
     /// The repository, or the directory if that is in none.
     pub workspace: PathBuf,
-    /// The command line that makes the sandbox.
+    /// The command line that makes the sandbox. It is empty for a run without one.
     pub sandbox: Vec<String>,
     /// The variables that the command gets, beside those that the person has named.
     pub variables: BTreeMap<String, String>,
@@ -188,6 +259,15 @@ pub struct Run {
     pub missing: Vec<PathBuf>,
     /// What the person may not expect of this sandbox.
     pub notes: Vec<String>,
+    /// The placeholders and the variables that name authorities. They outrank all others.
+    #[serde(default)]
+    pub binding_variables: BTreeMap<String, String>,
+    /// Without a sandbox, the file of settings that git is to read after the person's own.
+    #[serde(default)]
+    pub git_settings_file: Option<PathBuf>,
+    /// Without a sandbox, the URL of the run's proxy, with its password.
+    #[serde(default)]
+    pub proxy_url: Option<Secret>,
     /// The caller keeps this in memory only, and hands it to a daemon that has started again.
     #[serde(default)]
     pub certificate: Option<RunCertificate>,

@@ -138,6 +138,9 @@ pub struct LabelSettings {
     pub basic: Option<Secret>,
     /// Whether agents may have the access token. By default they may for an API, not for a server.
     pub export: Option<bool>,
+    /// The variables that hold a worthless value inside a run whose profile sees this API.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub placeholders: Vec<String>,
     /// Who shares one process or connection.
     pub share: Option<Share>,
     /// Whose roots the server is given. If absent, that follows from `share`.

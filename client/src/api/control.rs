@@ -10,8 +10,9 @@ use gatepost_proto::{
     Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer, OpenEndpoint,
     OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus,
     ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Run,
-    RunCertificate, RunReport, Sandbox, Secret, SecretCommand, SecretNames, SecretValue,
-    ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped, UseInstall, UseKeyFile, header,
+    RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret, SecretCommand, SecretNames,
+    SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped, UseInstall,
+    UseKeyFile, header,
 };
 use http::Method;
 
@@ -386,7 +387,12 @@ impl Control {
         self.0.delete("/v1/pages")
     }
 
-    /// Plans the sandbox of a run whose lock the caller holds.
+    /// The APIs that a run would have.
+    pub fn run_apis(&self, place: &RunPlace) -> Result<RunApis> {
+        self.0.request(Method::POST, "/v1/run-apis").json(place)?.answer()
+    }
+
+    /// Plans a run whose lock the caller holds.
     pub fn begin_run(&self, request: &NewRun) -> Result<Run> {
         self.0.request(Method::POST, "/v1/runs").json(request)?.patient().answer()
     }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use gatepost_proto::entry::{AGENT_SOCKET, RUN_SOCKETS};
+use gatepost_proto::entry::{AGENT_SOCKET, RUN_SOCKETS, RUN_VARIABLE};
 use gatepost_proto::{Error, ErrorBody, ErrorCode, Hello, Name, Places, Result};
 use http::HeaderMap;
 
@@ -34,12 +34,17 @@ pub struct Dialer {
 
 /// The socket of a client that was handed one, and so has no daemon of its own to start.
 pub fn given_socket() -> Option<PathBuf> {
-    let of_run = is_inside_run().then(|| Path::new(RUN_SOCKETS).join(AGENT_SOCKET));
+    let of_run = is_inside_sandbox().then(|| Path::new(RUN_SOCKETS).join(AGENT_SOCKET));
     of_run.or_else(|| env::var_os("GATEPOST_SOCKET").filter(|it| !it.is_empty()).map(PathBuf::from))
 }
 
-/// No variable says this, since some agents pass none on to their servers and hooks.
+/// Only its variables tell of a run without a sandbox.
 pub fn is_inside_run() -> bool {
+    is_inside_sandbox() || env::var_os(RUN_VARIABLE).is_some() && given_socket().is_some()
+}
+
+/// No variable says this, since some agents pass none on to their servers and hooks.
+fn is_inside_sandbox() -> bool {
     cfg!(target_os = "linux") && Path::new(RUN_SOCKETS).exists()
 }
 

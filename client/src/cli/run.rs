@@ -6,7 +6,7 @@ use gatepost_proto::{self as proto, Error, Name, Result, RunReport};
 use super::{candidates, output, sandbox::Grants};
 use crate::{
     Control,
-    run::{Ending, Request, Sandbox},
+    run::{Ending, OpenRun, Request},
 };
 
 #[derive(Args)]
@@ -24,6 +24,9 @@ pub struct Run {
     /// A port on which it listens, and that you can then open on localhost; may be repeated
     #[arg(long = "port", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     ports: Vec<u16>,
+    /// Confine nothing: give it only its profile and the APIs' credentials, by proxy variables
+    #[arg(long)]
+    no_sandbox: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -32,6 +35,7 @@ pub struct Run {
 const EXAMPLES: &str = "Examples:
   gatepost run -- make test
   gatepost run --net example.com:443 --read ~/data --port 3000 -- npm run dev
+  gatepost run --no-sandbox -- gh pr list
 
 The exit code is the command's own.";
 
@@ -44,20 +48,22 @@ const NOT_RUNNABLE: u8 = 126;
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        let Self { profile, grants, variables, ports, command } = self;
+        let Self { profile, grants, variables, ports, no_sandbox, command } = self;
         let grants = grants.added_to(proto::Sandbox::default())?;
         let program = command.first().cloned().unwrap_or_default();
-        let request = Request { profile, grants, variables, ports, command };
-        let mut sandbox = Sandbox::prepare(Control::from_env()?, request)?;
-        sandbox.plan.notes.iter().for_each(|note| say(note));
-        warn_of_servers(&sandbox.plan.open_servers);
+        let request = Request { profile, grants, variables, ports, command, no_sandbox };
+        let mut run = OpenRun::prepare(Control::from_env()?, request)?;
+        run.plan.notes.iter().for_each(|note| say(note));
+        warn_of_servers(&run.plan.open_servers);
 
-        let ending = sandbox.run(say);
+        let ending = run.run(say);
         if !matches!(ending, Ok(Ending::Exited(0))) {
-            name_missing(&sandbox.plan.missing);
+            name_missing(&run.plan.missing);
         }
-        match sandbox.finish() {
-            Ok(report) => describe(&report).iter().for_each(|line| say(line)),
+        match run.finish() {
+            Ok(report) => describe(&report, no_sandbox).iter().for_each(|line| say(line)),
+            // Nothing is checked after such a run, and the daemon clears up when its lock is free.
+            Err(_) if no_sandbox => {}
             Err(mut error) => {
                 error.message = format!("the project has not been checked yet: {error}");
                 error.hint =
@@ -67,9 +73,9 @@ impl Run {
         }
         Ok(match ending? {
             Ending::Exited(code) => code.into(),
-            Ending::Killed(signal) => sandbox.pass_on(signal).into(),
+            Ending::Killed(signal) => run.pass_on(signal).into(),
             Ending::NotStarted { is_missing, cause } => {
-                let hint = hint_for_program(&program.to_string_lossy());
+                let hint = hint_for_program(&program.to_string_lossy(), no_sandbox);
                 output::report("error", &Error::invalid(format!("cannot start {cause}"), hint));
                 if is_missing { NOT_FOUND } else { NOT_RUNNABLE }.into()
             }
@@ -82,8 +88,9 @@ fn say(line: &str) {
     output::note(format!("gatepost: {}", proto::text::visible(line)));
 }
 
-fn hint_for_program(program: &str) -> &'static str {
+fn hint_for_program(program: &str, no_sandbox: bool) -> &'static str {
     match program {
+        _ if program.contains('/') && no_sandbox => "check its path and its mode",
         _ if program.contains('/') => {
             "check its path and its mode, or grant its directory with --read"
         }
@@ -110,9 +117,10 @@ fn name_missing(paths: &[PathBuf]) {
     }
 }
 
-fn describe(report: &RunReport) -> Vec<String> {
+fn describe(report: &RunReport, no_sandbox: bool) -> Vec<String> {
     let of_host = |host: &String| match report.blocked.contains(host) {
         true => format!("A block refused the connection to {host}; gatepost rules lists it."),
+        false if no_sandbox => format!("The connection to {host} was not allowed."),
         false => {
             format!(
                 "The connection to {host} was not allowed. To grant it, add {}",
@@ -123,7 +131,9 @@ fn describe(report: &RunReport) -> Vec<String> {
     let set_aside = report.set_aside.iter().map(ToString::to_string);
     let advice = (!report.set_aside.is_empty()).then(|| AFTER_SET_ASIDE.to_owned());
     let of_project = set_aside.chain(advice).chain(report.notes.clone());
-    report.refused.iter().map(of_host).chain(of_project).collect()
+    let requests = Some(report.refused_requests.join(", ")).filter(|it| !it.is_empty());
+    let of_requests = requests.map(|it| format!("Refused: {it}. gatepost audit has each request."));
+    report.refused.iter().map(of_host).chain(of_requests).chain(of_project).collect()
 }
 
 fn flag(name: &str, value: &str) -> String {

@@ -1,4 +1,4 @@
-//! macOS and Windows, where Gatepost has no sandbox. A command is never run without one.
+//! macOS and Windows, where Gatepost has no sandbox. A command runs without one only if the person says so.
 
 use std::{fs::File, net::TcpListener};
 
@@ -8,15 +8,12 @@ use super::Ending;
 
 pub enum Supervisor {}
 
-pub fn shows_lines() -> bool {
-    false
-}
-
 impl Supervisor {
     pub fn new() -> Result<Self> {
         let message =
             "the command was not started, since Gatepost can enforce a sandbox only on Linux";
-        let hint = "run it on Linux, as in a virtual machine or under WSL 2";
+        let hint = "run it on Linux, as under WSL 2, or add --no-sandbox to give it its profile and \
+                    credentials and confine nothing";
         Err(Error::new(ErrorCode::InvalidConfig, message, hint))
     }
 

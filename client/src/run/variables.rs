@@ -1,8 +1,8 @@
 //! The variables that a run's command gets. Any other may be someone's key.
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::{collections::BTreeMap, env, ffi::OsString};
 
-use gatepost_proto::{Error, Result, environment, text};
+use gatepost_proto::{Error, PLACEHOLDER, Result, environment, text};
 
 const OF_SESSION: &str = "HOME LANG LANGUAGE LOGNAME PATH SHELL TZ USER CI EDITOR VISUAL PAGER \
     CLICOLOR CLICOLOR_FORCE COLORFGBG COLORTERM COLUMNS FORCE_COLOR LINES LS_COLORS NO_COLOR \
@@ -15,9 +15,32 @@ const OF_TOOLS: &str = "EMAIL GIT_AUTHOR_EMAIL GIT_AUTHOR_NAME GIT_COMMITTER_EMA
 
 /// Those among the person's variables that are known to be harmless.
 pub fn harmless(all: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<String, String> {
-    let as_text =
-        all.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    as_text.filter(|(name, _)| is_harmless(name)).collect()
+    all.filter_map(as_text).filter(|(name, _)| is_harmless(name)).collect()
+}
+
+/// Those that name certificate authorities. Of two with one name, the later counts.
+pub fn of_authorities(all: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<String, String> {
+    all.filter_map(as_text).filter(|(name, _)| environment::names_authorities(name)).collect()
+}
+
+fn as_text((name, value): (OsString, OsString)) -> Option<(String, String)> {
+    Some((name.into_string().ok()?, value.into_string().ok()?))
+}
+
+/// The variables of `--env`, under those that the daemon has fixed.
+pub fn outranked(
+    mut named: BTreeMap<String, OsString>,
+    binding: &BTreeMap<String, String>,
+    notes: &mut Vec<String>,
+) -> BTreeMap<String, OsString> {
+    for (name, value) in binding {
+        if named.insert(name.clone(), value.into()).is_some() && value == PLACEHOLDER {
+            notes.push(format!(
+                "{name} is an API's placeholder, so the command gets that and not what --env gives."
+            ));
+        }
+    }
+    named
 }
 
 fn is_harmless(name: &str) -> bool {
@@ -35,8 +58,28 @@ fn is_of_locale(name: &str) -> bool {
     parts.split(' ').any(|part| name.strip_prefix("LC_") == Some(part))
 }
 
+/// The values of `--env`.
+pub fn all_named(typed: &[String], notes: &mut Vec<String>) -> Result<BTreeMap<String, OsString>> {
+    let mut all = BTreeMap::new();
+    for (typed, place) in typed.iter().zip(1..) {
+        match named(typed, |name| env::var_os(name))? {
+            (name, Some(value)) => drop(all.insert(name, value)),
+            // After `--env $TOKEN`, what stands for the name is a secret.
+            (name, None) if name.contains(char::is_lowercase) => {
+                notes.push(format!(
+                    "You have no variable of the name that --env number {place} gives."
+                ));
+            }
+            (name, None) => {
+                notes.push(format!("You have no variable {name}, so the command gets none."))
+            }
+        }
+    }
+    Ok(all)
+}
+
 /// One value of `--env`. The value is absent if the person has no such variable.
-pub fn named(
+fn named(
     typed: &str,
     look_up: impl Fn(&str) -> Option<OsString>,
 ) -> Result<(String, Option<OsString>)> {

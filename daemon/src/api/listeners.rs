@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::Router;
+use futures::{StreamExt, TryStreamExt};
 use gatepost_proto::entry::{AGENT_SOCKET, PROXY_SOCKET};
 use gatepost_proto::{Endpoint, Name, OpenEndpoint, OpenPage, Page, Result};
 use tokio::sync::{Mutex, Notify};
@@ -16,7 +17,7 @@ use super::admission::{Admission, Pool};
 use super::endpoint::McpEndpoint;
 use super::page_access::Access;
 use super::shared::AgentApi;
-use super::{agent, endpoint, loopback};
+use super::{agent, endpoint, loopback, run_port};
 use crate::platform::{
     descriptors,
     manager::Manager,
@@ -201,11 +202,15 @@ impl Listeners {
     pub(super) fn open_run(&self, run: &OpenRun, network: Network) -> Result<()> {
         let bind =
             |name| Socket::bind(&self.services.places.run_socket(run.id(), name)?, &self.manager);
-        let (of_agent, of_proxy) = (bind(AGENT_SOCKET)?, bind(PROXY_SOCKET)?);
+        let of_agent = bind(AGENT_SOCKET)?;
+        let connections = match run.take_port() {
+            Some((port, listener)) => run_port::connections(port, listener),
+            None => bind(PROXY_SOCKET)?.connections().map_ok(proxy::Accepted::from).boxed(),
+        };
         let api = AgentApi { services: self.services.clone(), peer: run.peer.clone() };
         self.serve(of_agent, agent::router(api), run.ended.clone());
         let limit = proxy::run_connections(descriptors::limit());
-        let relaying = proxy::serve(of_proxy.connections(), network, limit);
+        let relaying = proxy::serve(connections, network, limit);
         self.tasks.spawn(run.ended.clone().run_until_cancelled_owned(relaying));
         Ok(())
     }

@@ -15,6 +15,7 @@ mod page;
 mod page_access;
 mod replies;
 mod routes;
+mod run_port;
 mod shared;
 mod unread;
 mod wire;

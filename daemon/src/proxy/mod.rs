@@ -26,7 +26,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use limit::Limit;
 pub use limit::{SERVER_CONNECTIONS, run_connections};
 use messages::{Kind, Target};
-pub use secure::Authorities;
+pub use secure::{Authorities, read as read_authorities};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 #[cfg(target_os = "linux")]

@@ -22,7 +22,6 @@ pub struct Authorities {
 }
 
 impl Authorities {
-    #[cfg(target_os = "linux")]
     pub fn new(named: Vec<PathBuf>) -> Self {
         Self { named, connector: OnceCell::new() }
     }
@@ -51,7 +50,7 @@ impl Authorities {
 }
 
 /// What is not a certificate is passed over, as the client itself would pass over it.
-fn read(named: &[PathBuf]) -> Vec<CertificateDer<'static>> {
+pub fn read(named: &[PathBuf]) -> Vec<CertificateDer<'static>> {
     let listed = named.iter().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
     let files = listed.chain(named.iter().cloned()).filter(|it| it.is_file());
     let certificates = files.flat_map(CertificateDer::pem_file_iter).flatten().flatten();

@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::gate::{Claim, Cleared, Gate, call_span};
 use crate::domain::{Call, Caller, Destination, Ruling, Sandboxed, forbidden, is_public};
 use crate::platform::sandbox;
-use crate::proxy::{Opened, Opener, Outgoing, Upstream, Use};
+use crate::proxy::{Authorities, Opened, Opener, Outgoing, Upstream, Use};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -41,6 +41,8 @@ pub struct Network {
     pub own_ports: Vec<u16>,
     /// The hosts that an agent calls at its start for nothing that it needs, and has not called yet.
     pub unwanted: Mutex<Vec<String>>,
+    /// For clients that leave TLS to the proxy. In a sandbox, its entry does that for them.
+    pub authorities: Option<Authorities>,
 }
 
 impl Network {
@@ -194,6 +196,10 @@ impl Opener for Network {
         let span = call_span(profile, &self.sandboxed.label, "connect");
         self.open_if_cleared(destination, purpose).instrument(span).await
     }
+
+    fn authorities(&self) -> Option<&Authorities> {
+        self.authorities.as_ref()
+    }
 }
 
 impl Drop for Network {
@@ -236,6 +242,7 @@ mod tests {
             journal: Arc::new(()),
             own_ports: Vec::new(),
             unwanted: Mutex::default(),
+            authorities: None,
         }
     }
 

@@ -6,8 +6,12 @@ mod command;
 mod files;
 mod hosts;
 mod lifetime;
+mod no_sandbox;
+mod placeholders;
 mod profile;
+mod remotes;
 mod terminal;
+mod trust;
 
 use std::process::Command;
 
@@ -33,6 +37,15 @@ fn start_inside(home: &Home, flags: &[&str], script: &str) -> Running {
 #[track_caller]
 fn inside(home: &Home, flags: &[&str], script: &str) -> Finished {
     start_inside(home, flags, script).finish()
+}
+
+/// The flags of a run in a sandbox, and of one without.
+const BOTH_KINDS: [&[&str]; 2] = [&[], &["--no-sandbox"]];
+
+/// Adds an API whose requests are all blocked, so that nothing is ever sent to its host.
+fn add_blocked_api(home: &Home, label: &str, root: &str, flags: &[&str]) {
+    home.ok(&[&["add", label, root, "--api", "--bearer", "the-real-token"], flags].concat());
+    home.ok(&["block", &format!("{label}/*")]);
 }
 
 /// A server that answers `reached` at `/`, with its `HOST:PORT`.

@@ -3,7 +3,7 @@
 use super::*;
 
 /// An interactive bash that controls its terminal.
-fn shell(home: &Home) -> Terminal {
+pub fn shell(home: &Home) -> Terminal {
     let mut bash = home.program("setsid");
     bash.args(["--ctty", "bash", "--norc", "-i"])
         .env("PS1", "outer$ ")

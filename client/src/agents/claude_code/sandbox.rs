@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gatepost_proto::Result;
+use gatepost_proto::{PLACEHOLDER, Result};
 use serde_json::{Map, Value, json};
 
 use super::HOST;
@@ -20,6 +20,12 @@ const VARIABLES: OwnVariables = OwnVariables {
         CLAUDE_CODE_HOST_ CLAUDE_CODE_MESSAGING_ CLAUDE_CODE_SESSION_ CLAUDE_CODE_SSE_PORT \
         CLAUDE_CODE_TMPDIR CLAUDE_CONFIG_DIR CLAUDE_ENV_FILE CLAUDE_PROJECT_DIR CLAUDE_SECURESTORAGE_",
 };
+
+/// Each of these opens its model.
+const KEYS: &str = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN";
+/// It asks before it uses a key in a variable, and keeps this much of the key's end with the answer.
+const APPROVED_LENGTH: usize = 20;
+const KEY_HELPER: &str = "apiKeyHelper";
 
 const SWITCHES: [(&str, &str); 4] = [
     // Only with this does it let root skip its questions.
@@ -59,8 +65,10 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     // With this its file of state lies in its directory too, and so is this project's alone.
     needs.set("CLAUDE_CONFIG_DIR", directory.to_string_lossy());
 
-    take_settings(&mut needs, &directory)?;
-    take_state(&mut needs, &directory)?;
+    let has_placeholder = needs.replace_keys(KEYS);
+    take_given_settings(&mut needs, has_placeholder)?;
+    take_settings(&mut needs, &directory, has_placeholder)?;
+    take_state(&mut needs, &directory, has_placeholder)?;
     needs.take_servers_of_others();
     show_imports(&mut needs, &directory.join("CLAUDE.md"));
     // It also takes instructions from each directory above the project.
@@ -71,11 +79,13 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     switch_own_sandbox_off(&mut needs)?;
 
     let sign_in = directory.join(".credentials.json");
-    needs.share_sign_in(&sign_in, Some("claudeAiOauth"), SIGN_IN);
-    reach_model(
-        &mut needs,
-        settings.get(&sign_in, &["claudeAiOauth"]).is_ok_and(|it| it.is_object()),
-    );
+    let is_signed_in = settings.get(&sign_in, &["claudeAiOauth"]).is_ok_and(|it| it.is_object());
+    if !has_placeholder {
+        needs.share_sign_in(&sign_in, Some("claudeAiOauth"), SIGN_IN);
+    } else if is_signed_in {
+        needs.note_unused_sign_in();
+    }
+    reach_model(&mut needs, is_signed_in && !has_placeholder);
 
     let history_of = |project: &Path| directory.join("projects").join(name_of_history(project));
     // What it remembers is among its instructions at every later start.
@@ -89,8 +99,10 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
 }
 
 /// Its settings are read-only, since it would drop a hook as soon as that left the file.
-fn take_settings(needs: &mut Needs, directory: &Path) -> Result<()> {
+fn take_settings(needs: &mut Needs, directory: &Path, has_placeholder: bool) -> Result<()> {
     let mut own = Document::open(&directory.join("settings.json"))?;
+    leave_out_keys(needs, &mut own, has_placeholder);
+    note_keys_of_others(needs, &own.path, has_placeholder);
     let mut layers = vec![own.get(&[]), given_settings(needs)];
     for (file, _) in needs.settings.layers_in(HOST, &[]).iter().filter(|it| it.0 != own.path) {
         layers.push(needs.settings.get(file, &[])?);
@@ -128,20 +140,73 @@ fn take_settings(needs: &mut Needs, directory: &Path) -> Result<()> {
     if own.original.is_some() { needs.show_copy(&own) } else { Ok(()) }
 }
 
+fn leave_out_keys(needs: &mut Needs, settings: &mut Document, has_placeholder: bool) {
+    needs.take_fixed_variables(settings, &at(&["env"]));
+    if has_placeholder {
+        settings.remove(&at(&[KEY_HELPER]));
+    }
+}
+
+/// The project's and the administrator's settings are shown as they are.
+fn note_keys_of_others(needs: &mut Needs, own: &Path, has_placeholder: bool) {
+    for (file, _) in needs.settings.layers_in(HOST, &projects_here()) {
+        let layer = needs.settings.get(&file, &[]).unwrap_or_default();
+        let mut names = layer["env"].as_object().into_iter().flat_map(|it| it.keys());
+        let has_key = names.any(|name| needs.is_kept_out(name))
+            || has_placeholder && layer[KEY_HELPER].is_string();
+        if has_key && file != own {
+            needs.notes.push(format!(
+                "{} gives {HOST} a key in the place of a placeholder; take it out of that file",
+                file.display()
+            ));
+        }
+    }
+}
+
+fn take_given_settings(needs: &mut Needs, has_placeholder: bool) -> Result<()> {
+    let given = given_settings(needs);
+    let mut copy = given_document(needs, &given)?;
+    leave_out_keys(needs, &mut copy, has_placeholder);
+    if given.is_object() && copy.get(&[]) != given { give_settings(needs, &copy) } else { Ok(()) }
+}
+
+fn given_document(needs: &Needs, content: &Value) -> Result<Document> {
+    let path = HOST.directory(needs.settings.folders).join("command-line-settings.json");
+    Document::parse(&path, content.is_object().then(|| content.to_string().into()))
+}
+
+/// A command line is public, and the person's settings may hold keys. So they go into a file.
+fn give_settings(needs: &mut Needs, settings: &Document) -> Result<()> {
+    needs.agent.copies.retain(|copy| copy.path != settings.path);
+    needs.show_copy(settings)?;
+    needs.invocation.remove(&["--settings"]);
+    needs.invocation.add(&[], &["--settings", &settings.path.to_string_lossy()]);
+    Ok(())
+}
+
 /// The settings on its command line.
 fn given_settings(needs: &Needs) -> Value {
     let Some(given) = needs.invocation.values(&["--settings"]).pop() else { return Value::Null };
+    if let Some(copy) = needs.agent.copies.iter().find(|copy| copy.path == Path::new(&given)) {
+        return Document::open(&copy.source).map(|it| it.get(&[])).unwrap_or_default();
+    }
     let of_file = || needs.settings.get(&needs.here.join(&given), &[]).unwrap_or_default();
     serde_json::from_str(&given).unwrap_or_else(|_| of_file())
 }
 
 /// It rewrites this file all the time, and has every project's servers and prompts in it.
-fn take_state(needs: &mut Needs, directory: &Path) -> Result<()> {
+fn take_state(needs: &mut Needs, directory: &Path, has_placeholder: bool) -> Result<()> {
     let state = needs.settings.get(&HOST.main_file(needs.settings.folders), &[])?;
     let mut state = if let Value::Object(members) = state { members } else { Map::new() };
     state.remove("githubRepoPaths");
     // An install inside would be the sandbox's own.
     state.remove("installMethod");
+    if has_placeholder {
+        state.remove("primaryApiKey");
+        let approved = &PLACEHOLDER[PLACEHOLDER.len().saturating_sub(APPROVED_LENGTH)..];
+        let answers = json!({ "approved": [approved], "rejected": [] });
+        state.insert("customApiKeyResponses".to_owned(), answers);
+    }
     let mut lasting = Vec::from_iter(LASTING.split(' ').map(|key| at(&[key])));
     if let Some(Value::Object(projects)) = state.get_mut("projects") {
         let project = &needs.agent.project;
@@ -164,6 +229,7 @@ fn take_state(needs: &mut Needs, directory: &Path) -> Result<()> {
     }
     let text = Value::Object(state).to_string();
     let mut copy = Document::parse(&directory.join(".claude.json"), Some(text.into()))?;
+    needs.take_fixed_variables(&mut copy, &at(&["env"]));
     needs.take_servers(&mut copy, &at(&["mcpServers"]));
     for project in copy.keys(&at(&["projects"])) {
         needs.take_servers(&mut copy, &at(&["projects", &project, "mcpServers"]));
@@ -217,11 +283,8 @@ fn switch_own_sandbox_off(needs: &mut Needs) -> Result<()> {
             given = json!({});
         }
         given["sandbox"] = json!({ "enabled": false });
-        // A command line is public, and the person's settings may hold keys.
-        let path = HOST.directory(needs.settings.folders).join("command-line-settings.json");
-        needs.show_copy(&Document::parse(&path, Some(given.to_string().into()))?)?;
-        needs.invocation.remove(&["--settings"]);
-        needs.invocation.add(&[], &["--settings", &path.to_string_lossy()]);
+        let copy = given_document(needs, &given)?;
+        give_settings(needs, &copy)?;
         needs.notes.push(format!(
             "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits \
              on files and hosts do not hold"

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use gatepost_proto::{MixedHistory, Result};
+use gatepost_proto::{MixedHistory, PLACEHOLDER, Result};
 use serde_json::{Value, json};
 
 use super::HOST;
 use crate::agents::{run::*, *};
-use crate::documents::{Document, at, files_in, texts};
+use crate::documents::{Document, at, below, files_in, texts};
 use crate::keys;
 
 const VARIABLES: OwnVariables = OwnVariables {
@@ -16,6 +16,9 @@ const VARIABLES: OwnVariables = OwnVariables {
     prefixes: "CODEX_OSS_ CODEX_TUI_",
     left_out: "",
 };
+
+/// Each of these opens the models of its maker.
+const KEYS: &str = "CODEX_ACCESS_TOKEN CODEX_API_KEY OPENAI_API_KEY";
 
 const READ: &str =
     "AGENTS.md AGENTS.override.md agents hooks hooks.json packages plugins prompts rules themes";
@@ -138,6 +141,7 @@ fn merge(config: &mut Value, over: Value) {
 
 fn take_config(needs: &mut Needs, file: &Path, config: &Value) -> Result<()> {
     let mut copy = Document::open(file)?;
+    replace_providers_keys(needs, &mut copy, config)?;
     let (here, main) = (needs.here.clone(), main_checkout(&needs.agent.project));
     keep_only(&mut copy, &at(&["projects"]), |path, _| {
         here.starts_with(path)
@@ -147,6 +151,12 @@ fn take_config(needs: &mut Needs, file: &Path, config: &Value) -> Result<()> {
     keep_only(&mut copy, &at(&["shell_environment_policy", "set"]), |name, value| {
         !keys::is_key(name, value.as_str().unwrap_or_default())
     });
+    let for_commands = at(&["shell_environment_policy", "set"]);
+    needs.take_fixed_variables(&mut copy, &for_commands);
+    // Its settings may keep every variable with a name such as these from its commands.
+    for name in needs.placeholders() {
+        copy.set(&below(&for_commands, name), &PLACEHOLDER.into())?;
+    }
     needs.take_servers(&mut copy, &at(&["mcp_servers"]));
     for keys in SWITCHED_OFF {
         copy.set(&at(keys), &false.into())?;
@@ -159,6 +169,19 @@ fn take_config(needs: &mut Needs, file: &Path, config: &Value) -> Result<()> {
     // These lead to places outside.
     ["log_dir", "otel", "sqlite_home"].iter().for_each(|key| copy.remove(&at(&[key])));
     needs.give_copy(copy, &[at(&["projects"]), at(&["notice"]), at(&["tui"])])
+}
+
+fn replace_providers_keys(needs: &mut Needs, copy: &mut Document, config: &Value) -> Result<()> {
+    for (name, provider) in config["model_providers"].as_object().into_iter().flatten() {
+        let text = |key: &str| provider[key].as_str().unwrap_or_default();
+        let token = at(&["model_providers", name, "experimental_bearer_token"]);
+        let is_replaced = needs.replace_keys(text("env_key"))
+            || text("env_key").is_empty() && needs.replace_keys_at(text("base_url"), "");
+        if is_replaced && copy.get(&token).is_string() {
+            copy.set(&token, &PLACEHOLDER.into())?;
+        }
+    }
+    Ok(())
 }
 
 fn take_hooks(needs: &mut Needs, directory: &Path, config: &Value) -> Result<()> {
@@ -275,6 +298,18 @@ fn take_sign_in(
     config: &Value,
     has_usual_host: bool,
 ) -> Result<()> {
+    let has_account = needs.settings.get(file, &["tokens"]).is_ok_and(|it| it.is_object());
+    if has_usual_host {
+        needs.reach("https://api.openai.com");
+    }
+    if needs.replace_keys(KEYS) {
+        if has_account {
+            needs.note_unused_sign_in();
+        }
+        // On its screen it takes a key from no variable.
+        let sign_in = json!({ "auth_mode": "apikey", "OPENAI_API_KEY": PLACEHOLDER });
+        return needs.show_copy(&Document::parse(file, Some(sign_in.to_string().into()))?);
+    }
     needs.pass("OPENAI_API_KEY");
     let has_key =
         ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"].iter().any(|it| needs.variable(it).is_some());
@@ -289,15 +324,11 @@ fn take_sign_in(
         ));
     }
     needs.share_sign_in(file, None, SIGN_IN);
-    let has_account = needs.settings.get(file, &["tokens"]).is_ok_and(|it| it.is_object());
     if has_account || has_usual_host && !file.exists() {
         let refresh =
             needs.variable("CODEX_REFRESH_TOKEN_URL_OVERRIDE").unwrap_or("https://auth.openai.com");
         needs.reach(&String::from(refresh));
         needs.reach(config["chatgpt_base_url"].as_str().unwrap_or("https://chatgpt.com"));
-    }
-    if has_usual_host {
-        needs.reach("https://api.openai.com");
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 
-use gatepost_proto::Result;
+use gatepost_proto::{Result, RunApi};
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -29,6 +29,8 @@ pub struct Settings<'a> {
     pub folders: &'a Folders,
     /// The variables that the person gives an agent beside those of this process.
     pub given_variables: BTreeMap<String, String>,
+    /// The APIs of the run that an agent is started in.
+    pub run_apis: Vec<RunApi>,
     read: Reader<'a>,
     documents: RefCell<HashMap<PathBuf, Result<Rc<Document>>>>,
     named_projects: RefCell<HashMap<Host, Rc<NamedProjects>>>,
@@ -45,6 +47,7 @@ impl<'a> Settings<'a> {
         Self {
             folders,
             given_variables: BTreeMap::new(),
+            run_apis: Vec::new(),
             read,
             documents: RefCell::default(),
             named_projects: RefCell::default(),
@@ -52,8 +55,8 @@ impl<'a> Settings<'a> {
         }
     }
 
-    pub fn with_given_variables(self, given_variables: BTreeMap<String, String>) -> Self {
-        Self { given_variables, ..self }
+    pub fn in_run(self, given_variables: BTreeMap<String, String>, run_apis: Vec<RunApi>) -> Self {
+        Self { given_variables, run_apis, ..self }
     }
 
     pub fn document(&self, path: &Path) -> Result<Rc<Document>> {

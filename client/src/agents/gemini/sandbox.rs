@@ -27,6 +27,8 @@ const READ: &str = "GEMINI.md acknowledgments agents commands extension_integrit
     google_accounts.json hooks keybindings.json mcp-server-enablement.json policies skills system.md tmp/bin";
 const SIGN_IN: [&str; 3] =
     ["/access_token /refresh_token /id_token /expiry_date", "/expiry_date", ""];
+/// The kind of sign-in that is a key of the Gemini API.
+const BY_KEY: &str = "gemini-api-key";
 const SWITCHED_OFF: [&[&str]; 5] = [
     &["general", "enableAutoUpdate"],
     &["general", "enableAutoUpdateNotification"],
@@ -65,6 +67,7 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
             .read
             .extend(texts(&layer["context"]["fileName"]).iter().map(|it| directory.join(it)));
     }
+    let sign_in = with_placeholder(&mut needs, &mut own, sign_in)?;
     needs.require_hooks(HOST.required_hooks()?.obstacle(settings)?)?;
     needs.take_servers(&mut own, &at(&["mcpServers"]));
     needs.take_servers_of_others();
@@ -81,6 +84,31 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     reach_model(&mut needs, &directory, sign_in.as_deref())?;
     share_history(&mut needs, &directory)?;
     Ok(needs.finish())
+}
+
+/// The kind of sign-in that it uses inside. A placeholder takes the place of a Google account.
+fn with_placeholder(
+    needs: &mut Needs,
+    own: &mut Document,
+    chosen: Option<String>,
+) -> Result<Option<String>> {
+    let is_vertex = match chosen.as_deref() {
+        Some(kind) => kind == "vertex-ai",
+        None => is_on(needs.variable("GOOGLE_GENAI_USE_VERTEXAI")),
+    };
+    let key = if is_vertex { "GOOGLE_API_KEY" } else { "GEMINI_API_KEY" };
+    if !needs.is_placeholder(key) {
+        return Ok(chosen);
+    }
+    needs.replace_keys("GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENAI_USE_GCA");
+    if is_vertex || chosen.as_deref() == Some("gateway") {
+        return Ok(chosen);
+    }
+    if chosen.as_deref() == Some("oauth-personal") {
+        needs.note_unused_sign_in();
+    }
+    own.set(&at(&["security", "auth", "selectedType"]), &BY_KEY.into())?;
+    Ok(Some(BY_KEY.to_owned()))
 }
 
 fn take_trust(needs: &mut Needs, directory: &Path) -> Result<()> {
@@ -165,7 +193,7 @@ fn reach_model(needs: &mut Needs, directory: &Path, sign_in: Option<&str>) -> Re
             let url = value("GOOGLE_GEMINI_BASE_URL");
             let has_key =
                 has_key || value("GOOGLE_API_KEY").is_some() || has_key_in_project(&needs.here);
-            if kind == Some("gemini-api-key") && !has_key {
+            if kind == Some(BY_KEY) && !has_key {
                 return in_keyring("set GEMINI_API_KEY, or put it into ~/.gemini/.env");
             }
             needs.reach(url.as_deref().unwrap_or("https://generativelanguage.googleapis.com"));

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use gatepost_proto::{PLACEHOLDER, Result};
 use serde_json::Value;
 
 use crate::agents::run::{CLOUD_SIGN_IN, Needs};
-use crate::documents::{read_text, texts};
+use crate::documents::{Document, at, read_text, texts};
 
 /// Each has its name, its host, and the variables that may hold its key, which open nothing else.
 const KNOWN: [(&str, &str, &str); 14] = [
@@ -31,6 +32,10 @@ const OF_ACCOUNTS: [(&str, &str); 2] =
 const MOVED_BY: [(&str, &str); 2] =
     [("anthropic", "ANTHROPIC_BASE_URL"), ("openai", "OPENAI_BASE_URL")];
 const CLOUDS: [&str; 2] = ["amazon-bedrock", "google-vertex"];
+/// The table of providers in each version's settings, with the key of a provider's options.
+const TABLES: [(&str, &str); 2] = [("provider", "options"), ("providers", "settings")];
+/// It has the sign-ins in the place of their file.
+const GIVEN_SIGN_INS: &str = "OPENCODE_AUTH_CONTENT";
 const SIGN_IN: [&str; 3] =
     ["/access /refresh /expires", "/expires", "/type /accountId /enterpriseUrl"];
 
@@ -65,7 +70,7 @@ pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalo
         Vec::from_iter(layers.iter().flat_map(|layer| texts(&layer["disabled_providers"])));
     let mut all = None;
     for name in used.iter().filter(|name| !disabled.contains(name)) {
-        sign_ins.iter().for_each(|file| needs.share_sign_in(file, Some(name), SIGN_IN));
+        let mut is_replaced = replace_keys(needs, layers, name);
         let own =
             layers.iter().flat_map(|layer| [&layer["provider"][name], &layer["providers"][name]]);
         let mut urls = Vec::new();
@@ -93,13 +98,21 @@ pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalo
             None
         } else if urls.is_empty() {
             let listed = &all.get_or_insert_with(|| read_catalogue(catalogue))[name];
-            needs.pass(&texts(&listed["env"]).join(" "));
+            let variables = texts(&listed["env"]).join(" ");
+            is_replaced |= needs.replace_keys(&variables);
+            needs.pass(&variables);
             listed["api"].as_str().map(str::to_owned)
         } else {
             None
         };
         urls.extend(usual.filter(|_| urls.is_empty()));
+        if is_replaced {
+            leave_out_given_sign_in(needs, name);
+        } else {
+            sign_ins.iter().for_each(|file| needs.share_sign_in(file, Some(name), SIGN_IN));
+        }
         match signed_in[name]["type"].as_str() {
+            Some("oauth") if is_replaced => needs.note_unused_sign_in(),
             Some("oauth") => {
                 let hosts =
                     OF_ACCOUNTS.iter().filter(|it| it.0 == name).flat_map(|it| it.1.split(' '));
@@ -110,6 +123,44 @@ pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalo
             _ => {}
         }
         urls.iter().for_each(|url| needs.reach(url));
+    }
+}
+
+/// Puts the placeholder in the place of each key in these settings that it stands for.
+pub fn replace_keys_in(needs: &mut Needs, layers: &[Value], settings: &mut Document) -> Result<()> {
+    for (table, options) in TABLES {
+        for name in settings.keys(&at(&[table])) {
+            if replace_keys(needs, layers, &name) {
+                settings.set(&at(&[table, &name, options, "apiKey"]), &PLACEHOLDER.into())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a placeholder stands for a provider's key, by the name of a variable or by its base URL.
+fn replace_keys(needs: &mut Needs, layers: &[Value], name: &str) -> bool {
+    let mut variables =
+        Vec::from_iter(KNOWN.iter().filter(|it| it.0 == name).map(|it| it.2.to_owned()));
+    let mut url = String::new();
+    for (layer, (table, options)) in layers.iter().flat_map(|layer| TABLES.map(|it| (layer, it))) {
+        let provider = &layer[table][name];
+        let key = provider[options]["apiKey"].as_str().unwrap_or_default();
+        variables.extend(texts(&provider["env"]));
+        variables.extend(references(key, "env").into_iter().map(str::to_owned));
+        url = provider[options]["baseURL"].as_str().map_or(url, |it| filled_in(needs, it));
+    }
+    let variables = variables.join(" ");
+    needs.replace_keys(&variables) || needs.replace_keys_at(&url, &variables)
+}
+
+fn leave_out_given_sign_in(needs: &mut Needs, name: &str) {
+    let given = needs.variable(GIVEN_SIGN_INS).and_then(|it| serde_json::from_str(it).ok());
+    if let Some(Value::Object(mut sign_ins)) = given {
+        sign_ins.remove(name);
+        let rest = Value::Object(sign_ins).to_string();
+        needs.learn(GIVEN_SIGN_INS, &rest);
+        needs.replace_variable(GIVEN_SIGN_INS, rest);
     }
 }
 

@@ -14,6 +14,7 @@ const VARIABLES: OwnVariables = OwnVariables {
     prefixes: "OPENCODE_",
     left_out: "OPENCODE_DB OPENCODE_EDITOR_ OPENCODE_PID OPENCODE_PTY_ OPENCODE_SESSION_ OPENCODE_SSH_",
 };
+const GIVEN_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 const MOVING: &str = "OPENCODE_CONFIG OPENCODE_CONFIG_DIR XDG_CONFIG_HOME XDG_DATA_HOME";
 const SWITCHES: [&str; 3] = [
     "OPENCODE_DISABLE_AUTOUPDATE",
@@ -77,14 +78,14 @@ pub fn needs(command: &[String], settings: &Settings) -> Result<SandboxNeeds> {
     let sign_ins = data.join("auth.json");
     // It would move a copy of this file into its private database, and spend the person's refresh token there.
     let shared = Some(&*sign_ins).filter(|_| !is_second_version(&needs, &state));
-    if shared.is_none() {
+    providers::take(&mut needs, &layers, shared, &cache.join("models.json"));
+    if shared.is_none() && needs.agent.replaced_keys.is_empty() {
         needs.notes.push(
             "OpenCode 2 has your sign-ins in a database that stays outside; set the variable with \
              your key, or sign in inside"
                 .to_owned(),
         );
     }
-    providers::take(&mut needs, &layers, shared, &cache.join("models.json"));
     Ok(needs.finish())
 }
 
@@ -101,9 +102,18 @@ fn add_ignore_file(directory: &Path) {
 
 /// Gives it the person's own settings, and says what they are.
 fn take_settings(needs: &mut Needs) -> Result<Vec<Value>> {
+    let files = HOST.user_files(needs.settings.folders);
+    let copies = files.iter().filter(|file| file.exists()).map(|file| Document::open(file));
+    let mut copies = copies.collect::<Result<Vec<_>>>()?;
+    let given = needs.variable(GIVEN_SETTINGS).map(|text| text.as_bytes().to_vec());
+    let mut given = Document::parse("given.json".as_ref(), given).ok();
+    let originals = Vec::from_iter(copies.iter().chain(&given).map(|it| it.get(&[])));
+    for document in copies.iter_mut().chain(&mut given) {
+        providers::replace_keys_in(needs, &originals, document)?;
+    }
     let mut layers = Vec::new();
-    for file in HOST.user_files(needs.settings.folders).iter().filter(|file| file.exists()) {
-        let mut copy = Document::open(file)?;
+    for mut copy in copies {
+        let file = copy.path.clone();
         needs.take_servers(&mut copy, &at(&["mcp"]));
         needs.take_servers(&mut copy, &at(&["mcp", "servers"]));
         // It does not start if a file that its settings name is missing.
@@ -116,8 +126,12 @@ fn take_settings(needs: &mut Needs) -> Result<Vec<Value>> {
         needs.show_copy(&copy)?;
         layers.push(copy.get(&[]));
     }
-    let given = needs.variable("OPENCODE_CONFIG_CONTENT").map(|text| text.as_bytes().to_vec());
-    layers.extend(Document::parse("given.json".as_ref(), given).map(|it| it.get(&[])));
+    if let Some(given) = given {
+        if originals.last() != Some(&given.get(&[])) {
+            needs.replace_variable(GIVEN_SETTINGS, given.text());
+        }
+        layers.push(given.get(&[]));
+    }
     for layer in &layers {
         let of_models =
             ["model", "small_model", "provider", "providers"].map(|key| layer[key].to_string());

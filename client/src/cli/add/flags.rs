@@ -1,6 +1,8 @@
 //! The flags of `add` that only a URL has.
 
 use std::{
+    env,
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
 };
@@ -9,6 +11,7 @@ use clap::Args;
 use gatepost_proto::{Error, Grant, LabelSettings, OAuthSettings, Result, Secret};
 
 use crate::cli::values::{absolute, either, split_header, split_pair, word};
+use crate::keys;
 
 #[derive(Args)]
 pub struct WebFlags {
@@ -30,6 +33,9 @@ pub struct WebFlags {
     /// Keep even an API's OAuth token from agents
     #[arg(long)]
     no_export: bool,
+    /// A variable that gets a worthless value under gatepost run, such as GH_TOKEN; may be repeated
+    #[arg(long = "placeholder", value_name = "NAME")]
+    placeholders: Vec<String>,
     /// Further certificate authorities to trust, as PEM
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -55,8 +61,26 @@ impl WebFlags {
         settings.client_certificate_file =
             self.client_certificate_file.as_deref().map(absolute).transpose()?;
         settings.proxy = self.proxy.map(Secret::new);
+        for name in self.placeholders {
+            check_is_no_value(&name)?;
+            if !settings.placeholders.contains(&name) {
+                settings.placeholders.push(name);
+            }
+        }
         Ok(())
     }
+}
+
+/// After `--placeholder $GH_TOKEN`, a key that looks like a name would be written to the config.
+fn check_is_no_value(name: &str) -> Result<()> {
+    let holds_it = |(own, value): (OsString, OsString)| {
+        value == name && keys::is_key(&own.to_string_lossy(), name)
+    };
+    if env::vars_os().any(holds_it) {
+        let message = "--placeholder was given the value of one of your variables";
+        return Err(Error::invalid(message, "give the variable's name, with no $"));
+    }
+    Ok(())
 }
 
 #[derive(Args)]

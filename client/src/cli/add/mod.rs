@@ -96,6 +96,10 @@ impl Add {
         let offers_pin = !self.pin && !self.no_pin && terminal::is_attended();
         let target = self.url.clone().unwrap_or_else(|| self.command.join(" "));
         let mut settings = self.settings()?;
+        if !api && !settings.placeholders.is_empty() {
+            let message = "--placeholder is for an API, whose credential the programs of a run use";
+            return Err(Error::invalid(message, "give a URL with --api, or leave it out"));
+        }
         if !api && settings.share.is_none() && holds_state(&label, &target) {
             settings.share = Some(Share::Session);
             output::note(format!(
@@ -129,6 +133,7 @@ impl Add {
                 slots.iter().any(|slot| slot.label == *label && slot.state != SlotState::Static);
             if signs_in && request.settings.oauth.grant.is_none_or(|grant| grant.needs_person()) {
                 output::note(format!("  hint: sign in with gatepost login {label}"));
+                hint_at_unused_key(label, &request.settings);
             }
             return Ok(());
         };
@@ -191,6 +196,19 @@ impl Add {
         settings.oauth = self.oauth.settings()?;
         self.web.apply(&mut settings)?;
         Ok(settings)
+    }
+}
+
+/// A person may expect `--placeholder` to take the key from the variable that it names.
+fn hint_at_unused_key(label: &Name, settings: &LabelSettings) {
+    let is_set = |name: &&String| env::var_os(name).is_some();
+    if let Some(name) =
+        settings.placeholders.iter().find(is_set).filter(|_| settings.oauth.is_empty())
+    {
+        output::note(format!(
+            "  hint: {label} does not have the key in your {name}. To use that, store it with \
+             gatepost secret set {label}, remove {label}, and add it with --bearer '${{secret:{label}}}'"
+        ));
     }
 }
 

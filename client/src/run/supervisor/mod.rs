@@ -23,7 +23,6 @@ use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::*;
 use signal_hook::iterator::Signals;
 use terminal::Terminal;
-pub use terminal::shows_lines;
 
 use super::Ending;
 

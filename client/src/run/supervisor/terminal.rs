@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 
 use nix::sys::signal::{SigSet, Signal, killpg, raise};
 use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
-use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
 pub struct Terminal {
     /// Absent if this process has no controlling terminal.
@@ -17,11 +17,6 @@ pub struct Terminal {
     is_wanted: bool,
     /// Set while the command has the terminal, to the modes that it found.
     lent: Option<Termios>,
-}
-
-/// Whether a line on stderr is safe now. It would spoil the screen of a program that draws its own.
-pub fn shows_lines() -> bool {
-    tcgetattr(io::stderr()).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
 }
 
 impl Terminal {

@@ -1,12 +1,16 @@
-//! The commands that `gatepost run` keeps in a sandbox.
+//! The commands that `gatepost run` starts.
 
 use axum::{Json, extract::State, response::NoContent};
-use gatepost_proto::{Exposure, Name, NewRun, Run, RunCertificate, RunReport};
+use gatepost_proto::{Exposure, Name, NewRun, Run, RunApis, RunCertificate, RunPlace, RunReport};
 
 use super::Owner;
 use crate::api::replies::Created;
 use crate::api::shared::{Daemon, done};
 use crate::api::wire::{ApiResult, Document, Segment};
+
+pub async fn apis(services: Daemon, body: Document<RunPlace>) -> ApiResult<Json<RunApis>> {
+    Ok(Json(services.runs.apis(&body.0).await?))
+}
 
 pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult<Created<Run>> {
     let (run, plan) = owner.services.runs.begin(body.0).await?;

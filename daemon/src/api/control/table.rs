@@ -93,7 +93,9 @@ routes! {
     /// Has a server start by its command again, in the same way, and removes its installs.
     delete "/v1/labels/{label}/pin" => confinement::unpin,
 
-    /// Plans the sandbox of a run, and opens its sockets. `gatepost run` starts the sandbox.
+    /// The APIs that a run would have, with their placeholders. It starts nothing.
+    post "/v1/run-apis" => runs::apis,
+    /// Plans a run and its sandbox, and opens its sockets. `gatepost run` starts the command.
     post "/v1/runs" => runs::begin_run,
     /// Waits until a run's sandbox no longer hides a protected file. The caller must then end the run.
     get "/v1/runs/{id}/exposure" => runs::await_exposure,

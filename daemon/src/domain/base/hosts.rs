@@ -30,6 +30,7 @@ enum Hosts {
     /// The names that end with this, which starts with a dot.
     Under(String),
     Public,
+    All,
 }
 
 impl Destination {
@@ -79,6 +80,9 @@ impl Destination {
 }
 
 impl HostGrant {
+    /// For a run without a sandbox. No text stands for it.
+    pub const EVERYTHING: Self = Self { hosts: Hosts::All, port: None };
+
     pub fn parse(grant: &str) -> Result<Self> {
         let read = || {
             let (host, port) = match grant.rsplit_once(':') {
@@ -121,6 +125,7 @@ impl HostGrant {
                 (Hosts::Under(ending), Host::Domain(name)) => name.ends_with(ending),
                 (Hosts::Under(_), _) => false,
                 (Hosts::Public, _) => !destination.is_private(),
+                (Hosts::All, _) => true,
             }
     }
 }

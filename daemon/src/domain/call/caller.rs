@@ -17,13 +17,15 @@ pub struct Peer {
     pub run: Option<Arc<RunScope>>,
 }
 
-/// What all callers inside one run's sandbox have in common.
+/// What all callers inside one run have in common.
 #[derive(Debug, PartialEq)]
 pub struct RunScope {
     pub id: Name,
     pub workspace: PathBuf,
     /// Where in the workspace its command was started.
     pub directory: PathBuf,
+    /// Whether it has a sandbox.
+    pub is_confined: bool,
 }
 
 impl Peer {
@@ -45,7 +47,10 @@ impl Peer {
             None => Cow::Borrowed(profile),
             Some(run) => Cow::Owned(Profile {
                 tokens: Selection::Only(Vec::new()),
-                workspaces: Selection::Only(vec![run.workspace.clone()]),
+                workspaces: match run.is_confined {
+                    true => Selection::Only(vec![run.workspace.clone()]),
+                    false => profile.workspaces.clone(),
+                },
                 consents: false,
                 forward: false,
                 ..profile.clone()

@@ -1,7 +1,11 @@
 //! The sandbox of a server or of a run. Where none can be enforced, nothing is started.
 
+mod git_remotes;
+mod git_setting;
 #[cfg(target_os = "linux")]
 mod linux;
+mod trust;
+mod unconfined;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
@@ -13,8 +17,11 @@ pub use linux::{
     Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike,
     listening_on_loopback, plan_run, probe,
 };
+pub use trust::named_authorities;
+pub use unconfined::plan_unconfined;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::*;
+use url::Url;
 
 use super::installs::ServerFiles;
 
@@ -57,6 +64,10 @@ pub struct RunDescription {
     pub daemon: Option<PathBuf>,
     /// Those that bind the run's profile.
     pub protections: Vec<crate::domain::Protection>,
+    /// The scheme, host and port of each API that the run's profile sees.
+    pub api_origins: Vec<Url>,
+    /// The certificate of the run's own authority as PEM, if it has one.
+    pub authority: Option<String>,
 }
 
 /// What has happened in a project while a run lasts.

@@ -192,7 +192,11 @@ impl Sandboxes {
 fn finding_of(support: Support, is_in_use: bool) -> Finding {
     let subject = "sandbox";
     let unavailable = |cause: &str, hint: &str| {
-        Finding::ok(subject, format!("gatepost run is not available here: {cause}; {hint}"))
+        let instead = "or use --no-sandbox, which confines nothing";
+        Finding::ok(
+            subject,
+            format!("gatepost run is not available here: {cause}; {hint}, {instead}"),
+        )
     };
     match support {
         Support::Whole => {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gatepost_proto::Name;
+use gatepost_proto::{Name, RunApi};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -16,20 +16,28 @@ pub struct Apis {
     pub origins: Vec<Url>,
 }
 
+/// The APIs that a run would have. `directory` is where its command starts, with no links in it.
+pub fn seen_by(config: &Config, profile: &Name, directory: &Path) -> Vec<RunApi> {
+    let scope = RunScope {
+        id: profile.clone(),
+        workspace: directory.to_owned(),
+        directory: directory.to_owned(),
+        is_confined: true,
+    };
+    let caller = Peer { profile: profile.clone(), run: Some(scope.into()) }.caller();
+    let seen = config.labels.values().filter(|it| it.is_api() && config.shows(&caller, it));
+    let described = seen.map(|api| RunApi {
+        label: api.label.clone(),
+        root: api.shown_target(),
+        placeholders: api.settings.placeholders.clone(),
+    });
+    described.collect()
+}
+
 impl Apis {
-    /// `directory` is where the command starts, with no links in it.
-    pub fn seen_by(config: &Config, profile: &Name, directory: &Path) -> Self {
-        let scope = RunScope {
-            id: profile.clone(),
-            workspace: directory.to_owned(),
-            directory: directory.to_owned(),
-        };
-        let caller = Peer { profile: profile.clone(), run: Some(scope.into()) }.caller();
-        let seen = config.labels.values().filter(|it| it.is_api() && config.shows(&caller, it));
-        let origins = seen.filter_map(|api| {
-            let origin = api.root()?.url().origin().ascii_serialization();
-            Url::parse(&origin).ok().filter(|url| destination_of(url).is_some())
-        });
+    pub fn of(seen: &[RunApi]) -> Self {
+        let origins = seen.iter().filter_map(|api| Url::parse(&api.root).ok()?.join("/").ok());
+        let origins = origins.filter(|origin| destination_of(origin).is_some());
         Self { origins: IndexSet::<Url>::from_iter(origins).into_iter().collect() }
     }
 
@@ -71,7 +79,8 @@ mod tests {
              profiles.narrow.servers = ['local']",
         );
         let config = config.unwrap();
-        let seen = |name: &str| Apis::seen_by(&config, &name.parse().unwrap(), "/work/a".as_ref());
+        let seen =
+            |name: &str| Apis::of(&seen_by(&config, &name.parse().unwrap(), "/work/a".as_ref()));
         let origins = |name| Vec::from_iter(seen(name).origins.into_iter().map(String::from));
         assert_eq!(origins("default"), ["https://a.test/", "http://localhost:81/"]);
         assert_eq!(origins("narrow"), ["http://localhost:81/"]);

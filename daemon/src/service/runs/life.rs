@@ -1,15 +1,18 @@
-//! One run, from when its sandbox is planned until its project has been checked.
+//! One run, from when it is planned until its project has been checked.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use gatepost_proto::{AuditKind, Name, Result, RunCertificate, RunReport, SetAside};
+use parking_lot::Mutex;
 use rustls::ServerConfig;
+use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Runs,
     hosts::{RefusedHosts, RefusedRequests},
+    port::ProxyPort,
     record::{Record, RunFiles},
     siblings::Siblings,
 };
@@ -33,6 +36,8 @@ pub struct OpenRun {
     api_origins: Vec<Destination>,
     /// The certificate's key is only ever in memory, so a daemon that starts again lacks this at first.
     tls: watch::Sender<Option<Arc<ServerConfig>>>,
+    /// Without a sandbox, this listens on its proxy port until the caller takes it.
+    pub(super) listener: Mutex<Option<TcpListener>>,
     /// Cancelled when its command has said that nothing runs inside any more.
     pub(super) is_over: CancellationToken,
     pub(super) exposed: watch::Sender<Option<PathBuf>>,
@@ -41,9 +46,14 @@ pub struct OpenRun {
 
 impl OpenRun {
     pub(super) fn new(record: Record, ended: CancellationToken) -> Result<Self> {
-        let grants = record.net.iter().map(|it| HostGrant::parse(it)).collect::<Result<_>>()?;
+        let is_confined = record.proxy_port.is_none();
+        let grants = match is_confined {
+            true => record.net.iter().map(|it| HostGrant::parse(it)).collect::<Result<_>>()?,
+            false => vec![HostGrant::EVERYTHING],
+        };
         let Record { id, profile, workspace, directory, .. } = record.clone();
-        let peer = Peer { profile, run: Some(RunScope { id, workspace, directory }.into()) };
+        let peer =
+            Peer { profile, run: Some(RunScope { id, workspace, directory, is_confined }.into()) };
         Ok(Self {
             peer,
             ended,
@@ -52,6 +62,7 @@ impl OpenRun {
             requests: RefusedRequests::default(),
             api_origins: record.apis.destinations(),
             tls: watch::Sender::default(),
+            listener: Mutex::default(),
             is_over: CancellationToken::new(),
             exposed: watch::Sender::default(),
             report: watch::Sender::default(),
@@ -71,6 +82,11 @@ impl OpenRun {
     /// The ports of the machine's loopback that those APIs have.
     pub fn loopback_api_ports(&self) -> Vec<u16> {
         self.record.apis.loopback_ports()
+    }
+
+    /// The port by which a run without a sandbox reaches the daemon. It is given once.
+    pub fn take_port(&self) -> Option<(ProxyPort, TcpListener)> {
+        self.record.proxy_port.clone().zip(self.listener.lock().take())
     }
 
     /// How the daemon answers TLS in the place of those APIs.
@@ -108,12 +124,14 @@ impl OpenRun {
             stateless: false,
             ..self.peer.caller()
         };
+        let port = self.record.proxy_port.as_ref();
         Network {
             gate,
             sandboxed: Sandboxed::run(self.grants.clone()),
             caller: caller.into(),
             journal: self.hosts.clone(),
-            own_ports: self.record.ports.clone(),
+            own_ports: self.record.ports.iter().copied().chain(port.map(|it| it.number)).collect(),
+            authorities: port.map(|it| proxy::Authorities::new(it.authorities.clone())),
             unwanted: Vec::from_iter(
                 self.record.agent.iter().flat_map(|it| it.unwanted_at_start.clone()),
             )
@@ -133,12 +151,13 @@ impl Runs {
         self: Arc<Self>,
         run: Arc<OpenRun>,
         files: RunFiles,
-        mut project: ProjectWatch,
+        mut project: Option<ProjectWatch>,
         unlocked: oneshot::Receiver<()>,
     ) {
         let Record { agent, private_home, siblings, .. } = run.record.clone();
         let mut told = Vec::new();
         let follow_project = async {
+            let Some(project) = &mut project else { return std::future::pending().await };
             loop {
                 match project.next().await {
                     ProjectChange::SetAside(all) => self.tell_of(&run, &all, &mut told),
@@ -164,7 +183,7 @@ impl Runs {
         self.sessions.end_where(|session| session.peer == run.peer);
 
         let finish = move || {
-            let mut report = project.finish();
+            let mut report = project.map(ProjectWatch::finish).unwrap_or_default();
             report
                 .notes
                 .extend(agent.iter().flat_map(|it| sandbox::finish_agent(it, &private_home)));

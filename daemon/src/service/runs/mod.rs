@@ -1,21 +1,24 @@
-//! The commands that `gatepost run` keeps in a sandbox. That command starts the sandbox, and the
+//! The commands of `gatepost run`. That command starts each with its sandbox, and the
 //! daemon plans it, serves it and checks what it leaves behind.
 
 mod apis;
 mod hosts;
 mod life;
+mod plan;
+mod port;
 mod record;
 mod siblings;
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
-use apis::Apis;
 use gatepost_proto::{
-    Error, Exposure, Name, NewRun, Places, Result, Run, RunCertificate, RunReport,
+    Error, Exposure, Name, NewRun, Places, Result, Run, RunApis, RunCertificate, RunPlace,
+    RunReport,
 };
-use jiff::Timestamp;
 pub use life::OpenRun;
 use parking_lot::Mutex;
+use plan::Planned;
+pub use port::ProxyPort;
 use record::{Record, RunFiles};
 use siblings::Siblings;
 use tokio_util::sync::CancellationToken;
@@ -29,11 +32,7 @@ use super::{
     state::{Audit, Rules},
 };
 use crate::domain::{Caller, HostGrant, Peer};
-use crate::platform::{
-    files,
-    sandbox::{self, ProjectWatch, RunDescription},
-};
-use crate::proxy::RunAuthority;
+use crate::platform::sandbox::{self, ProjectWatch, RunDescription};
 use crate::runtime::{PATH_DEADLINE, use_path};
 
 /// Each has a thread and two sockets.
@@ -70,14 +69,28 @@ impl Runs {
             hidden: self.deps.own_files().await,
             daemon: self.deps.spawner.daemon.clone(),
             protections: policy.protections_of_run(&request.profile),
+            api_origins: Vec::new(),
+            authority: None,
             request,
         };
-        let planned = self.plan(description, &files).await;
-        planned.inspect_err(|_| files.remove())
+        let opened = self.open(description, &files).await;
+        opened.inspect_err(|_| files.remove())
+    }
+
+    /// The APIs that a run would have, which an agent's settings depend on.
+    pub async fn apis(&self, place: &RunPlace) -> Result<RunApis> {
+        self.admin.refresh(Freshness::FilesOnly).await;
+        let config = self.gate.policy().config;
+        config.profile(&place.profile)?;
+        Ok(RunApis { apis: apis::seen_by(&config, &place.profile, &place.directory) })
     }
 
     fn check_may_begin(&self, request: &NewRun, files: &RunFiles) -> Result<()> {
         hosts_of(request).iter().try_for_each(|host| HostGrant::parse(host).map(drop))?;
+        if request.no_sandbox && request.agent.is_some() {
+            let message = "only a sandbox gives an agent files of its own";
+            bail!(InvalidRequest, message, "leave agent or no_sandbox out");
+        }
         let open = self.open.lock();
         if open.len() >= MAX_RUNS {
             let message = format!("{MAX_RUNS} runs are open, which is the limit");
@@ -90,7 +103,7 @@ impl Runs {
         Ok(())
     }
 
-    async fn plan(
+    async fn open(
         self: &Arc<Self>,
         description: RunDescription,
         files: &RunFiles,
@@ -98,30 +111,21 @@ impl Runs {
         let (request, private_home) =
             (description.request.clone(), description.private_home.clone());
         let config = self.gate.policy().config;
-        let plan = move |directory: &Path| {
-            let NewRun { id, profile, .. } = &description.request;
-            // The plan says what is wrong with a directory that cannot be used.
-            let directory = dunce::canonicalize(directory).unwrap_or_else(|_| directory.to_owned());
-            let apis = Apis::seen_by(&config, profile, &directory);
-            let secure = Some(apis.secure_destinations()).filter(|it| !it.is_empty());
-            let authority =
-                secure.map(|it| RunAuthority::new(id, &it, Timestamp::now())).transpose()?;
-            files::private_dir(&description.sockets)?;
-            let (plan, project) = sandbox::plan_run(&description)?;
-            let _ = authority.as_ref().map(|it| &it.trusted);
-            Ok::<_, Error>((
-                Run { certificate: authority.map(|it| it.leaf), ..plan },
-                project,
-                apis,
-            ))
-        };
-        let (mut plan, project, apis) =
+        let plan = move |_: &Path| Planned::new(description, &config);
+        let Planned { mut plan, apis, project } =
             use_path(&request.directory, PLAN_DEADLINE, plan).await.map_err(|cause| {
                 let message = format!("cannot use {}: {cause}", request.directory.display());
                 error!(ServerUnavailable, message, "mend its mount, then try again").retryable()
             })??;
+        let (mut proxy_port, mut listener) = (None, None);
+        if request.no_sandbox {
+            let (port, bound, url) = ProxyPort::open(sandbox::named_authorities(&request)).await?;
+            proxy_port = Some(port);
+            listener = Some(bound);
+            plan.proxy_url = Some(url);
+        }
         let net = hosts_of(&request);
-        let NewRun { id, profile, directory, ports, agent, .. } = request;
+        let NewRun { id, profile, directory, ports, agent, no_sandbox, .. } = request;
         let (workspace, is_agent) = (plan.workspace.clone(), agent.is_some());
         let home = plan.variables.get("HOME").map(Path::new);
         let siblings = home.and_then(|home| Siblings::of(&workspace, home, &private_home));
@@ -136,10 +140,15 @@ impl Runs {
             private_home,
             siblings,
             apis,
+            proxy_port,
         };
         let run = Arc::new(OpenRun::new(record.clone(), self.stop.child_token())?);
+        *run.listener.lock() = listener;
         plan.certificate.iter().try_for_each(|leaf| run.set_certificate(leaf))?;
-        self.check_profile(&run.peer, &mut plan, is_agent)?;
+        self.check_workspace(&run.peer.profile, &plan.workspace)?;
+        if !no_sandbox {
+            self.check_servers(&run.peer, &mut plan, is_agent)?;
+        }
         files.write(record)?;
         self.start_attending(run.clone(), files.clone(), project)?;
 
@@ -148,17 +157,23 @@ impl Runs {
         Ok((run, plan))
     }
 
-    /// Refuses where an agent would lack one of its servers, and notes the servers that lead out.
-    fn check_profile(&self, peer: &Peer, plan: &mut Run, is_agent: bool) -> Result<()> {
-        let (policy, caller, name) = (self.gate.policy(), peer.caller(), &peer.profile);
-        let (config, workspace) = (&policy.config, plan.workspace.display());
+    fn check_workspace(&self, name: &Name, workspace: &Path) -> Result<()> {
+        let config = self.gate.policy().config;
         let profile = config.profile(name)?;
-        if !profile.workspaces.listed().is_empty() && !profile.grants(&plan.workspace) {
-            let message = format!("profile {name} was not granted the workspace {workspace}");
+        if !profile.workspaces.listed().is_empty() && !profile.grants(workspace) {
+            let message =
+                format!("profile {name} was not granted the workspace {}", workspace.display());
             let hint =
                 format!("choose another profile, or see gatepost profile set {name} --workspace");
             bail!(Forbidden, message, hint);
         }
+        Ok(())
+    }
+
+    /// Refuses where an agent would lack one of its servers, and notes the servers that lead out.
+    fn check_servers(&self, peer: &Peer, plan: &mut Run, is_agent: bool) -> Result<()> {
+        let (policy, caller) = (self.gate.policy(), peer.caller());
+        let config = &policy.config;
         let outside = Caller { run: None, ..caller.clone() };
         for server in config.labels.values().filter(|it| config.shows(&outside, it)) {
             let label = &server.label;
@@ -192,7 +207,7 @@ impl Runs {
         self: &Arc<Self>,
         run: Arc<OpenRun>,
         files: RunFiles,
-        project: ProjectWatch,
+        project: Option<ProjectWatch>,
     ) -> Result<()> {
         let unlocked = files.unlocked().map_err(Error::internal)?;
         self.open.lock().insert(run.id().clone(), run.clone());
@@ -224,9 +239,18 @@ impl Runs {
         };
         let directory = files.directory.clone();
         let read = move |_: &Path| ProjectWatch::resume(&directory);
-        let project = use_path(&record.workspace, PATH_DEADLINE, read).await??;
+        let port = record.proxy_port.clone();
+        let project = match port {
+            None => Some(use_path(&record.workspace, PATH_DEADLINE, read).await??),
+            Some(_) => None,
+        };
         let run = Arc::new(OpenRun::new(record, self.stop.child_token())?);
         self.start_attending(run.clone(), files.clone(), project)?;
+        if let Some(port) = port.filter(|_| files.is_locked()) {
+            // Another program has its port, and may have been sent its password, so the run ends.
+            let listener = port.reopen().await.inspect_err(|_| run.is_over.cancel())?;
+            *run.listener.lock() = Some(listener);
+        }
         Ok(files.is_locked().then_some(run))
     }
 

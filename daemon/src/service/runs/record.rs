@@ -9,7 +9,7 @@ use gatepost_proto::{AgentNeeds, Name, Places, Result, entry::AGENT_SOCKET};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::{apis::Apis, siblings::Siblings};
+use super::{apis::Apis, port::ProxyPort, siblings::Siblings};
 use crate::platform::files;
 
 const FORMAT: u32 = 1;
@@ -35,6 +35,9 @@ pub struct Record {
     pub siblings: Option<Siblings>,
     #[serde(default)]
     pub apis: Apis,
+    /// Only a run without a sandbox has one.
+    #[serde(default)]
+    pub proxy_port: Option<ProxyPort>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +57,9 @@ pub struct RunFiles {
 impl RunFiles {
     pub fn of(places: &Places, id: &Name) -> Result<Self> {
         let lock = places.run_lock_file(id);
-        let sockets = places.run_socket(id, AGENT_SOCKET)?.with_file_name("");
+        // A path that is too long for a socket is refused before anything is made.
+        places.run_socket(id, AGENT_SOCKET)?;
+        let sockets = places.run_sockets_dir(id);
         Ok(Self { directory: lock.with_file_name(""), sockets, lock })
     }
 

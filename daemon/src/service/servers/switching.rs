@@ -53,6 +53,7 @@ pub fn lets_calls_finish(old: &Definition, new: &Definition) -> bool {
     new.path.clone_from(&old.path);
     new.inherited_env.clone_from(&old.inherited_env);
     new.export = old.export;
+    new.placeholders.clone_from(&old.placeholders);
     new.connect_timeout = old.connect_timeout;
     new.call_timeout = old.call_timeout;
     new.idle_timeout = old.idle_timeout;

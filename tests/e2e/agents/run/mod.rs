@@ -2,6 +2,7 @@
 
 mod history;
 mod placeholders;
+mod replaced_keys;
 mod settings;
 mod sign_in;
 mod work;

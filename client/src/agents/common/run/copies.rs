@@ -45,7 +45,10 @@ impl Needs<'_> {
 
     fn place_of_copy(&self, path: &Path, kind: &str) -> Result<PathBuf> {
         let both = [&self.agent.project, path].map(|it| it.as_os_str().as_encoded_bytes());
-        let digest = URL_SAFE_NO_PAD.encode(&Sha256::digest(both.join(&0))[..12]);
+        // A run whose keys are replaced never shares a copy with one that has them.
+        let replaced = self.agent.replaced_keys.iter().map(String::as_bytes);
+        let parts = Vec::from_iter(both.into_iter().chain(replaced));
+        let digest = URL_SAFE_NO_PAD.encode(&Sha256::digest(parts.join(&0))[..12]);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let directory = Places::from_env()?.state_dir().join("agent-settings");
         Ok(directory.join(self.host().name()).join(format!("{kind}-{digest}-{name}")))

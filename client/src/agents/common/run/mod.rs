@@ -4,6 +4,7 @@ mod commands;
 mod copies;
 mod invocation;
 mod needs;
+mod placeholders;
 mod variables;
 
 pub use copies::keep_only;

@@ -1,12 +1,14 @@
 //! Gathering what one start of an agent needs in the sandbox.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env,
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{AgentNeeds, AgentSignIn, Error, ErrorCode, Result, SharedHistory};
+use gatepost_proto::{
+    AgentNeeds, AgentSignIn, Error, ErrorCode, PLACEHOLDER, Result, SharedHistory,
+};
 use url::Url;
 
 use super::{invocation::Invocation, variables::OwnVariables};
@@ -50,7 +52,9 @@ pub struct Needs<'a> {
     pub(super) programs: Vec<PathBuf>,
     /// The variables that it would get with no sandbox.
     outside: BTreeMap<String, String>,
-    inside: BTreeMap<String, String>,
+    pub(super) inside: BTreeMap<String, String>,
+    /// The variables with keys that it has no use for, since a placeholder opens the same model.
+    pub(super) withheld: BTreeSet<String>,
 }
 
 impl<'a> Needs<'a> {
@@ -82,6 +86,7 @@ impl<'a> Needs<'a> {
             notes: Vec::new(),
             has_hooks: false,
             programs: Vec::new(),
+            withheld: BTreeSet::new(),
             invocation,
             settings,
             inside,
@@ -92,8 +97,11 @@ impl<'a> Needs<'a> {
         self.invocation.host
     }
 
-    /// A variable that it would get with no sandbox, unless that is empty.
+    /// A variable that it would get with no sandbox, unless that is empty or a placeholder replaces it.
     pub fn variable(&self, name: &str) -> Option<&str> {
+        if self.is_kept_out(name) {
+            return self.is_placeholder(name).then_some(PLACEHOLDER);
+        }
         self.outside.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
@@ -201,6 +209,7 @@ impl<'a> Needs<'a> {
 
     pub fn finish(mut self) -> SandboxNeeds {
         let host = self.host();
+        self.fix_variables();
         if !self.has_hooks {
             self.notes.push(format!(
                 "{host} has no hooks of Gatepost's, so no rule binds its own tools and the audit log \

@@ -8,7 +8,7 @@ use gatepost_proto::{
 use http::{HeaderName, HeaderValue};
 use url::Url;
 
-use super::{REVISIONS, Target, templates};
+use super::{REVISIONS, Target, placeholders, templates};
 use crate::domain::base::{HostGrant, Root, parse_secure_url, root::is_loopback, template};
 
 /// Of each kind, in one sandbox.
@@ -30,6 +30,7 @@ pub fn checked_target(api: bool, settings: &LabelSettings) -> Result<Target> {
     let target = target(api, settings)?;
     check_fit(&target, settings)?;
     check_values(settings)?;
+    placeholders::check(&settings.placeholders)?;
     check_oauth(&settings.oauth)?;
     settings.sandbox.iter().try_for_each(check_sandbox)?;
     Ok(target)
@@ -78,6 +79,7 @@ fn check_fit(target: &Target, settings: &LabelSettings) -> Result<()> {
         ("proxy", settings.proxy.is_some(), web, "a URL"),
         ("export", settings.export.is_some(), web, "a URL"),
         ("oauth", !settings.oauth.is_empty(), web && !fixed, "a URL with no static credential"),
+        ("placeholders", !settings.placeholders.is_empty(), !server, "an API"),
         ("share", settings.share.is_some(), server, "a server"),
         ("roots", settings.roots.is_some(), server, "a server"),
         ("revision", settings.revision.is_some(), server, "a server"),

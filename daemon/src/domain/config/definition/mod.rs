@@ -1,6 +1,7 @@
 //! A label's settings, once they are known to make sense together.
 
 mod checks;
+mod placeholders;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

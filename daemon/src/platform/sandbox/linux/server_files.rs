@@ -56,7 +56,8 @@ pub fn complete(
     let covered = protected_files::cover(layout, &description.protections, &meant, &stand_ins)?;
 
     let settings = git_settings(layout, launch, git_directories.first().map(|it| &*it.own));
-    let of_git = settings.show(layout, &made.path().join("git"), &covered.in_repositories, false);
+    let of_git =
+        settings.show(layout, &made.path().join("git"), &covered.in_repositories, false, &[]);
     for (name, value) in of_git.map_err(unwritable)? {
         variables.entry(name).or_insert(Secret::new(value));
     }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use url::Url;
+
 use super::config::{self, Setting};
 use super::harmless;
 use super::program::{self, Git};
 use crate::platform::files;
+use crate::platform::sandbox::git_remotes;
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
 
 /// Where the sandbox has the files that are made here.
@@ -64,11 +67,9 @@ impl Settings {
             variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
         let mut found = Self { usual_directory: of_all.join("git"), home, ..Self::default() };
         for [scope, origin, line] in Vec::from_iter(listing.split('\0')).as_chunks().0 {
-            let (name, value) =
-                line.split_once('\n').map_or((*line, None), |it| (it.0, Some(it.1)));
             let is_personal = matches!(*scope, "system" | "global");
             let list = if is_personal { &mut found.personal } else { &mut found.of_repository };
-            list.extend(Setting::named(name, value));
+            list.extend(Setting::listed(line));
             found.files.extend(origin.strip_prefix("file:").map(PathBuf::from));
         }
         found.files.dedup();
@@ -90,13 +91,15 @@ impl Settings {
 
     /// Gives the sandbox its settings, from files that are written into `directory`. `hidden` has the
     /// paths of the hidden files, each from the top of its repository. `may_be_skipped` says that
-    /// the command may keep git from reading the system's config. Returns the variables for git.
+    /// the command may keep git from reading the system's config. Git reaches the hosts of
+    /// `api_origins` through the daemon. Returns the variables for git.
     pub fn show(
         &self,
         layout: &mut Layout,
         directory: &Path,
         hidden: &[PathBuf],
         may_be_skipped: bool,
+        api_origins: &[Url],
     ) -> io::Result<BTreeMap<String, String>> {
         let setting = |(name, value): (&str, &str)| Setting::named(name, Some(value));
         let mut settings = Vec::from_iter(self.personal.iter().filter(|it| is_passed(it)).cloned());
@@ -117,7 +120,8 @@ impl Settings {
                 binding.extend((!added.is_empty()).then_some((name, path)));
             }
         }
-        fs::write(directory.join("config"), config::write(&settings))?;
+        let of_apis = git_remotes::settings(api_origins, self.all());
+        fs::write(directory.join("config"), config::write(settings.iter().chain(&of_apis)))?;
         layout.insert(PLACE.into(), Mount::Bound { source: directory.into(), is_writable: false });
         // Libraries such as libgit2 and GitPython look there, and heed no variable.
         layout.insert("/etc/gitconfig".into(), Mount::Link(Path::new(PLACE).join("config")));
@@ -129,7 +133,9 @@ impl Settings {
         let binding = Vec::from_iter(binding.filter_map(|(name, value)| setting((name, value))));
         let needed =
             settings.iter().filter(|it| may_be_skipped && is_needed(it) && !is_set(&it.name()));
-        let text = config::write(needed.chain(&binding));
+        let has_helper = self.of_repository.iter().any(|it| it.section == "credential");
+        let of_apis = of_apis.iter().filter(|_| may_be_skipped || has_helper);
+        let text = config::write(needed.chain(&binding).chain(of_apis));
         if !text.is_empty() {
             fs::write(directory.join("binding"), text)?;
             // Agents drop variables with `KEY` in their names, which rules out `GIT_CONFIG_KEY_0`.

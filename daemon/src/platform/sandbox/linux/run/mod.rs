@@ -1,6 +1,8 @@
 //! The sandbox of a run: which files it holds, and what it may not leave behind.
 
 mod agent;
+mod authorities;
+mod java_store;
 mod project;
 mod search_path;
 mod toolchains;
@@ -96,8 +98,16 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     notes.extend(covered.notes);
     let may_be_skipped = request.agent.as_ref().is_some_and(|it| it.hides_git_settings);
     let of_git = settings
-        .show(&mut layout, &record.join("git"), &covered.in_repositories, may_be_skipped)
+        .show(
+            &mut layout,
+            &record.join("git"),
+            &covered.in_repositories,
+            may_be_skipped,
+            &description.api_origins,
+        )
         .map_err(unwritable)?;
+    let binding_variables =
+        authorities::show(&mut layout, description, &settings).map_err(unwritable)?;
     if !layout.mounts().any(|(path, _)| path.starts_with("/var")) {
         layout.insert("/var/tmp".into(), Mount::Link("/tmp".into()));
     }
@@ -113,6 +123,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     let run = Run {
         sandbox: command_line(&bubblewrap, &layout)?,
         variables,
+        binding_variables,
         sockets: layout.granted_sockets(),
         missing: missing(&request.command, &workspace.directory, &layout),
         workspace: workspace.top,

@@ -210,6 +210,7 @@ impl Run {
             journal: self.instance.log.clone(),
             own_ports: Vec::new(),
             unwanted: Default::default(),
+            authorities: None,
         }
     }
 

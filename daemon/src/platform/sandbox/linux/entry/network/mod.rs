@@ -25,7 +25,7 @@ use std::{io, thread};
 
 use carrier::Carrier;
 use daemon::Daemon;
-use gatepost_proto::entry::Start;
+use gatepost_proto::{entry::Start, environment};
 use link::Link;
 use nix::sched::{CloneFlags, unshare};
 use proxy_port::ProxyPort;
@@ -34,9 +34,6 @@ use routes::Routes;
 use unsent::Unsent;
 
 use crate::platform::descriptors;
-
-const PROXY_VARIABLES: [&str; 6] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
 
 /// For each of the two ways out. It is above the daemon's limit, since that one is explained.
 const MAX_CONNECTIONS: usize = 2048;
@@ -88,7 +85,7 @@ impl Network {
     /// A variable without a value is to be taken away.
     pub fn variables(&self) -> Vec<(&'static str, Option<String>)> {
         let url = format!("http://{}", self.proxy.address);
-        let set = PROXY_VARIABLES.map(|name| (name, Some(url.clone())));
+        let set = environment::PROXY.map(|name| (name, Some(url.clone())));
         // Node honours the others only when it is told to.
         let for_node = self.link.is_err().then(|| ("NODE_USE_ENV_PROXY", Some("1".to_owned())));
         set.into_iter().chain([("NO_PROXY", None), ("no_proxy", None)]).chain(for_node).collect()

@@ -20,7 +20,12 @@ pub struct Store {
 
 impl Store {
     pub fn new(needs: &AgentNeeds, private_home: &Path) -> Self {
-        let top = private_home.with_added_extension("agent").join(name_for(&needs.project));
+        let mut name = name_for(&needs.project);
+        if !needs.replaced_keys.is_empty() {
+            let keys = Vec::from_iter(needs.replaced_keys.iter().map(String::as_str)).join(" ");
+            name = format!("{name}-{}", digest(keys.as_bytes()));
+        }
+        let top = private_home.with_added_extension("agent").join(name);
         Self { top, directories: needs.directories.clone() }
     }
 
