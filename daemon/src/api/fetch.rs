@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, Method};
 use super::shared::{AgentApi, while_open};
 use super::wire::{ApiResult, read_body};
 use crate::domain::{Outbound, parse_secure_url};
-use crate::service::Fetch;
+use crate::service::{Fetch, Fetched};
 
 /// These describe one connection, not the message.
 const HOP_HEADERS: [&str; 10] = [
@@ -52,15 +52,20 @@ async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
     let answer =
         while_open(&session, api.fetches.fetch(&session, Fetch { label, request })).await?;
 
-    // A session cookie is as good as the credential that earned it.
-    let (status, mut headers) = (answer.status, passed_on(&answer.headers, "set-cookie"));
-    headers.insert(header::UPSTREAM, HeaderValue::from_static("1"));
-    let mut response = Response::new(Body::from_stream(answer.body));
-    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    let mut response = as_response(answer);
+    response.headers_mut().insert(header::UPSTREAM, HeaderValue::from_static("1"));
     Ok(response)
 }
 
-fn passed_on(headers: &HeaderMap, also_dropped: &str) -> HeaderMap {
+pub fn as_response(answer: Fetched) -> Response {
+    let mut response = Response::new(Body::from_stream(answer.body));
+    *response.status_mut() = answer.status;
+    // A session cookie is as good as the credential that earned it.
+    *response.headers_mut() = passed_on(&answer.headers, "set-cookie");
+    response
+}
+
+pub fn passed_on(headers: &HeaderMap, also_dropped: &str) -> HeaderMap {
     let is_kept = |name: &str| {
         name != also_dropped && !name.starts_with("gatepost-") && !HOP_HEADERS.contains(&name)
     };

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::admission::{Admission, Pool};
 use super::endpoint::McpEndpoint;
 use super::page_access::Access;
+use super::run_proxy::RunProxy;
 use super::shared::AgentApi;
 use super::{agent, endpoint, loopback, run_port};
 use crate::platform::{
@@ -199,7 +200,7 @@ impl Listeners {
     }
 
     /// These sockets are not put back if they are deleted, since the sandbox would not see new ones.
-    pub(super) fn open_run(&self, run: &OpenRun, network: Network) -> Result<()> {
+    pub(super) fn open_run(&self, run: &Arc<OpenRun>, network: Network) -> Result<()> {
         let bind =
             |name| Socket::bind(&self.services.places.run_socket(run.id(), name)?, &self.manager);
         let of_agent = bind(AGENT_SOCKET)?;
@@ -210,7 +211,8 @@ impl Listeners {
         let api = AgentApi { services: self.services.clone(), peer: run.peer.clone() };
         self.serve(of_agent, agent::router(api), run.ended.clone());
         let limit = proxy::run_connections(descriptors::limit());
-        let relaying = proxy::serve(connections, network, limit);
+        let opener = RunProxy::new(self.services.clone(), run.clone(), network);
+        let relaying = proxy::serve(connections, opener, limit);
         self.tasks.spawn(run.ended.clone().run_until_cancelled_owned(relaying));
         Ok(())
     }

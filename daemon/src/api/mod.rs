@@ -16,6 +16,7 @@ mod page_access;
 mod replies;
 mod routes;
 mod run_port;
+mod run_proxy;
 mod shared;
 mod unread;
 mod wire;

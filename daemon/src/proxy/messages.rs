@@ -76,13 +76,24 @@ pub fn remove_hop_by_hop(headers: &mut HeaderMap, keeps_websocket: bool) {
 }
 
 pub fn refusal(error: Error) -> Response {
-    let status = match error.code {
+    closing(status_of(&error), text_of(&error) + "\n")
+}
+
+/// It is never 401, on which git and others would ask for a password.
+pub fn status_of(error: &Error) -> StatusCode {
+    match error.code {
         ErrorCode::InvalidRequest => StatusCode::BAD_REQUEST,
-        ErrorCode::ServerUnavailable => StatusCode::BAD_GATEWAY,
-        _ if error.retryable => StatusCode::SERVICE_UNAVAILABLE,
+        ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        ErrorCode::ServerUnavailable | ErrorCode::ServerError | ErrorCode::OutcomeUnknown => {
+            StatusCode::BAD_GATEWAY
+        }
+        _ if error.retryable && !error.needs_sign_in() => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::FORBIDDEN,
-    };
-    closing(status, format!("Gatepost: {error}; {}\n", error.hint))
+    }
+}
+
+pub fn text_of(error: &Error) -> String {
+    format!("Gatepost: {error}; {}", error.hint)
 }
 
 /// The connection ends with this, since a client may already have sent what was meant for a tunnel.

@@ -7,6 +7,7 @@ mod authority;
 mod dial;
 mod limit;
 mod messages;
+mod origin;
 mod secure;
 #[cfg(all(test, unix))]
 mod tests;
@@ -26,6 +27,9 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use limit::Limit;
 pub use limit::{SERVER_CONNECTIONS, run_connections};
 use messages::{Kind, Target};
+pub use messages::{names_websocket, status_of, text_of};
+pub use origin::Origin;
+use origin::Served;
 pub use secure::{Authorities, read as read_authorities};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -60,6 +64,11 @@ pub trait Opener: Send + Sync + 'static {
 
     /// Whom to trust when a client leaves TLS to the proxy. With none, such a request is refused.
     fn authorities(&self) -> Option<&Authorities> {
+        None
+    }
+
+    /// The destination's origin, if the opener answers some of its URLs itself.
+    fn origin(&self, _: &Destination) -> Option<Arc<dyn Origin>> {
         None
     }
 }
@@ -116,17 +125,27 @@ pub async fn serve(
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             let permit = proxy.limit.admit().await;
             let _refused = Some(waiting).filter(|_| permit.is_none());
-            Arc::new(Client { proxy, has_closed, permit }).serve(stream).await;
+            Arc::new(Client { proxy, has_closed, permit }).serve(stream, None).await;
         }));
     }
 }
 
 impl<O: Opener> Client<O> {
-    fn serve(self: Arc<Self>, stream: Box<dyn Stream>) -> BoxFuture<'static, ()> {
+    fn serve(
+        self: Arc<Self>,
+        stream: Box<dyn Stream>,
+        served: Option<Arc<Served>>,
+    ) -> BoxFuture<'static, ()> {
         let client = self.clone();
         let answer = service_fn(move |request| {
-            let answer = client.clone().answer(request);
-            async move { Ok::<_, Infallible>(answer.await.unwrap_or_else(messages::refusal)) }
+            let (client, served) = (client.clone(), served.clone());
+            async move {
+                let answer = match served {
+                    Some(served) => client.answer_served(request, &served).await,
+                    None => client.answer(request).await,
+                };
+                Ok::<_, Infallible>(answer.unwrap_or_else(messages::refusal))
+            }
         });
         let mut server = http1::Builder::new();
         server
@@ -164,16 +183,35 @@ impl<O: Opener> Client<O> {
         }
         let opener = &self.proxy.opener;
         let target = Target::of(request.method(), request.uri());
-        let authorities = opener.authorities();
-        let target = target.filter(|it| it.kind != Kind::Secure || authorities.is_some());
+        let target = target.filter(|it| it.kind != Kind::Secure || opener.authorities().is_some());
         let target = target.ok_or_else(|| {
             let message = "the request is neither a CONNECT to HOST:PORT nor one for a whole URL";
             error!(InvalidRequest, message, "use the proxy that HTTP_PROXY names as a proxy")
         })?;
+        let client = self.clone();
+        match opener.origin(&target.destination) {
+            Some(origin) if target.kind == Kind::Tunnel => {
+                client.open_origin(request, target, origin).await
+            }
+            Some(origin) if origin.is_secure() == (target.kind == Kind::Secure) => {
+                client.answer_at(request, &target, &*origin).await
+            }
+            _ => client.pass_on(request, &target, opener.authorities()).await,
+        }
+    }
+
+    /// Sends a request to its host, or joins a tunnel to that, if the opener lets it.
+    async fn pass_on(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        target: &Target,
+        authorities: Option<&Authorities>,
+    ) -> Result<Response> {
+        let opener = &self.proxy.opener;
         let purpose = if target.kind == Kind::Plain { Use::Request } else { Use::Tunnel };
         let Opened { outgoing, revoked } = opener.open(target.destination.clone(), purpose).await?;
         if target.kind == Kind::Plain {
-            return self.forward(request, &target, outgoing, revoked).await;
+            return self.forward(request, target, outgoing, revoked).await;
         }
         let host = match outgoing.tunnel(&target.destination).await? {
             Ok(host) => host,
@@ -181,7 +219,7 @@ impl<O: Opener> Client<O> {
         };
         if let Some(authorities) = authorities.filter(|_| target.kind == Kind::Secure) {
             let host = authorities.handshake(host, &target.destination).await?;
-            return self.forward(request, &target, Outgoing::to_host(host), revoked).await;
+            return self.forward(request, target, Outgoing::to_host(host), revoked).await;
         }
         self.clone().keep(revoked, self.relay(hyper::upgrade::on(request), host));
         Ok(StatusCode::OK.into_response())

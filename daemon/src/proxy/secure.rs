@@ -11,7 +11,7 @@ use tokio_rustls::TlsConnector;
 use super::dial::Stream;
 use crate::{domain::Destination, net};
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The system's certificate authorities, and those that the client was itself told to trust.
 pub struct Authorities {
@@ -58,7 +58,7 @@ pub fn read(named: &[PathBuf]) -> Vec<CertificateDer<'static>> {
 }
 
 fn failed(destination: &Destination, cause: impl std::fmt::Display) -> Error {
-    let hint =
-        "if it has an authority of its own, start the sandbox with that in NODE_EXTRA_CA_CERTS";
+    let hint = "if it has an authority of its own, name that in NODE_EXTRA_CA_CERTS at the start, \
+        or for the host of an API in its ca_file";
     error!(ServerUnavailable, "TLS with {destination} failed: {cause}", hint)
 }

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use super::gate::Gate;
 use super::servers::Servers;
 use super::state::{Configuration, HostTools, ProfileLimits, Session};
-use crate::domain::{Digest, Peer, Reserved, SessionId};
+use crate::domain::{Caller, Digest, Peer, Reserved, SessionId};
 use crate::runtime::{PATH_DEADLINE, offload, use_path};
 
 tokio::task_local! {
@@ -132,6 +132,17 @@ impl Sessions {
     pub fn plain(self: &Arc<Self>, peer: &Peer) -> Result<Hold> {
         self.check_count(&peer.profile)?;
         Ok(self.own(self.insert(peer, NewSession::default(), false, Default::default())?))
+    }
+
+    /// The session of a run's own programs, which has the id of its connections.
+    pub fn of_run(self: &Arc<Self>, caller: &Caller) -> Result<Hold> {
+        let peer = caller.peer();
+        self.find(&peer, &caller.session).or_else(|_| {
+            let mut options = NewSession::default();
+            options.conversation = Some(caller.session.to_string());
+            options.client = caller.client.clone();
+            self.insert(&peer, options, false, Default::default())
+        })
     }
 
     /// Makes the session end with this hold.

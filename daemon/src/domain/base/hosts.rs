@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use derive_more::Display;
 use gatepost_proto::{Result, text};
-use url::Host;
+use url::{Host, Url};
 
 const MAX_NAME_BYTES: usize = 253;
 const LOCALHOST: &str = "localhost";
@@ -36,6 +36,10 @@ enum Hosts {
 impl Destination {
     pub fn new(host: &str, port: u16) -> Option<Self> {
         Some(Self { host: parse_host(host)?, port }).filter(|_| port != 0)
+    }
+
+    pub fn of_url(url: &Url) -> Option<Self> {
+        Self::new(url.host_str()?, url.port_or_known_default()?)
     }
 
     /// The same port at one of the host's addresses.

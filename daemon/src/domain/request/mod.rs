@@ -1,6 +1,7 @@
 //! A request to an API as the gate sees it.
 
 mod batch;
+mod body;
 mod example;
 mod fields;
 mod git;
@@ -15,6 +16,7 @@ mod testing;
 
 use std::sync::Arc;
 
+pub use body::FieldWatch;
 use bytes::Bytes;
 use http::{HeaderMap, Method};
 use url::Url;

@@ -1,14 +1,13 @@
 //! The name of a request for rules, and all that a lenient service may take it for.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use gatepost_proto::Class;
 use http::{HeaderName, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
-use serde::de::IgnoredAny;
 use url::{Url, form_urlencoded};
 
-use super::Outbound;
+use super::{Outbound, body, body::is_method_field};
 use crate::domain::{
     base::{Root, root::decodings},
     call::{OVERRIDE, Operation},
@@ -21,6 +20,8 @@ const REDIRECTING_WORDS: [&str; 8] =
     ["forwarded", "host", "path", "prefix", "rewrite", "uri", "url", "verb"];
 /// The same for names that are written without dashes.
 const REDIRECTING_PARTS: [&str; 4] = ["method", "originalur", "override", "rewriteur"];
+/// The client libraries of several models' makers say in this which of their functions was called.
+const HARMLESS_HEADER: &str = "x-stainless-helper-method";
 const MAX_NAMED_PATHS: usize = 4;
 const MAX_NAMED_PATH_BYTES: usize = 2048;
 
@@ -29,7 +30,7 @@ impl Operation {
     pub fn of(request: &Outbound, root: &Root, other: Option<&Url>) -> Self {
         let Outbound { method, url, headers, .. } = request;
         // No rule for the stated method may cover a request that the service takes for another.
-        let in_field = has_query_override(url) || has_field_override(&request.body);
+        let in_field = has_query_override(url) || request.has_field_override();
         let is_overridden = in_field || headers.keys().any(may_redirect);
         let stated =
             if is_overridden || is_oddly_encoded(url.path()) { OVERRIDE } else { method.as_str() };
@@ -102,42 +103,16 @@ fn named_methods<'a>((name, value): (&HeaderName, &HeaderValue)) -> Vec<&'a str>
     named.map_or_else(|| METHODS.into_iter().filter(|_| may_be_any).collect(), |named| vec![named])
 }
 
-/// As a field of a form, a multipart body or a JSON object, whatever the body says that it is.
-fn has_field_override(body: &[u8]) -> bool {
-    let in_json = || {
-        serde_json::from_slice::<HashMap<String, IgnoredAny>>(body)
-            .is_ok_and(|members| members.keys().any(|name| is_method_field(name)))
-    };
-    let in_part = || {
-        let body = body.to_ascii_lowercase();
-        ["name=\"_method", "name='_method", "name=_method"]
-            .iter()
-            .any(|disposition| memchr::memmem::find(&body, disposition.as_bytes()).is_some())
-    };
-    form_urlencoded::parse(body).any(|(name, _)| is_method_field(&name)) || in_part() || in_json()
-}
-
-/// A plain `method` is most often data. PHP reads `.method` and `_method[]` as `_method`.
-fn is_method_field(name: &str) -> bool {
-    let is_marked = !name.starts_with(char::is_alphanumeric);
-    match letters(name).as_str() {
-        "method" | "httpmethod" => is_marked,
-        "methodoverride" | "httpmethodoverride" => true,
-        "xhttpmethod" | "xhttpmethodoverride" | "xmethodoverride" => true,
-        _ => false,
-    }
-}
-
 /// Gateways turn `-`, `_` and `.` in a header's name into the same variable.
 fn may_redirect(name: &HeaderName) -> bool {
     let mut words = name.as_str().split(|c: char| !c.is_alphanumeric());
     let joined = letters(name.as_str());
     name != "host" && words.any(|word| REDIRECTING_WORDS.contains(&word))
-        || REDIRECTING_PARTS.iter().any(|part| joined.contains(part))
+        || name != HARMLESS_HEADER && REDIRECTING_PARTS.iter().any(|part| joined.contains(part))
 }
 
 fn letters(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+    body::letters(name).collect()
 }
 
 /// Whether services would disagree on what the path decodes to.
@@ -230,6 +205,7 @@ mod tests {
         for found in [
             operation("GET", "/a%20b/100%25?method=card", Some(("x-security-level", "1")), ""),
             operation("GET", "/Books('a%2Fb')", Some(("odata-maxversion", "4.0")), ""),
+            operation("GET", "/a", Some(("x-stainless-helper-method", "stream")), ""),
         ] {
             assert_eq!(found.class, Class::Read, "{found:?}");
         }

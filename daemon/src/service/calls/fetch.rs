@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use gatepost_proto::{Error, Name, Result, text};
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode, header::CONTENT_LENGTH};
 use reqwest::Response;
 use tracing::Instrument;
 use url::Url;
@@ -16,7 +16,7 @@ use crate::domain::{Definition, Outbound, Root, Ruling};
 use crate::runtime::offload;
 use crate::service::{
     admin::{AdminPolicy, Freshness},
-    credentials::{MAX_REDIRECTS, SendOptions, Sender, next_hop, too_many_redirects},
+    credentials::{MAX_REDIRECTS, SendOptions, Sender, Upload, next_hop, too_many_redirects},
     gate::{Gate, call_span},
     state::Session,
 };
@@ -25,6 +25,8 @@ const MAX_PATH_BYTES: usize = 16 * 1024;
 /// How often a request may lose its clearance while it waits to be sent before it is given up.
 const MAX_CLEARINGS: usize = 3;
 const MAX_CSRF_DIRECTORIES: usize = 3;
+/// A program has no way to name a label.
+const TIE_HINT: &str = "ask the user to keep one of them to its project, or from this profile";
 
 pub struct Fetch {
     pub label: Option<Name>,
@@ -50,6 +52,23 @@ impl Fetched {
     }
 }
 
+/// What a program in a run brings beside the head of its request.
+#[derive(Clone, Copy)]
+pub struct Program<'a> {
+    pub body: &'a Upload,
+    /// Gets the name of a request that the gate has not let through.
+    pub on_refusal: &'a (dyn Fn(String) + Sync),
+}
+
+/// One request's way to its API.
+#[derive(Clone, Copy)]
+struct Sending<'a> {
+    session: &'a Arc<Session>,
+    api: &'a Arc<Definition>,
+    program: Option<Program<'a>>,
+    is_redirected: bool,
+}
+
 /// Puts an agent's HTTP requests to the gate, and sends those that it clears.
 pub struct Fetches {
     pub gate: Arc<Gate>,
@@ -66,18 +85,9 @@ impl Fetches {
         let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let url = Some(request.url.as_str());
         let api = config.label_for(&session.caller(), label.as_ref(), url)?;
-        let root = api.root().ok_or_else(|| Error::internal("a URL under no root"))?;
         for hop in 0..=MAX_REDIRECTS {
-            check(&api, root, &request)?;
-            request.url = root.without_own_query(&request.url);
-            let span = call_span(Some(&session.peer.profile), &api.label, request.method.as_str());
-            let sending = self.send_if_cleared(session, &api, root, &request, hop > 0);
-            let response = match sending.instrument(span).await {
-                Ok(response) => response,
-                Err(error) => {
-                    return Err(self.sign_ins.with_consent(&session.peer, &api, error).await);
-                }
-            };
+            let sending = Sending { session, api: &api, program: None, is_redirected: hop > 0 };
+            let response = self.send(sending, &mut request).await?;
             match next_hop(&api, &request, &response) {
                 Some(url) => request.url = url,
                 None => return Ok(Fetched::new(response, api.call_timeout().get())),
@@ -86,24 +96,75 @@ impl Fetches {
         Err(too_many_redirects(&api.label))
     }
 
-    async fn send_if_cleared(
+    /// For a program in a run, which takes the daemon for the service. It gets each redirect, since
+    /// git, for one, sends its later requests to where its first was led.
+    ///
+    /// `request` has no body yet. It is left with as much of the program's as the gate has read.
+    pub async fn fetch_for_program(
         &self,
         session: &Arc<Session>,
-        api: &Arc<Definition>,
+        request: &mut Outbound,
+        program: Program<'_>,
+    ) -> Result<Fetched> {
+        let (_in_flight, mut reserved) = session.reserve_call(0)?;
+        let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
+        let api = config.label_for(&session.caller(), None, Some(request.url.as_str()));
+        let api = api.map_err(|error| Error::new(error.code, error.message, TIE_HINT))?;
+        let patience = api.call_timeout().get();
+        let reading = async {
+            let reading = request.reading();
+            if reading.tries_first_piece {
+                program.body.read_ahead(request, 0, &mut reserved).await?;
+                if !request.has_more || self.runs_unasked(session, &api, request) {
+                    return Ok(());
+                }
+            }
+            program.body.read_ahead(request, reading.limit, &mut reserved).await
+        };
+        tokio::time::timeout(patience, reading).await.map_err(|_| {
+            error!(InvalidRequest, "the request's body did not arrive in time", "send it again")
+        })??;
+        if !request.has_more {
+            request.headers.remove(CONTENT_LENGTH);
+        }
+        let sending = Sending { session, api: &api, program: Some(program), is_redirected: false };
+        Ok(Fetched::new(self.send(sending, request).await?, patience))
+    }
+
+    async fn send(&self, sending: Sending<'_>, request: &mut Outbound) -> Result<Response> {
+        let Sending { session, api, .. } = sending;
+        let root = api.root().ok_or_else(|| Error::internal("a URL under no root"))?;
+        check(api, root, request)?;
+        request.url = root.without_own_query(&request.url);
+        let span = call_span(Some(&session.peer.profile), &api.label, request.method.as_str());
+        match self.send_if_cleared(sending, root, request).instrument(span).await {
+            Err(error) => Err(self.sign_ins.with_consent(&session.peer, api, error).await),
+            sent => sent,
+        }
+    }
+
+    async fn send_if_cleared(
+        &self,
+        sending: Sending<'_>,
         root: &Root,
         request: &Outbound,
-        is_redirected: bool,
     ) -> Result<Response> {
+        let Sending { session, api, program, is_redirected } = sending;
         let (label, limit) = (&api.label, api.call_timeout());
         for _ in 0..MAX_CLEARINGS {
             let (asked, caller, of) =
                 (request.clone(), session.caller(), (api.clone(), root.clone()));
             let call =
                 offload(request.body.len(), move || asked.as_call(caller, &of.0, &of.1)).await;
-            let mut cleared = self.gate.clear_plain(call).await?;
+            let name = call.subject().name();
+            let cleared = self.gate.clear_plain(call).await;
+            let mut cleared = cleared.inspect_err(|_| {
+                program.inspect(|program| (program.on_refusal)(name));
+            })?;
             let recheck = Recheck::new(&self.gate, session, &cleared);
             let options = SendOptions {
                 check: Some(recheck.as_check()),
+                upload: program.map(|it| it.body.clone()),
                 csrf_urls: self.csrf_urls(session, api, root, request),
                 ..SendOptions::default()
             };
@@ -138,17 +199,22 @@ impl Fetches {
         if request.method.is_safe() {
             return Vec::new();
         }
-        let (policy, caller) = (self.gate.policy(), session.caller());
-        let is_free = |url: &Url| {
-            let call = Outbound::get(url.clone()).as_call(caller.clone(), api, root);
-            matches!(policy.judge_call(&caller, &call).1, Ruling::Run(_))
-        };
+        let is_free = |url: &Url| self.runs_unasked(session, api, &Outbound::get(url.clone()));
         let directories = std::iter::successors(request.url.join("./").ok(), |url| {
             url.join("../").ok().filter(|up| up != url)
         });
         let below_root = directories.take_while(|url| root.covers(url) && *url != *root.url());
         let free = below_root.take(MAX_CSRF_DIRECTORIES).filter(is_free);
         [root.url().clone()].into_iter().chain(free).collect()
+    }
+
+    /// This is no clearance, and leaves no trace.
+    fn runs_unasked(&self, session: &Session, api: &Definition, request: &Outbound) -> bool {
+        let (policy, caller) = (self.gate.policy(), session.caller());
+        api.root().is_some_and(|root| {
+            let call = request.as_call(caller.clone(), api, root);
+            matches!(policy.judge_call(&caller, &call).1, Ruling::Run(_))
+        })
     }
 }
 

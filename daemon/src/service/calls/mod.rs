@@ -32,7 +32,7 @@ mod tasks;
 mod tokens;
 
 pub use consents::SignIns;
-pub use fetch::{Fetch, Fetches};
+pub use fetch::{Fetch, Fetched, Fetches, Program};
 pub use hosts::{Hosts, host_call};
 pub use lists::Lists;
 pub use names::Names;

@@ -37,17 +37,21 @@ pub fn seen_by(config: &Config, profile: &Name, directory: &Path) -> Vec<RunApi>
 impl Apis {
     pub fn of(seen: &[RunApi]) -> Self {
         let origins = seen.iter().filter_map(|api| Url::parse(&api.root).ok()?.join("/").ok());
-        let origins = origins.filter(|origin| destination_of(origin).is_some());
+        let origins = origins.filter(|origin| Destination::of_url(origin).is_some());
         Self { origins: IndexSet::<Url>::from_iter(origins).into_iter().collect() }
     }
 
     pub fn destinations(&self) -> Vec<Destination> {
-        self.origins.iter().filter_map(destination_of).collect()
+        self.origins.iter().filter_map(Destination::of_url).collect()
     }
 
     /// Those that are reached by TLS.
     pub fn secure_destinations(&self) -> Vec<Destination> {
-        self.origins.iter().filter(|it| it.scheme() == "https").filter_map(destination_of).collect()
+        self.origins
+            .iter()
+            .filter(|it| it.scheme() == "https")
+            .filter_map(Destination::of_url)
+            .collect()
     }
 
     /// The ports of those on this machine's loopback.
@@ -57,10 +61,6 @@ impl Apis {
         };
         self.destinations().into_iter().filter(is_loopback).map(|it| it.port).collect()
     }
-}
-
-fn destination_of(origin: &Url) -> Option<Destination> {
-    Destination::new(origin.host_str()?, origin.port_or_known_default()?)
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
 //! Sending a request with a label's credential, which goes nowhere outside its root.
 
 mod attempt;
-
 mod jar;
 mod server;
+mod upload;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
 pub use server::ServerSender;
+pub use upload::Upload;
 use url::Url;
 
 use super::secrets::Secrets;
@@ -36,6 +37,8 @@ pub struct SendOptions {
     pub check: Option<SendCheck>,
     /// The request is not the label's own, so its cookies, query and masks must not shape the answer.
     pub only_lends_credential: bool,
+    /// The rest of a body of which the request has only the start.
+    pub upload: Option<Upload>,
     /// Where to ask for a CSRF token, in this order.
     pub csrf_urls: Vec<Url>,
     /// What was sent beside the request, and why it was sent again, for the audit log.

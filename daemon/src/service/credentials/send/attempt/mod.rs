@@ -12,7 +12,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use parking_lot::Mutex;
 use reqwest::{Body, Response, ResponseBuilderExt};
 
-use super::{MAX_REDIRECTS, SendOptions, Sender, jar::Jar, next_hop, too_many_redirects};
+use super::{MAX_REDIRECTS, SendOptions, Sender, Upload, jar::Jar, next_hop, too_many_redirects};
 use crate::domain::{Definition, Digest, Mask, Outbound, TokenSet, outcome_unknown};
 use crate::net::{self, Net, NetPath};
 use crate::oauth::Dpop;
@@ -136,7 +136,7 @@ impl<'a> Attempt<'a> {
             let message = format!("the call to {label} is no longer allowed, so it was not sent");
             bail!(Cancelled, message, "try again");
         }
-        let Outbound { method, mut url, mut headers, body, .. } = request.clone();
+        let Outbound { method, mut url, mut headers, body, has_more } = request.clone();
         if self.is_agents_request() {
             url = root.with_own_query(&url);
         }
@@ -161,13 +161,29 @@ impl<'a> Attempt<'a> {
         // A server that compresses an event stream may hold its events back.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let is_safe = method.is_safe();
-        if !is_safe && body.is_empty() {
-            // IIS refuses a write without it.
-            headers.insert(header::CONTENT_LENGTH, 0.into());
-        }
+        let upload = self.options.upload.as_ref().filter(|_| has_more);
+        let body = match upload {
+            Some(upload) => {
+                if !headers.contains_key(header::CONTENT_LENGTH) {
+                    // Without it, a GET would lose its body.
+                    headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+                }
+                Body::wrap_stream(upload.send_from(body).ok_or_else(|| not_kept(label))?)
+            }
+            None => {
+                if !is_safe && body.is_empty() {
+                    // IIS refuses a write without it.
+                    headers.insert(header::CONTENT_LENGTH, 0.into());
+                }
+                body.into()
+            }
+        };
         let client = self.net.client(&NetPath::of(&definition.settings), &url).await?;
         let response = client.request(method, url).headers(headers).body(body).send().await;
-        let response = response.map_err(|error| transport_error(label, error, is_safe))?;
+        let response = response.map_err(|error| {
+            let of_body = upload.and_then(Upload::failure);
+            of_body.unwrap_or_else(|| transport_error(label, error, is_safe))
+        })?;
         self.keep(&response, jar);
         self.masked(response)
     }
@@ -244,6 +260,13 @@ fn add_with_parts(mask: &mut Mask, value: &str) {
         let password = pair.split_once(':').map(|(_, password)| password);
         password.filter(|it| it.len() >= SHORTEST_MASKED_PASSWORD).inspect(|it| mask.add(it));
     }
+}
+
+fn not_kept(label: &Name) -> Error {
+    let message = format!(
+        "{label} wanted a new token and did not run the request, whose body was too large to keep"
+    );
+    error!(Cancelled, message, "Gatepost has that token now, so send the request again").retryable()
 }
 
 pub fn transport_error(label: &Name, error: reqwest::Error, is_safe: bool) -> Error {
