@@ -100,3 +100,23 @@ fn the_person_opens_a_server_inside_by_its_port_and_waiting_for_it_asks_nothing(
         (String::new(), 0)
     );
 }
+
+#[test]
+fn the_port_of_an_api_on_the_loopback_leads_out_with_and_without_a_tun_device() {
+    let (home, (site, host)) = (with_project(Home::new()), site());
+    home.ok(&["add", "shop", &site.url(""), "--api", "--bearer", "real"]);
+    let url = format!("http://{host}/");
+    for (mounts, has_device) in [(&[][..], true), (&["--tmpfs", "/dev/net"], false)] {
+        let mut command = home.program("bwrap");
+        command.args(["--dev-bind", "/", "/"]).args(mounts).current_dir(home.path("project"));
+        command.args(["gatepost", "run", "--", "curl", "-sSf", "--noproxy", "*", &url]);
+        let ended = Running::start(&mut command).finish();
+        assert_eq!(ended.stderr.contains("Only programs that honour"), !has_device);
+        assert_eq!(ended.ok(), "reached");
+    }
+    let seen = site.seen("/");
+    assert_eq!(
+        Vec::from_iter(seen.iter().map(|it| it.header("authorization"))),
+        [Some("Bearer real"); 2]
+    );
+}

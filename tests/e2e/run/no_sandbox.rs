@@ -47,7 +47,19 @@ fn a_host_is_reached_unasked_unless_a_rule_covers_it() {
     let script = format!("curl -sSf http://{host}/ && curl -sSf --proxytunnel http://{host}/");
     assert_eq!(inside(&home, &UNCONFINED, &script).ok(), "reachedreached");
     home.ok(&["block", &format!("host/connect:{host}")]);
-    assert_has(inside(&home, &UNCONFINED, &script).fails(22), "A block refused the connection");
+    let refused = inside(&home, &UNCONFINED, &script);
+    assert_eq!(refused.code, Some(22));
+    assert_has(refused.stderr, "A block refused the connection");
+}
+
+#[test]
+fn an_api_gets_its_credential_and_never_the_ports_password() {
+    let (home, (site, host)) = (with_project(Home::new()), site());
+    home.ok(&["add", "shop", &site.url(""), "--api", "--bearer", "real"]);
+    assert_eq!(inside(&home, &UNCONFINED, &format!("curl -sSf http://{host}/")).ok(), "reached");
+    let seen = site.seen("/").pop().unwrap();
+    assert_eq!(seen.header("authorization"), Some("Bearer real"));
+    assert_eq!(seen.header("proxy-authorization"), None);
 }
 
 #[test]
