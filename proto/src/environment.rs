@@ -106,6 +106,11 @@ pub fn names_authorities(name: &str) -> bool {
 pub const PROXY: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
 
+/// These name the hosts that a program reaches without the proxy. Where Node is told to use a proxy,
+/// they must name that proxy itself. Node would otherwise pass the request that axios has made for the
+/// proxy through it once more, and put the proxy's port into its URL.
+pub const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
 /// The names that `inherited_env` may have.
 pub fn names() -> impl Iterator<Item = &'static str> {
     DESKTOP.into_iter().chain(INSTALLATION.iter().copied())

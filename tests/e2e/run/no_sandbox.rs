@@ -13,12 +13,12 @@ fn the_command_keeps_all_that_the_person_has_and_is_told_so() {
     let home = with_project(Home::new()).with("OWN", "kept").with("NO_PROXY", "*");
     home.write("private", "read");
     // No bubblewrap is on this path.
-    let script = "read -r text < ~/private; echo $OWN $text ${NO_PROXY:-unset} $NODE_USE_ENV_PROXY; echo {} > .mcp.json; exit 7";
+    let script = "read -r text < ~/private; echo $OWN $text ${NO_PROXY%:*} $NODE_USE_ENV_PROXY; echo {} > .mcp.json; exit 7";
     let mut command =
         home.command(&["run", "--no-sandbox", "--port", "1", "--", "/bin/sh", "-c", script]);
     let ended =
         Running::start(command.env("PATH", "/none").current_dir(home.path("project"))).finish();
-    assert_eq!((ended.code, ended.stdout.trim()), (Some(7), "kept read unset 1"));
+    assert_eq!((ended.code, ended.stdout.trim()), (Some(7), "kept read 127.0.0.1 1"));
     assert_has(&ended.stderr, "confines nothing");
     assert_has(&ended.stderr, "nothing to grant");
     assert_eq!(home.read("project/.mcp.json"), "{}\n");

@@ -94,7 +94,9 @@ fn lead_to_proxy(command: &mut process::Command, plan: &Run) {
     let url = plan.proxy_url.as_ref().map(|url| url.expose()).unwrap_or_default();
     command.envs(environment::PROXY.map(|name| (name, url)));
     // Node honours the others only when it is told to.
-    command.env("NODE_USE_ENV_PROXY", "1").env_remove("NO_PROXY").env_remove("no_proxy");
+    command.env("NODE_USE_ENV_PROXY", "1");
+    let address = url.rsplit('@').next().unwrap_or_default().trim_end_matches('/');
+    command.envs(environment::NO_PROXY.map(|name| (name, address)));
 }
 
 /// None where git is not installed. An address that may hold a token is left out.

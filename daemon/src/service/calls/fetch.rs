@@ -109,7 +109,7 @@ impl Fetches {
         let (_in_flight, mut reserved) = session.reserve_call(0)?;
         let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let api = config.label_for(&session.caller(), None, Some(request.url.as_str()));
-        let api = api.map_err(|error| Error::new(error.code, error.message, TIE_HINT))?;
+        let api = api.map_err(|error| error!(Forbidden, error.message, TIE_HINT))?;
         let patience = api.call_timeout().get();
         let reading = async {
             let reading = request.reading();

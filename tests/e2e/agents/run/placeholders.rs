@@ -54,14 +54,15 @@ fn with_key_in_variable(mut agent: Command) -> Command {
     agent
 }
 
-/// A command that names each file and each process's environment that holds the key. It leaves out
-/// only installed programs, and does not itself spell the key.
+/// A script that names each process and each file that holds the key, and does not itself spell that.
+/// It leaves out installed programs, and the files from before the key was given to Gatepost.
 fn search_for_key() -> String {
     let (start, last) = KEY.split_at(KEY.len() - 1);
     format!(
-        "{{ ls /proc/[0-9]*/environ /proc/[0-9]*/cmdline; \
-         find / \\( -path /proc -o -path /sys -o -path /usr -o -name node_modules -o -name installed \\) -prune -o -type f -print; }} \
-         2>/dev/null | xargs -d '\\n' grep -ls '{start}[{last}]' | sed 's/^/holder:/'; echo searched"
+        r"left_out='-path /proc -o -path /sys -o -path /usr -o -path /opt -o -name node_modules'
+          files=$(find / \( $left_out \) -prune -o -type f -newer .git/HEAD -print 2>/dev/null)
+          grep -ls '{start}[{last}]' /proc/[0-9]*/environ /proc/[0-9]*/cmdline $files | sed s/^/holder:/
+          echo searched"
     )
 }
 
@@ -79,8 +80,12 @@ fn works_and_never_holds_its_key(agent: Real) {
     let found = shell(&mut turn, "sh search");
     assert_has(&found, "searched");
     assert_lacks(&found, "holder:");
-    home.write("project/planted", KEY);
-    assert_has(shell(&mut turn, "sh search"), &format!("holder:{}", home.path("project/planted")));
+    // OpenCode would copy a file of the work tree into its conversation.
+    home.write("project/.git/planted", KEY);
+    assert_has(
+        shell(&mut turn, "sh search"),
+        &format!("holder:{}", home.path("project/.git/planted")),
+    );
     assert_lacks(turn.conversation(), KEY);
     turn.end();
 
@@ -136,7 +141,7 @@ fn the_recipe_for_a_nights_run_lets_the_agent_push_one_branch_and_open_a_pull_re
     preparations.iter().for_each(|command| drop(typed(command)));
     assert_eq!(change, "cd ~/project");
     let (gatepost, claude) = run.split_once(" -- ").unwrap();
-    assert!(claude.starts_with("claude --dangerously-skip-permissions -p "));
+    assert!(claude.starts_with(&format!("claude {} ", unattended(agent)[0])));
     let flags = Vec::from_iter(gatepost.strip_prefix("gatepost run ").unwrap().split(' '));
     let in_run = sandboxed_with(&home, &flags);
     let mut turn = Turn::headless_with(model, agent, &home, unattended(agent), in_run);

@@ -22,10 +22,14 @@ pub fn proxy_clients() -> Vec<String> {
     ]
 }
 
+fn grants_for_clients() -> [String; 3] {
+    [source_file("tests"), node_module(""), component("python")].map(|it| format!("--read={it}"))
+}
+
 fn every_client_is_signed_in(preparation: &str) {
     let (home, _https) = with_shop();
-    let shown = [source_file("tests"), node_module(""), component("python")];
-    let flags = Vec::from_iter(shown.iter().flat_map(|path| ["--read", path]).chain(NIGHT));
+    let grants = grants_for_clients();
+    let flags = Vec::from_iter(grants.iter().map(String::as_str).chain(NIGHT));
     let others = [
         format!("{} {}", component("python/bin/python"), fixture_file("aiohttp_client.py")),
         format!("java {}", fixture_file("Client.java")),
@@ -44,6 +48,19 @@ fn curl_wget_python_node_and_java_are_signed_in() {
 #[test]
 fn the_same_clients_are_signed_in_without_the_proxy_variables() {
     every_client_is_signed_in(WITHOUT_PROXY);
+}
+
+#[test]
+fn the_clients_that_honour_the_variables_are_signed_in_where_there_is_no_tun_device() {
+    let (home, _https) = with_shop();
+    let script = String::from_iter(proxy_clients().iter().map(|it| format!("echo $({it} {URL});")));
+    let mut command = home.program("bwrap");
+    command.args(["--dev-bind", "/", "/", "--tmpfs", "/dev/net", "--die-with-parent"]);
+    command.args(["gatepost", "run"]).args(NIGHT).args(grants_for_clients());
+    command.args(["--", "sh", "-c", &script]).current_dir(home.path("project"));
+    let finished = Running::start(&mut command).finish();
+    assert_has(&finished.stderr, "/dev/net/tun");
+    assert_eq!(finished.stdout, "signed in\n".repeat(proxy_clients().len()), "{}", finished.stderr);
 }
 
 #[test]

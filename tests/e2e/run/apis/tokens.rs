@@ -55,8 +55,9 @@ fn an_upload_whose_token_was_revoked_arrives_whole_or_is_refused_and_can_be_repe
         let upload =
             format!("head -c {bytes} /dev/zero | curl -sS -T - -w ' %{{http_code}}' {root}/Upload");
         let mut said = unasked(&home, &upload);
-        if said.ends_with(" 503") {
-            assert_has(&said, "again");
+        // The service hangs up after its 401, so whether that is read in mid-body is a race.
+        if bytes > 1_000 && (said.ends_with(" 502") || said.ends_with(" 503")) {
+            assert!(said.starts_with("Gatepost: ") && said.contains("crm"), "{said}");
             said = unasked(&home, &upload);
         }
         assert_eq!(said, format!("{bytes} 200"));

@@ -118,7 +118,17 @@ impl Sender {
         let mut renewed = false;
         loop {
             let attempt = Attempt::new(self, definition, tokens.as_deref(), options).await?;
-            let response = attempt.send(request).await?;
+            let sent = attempt.send(request).await;
+            // A service that refuses a token may hang up in the middle of the body, and its 401 is
+            // then lost. With the same token, each further try would end in the same way.
+            if request.has_more
+                && sent.as_ref().is_err_and(|error| error.code == ErrorCode::OutcomeUnknown)
+                && let (Some(slot), Some(used), false) = (&slot, &tokens, renewed)
+            {
+                let rejection = Rejection { token: used.access.clone(), definite: false };
+                let _ = slot.token(definition, Some(rejection)).await;
+            }
+            let response = sent?;
             let challenge = net::challenge_of(response.headers());
             let lacks_scope =
                 challenge.as_ref().is_some_and(|challenge| challenge.says("insufficient_scope"));

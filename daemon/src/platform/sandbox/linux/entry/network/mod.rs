@@ -88,7 +88,9 @@ impl Network {
         let set = environment::PROXY.map(|name| (name, Some(url.clone())));
         // Node honours the others only when it is told to.
         let for_node = self.link.is_err().then(|| ("NODE_USE_ENV_PROXY", Some("1".to_owned())));
-        set.into_iter().chain([("NO_PROXY", None), ("no_proxy", None)]).chain(for_node).collect()
+        let exempt = for_node.is_some().then(|| self.proxy.address.to_string());
+        let exempt = environment::NO_PROXY.map(|name| (name, exempt.clone()));
+        set.into_iter().chain(exempt).chain(for_node).collect()
     }
 
     /// Gives what to call once the programs have ended, which waits until their last bytes are out.
