@@ -19,7 +19,7 @@ const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The daemon's HTTP clients: one for each way to a host, shared by the labels that go that way.
 pub struct Net {
-    clients: Mutex<HashMap<(Route, NetPath), Client>>,
+    clients: Mutex<HashMap<(Route, NetPath, Decoding), Client>>,
     pub resolver: Arc<GuardedResolver>,
 }
 
@@ -29,6 +29,19 @@ enum Route {
     Loopback,
     Anywhere,
     PublicOnly,
+}
+
+impl Route {
+    fn to(url: &Url) -> Self {
+        if url.scheme() == "http" { Self::Loopback } else { Self::Anywhere }
+    }
+}
+
+/// Whether an answer in gzip is decoded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Decoding {
+    On,
+    Off,
 }
 
 impl Net {
@@ -42,13 +55,20 @@ impl Net {
 
     /// A client for a URL that the owner chose. No client follows redirects.
     pub async fn client(&self, path: &NetPath, url: &Url) -> Result<Client> {
-        let route = if url.scheme() == "http" { Route::Loopback } else { Route::Anywhere };
-        self.client_for(path, route).await
+        self.client_for(path, Route::to(url), Decoding::On).await
+    }
+
+    /// The same for what an agent asks of an API. Some servers call a file such as `a.tar.gz` a
+    /// compressed answer, and its checksum holds only if it stays as it is.
+    pub async fn api_client(&self, path: &NetPath, url: &Url) -> Result<Client> {
+        let is_archive = [".gz", ".tgz"].iter().any(|ending| url.path().ends_with(ending));
+        let decoding = if is_archive { Decoding::Off } else { Decoding::On };
+        self.client_for(path, Route::to(url), decoding).await
     }
 
     /// A client that dials a guarded host only at a public address.
     pub async fn public_client(&self, path: &NetPath) -> Result<Client> {
-        self.client_for(path, Route::PublicOnly).await
+        self.client_for(path, Route::PublicOnly, Decoding::On).await
     }
 
     /// Makes the next requests read certificate files afresh.
@@ -56,8 +76,8 @@ impl Net {
         self.clients.lock().clear();
     }
 
-    async fn client_for(&self, path: &NetPath, route: Route) -> Result<Client> {
-        let key = (route, path.clone());
+    async fn client_for(&self, path: &NetPath, route: Route, decoding: Decoding) -> Result<Client> {
+        let key = (route, path.clone(), decoding);
         if let Some(client) = self.clients.lock().get(&key) {
             return Ok(client.clone());
         }
@@ -66,6 +86,7 @@ impl Net {
             .redirect(Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(POOL_IDLE_TIMEOUT)
+            .gzip(decoding == Decoding::On)
             .tcp_nodelay(true);
         let builder = match route {
             Route::Loopback => builder.no_proxy().tls_certs_only([]),

@@ -97,7 +97,14 @@ impl<O: Opener> Client<O> {
     ) -> Result<Response> {
         match origin.claim(&request) {
             Some(url) => Ok(origin.answer(url, request).await),
-            None => self.pass_on(request, target, Some(origin.authorities())).await,
+            None => {
+                let passed = self.pass_on(request, target, Some(origin.authorities())).await;
+                passed.map_err(|mut error| {
+                    error.message =
+                        format!("this URL is under no API's root and gets no credential: {error}");
+                    error
+                })
+            }
         }
     }
 }

@@ -287,3 +287,14 @@ fn an_event_stream_cannot_lead_the_credential_to_another_path() {
     assert!(mock.seen("/team/sse").iter().any(|sent| sent.method == "GET"));
     assert!(mock.seen("/outside").iter().all(|sent| sent.header("authorization").is_none()));
 }
+
+#[test]
+fn an_archive_that_its_service_calls_a_compressed_answer_stays_an_archive() {
+    let (mock, home) = Mock::signed_in(Home::new());
+    let fetched = |path| {
+        mock.always(path, Act::Compressed(Act::text(200, "the content").into()));
+        home.command(&["fetch", &mock.url(path)]).output().unwrap().stdout
+    };
+    assert_eq!(fetched("/api/a.txt"), b"the content");
+    assert!(fetched("/api/a.tar.gz").starts_with(b"\x1f\x8b"));
+}

@@ -65,17 +65,21 @@ fn the_offer_for_a_push_covers_updating_that_branch_and_nothing_else() {
 }
 
 #[test]
-fn a_deletion_asks_after_always_and_has_no_offer() {
+fn always_covers_only_that_branch_and_a_deletion_has_no_offer() {
     let (mock, home) = Mock::signed_in(Home::new());
     let sent = home.start(&words(&push(&mock, &home, &["fix"])));
     home.ok(&["approve", &home.approval(), "--always"]);
     sent.finish().ok();
-    unasked(&home, &words(&push(&mock, &home, &["main"]))).ok();
+    assert_eq!(decision(&home, "PUSH:/acme/site ref=refs/heads/fix"), "runs");
+    assert_eq!(decision(&home, "PUSH:/acme/site ref=refs/heads/main"), "asks");
+    home.ok(&["allow", "crm/PUSH:/acme/site"]);
 
     let sent = home.start(&words(&push(&mock, &home, &["fix", ":old"])));
     let asked = home.approvals(1).remove(0);
     assert_eq!(asked["arguments"]["refs"][0], "DELETE refs/heads/old");
-    assert_has(home.fails(&["approve", &home.approval(), "--similar"], 2), "no safe rule");
+    for flag in ["--similar", "--always"] {
+        assert_has(home.fails(&["approve", &home.approval(), flag], 2), "no safe rule");
+    }
     home.ok(&["block", "crm/DELETE:*"]);
     sent.finish().fails(4);
     assert_eq!(decision(&home, "PUSH-DELETE:/acme/site ref=refs/heads/old"), "refused");

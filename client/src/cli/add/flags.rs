@@ -76,8 +76,8 @@ fn check_is_no_value(name: &str) -> Result<()> {
     let holds_it = |(own, value): (OsString, OsString)| {
         value == name && keys::is_key(&own.to_string_lossy(), name)
     };
-    if env::vars_os().any(holds_it) {
-        let message = "--placeholder was given the value of one of your variables";
+    if keys::is_key("", name) || env::vars_os().any(holds_it) {
+        let message = "--placeholder was given what looks like a key";
         return Err(Error::invalid(message, "give the variable's name, with no $"));
     }
     Ok(())

@@ -116,6 +116,7 @@ impl Programs {
         match self.fetch(&mut request, &upload).await {
             Ok(answer) => as_response(answer),
             Err(error) => {
+                self.run.note_failed_request(&error);
                 tokio::spawn(tokio::time::timeout(DISCARD_TIME, upload.discard()));
                 refusal::of(&request, &error)
             }

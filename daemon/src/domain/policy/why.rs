@@ -12,6 +12,8 @@ use crate::domain::call::{Call, Unreadable};
 /// The newest so many are looked through for the one that a call came nearest to.
 const MAX_NEAR_RULES: usize = 1000;
 const MAX_NAMED_PARTS: usize = 3;
+const OVERRIDDEN: &str = "the service may read another method or path from a header or a field \
+    of it, or from a path that is encoded twice";
 
 impl Policy {
     /// Which part of the call asks, and why. Nothing if it is only that no rule covers its tool.
@@ -25,6 +27,7 @@ impl Policy {
                 Some(Unreadable { kind, cause, .. }) => {
                     format!("no allow covers a {kind} that cannot be read: {cause}")
                 }
+                None if call.is_overridden() => OVERRIDDEN.to_owned(),
                 None => self.uncovered_parts(call)?,
             },
             Ruling::Run(_) | Ruling::Refuse(_) => return None,

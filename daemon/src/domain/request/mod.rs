@@ -8,6 +8,7 @@ mod git;
 mod graphql;
 mod meaning;
 mod media_type;
+mod npm;
 mod operation;
 mod path;
 mod shown;
@@ -56,6 +57,7 @@ impl Outbound {
         let meaning = batch::meaning(self, root, &plain)
             .or_else(|| git::meaning(self, root, &plain))
             .or_else(|| graphql::meaning(self, &plain))
+            .or_else(|| npm::meaning(self, &plain))
             .unwrap_or_else(|| Meaning::ordinary(self, plain));
         let Meaning { operation, contents, arguments, descriptions, shown } = meaning;
         let Operation { tool, aliases, block_aliases, class } = operation;

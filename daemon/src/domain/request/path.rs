@@ -1,7 +1,10 @@
 //! Paths that every service reads alike. A POST runs unasked only if it has one.
 
+use http::Method;
 use percent_encoding::percent_decode_str;
 use url::Url;
+
+use super::{Outbound, operation::has_override};
 
 /// A script runs whatever follows its name in a path.
 const SCRIPTS: [&str; 8] = [".ashx", ".asp", ".aspx", ".cfm", ".cgi", ".jsp", ".php", ".pl"];
@@ -18,6 +21,13 @@ pub fn plain(url: &Url) -> Option<String> {
     let path = url.path().strip_prefix('/')?;
     let (segments, end) = path.strip_suffix('/').map_or((path, ""), |rest| (rest, "/"));
     Some(segments.split('/').map(decode).collect::<Option<String>>()? + end)
+}
+
+/// The path of a POST that has no query, and names no other method or path.
+pub fn of_plain_post(request: &Outbound) -> Option<String> {
+    let is_plain =
+        request.method == Method::POST && request.url.query().is_none() && !has_override(request);
+    is_plain.then(|| plain(&request.url))?
 }
 
 pub fn names_script(path: &str) -> bool {

@@ -30,7 +30,8 @@ fn with_reason(mut error: Error, rule: &Rule) -> Error {
 
 /// For a call that asked and did not run. It says which part asked, so that the model can go on without that.
 pub fn with_cause(mut error: Error, policy: &Policy, call: &Call) -> Error {
-    if let Ruling::AskByRule(_) = policy.judge_call(&call.caller, call).1 {
+    let is_by_rule = matches!(policy.judge_call(&call.caller, call).1, Ruling::AskByRule(_));
+    if is_by_rule || call.unreadable().is_some() || call.is_overridden() {
         error.message.extend(policy.why(call).map(|why| format!("; {why}")));
     }
     error

@@ -88,9 +88,9 @@ impl RuleEditor {
         let (call, policy) = (self.gate.waiting(approval)?.1, self.gate.policy());
         let asks = |part: &Subject<'_>| matches!(policy.judge(&call.caller, part).1, Ruling::Ask);
         let tools: BTreeSet<&str> = match call.contents {
-            Contents::Single | Contents::Push(_) | Contents::Connection { .. } => {
-                [&*call.tool].into()
-            }
+            Contents::Single | Contents::Connection { .. } => [&*call.tool].into(),
+            // The person was asked about some branches, and does not mean all others too.
+            Contents::Push(_) => return Box::pin(self.approve_similar(approval, None)).await,
             Contents::Batch { .. } => call.parts().filter(asks).map(|part| part.tool).collect(),
             Contents::Unreadable(Unreadable { kind, .. }) => {
                 return Err(only_once(&format!("no rule can allow a {kind} that cannot be read")));

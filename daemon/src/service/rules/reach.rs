@@ -41,6 +41,7 @@ impl RuleEditor {
             let always = released_by(None);
             let offer = (always > 0).then(|| offered(&policy, &call)).flatten();
             let similar = offer.map_or(0, |conditions| released_by(Some(conditions)));
+            let always = if call.push().is_some() { similar } else { always };
             Reach { is_awaited, session, similar, always }
         };
         tokio::task::spawn_blocking(count).await.map_err(Error::internal)

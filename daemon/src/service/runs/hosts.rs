@@ -1,6 +1,6 @@
 //! The hosts that a run was not let through to, and its requests that were refused.
 
-use gatepost_proto::{RunReport, text};
+use gatepost_proto::{Error, ErrorCode, RunReport, text};
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 
@@ -54,6 +54,27 @@ impl RefusedRequests {
 
     pub fn add_to(&self, report: &mut RunReport) {
         report.refused_requests.extend(self.0.lock().iter().cloned());
+    }
+}
+
+/// The first few causes for which an API could not be used. Programs such as pip show none.
+#[derive(Default)]
+pub struct ApiFaults(Mutex<IndexSet<String>>);
+
+impl ApiFaults {
+    pub fn note(&self, error: &Error) {
+        use ErrorCode::{CredentialRejected, InsufficientScope, SecretMissing, ServerUnavailable};
+        let is_fault = error.needs_sign_in()
+            || [CredentialRejected, InsufficientScope, SecretMissing, ServerUnavailable]
+                .contains(&error.code);
+        let mut faults = self.0.lock();
+        if is_fault && faults.len() < MAX_REQUESTS {
+            faults.insert(format!("A request failed: {error}; {}", error.hint));
+        }
+    }
+
+    pub fn add_to(&self, report: &mut RunReport) {
+        report.notes.extend(self.0.lock().iter().cloned());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use gatepost_proto::{AuditKind, Name, Result, RunCertificate, RunReport, SetAside};
+use gatepost_proto::{AuditKind, Error, Name, Result, RunCertificate, RunReport, SetAside};
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Runs,
-    hosts::{RefusedHosts, RefusedRequests},
+    hosts::{ApiFaults, RefusedHosts, RefusedRequests},
     port::ProxyPort,
     record::{Record, RunFiles},
     siblings::Siblings,
@@ -33,6 +33,7 @@ pub struct OpenRun {
     grants: Vec<HostGrant>,
     hosts: Arc<RefusedHosts>,
     requests: RefusedRequests,
+    faults: ApiFaults,
     api_origins: Vec<Destination>,
     /// The certificate's key is only ever in memory, so a daemon that starts again lacks this at first.
     tls: watch::Sender<Option<Arc<ServerConfig>>>,
@@ -60,6 +61,7 @@ impl OpenRun {
             grants,
             hosts: Arc::default(),
             requests: RefusedRequests::default(),
+            faults: ApiFaults::default(),
             api_origins: record.apis.destinations(),
             tls: watch::Sender::default(),
             listener: Mutex::default(),
@@ -114,6 +116,11 @@ impl OpenRun {
     /// The end of the run names it. `name` is as a rule would have it.
     pub fn note_refused_request(&self, name: String) {
         self.requests.note(&name);
+    }
+
+    /// The end of the run tells of it, if it is the person's to mend.
+    pub fn note_failed_request(&self, error: &Error) {
+        self.faults.note(error);
     }
 
     /// There must be only one, since the answers for the run's session end with it.
@@ -206,6 +213,7 @@ impl Runs {
         report.notes.iter().for_each(|note| self.note(&run, note.clone()));
         run.hosts.add_to(&mut report);
         run.requests.add_to(&mut report);
+        run.faults.add_to(&mut report);
         self.open.lock().remove(run.id());
         run.report.send_replace(Some(report));
     }

@@ -71,7 +71,7 @@ fn npm_publishes_with_leave_and_installs_unasked() {
     https.route(json!({ "root": "packages.test", "demands": demands, "backend": registry.url }));
     https.add(&home, "npm", "packages.test", &["--bearer", KEY, "--placeholder", "NPM_TOKEN"]);
     let settings = "registry=https://packages.test/\n//packages.test/:_authToken=${NPM_TOKEN}\n\
-                    audit=false\nfetch-retries=0\nupdate-notifier=false\n";
+                    fetch-retries=0\nupdate-notifier=false\n";
     for (directory, name) in [("kit", "@acme/kit"), ("user", "user")] {
         let manifest = json!({ "name": name, "version": "1.0.0" });
         home.write(&format!("project/{directory}/package.json"), manifest.to_string());
@@ -91,6 +91,7 @@ fn npm_publishes_with_leave_and_installs_unasked() {
     publishing.finish().ok();
     let install = "cd user; npm install --silent @acme/kit; node -e 'require(\"@acme/kit\")'";
     assert_eq!(unasked(&home, install), "from the kit");
+    assert_has(json!(https.seen()), "/security/advisories/bulk");
 }
 
 #[test]

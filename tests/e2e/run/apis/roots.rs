@@ -112,3 +112,12 @@ fn of_two_labels_for_one_root_the_project_decides_or_the_request_is_refused() {
     unasked(&home, script);
     assert_eq!(https.seen().pop().unwrap()["headers"]["authorization"], "Bearer key-of-ours");
 }
+
+#[test]
+fn the_end_of_a_run_names_a_credential_that_the_service_has_refused() {
+    let (home, https) = with_services(Home::new());
+    https.route(json!({ "root": "api.test/v1", "demands": { "x-key": KEY }, "mock": "api" }));
+    https.add(&home, "shop", "api.test/v1", &["--bearer", "an-earlier-key"]);
+    let finished = inside(&home, &NIGHT, "curl -s -o /dev/null https://api.test/v1/a");
+    assert_has(finished.stderr, "shop refused its configured credential");
+}

@@ -46,7 +46,7 @@ pub fn mistake_in(test: &str, value: &str) -> Option<Mistake> {
     } else if test == "is"
         && (value == "*" || words.iter().any(|it| it.len() > 1 && it.contains('*')))
     {
-        ("has a *, which is takes by its letter", "use like, or put the value in double quotes")
+        ("has a *, which is no wildcard after is", "use like, or put the value in double quotes")
     } else if test == "is" && value.starts_with('[') && value.ends_with(']') {
         ("has a list as its value", "give each value its own --where, or use are for a whole list")
     } else if matches!(test, "is" | "like" | "host")

@@ -19,7 +19,7 @@ use url::Url;
 
 pub use self::commands::is_ref_name;
 use self::commands::{Commands, PACK};
-use super::{Cause, Outbound, fields, meaning::Meaning, operation::has_override, path, shown};
+use super::{Cause, Outbound, fields, meaning::Meaning, path, shown};
 use crate::domain::{
     arguments::Arguments,
     base::{Object, Root, json, root::decodings},
@@ -45,7 +45,7 @@ const USUAL_HEADERS: [&str; 8] = [
 
 /// Nothing if the request is neither a read of git's nor a push. `plain` has its names as any request.
 pub fn meaning(request: &Outbound, root: &Root, plain: &Operation) -> Option<Meaning> {
-    let path = path_of_plain_post(request).filter(|_| !plain.is_overridden());
+    let path = path::of_plain_post(request).filter(|_| !plain.is_overridden());
     if path.as_ref().is_some_and(|path| reads::is_read(request, path)) {
         return Some(Meaning::ordinary(request, plain.as_query()));
     }
@@ -83,7 +83,7 @@ impl Outbound {
     /// The body of an `application/x-git-receive-pack-result` that rejects each ref for this
     /// reason. Nothing if this is no readable push, or if the client asked for no report.
     pub fn refusal_report(&self, reason: &str) -> Option<Vec<u8>> {
-        pushed_repository(&path_of_plain_post(self)?)?;
+        pushed_repository(&path::of_plain_post(self)?)?;
         commands_of(self).ok()?.refusal(reason)
     }
 }
@@ -107,12 +107,6 @@ pub fn example(url: Url, updated: &[String], deleted: &[String], options: &[Stri
         Vec::from_iter(packets.chain(packets::FLUSH.to_vec()))
     };
     Outbound { body: [list(&lines), list(options)].concat().into(), ..probe(url, RECEIVE_PACK) }
-}
-
-fn path_of_plain_post(request: &Outbound) -> Option<String> {
-    let is_plain =
-        request.method == Method::POST && request.url.query().is_none() && !has_override(request);
-    is_plain.then(|| path::plain(&request.url))?
 }
 
 /// The repository's path. Nothing if the service may find that repository under a shorter name.

@@ -178,7 +178,11 @@ impl<'a> Attempt<'a> {
                 body.into()
             }
         };
-        let client = self.net.client(&NetPath::of(&definition.settings), &url).await?;
+        let path = NetPath::of(&definition.settings);
+        let client = match self.is_agents_request() {
+            true => self.net.api_client(&path, &url).await?,
+            false => self.net.client(&path, &url).await?,
+        };
         let response = client.request(method, url).headers(headers).body(body).send().await;
         let response = response.map_err(|error| {
             let of_body = upload.and_then(Upload::failure);
