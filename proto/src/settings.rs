@@ -141,6 +141,12 @@ pub struct LabelSettings {
     /// The variables that hold a worthless value inside a run whose profile sees this API.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub placeholders: Vec<String>,
+    /// Whether an API gives agents its three tools. Adding one sets this, unless it is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<bool>,
+    /// The URL or the file of an API's OpenAPI document. Without one, its `$metadata` describes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub openapi: Option<String>,
     /// Who shares one process or connection.
     pub share: Option<Share>,
     /// Whose roots the server is given. If absent, that follows from `share`.

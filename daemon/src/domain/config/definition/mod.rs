@@ -95,6 +95,11 @@ impl Definition {
         matches!(self.target, Target::Api(_))
     }
 
+    /// Whether it is an API that agents reach through tools.
+    pub fn has_tools(&self) -> bool {
+        self.is_api() && self.settings.tools == Some(true)
+    }
+
     /// An agent that held a server's token could go round the approvals, and a static credential
     /// would last it for good.
     pub fn exports_token(&self) -> bool {
