@@ -25,7 +25,7 @@ pub struct Status {
     pub daemon: DaemonStatus,
     /// Every profile.
     pub profiles: Vec<ProfileStatus>,
-    /// The servers, in the config's order.
+    /// The servers, and then the APIs that have tools, in the config's order.
     pub servers: Vec<ServerStatus>,
     /// The labels that sign in or have a credential.
     pub slots: Vec<SlotStatus>,
@@ -65,6 +65,9 @@ pub struct DaemonStatus {
 pub struct ServerStatus {
     /// Its label.
     pub label: Name,
+    /// Whether it is an API with tools. That has no process, log or confinement.
+    #[serde(default)]
+    pub api: bool,
     /// The program or URL, without arguments, query or user info.
     pub target: String,
     /// Where it is offered. Everywhere if empty.

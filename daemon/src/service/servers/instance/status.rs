@@ -56,6 +56,7 @@ pub fn status_of(
 ) -> ServerStatus {
     ServerStatus {
         label: definition.label.clone(),
+        api: definition.is_api(),
         target: definition.shown_target(),
         projects: definition.settings.projects.clone(),
         state,
