@@ -18,7 +18,8 @@ pub fn measure() {
     let demands = json!({ "authorization": format!("Bearer {KEY}") });
     https.route(json!({ "root": root, "demands": demands, "mock": "api" }));
     https.add(&home, "shop", &root, &["--bearer", KEY]);
-    home.ok(&["allow", "shop/P*"]);
+    home.ok(&["allow", "shop/POST:*"]);
+    home.ok(&["allow", "shop/PUT:*"]);
     let bench = Bench { root: format!("https://{root}"), home, https };
     bench.requests("A GET", &[]);
     bench

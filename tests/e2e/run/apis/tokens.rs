@@ -46,23 +46,25 @@ fn a_token_that_expires_under_twenty_racing_programs_is_refreshed_once() {
 }
 
 #[test]
-fn an_upload_whose_token_was_revoked_arrives_whole_or_is_refused_and_can_be_repeated() {
-    let (home, _https, provider, root) = signed_in(Home::new());
+fn an_upload_whose_token_was_revoked_is_sent_again_whole_or_is_refused_and_can_be_repeated() {
+    let (home, https, provider, root) = signed_in(Home::new());
     home.ok(&["allow", "crm/PUT:/odata/Upload"]);
+    let revoke = || assert_eq!(Web::default().get(&provider.url("/revoke")).status, 200);
+    let upload = |bytes: u32| {
+        let curl = format!("curl -sS -T - -w ' %{{http_code}}' {root}/Upload");
+        unasked(&home, &format!("head -c {bytes} /dev/zero | {curl}"))
+    };
     unasked(&home, &format!("curl -sSf {root}/Me"));
-    for bytes in [1_000, 20_000_000] {
-        assert_eq!(Web::default().get(&provider.url("/revoke")).status, 200);
-        let upload =
-            format!("head -c {bytes} /dev/zero | curl -sS -T - -w ' %{{http_code}}' {root}/Upload");
-        let mut said = unasked(&home, &upload);
-        // The service hangs up after its 401, so whether that is read in mid-body is a race.
-        if bytes > 1_000 && (said.ends_with(" 502") || said.ends_with(" 503")) {
-            assert!(said.starts_with("Gatepost: ") && said.contains("crm"), "{said}");
-            said = unasked(&home, &upload);
-        }
-        assert_eq!(said, format!("{bytes} 200"));
-    }
-    assert_eq!(provider.seen()["uploads"], json!([1_000, 20_000_000]));
+    revoke();
+    assert_eq!(upload(3_000_000), "3000000 200");
+
+    let host = format!("localhost:{}", https.port);
+    https.route(json!({ "root": host, "backend": provider.url(""), "losesRefusals": true }));
+    revoke();
+    let said = upload(20_000_000);
+    assert!(said.contains("the connection to crm broke") && said.ends_with(" 502"), "{said}");
+    assert_eq!(upload(20_000_000), "20000000 200");
+    assert_eq!(provider.seen()["uploads"], json!([3_000_000, 20_000_000]));
 }
 
 #[test]
