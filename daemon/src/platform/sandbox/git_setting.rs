@@ -30,6 +30,7 @@ impl Setting {
     }
 
     /// The name as `git config` takes it.
+    #[cfg(target_os = "linux")]
     pub fn name(&self) -> String {
         match &self.subsection {
             Some(subsection) => format!("{}.{subsection}.{}", self.section, self.key),

@@ -29,7 +29,6 @@ use super::installs::ServerFiles;
 pub const ENTRY_OPTION: &str = "--sandbox-entry";
 
 /// What the daemon knows of the sandbox that one start of a server is to have.
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Description {
     pub label: Name,
     pub grants: Sandbox,
