@@ -12,6 +12,7 @@ mod commands;
 mod conditions;
 mod confinement;
 mod copy;
+mod descriptions;
 mod echo;
 mod figures;
 mod idle;
@@ -25,7 +26,7 @@ mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 16] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
@@ -34,6 +35,7 @@ const PARTS: [(&str, fn()); 15] = [
     ("confinement", confinement::measure),
     ("runs", runs::measure),
     ("apis", apis::measure),
+    ("descriptions", descriptions::measure),
     ("memory", memory::measure),
     ("idle", idle::measure),
     ("scale", scale::measure),

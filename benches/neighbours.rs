@@ -22,7 +22,7 @@ pub fn measure() {
 }
 
 /// The longest that `small` takes, in ms, when it is repeated for as long as `heavy` runs.
-fn longest_wait(mut small: impl FnMut(), heavy: impl FnOnce() + Send) -> f64 {
+pub fn longest_wait(mut small: impl FnMut(), heavy: impl FnOnce() + Send) -> f64 {
     thread::scope(|scope| {
         let heavy = scope.spawn(heavy);
         let waits = std::iter::repeat_with(|| microseconds(&mut small) / 1000.0);

@@ -10,6 +10,7 @@ mod base;
 mod call;
 pub mod changes;
 mod config;
+pub mod description;
 pub mod effects;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

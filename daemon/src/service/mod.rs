@@ -1,6 +1,6 @@
 //! The daemon's work: the domain's decisions, carried out through the adapters.
 //!
-//! From the bottom up: `state`, `credentials`, `gate`, `network`, `servers`, `sessions`, `admin`, `calls`,
+//! From the bottom up: `state`, `credentials`, `gate`, `descriptions`, `network`, `servers`, `sessions`, `admin`, `calls`,
 //! `feed`, `answers`, `settings`, `labels`, `rules` and `runs`, `reports`. A part uses only those below it,
 //! and none uses [`Services`].
 
@@ -8,6 +8,7 @@ mod admin;
 mod answers;
 mod calls;
 mod credentials;
+mod descriptions;
 mod feed;
 mod gate;
 mod labels;
@@ -32,6 +33,7 @@ use calls::{Calls, Fetches, Hosts, Lists, Names, SignIns, Tasks, Tokens};
 pub use calls::{Fetch, Fetched, ProfileRelays, Program, SessionRelay};
 pub use credentials::{Ask, StoredSecret, Upload, random_secret};
 use credentials::{Authorizer, EndpointSecrets, SecretCommands, Secrets, Sender, Slots};
+use descriptions::Descriptions;
 pub use feed::Audience;
 use feed::Feed;
 use gate::Gate;
@@ -68,6 +70,7 @@ pub struct Services {
     pub endpoint_secrets: Arc<EndpointSecrets>,
     pub slots: Arc<Slots>,
     pub gate: Arc<Gate>,
+    pub descriptions: Arc<Descriptions>,
     pub servers: Arc<Servers>,
     pub sessions: Arc<Sessions>,
     pub follower: Arc<PolicyFollower>,
@@ -131,13 +134,16 @@ impl Services {
 
         let gate =
             Arc::new(Gate::new(config.clone(), rules.clone(), audit.clone(), events.clone()));
+        let descriptions = wire!(Descriptions: places sender; labels);
         let (spawner, factories) = (Arc::new(spawner), Arc::new(factories));
         let deps = wire!(ServerDeps: places config rules health gate store secrets sender spawner factories events);
         let servers = Arc::new(Servers::new(config.clone(), deps.clone()));
-        let listeners = (Arc::downgrade(&sender), Arc::downgrade(&servers));
+        let listeners =
+            (Arc::downgrade(&sender), Arc::downgrade(&servers), Arc::downgrade(&descriptions));
         slots.on_account_change(move |label| {
             listeners.0.upgrade().inspect(|sender| _ = sender.forget_cookies(label));
             listeners.1.upgrade().inspect(|servers| servers.account_changed(label));
+            listeners.2.upgrade().inspect(|descriptions| descriptions.forget(label));
         });
         let sessions = Arc::new(Sessions::new(config.clone(), gate.clone(), servers.clone()));
         let follower = wire!(PolicyFollower: config gate servers sessions events);
@@ -167,7 +173,7 @@ impl Services {
             runs: wire!(Runs: places stop audit rules gate sessions admin deps; open),
             hosts: wire!(Hosts: config gate admin),
             tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
-            labels: wire!(Labels: config editor health admin servers slots sender store rules installs; editing),
+            labels: wire!(Labels: config editor health admin servers slots sender descriptions store rules installs; editing),
 
             secret_editor: wire!(SecretEditor: config store audit admin commands servers slots endpoint_secrets phone),
             checkups: wire!(Checkups: config store audit net secrets slots servers admin phone sandboxes rule_reports),
@@ -182,6 +188,7 @@ impl Services {
             endpoint_secrets,
             slots,
             gate,
+            descriptions,
             servers,
             sessions,
             follower,

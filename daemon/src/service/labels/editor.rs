@@ -10,6 +10,7 @@ use crate::domain::{Config, Definition, Target, edits};
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     credentials::{Sender, Slots},
+    descriptions::Descriptions,
     servers::Servers,
     settings::ConfigEditor,
     state::{Configuration, Health, Rules},
@@ -25,6 +26,7 @@ pub struct Labels {
     pub servers: Arc<Servers>,
     pub slots: Arc<Slots>,
     pub sender: Arc<Sender>,
+    pub descriptions: Arc<Descriptions>,
     pub store: Arc<Store>,
     pub rules: Arc<Rules>,
     pub installs: Arc<Installs>,
@@ -100,6 +102,7 @@ impl Labels {
             Err(_no_sign_in) => LoggedOut::default(),
         };
         self.sender.forget_cookies(label);
+        self.descriptions.forget(label);
         self.health.forget(label);
         // The rules go first, or a failure below would leave them for the next label of this name.
         self.rules.forget(|rule| rule.label == *label).await?;
@@ -112,6 +115,7 @@ impl Labels {
     /// A label with a static credential has no sign-in to end, but may have cookies.
     pub async fn logout(&self, label: &Name) -> Result<LoggedOut> {
         let slot = self.slots.of(self.config.get().label(label)?);
+        self.descriptions.forget(label);
         match (slot, self.sender.forget_cookies(label)) {
             (Ok(slot), _) => slot.logout().await,
             (Err(_), true) => Ok(LoggedOut::default()),

@@ -1,5 +1,6 @@
 //! Ranking tools by a few words: BM25 over fields, with no model.
 
+mod lines;
 pub mod tools;
 mod words;
 
@@ -38,32 +39,42 @@ pub struct Index {
 impl Index {
     /// Each tool is its server's label, its own name and its definition.
     pub fn new<'a>(tools: impl Iterator<Item = (&'a str, &'a str, &'a Payload)>) -> Self {
-        let (mut terms, mut lengths, mut names) =
-            (Terms::new(), Vec::new(), HashMap::<_, Vec<u32>>::new());
+        let mut names = HashMap::<_, Vec<u32>>::new();
+        let texts = tools.zip(0..).map(|((server, name, definition), at)| {
+            [joined(name), joined(server) + &joined(name)]
+                .into_iter()
+                .for_each(|it| names.entry(it).or_default().push(at));
+            fields(server, name, &definition.object()).map(|mut text| {
+                text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+                text
+            })
+        });
+        let index = Self::of_texts(texts);
+        Self { names, ..index }
+    }
+
+    /// For anything that has five texts, which count as those of a tool do.
+    pub fn of_texts(all_texts: impl Iterator<Item = [String; 5]>) -> Self {
+        let (mut terms, mut lengths) = (Terms::new(), Vec::new());
         let mut counts: HashMap<Box<str>, Vec<(u32, [u16; 5])>> = HashMap::new();
-        for ((server, name, definition), at) in tools.zip(0..) {
+        for (texts, at) in all_texts.zip(0..) {
             let mut length = [0.0; 5];
-            for (field, text) in fields(server, name, &definition.object()).iter().enumerate() {
-                terms.each(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)], |term| {
-                    if counts
-                        .get(term)
-                        .and_then(|all| all.last())
-                        .is_none_or(|(tool, _)| *tool != at)
-                    {
-                        counts.entry(term.into()).or_default().push((at, [0; 5]));
+            for (field, text) in texts.iter().enumerate() {
+                terms.each(text, |term| {
+                    let all = match counts.get_mut(term) {
+                        Some(all) => all,
+                        None => counts.entry(term.into()).or_default(),
+                    };
+                    if all.last().is_none_or(|(tool, _)| *tool != at) {
+                        all.push((at, [0; 5]));
                     }
-                    counts
-                        .get_mut(term)
-                        .and_then(|all| all.last_mut())
-                        .into_iter()
-                        .for_each(|(_, it)| it[field] += 1);
+                    if let Some((_, times)) = all.last_mut() {
+                        times[field] = times[field].saturating_add(1);
+                    }
                     length[field] += 1.0;
                 });
             }
             lengths.push(length);
-            [joined(name), joined(server) + &joined(name)]
-                .into_iter()
-                .for_each(|it| names.entry(it).or_default().push(at));
         }
         let count = lengths.len();
         let usual: [f32; 5] = std::array::from_fn(|field| {
@@ -80,17 +91,12 @@ impl Index {
         };
         let postings =
             counts.into_iter().map(|(term, all)| (term, all.into_iter().map(weighed).collect()));
-        Self { postings: postings.collect(), names, alike: terms.alike(), count }
+        Self { postings: postings.collect(), names: HashMap::new(), alike: terms.alike(), count }
     }
 
     /// The tools that match at all, best first. Of equals, the earlier comes first.
     pub fn rank(&self, query: &str) -> impl Iterator<Item = usize> + use<> {
-        let mut asked: Vec<String> = Vec::new();
-        Terms::new().each(query, |term| {
-            if asked.len() < MAX_QUERY_TERMS && !asked.iter().any(|known| known == term) {
-                asked.push(term.to_owned());
-            }
-        });
+        let asked = terms_of(query);
         let (mut scores, mut best) = (vec![0.0; self.count], vec![0.0; self.count]);
         for term in &asked {
             // A tool counts once for each word, by whichever form fits it best.
@@ -144,6 +150,16 @@ impl Index {
     fn rarity(&self, tools: usize) -> f32 {
         (((self.count - tools) as f32 + 0.5) / (tools as f32 + 0.5)).ln_1p()
     }
+}
+
+fn terms_of(query: &str) -> Vec<String> {
+    let mut asked: Vec<String> = Vec::new();
+    Terms::new().each(query, |term| {
+        if asked.len() < MAX_QUERY_TERMS && !asked.iter().any(|known| known == term) {
+            asked.push(term.to_owned());
+        }
+    });
+    asked
 }
 
 fn fields(server: &str, name: &str, tool: &Object) -> [String; 5] {

@@ -11,6 +11,7 @@ const MAX_WORD_BYTES: usize = 48;
 
 const STOP_WORDS: &str = "a an and any are as at be by can do does for from have how i if in into is it its me my \
     of on or our please so some that the their them these this those to us want was we what when where which who with you your";
+const LONGEST_STOP_WORD: usize = "please".len();
 
 /// Words that tools use for one another. They count for less than the word itself.
 const ALIKE: [&str; 30] = [
@@ -106,15 +107,15 @@ impl Terms {
     }
 
     fn stem(&mut self, word: &str, take: &mut impl FnMut(&str)) {
-        if !self.stems.contains_key(word) {
-            let lower = word.to_lowercase();
-            let is_stop_word = STOP_WORDS.split_whitespace().any(|stop| stop == lower);
-            self.stems.insert(
-                word.to_owned(),
-                (!is_stop_word).then(|| self.stemmer.stem(&lower).into_owned()),
-            );
+        if let Some(stem) = self.stems.get(word) {
+            return stem.as_deref().into_iter().for_each(take);
         }
-        self.stems[word].as_deref().into_iter().for_each(take);
+        let lower = word.to_lowercase();
+        let is_stop_word = lower.len() <= LONGEST_STOP_WORD
+            && STOP_WORDS.split_ascii_whitespace().any(|stop| stop == lower);
+        let stem = (!is_stop_word).then(|| self.stemmer.stem(&lower).into_owned());
+        stem.as_deref().into_iter().for_each(take);
+        self.stems.insert(word.to_owned(), stem);
     }
 }
 
