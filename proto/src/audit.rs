@@ -142,6 +142,8 @@ pub enum Decider {
     Phone,
     /// A grant of a server's sandbox, for one of its own connections.
     Grant,
+    /// A shell command is only a `gatepost fetch`, whose request is judged and has an entry of its own.
+    Fetch,
     /// One of a newer daemon.
     #[serde(skip_deserializing)]
     Unknown,

@@ -45,6 +45,8 @@ pub struct Command {
     pub unreadable: Option<Doubt>,
     /// Whether its shell is not a POSIX one, so that `parts` are only a guess.
     pub is_foreign: bool,
+    /// Whether its one part is a `gatepost fetch` that does nothing but send its request.
+    pub is_only_fetch: bool,
 }
 
 /// One run of a program, or one thing that the shell does by itself.

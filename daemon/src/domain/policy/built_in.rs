@@ -1,4 +1,5 @@
-//! The calls of an agent's own tools that a wide allow does not answer for the person.
+//! The calls of an agent's own tools that a wide allow does not answer for the person, and the one
+//! that needs no allow.
 
 use gatepost_proto::built_in::{LEAVES_SANDBOX, Shared};
 
@@ -6,6 +7,7 @@ use super::{Policy, Ruling, allows, conditions::is_protected};
 use crate::domain::{
     arguments::{Argument, Found, Key},
     call::{Call, Caller},
+    effects::Command,
 };
 
 const TOLD_TO_ASK: &str = "you have told the agent to ask about this";
@@ -31,12 +33,29 @@ impl Policy {
             (_, Some(Shared::Edit)) if !call.arguments.find(&named("path")).iter().all(is_open) => {
                 allow_that_names(None).unwrap_or(Ruling::AskEachTime(PROTECTED))
             }
+            (Ruling::Ask, _) if call.is_only_fetch() => Ruling::Run(None),
             (ruling, _) => ruling,
         }
     }
 }
 
 impl Call {
+    /// Whether it is a command that only sends one request through the gate, which judges that request.
+    pub fn is_only_fetch(&self) -> bool {
+        let is_usual =
+            |name: &Argument| Shared::Shell.arguments().iter().any(|usual| *name == named(usual));
+        let is_it = |command: &Command| {
+            command.is_only_fetch && command.unreadable.is_none() && !command.is_foreign
+        };
+        self.hosted.is_command()
+            && !self.arguments.has_list()
+            && self.arguments.leaves().iter().all(|(name, _)| is_usual(name))
+            && match &self.arguments.find(&named("command"))[..] {
+                [Found::Value(text)] => self.arguments.command(text).is_ok_and(is_it),
+                _ => false,
+            }
+    }
+
     /// Whether it is a command that is to run outside its agent's sandbox.
     pub fn leaves_sandbox(&self) -> bool {
         self.hosted.shared == Some(Shared::Shell)

@@ -91,6 +91,7 @@ fn by_policy(call: &Call, rule: Option<Arc<Rule>>) -> Grounds {
         Some(_) => Decider::Rule,
         None if call.hosted.stage == Stage::Before => Decider::Host,
         None if call.is_connection() => Decider::Grant,
+        None if call.is_only_fetch() => Decider::Fetch,
         None => Decider::Mode,
     };
     Grounds::unasked(by, rule.map_or(Basis::None, Basis::Rule))

@@ -35,6 +35,10 @@ impl RuleEditor {
         let why = policy.why(&call);
         let by_mode = |verb: &str| format!("mode {mode} {verb} what has the class {class}");
         let (mut decision, rule, mut reason) = match ruling {
+            Ruling::Run(None) if call.is_only_fetch() => {
+                let reason = "it is only a fetch, whose request is judged when it is sent";
+                (Prospect::Runs, None, reason.to_owned())
+            }
             Ruling::Run(None) => (Prospect::Runs, None, by_mode("runs")),
             Ruling::Run(Some(rule)) => (Prospect::Runs, Some(rule), "a rule allows it".to_owned()),
             Ruling::Ask => {

@@ -252,7 +252,7 @@ impl Reader<'_> {
             None if text.split('/').next().is_some_and(|it| it.contains('@')) => {
                 format!("http://{}", text.split(['@', ':']).nth(1).unwrap_or_default())
             }
-            None => format!("http://{text}"),
+            None => format!("http://{}", text.replace(' ', "%20")),
         };
         let name = url.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
         self.downloads.extend(name.map(str::to_owned));

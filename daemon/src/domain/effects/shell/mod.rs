@@ -4,6 +4,7 @@ mod arguments;
 mod builtins;
 mod expansion;
 mod inner;
+mod only_fetch;
 mod output;
 mod parameters;
 mod program;
@@ -113,6 +114,7 @@ impl Command {
         }
         reader.script(text, Scope::new(Some(start.to_owned())), &Stream::Nothing);
         Self {
+            is_only_fetch: only_fetch::is_only_fetch(text, &reader.parts, site),
             parts: reader.parts,
             start: start.to_owned(),
             unreadable: reader.unreadable,

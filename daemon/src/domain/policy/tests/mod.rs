@@ -5,6 +5,8 @@ mod blocks;
 #[cfg(unix)]
 mod commands;
 #[cfg(unix)]
+mod fetches;
+#[cfg(unix)]
 mod files;
 #[cfg(unix)]
 mod offers;
