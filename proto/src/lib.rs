@@ -86,7 +86,8 @@ pub use session::{
     Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
 pub use settings::{
-    AddLabel, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings, Share, Sharing,
+    AddLabel, ApiTools, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings,
+    Share, Sharing,
 };
 pub use status::{
     Added, DaemonStatus, Hello, LeftOutTool, Logs, LostSignIn, ServerState, ServerStatus,
@@ -117,7 +118,7 @@ pub mod header {
     pub const ACCOUNT: &str = "gatepost-account";
     /// The daemon's version, in each of its refusals.
     pub const VERSION: &str = "gatepost-version";
-    /// Where `/v1/fetch` sends the request.
+    /// Where `/v1/fetch` sends the request: a URL, or `LABEL/PATH`.
     pub const URL: &str = "gatepost-url";
     /// Which label `/v1/fetch` uses when several cover the URL.
     pub const LABEL: &str = "gatepost-label";

@@ -93,6 +93,17 @@ pub struct Sharing {
     pub roots: Option<Roots>,
 }
 
+/// The body of `PUT /v1/labels/{label}/tools`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, Setters)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+#[setters(into, prefix = "with_")]
+#[non_exhaustive]
+pub struct ApiTools {
+    /// Whether the API gives agents its tools. If this is absent it gives none, and `setup` offers them.
+    pub tools: Option<bool>,
+}
+
 /// How to reach a server or an API. Exactly one of `command`, `url` and `socket` is set.
 ///
 /// Values of type [`Secret`] may hold `${secret:NAME}`, `${file:PATH}` and `${env:NAME}`.

@@ -6,6 +6,7 @@
 //! agent, asks or prints.
 
 mod additions;
+pub mod api_tools;
 mod change;
 mod console;
 mod entry;

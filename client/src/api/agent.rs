@@ -31,7 +31,7 @@ pub struct Agent(Dialer);
 pub struct Fetch {
     /// `GET` by default.
     pub method: Method,
-    /// Under the root of an API.
+    /// A URL under the root of an API, or `LABEL/PATH` with the API's label in the place of that root.
     pub url: String,
     /// The credential is added to these.
     pub headers: HeaderMap,

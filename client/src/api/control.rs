@@ -4,15 +4,15 @@ use std::{
 };
 
 use gatepost_proto::{
-    Activity, ActivityFilter, AddLabel, AddProfile, Added, Approve, AuditEntries, AuditEntry,
-    AuditFilter, BlockTool, Checkup, Classes, Deny, Endpoint, Error, ErrorCode, Explain,
-    Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools, LabelSettings,
-    Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer, OpenEndpoint,
-    OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending, PhoneStatus,
-    ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule, Rules, Run,
-    RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret, SecretCommand, SecretNames,
-    SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped, UseInstall,
-    UseKeyFile, header,
+    Activity, ActivityFilter, AddLabel, AddProfile, Added, ApiTools, Approve, AuditEntries,
+    AuditEntry, AuditFilter, BlockTool, Checkup, Classes, Deny, Endpoint, Error, ErrorCode,
+    Explain, Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools,
+    LabelSettings, Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer,
+    OpenEndpoint, OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending,
+    PhoneStatus, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule,
+    Rules, Run, RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret, SecretCommand,
+    SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped,
+    UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -99,6 +99,12 @@ impl Control {
     /// Sets who shares one process of a server, and whose roots it is given.
     pub fn set_sharing(&self, label: &Name, sharing: &Sharing) -> Result<()> {
         self.0.request(Method::PUT, format!("/v1/labels/{label}/sharing")).json(sharing)?.answer()
+    }
+
+    /// Sets whether an API gives agents its tools. With nothing it gives none, and `setup` offers them.
+    pub fn set_tools(&self, api: &Name, tools: Option<bool>) -> Result<()> {
+        let body = ApiTools::default().with_tools(tools);
+        self.0.request(Method::PUT, format!("/v1/labels/{api}/tools")).json(&body)?.answer()
     }
 
     /// Puts a server in a sandbox with these grants, or takes it out.

@@ -1,7 +1,7 @@
 //! What a shell offers for a label, a tool or an id. Nothing is started to find out.
 
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
-use gatepost_proto::{Places, Result, text};
+use gatepost_proto::{Places, Result, ServerStatus, text};
 
 use crate::{
     Control,
@@ -22,16 +22,29 @@ pub fn labels() -> ArgValueCandidates {
     })
 }
 
-/// As `LABEL/TOOL`, for the servers whose tools are known.
+/// As `LABEL/`, which a path follows.
+pub fn apis() -> ArgValueCandidates {
+    offering(|control| Ok(plain(control.settings()?.apis.keys().map(|label| format!("{label}/")))))
+}
+
+/// As `LABEL/TOOL`, for the servers and APIs whose tools are known.
 pub fn tools() -> ArgValueCandidates {
+    offering(|control| Ok(plain(control.status()?.servers.iter().flat_map(tools_of))))
+}
+
+/// The same for a rule, which names the requests of an API and not its tools.
+pub fn tools_of_rules() -> ArgValueCandidates {
     offering(|control| {
-        let servers = control.status()?.servers;
-        Ok(plain(
-            servers
-                .iter()
-                .flat_map(|it| it.tools.iter().map(|tool| format!("{}/{tool}", it.label))),
-        ))
+        let names = |it: &ServerStatus| match it.api {
+            true => vec![format!("{}/", it.label)],
+            false => tools_of(it),
+        };
+        Ok(plain(control.status()?.servers.iter().flat_map(names)))
     })
+}
+
+fn tools_of(server: &ServerStatus) -> Vec<String> {
+    server.tools.iter().map(|tool| format!("{}/{tool}", server.label)).collect()
 }
 
 pub fn profiles() -> ArgValueCandidates {

@@ -13,7 +13,7 @@ const SERVERS_WORD: &str =
 pub struct Classify {
     /// A tool or a glob. A label alone reviews all its tools, with the server's hints as suggestions
     #[arg(value_name = "LABEL[/TOOL]")]
-    #[arg(add = candidates::tools())]
+    #[arg(add = candidates::tools_of_rules())]
     tools: String,
     /// read, write, destructive or unknown
     #[arg(value_parser = word::<Class>)]

@@ -12,7 +12,7 @@ use crate::{Control, adopt::Ledger, agents::Folders, api::workspace, hook};
 pub struct Explain {
     /// Such as files/write_file, or 'crm/POST:/orders' for an API
     #[arg(value_name = "LABEL/TOOL")]
-    #[arg(add = candidates::tools())]
+    #[arg(add = candidates::tools_of_rules())]
     tool: String,
     /// One JSON object (- reads it from stdin), or key=value pairs
     #[arg(value_name = "JSON | KEY=VALUE")]

@@ -18,7 +18,9 @@ const LONGEST_SHOWN_LINE: u64 = 1024 * 1024;
 
 #[derive(Args)]
 pub struct Fetch {
-    /// A URL under the root of an API
+    /// An API's label and a path under its root, such as 'erp/Books?$top=2', or the whole URL
+    #[arg(value_name = "LABEL/PATH | URL")]
+    #[arg(add = candidates::apis())]
     url: String,
     /// The method [default: GET, or POST with a body]
     #[arg(short = 'X', long = "request", value_name = "METHOD")]

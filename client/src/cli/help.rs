@@ -75,7 +75,7 @@ const GROUPS: [(&str, &[&str]); 9] = [
             "tools files",
             "call files/read_text_file path=/etc/hosts",
             "token crm",
-            "fetch https://api.example.com/odata/Orders",
+            "fetch crm/Orders",
         ],
     ),
     ("Share a setup", &["export", "import team.toml"]),

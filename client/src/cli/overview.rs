@@ -49,7 +49,7 @@ fn next_step(status: &Status, waiting: usize, has_agents: bool) -> (String, Stri
     let is_signed_out_api = |slot: &&gatepost_proto::SlotStatus| {
         slot.state == SlotState::SignedOut
             && !slot.disabled
-            && !status.servers.iter().any(|server| server.label == slot.label)
+            && !status.servers.iter().any(|server| server.label == slot.label && !server.api)
     };
     let to_sign_in =
         signing_in.map(|slot| &slot.label).or(locked_out.first().map(|(label, _)| *label));

@@ -11,7 +11,7 @@ use crate::{Control, api::workspace};
 pub struct Make {
     /// Such as 'files/read_*', or 'crm/POST:/orders*' for an API
     #[arg(value_name = "LABEL/GLOB")]
-    #[arg(add = candidates::tools())]
+    #[arg(add = candidates::tools_of_rules())]
     calls: String,
     /// Only calls that meet this, such as 'path under ~/project'; may be repeated
     ///

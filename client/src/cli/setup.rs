@@ -2,14 +2,15 @@ use clap::Args;
 use gatepost_proto::{Name, Places, Result};
 
 use super::{
-    connect::{Adoption, Flags},
+    candidates,
+    connect::{Adoption, Flags, give_to_agents},
     daemon,
     disconnect::{restore_files, retire_profile},
     import, output, pin, terminal,
 };
 use crate::{
     Control,
-    adopt::{Context, Hookup, Ledger, Survey},
+    adopt::{Context, Hookup, Ledger, Survey, api_tools},
     agents::{Folders, Host},
     service::Manager,
 };
@@ -17,7 +18,7 @@ use crate::{
 #[derive(Args)]
 pub struct Setup {
     /// Give every agent its entries back, and remove what setup added
-    #[arg(long, conflicts_with_all = ["service", "prompt", "own_servers", "no_allow_list", "no_guards", "built_in_tools"])]
+    #[arg(long, conflicts_with_all = ["service", "prompt", "own_servers", "no_allow_list", "no_guards", "built_in_tools", "api_tools"])]
     undo: bool,
     /// Also run the daemon as a service
     #[arg(long)]
@@ -25,6 +26,10 @@ pub struct Setup {
     /// Leave each agent with the servers that it had
     #[arg(long)]
     own_servers: bool,
+    /// Give tools to the APIs that have never been offered them, or to those that you name
+    #[arg(long, value_name = "LABEL", num_args = 0..)]
+    #[arg(add = candidates::labels())]
+    api_tools: Option<Vec<Name>>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -56,7 +61,16 @@ impl Setup {
         }
         let choices = self.flags.choices(Some(!self.own_servers), true);
         let mut adoption = Adoption::open(hosts, survey, folders)?;
+        let control = Control::from_env()?;
+        adoption.api_tools = match self.api_tools.as_deref() {
+            None => Vec::new(),
+            Some([]) => api_tools::undecided(&control)?,
+            Some(named) => api_tools::lacking(named, &control)?,
+        };
         if !adoption.run(choices, &self.flags)? {
+            if self.flags.dry_run && self.api_tools.is_none() {
+                offer_api_tools(false, &control, &places)?;
+            }
             return Ok(());
         }
         if Manager::installed(&places).is_none() {
@@ -65,10 +79,43 @@ impl Setup {
         adoption.offer_hooks(&self.flags)?;
         if self.flags.asks() {
             let imported = adoption.ledger.made.labels.iter().map(|it| it.label.clone());
-            pin::offer(&Control::from_env()?, &Vec::from_iter(imported))?;
+            pin::offer(&control, &Vec::from_iter(imported))?;
         }
-        Ok(())
+        // The agents' files have changed since they were surveyed, so the offer reads them anew.
+        drop(adoption);
+        offer_api_tools(self.flags.asks(), &control, &places)
     }
+}
+
+/// Either answer is written into the config, so the question is put once.
+fn offer_api_tools(asks: bool, control: &Control, places: &Places) -> Result<()> {
+    // A config that is broken now cannot be edited either, and `doctor` reports it.
+    let apis = api_tools::undecided(control).unwrap_or_default();
+    if apis.is_empty() {
+        return Ok(());
+    }
+    let names = Vec::from_iter(apis.iter().map(|label| &**label)).join(", ");
+    if !asks {
+        output::note(format!(
+            "Agents have no tools for {names}. gatepost setup --api-tools gives them."
+        ));
+        return Ok(());
+    }
+    let is_wanted = terminal::confirm(&format!(
+        "Give agents tools for {names}? Reads then run unasked, and writes ask."
+    ));
+    for label in &apis {
+        api_tools::switch(label, is_wanted, control, &mut Ledger::open(places)?)?;
+    }
+    if !is_wanted {
+        output::note("gatepost setup --api-tools LABEL gives an API its tools later.");
+        return Ok(());
+    }
+    for api in control.status()?.servers.iter().filter(|it| apis.contains(&it.label)) {
+        output::note(format!("{} now has tools.", api.label));
+        give_to_agents(&api.label, &api.tools)?;
+    }
+    Ok(())
 }
 
 fn offer_service(ledger: &mut Ledger, is_wanted: bool, asks: bool, places: &Places) -> Result<()> {
@@ -103,6 +150,7 @@ fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
     output::fail_with_last(failures)?;
     let control = Control::from_env()?;
     remove_labels(&mut ledger, &control, folders)?;
+    api_tools::undo(&control, &mut ledger)?;
     Host::all()
         .iter()
         .try_for_each(|&host| retire_profile(host, &mut ledger, &control, folders))?;
@@ -117,6 +165,10 @@ fn steps(ledger: &Ledger) -> Vec<String> {
     let listed = |what: &str, names: Vec<String>| {
         (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
     };
+    let switched = |is_on: bool| {
+        let apis = ledger.made.api_tools.iter().filter(|it| it.is_on == is_on);
+        apis.map(|it| it.label.to_string()).collect()
+    };
     let steps = [
         listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
         listed(
@@ -129,6 +181,8 @@ fn steps(ledger: &Ledger) -> Vec<String> {
                 .map(|it| it.label.to_string())
                 .collect(),
         ),
+        listed("Take back the tools of", switched(true)),
+        listed("Forget your no to the tools of", switched(false)),
         listed("Remove the profiles", ledger.made.profiles.iter().map(Host::to_string).collect()),
         ledger.made.service.then(|| "Remove the service".to_owned()),
     ];

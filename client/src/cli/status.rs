@@ -110,6 +110,7 @@ pub fn condition(server: &ServerStatus) -> (&'static str, String) {
         ServerState::Skipped => ("skipped", cause()),
         ServerState::Disabled => ("disabled", cause()),
         ServerState::Forbidden => ("forbidden", cause()),
+        ServerState::Attached if server.api => ("attached", format!("an API, with {tools}")),
         ServerState::Attached if server.running == 0 => {
             ("attached", format!("{tools}, starts when called"))
         }

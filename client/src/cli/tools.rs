@@ -11,7 +11,7 @@ const SUMMARY_CHARS: usize = 72;
 
 #[derive(Args)]
 pub struct Tools {
-    /// Only these servers
+    /// Only these servers and APIs
     #[arg(value_name = "LABEL")]
     #[arg(add = candidates::labels())]
     servers: Vec<Name>,

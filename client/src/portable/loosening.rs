@@ -70,6 +70,19 @@ pub fn loosenings_of_label(
     found
 }
 
+/// `now` is the API's setting `tools` here, which stays if the file's is left out.
+pub fn loosening_of_tools(
+    label: &Name,
+    settings: &LabelSettings,
+    now: Option<bool>,
+) -> Option<Loosening<LabelSettings>> {
+    let place = settings.openapi.as_deref().and_then(|it| it.split('?').next());
+    let described = place.map(|place| format!(", as {place} describes it")).unwrap_or_default();
+    let what = format!("agents use {label} through tools{described}");
+    (settings.tools == Some(true) && now != Some(true))
+        .then(|| Loosening::new(what, move |it: &mut LabelSettings| it.tools = now))
+}
+
 /// Whether requests that go by a label with these settings would go by the new one. The longest
 /// root wins, and the blocks of the one do not hold for the other.
 pub fn takes_requests_of(new: &LabelSettings, own: &LabelSettings) -> bool {

@@ -14,7 +14,9 @@ use gatepost_proto::{
     Error, ErrorCode, LabelSettings, Name, Pin, ProfileSettings, Result, Selection,
 };
 use indexmap::IndexMap;
-pub use loosening::{Loosening, loosenings_of_label, loosenings_of_profile, takes_requests_of};
+pub use loosening::{
+    Loosening, loosening_of_tools, loosenings_of_label, loosenings_of_profile, takes_requests_of,
+};
 pub use recognise::holds_key;
 pub use redact::{Replaced, has_key_to_write, secret_names};
 pub use rules::{PortableProtection, PortableRule};
@@ -118,6 +120,11 @@ impl Portable {
             let granted =
                 it.sandbox.iter_mut().flat_map(|it| it.read.iter_mut().chain(&mut it.write));
             single.into_iter().flatten().chain(&mut it.projects).chain(granted).for_each(respell);
+            if let Some(file) = it.openapi.as_mut().filter(|it| Path::new(it).starts_with(from)) {
+                let mut path = PathBuf::from(&*file);
+                respell(&mut path);
+                *file = path.display().to_string();
+            }
         }
         for profile in self.profiles.values_mut() {
             if let Some(Selection::Only(workspaces)) = &mut profile.workspaces {

@@ -72,6 +72,9 @@ pub fn replace_keys(
         settings.url = Some(Secret::new(names.url(&rest, true)));
     }
     settings.proxy = settings.proxy.as_ref().map(|it| Secret::new(names.url(it.expose(), true)));
+    if let Some(url) = settings.openapi.as_mut().filter(|it| URL.is_match(it)) {
+        *url = names.url(url, true);
+    }
     let oauth = &mut settings.oauth;
     for (name, value) in &mut oauth.authorize_params {
         // A browser is sent these, so they are not secret unless they look it.

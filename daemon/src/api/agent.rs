@@ -25,7 +25,7 @@ use crate::domain::inbox;
 use crate::mcp::serve_stream;
 use crate::service::{Audience, Freshness, Hold, SessionRelay};
 
-const CAPABILITIES: [&str; 13] = [
+const CAPABILITIES: [&str; 14] = [
     "token",
     "acquire",
     "consents",
@@ -39,6 +39,7 @@ const CAPABILITIES: [&str; 13] = [
     "conversations",
     "host_context",
     "search",
+    "api_tools",
 ];
 
 routes! {

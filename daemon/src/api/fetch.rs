@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Method};
 
 use super::shared::{AgentApi, while_open};
 use super::wire::{ApiResult, read_body};
-use crate::domain::{Outbound, parse_secure_url};
+use crate::domain::Outbound;
 use crate::service::{Fetch, Fetched};
 
 /// These describe one connection, not the message.
@@ -42,9 +42,8 @@ async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
         let message = "the request does not say where to go";
         error!(InvalidRequest, message, "put the URL in a Gatepost-Url header")
     })?;
-    let mut url = parse_secure_url(&url)?;
-    url.set_fragment(None);
     let label = own(header::LABEL).map(|label| label.parse()).transpose()?;
+    let (url, label) = api.config.get().resolve(&url, label)?;
     let session = api.sessions.for_request(&api.peer, own(header::SESSION).as_deref())?;
 
     let body = read_body(request, MAX_MESSAGE_BYTES).await?.into();

@@ -240,7 +240,9 @@ impl Part for Upgraded {
 impl Part for axum::response::Response {
     fn describe(route: &mut Description) {
         let text = |description: &str| json!({ "type": "string", "description": description });
-        route.parameter("header", header::URL, true, text("Where the request goes."));
+        let address =
+            text("Where the request goes: a URL, or LABEL/PATH for a path under an API's root.");
+        route.parameter("header", header::URL, true, address);
         route.parameter("header", header::LABEL, false, text("If several cover the URL."));
         route.parameter("header", header::SESSION, false, text("The session that it belongs to."));
         let error = json!({ "application/json": { "schema": route.answer_schema::<Error>() } });

@@ -1,6 +1,7 @@
 //! From agents' own files to Gatepost, and back.
 
 mod accounts;
+mod apis;
 mod careful;
 mod connect;
 mod denied_files;

@@ -15,6 +15,7 @@ macro_rules! for_agents {
     };
 }
 
+mod api_tools;
 mod built_in;
 mod by_default;
 mod comparison;

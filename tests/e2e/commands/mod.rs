@@ -11,6 +11,7 @@ mod careful;
 #[cfg(feature = "_components")]
 mod day;
 mod explanations;
+mod fetches;
 #[cfg(feature = "_components")]
 mod generator;
 mod offers;

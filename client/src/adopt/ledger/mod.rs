@@ -12,7 +12,7 @@ use std::{
 };
 
 use clap::ValueEnum;
-use gatepost_proto::{Error, ErrorCode, Places, Result};
+use gatepost_proto::{Error, ErrorCode, Name, Places, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -52,10 +52,19 @@ pub struct Made {
     /// The agents that got their hook because a rule needed it.
     pub hooked_by_rule: Vec<Host>,
     pub labels: Vec<Imported>,
+    pub api_tools: Vec<SwitchedTools>,
     pub service: bool,
     pub agents: Vec<Connected>,
     /// Those that were connected under format 1, with fewer checks than there are now.
     pub unchecked_agents: Vec<Host>,
+}
+
+/// An API whose setting `tools` was written by `setup`.
+#[derive(Serialize, Deserialize)]
+pub struct SwitchedTools {
+    pub label: Name,
+    pub before: Option<bool>,
+    pub is_on: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]

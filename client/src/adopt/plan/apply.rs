@@ -10,6 +10,7 @@ use gatepost_proto::{AddProfile, Error, ErrorCode, Name, Result};
 use super::{AgentPlan, Plan, connection::Connection};
 use crate::{
     adopt::{
+        api_tools,
         console::Target,
         hooks::{self, Installation},
         ledger::Connected,
@@ -51,6 +52,10 @@ impl Plan {
             target.console.note(&format!(
                 "Mended {mended} {settings}. An agent that is running needs a restart."
             ));
+        }
+        for label in &self.api_tools {
+            api_tools::switch(label, true, target.control, target.ledger)?;
+            target.console.note(&format!("{label} now has tools."));
         }
         let failed = self.import.apply(self.choices.storing, target)?;
         self.keep(|connection| {

@@ -45,6 +45,9 @@ pub struct Together<'a> {
     pub namesakes: Namesakes,
     /// The labels behind an entry for all servers.
     pub offered: &'a [Name],
+    /// These get no rule. An allow for an API also covers the requests of the agent's shell and
+    /// programs, which the agent's own questions about the tools do not.
+    pub apis: &'a [Name],
     pub settings: &'a Settings<'a>,
 }
 
@@ -81,12 +84,12 @@ impl Connection {
                 )
             }));
         }
+        let mut labels =
+            link.label.clone().map_or_else(|| together.offered.to_vec(), |label| vec![label]);
+        labels.retain(|label| !together.apis.contains(label));
         Self {
             entry: link.edit().to(&link.file, Purpose::Structure),
-            labels: link
-                .label
-                .clone()
-                .map_or_else(|| together.offered.to_vec(), |label| vec![label]),
+            labels,
             stance: stance.ok(),
             handover_covers,
             rules,

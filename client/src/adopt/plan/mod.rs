@@ -10,6 +10,7 @@ mod planner;
 
 pub use apply::{Applied, Trial, Tried};
 use connection::Connection;
+use gatepost_proto::Name;
 pub use planner::{OUT_OF_REACH_FIX, Planner, UNCHECKED, UNCHECKED_FIX};
 
 use super::{
@@ -42,6 +43,8 @@ pub struct Choices {
 pub struct Plan {
     pub choices: Choices,
     pub import: Import,
+    /// The APIs that are to give agents their tools from now on.
+    pub api_tools: Vec<Name>,
     pub repairs: Vec<Repair>,
     pub agents: Vec<AgentPlan>,
     /// What the person should know before they say yes.
@@ -92,6 +95,7 @@ impl Plan {
             && self.hooks().next().is_none()
             && self.agents.iter().all(|it| it.careful_rules.is_empty() && it.protections.is_empty())
             && self.repairs.is_empty()
+            && self.api_tools.is_empty()
             && !self.import.servers.iter().any(Server::is_changed)
     }
 

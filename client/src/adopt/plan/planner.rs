@@ -34,8 +34,14 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     /// For `setup` and `connect`.
-    pub fn plan(&self, hosts: &[Host], import: Import, choices: Choices) -> Result<Plan> {
-        let offered = self.offered(&import)?;
+    pub fn plan(
+        &self,
+        hosts: &[Host],
+        import: Import,
+        api_tools: Vec<Name>,
+        choices: Choices,
+    ) -> Result<Plan> {
+        let offered = self.offered(&import, &api_tools)?;
         let mut warnings = self.left_alone(hosts, &import, &choices);
         let mut links = Vec::new();
         let mut repairs = Vec::new();
@@ -59,7 +65,7 @@ impl Planner<'_> {
                 true => Some(Reach::Questions),
                 false => hooks::are_needed(&rules, host).then_some(Reach::Blocks),
             };
-        let start = Plan { choices, import, repairs, agents: Vec::new(), warnings };
+        let start = Plan { choices, import, api_tools, repairs, agents: Vec::new(), warnings };
         let mut plan = self.complete(start, hosts, links, &offered, reach)?;
         for agent in &mut plan.agents {
             if !agent.connections.is_empty() || ledger.agent(agent.host()).is_some() {
@@ -114,9 +120,11 @@ impl Planner<'_> {
                 .extend(named.map(|reason| link.why_not_made(reason, self.settings.folders)));
             obstacle.is_none()
         });
+        let known = self.control.status()?.servers.into_iter().filter(|it| it.api);
+        let apis = Vec::from_iter(known.map(|it| it.label).chain(plan.api_tools.clone()));
         for &host in hosts {
             let own = Vec::from_iter(links.extract_if(.., |link| link.host == host));
-            let agent = self.agent_plan(host, own, offered, reach(host), &mut plan);
+            let agent = self.agent_plan(host, own, offered, &apis, reach(host), &mut plan);
             plan.agents.push(agent);
         }
         let lifted = refusals_that_others_lack(&plan);
@@ -130,6 +138,7 @@ impl Planner<'_> {
         host: Host,
         links: Vec<Link>,
         offered: &[Name],
+        apis: &[Name],
         reach: Option<Reach>,
         plan: &mut Plan,
     ) -> AgentPlan {
@@ -139,7 +148,7 @@ impl Planner<'_> {
         let prompt =
             choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
         let namesakes = self.namesakes(host, &links);
-        let together = Together { prompt, choices, namesakes, offered, settings };
+        let together = Together { prompt, choices, namesakes, offered, apis, settings };
         let connect = |link| Connection::of(link, &together, warnings);
         let connections = Vec::from_iter(links.into_iter().map(connect));
         let are_hooks_chosen = reach == Some(Reach::Questions) && host.hooks().is_some();
@@ -191,11 +200,17 @@ impl Planner<'_> {
     }
 
     /// The labels that are, or will be, offered in every project.
-    fn offered(&self, import: &Import) -> Result<Vec<Name>> {
+    fn offered(&self, import: &Import, api_tools: &[Name]) -> Result<Vec<Name>> {
         let known = self.control.status()?.servers.into_iter().filter(|it| it.projects.is_empty());
         let new = import.servers.iter().filter(|it| it.is_changed() && it.projects().is_empty());
         let mut offered =
             Vec::from_iter(known.map(|it| it.label).chain(new.map(|it| it.label.clone())));
+        if !api_tools.is_empty() {
+            let apis = self.control.settings()?.apis;
+            let is_everywhere =
+                |label: &&Name| apis.get(*label).is_some_and(|it| it.projects.is_empty());
+            offered.extend(api_tools.iter().filter(is_everywhere).cloned());
+        }
         offered.sort();
         offered.dedup();
         Ok(offered)
@@ -245,6 +260,7 @@ fn empty_plan() -> Plan {
     Plan {
         choices: Choices::NONE,
         import: Import::default(),
+        api_tools: Vec::new(),
         repairs: Vec::new(),
         agents: Vec::new(),
         warnings: Vec::new(),

@@ -1,3 +1,4 @@
+mod api;
 mod flags;
 
 use std::{
@@ -5,11 +6,12 @@ use std::{
     path::{self, Path},
 };
 
+use api::ApiFlags;
 use clap::Args;
 use flags::{OAuthFlags, WebFlags};
 use gatepost_proto::{
     AddLabel, Error, ErrorCode, LabelSettings, Name, Period, Result, Roots, Secret, ServerStatus,
-    Share, SlotState, text,
+    Share, text,
 };
 
 use super::{
@@ -34,9 +36,11 @@ pub struct Add {
     /// The program of a server, and its arguments
     #[arg(last = true)]
     command: Vec<String>,
-    /// The URL is the root of a plain HTTP service, not an MCP server
+    /// The URL is the root of a plain HTTP service, not an MCP server. Agents get three tools for it
     #[arg(long, requires = "url")]
     api: bool,
+    #[command(flatten)]
+    api_flags: ApiFlags,
     /// Who shares one process: user, workspace or session [default: user, or session for a browser and the like]
     #[arg(long, value_parser = word::<Share>)]
     share: Option<Share>,
@@ -127,15 +131,7 @@ impl Add {
             logs::relaying(&control, label, add)
         });
         let Some(mut server) = server? else {
-            output::note(format!("Added {label}."));
-            let slots = control.status()?.slots;
-            let signs_in =
-                slots.iter().any(|slot| slot.label == *label && slot.state != SlotState::Static);
-            if signs_in && request.settings.oauth.grant.is_none_or(|grant| grant.needs_person()) {
-                output::note(format!("  hint: sign in with gatepost login {label}"));
-                hint_at_unused_key(label, &request.settings);
-            }
-            return Ok(());
+            return api::conclude(&control, label, &request.settings);
         };
         if server.error.as_ref().is_some_and(login::can_mend) {
             output::note(format!("Added {label}. It needs you to sign in."));
@@ -195,20 +191,8 @@ impl Add {
         settings.idle_timeout = self.idle_timeout;
         settings.oauth = self.oauth.settings()?;
         self.web.apply(&mut settings)?;
+        self.api_flags.apply(&mut settings)?;
         Ok(settings)
-    }
-}
-
-/// A person may expect `--placeholder` to take the key from the variable that it names.
-fn hint_at_unused_key(label: &Name, settings: &LabelSettings) {
-    let is_set = |name: &&String| env::var_os(name).is_some();
-    if let Some(name) =
-        settings.placeholders.iter().find(is_set).filter(|_| settings.oauth.is_empty())
-    {
-        output::note(format!(
-            "  hint: {label} does not have the key in your {name}. To use that, store it with \
-             gatepost secret set {label}, remove {label}, and add it with --bearer '${{secret:{label}}}'"
-        ));
     }
 }
 

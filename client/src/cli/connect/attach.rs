@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use gatepost_proto::{Error, Result};
+use gatepost_proto::{Error, Result, ServerState, ServerStatus};
 
 use crate::{
     Control,
@@ -48,5 +48,17 @@ fn try_all(control: &Control, trials: &[Trial]) -> Vec<Result<Vec<String>>> {
 }
 
 fn tools(control: &Control, (label, place): &Trial) -> Result<Vec<String>> {
-    Ok(control.review(label, place.as_deref())?.tools.into_iter().map(|tool| tool.tool).collect())
+    match control.status()?.servers.into_iter().find(|it| it.api && it.label == *label) {
+        Some(api) => tools_of_api(api),
+        None => {
+            let reviewed = control.review(label, place.as_deref())?.tools;
+            Ok(reviewed.into_iter().map(|tool| tool.tool).collect())
+        }
+    }
+}
+
+/// An API is not tried. Its tools are there even while it is down, and offer its sign-in themselves.
+fn tools_of_api(api: ServerStatus) -> Result<Vec<String>> {
+    let is_withheld = matches!(api.state, ServerState::Disabled | ServerState::Forbidden);
+    api.error.filter(|_| is_withheld).map_or(Ok(api.tools), Err)
 }

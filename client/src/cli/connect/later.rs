@@ -1,4 +1,4 @@
-//! Keeping connected agents in step with a server that is added or removed afterwards.
+//! Keeping connected agents in step with a server or an API that is added or removed afterwards.
 
 use gatepost_proto::{Name, Places, Result};
 
@@ -49,7 +49,8 @@ pub fn give_to_agents(label: &Name, tools: &[String]) -> Result<()> {
 /// Takes out the entries that Gatepost wrote for a server that is gone, and names any others.
 pub fn take_from_agents(label: &Name) -> Result<()> {
     let (places, folders) = (Places::from_env()?, Folders::from_env()?);
-    if Ledger::read(&places)?.hosts().is_empty() {
+    let read = Ledger::read(&places)?;
+    if read.hosts().is_empty() && !read.made.api_tools.iter().any(|it| it.label == *label) {
         return Ok(());
     }
     let mut ledger = Ledger::open(&places)?;
@@ -73,5 +74,6 @@ pub fn take_from_agents(label: &Name) -> Result<()> {
         }
     }
     ledger.made.labels.retain(|imported| imported.label != *label);
+    ledger.made.api_tools.retain(|switched| switched.label != *label);
     ledger.save()
 }

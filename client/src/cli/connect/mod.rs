@@ -104,13 +104,15 @@ pub struct Adoption {
     pub ledger: Ledger,
     survey: Survey,
     hosts: Vec<Host>,
+    /// The APIs that its plan is to give tools.
+    pub api_tools: Vec<Name>,
 }
 
 impl Adoption {
     pub fn open(hosts: Vec<Host>, survey: Survey, folders: Folders) -> Result<Self> {
         let control = Control::from_env()?;
         let ledger = Ledger::open(&Places::from_env()?)?;
-        Ok(Self { control, folders, ledger, survey, hosts })
+        Ok(Self { control, folders, ledger, survey, hosts, api_tools: Vec::new() })
     }
 
     /// Makes the plan, shows it and applies it. Says whether the person went along with it.
@@ -124,7 +126,9 @@ impl Adoption {
         if flags.yes && !flags.project_files {
             import.leave_strangers(&import.strangers(), &self.folders, &Printing(&self.control));
         }
-        let mut plan = self.with_planner(|planner| planner.plan(&self.hosts, import, choices))?;
+        let mut plan = self.with_planner(|planner| {
+            planner.plan(&self.hosts, import, self.api_tools.clone(), choices)
+        })?;
         preview::show(&plan, &[], &self.folders)?;
         if plan.is_empty() {
             // The ledger still notes whether each agent takes the servers that are added later.
@@ -204,8 +208,9 @@ impl Adoption {
         if choices == plan.choices && plan.import.left.len() == left {
             return Ok(plan);
         }
-        let answered =
-            self.with_planner(|planner| planner.plan(&self.hosts, plan.import, choices))?;
+        let answered = self.with_planner(|planner| {
+            planner.plan(&self.hosts, plan.import, plan.api_tools, choices)
+        })?;
         output::say("\nWith your answers, this is the plan.")?;
         preview::show(&answered, &plan.warnings, &self.folders)?;
         Ok(answered)

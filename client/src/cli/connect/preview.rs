@@ -28,6 +28,8 @@ pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
         vec![agent.host().to_string(), names.join(", ")]
     });
     show_table("These agents will get ask rules, which you can revoke", careful.collect())?;
+    let apis = plan.api_tools.iter().map(|label| vec![label.to_string()]);
+    show_table("These APIs will give agents three tools each", apis.collect())?;
     show_entries(plan, folders)?;
     let protections = plan.agents.iter().flat_map(|agent| {
         agent.protections.iter().map(|rule| vec![agent.host().to_string(), rule.name.clone()])

@@ -16,8 +16,8 @@ use crate::{
     environment,
     portable::{
         Loosening, Portable, PortableProtection, PortableRule, Replaced, forget_machine,
-        has_key_to_write, loosenings_of_label, loosenings_of_profile, secret_names,
-        takes_requests_of,
+        has_key_to_write, loosening_of_tools, loosenings_of_label, loosenings_of_profile,
+        secret_names, takes_requests_of,
     },
 };
 
@@ -146,6 +146,8 @@ impl Importer<'_> {
             }
             // Whether it is disabled here is this person's own choice.
             settings.disabled |= known.disabled;
+            // A file from an earlier release says nothing of tools, so it neither gives nor takes them.
+            settings.tools = settings.tools.or(known.tools);
             let changes = changes(&json!(known), &json!(settings), true);
             // A file may have in clear what an export would replace.
             let mut in_clear = now.clone();
@@ -163,8 +165,10 @@ impl Importer<'_> {
         {
             return Ok(false);
         }
-        let loosenings =
+        let mut loosenings =
             loosenings_of_label(label, is_api, &settings, &self.own_secrets, &mut self.reserved);
+        let own_tools = own.as_ref().and_then(|(now, _)| now.tools);
+        loosenings.extend(loosening_of_tools(label, &settings, own_tools));
         self.leave_out_unless_agreed(loosenings, &mut settings);
         if settings.command.is_some() {
             (settings.path, settings.inherited_env) =
@@ -177,12 +181,19 @@ impl Importer<'_> {
         match own {
             _ if self.dry_run => Ok(true),
             Some(_) => self.control.replace(label, &settings).map(|()| true),
-            None => {
-                let request =
-                    AddLabel::new(label.clone(), settings).with_api(is_api).with_unattached(true);
-                self.control.add(&request).map(|_| true)
-            }
+            None => self.add(label, is_api, settings).map(|()| true),
         }
+    }
+
+    /// The daemon gives tools to a new API that says nothing of them. Here it is left for `setup` to offer.
+    fn add(&self, label: &Name, is_api: bool, mut settings: LabelSettings) -> Result<()> {
+        let is_undecided = is_api && settings.tools.is_none();
+        if is_undecided {
+            settings.tools = Some(false);
+        }
+        let request = AddLabel::new(label.clone(), settings).with_api(is_api).with_unattached(true);
+        self.control.add(&request)?;
+        if is_undecided { self.control.set_tools(label, None) } else { Ok(()) }
     }
 
     /// Keeps what an export cannot say of a label that is replaced: its install, and its keys. Those
@@ -207,6 +218,9 @@ impl Importer<'_> {
         }
         if (&new.url, &new.proxy) == (&known.url, &known.proxy) && has_key_to_write(known) {
             (new.url, new.proxy) = (now.url.clone(), now.proxy.clone());
+            if new.openapi == known.openapi {
+                new.openapi = now.openapi.clone();
+            }
         }
         Ok(())
     }
@@ -339,7 +353,7 @@ fn say_next_steps(file: &Portable, config: &Portable, stored: &[String]) -> Resu
         }
         if has_key_to_write(settings) {
             steps.insert(format!(
-                "gatepost enable {label}   # after writing the key into its url or proxy in config.toml, which cannot name a secret"
+                "gatepost enable {label}   # after writing the key into its url, proxy or openapi in config.toml, which cannot name a secret"
             ));
         }
     }

@@ -11,7 +11,7 @@ use crate::api::shared::{self, Daemon, done};
 use crate::api::wire::ApiResult;
 use crate::service::Audience;
 
-const CAPABILITIES: [&str; 31] = [
+const CAPABILITIES: [&str; 32] = [
     "status",
     "labels",
     "approvals",
@@ -43,6 +43,7 @@ const CAPABILITIES: [&str; 31] = [
     "settings",
     "asks",
     "protections",
+    "api_tools",
 ];
 
 pub async fn hello() -> Json<Hello> {

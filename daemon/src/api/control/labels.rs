@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::response::NoContent;
 use gatepost_proto::{
-    AddLabel, Added, LabelSettings, LoggedOut, Logs, Match, Name, Projects, ServerStatus, Sharing,
+    AddLabel, Added, ApiTools, LabelSettings, LoggedOut, Logs, Match, Name, Projects, ServerStatus,
+    Sharing,
 };
 
 use crate::api::replies::Created;
@@ -65,4 +66,12 @@ pub async fn set_sharing(
     body: Document<Sharing>,
 ) -> ApiResult<NoContent> {
     done(services.labels.set_sharing(label.0, body.0).await)
+}
+
+pub async fn set_tools(
+    services: Daemon,
+    label: Segment<Name>,
+    body: Document<ApiTools>,
+) -> ApiResult<NoContent> {
+    done(services.labels.set_tools(label.0, body.0.tools).await)
 }

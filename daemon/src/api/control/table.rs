@@ -74,6 +74,8 @@ routes! {
     put "/v1/labels/{label}/projects" => labels::set_projects,
     /// Sets who shares one process of a server, and whose roots it is given.
     put "/v1/labels/{label}/sharing" => labels::set_sharing,
+    /// Sets whether an API gives agents its three tools.
+    put "/v1/labels/{label}/tools" => labels::set_tools,
     /// Finds the server that these settings describe, with their values in clear.
     post "/v1/matches" => labels::find_match,
 

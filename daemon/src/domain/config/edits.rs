@@ -61,6 +61,10 @@ pub fn set_disabled(document: &mut DocumentMut, definition: &Definition, is_disa
     set_key(document, place, "disabled", is_disabled.then(|| true.into()));
 }
 
+pub fn set_tools(document: &mut DocumentMut, api: &Name, tools: Option<bool>) {
+    set_key(document, (section(true), api), "tools", tools.map(Value::from));
+}
+
 fn set_server_key(document: &mut DocumentMut, label: &Name, key: &str, value: Option<Value>) {
     set_key(document, (section(false), label), key, value);
 }

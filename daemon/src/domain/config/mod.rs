@@ -1,5 +1,6 @@
 //! What `config.toml` means.
 
+mod address;
 mod admin;
 mod definition;
 pub mod edits;
@@ -191,8 +192,18 @@ impl Config {
 
     pub fn server(&self, label: &Name) -> Result<&Arc<Definition>> {
         Some(self.label(label)?).filter(|definition| !definition.is_api()).ok_or_else(|| {
-            let message = format!("{label} is an API, which has no tools");
-            error!(InvalidRequest, message, "use gatepost fetch or gatepost token")
+            let message = format!("{label} is an API, and that is only for an MCP server");
+            let hint = format!(
+                "gatepost fetch {label}/PATH sends a request, and a rule names one like '{label}/POST:/orders*'"
+            );
+            error!(InvalidRequest, message, hint)
+        })
+    }
+
+    pub fn api(&self, label: &Name) -> Result<&Arc<Definition>> {
+        Some(self.label(label)?).filter(|definition| definition.is_api()).ok_or_else(|| {
+            let message = format!("{label} is an MCP server, and that is only for an API");
+            error!(InvalidRequest, message, "gatepost tools {label} lists its tools")
         })
     }
 

@@ -36,7 +36,11 @@ pub struct Labels {
 
 impl Labels {
     /// A server that fails to attach stays in the config, and the answer says why it was skipped.
-    pub async fn add(&self, request: AddLabel) -> Result<Added> {
+    /// An API gets tools unless the request says otherwise, and nothing is sent to it.
+    pub async fn add(&self, mut request: AddLabel) -> Result<Added> {
+        if request.api {
+            request.settings.tools.get_or_insert(true);
+        }
         let definition = Arc::new(Definition::new(request.label, request.api, request.settings)?);
         definition.check_as_new()?;
         let label = definition.label.clone();
@@ -142,6 +146,13 @@ impl Labels {
     pub async fn set_projects(&self, label: Name, projects: Vec<PathBuf>) -> Result<()> {
         let set = move |config: &Config, document: &mut DocumentMut| {
             config.server(&label).map(|_| edits::set_projects(document, &label, &projects))
+        };
+        self.editor.edit(set).await
+    }
+
+    pub async fn set_tools(&self, label: Name, tools: Option<bool>) -> Result<()> {
+        let set = move |config: &Config, document: &mut DocumentMut| {
+            config.api(&label).map(|_| edits::set_tools(document, &label, tools))
         };
         self.editor.edit(set).await
     }

@@ -121,3 +121,9 @@ fn the_end_of_a_run_names_a_credential_that_the_service_has_refused() {
     let finished = inside(&home, &NIGHT, "curl -s -o /dev/null https://api.test/v1/a");
     assert_has(finished.stderr, "shop refused its configured credential");
 }
+
+#[test]
+fn a_fetch_inside_takes_a_label_in_the_place_of_its_root() {
+    let (home, _https) = with_shop();
+    assert_eq!(unasked(&home, "gatepost fetch shop/me"), "signed in");
+}

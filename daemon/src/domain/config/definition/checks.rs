@@ -31,6 +31,7 @@ pub fn checked_target(api: bool, settings: &LabelSettings) -> Result<Target> {
     check_fit(&target, settings)?;
     check_values(settings)?;
     placeholders::check(&settings.placeholders)?;
+    settings.openapi.as_deref().map_or(Ok(()), check_openapi)?;
     check_oauth(&settings.oauth)?;
     settings.sandbox.iter().try_for_each(check_sandbox)?;
     Ok(target)
@@ -80,6 +81,8 @@ fn check_fit(target: &Target, settings: &LabelSettings) -> Result<()> {
         ("export", settings.export.is_some(), web, "a URL"),
         ("oauth", !settings.oauth.is_empty(), web && !fixed, "a URL with no static credential"),
         ("placeholders", !settings.placeholders.is_empty(), !server, "an API"),
+        ("tools", settings.tools.is_some(), !server, "an API"),
+        ("openapi", settings.openapi.is_some(), !server, "an API"),
         ("share", settings.share.is_some(), server, "a server"),
         ("roots", settings.roots.is_some(), server, "a server"),
         ("revision", settings.revision.is_some(), server, "a server"),
@@ -138,6 +141,20 @@ fn check_values(settings: &LabelSettings) -> Result<()> {
         bail!(InvalidRequest, message, "write it as Name: value, on one line");
     }
     Ok(())
+}
+
+/// The error does not quote the value, since a query may hold a key.
+fn check_openapi(place: &str) -> Result<()> {
+    if Path::new(place).is_absolute() {
+        return Ok(());
+    }
+    if !place.contains("://") {
+        let message = "openapi is neither a URL nor an absolute path";
+        bail!(InvalidRequest, message, "give the whole path, without ~");
+    }
+    Root::parse(place)
+        .map(drop)
+        .map_err(|error| error!(InvalidRequest, "openapi: {error}", error.hint))
 }
 
 fn check_sandbox(sandbox: &Sandbox) -> Result<()> {
