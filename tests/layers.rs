@@ -40,7 +40,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
     (
         "domain",
         &[
-            "phone",
+            "api_tools phone",
             "activity inbox changes notice request restart",
             "policy",
             "call",

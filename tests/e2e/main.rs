@@ -7,6 +7,7 @@ mod harness;
 
 mod adopt;
 mod api;
+mod api_tools;
 mod commands;
 mod daemon;
 mod faults;

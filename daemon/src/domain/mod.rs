@@ -4,6 +4,7 @@
 //! the domain take their names from here.
 
 pub mod activity;
+pub mod api_tools;
 pub mod arguments;
 mod auth;
 mod base;

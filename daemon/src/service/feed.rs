@@ -122,7 +122,7 @@ impl Feed {
                 Event::ConsentClosed { id, label, error: error.map(Arc::unwrap_or_clone) }
             }
             DaemonEvent::Server(label) => {
-                let server = definition(&label).filter(|it| !it.is_api())?;
+                let server = definition(&label).filter(|it| !it.is_api() || it.has_tools())?;
                 let status = self.servers.status(&server);
                 Event::ServerChanged(match audience {
                     Audience::Owner => self.servers.with_details(status).await,

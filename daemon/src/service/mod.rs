@@ -29,7 +29,7 @@ pub use admin::Freshness;
 use admin::{AdminClient, AdminPolicy, PolicyFollower, keep_reporting};
 pub use answers::desktop::keep_notifying;
 use answers::phone::Phone;
-use calls::{Calls, Fetches, Hosts, Lists, Names, SignIns, Tasks, Tokens};
+use calls::{ApiTools, Calls, Fetches, Hosts, Lists, Names, SignIns, Tasks, Tokens};
 pub use calls::{Fetch, Fetched, ProfileRelays, Program, SessionRelay};
 pub use credentials::{Ask, StoredSecret, Upload, random_secret};
 use credentials::{Authorizer, EndpointSecrets, SecretCommands, Secrets, Sender, Slots};
@@ -154,6 +154,8 @@ impl Services {
         let sign_ins = wire!(SignIns: config rules gate slots);
         let names = wire!(Names: places config servers; state);
         let tasks = wire!(Tasks: gate; all);
+        let fetches = wire!(Fetches: gate sender admin sign_ins);
+        let api_tools = wire!(ApiTools: gate servers fetches descriptions);
         let feed = wire!(Feed: config gate servers slots events stop);
         let phone = wire!(Phone: config store audit net admin feed; state);
         let editor =
@@ -167,9 +169,9 @@ impl Services {
         let rule_reports = wire!(RuleReports: config rules servers activities rule_editor);
         Arc::new(Self {
             server_control: wire!(ServerControl: audit health admin servers),
-            calls: wire!(Calls: gate servers admin sign_ins tasks; parked),
+            calls: wire!(Calls: gate servers admin sign_ins tasks api_tools; parked),
             lists: wire!(Lists: rules gate servers admin names; digests),
-            fetches: wire!(Fetches: gate sender admin sign_ins),
+            fetches,
             runs: wire!(Runs: places stop audit rules gate sessions admin deps; open),
             hosts: wire!(Hosts: config gate admin),
             tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
@@ -222,6 +224,7 @@ impl Services {
             self.audit.keep_writing(),
             self.health.keep_writing(),
             self.lists.names.keep_recording(),
+            self.servers.keep_following_sign_ins(),
             follow_expiries,
             keep_reporting(&self.admin, &self.servers),
         );

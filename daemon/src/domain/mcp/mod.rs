@@ -1,5 +1,6 @@
 //! What MCP's messages and lists mean, apart from how they travel.
 
+mod api_tool;
 pub mod apps;
 mod catalog;
 mod habits;
@@ -14,4 +15,6 @@ mod strict;
 pub mod task;
 mod view;
 
-pub use self::{catalog::*, habits::*, holders::*, message::*, params::*, roots::*, view::*};
+pub use self::{
+    api_tool::*, catalog::*, habits::*, holders::*, message::*, params::*, roots::*, view::*,
+};

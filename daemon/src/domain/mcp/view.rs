@@ -8,6 +8,7 @@ use gatepost_proto::{Name, ShadowedTool};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
+use super::api_tool::ApiTool;
 use super::catalog::{Catalog, Item};
 use super::message::{Era, List};
 use super::{
@@ -25,7 +26,9 @@ const ALIAS_DIGEST: usize = 8;
 #[derive(Clone)]
 pub enum Listing {
     Catalog(Arc<Catalog>, Digest),
-    /// Its tools are unknown until a person signs in.
+    /// The three tools of an API with this root.
+    Api(Arc<str>),
+    /// A person has to sign in. A server's tools are unknown until then.
     SignIn,
 }
 
@@ -74,6 +77,8 @@ pub struct Entry {
     /// The server's own name for it. `None` for the stand-in tool of a signed-out server.
     pub key: Option<Arc<str>>,
     pub item: Item,
+    /// Which of its tools this is, if the label is an API.
+    pub api_tool: Option<ApiTool>,
     /// Whether its server is one of 2026 that may make a task of any call.
     may_be_task: bool,
     /// The definition as each kind of reader is served it.
@@ -85,6 +90,7 @@ impl View {
     pub fn key(listings: &[(Name, Listing)], options: ViewOptions) -> Digest {
         let parts = listings.iter().flat_map(|(label, listing)| match listing {
             Listing::Catalog(_, fingerprint) => [label.as_bytes(), fingerprint.as_ref()],
+            Listing::Api(root) => [label.as_bytes(), root.as_bytes()],
             Listing::SignIn => [label.as_bytes(), b""],
         });
         Digest::of(parts.chain([&[options.prefix, options.apps].map(u8::from)[..]]))
@@ -109,7 +115,7 @@ impl View {
     pub fn has_lists_of(&self, server: &Name) -> bool {
         self.listings
             .iter()
-            .any(|(it, listing)| it == server && matches!(listing, Listing::Catalog(..)))
+            .any(|(it, listing)| it == server && !matches!(listing, Listing::SignIn))
     }
 
     /// The agent's name for what a server lists as `key`.
@@ -126,7 +132,23 @@ impl View {
         let (mut shadowed, mut losers, mut pages) = (Vec::new(), IndexMap::new(), IndexSet::new());
         let (mut instructions, mut resource_servers) = (Vec::new(), Vec::new());
         for (server, listing) in listings {
-            let Listing::Catalog(catalog, _) = listing else { continue };
+            let catalog = match listing {
+                Listing::Catalog(catalog, _) => catalog,
+                Listing::Api(root) => {
+                    for (name, entry) in api_tools(server, root) {
+                        let holder = exceptions.get(&(List::Tools as usize, name.clone()));
+                        match holder.filter(|holder| *holder != server).cloned() {
+                            None => drop(lists[List::Tools as usize].entry(name).or_insert(entry)),
+                            Some(by) => {
+                                let (server, tool) = (server.clone(), name.to_string());
+                                shadowed.push(ShadowedTool { server, tool, by });
+                            }
+                        }
+                    }
+                    continue;
+                }
+                Listing::SignIn => continue,
+            };
             instructions.extend(catalog.instructions.as_deref().map(|text| (server, text)));
             resource_servers.extend(catalog.offers("resources", None).then(|| server.clone()));
             let may_be_task =
@@ -160,9 +182,12 @@ impl View {
         }
         for (server, _) in listings.iter().filter(|(_, listing)| matches!(listing, Listing::SignIn))
         {
+            let is_api = listings
+                .iter()
+                .any(|(it, listing)| it == server && matches!(listing, Listing::Api(_)));
             lists[List::Tools as usize]
                 .entry(View::sign_in_name(server).into())
-                .or_insert_with(|| sign_in_tool(server));
+                .or_insert_with(|| sign_in_tool(server, is_api));
         }
         let (key, instructions) = (Self::key(listings, options), join_instructions(&instructions));
         losers.retain(|name, _| !lists[List::Tools as usize].contains_key(name));
@@ -197,7 +222,13 @@ impl View {
     pub fn any_tool(&self, name: &str) -> Option<(&Arc<str>, &Entry)> {
         let by_label = || {
             let (label, own) = name.split_once('/')?;
-            self.all_tools().find(|(_, it)| *it.server == *label && it.key.as_deref() == Some(own))
+            self.all_tools().find(|(_, it)| {
+                *it.server == *label
+                    && (it.key.as_deref() == Some(own)
+                        || it
+                            .api_tool
+                            .is_some_and(|tool| ApiTool::named(&it.server, own) == Some(tool)))
+            })
         };
         self.lists[List::Tools as usize]
             .get_key_value(name)
@@ -262,7 +293,14 @@ impl View {
 
 impl Entry {
     fn new(server: &Name, key: Option<Arc<str>>, item: Item) -> Self {
-        Self { server: server.clone(), key, item, may_be_task: false, served: Default::default() }
+        Self {
+            server: server.clone(),
+            key,
+            item,
+            api_tool: None,
+            may_be_task: false,
+            served: Default::default(),
+        }
     }
 
     /// The definition under the name that the agent knows, in a form that its era accepts.
@@ -324,11 +362,21 @@ fn alias(label: &Name, name: &str) -> String {
     format!("{stem}_{:.ALIAS_DIGEST$}", Digest::of([label, name]).to_string())
 }
 
-fn sign_in_tool(server: &Name) -> Entry {
+/// Their names have the label already, so no option changes them.
+fn api_tools(label: &Name, root: &str) -> [(Arc<str>, Entry); 3] {
+    ApiTool::ALL.map(|tool| {
+        let name = Arc::<str>::from(tool.name(label));
+        let entry = Entry::new(label, Some(name.clone()), Item::new(&tool.definition(label, root)));
+        (name, Entry { api_tool: Some(tool), ..entry })
+    })
+}
+
+fn sign_in_tool(server: &Name, is_api: bool) -> Entry {
+    let verb = if is_api { "work" } else { "appear" };
     let definition = json::raw(&json!({
         "name": View::sign_in_name(server),
         "description": format!(
-            "The tools of {server} appear once the user has signed in to it. Call this to start \
+            "The tools of {server} {verb} once the user has signed in to it. Call this to start \
              the sign-in, or ask the user to run: gatepost login {server}"
         ),
         "inputSchema": { "type": "object", "properties": {} },

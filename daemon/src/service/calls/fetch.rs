@@ -12,12 +12,13 @@ use tracing::Instrument;
 use url::Url;
 
 use super::{consents::SignIns, finish::NOT_SENT, recheck::Recheck};
-use crate::domain::{Definition, Outbound, Root, Ruling};
+use crate::domain::{Definition, Outbound, Reply, Root, Ruling};
+use crate::mcp::Agent;
 use crate::runtime::offload;
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     credentials::{MAX_REDIRECTS, SendOptions, Sender, Upload, next_hop, too_many_redirects},
-    gate::{Gate, call_span},
+    gate::{Gate, GateOutcome, HostAnswer, call_span},
     state::Session,
 };
 
@@ -60,11 +61,35 @@ pub struct Program<'a> {
     pub on_refusal: &'a (dyn Fn(String) + Sync),
 }
 
+/// The agent that waits for a request, and what its host has answered to an earlier round of it.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub agent: &'a Agent,
+    pub from_host: Option<&'a HostAnswer>,
+}
+
+pub enum OrAsked<T> {
+    Sent(T),
+    /// The question is put to a 2026 agent's host as this result.
+    Forwarded(Reply),
+}
+
+impl<T> OrAsked<T> {
+    /// For a caller that is not an MCP agent, and so is never asked in a result.
+    fn plain(self) -> Result<T> {
+        match self {
+            Self::Sent(sent) => Ok(sent),
+            Self::Forwarded(_) => Err(Error::internal("a question for no host")),
+        }
+    }
+}
+
 /// One request's way to its API.
 #[derive(Clone, Copy)]
 struct Sending<'a> {
     session: &'a Arc<Session>,
     api: &'a Arc<Definition>,
+    asker: Asker<'a>,
     program: Option<Program<'a>>,
     is_redirected: bool,
 }
@@ -78,19 +103,34 @@ pub struct Fetches {
 }
 
 impl Fetches {
-    /// Each hop of a redirect is judged and audited as a request of its own.
     pub async fn fetch(&self, session: &Arc<Session>, fetch: Fetch) -> Result<Fetched> {
-        let Fetch { label, mut request } = fetch;
+        let Fetch { label, request } = fetch;
         let _in_flight = session.reserve_call(request.body.len())?;
         let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let url = Some(request.url.as_str());
         let api = config.label_for(&session.caller(), label.as_ref(), url)?;
+        let asker = Asker { agent: &Agent::plain(), from_host: None };
+        self.fetch_for_agent(session, asker, &api, request).await?.plain()
+    }
+
+    /// Each hop of a redirect is judged and audited as a request of its own. The caller has counted
+    /// the call among those in flight, and has refreshed the administrator's policy.
+    pub(super) async fn fetch_for_agent(
+        &self,
+        session: &Arc<Session>,
+        asker: Asker<'_>,
+        api: &Arc<Definition>,
+        mut request: Outbound,
+    ) -> Result<OrAsked<Fetched>> {
         for hop in 0..=MAX_REDIRECTS {
-            let sending = Sending { session, api: &api, program: None, is_redirected: hop > 0 };
-            let response = self.send(sending, &mut request).await?;
-            match next_hop(&api, &request, &response) {
+            let sending = Sending { session, api, asker, program: None, is_redirected: hop > 0 };
+            let response = match self.send(sending, &mut request).await? {
+                OrAsked::Sent(response) => response,
+                OrAsked::Forwarded(question) => return Ok(OrAsked::Forwarded(question)),
+            };
+            match next_hop(api, &request, &response) {
                 Some(url) => request.url = url,
-                None => return Ok(Fetched::new(response, api.call_timeout().get())),
+                None => return Ok(OrAsked::Sent(Fetched::new(response, api.call_timeout().get()))),
             }
         }
         Err(too_many_redirects(&api.label))
@@ -127,11 +167,17 @@ impl Fetches {
         if !request.has_more {
             request.headers.remove(CONTENT_LENGTH);
         }
-        let sending = Sending { session, api: &api, program: Some(program), is_redirected: false };
-        Ok(Fetched::new(self.send(sending, request).await?, patience))
+        let asker = Asker { agent: &Agent::plain(), from_host: None };
+        let sending =
+            Sending { session, api: &api, asker, program: Some(program), is_redirected: false };
+        Ok(Fetched::new(self.send(sending, request).await?.plain()?, patience))
     }
 
-    async fn send(&self, sending: Sending<'_>, request: &mut Outbound) -> Result<Response> {
+    async fn send(
+        &self,
+        sending: Sending<'_>,
+        request: &mut Outbound,
+    ) -> Result<OrAsked<Response>> {
         let Sending { session, api, .. } = sending;
         let root = api.root().ok_or_else(|| Error::internal("a URL under no root"))?;
         check(api, root, request)?;
@@ -148,19 +194,24 @@ impl Fetches {
         sending: Sending<'_>,
         root: &Root,
         request: &Outbound,
-    ) -> Result<Response> {
-        let Sending { session, api, program, is_redirected } = sending;
+    ) -> Result<OrAsked<Response>> {
+        let Sending { session, api, asker: Asker { agent, from_host }, program, is_redirected } =
+            sending;
         let (label, limit) = (&api.label, api.call_timeout());
         for _ in 0..MAX_CLEARINGS {
             let (asked, caller, of) =
-                (request.clone(), session.caller(), (api.clone(), root.clone()));
+                (request.clone(), session.caller_of(agent), (api.clone(), root.clone()));
             let call =
                 offload(request.body.len(), move || asked.as_call(caller, &of.0, &of.1)).await;
             let name = call.subject().name();
-            let cleared = self.gate.clear_plain(call).await;
-            let mut cleared = cleared.inspect_err(|_| {
+            let cleared = self.gate.clear(call.into(), agent, from_host.cloned()).await;
+            let cleared = cleared.inspect_err(|_| {
                 program.inspect(|program| (program.on_refusal)(name));
-            })?;
+            });
+            let mut cleared = match cleared? {
+                GateOutcome::Cleared(cleared) => cleared,
+                GateOutcome::Forwarded(question) => return Ok(OrAsked::Forwarded(question)),
+            };
             let recheck = Recheck::new(&self.gate, session, &cleared);
             let options = SendOptions {
                 check: Some(recheck.as_check()),
@@ -168,6 +219,7 @@ impl Fetches {
                 csrf_urls: self.csrf_urls(session, api, root, request),
                 ..SendOptions::default()
             };
+            agent.note_sent(true);
             let sent =
                 tokio::time::timeout(limit.get(), self.sender.send(api, request, &options)).await;
             let sent = sent.unwrap_or_else(|_| Err(api.timed_out()));
@@ -180,8 +232,9 @@ impl Fetches {
                 Err(error) => error.code.to_string(),
             });
             if !recheck.has_failed() {
-                return sent;
+                return sent.map(OrAsked::Sent);
             }
+            agent.note_sent(false);
         }
         let message = format!("the rules for {label} keep changing, so the request was not sent");
         Err(error!(Cancelled, message, "try again").retryable())

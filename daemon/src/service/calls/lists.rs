@@ -7,6 +7,7 @@ use gatepost_proto::{Class, Name, Result, ShadowedTool, Tool, Tools};
 use parking_lot::Mutex;
 
 use super::names::Names;
+use crate::domain::api_tools::visibility;
 use crate::domain::search::tools::{FIND, MAX_QUERY_BYTES, MAX_RESULTS, USE, fixed_tools};
 use crate::domain::{
     Digest, Entry, List, Method, Object, Payload, Reader, Reply, Ruling, SIGN_IN, SessionId,
@@ -140,7 +141,12 @@ impl Lists {
         let (policy, caller) = (self.gate.policy(), session.caller());
         entries.filter_map(move |(name, entry)| {
             let (label, key) = (&entry.server, entry.key.as_deref().unwrap_or(name));
-            let identity = policy.config.labels.get(label)?.identity;
+            let definition = policy.config.labels.get(label)?;
+            if let Some(tool) = entry.api_tool {
+                let class = visibility::class_if_shown(&policy, &caller, definition, tool)?;
+                return session.host_tools.get(name).is_none().then_some((name, entry, class));
+            }
+            let identity = definition.identity;
             let (class, ruling) = if list == List::Tools {
                 let aliases = entry.key.is_none().then(|| SIGN_IN.to_owned());
                 let subject = Subject {
@@ -197,13 +203,15 @@ impl Lists {
         reader: Reader,
     ) -> Vec<Payload> {
         let (config, caller) = (self.gate.policy().config, session.caller());
-        let servers =
-            config.servers().filter(|server| config.shows(&caller, server)).map(|it| &*it.label);
+        let servers = config.labels.values().filter(|it| !it.is_api() || it.has_tools());
+        let servers = servers.filter(|server| config.shows(&caller, server)).map(|it| &*it.label);
         let of_profile = config.profiles.get(&session.peer.profile).map(|it| &it.kept_tools);
         let patterns = Vec::from_iter(of_profile.into_iter().flatten().chain(&session.kept_tools));
         let is_kept = |(name, entry): &(&Arc<str>, &Entry)| {
             let own = format!("{}/{}", entry.server, entry.key.as_deref().unwrap_or(name));
-            ![FIND, USE].contains(&&***name) && patterns.iter().any(|pattern| pattern.matches(&own))
+            let short = entry.api_tool.map(|tool| format!("{}/{}", entry.server, tool.verb()));
+            let is_named = |name: &String| patterns.iter().any(|pattern| pattern.matches(name));
+            ![FIND, USE].contains(&&***name) && (is_named(&own) || short.iter().any(is_named))
         };
         let kept = view
             .filter(|_| !patterns.is_empty())

@@ -9,8 +9,11 @@
 //!
 //! A server may answer with a task instead, which [`tasks`] then follows to its end.
 //!
+//! A call to a tool of an API leaves that way after the first step, for [`api_tools`].
+//!
 //! [`fetch`], [`hosts`] and [`tokens`] are the other things that an agent can ask for.
 
+mod api_tools;
 mod clear;
 mod consents;
 mod fetch;
@@ -31,6 +34,7 @@ mod sign_in;
 mod tasks;
 mod tokens;
 
+pub use api_tools::ApiTools;
 pub use consents::SignIns;
 pub use fetch::{Fetch, Fetched, Fetches, Program};
 pub use hosts::{Hosts, host_call};

@@ -72,6 +72,7 @@ impl Names {
         let (config, caller) = (self.config.get(), session.caller());
         let (mut reserved, mut earlier) = (Holders::default(), Vec::new());
         let Some(last_listed) = self.state.last_listed.get() else { return reserved };
+        earlier.extend(config.labels.values().filter(|it| it.has_tools()).map(|api| &api.label));
         for server in config.servers().filter(|server| config.shows(&caller, server)) {
             if view.has_lists_of(&server.label) {
                 earlier.push(&server.label);

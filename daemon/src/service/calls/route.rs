@@ -124,8 +124,10 @@ async fn named(seen: &SeenLists, list: List, name: &str) -> Result<(Name, Option
     }
     let sign_in = || {
         let servers = seen.lists.servers.of_session(&seen.session);
-        let server = servers.iter().find(|server| View::sign_in_name(&server.label) == name);
-        Some((server.filter(|_| list == List::Tools)?.label.clone(), None))
+        let apis = view.entries(List::Tools).filter(|(_, it)| it.api_tool.is_some());
+        let mut labels = servers.iter().map(|it| &it.label).chain(apis.map(|(_, it)| &it.server));
+        let label = labels.find(|label| View::sign_in_name(label) == name);
+        Some((label.filter(|_| list == List::Tools)?.clone(), None))
     };
     let found = entry.map(of).or_else(sign_in);
     found.ok_or_else(|| unknown(seen, list, name))

@@ -6,6 +6,7 @@ use gatepost_proto::{Result, ToolCall, text};
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
+use super::api_tools::ApiTools;
 use super::clear::{Clearance, Clearing, Ready};
 use super::consents::SignIns;
 use super::finish::{NOT_SENT, finish};
@@ -36,6 +37,7 @@ pub struct Calls {
     pub admin: Arc<AdminPolicy>,
     pub sign_ins: Arc<SignIns>,
     pub tasks: Arc<Tasks>,
+    pub api_tools: Arc<ApiTools>,
     pub parked: ParkedCalls,
 }
 
@@ -59,7 +61,11 @@ impl Calls {
         target: Target,
     ) -> Result<Reply> {
         let _in_flight = session.reserve_call(target.params.bytes())?;
-        let server = refreshed.config().server(&target.label)?.clone();
+        let config = refreshed.config();
+        if let Some(api) = config.labels.get(&target.label).filter(|it| it.has_tools()) {
+            return Box::pin(self.api_tools.run(session, agent, api, target)).await;
+        }
+        let server = config.server(&target.label)?.clone();
         if let Some(task) = tasks::continued_by(&target.params, agent) {
             let call = target.into_call(session.caller_of(agent), &server);
             return Box::pin(self.tasks.resume(&task, session, agent, &call)).await;

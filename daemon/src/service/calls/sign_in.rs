@@ -43,7 +43,10 @@ impl ToolCall<'_> {
         };
         let habits = Habits::of(self.agent.name.as_deref());
         Box::pin(self.offer_sign_in(error)).await.map_err(|mut error| {
-            if self.is_stand_in && habits.keeps_first_tools && error.needs_sign_in() {
+            // An API's tools are in the list all along.
+            let is_api =
+                self.refreshed.config().label(&self.target.label).is_ok_and(|it| it.is_api());
+            if self.is_stand_in && !is_api && habits.keeps_first_tools && error.needs_sign_in() {
                 error.hint = format!("{}; then {}", error.hint, habits.relisting());
             }
             error
@@ -81,19 +84,26 @@ impl ToolCall<'_> {
 
     async fn call_stand_in(&self) -> Result<Reply> {
         let (Self { calls, session, .. }, label) = (self, &self.target.label);
-        let server = self.refreshed.config().server(label)?.clone();
+        let server = self.refreshed.config().label(label)?.clone();
         let call = self.target.clone().into_call(session.caller_of(self.agent), &server);
         let call = Call { aliases: vec![SIGN_IN.to_owned()], ..call };
         let cleared = calls.gate.clear_unless_refused(call).await?;
         let next = match Habits::of(self.agent.name.as_deref()) {
+            _ if server.is_api() => "Its tools now work".to_owned(),
             habits if habits.keeps_first_tools => {
                 format!("To get its tools, {}", habits.relisting())
             }
             _ => "Its tools are now in the list".to_owned(),
         };
-        let connected = async { calls.servers.instance(&server, session)?.connect().await }.await;
-        let reply =
-            connected.map(|_| Reply::tool_text(&format!("Signed in to {label}. {next}."), false));
+        let connected = async {
+            match server.is_api() {
+                true => calls.sign_ins.slots.of(&server)?.token(&server, None).await.map(drop),
+                false => calls.servers.instance(&server, session)?.connect().await.map(drop),
+            }
+        };
+        let reply = connected
+            .await
+            .map(|()| Reply::tool_text(&format!("Signed in to {label}. {next}."), false));
         match finish(cleared, reply) {
             Err(error) => Err(calls.sign_ins.with_consent(&session.peer, &server, error).await),
             reply => reply,

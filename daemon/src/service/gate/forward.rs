@@ -15,6 +15,7 @@ const STATE_PREFIX: &str = "gatepost-approval:";
 const MAX_QUESTION_BYTES: usize = 16 * 1024;
 
 /// What a 2026 agent's next round says about an approval.
+#[derive(Clone)]
 pub struct HostAnswer {
     pub(super) id: String,
     /// Absent if the person dismissed the question.

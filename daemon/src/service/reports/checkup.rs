@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use gatepost_proto::{Checkup, Error, Finding, Name, Result, Secret, SlotState, text};
 
 use super::rules::RuleReports;
-use crate::domain::{Definition, Root, Target, sign_in_required};
+use crate::domain::{ApiTool, Definition, Root, Target, sign_in_required};
 use crate::net::Net;
 use crate::oauth;
 use crate::oauth::{Clues, Reach};
@@ -129,6 +129,10 @@ impl Checkups {
             Some(error) => {
                 Err(Error::new(error.code, format!("its last start failed: {error}"), error.hint))
             }
+            None if definition.has_tools() => Ok(format!(
+                "{seen}; its tools are {}",
+                ApiTool::names(&definition.label).join(", ")
+            )),
             None => Ok(seen),
         }
     }

@@ -1,5 +1,6 @@
 //! The servers: which instance of each a session uses, and what all of them offer together.
 
+mod apis;
 mod deps;
 mod details;
 mod group;
@@ -13,6 +14,7 @@ mod views;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use apis::ApiSignIns;
 use deps::Shared;
 pub use deps::{Factories, ServerDeps};
 use gatepost_proto::{Name, Result, Share};
@@ -38,12 +40,13 @@ pub struct Servers {
     groups: Mutex<HashMap<Name, Group>>,
     /// Sessions that see the same share one view.
     views: Mutex<HashMap<Digest, Weak<View>>>,
+    sign_ins: ApiSignIns,
 }
 
 impl Servers {
     pub fn new(config: Arc<Configuration>, deps: Arc<ServerDeps>) -> Self {
-        let (groups, views) = Default::default();
-        Self { config, shared: Shared::new(deps).into(), groups, views }
+        let (groups, views, sign_ins) = Default::default();
+        Self { config, shared: Shared::new(deps).into(), groups, views, sign_ins }
     }
 
     /// The instance that this session uses, if it is running and its lists are current.
@@ -168,6 +171,7 @@ impl Servers {
 
     /// Calls in flight may finish on the old connection.
     pub fn account_changed(&self, label: &Name) {
+        self.note_sign_in_used(label);
         self.groups.lock().get_mut(label).into_iter().for_each(|group| group.stored = None);
         self.instances_of(label).iter().for_each(|it| drop(it.redefine(it.definition(), true)));
     }

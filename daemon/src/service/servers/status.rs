@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use gatepost_proto::{ServerState, ServerStatus, ShadowedTool};
 
-use super::{Servers, instance::status::status_of};
-use crate::domain::{Catalog, Definition, Listing, ViewOptions};
+use super::{Servers, apis, instance::status::status_of};
+use crate::domain::{ApiTool, Catalog, Definition, Listing, ViewOptions, sign_in_required};
 use crate::service::state::Aspect;
 
 impl Servers {
@@ -13,6 +13,7 @@ impl Servers {
     pub async fn recalled(&self) -> &Self {
         let (deps, config) = (&self.shared.deps, self.config.get());
         deps.health.load().await;
+        self.review_sign_ins().await;
         for server in config.servers().filter(|_| deps.store.exists()) {
             let (label, identity) = (&server.label, server.catalog_identity());
             let is_known = self
@@ -36,7 +37,8 @@ impl Servers {
     }
 
     pub fn statuses(&self) -> Vec<ServerStatus> {
-        self.config.get().servers().map(|definition| self.status(definition)).collect()
+        let config = self.config.get();
+        config.servers().chain(apis::with_tools(&config)).map(|it| self.status(it)).collect()
     }
 
     /// With its last failure, also one that an earlier daemon saw.
@@ -53,6 +55,9 @@ impl Servers {
         let last = || self.shared.deps.health.failure(definition, Aspect::Reach);
         status.error =
             status.error.or_else(|| last().filter(|_| status.state != ServerState::Starting));
+        if status.error.is_none() && self.is_signed_out(definition) {
+            status.error = Some(sign_in_required(&definition.label));
+        }
         if let Some(error) = &status.error {
             status.state = ServerState::Skipped;
             status.reason = Some(error.message.clone());
@@ -67,6 +72,10 @@ impl Servers {
         }
         if let Err(refusal) = self.config.get().check_usable(definition) {
             return status_of(definition, ServerState::Forbidden, Some(refusal));
+        }
+        if definition.has_tools() {
+            let tools = ApiTool::names(&definition.label);
+            return ServerStatus { tools, ..status_of(definition, ServerState::Attached, None) };
         }
         let instances = self.instances_of(&definition.label);
         let running = instances.iter().filter_map(|instance| instance.connection()).count();
@@ -85,9 +94,8 @@ impl Servers {
     pub fn shadowed(&self) -> Vec<ShadowedTool> {
         let config = self.config.get();
         let usable = config.servers().filter(|server| config.check_usable(server).is_ok());
-        let listings = Vec::from_iter(
-            usable.filter_map(|it| Some((it.label.clone(), self.known_listing(it)?))),
-        );
+        let mut listings = self.api_listings(|_| true);
+        listings.extend(usable.filter_map(|it| Some((it.label.clone(), self.known_listing(it)?))));
         self.merged(&listings, ViewOptions::default()).shadowed.clone()
     }
 

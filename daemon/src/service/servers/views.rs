@@ -5,8 +5,8 @@ use std::sync::Arc;
 use gatepost_proto::{ErrorCode, Name, ServerState, ServerStatus};
 use tokio::{sync::watch, time::Instant};
 
-use super::Servers;
 use super::instance::{Instance, REFRESH_WAIT, status::status_of};
+use super::{Servers, apis};
 use crate::domain::{Definition, Listing, View, ViewOptions};
 use crate::service::state::Session;
 
@@ -37,7 +37,9 @@ impl Servers {
             }
             Err(_) => self.latest_status(server),
         };
-        config.servers().filter(|server| config.shows(&caller, server)).map(status).collect()
+        let is_shown = |label: &&Arc<Definition>| config.shows(&caller, label);
+        let apis = apis::with_tools(&config).filter(is_shown).map(|api| self.status(api));
+        config.servers().filter(is_shown).map(status).chain(apis).collect()
     }
 
     /// The view as it is now. Servers whose lists are unknown are started, and not waited for.
@@ -53,6 +55,7 @@ impl Servers {
 
     /// The view for a request that lists.
     pub async fn listing(&self, session: &Arc<Session>) -> Arc<View> {
+        self.review_sign_ins().await;
         self.of_session(session).iter().for_each(|instance| instance.refresh_stale_lists());
         self.settle(session, |_| None).await
     }
@@ -74,7 +77,11 @@ impl Servers {
             let (owner, patient) = (owner(&view), Instant::now() < refresh_until);
             let mut rivals =
                 instances.iter().take_while(|instance| Some(&instance.label) != owner.as_ref());
-            if !rivals.any(|instance| instance.is_undecided(patient)) {
+            let is_api =
+                |label: &Name| self.config.get().labels.get(label).is_some_and(|it| it.is_api());
+            if owner.as_ref().is_some_and(is_api)
+                || !rivals.any(|instance| instance.is_undecided(patient))
+            {
                 return view;
             }
             // Each undecided state ends by a timeout of its own.
@@ -86,8 +93,10 @@ impl Servers {
     }
 
     fn view_of(&self, instances: &[Arc<Instance>], session: &Session) -> Arc<View> {
-        let listings = instances.iter().filter_map(|it| Some((it.label.clone(), it.listing()?)));
-        self.merged(&Vec::from_iter(listings), session.view_options())
+        let (config, caller) = (self.config.get(), session.caller());
+        let mut listings = self.api_listings(|api| config.shows(&caller, api));
+        listings.extend(instances.iter().filter_map(|it| Some((it.label.clone(), it.listing()?))));
+        self.merged(&listings, session.view_options())
     }
 
     pub(super) fn merged(&self, listings: &[(Name, Listing)], options: ViewOptions) -> Arc<View> {
