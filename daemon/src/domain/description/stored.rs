@@ -3,6 +3,7 @@
 //! The bytes are a table with the start and the length of each part, and then the parts. The first
 //! four are fixed. Those of the entries follow, and then those of the shapes.
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
@@ -27,6 +28,8 @@ const MAX_STORED_BYTES: usize = 2 * MAX_DOCUMENT_BYTES;
 const MAX_ENTRIES: usize = 100_000;
 /// Past this, further entries are found by their names and labels alone.
 const MAX_FIELD_WORDS_BYTES: usize = 8 << 20;
+/// For one answer. Past this, shapes seem empty, so that no document makes a query take long.
+const MAX_FIELDS_READ: usize = 20 * MAX_FIELDS;
 
 /// The bytes are not what was written.
 #[derive(Debug)]
@@ -82,7 +85,10 @@ impl Writer {
         // Only OpenAPI has groups. In OData, a path adds nothing to the name but examples of keys.
         let (names, group) = match group {
             "" => (name.to_owned(), String::new()),
-            _ => (format!("{name} {path}"), format!("{method} {group}")),
+            _ => {
+                let fixed = path.split('/').filter(|segment| !segment.starts_with('{'));
+                (format!("{name} {}", Vec::from_iter(fixed).join(" ")), format!("{method} {group}"))
+            }
         };
         self.searched.push([names, group, label.to_owned(), entry.note().to_owned(), words]);
         self.add_record(entry)
@@ -139,6 +145,7 @@ pub struct Description<'a> {
     source: &'a dyn Source,
     pub(super) summary: Summary,
     entries: usize,
+    fields_read: Cell<usize>,
 }
 
 impl<'a> Description<'a> {
@@ -147,7 +154,7 @@ impl<'a> Description<'a> {
         if entries > MAX_ENTRIES {
             return Err(Damaged);
         }
-        Ok(Self { source, summary, entries })
+        Ok(Self { source, summary, entries, fields_read: Cell::new(0) })
     }
 
     pub fn odata_version(&self) -> Option<ODataVersion> {
@@ -206,11 +213,15 @@ impl<'a> Description<'a> {
         whole: &mut Shape,
         seen: &mut Vec<ShapeId>,
     ) -> Result<(), Damaged> {
-        if seen.len() == MAX_DEPTH || seen.contains(&id) {
+        if seen.len() == MAX_DEPTH || seen.contains(&id) || self.fields_read.get() > MAX_FIELDS_READ
+        {
             return Ok(());
         }
         seen.push(id);
         let shape: Shape = record(self.source, id.saturating_add(FIRST_ENTRY + self.entries))?;
+        let size =
+            1 + shape.fields.len() + shape.marks.len() + shape.variants.len() + shape.bases.len();
+        self.fields_read.update(|read| read + size);
         for base in shape.bases {
             self.add_shape(base, whole, seen)?;
         }
@@ -227,7 +238,12 @@ impl<'a> Description<'a> {
 
 pub fn apply_marks(fields: &mut [Field], marks: &[(String, Mark)]) {
     let mut by_name: HashMap<&str, Vec<Mark>> = HashMap::new();
-    marks.iter().for_each(|(name, mark)| by_name.entry(name).or_default().push(*mark));
+    for (name, mark) in marks {
+        let known = by_name.entry(name).or_default();
+        if !known.contains(mark) {
+            known.push(*mark);
+        }
+    }
     for field in fields {
         field.marks.extend(by_name.get(field.name.as_str()).into_iter().flatten());
         field.marks.sort();

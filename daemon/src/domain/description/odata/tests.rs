@@ -46,7 +46,9 @@ const VERSION_4: &str = r#"
     <NavigationProperty Name="author" Type="s.Person"/>
     <NavigationProperty Name="pages" Type="Collection(s.Page)" ContainsTarget="true"/></EntityType>
   <EntityType Name="Page"><Key><PropertyRef Name="no"/></Key><Property Name="no" Type="Edm.Int16"/></EntityType>
-  <EntityType Name="Person"><Key><PropertyRef Name="name"/></Key><Property Name="name" Type="Edm.String"/></EntityType>
+  <EntityType Name="Person"><Key><PropertyRef Name="name"/></Key>
+    <Property Name="name" Type="Edm.String" Nullable="false">
+      <Annotation Term="K.Permissions"><EnumMember>K.Permission/Read</EnumMember></Annotation></Property></EntityType>
   <EntityType Name="Boss" BaseType="s.Person"/>
   <Action Name="restock" IsBound="true"><Parameter Name="in" Type="s.Book"/><Parameter Name="by" Type="Edm.Int32"/></Action>
   <Function Name="best"><Parameter Name="of" Type="s.Genre"/><Parameter Name="among" Type="Collection(Edm.Int32)"/>
@@ -131,6 +133,7 @@ fn version_4_has_inherited_fields_and_annotations_under_any_alias() {
         ],
     );
     assert_lacks(&text_of(&stored, Some("Authors"), &[]), &["POST", "etag"]);
+    assert_has(&text_of(&stored, Some("Bosses"), &[]), &[r#""path":"Bosses","body":{"name":"A"}"#]);
     assert_has(&text_of(&stored, Some("Books/pages"), &[]), &[r#""Books(1)/pages(1)""#]);
     let call = r#"{"path":"Best(of=my.shop.Genre'Drama',among=@among)","query":{"@among":"[1]"}}"#;
     assert_has(&text_of(&stored, Some("best"), &[]), &[call]);

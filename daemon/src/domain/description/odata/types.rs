@@ -218,9 +218,10 @@ fn marks_of(said: &Annotations) -> Vec<Mark> {
     let holds = |name| said.flag("Core", name) == Some(true);
     let is_read_only = holds("Computed")
         || matches!(property.value("StoreGeneratedPattern"), "Identity" | "Computed")
-        || said.is_member("Core", "Permissions", "Read")
         || said.is_member("Common", "FieldControl", "ReadOnly");
-    let no_create = is_read_only || denies("creatable");
+    // What must have a value and is not computed can only come with a new row, as a key does.
+    let is_locked = said.is_member("Core", "Permissions", "Read");
+    let no_create = is_read_only || denies("creatable") || is_locked && !denies("Nullable");
     let has_default = property.get("DefaultValue").is_some() || holds("ComputedDefaultValue");
     // For a collection, `Nullable` is about its items.
     let needs_value = denies("Nullable") && !property.value("Type").starts_with("Collection(");
@@ -229,7 +230,7 @@ fn marks_of(said: &Annotations) -> Vec<Mark> {
     those_that_hold([
         (Mark::Required, is_required && !no_create),
         (Mark::NoCreate, no_create),
-        (Mark::NoUpdate, is_read_only || denies("updatable") || holds("Immutable")),
+        (Mark::NoUpdate, is_read_only || is_locked || denies("updatable") || holds("Immutable")),
         (Mark::NeededInFilter, property.flag("required-in-filter") == Some(true)),
         (Mark::NoFilter, denies("filterable")),
         (Mark::NoSort, denies("sortable")),

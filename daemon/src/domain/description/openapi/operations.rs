@@ -72,6 +72,7 @@ pub fn read<'a>(
         operation.returns = type_if_given(schemas, schema)?;
     }
     operation.example_path = example_path(path, &operation.parameters);
+    schemas.steps.take(operation.example_path.len())?;
     Ok(operation)
 }
 

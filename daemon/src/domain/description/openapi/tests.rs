@@ -81,6 +81,19 @@ fn an_operation_has_what_its_references_its_path_and_its_aliases_give_it() {
 }
 
 #[test]
+fn the_operation_that_says_just_what_the_query_does_comes_first() {
+    let document = "openapi: 3.0.0
+paths:
+  /pulls/{pull}/requests: {get: {summary: List the requests for reviews of a pull request}}
+  /changes: {get: {summary: List pull requests}}";
+    let text = text_of(&read(document, "https://a.test").unwrap(), Some("list pull request"), &[]);
+    assert_eq!(
+        text.lines().find(|it| it.starts_with("##")),
+        Some(r#"## GET /changes "List pull requests""#)
+    );
+}
+
+#[test]
 fn paths_are_told_from_the_root() {
     for (root, path) in [
         ("https://eu.pets.test", "GET /v1/pets/{id}"),

@@ -126,7 +126,9 @@ fn list_query(dialect: Dialect, set: &Set, properties: &[Field]) -> Members {
         filtered.extend(most_ordinary(simple().filter(|it| !it.is(Mark::NoFilter))));
     }
     let tests = filtered.iter().map(|it| format!("{} eq {}", it.name, in_url(&it.of, dialect)));
-    let selected = simple().take(SELECTED_FIELDS).map(|it| it.name.as_str());
+    let mut selected = Vec::from_iter(simple());
+    selected.sort_by_key(|it| (!it.is(Mark::Key), it.is(Mark::NoFilter)));
+    let selected = selected.iter().take(SELECTED_FIELDS).map(|it| it.name.as_str());
     let (count, all) = match dialect {
         Dialect::OData4 => ("$count", "true"),
         _ => ("$inlinecount", "allpages"),

@@ -152,6 +152,21 @@ impl Index {
     }
 }
 
+/// Tells how much a text says beyond a query, unless it lacks one of the query's terms.
+pub fn surplus_over(query: &str) -> impl FnMut(&str) -> Option<usize> {
+    let asked = terms_of(query);
+    let mut terms = Terms::new();
+    move |text| {
+        let mut found = vec![false; asked.len()];
+        let mut surplus = 0;
+        terms.each(text, |term| match asked.iter().position(|it| it == term) {
+            Some(at) => found[at] = true,
+            None => surplus += 1,
+        });
+        (!found.contains(&false)).then_some(surplus)
+    }
+}
+
 fn terms_of(query: &str) -> Vec<String> {
     let mut asked: Vec<String> = Vec::new();
     Terms::new().each(query, |term| {
