@@ -129,7 +129,8 @@ impl Descriptions {
         if let Ok(value) = read_from(self.current(origin, key).await?).await {
             return Ok(value);
         }
-        let fetched = self.fetch(origin, key, None).await?;
+        let shared = self.state_of(&origin.api.label).join_fetch(key);
+        let fetched = self.fetch(origin, key, &shared, None).await?;
         read_from(fetched).await.map_err(|Damaged| Error::internal("a new description is damaged"))
     }
 
@@ -137,7 +138,7 @@ impl Descriptions {
     async fn current(&self, origin: &Origin, key: Digest) -> Result<Arc<Kept>> {
         let state = self.state_of(&origin.api.label);
         // Joining first keeps a fetch that ends meanwhile from being repeated.
-        let _joined = state.join_fetch(key);
+        let shared = state.join_fetch(key);
         let path = self.file_of(origin);
         let stored = on_another_thread(move || Kept::open(&path, key).map(Arc::new)).await;
         let failed_at = state.failed_renewals.lock().get(origin.file_name()).copied();
@@ -150,9 +151,9 @@ impl Descriptions {
                 if rests || is_within(old.fetched_at, RENEW_AFTER) {
                     return Ok(old);
                 }
-                self.fetch(origin, key, Some(old)).await
+                self.fetch(origin, key, &shared, Some(old)).await
             }
-            _ => self.fetch(origin, key, None).await,
+            _ => self.fetch(origin, key, &shared, None).await,
         }
     }
 
@@ -162,6 +163,7 @@ impl Descriptions {
         &self,
         origin: &Origin,
         key: Digest,
+        shared: &Fetch,
         old: Option<Arc<Kept>>,
     ) -> Result<Arc<Kept>> {
         let state = self.state_of(&origin.api.label);
@@ -184,9 +186,8 @@ impl Descriptions {
             })
             .await)
         };
-        let fetch = state.join_fetch(key);
         // Every fetch and tool call holds this future, and few ever run it.
-        fetch.get_or_init(|| Box::pin(fetch_and_keep())).await.clone()
+        shared.get_or_init(|| Box::pin(fetch_and_keep())).await.clone()
     }
 
     fn state_of(&self, label: &Name) -> Arc<LabelState> {
@@ -203,10 +204,10 @@ impl Descriptions {
 }
 
 impl LabelState {
-    /// A fetch and its result last for as long as a caller holds them.
+    /// A fetch that has ended is not joined, so a failure reaches only those who waited for it.
     fn join_fetch(&self, key: Digest) -> Arc<Fetch> {
         let mut fetches = self.fetches.lock();
-        fetches.retain(|_, fetch| fetch.strong_count() > 0);
+        fetches.retain(|_, fetch| fetch.upgrade().is_some_and(|it| !it.initialized()));
         fetches.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let fetch = Arc::default();
             fetches.insert(key, Arc::downgrade(&fetch));

@@ -94,6 +94,11 @@ async fn racing_callers_share_one_fetch_which_is_kept_until_the_label_goes() {
 
     let file = scene.file();
     assert!(file.exists());
+    // A fixed credential has no sign-in to end, and its description goes all the same.
+    let _ = scene.rig.labels.logout(&name("erp")).await;
+    assert!(!file.exists());
+    scene.describe().await.unwrap();
+    assert!(file.exists());
     scene.rig.labels.remove(&name("erp")).await.unwrap();
     assert!(!file.exists());
 }
