@@ -73,7 +73,8 @@ impl Answer {
         );
         notes.extend(cuts.iter().take(MAX_NAMED_CUTS).map(|cut| self.told(cut)));
         notes.extend(cuts.first().map(|cut| way_to_the_rest(asked, cut)));
-        let has_all_rows = self.unfinished.is_none() && cuts.iter().all(|it| it.place.contains("[0]"));
+        let has_all_rows =
+            self.unfinished.is_none() && cuts.iter().all(|it| it.place.contains("[0]"));
         let next_page = self.next_page(&asked.request.url).filter(|_| has_all_rows);
         notes.extend(next_page.map(|link| format!("The next page's path: {link}")));
         notes.extend(self.way_out(asked));
@@ -236,8 +237,9 @@ mod tests {
     use super::*;
 
     fn answer(status: u16, headers: &[(&'static str, &str)], body: impl Into<Vec<u8>>) -> Answer {
-        let header =
-            |(name, value): &(_, &str)| (HeaderName::from_static(name), value.parse().unwrap());
+        let header = |(name, value): &(&'static str, &str)| {
+            (HeaderName::from_static(name), value.parse().unwrap())
+        };
         let (status, headers) = (status.try_into().unwrap(), headers.iter().map(header).collect());
         Answer { status, headers, body: body.into(), unfinished: None }
     }
