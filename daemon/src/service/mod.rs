@@ -154,7 +154,7 @@ impl Services {
         let sign_ins = wire!(SignIns: config rules gate slots);
         let names = wire!(Names: places config servers; state);
         let tasks = wire!(Tasks: gate; all);
-        let fetches = wire!(Fetches: gate sender admin sign_ins);
+        let fetches = wire!(Fetches: gate rules sender descriptions admin sign_ins);
         let api_tools = wire!(ApiTools: gate servers fetches descriptions);
         let feed = wire!(Feed: config gate servers slots events stop);
         let phone = wire!(Phone: config store audit net admin feed; state);
@@ -165,7 +165,7 @@ impl Services {
         let profiles = wire!(Profiles: places config editor rules endpoint_secrets);
         let activities = wire!(Activities: config store audit);
         let rule_editor =
-            wire!(RuleEditor: config rules audit gate servers sessions admin follower);
+            wire!(RuleEditor: descriptions config rules audit gate servers sessions admin follower);
         let rule_reports = wire!(RuleReports: config rules servers activities rule_editor);
         Arc::new(Self {
             server_control: wire!(ServerControl: audit health admin servers),

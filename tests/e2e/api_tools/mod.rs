@@ -6,6 +6,7 @@ mod lists;
 #[cfg(feature = "_components")]
 mod real_server;
 mod requests;
+mod rules;
 mod sign_in;
 
 use crate::harness::*;

@@ -1,6 +1,6 @@
 //! What a call asks for, where its name alone does not say.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use derive_more::Display;
 use gatepost_proto::{Class, text};
@@ -96,6 +96,23 @@ pub enum Description {
     Same(Part),
     /// A service may take the call for this, so only the rules that restrict count.
     Suspected(Part),
+    Detour(Detour),
+}
+
+/// The entity sets that a request may reach beside its own. A rule that restricts one makes it ask.
+#[derive(Debug, Clone)]
+pub struct Detour {
+    /// What it does to them.
+    pub method: String,
+    /// The paths at which the service may lie, both whole and under the root.
+    pub services: Vec<String>,
+    /// Each may be the name of a set, or of a navigation that leads to one.
+    pub names: BTreeSet<String>,
+    /// Whether the request or the service looks like OData's. If not, the names are only words of a path.
+    pub is_odata: bool,
+    /// Whether the request has a form that only OData has.
+    pub is_surely_odata: bool,
+    pub may_be_any: bool,
 }
 
 /// A git push whose commands were read.

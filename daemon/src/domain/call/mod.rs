@@ -13,8 +13,8 @@ use std::{
 pub use caller::{Caller, Limits, Peer, RunScope};
 pub use connection::Sandboxed;
 pub use contents::{
-    Contents, Description, MUTATION, OVERRIDE, Operation, PUSH, PUSH_DELETE, Part, Push, QUERY,
-    RefChange, RefUpdate, Unreadable, UnreadableKind,
+    Contents, Description, Detour, MUTATION, OVERRIDE, Operation, PUSH, PUSH_DELETE, Part, Push,
+    QUERY, RefChange, RefUpdate, Unreadable, UnreadableKind,
 };
 pub use gatepost_proto::built_in::CONNECT;
 use gatepost_proto::{Approval, Class, Name, built_in::Shared, text};
@@ -150,6 +150,8 @@ pub struct Call {
     /// The same as conditions read it.
     pub arguments: Arguments,
     pub descriptions: Vec<Description>,
+    /// The name that its offer allows with any arguments, if that is for a whole collection.
+    pub collection: Option<String>,
     pub hosted: Hosted,
 }
 
@@ -166,6 +168,7 @@ impl Call {
             class: subject.class,
             contents: Contents::Single,
             descriptions: Vec::new(),
+            collection: None,
             hosted: Hosted::default(),
             arguments: Arguments::of_tool(params.get("arguments")),
             params,

@@ -26,6 +26,7 @@ pub struct RuleBook {
 struct LabelRules {
     by_tool: HashMap<String, RuleSet>,
     by_pattern: RuleSet,
+    restricting: Vec<Arc<Rule>>,
 }
 
 /// Each list has the oldest first.
@@ -77,6 +78,7 @@ impl RuleBook {
         let about_files = rules.iter().filter(is_about_files).cloned().collect();
         for rule in rules.iter().filter(|it| it.protection.is_none()) {
             let rules_of_label = by_label.entry(rule.label.clone()).or_default();
+            rules_of_label.restricting.extend(rule.effect.restricts().then(|| rule.clone()));
             if rule.tools.is_none() {
                 rules_of_label.by_pattern.add(rule);
             }
@@ -90,6 +92,11 @@ impl RuleBook {
     /// The protections, and the rules that restrict the agents' own tools by a path alone.
     pub fn about_files(&self) -> &[Arc<Rule>] {
         &self.about_files
+    }
+
+    /// A label's blocks and ask rules.
+    pub fn restricting(&self, label: &Name) -> &[Arc<Rule>] {
+        self.by_label.get(label).map_or(&[], |it| &it.restricting)
     }
 
     pub fn all(&self) -> &[Arc<Rule>] {

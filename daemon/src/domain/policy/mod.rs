@@ -6,6 +6,7 @@ mod book;
 mod built_in;
 pub mod conditions;
 mod descriptions;
+mod detours;
 mod lookup;
 pub mod matchable;
 pub mod offer;

@@ -21,6 +21,7 @@ impl Policy {
         let why = match self.judge_call(&call.caller, call).1 {
             Ruling::AskByRule(rule) => self
                 .why_by_rule(call)
+                .or_else(|| self.why_by_detour(call))
                 .unwrap_or_else(|| format!("{} covers a part of it", rule.title())),
             Ruling::AskEachTime(cause) => cause.to_owned(),
             Ruling::Ask => match call.unreadable() {
@@ -57,6 +58,12 @@ impl Policy {
             }
         };
         Some(found.rule.reason.iter().fold(why, |why, reason| format!("{why} ({reason})")))
+    }
+
+    fn why_by_detour(&self, call: &Call) -> Option<String> {
+        let (rule, set) = self.restricted_detour(&call.caller, call)?;
+        let set = set.unwrap_or("any entity set");
+        Some(format!("it may reach {set} by a navigation, and {} is about that", rule.title()))
     }
 
     fn uncovered_parts(&self, call: &Call) -> Option<String> {

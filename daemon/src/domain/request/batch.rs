@@ -18,7 +18,7 @@ use super::operation::{has_override, spellings};
 use super::{Cause, Outbound, fields, git, graphql, meaning::Meaning, path, shown};
 use crate::domain::{
     base::{Object, Payload, Root, json, root::decodings},
-    call::{self, Contents, Operation, UnreadableKind},
+    call::{self, Contents, Description, Operation, UnreadableKind},
 };
 
 const SEGMENT: &str = "$batch";
@@ -35,6 +35,7 @@ struct Part {
     /// Its method and URL, for the person who is asked.
     line: String,
     operation: Operation,
+    detours: Vec<Description>,
 }
 
 /// A part as it is written.
@@ -48,13 +49,14 @@ struct Written {
 
 /// Nothing if the request is no batch.
 pub fn meaning(request: &Outbound, root: &Root, plain: &Operation) -> Option<Meaning> {
-    let parts = match is_batch(request).then(|| parts(request, root))? {
+    let mut parts = match is_batch(request).then(|| parts(request, root))? {
         Ok(parts) => parts,
         Err(cause) => {
             return Some(Meaning::unreadable(request, plain.clone(), UnreadableKind::Batch, cause));
         }
     };
     let lines = json::raw(&Vec::from_iter(parts.iter().map(|part| &part.line)));
+    let descriptions = parts.iter_mut().flat_map(|part| part.detours.drain(..)).collect();
     Some(Meaning {
         operation: Operation { class: Class::Unknown, ..plain.clone() },
         contents: Contents::Batch {
@@ -62,7 +64,7 @@ pub fn meaning(request: &Outbound, root: &Root, plain: &Operation) -> Option<Mea
             parts: parts.into_iter().map(|part| call::Part::named(part.operation)).collect(),
         },
         arguments: fields::unread("it is in a batch"),
-        descriptions: Vec::new(),
+        descriptions,
         shown: shown::whole(request, Object::default().with("batch", lines)),
     })
 }
@@ -122,7 +124,8 @@ fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
         if name_bytes > MAX_NAME_BYTES {
             return Err("its URLs are too long");
         }
-        parts.push(Part { line: format!("{} {target}", part.method), operation });
+        let detours = super::navigation::detours(&part, root);
+        parts.push(Part { line: format!("{} {target}", part.method), operation, detours });
         if id
             .as_ref()
             .is_some_and(|id| SYSTEM_RESOURCES.iter().any(|name| name.eq_ignore_ascii_case(id)))

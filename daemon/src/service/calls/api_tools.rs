@@ -54,7 +54,7 @@ impl ApiTools {
             bail!(NotFound, message, "{hint} (gatepost tools)");
         };
         let from_host = HostAnswer::take_from(&mut params, agent.era);
-        let asker = Asker { agent, from_host: from_host.as_ref() };
+        let asker = Asker { agent, from_host: from_host.as_ref(), is_of_tool: true };
         let call = ApiCall { session, asker, api, root, params };
         let reply = match tool {
             ApiTool::Describe => self.describe(call).await,
@@ -73,7 +73,7 @@ impl ApiTools {
     }
 
     async fn describe(&self, call: ApiCall<'_>) -> Result<Reply> {
-        let ApiCall { session, asker: Asker { agent, from_host }, api, root, params } = call;
+        let ApiCall { session, asker: Asker { agent, from_host, .. }, api, root, params } = call;
         let (label, bytes) = (api.label.clone(), params.bytes());
         let words = move || words_to_describe(&label, params.inner("arguments"));
         let words = offload(bytes, words).await?;

@@ -18,8 +18,9 @@ use crate::runtime::offload;
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     credentials::{MAX_REDIRECTS, SendOptions, Sender, Upload, next_hop, too_many_redirects},
+    descriptions::Descriptions,
     gate::{Gate, GateOutcome, HostAnswer, call_span},
-    state::Session,
+    state::{Rules, Session},
 };
 
 const MAX_PATH_BYTES: usize = 16 * 1024;
@@ -66,6 +67,8 @@ pub struct Program<'a> {
 pub struct Asker<'a> {
     pub agent: &'a Agent,
     pub from_host: Option<&'a HostAnswer>,
+    /// Whether it has called one of the API's tools.
+    pub is_of_tool: bool,
 }
 
 pub enum OrAsked<T> {
@@ -97,7 +100,9 @@ struct Sending<'a> {
 /// Puts an agent's HTTP requests to the gate, and sends those that it clears.
 pub struct Fetches {
     pub gate: Arc<Gate>,
+    pub rules: Arc<Rules>,
     pub sender: Arc<Sender>,
+    pub descriptions: Arc<Descriptions>,
     pub admin: Arc<AdminPolicy>,
     pub sign_ins: Arc<SignIns>,
 }
@@ -109,7 +114,7 @@ impl Fetches {
         let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let url = Some(request.url.as_str());
         let api = config.label_for(&session.caller(), label.as_ref(), url)?;
-        let asker = Asker { agent: &Agent::plain(), from_host: None };
+        let asker = Asker { agent: &Agent::plain(), from_host: None, is_of_tool: false };
         self.fetch_for_agent(session, asker, &api, request).await?.plain()
     }
 
@@ -167,7 +172,7 @@ impl Fetches {
         if !request.has_more {
             request.headers.remove(CONTENT_LENGTH);
         }
-        let asker = Asker { agent: &Agent::plain(), from_host: None };
+        let asker = Asker { agent: &Agent::plain(), from_host: None, is_of_tool: false };
         let sending =
             Sending { session, api: &api, asker, program: Some(program), is_redirected: false };
         Ok(Fetched::new(self.send(sending, request).await?.plain()?, patience))
@@ -195,14 +200,24 @@ impl Fetches {
         root: &Root,
         request: &Outbound,
     ) -> Result<OrAsked<Response>> {
-        let Sending { session, api, asker: Asker { agent, from_host }, program, is_redirected } =
-            sending;
+        let Sending {
+            session,
+            api,
+            asker: Asker { agent, from_host, is_of_tool },
+            program,
+            is_redirected,
+        } = sending;
         let (label, limit) = (&api.label, api.call_timeout());
         for _ in 0..MAX_CLEARINGS {
             let (asked, caller, of) =
                 (request.clone(), session.caller_of(agent), (api.clone(), root.clone()));
-            let call =
-                offload(request.body.len(), move || asked.as_call(caller, &of.0, &of.1)).await;
+            let as_call = if is_of_tool { Outbound::as_call_of_tool } else { Outbound::as_call };
+            let mut call =
+                offload(request.body.len(), move || as_call(&asked, caller, &of.0, &of.1)).await;
+            // The gate refuses the call if the rules cannot be read.
+            if self.rules.load().await.is_ok() {
+                self.descriptions.follow_detours(&self.gate.policy(), api, &mut call).await?;
+            }
             let name = call.subject().name();
             let cleared = self.gate.clear(call.into(), agent, from_host.cloned()).await;
             let cleared = cleared.inspect_err(|_| {

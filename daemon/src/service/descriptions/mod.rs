@@ -1,6 +1,7 @@
 //! The descriptions of APIs: fetched when they are first needed, and kept on the disk.
 
 mod cache;
+mod detours;
 mod origin;
 #[cfg(test)]
 mod tests;

@@ -17,6 +17,7 @@ use crate::{
     },
     service::{
         admin::{AdminPolicy, Freshness, PolicyFollower, Refreshed},
+        descriptions::Descriptions,
         gate::{Gate, short_id},
         servers::Servers,
         sessions::Sessions,
@@ -32,6 +33,7 @@ pub struct RuleEditor {
     pub rules: Arc<Rules>,
     pub audit: Arc<Audit>,
     pub gate: Arc<Gate>,
+    pub descriptions: Arc<Descriptions>,
     pub servers: Arc<Servers>,
     pub sessions: Arc<Sessions>,
     pub admin: Arc<AdminPolicy>,

@@ -96,7 +96,9 @@ impl RuleEditor {
         let definition = policy.config.label(&label)?;
         if let Some(root) = definition.root().filter(|_| definition.is_api()) {
             let request = Outbound::example(&label, root, &tool, arguments.map(Payload::from))?;
-            return Ok(request.as_call(caller, definition, root));
+            let mut call = request.as_call(caller, definition, root);
+            self.descriptions.follow_detours(&policy, definition, &mut call).await?;
+            return Ok(call);
         }
         let params = tool_params(&tool, arguments).await?;
         let target = Target {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result};
+use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result, text};
 
 use super::{conditions, editor::RuleEditor};
 use crate::{
@@ -24,6 +24,12 @@ impl RuleEditor {
             let words =
                 format!("Allow {} to connect to {host}", call.profile().unwrap_or(&call.label));
             return Ok(Offer { conditions: Some(Vec::new()), words: Some(words), near_rule: None });
+        }
+        if let Some(name) = offered_collection(&policy, &call) {
+            let (method, path) = name.split_once(':').unwrap_or_default();
+            let words = format!("Allow {method} on {}, with any values", text::excerpt(path, 200));
+            let words = Some(text::visible(&words));
+            return Ok(Offer { conditions: Some(Vec::new()), words, near_rule: None });
         }
         let describe = move || {
             let offered = offered(&policy, &call);
@@ -54,6 +60,10 @@ impl RuleEditor {
         if call.is_connection() && edited.is_none() {
             return self.approve_always(approval).await;
         }
+        let collection = offered_collection(&self.gate.policy(), &call);
+        if let Some(name) = collection.filter(|_| edited.as_ref().is_none_or(Vec::is_empty)) {
+            return self.approve_with(approval, vec![rule_for(&call, name, None)?]).await;
+        }
         let conditions = match edited {
             None => offered(&self.gate.policy(), &call),
             Some(edited) => {
@@ -80,7 +90,11 @@ impl RuleEditor {
             let hint = "approve it once, or make a rule of your own with gatepost allow --where";
             error!(InvalidRequest, "no safe rule can be offered for this call", hint)
         })?;
-        self.approve_with(approval, vec![rule_for(&call, &call.tool, Some(conditions))?]).await
+        self.approve_with(
+            approval,
+            vec![rule_for(&call, collection.unwrap_or(&call.tool), Some(conditions))?],
+        )
+        .await
     }
 
     /// Approves a call, and allows its tool, or each part of a batch that asks, with any arguments.
@@ -121,6 +135,12 @@ impl RuleEditor {
 /// Nothing where no allow would spare the next such call its question.
 pub(super) fn offered(policy: &Policy, call: &Call) -> Option<Conditions> {
     policy.offer(call).filter(|_| rule_for(call, &call.tool, None).is_ok())
+}
+
+/// The name of the collection that the call offers to allow, if such an allow would let it run.
+pub(super) fn offered_collection<'a>(policy: &Policy, call: &'a Call) -> Option<&'a str> {
+    let name = call.collection.as_deref().filter(|name| rule_for(call, name, None).is_ok())?;
+    matches!(policy.judge_call(&call.caller, call).1, Ruling::Ask).then_some(name)
 }
 
 /// It is pinned to the definition that the person was shown, whatever the server says by now.

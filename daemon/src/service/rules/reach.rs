@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gatepost_proto::{Error, Reach, Result};
 
 use super::editor::RuleEditor;
-use super::offers::{offered, rule_for};
+use super::offers::{offered, offered_collection, rule_for};
 use crate::domain::{Call, Conditions, Policy, RuleBook, Ruling};
 
 impl RuleEditor {
@@ -21,9 +21,9 @@ impl RuleEditor {
             others.retain(|other| {
                 !Arc::ptr_eq(other, &call) && other.label == call.label && asks(other)
             });
-            let released_by = |conditions: Option<Conditions>| {
+            let released_by = |name: &str, conditions: Option<Conditions>| {
                 // The rules that there are may cover the other parts of a command.
-                let made = rule_for(&call, &call.tool, conditions).into_iter().map(Arc::new);
+                let made = rule_for(&call, name, conditions).into_iter().map(Arc::new);
                 let beside = policy.rules.all().iter().filter(|it| {
                     it.label == call.label && call.arguments.commands().next().is_some()
                 });
@@ -38,9 +38,12 @@ impl RuleEditor {
                 other.caller.session == call.caller.session && other.pin() == call.pin()
             };
             let session = others.iter().filter(is_same).count();
-            let always = released_by(None);
+            let always = released_by(&call.tool, None);
             let offer = (always > 0).then(|| offered(&policy, &call)).flatten();
-            let similar = offer.map_or(0, |conditions| released_by(Some(conditions)));
+            let similar = match offered_collection(&policy, &call) {
+                Some(name) => released_by(name, None),
+                None => offer.map_or(0, |conditions| released_by(&call.tool, Some(conditions))),
+            };
             let always = if call.push().is_some() { similar } else { always };
             Reach { is_awaited, session, similar, always }
         };
