@@ -13,6 +13,8 @@ use crate::domain::{
 };
 
 const JSON: &str = "application/json";
+const FORM: &str = "application/x-www-form-urlencoded";
+const PLAIN: &str = "text/plain; charset=utf-8";
 /// The HTTP library takes no URL of 64 KiB, and the root's own query is yet to be added.
 const MAX_URL_BYTES: usize = 60 * 1024;
 
@@ -105,7 +107,6 @@ fn method(label: &Name, arguments: &Object) -> Result<Method> {
 
 /// The content type and the text, which is the model's own in every case.
 fn body(given: &Payload, is_raw: bool) -> Result<(&'static str, String)> {
-    const PLAIN: &str = "text/plain; charset=utf-8";
     let Some(text) = given.read::<String>() else { return Ok((JSON, given.get().to_owned())) };
     match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
         _ if is_raw => Ok((PLAIN, text)),
@@ -113,8 +114,20 @@ fn body(given: &Payload, is_raw: bool) -> Result<(&'static str, String)> {
         Err(fault) if text.trim_start().starts_with(['{', '[']) => {
             Err(error!(InvalidRequest, "the body is not valid JSON: {fault}", "mend it"))
         }
+        Err(_) if is_form(&text) => Ok((FORM, text)),
         Err(_) => Ok((PLAIN, text)),
     }
+}
+
+/// Some services take only forms, which a model writes as `a=1&b=2`.
+fn is_form(text: &str) -> bool {
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"%-.[]_".contains(&byte);
+    let is_field = |field: &str| {
+        field
+            .split_once('=')
+            .is_some_and(|(name, _)| !name.is_empty() && name.bytes().all(is_in_name))
+    };
+    !text.contains('\n') && text.split('&').all(is_field)
 }
 
 #[cfg(test)]
@@ -142,6 +155,18 @@ mod tests {
             assert_eq!((sent.method, &sent.body[..]), (Method::PATCH, body.as_bytes()));
             assert_eq!(sent.headers[IF_MATCH], "W/\"1\"");
             assert_eq!(sent.headers[CONTENT_TYPE], JSON);
+        }
+    }
+
+    #[test]
+    fn a_body_that_is_other_text_goes_as_a_form_or_as_plain_text() {
+        for (path, body, kind) in
+            [("A", "a=1&b[c]=x+y", FORM), ("A", "so a=1", PLAIN), ("A(1)/b/$value", "{a=1", PLAIN)]
+        {
+            let arguments = format!(r#"{{"method":"PUT","path":"{path}","body":"{body}"}}"#);
+            let sent = request(ApiTool::Write, &arguments).unwrap();
+            assert_eq!(sent.headers[CONTENT_TYPE], kind);
+            assert_eq!(sent.body, body);
         }
     }
 

@@ -83,7 +83,7 @@ impl ApiTool {
                         "method": string("POST, PATCH, PUT, DELETE, or any other but GET and HEAD"),
                         "path": path,
                         "query": query,
-                        "body": object("The JSON to send. It may also be given as JSON text, as a list must be."),
+                        "body": object("The JSON to send. It may also be given as JSON text, as a list must be. A form is given as the text a=1&b=2."),
                         "etag": string(&format!("The record's ETag exactly as {read} gave it, if it has one")),
                     },
                     "required": ["method", "path"],
