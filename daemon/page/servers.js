@@ -1,4 +1,4 @@
-// The servers: their state, and what can be done about it.
+// The servers, and the APIs that have tools: their state, and what can be done about it.
 
 /** @import { Confinement, ServerStatus, ShadowedTool } from "./api.js" */
 
@@ -38,7 +38,7 @@ function disabledEntry({ label, target }) {
  * @param {ShadowedTool[]} shadowed
  */
 function entry(server, shadowed) {
-  const { label, state, running, error, log, confinement } = server;
+  const { label, api: isApi, state, running, error, log, confinement } = server;
   /** @type {Partial<Record<typeof state, string>>} */
   const doings = { attached: running ? `${running} running` : "starts when called", idle: "no session has needed it yet" };
   const needsSignIn = SIGN_IN_CODES.includes(error?.code ?? "");
@@ -47,7 +47,7 @@ function entry(server, shadowed) {
     "li",
     {},
     make("h3", {}, label, badge(...(STATES[state] ?? ["idle", "faint"]))),
-    make("p", "faint", [server.target, doings[state]].filter(Boolean).join(" · ")),
+    make("p", "faint", [server.target, isApi ? "an API" : doings[state]].filter(Boolean).join(" · ")),
     error && make("p", "bad", error.message),
     log.length > 0 && output(`The last that ${label} wrote`, log),
     error && !needsSignIn && make("p", {}, `To mend it: ${error.hint}`),
@@ -55,12 +55,12 @@ function entry(server, shadowed) {
     confinement && reach(confinement),
     actions(
       needsSignIn && action("Sign in", `to ${label}`, () => signIn(label)),
-      action(error ? "Try again" : "Check", label, () => tryIt(label, "check"), "check"),
-      action("Restart", label, () => restart(server)),
+      !isApi && action(error ? "Try again" : "Check", label, () => tryIt(label, "check"), "check"),
+      !isApi && action("Restart", label, () => restart(server)),
       action("Disable", label, () => disable(label), "use"),
     ),
     server.tools.length > 0 && fold(`tools of ${label}`, counted(server.tools.length, "tool"), () => daemon.tools(label), ({ tools }) => toolList(label, tools)),
-    fold(`log of ${label}`, "Log", () => daemon.logs(label), ({ lines }) => (lines.length ? output(`Log of ${label}`, lines) : make("p", "faint", "It has logged nothing since the daemon started."))),
+    !isApi && fold(`log of ${label}`, "Log", () => daemon.logs(label), ({ lines }) => (lines.length ? output(`Log of ${label}`, lines) : make("p", "faint", "It has logged nothing since the daemon started."))),
   );
 }
 

@@ -20,7 +20,7 @@ export const signIns = {
     const all = slots.map((slot) => ({
       slot,
       consent: consentOf(slot.label),
-      isApi: !servers.some(({ label }) => label === slot.label),
+      isApi: !servers.some(({ label, api }) => label === slot.label && !api),
     }));
     redraw(content, all, () => [entries(all.map(entry), none)]);
   },

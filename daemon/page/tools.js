@@ -1,4 +1,4 @@
-// One server's tools, each with its class and the rules that cover it.
+// The tools of one server or API, each with its class and the rules that cover it.
 
 /** @import { Class, KnownTool, ReviewedTool } from "./api.js" */
 
@@ -23,18 +23,19 @@ export const toolList = (label, tools) => make("ul", "tools", ...tools.map((tool
  * @param {string} label
  * @param {KnownTool} tool
  */
-function row(label, { review: tool, rules: about }) {
+function row(label, { review: tool, requests, rules: about }) {
   const name = `${label}/${tool.tool}`;
-  const own = about.find((rule) => rule.effect === "block" && rule.glob === tool.tool && !rule.conditions.length && !rule.profile);
-  const blocking = own ? action("Unblock", name, () => revoke(own), "block") : action("Block", name, () => block(label, tool), "block");
+  const own = about.find((rule) => rule.effect === "block" && rule.glob === (requests ?? tool.tool) && !rule.conditions.length && !rule.profile);
+  const blocking = own ? action("Unblock", name, () => revoke(own), "block") : action("Block", name, () => block(label, tool, requests), "block");
   const rules = about.map((rule) => make("p", TONES[rule.effect] ?? "good", ...inWords(rule)));
   return make(
     "li",
     {},
     make("h4", {}, code(tool.tool), badge(tool.class === "unknown" ? "unclassified" : tool.class)),
     make("div", "faint", ...(tool.description?.split("\n") ?? []).map((line) => make("p", {}, line))),
+    requests && make("p", "faint", "Rules name its requests, as in ", code(`${label}/${requests}`), "."),
     ...(rules.length ? rules : [make("p", "faint", "No rule covers it.")]),
-    actions(action("Class", name, () => classify(label, tool)), blocking),
+    actions(!requests && action("Class", name, () => classify(label, tool)), blocking),
   );
 }
 
@@ -56,9 +57,11 @@ async function classify(label, tool) {
 /**
  * @param {string} label
  * @param {ReviewedTool} tool
+ * @param {KnownTool["requests"]} requests
  */
-async function block(label, { tool }) {
-  if (await confirm(`Block ${label}/${tool}?`, "Block it", make("p", {}, "No agent sees or runs it until you revoke the rule."))) {
+async function block(label, { tool }, requests) {
+  const reach = requests && make("p", {}, "The rule blocks ", code(`${label}/${requests}`), ", also for gatepost fetch and the programs of a run.");
+  if (await confirm(`Block ${label}/${tool}?`, "Block it", make("p", {}, "No agent sees or runs it until you revoke the rule."), reach)) {
     await report(daemon.block(label, tool), `${label}/${tool} is blocked`);
   }
 }

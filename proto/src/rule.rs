@@ -259,6 +259,9 @@ pub struct KnownTools {
 pub struct KnownTool {
     /// The tool as it would be reviewed.
     pub review: ReviewedTool,
+    /// For the tool of an API, the pattern of its requests, which a block on the tool has.
+    #[serde(default)]
+    pub requests: Option<String>,
     /// The newest 20 of its allows and blocks, without their lists of tools.
     pub rules: Vec<Rule>,
 }
@@ -269,7 +272,7 @@ pub struct KnownTool {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct BlockTool {
-    /// The server's own name for it, which is not read as a glob.
+    /// The server's own name for it, which is not read as a glob. An API's tool stands for its requests.
     pub tool: String,
 }
 

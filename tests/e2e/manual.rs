@@ -208,6 +208,11 @@ fn bash_completes_commands_labels_tools_and_ids_and_starts_nothing() {
         (home.start(&["call", "kit/echo"]), string(&home.json("rules")["rules"][0]["id"]));
     let id = home.approval();
     assert_eq!(complete("allow kit/who"), "kit/whoami");
+    home.ok(&["add", "erp", "http://127.0.0.1:9/erp", "--api"]);
+    assert_eq!(
+        ["call erp/erp_r", "fetch e", "block e"].map(complete),
+        ["erp/erp_read", "erp/", "erp/"]
+    );
     assert_eq!(complete("call kit/echo --profile d"), "default");
     assert_eq!(complete(&format!("approve {}", &id[..1])), id);
     assert_eq!(complete(&format!("rules revoke {}", &rule[..1])), rule);

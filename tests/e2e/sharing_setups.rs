@@ -76,7 +76,7 @@ fn an_export_has_no_key_and_yes_takes_all_of_it_that_does_not_loosen() {
     assert_eq!(home.config(), "");
 
     let imported = home.run(&["import", &file, "--yes"]);
-    assert_eq!(imported.stderr.matches("left out").count(), 3, "{}", imported.stderr);
+    assert_eq!(imported.stderr.matches("left out").count(), 5, "{}", imported.stderr);
     let shown = imported.ok();
     for step in
         ["set kit-secret", "set kit-PLAIN", "set stored", "set crm-bearer", "gatepost enable erp"]

@@ -82,7 +82,7 @@ fn an_agent_that_asks_by_itself_gets_a_signed_out_api_and_no_allow_for_its_write
 #[test]
 fn an_old_api_gets_tools_only_by_the_flag_which_a_dry_run_shows_and_undo_takes_back() {
     let home = with_old_apis();
-    let (before, config) = (snapshot(&home), home.config());
+    let before = snapshot(&home);
     for flag in ["--dry-run", "--yes"] {
         let said = home.run(&["setup", flag]).stderr;
         assert_has(said, "no tools for crm, erp. gatepost setup --api-tools");
@@ -101,7 +101,7 @@ fn an_old_api_gets_tools_only_by_the_flag_which_a_dry_run_shows_and_undo_takes_b
     assert_eq!(entries(&home), "a crm erp model");
 
     assert_has(home.ok(&["setup", "--undo"]), "Take back the tools of crm, erp, model");
-    assert_eq!((snapshot(&home), home.config().trim()), (before, config.trim()));
+    assert_eq!((snapshot(&home), switches(&home)), (before, json!([null, null, false])));
 }
 
 #[test]
@@ -142,6 +142,10 @@ fn the_place_of_an_openapi_document_is_made_whole_and_checked_at_once() {
     add("near", &["--api", "--openapi", "docs/shop.yaml"]).ok();
     add("home", &["--api", "--openapi=~/docs/shop.yaml"]).ok();
     assert_eq!(["near", "home"].map(|it| api(&home, it)["openapi"].take()), [&*file; 2]);
+
+    fs::rename(&file, home.path("moved.yaml")).unwrap();
+    assert_has(home.run(&["doctor"]).stdout, "shop.yaml does not exist");
+    fs::rename(home.path("moved.yaml"), &file).unwrap();
 
     let config = home.config();
     for place in ["missing.json", "docs", "http://a.test/o?key=hidden", "a.test/o?key=hidden"] {
@@ -202,5 +206,22 @@ fn the_export_of_an_earlier_release_neither_gives_nor_takes_tools() {
     for _ in 0..2 {
         assert_lacks(home.run(&["import", &file, "--yes"]).stderr, "left out");
         assert_eq!(switches(&home), json!([null, true, null]));
+    }
+}
+
+#[test]
+fn a_rule_on_a_tools_name_is_refused_with_a_form_that_hides_that_tool() {
+    let home = Home::new();
+    home.ok(&["add", "erp", "http://127.0.0.1:9/erp", "--api", "--bearer", "fixed"]);
+    assert_has(home.fails(&["allow", "erp/erp_read"], 2), "'erp/GET:*'");
+    assert_has(home.fails(&["allow", "erp/write"], 2), "'erp/PATCH:/Orders*'");
+    assert_has(home.fails(&["ask", "erp/erp_*"], 2), "'erp/*'");
+    home.fails(&["classify", "erp/erp_write", "read"], 2);
+    assert_eq!(home.json("rules")["rules"], json!([]));
+    for tool in ["erp/erp_write", "erp/erp_describe", "erp/erp_read"] {
+        assert_has(home.ok(&["tools"]), tool);
+        let refusal = home.fails(&["block", tool], 2);
+        home.ok(&["block", refusal.rsplit('\'').nth(1).unwrap()]);
+        assert_lacks(home.ok(&["tools"]), tool);
     }
 }

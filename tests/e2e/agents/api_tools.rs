@@ -21,6 +21,11 @@ fn calls(home: &Home, label: &str) -> Vec<String> {
     entries.map(|it| ["tool", "decision", "by"].map(|key| string(&it[key])).join(" ")).collect()
 }
 
+/// The service's own JSON in a result that the model was shown.
+fn answer_in(result: &str) -> Value {
+    parse(&string(&parse(result)["content"][0]["text"]))
+}
+
 #[test]
 fn with_its_shell_off_it_goes_from_a_sign_in_and_a_description_to_an_approved_write() {
     let (home, _provider, origin) = with_shop(&[]);
@@ -37,10 +42,9 @@ fn with_its_shell_off_it_goes_from_a_sign_in_and_a_description_to_an_approved_wr
 
     let query = json!({ "$filter": "title eq 'Book 2'" });
     let read = turn.call("gatepost", "erp_read", json!({ "path": "Books", "query": query }));
-    assert_has(&read, "Book 2");
-    assert_lacks(&read, "Book 1");
-    let etag = r#"W/"2""#;
-    assert_has(read.replace('\\', ""), etag);
+    let rows = answer_in(&read)["value"].take();
+    let [book] = items(&rows) else { panic!("not one book: {read}") };
+    let etag = &book["@odata.etag"];
 
     let body = json!({ "stock": 7 });
     let write = json!({ "method": "PATCH", "path": "Books(2)", "body": body, "etag": etag });
@@ -50,9 +54,8 @@ fn with_its_shell_off_it_goes_from_a_sign_in_and_a_description_to_an_approved_wr
     assert!(seen().iter().all(|request| request["method"] == "GET"));
     home.approve();
     assert_has(turn.result(), "HTTP 20");
-    let after = turn.call("gatepost", "erp_read", json!({ "path": "Books(2)/stock" }));
-    assert_has(after, "7");
-    assert_eq!(parse(&home.ok(&["fetch", "erp/Books(2)"]))["stock"], 7);
+    let after = answer_in(&turn.call("gatepost", "erp_read", json!({ "path": "Books(2)" })));
+    assert_eq!((&after["title"], &after["stock"]), (&json!("Book 2"), &json!(7)));
 
     let writes = seen().into_iter().filter(|request| request["method"] == "PATCH");
     assert_eq!(Vec::from_iter(writes.map(|it| it["isRefused"].clone())), [true, false]);

@@ -144,6 +144,9 @@ fn only_the_listed_programs_and_urls_are_allowed() {
     home.ok(&["token", "inside"]);
     home.fails(&["token", "outside"], 4);
     home.fails(&["fetch", &mock.url("/apix")], 4);
+    let described =
+        ["add", "described", &mock.url("/api/v3"), "--api", "--openapi", &mock.url("/spec")];
+    assert_has(home.run(&described).stderr, "does not allow the URL of its OpenAPI document");
     assert!(mock.all_seen().is_empty());
 }
 

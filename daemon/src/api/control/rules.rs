@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::api::replies::Created;
 use crate::api::shared::{Daemon, done};
 use crate::api::wire::{ApiResult, Document, Parameters, Segment};
-use crate::domain::Pattern;
+use crate::domain::{ApiTool, Pattern};
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -53,7 +53,12 @@ pub async fn block_tool(
     label: Segment<Name>,
     body: Document<BlockTool>,
 ) -> ApiResult<Created<Rule>> {
-    let rule = NewRule::new(Effect::Block, label.0, Pattern::literal(&body.0.tool));
+    let is_api = services.config.get().api(&label).is_ok();
+    let pattern = match ApiTool::named(&label, &body.0.tool).filter(|_| is_api) {
+        Some(tool) => tool.pattern().to_owned(),
+        None => Pattern::literal(&body.0.tool),
+    };
+    let rule = NewRule::new(Effect::Block, label.0, pattern);
     Ok(Created(services.rule_editor.make(rule).await?))
 }
 

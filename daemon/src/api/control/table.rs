@@ -108,9 +108,9 @@ routes! {
 
     /// A server's tools with their classes, and what its hints suggest.
     get "/v1/labels/{label}/classes" => rules::review,
-    /// A server's last known tools, each with its class and rules. It starts nothing.
+    /// The last known tools of a server or an API, each with its class and rules. It starts nothing.
     get "/v1/labels/{label}/tools" => rules::known_tools [page],
-    /// Blocks one tool for every profile.
+    /// Blocks one tool for every profile. For an API, that blocks the tool's requests however they are sent.
     post "/v1/labels/{label}/blocks" => rules::block_tool [page],
     /// Gives classes to tools as they were reviewed.
     post "/v1/labels/{label}/classes" => rules::classify [page],

@@ -80,9 +80,16 @@ impl AdminDocument {
         let arguments = settings.args.iter().map(|argument| argument.expose().to_owned());
         let line: Vec<String> = match &definition.target {
             Target::Http(root) | Target::Api(root) => {
-                let mut allowed = self.allowed_urls.as_ref()?.iter();
-                return (!allowed.any(|allowed| allowed.covers(root.url())))
-                    .then_some("does not allow its URL");
+                let allowed = self.allowed_urls.as_ref()?;
+                let is_allowed = |it: &Root| allowed.iter().any(|allowed| allowed.covers(it.url()));
+                let document = settings.openapi.as_deref().and_then(|it| Root::parse(it).ok());
+                return match document {
+                    _ if !is_allowed(root) => Some("does not allow its URL"),
+                    Some(url) if !is_allowed(&url) => {
+                        Some("does not allow the URL of its OpenAPI document")
+                    }
+                    _ => None,
+                };
             }
             _ => [definition.shown_target()].into_iter().chain(arguments).collect(),
         };

@@ -113,6 +113,13 @@ impl Checkups {
         for template in definition.templates() {
             self.secrets.fill(&Secret::new(template)).await?;
         }
+        let document = definition.settings.openapi.as_deref().map(Path::new);
+        if let Some(file) = document.filter(|it| it.is_absolute() && definition.has_tools())
+            && !use_path(file, PATH_DEADLINE, Path::exists).await.unwrap_or(false)
+        {
+            let message = format!("its OpenAPI document {} does not exist", file.display());
+            bail!(InvalidRequest, message, "put it back, or change openapi in config.toml");
+        }
         let seen = match &definition.target {
             Target::Program(_) => self.locate(definition).await?,
             Target::Http(root) | Target::Api(root) => self.discover(definition, root).await?,

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::activity::Activities;
 use crate::domain::{
-    Condition, List, Rule, Subject,
+    ApiTool, Condition, Definition, Item, List, Rule, Subject,
     matchable::{self, Scope},
 };
 use crate::service::{
@@ -139,7 +139,10 @@ impl RuleReports {
 
     /// A server's last known tools, each with its class and rules. It starts nothing.
     pub async fn tools(&self, label: &Name) -> Result<Vec<KnownTool>> {
-        let server = self.config.get().server(label)?.clone();
+        let server = self.config.get().label(label)?.clone();
+        if server.is_api() {
+            return self.tools_of_api(&server).await;
+        }
         let Some(catalog) = self.servers.recalled().await.known_catalog(&server) else {
             return Ok(Vec::new());
         };
@@ -163,11 +166,33 @@ impl RuleReports {
                     own.iter().filter(|rule| rule.is_about(&subject)).take(MAX_RULES_OF_A_TOOL);
                 let rules =
                     rules.map(|rule| proto::Rule { tools: Vec::new(), ..rule.shown() }).collect();
-                Some(KnownTool { review: tool, rules })
+                Some(KnownTool { review: tool, requests: None, rules })
             };
             review.tools.into_iter().filter_map(ruled).collect()
         };
         tokio::task::spawn_blocking(with_rules).await.map_err(Error::internal)
+    }
+
+    /// Classes belong to requests, so each tool has the one that its requests have by nature.
+    async fn tools_of_api(&self, api: &Definition) -> Result<Vec<KnownTool>> {
+        let (label, book) = (&api.label, self.rules.load().await?);
+        let is_own = |rule: &&Arc<Rule>| rule.label == *label && rule.is_live(Timestamp::now());
+        let known = |tool: ApiTool| {
+            let item = Item::new(&tool.definition(label, &api.shown_target()));
+            let class = if tool == ApiTool::Write { Class::Unknown } else { Class::Read };
+            let review = ReviewedTool {
+                tool: tool.name(label),
+                description: item.description(),
+                class,
+                suggested: class,
+                fingerprint: item.fingerprint.to_string(),
+            };
+            let rules = book.all().iter().rev().filter(is_own);
+            let rules = rules.filter(|rule| tool.may_meet(&rule.pattern)).take(MAX_RULES_OF_A_TOOL);
+            let rules = rules.map(|rule| rule.shown()).collect();
+            KnownTool { review, requests: Some(tool.pattern().to_owned()), rules }
+        };
+        Ok(ApiTool::ALL.into_iter().filter(|_| api.has_tools()).map(known).collect())
     }
 }
 

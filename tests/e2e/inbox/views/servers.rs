@@ -64,3 +64,26 @@ fn a_crash_a_hidden_tool_and_a_broken_config_are_shown_and_a_mended_server_is_tr
     home.run(&["reload"]);
     page.sees("#notices", "config.toml");
 }
+
+#[test]
+fn an_apis_tool_is_shown_with_the_rules_on_its_requests_and_blocked_by_one() {
+    let home = Home::new();
+    home.ok(&["add", "erp", "http://127.0.0.1:9/erp", "--api", "--bearer", "fixed"]);
+    home.ok(&["allow", "erp/PATCH:/Books*"]);
+    let mut page = at_view(&home, "Servers");
+    page.sees("summary", "3 tools");
+    page.read("document.querySelector('.entries details').open = true");
+    page.sees(".tools li:has(h4:has-text('erp_write'))", "allow erp/PATCH:/Books*");
+    page.sees(".tools li:has(h4:has-text('erp_read'))", "No rule covers it");
+    ["Restart", "Class", "Log"].iter().for_each(|it| assert_lacks(page.text(".entries"), it));
+
+    page.click("Block erp/erp_write");
+    page.sees("dialog", "also for gatepost fetch");
+    page.click("Block it");
+    page.sees(".tools", "block erp/{POST,PUT,PATCH,DELETE}:*");
+    assert_lacks(home.ok(&["tools"]), "erp/erp_write");
+    home.fails(&["fetch", "erp/Books(1)", "-X", "PATCH"], 4);
+    page.click("Unblock erp/erp_write");
+    page.click("Revoke");
+    wait_until("the tool", || home.ok(&["tools"]).contains("erp/erp_write"));
+}

@@ -2,6 +2,7 @@
 //! stored ones in the same way, since a block that matches nothing looks like any other.
 
 mod api;
+mod api_tools;
 mod arguments;
 mod host;
 mod mutation;
@@ -84,7 +85,7 @@ pub fn check(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
         );
     }
     match definition.is_api() {
-        true => api::check(scope),
+        true => api_tools::check_names_none(scope).and_then(|()| api::check(scope)),
         false => server::check(scope, definition, known.catalog),
     }
 }
