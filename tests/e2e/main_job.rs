@@ -217,7 +217,8 @@ fn a_bad_url_label_or_request_gets_a_clear_error_and_changes_nothing() {
         (&["token", "nobody"], 1, "no server or API named nobody"),
         (&["token", "crm", "--profile", "nobody"], 1, "no profile named nobody"),
         (&["call", "crm"], 2, "LABEL/TOOL"),
-        (&["call", "crm/x"], 2, "is an API"),
+        (&["call", "crm/x"], 1, "crm has no tool named x"),
+        (&["restart", "crm"], 2, "is an API"),
         (&["mcp", "--server", "nobody"], 1, "no server or API named nobody"),
         (&["approve", "../../shutdown"], 1, "no such approval"),
     ] {

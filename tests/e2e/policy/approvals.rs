@@ -164,7 +164,7 @@ fn a_hidden_tool_is_absent_from_lists_and_refused_by_name_even_with_a_rule() {
     home.ok(&["allow", "kit/*"]);
     home.ok(&["add", "crm", "http://127.0.0.1:9", "--api", "--bearer", "fixed"]);
     let mut agent = Agent::with_flags(&home, &["--mode", "auto"]);
-    assert!(agent.tools().is_empty());
+    assert_eq!(agent.tools(), ["crm_describe", "crm_read"]);
     assert_has(text_of(&agent.call("echo", json!({}))), "not available");
     home.fails(&["call", "kit/echo"], 4);
     home.fails(&["token", "crm"], 4);

@@ -192,7 +192,7 @@ impl Config {
 
     pub fn server(&self, label: &Name) -> Result<&Arc<Definition>> {
         Some(self.label(label)?).filter(|definition| !definition.is_api()).ok_or_else(|| {
-            let message = format!("{label} is an API, and that is only for an MCP server");
+            let message = format!("{label} is an API, not an MCP server");
             let hint = format!(
                 "gatepost fetch {label}/PATH sends a request, and a rule names one like '{label}/POST:/orders*'"
             );
@@ -202,7 +202,7 @@ impl Config {
 
     pub fn api(&self, label: &Name) -> Result<&Arc<Definition>> {
         Some(self.label(label)?).filter(|definition| definition.is_api()).ok_or_else(|| {
-            let message = format!("{label} is an MCP server, and that is only for an API");
+            let message = format!("{label} is an MCP server, not an API");
             error!(InvalidRequest, message, "gatepost tools {label} lists its tools")
         })
     }
