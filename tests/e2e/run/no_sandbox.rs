@@ -105,6 +105,15 @@ fn a_signal_is_passed_on_and_gives_the_exit_code() {
 }
 
 #[test]
+fn the_command_ignores_a_signal_that_was_ignored_when_the_run_began() {
+    let home = with_project(Home::new());
+    let script = "trap '' HUP; gatepost run --no-sandbox -- sh -c 'kill -HUP $$; echo alive'";
+    let mut shell = home.program("sh");
+    shell.args(["-c", script]).current_dir(home.path("project"));
+    assert_eq!(Running::start(&mut shell).finish().ok(), "alive");
+}
+
+#[test]
 fn ctrl_z_stops_the_job_and_ctrl_c_reaches_the_command_and_leaves_it_its_proxy() {
     let (home, (_site, host)) = (with_project(Home::new()), site());
     let job = format!(

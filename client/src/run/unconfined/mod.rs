@@ -73,8 +73,11 @@ impl Unconfined {
             }
         };
         thread::Builder::new().spawn(watch).map_err(Error::internal)?;
+        let caught = child::catch_signals().map_err(Error::internal)?;
         match self.command.spawn() {
-            Ok(started) => child::wait(started, &mut self.was_interrupted).map_err(Error::internal),
+            Ok(started) => {
+                child::wait(started, caught, &mut self.was_interrupted).map_err(Error::internal)
+            }
             Err(cause) => Ok(Ending::NotStarted {
                 is_missing: cause.kind() == io::ErrorKind::NotFound,
                 cause: format!("{}: {cause}", self.command.get_program().display()),

@@ -19,10 +19,27 @@ pub fn program(name: &OsStr) -> &OsStr {
     name
 }
 
-/// The handlers come after the command's start, so that it ignores what this process did.
-pub fn wait(child: Child, was_interrupted: &mut bool) -> io::Result<Ending> {
+pub struct Caught(SignalsInfo<WithRawSiginfo>);
+
+/// It comes before the command's start, or a signal could end this process and leave the command.
+/// A signal that this process ignores is caught only afterwards, so that the command ignores it too.
+pub fn catch_signals() -> io::Result<Caught> {
+    let ignored = ignored_signals();
+    let heeded = CAUGHT.into_iter().filter(|number| ignored & (1 << (number - 1)) == 0);
+    SignalsInfo::new(heeded).map(Caught)
+}
+
+/// A bit for each signal. Only Linux tells them, so elsewhere any may be ignored.
+fn ignored_signals() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(u64::MAX)
+}
+
+pub fn wait(child: Child, caught: Caught, was_interrupted: &mut bool) -> io::Result<Ending> {
     let command = Pid::from_child(&child);
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(CAUGHT)?;
+    let Caught(mut signals) = caught;
+    CAUGHT.into_iter().try_for_each(|number| signals.add_signal(number))?;
     let handle = signals.handle();
     let interrupted = AtomicBool::new(false);
     let mut forward = || {

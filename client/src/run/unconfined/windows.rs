@@ -11,9 +11,14 @@ pub fn program(name: &OsStr) -> PathBuf {
     which::which(name).unwrap_or_else(|_| name.into())
 }
 
-pub fn wait(mut child: Child, _: &mut bool) -> io::Result<Ending> {
-    // The run must last for as long as the command outlives an interrupt.
-    signal_hook::flag::register(SIGINT, Arc::default())?;
+pub struct Caught;
+
+/// The run must last for as long as the command outlives an interrupt.
+pub fn catch_signals() -> io::Result<Caught> {
+    signal_hook::flag::register(SIGINT, Arc::default()).map(|_| Caught)
+}
+
+pub fn wait(mut child: Child, _: Caught, _: &mut bool) -> io::Result<Ending> {
     let code = child.wait()?.code().and_then(|code| code.try_into().ok());
     Ok(Ending::Exited(code.unwrap_or(u8::MAX)))
 }
