@@ -9,7 +9,9 @@ const METADATA: &str = r#"<edmx:Edmx Version="4.0" xmlns:edmx="http://docs.oasis
     <NavigationProperty Name="pay" Type="S.Pay"/><NavigationProperty Name="boss" Type="S.Person"/></EntityType>
     <EntityContainer Name="C"><EntitySet Name="Salaries" EntityType="S.Pay"/>
     <EntitySet Name="Staff" EntityType="S.Person"><NavigationPropertyBinding Path="pay" Target="Salaries"/>
-    <NavigationPropertyBinding Path="boss" Target="Staff"/></EntitySet></EntityContainer>
+    <NavigationPropertyBinding Path="boss" Target="Staff"/></EntitySet>
+    <FunctionImport Name="Top" Function="S.Top" EntitySet="Salaries"/></EntityContainer>
+    <Function Name="Top"><ReturnType Type="Collection(S.Pay)"/></Function>
     </Schema></edmx:DataServices></edmx:Edmx>"#;
 
 fn decision(home: &Home, request: &str) -> String {
@@ -58,6 +60,7 @@ fn a_navigation_that_the_metadata_leads_to_a_blocked_set_asks() {
     home.ok(&["deny", &home.approval()]);
     asking.finish().fails(4);
     assert_eq!(decision(&home, "GET:/Staff(1)/pay"), "asks");
+    assert_eq!(decision(&home, "GET:/Top()"), "asks");
     assert_eq!(decision(&home, "GET:/Staff(1)/boss"), "runs");
     assert_eq!([mock.seen("/api/Staff").len(), mock.seen("/api/$metadata").len()], [2, 1]);
 }
@@ -68,5 +71,6 @@ fn while_the_metadata_cannot_be_read_any_navigation_asks_and_a_rest_path_runs() 
     mock.always("/api/$metadata", Act::text(500, "down"));
     home.ok(&["block", "erp/GET:/Salaries*"]);
     assert_eq!(decision(&home, "GET:/Staff(1)/boss"), "asks");
+    assert_eq!(decision(&home, "GET:/Staff(1)"), "runs");
     assert_eq!(decision(&home, "GET:/users/1/posts"), "runs");
 }

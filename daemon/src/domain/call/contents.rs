@@ -108,6 +108,8 @@ pub struct Detour {
     pub services: Vec<String>,
     /// Each may be the name of a set, or of a navigation that leads to one.
     pub names: BTreeSet<String>,
+    /// The start of its path, if that may be a function or a singleton that has the members of a set.
+    pub start: Option<String>,
     /// Whether the request or the service looks like OData's. If not, the names are only words of a path.
     pub is_odata: bool,
     /// Whether the request has a form that only OData has.

@@ -30,21 +30,29 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
     let services = Vec::from_iter(below.flat_map(|it| [format!("{above}{it}"), it]));
     let query = request.url.query().unwrap_or_default();
     let is_surely_odata = plain.contains(['(', '$']) || decoded(query).contains('$');
-    let detour = |method: &str, names: BTreeSet<String>, is_odata, may_be_any: bool| {
+    let detour = |method: &str,
+                  start: Option<String>,
+                  names: BTreeSet<String>,
+                  is_odata,
+                  may_be_any: bool| {
         let may_be_any = may_be_any || names.len() > MAX_NAMES;
         let names = BTreeSet::from_iter(names.into_iter().take(MAX_NAMES));
-        (may_be_any || !names.is_empty()).then(|| {
+        (may_be_any || start.is_some() || !names.is_empty()).then(|| {
             let (method, services) = (method.to_owned(), services.clone());
             Description::Detour(Detour {
                 method,
                 services,
                 names,
+                start,
                 is_odata,
                 is_surely_odata,
                 may_be_any,
             })
         })
     };
+    // A REST service, whose names are seldom in capitals, is spared the question for its `$metadata`.
+    let start = segments.first().and_then(|it| names_in(it).into_iter().next());
+    let start = start.filter(|it| is_surely_odata || it.starts_with(char::is_uppercase));
 
     let is_system = |segment: &&str| segment.starts_with("$crossjoin");
     let onward = segments.iter().enumerate().filter(|(at, it)| *at > 0 || is_system(it));
@@ -67,7 +75,11 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
     for (name, value) in fields.into_iter().flat_map(form_urlencoded::parse) {
         let option = name.trim().trim_start_matches('$').to_ascii_lowercase();
         // Some services also end a field at `;`.
-        if OPTIONS.contains(&&*option) || option.starts_with('@') || value.contains(";$") {
+        if OPTIONS.contains(&&*option)
+            || option.starts_with('@')
+            || value.contains(";$")
+            || option == "select" && value.contains('/')
+        {
             for value in decodings(&value).iter().map(|it| without_strings(it)) {
                 by_query.extend(names_in(&value));
                 expands_all |=
@@ -76,8 +88,8 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
         }
     }
     let found = [
-        detour(method, by_path.collect(), is_odata, is_all),
-        detour("GET", by_query, true, expands_all),
+        detour(method, start, by_path.collect(), is_odata, is_all),
+        detour("GET", None, by_query, true, expands_all),
     ];
     found.into_iter().flatten().collect()
 }
@@ -119,6 +131,7 @@ mod tests {
             "/Staff?a=1;$expand=Salaries",
             "/Staff?$expand=boss($search=it's),Salaries,team($search=it's)",
             "/Staff?$expand=*",
+            "/Staff?$select=Salaries/amount",
             "/Staff(1)/Salaries",
             "/Staff/1/Salaries/$count",
             "/$crossjoin(Staff,Salaries)",

@@ -21,22 +21,30 @@ impl Descriptions {
         {
             return Ok(());
         }
-        let navigations = match self.navigations(api).await {
-            Err(error) if error.needs_sign_in() => return Err(error),
-            found => found,
-        };
+        let navigations = self.navigations(api).await;
         for description in &mut call.descriptions {
             let Description::Detour(detour) = description else { continue };
             match &navigations {
                 Ok(Some(known)) => {
-                    let sets = detour.names.iter().flat_map(|name| known.sets_reached_by(name));
+                    let sets = detour
+                        .names
+                        .iter()
+                        .chain(&detour.start)
+                        .flat_map(|name| known.sets_reached_by(name));
                     let sets = Vec::from_iter(sets.map(str::to_owned));
                     detour.names.extend(sets);
                     detour.is_odata = true;
                 }
                 Ok(None) => {}
+                Err(error)
+                    if error.needs_sign_in()
+                        && detour.is_surely_odata
+                        && !detour.names.is_empty() =>
+                {
+                    return Err(error.clone());
+                }
                 // Many a REST service refuses what it does not know, and `/users/1/posts` is no navigation there.
-                Err(_) => detour.may_be_any |= detour.is_surely_odata,
+                Err(_) => detour.may_be_any |= detour.is_surely_odata && !detour.names.is_empty(),
             }
         }
         Ok(())
