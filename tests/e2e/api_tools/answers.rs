@@ -64,6 +64,20 @@ fn a_failure_is_a_tool_error_with_the_services_own_message() {
 }
 
 #[test]
+fn a_slip_in_the_path_or_the_query_gets_a_word() {
+    let (mock, home) = with_api();
+    mock.always("/api/erp/Books", Act::text(404, ""));
+    mock.always("/api/Books/%7Bid%7D", Act::text(404, ""));
+    mock.always("/api/Books", reply(200, ("odata-version", "4.0"), "{}"));
+    let mut agent = Agent::legacy(&home);
+    for (path, word) in
+        [("erp/Books", "without the label"), ("Books/{id}", "real value"), ("Books?top=1", "$top")]
+    {
+        assert_has(agent.call("erp_read", json!({ "path": path })), word);
+    }
+}
+
+#[test]
 fn a_write_tells_its_status_and_where_the_new_record_is() {
     let (mock, home) = with_api();
     home.ok(&["allow", "erp/POST:*"]);

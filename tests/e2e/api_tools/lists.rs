@@ -38,7 +38,7 @@ fn an_agent_is_told_when_the_tools_come_and_go() {
     now_has(&TOOLS);
     home.configure(|config| config.replace("tools = true", "tools = false"));
     now_has(&[]);
-    home.fails(&["call", "erp/erp_read", "path=Books"], 2);
+    assert_has(home.fails(&["call", "erp/erp_read", "path=Books"], 2), "--api-tools");
     home.configure(|config| config.replace("tools = false", "tools = true"));
     now_has(&TOOLS);
     home.ok(&["remove", "erp"]);

@@ -78,6 +78,7 @@ impl Answer {
         let next_page = self.next_page(&asked.request.url).filter(|_| has_all_rows);
         notes.extend(next_page.map(|link| format!("The next page's path: {link}")));
         notes.extend(self.way_out(asked));
+        notes.extend(version.and_then(|_| dialect::lacking_dollar(&asked.request)));
         notes.extend(version.and_then(|it| dialect::advice(it, &asked.request, has_failed)));
 
         let status = format!("{} answered HTTP {}.", asked.label, self.status_line());
@@ -153,7 +154,14 @@ impl Answer {
     fn way_out(&self, asked: &Asked) -> Option<String> {
         let read = ApiTool::Read.name(&asked.label);
         let place = "from @odata.etag, __metadata.etag or the ETag line";
+        let path = asked.request.url.path();
         match self.status.as_u16() {
+            400 | 404 if path.contains("%7B") => {
+                Some("Put a real value in the place of each {name} in the path.".to_owned())
+            }
+            404 if path.contains(&format!("/{}/", asked.label)) => {
+                Some(format!("A path starts under the root, without the label {}.", asked.label))
+            }
             412 if asked.request.headers.contains_key(IF_MATCH) => Some(format!(
                 "The etag is not the record's current one. Read the record again with {read}, check that the change \
                  is still right, and give the new etag exactly, {place}."
@@ -221,11 +229,11 @@ fn way_to_the_rest(asked: &Asked, cut: &Cut) -> String {
             )
         }
         Unit::Rows => format!(
-            "To get the rest, ask for pages of at most {shown} rows with the service's own parameters (in OData, $top \
-             and $skip), or for fewer fields ($select). A next link or cursor in this answer would skip the cut rows."
+            "To get the rest, ask for pages of at most {shown} rows with the service's own parameters (in OData, $top, \
+             $skip and $select). A next link or cursor in this answer would skip the cut rows."
         ),
         Unit::Members | Unit::Characters => {
-            "To get the rest, ask for a smaller part, such as one field by its own path or with $select.".to_owned()
+            "To get the rest, ask for a smaller part, such as one field by its own path (in OData, also by $select).".to_owned()
         }
     }
 }
@@ -292,6 +300,13 @@ mod tests {
             let (blocks, _) = told(Method::GET, "", answer(200, &[("content-type", kind)], body));
             assert!(blocks[0].contains(&format!("binary ({kind}, 4 bytes)")), "{blocks:?}");
         }
+    }
+
+    #[test]
+    fn an_option_without_its_dollar_is_named_only_for_odata() {
+        let of_odata = answer(200, &[("odata-version", "4.0")], "{}");
+        assert!(told(Method::GET, "top=1", of_odata).0[1].contains("$top"));
+        assert_eq!(told(Method::GET, "top=1", answer(200, &[], "{}")).0, ["{}"]);
     }
 
     #[test]

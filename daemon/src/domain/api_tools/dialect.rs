@@ -35,6 +35,13 @@ pub(super) fn advice(
         .then(|| format!("This service speaks {}: {}.", name(version), joined(&found)))
 }
 
+/// Such a request is sent all the same, since OData 4.01 takes it and an operation may have that parameter.
+pub(super) fn lacking_dollar(request: &Outbound) -> Option<String> {
+    let options = ["count", "expand", "filter", "inlinecount", "orderby", "select", "skip", "top"];
+    let (name, _) = request.url.query_pairs().find(|(name, _)| options.contains(&&**name))?;
+    Some(format!("The service may have ignored {name}. OData's option is ${name}."))
+}
+
 pub(super) fn version_in(headers: &HeaderMap) -> Option<ODataVersion> {
     let major = |name: &str| headers.get(name)?.as_bytes().first().copied();
     match major("odata-version").or_else(|| major("dataserviceversion"))? {

@@ -44,7 +44,8 @@ pub async fn keep_reporting(policy: &AdminPolicy, servers: &Servers) {
 }
 
 fn inventory(user: &str, servers: Vec<ServerStatus>) -> String {
-    let attached = servers.into_iter().filter(|server| !server.api && server.state == ServerState::Attached);
+    let attached =
+        servers.into_iter().filter(|server| !server.api && server.state == ServerState::Attached);
     let servers =
         attached.map(|it| json!({ "label": it.label, "target": it.target, "tools": it.tools }));
     json!({ "user": user, "servers": Vec::from_iter(servers) }).to_string()

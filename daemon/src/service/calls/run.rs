@@ -65,6 +65,11 @@ impl Calls {
         if let Some(api) = config.labels.get(&target.label).filter(|it| it.has_tools()) {
             return Box::pin(self.api_tools.run(session, agent, api, target)).await;
         }
+        if config.labels.get(&target.label).is_some_and(|it| it.is_api()) {
+            let message = format!("{} is an API without tools", target.label);
+            let hint = "use gatepost fetch, or ask the user to run gatepost setup --api-tools";
+            bail!(InvalidRequest, message, hint);
+        }
         let server = config.server(&target.label)?.clone();
         if let Some(task) = tasks::continued_by(&target.params, agent) {
             let call = target.into_call(session.caller_of(agent), &server);
