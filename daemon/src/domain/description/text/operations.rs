@@ -20,7 +20,7 @@ pub fn write(
     }
     if let Some(media_type) = &operation.media_type {
         lines.add(&format!(
-            "Its body is {media_type}, and {}_write sends JSON, which the service may refuse.",
+            "Its body is {media_type}, and {}_write sends JSON, or a form if the body is text such as a=1&b=2.",
             context.label
         ));
     }
