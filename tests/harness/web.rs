@@ -20,7 +20,13 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    // The kernel may give out a port again before the test that got it has begun to listen.
+    static GIVEN: std::sync::Mutex<Vec<u16>> = std::sync::Mutex::new(Vec::new());
+    let mut given = GIVEN.lock().unwrap();
+    let draw = || TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::iter::repeat_with(draw).find(|port| !given.contains(port)).unwrap();
+    given.push(port);
+    port
 }
 
 pub fn query_of(url: &str) -> HashMap<String, String> {

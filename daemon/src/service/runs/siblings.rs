@@ -31,20 +31,14 @@ impl Siblings {
         Some(Self { seen, kept, since: SystemTime::now() - CLOCK_LAG })
     }
 
-    /// One for each new file or directory. A mount lies on an empty one, so those do not count.
+    /// One for each new file or directory that has content.
     pub fn notes(&self) -> Vec<String> {
         let is_new = |entry: &DirEntry| {
             let Ok(found) = entry.metadata() else { return false };
-            let (time, has_content) = match found.is_dir() {
-                true => (
-                    found.created(),
-                    fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_some()),
-                ),
-                false => (found.modified(), found.is_file() && found.len() > 0),
-            };
+            let time = if found.is_dir() { found.created() } else { found.modified() };
             let name = entry.file_name();
             let is_cache = name.as_encoded_bytes().starts_with(b".") || name == OF_GO;
-            has_content && !is_cache && time.is_ok_and(|time| time > self.since)
+            !is_cache && time.is_ok_and(|time| time > self.since) && has_content(entry.path())
         };
         let note = |entry: DirEntry| {
             let (seen, kept) = (self.seen.join(entry.file_name()), entry.path());
@@ -59,6 +53,23 @@ impl Siblings {
     }
 }
 
+/// What was made for the mounts is only directories, links and empty files.
+fn has_content(path: PathBuf) -> bool {
+    let mut unseen = vec![path];
+    for _ in 0..MAX_ENTRIES {
+        let Some(path) = unseen.pop() else { return false };
+        match path.symlink_metadata() {
+            Ok(found) if found.is_file() && found.len() > 0 => return true,
+            Ok(found) if found.is_dir() => {
+                let entries = fs::read_dir(path).into_iter().flatten().flatten();
+                unseen.extend(entries.take(MAX_ENTRIES).map(|it| it.path()));
+            }
+            _ => {}
+        }
+    }
+    true
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -68,7 +79,9 @@ mod tests {
         let private = tempfile::tempdir().unwrap();
         let siblings = Siblings::of("/h/project".as_ref(), "/h".as_ref(), private.path()).unwrap();
         fs::create_dir(private.path().join("project")).unwrap();
-        for (name, content) in [("out.txt", "a"), (".cache", "a"), ("granted", "")] {
+        fs::create_dir(private.path().join("bin")).unwrap();
+        for (name, content) in [("out.txt", "a"), (".cache", "a"), ("granted", ""), ("bin/own", "")]
+        {
             fs::write(private.path().join(name), content).unwrap();
         }
         let notes = Siblings { since: SystemTime::UNIX_EPOCH, ..siblings.clone() }.notes();
