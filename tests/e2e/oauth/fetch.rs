@@ -291,10 +291,16 @@ fn an_event_stream_cannot_lead_the_credential_to_another_path() {
 #[test]
 fn an_archive_that_its_service_calls_a_compressed_answer_stays_an_archive() {
     let (mock, home) = Mock::signed_in(Home::new());
-    let fetched = |path| {
-        mock.always(path, Act::Compressed(Act::text(200, "the content").into()));
+    let fetched = |path, status, kind: &str| {
+        let headers = vec![("content-type", kind.to_owned())];
+        mock.always(
+            path,
+            Act::Compressed(Act::Reply(status, headers, "the content".into()).into()),
+        );
         home.command(&["fetch", &mock.url(path)]).output().unwrap().stdout
     };
-    assert_eq!(fetched("/api/a.txt"), b"the content");
-    assert!(fetched("/api/a.tar.gz").starts_with(b"\x1f\x8b"));
+    assert_eq!(fetched("/api/a.tar", 200, "application/x-tar"), b"the content");
+    assert_eq!(fetched("/api/echo.gz", 200, "application/json"), b"the content");
+    assert_eq!(fetched("/api/missing.gz", 404, "application/x-tar"), b"the content");
+    assert!(fetched("/api/a.tar.gz", 200, "application/x-tar").starts_with(b"\x1f\x8b"));
 }

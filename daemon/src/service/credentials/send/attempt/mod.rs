@@ -179,11 +179,19 @@ impl<'a> Attempt<'a> {
             }
         };
         let path = NetPath::of(&definition.settings);
-        let client = match self.is_agents_request() {
+        let decoding = self.net.client(&path, &url).await?;
+        let client = match self.is_agents_request() && is_safe && !has_more {
             true => self.net.api_client(&path, &url).await?,
-            false => self.net.client(&path, &url).await?,
+            false => decoding.clone(),
         };
-        let response = client.request(method, url).headers(headers).body(body).send().await;
+        let sending = client.request(method, url).headers(headers).body(body);
+        let again = is_safe.then(|| sending.try_clone()?.build().ok()).flatten();
+        let response = match (sending.send().await, again) {
+            (Ok(response), Some(again)) if is_packed_text(&response) => {
+                decoding.execute(again).await
+            }
+            (response, _) => response,
+        };
         let response = response.map_err(|error| {
             let of_body = upload.and_then(Upload::failure);
             of_body.unwrap_or_else(|| transport_error(label, error, is_safe))
@@ -264,6 +272,15 @@ fn add_with_parts(mask: &mut Mask, value: &str) {
         let password = pair.split_once(':').map(|(_, password)| password);
         password.filter(|it| it.len() >= SHORTEST_MASKED_PASSWORD).inspect(|it| mask.add(it));
     }
+}
+
+/// An error or a text may repeat the credential, which can be masked only once it is decoded.
+fn is_packed_text(response: &Response) -> bool {
+    let headers = response.headers();
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or("text");
+    let is_text = ["text", "json", "xml"].iter().any(|it| kind.to_ascii_lowercase().contains(it));
+    headers.get(header::CONTENT_ENCODING).is_some_and(|it| it == "gzip")
+        && (is_text || !response.status().is_success())
 }
 
 fn not_kept(label: &Name) -> Error {
