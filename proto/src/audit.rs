@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Class, Name};
+use crate::{CallSummary, Class, Name};
 
 /// One line of the audit log. Which fields it has depends on its kind.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct AuditEntry {
     pub server: Option<Name>,
     /// The tool, the MCP method of a read, or `METHOD:PATH` for an API.
     pub tool: Option<String>,
+    /// What the call does. Older entries have none, and nor do any if `[audit]` says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<CallSummary>,
     /// The call's class at the time.
     #[serde(default, deserialize_with = "crate::newer::optional")]
     pub class: Option<Class>,
@@ -45,6 +48,9 @@ pub struct AuditEntry {
     /// That rule's conditions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<String>,
+    /// Why it did not run: the person's reason for a no, or that of the rule or setting that stopped it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// For a call that did not run for want of a yes, what to give `gatepost allow`.
     pub would_allow: Option<String>,
     /// The conditions to give with that, if the arguments were kept and there is something to hold fixed.

@@ -44,8 +44,10 @@ mod secret;
 mod session;
 mod settings;
 mod status;
+mod summary;
 pub mod text;
 mod token;
+mod wording;
 
 pub use activity::{
     Activity, ActivityBar, ActivityFilter, ActivityRow, ActivityShare, CallCounts, CallResult,
@@ -93,6 +95,7 @@ pub use status::{
     Added, DaemonStatus, Hello, LeftOutTool, Logs, LostSignIn, ServerState, ServerStatus,
     SlotState, SlotStatus, Status, Stopped, TokenSummary,
 };
+pub use summary::{CallSummary, CommandSummary};
 pub use token::{Acquire, LoggedOut, Token, TokenRequest};
 
 /// The version of this build.
