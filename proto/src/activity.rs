@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AuditEntry, AuditKind, Decision, Name};
+use crate::{AuditEntry, AuditKind, Decider, Decision, Name, outcome};
 
 /// What became of a call, in one of a few words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -17,10 +17,12 @@ pub enum CallResult {
     Failed,
     /// It was denied, blocked, hidden, missed, or past a limit.
     Refused,
-    /// It asked, and got no answer while its caller waited.
+    /// It asked, and got no answer.
     Unanswered,
     /// It had a yes, and was never sent.
     Unused,
+    /// It was left to the agent, which has not said whether it ran.
+    Unreported,
     /// One of a newer daemon.
     #[serde(skip_deserializing)]
     Unknown,
@@ -30,20 +32,23 @@ impl AuditEntry {
     /// What its call came to. Nothing for an entry that is not a call.
     pub fn result(&self) -> Option<CallResult> {
         use Decision::{Allowed, Approved, Expired, Waiting, Withdrawn};
-        Some(
-            match (self.decision.filter(|_| self.kind == AuditKind::Call)?, self.outcome.as_deref())
-            {
-                (Allowed | Approved, None | Some("ok" | "input_required" | "left_to_host")) => {
+        let decision = self.decision.filter(|_| self.kind == AuditKind::Call)?;
+        Some(match decision {
+            Allowed | Approved => match self.outcome.as_deref() {
+                None | Some(outcome::OK | outcome::RAN | outcome::INPUT_REQUIRED) => {
                     CallResult::Ran
                 }
-                (Allowed | Approved, Some("unused" | "not_sent" | "tool_changed")) => {
+                Some(outcome::UNUSED | outcome::NOT_SENT | outcome::TOOL_CHANGED) => {
                     CallResult::Unused
                 }
-                (Allowed | Approved, Some(_)) => CallResult::Failed,
-                (Expired | Waiting | Withdrawn, _) => CallResult::Unanswered,
-                _ => CallResult::Refused,
+                Some(outcome::LEFT_TO_HOST) => CallResult::Unreported,
+                Some(outcome::REFUSED_BY_HOST) => CallResult::Refused,
+                Some(_) => CallResult::Failed,
             },
-        )
+            Withdrawn if self.by == Some(Decider::Host) => CallResult::Unreported,
+            Expired | Waiting | Withdrawn => CallResult::Unanswered,
+            _ => CallResult::Refused,
+        })
     }
 }
 
@@ -112,6 +117,8 @@ pub struct CallCounts {
     pub unanswered: u64,
     /// See [`CallResult::Unused`].
     pub unused: u64,
+    /// See [`CallResult::Unreported`].
+    pub unreported: u64,
     /// How long they took together.
     pub duration_ms: u64,
 }
@@ -168,6 +175,8 @@ mod tests {
         assert_eq!(result(Decision::Approved, Some("ok")), CallResult::Ran);
         assert_eq!(result(Decision::Approved, Some("unused")), CallResult::Unused);
         assert_eq!(result(Decision::Allowed, Some("server_unavailable")), CallResult::Failed);
+        assert_eq!(result(Decision::Allowed, Some("left_to_host")), CallResult::Unreported);
+        assert_eq!(result(Decision::Approved, Some("refused_by_host")), CallResult::Refused);
         assert_eq!(result(Decision::Missed, None), CallResult::Refused);
     }
 }

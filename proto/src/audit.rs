@@ -56,10 +56,10 @@ pub struct AuditEntry {
     /// The conditions to give with that, if the arguments were kept and there is something to hold fixed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_allow_where: Vec<String>,
-    /// `ok`, `tool_error`, `input_required`, `cancelled` or an error code. A call that was let
-    /// through and has none is still running, or the daemon was killed under it.
+    /// `ok`, `tool_error`, `input_required`, `cancelled`, another word of the module `outcome`, or an error
+    /// code. A call that was let through and has none is still running, or the daemon was killed under it.
     pub outcome: Option<String>,
-    /// From when the call was let through.
+    /// From when the call was let through. For an agent's own tool it is the time that the agent gave, if any.
     pub duration_ms: Option<u64>,
     /// The SHA-256 of the arguments as they were sent.
     pub arguments_digest: Option<String>,

@@ -31,6 +31,7 @@ mod finding;
 mod layout;
 mod name;
 mod newer;
+pub mod outcome;
 mod page;
 mod period;
 mod phone;
@@ -84,8 +85,8 @@ pub use run::{
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
-    HostCall, HostContext, HostStage, HostTool, Mode, NewSession, OpenSession, OpenSessions,
-    Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
+    HostCall, HostContext, HostReport, HostStage, HostTool, Mode, NewSession, OpenSession,
+    OpenSessions, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
 pub use settings::{
     AddLabel, ApiTools, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings,

@@ -116,6 +116,15 @@ pub struct HostCall {
     /// The same at each stage of one call, which then has one entry in the audit log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// The host's own id for the call, if it has one. It tells identical calls apart at the stage `after`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// At the stage `after`, what became of the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<HostReport>,
+    /// At the stage `after`, how long the tool ran, without any wait for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u32>,
     /// What the host would tell its person beside the call, such as that it leaves a sandbox.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -158,6 +167,31 @@ pub enum HostStage {
     Asking,
     /// The person has answered the host itself, so the approval with this key ends.
     Answered,
+    /// The host reports what became of the call with this id or key. That ends its approval too, and
+    /// goes into its entry in the audit log, unless the gate has refused the call.
+    After,
+}
+
+/// What a host says became of a call to its own tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HostReport {
+    /// It ran and ended well.
+    Succeeded,
+    /// It ended in an error.
+    Failed,
+    /// It ran or was started, and the host does not say how it ended.
+    Ran,
+    /// It was stopped while it ran.
+    Interrupted,
+    /// The host's own permissions refused it.
+    Refused,
+    /// It got a no in the host's own dialog.
+    Declined,
+    /// It got a yes in the host's own dialog. Another report may follow.
+    Accepted,
 }
 
 impl HostCall {
@@ -168,6 +202,9 @@ impl HostCall {
             arguments: None,
             stage: None,
             key: None,
+            id: None,
+            report: None,
+            duration_ms: None,
             reason: None,
             context: None,
         }

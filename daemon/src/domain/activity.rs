@@ -106,6 +106,7 @@ impl Sum {
             Some(CallResult::Failed) => &mut counts.failed,
             Some(CallResult::Unanswered) => &mut counts.unanswered,
             Some(CallResult::Unused) => &mut counts.unused,
+            Some(CallResult::Unreported) => &mut counts.unreported,
             Some(_) => &mut counts.refused,
             None => return,
         };

@@ -15,11 +15,12 @@ use rusqlite::{Connection, ErrorCode};
 use tempfile::NamedTempFile;
 
 /// Migration N takes the format from version N to N + 1. A released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
+    include_str!("migrations/5.sql"),
 ];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);

@@ -196,7 +196,7 @@ fn rules_with_other_conditions_stand_side_by_side_and_outlast_the_daemon() {
     assert_eq!((kit.calls(), home.audit(&["--kind", "call"]).len()), (0, 0));
 
     let store = rusqlite::Connection::open(home.path("gatepost/state/store.db")).unwrap();
-    assert_eq!(store.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(4));
+    assert_eq!(store.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(5));
 }
 
 #[test]
