@@ -74,6 +74,9 @@ pub struct Offer {
     pub words: Option<String>,
     /// Which condition of a rule for this tool failed or could not be judged.
     pub near_rule: Option<String>,
+    /// Whether it names the caller's workspace, so that `all_projects` would widen it.
+    #[serde(default)]
+    pub names_workspace: bool,
 }
 
 /// One part of a tool's definition, before and after, as JSON text.
@@ -116,7 +119,7 @@ pub enum ApprovalOutcome {
     Denied,
     /// Nobody answered in time.
     Expired,
-    /// Its caller gave up or left.
+    /// It ended without an answer, for the cause that its event gives.
     #[serde(other)]
     Withdrawn,
 }
@@ -132,7 +135,7 @@ pub struct Pending {
 }
 
 /// The body of `POST /v1/approvals/{id}/approve`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, Setters)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[setters(into, prefix = "with_")]
@@ -149,30 +152,43 @@ pub struct Approve {
     /// With `similar`, the conditions to use in the place of those that were offered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Vec<String>>,
+    /// With `similar`, make the rule for every profile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_agents: bool,
+    /// With `similar`, let what the rule says of this workspace hold for each caller's own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_projects: bool,
 }
 
 impl Approve {
     /// For this call alone.
-    pub const ONCE: Self = Self { session: false, always: false, similar: false, conditions: None };
+    pub const ONCE: Self = Self::of(false, false, false);
     /// Also for the rest of the session.
-    pub const SESSION: Self =
-        Self { session: true, always: false, similar: false, conditions: None };
+    pub const SESSION: Self = Self::of(true, false, false);
     /// Also from now on.
-    pub const ALWAYS: Self =
-        Self { session: false, always: true, similar: false, conditions: None };
+    pub const ALWAYS: Self = Self::of(false, true, false);
     /// Also for the calls that the offered rule covers.
-    pub const SIMILAR: Self =
-        Self { session: false, always: false, similar: true, conditions: None };
+    pub const SIMILAR: Self = Self::of(false, false, true);
+
+    const fn of(session: bool, always: bool, similar: bool) -> Self {
+        Self { session, always, similar, conditions: None, all_agents: false, all_projects: false }
+    }
 
     /// What the members mean together. It fails if they name more than one extent.
     pub fn extent(&self) -> Result<Extent> {
-        match (self.session, self.always, self.similar, &self.conditions) {
-            (false, false, false, None) => Ok(Extent::Once),
-            (true, false, false, None) => Ok(Extent::Session),
-            (false, true, false, None) => Ok(Extent::Always),
-            (false, false, true, edited) => Ok(Extent::Similar { edited: edited.clone() }),
+        let changes = OfferChanges {
+            conditions: self.conditions.clone(),
+            all_agents: self.all_agents,
+            all_projects: self.all_projects,
+        };
+        let is_unchanged = changes == OfferChanges::default();
+        match (self.session, self.always, self.similar) {
+            (false, false, false) if is_unchanged => Ok(Extent::Once),
+            (true, false, false) if is_unchanged => Ok(Extent::Session),
+            (false, true, false) if is_unchanged => Ok(Extent::Always),
+            (false, false, true) => Ok(Extent::Similar(changes)),
             _ => Err(Error::invalid(
-                "session, always and similar exclude each other, and conditions go only with similar",
+                "session, always and similar exclude each other, and conditions, all_agents and all_projects go only with similar",
                 "send one of them",
             )),
         }
@@ -186,13 +202,33 @@ pub enum Extent {
     Once,
     /// It also covers the tool for the rest of the session.
     Session,
-    /// It also makes a rule for the tool with any arguments.
+    /// It also makes a rule for the tool with any arguments, or for the refs of a push.
     Always,
     /// It also makes the rule that the approval offers.
-    Similar {
-        /// The conditions to use in the place of those that were offered.
-        edited: Option<Vec<String>>,
-    },
+    Similar(OfferChanges),
+}
+
+/// How the rule that a person takes differs from the one that was offered.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct OfferChanges {
+    /// The conditions to use in the place of those that were offered.
+    pub conditions: Option<Vec<String>>,
+    /// It is for every profile.
+    pub all_agents: bool,
+    /// It is about each caller's own workspace.
+    pub all_projects: bool,
+}
+
+/// What one yes would do if it were given now.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct Preview {
+    /// What it allows, such as "Allow write_file under ~/project, from now on".
+    pub words: String,
+    /// Sentences that say for whom that holds, what still asks, and which other calls will run.
+    pub details: Vec<String>,
+    /// The ids of the other waiting calls that it lets run.
+    pub released: Vec<String>,
 }
 
 /// The body of `POST /v1/approvals/{id}/deny`.
@@ -227,7 +263,8 @@ mod tests {
     #[test]
     fn a_yes_has_one_extent_or_is_refused() {
         assert_eq!(Approve::default().extent().unwrap(), Extent::Once);
-        assert_eq!(Approve::SIMILAR.extent().unwrap(), Extent::Similar { edited: None });
+        assert_eq!(Approve::SIMILAR.extent().unwrap(), Extent::Similar(OfferChanges::default()));
+        assert!(Approve::ONCE.with_all_agents(true).extent().is_err());
         assert!(Approve::SESSION.with_always(true).extent().is_err());
         assert!(Approve::ALWAYS.with_conditions(Vec::new()).extent().is_err());
     }

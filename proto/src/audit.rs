@@ -45,6 +45,9 @@ pub struct AuditEntry {
     pub by: Option<Decider>,
     /// The rule or session answer that decided.
     pub rule: Option<String>,
+    /// The ids of the further allows that it needed, for other parts of a command or a batch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_rules: Vec<String>,
     /// That rule's conditions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<String>,

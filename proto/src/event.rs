@@ -19,6 +19,9 @@ pub enum Event {
         id: String,
         /// How it ended.
         outcome: ApprovalOutcome,
+        /// Why it was withdrawn, in words for a person, such as "its session ended".
+        #[serde(default)]
+        cause: Option<String>,
     },
     /// A sign-in has begun to wait.
     ConsentOpened(Consent),

@@ -1,8 +1,11 @@
 //! A waiting call laid out for reading, the same wherever a person is asked.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{Approval, Name, text};
 
@@ -16,6 +19,12 @@ const SHORT_BYTES: usize = 60;
 /// What is deeper or longer than these is shown as the JSON that it is.
 const MAX_DEPTH: usize = 8;
 const MAX_ROWS: usize = 4000;
+/// A value over this long comes after the shorter ones, among which the target is.
+const LONG_BYTES: usize = 300;
+const MAX_PARAMETERS: usize = 200;
+
+/// A member of an object or a list, with the name that it is shown under.
+type Member<'a> = (String, Cow<'a, RawValue>);
 
 /// All of a call, safe to show. Nothing that the server will get is shortened.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,7 +64,7 @@ pub enum RowKind {
     Heading,
     /// A string of several lines, without its quotes.
     Lines,
-    /// The name of a diff of the arguments above, or one of its lines, which starts with `-`, `+` or a space.
+    /// The name of a diff of the arguments, or one of its lines, which starts with `-`, `+` or a space.
     Diff,
     /// A string in quotes, other JSON on one line, or nothing if its members follow.
     #[serde(other)]
@@ -81,13 +90,11 @@ impl Approval {
             let parts = text::excerpt(&parts.join(", "), PREVIEW_CHARS);
             layout.push(RowKind::Change, 0, Some("changed since your earlier decision"), &parts);
         }
-        layout.section("arguments", &self.arguments);
-        self.extra.iter().for_each(|extra| layout.section("beside its arguments", extra));
-        let diff = crate::diff::of_arguments(&self.arguments);
-        if !diff.is_empty() {
-            layout.push(RowKind::Diff, 0, Some("the edit as a diff"), "");
+        layout.arguments(&self.arguments, self.is_request());
+        if let Some(extra) = &self.extra {
+            let members = layout.parts(extra);
+            layout.section("beside its arguments", extra, members.as_deref());
         }
-        diff.iter().for_each(|line| layout.push(RowKind::Diff, 1, None, line));
         for change in &self.changes {
             let heading = format!("the change of {}", change.part);
             layout.push(RowKind::Heading, 0, Some(&heading), "");
@@ -106,7 +113,17 @@ impl Approval {
         let members = json.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
         let start: String =
             members.unwrap_or_default().chars().take(12 * PREVIEW_CHARS + 1).collect();
-        text::excerpt(&text::readable_json(&start), PREVIEW_CHARS).trim().to_owned()
+        let mut start = text::readable_json(&start);
+        if self.is_request() {
+            start = percent_decode_str(&start).decode_utf8_lossy().into_owned();
+        }
+        text::excerpt(&start, PREVIEW_CHARS).trim().to_owned()
+    }
+
+    /// Whether it is a request to an API, whose name starts with a method.
+    fn is_request(&self) -> bool {
+        let is_method = |word: &str| word.bytes().all(|it| it.is_ascii_uppercase() || it == b'-');
+        self.tool.split_once(':').is_some_and(|(word, _)| !word.is_empty() && is_method(word))
     }
 }
 
@@ -116,10 +133,36 @@ impl Layout {
         self.rows.iter().flat_map(Row::lines).collect()
     }
 
-    fn section(&mut self, heading: &str, object: &RawValue) {
+    /// The diff stands between the short arguments and the long ones.
+    fn arguments(&mut self, object: &RawValue, is_request: bool) {
+        let mut members = self.parts(object);
+        if is_request {
+            members = members.map(|all| all.into_iter().flat_map(with_readable_query).collect());
+        }
+        let diff = crate::diff::of_arguments(object);
+        let mut long = Vec::new();
+        if let Some(members) = members.as_mut().filter(|_| !diff.is_empty()) {
+            long = members.split_off(members.iter().take_while(|it| !is_long(&it.1)).count());
+        }
+        let is_all_long = !long.is_empty() && members.as_ref().is_some_and(Vec::is_empty);
+        if !is_all_long {
+            self.section("arguments", object, members.as_deref());
+        }
+        if !diff.is_empty() {
+            self.push(RowKind::Diff, 0, Some("the edit as a diff"), "");
+        }
+        diff.iter().for_each(|line| self.push(RowKind::Diff, 1, None, line));
+        if !long.is_empty() {
+            let heading = if is_all_long { "arguments" } else { "further arguments" };
+            self.section(heading, object, Some(&long));
+        }
+    }
+
+    /// An object that has too many members for rows is shown as the JSON that it is.
+    fn section(&mut self, heading: &str, object: &RawValue, members: Option<&[Member<'_>]>) {
         self.push(RowKind::Heading, 0, Some(heading), "");
-        match self.parts(object) {
-            Some(members) if members.is_empty() => self.push(RowKind::Value, 1, None, "(none)"),
+        match members {
+            Some([]) => self.push(RowKind::Value, 1, None, "(none)"),
             Some(members) => members.iter().for_each(|(name, value)| self.value(1, name, value)),
             None => self.push(RowKind::Value, 1, None, &text::readable_json(object.get())),
         }
@@ -147,22 +190,18 @@ impl Layout {
         }
     }
 
-    /// The members of an object or list, if there is room for them.
-    fn parts<'a>(&self, value: &'a RawValue) -> Option<Vec<(String, &'a RawValue)>> {
+    /// The members of an object or list, if there is room for them. An object's long ones come last.
+    fn parts<'a>(&self, value: &'a RawValue) -> Option<Vec<Member<'a>>> {
         let fits = |count: usize| self.rows.len() + count <= MAX_ROWS;
         if value.get().starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
-            let numbered = |(index, item)| (format!("[{index}]"), item);
+            let numbered = |(index, item)| (format!("[{index}]"), Cow::Borrowed(item));
             return fits(items.len())
                 .then(|| items.into_iter().enumerate().map(numbered).collect());
         }
-        let members: IndexMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
-        // Any other name is quoted, so that it cannot pass for a name with its value.
-        let named = |(name, value): (String, &'a RawValue)| {
-            let is_plain =
-                !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-            (if is_plain { name } else { serde_json::json!(name).to_string() }, value)
-        };
+        let mut members: IndexMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
+        members.sort_by_cached_key(|_, value| is_long(value).then(|| value.get().len()));
+        let named = |(name, value)| (shown_name(name), Cow::Borrowed(value));
         fits(members.len()).then(|| members.into_iter().map(named).collect())
     }
 
@@ -170,6 +209,41 @@ impl Layout {
         let (name, text) = (name.map(text::visible), text::visible(text));
         self.rows.push(Row { kind, depth, name, text });
     }
+}
+
+/// A name that is not plain is quoted, so that it cannot pass for a name with its value.
+fn shown_name(name: String) -> String {
+    let is_plain =
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.$".contains(c));
+    if is_plain { name } else { serde_json::json!(name).to_string() }
+}
+
+fn is_long(value: &RawValue) -> bool {
+    value.get().len() > LONG_BYTES || value.get().replace(r"\\", "").contains(r"\n")
+}
+
+/// A request's URL becomes the URL without its query, and a member for each parameter.
+fn with_readable_query(member: Member<'_>) -> Vec<Member<'_>> {
+    let split = || {
+        (member.0 == "url").then_some(())?;
+        let url: String = serde_json::from_str(member.1.get()).ok()?;
+        let (address, query) = url.split_once('?')?;
+        let parameters = Vec::from_iter(query.split('&').take(MAX_PARAMETERS + 1));
+        (parameters.len() <= MAX_PARAMETERS).then_some(())?;
+        let mut members = vec![("url".to_owned(), Cow::Owned(to_raw_value(address).ok()?))];
+        for parameter in parameters {
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let name = format!("query.{}", shown_name(decoded(name)?));
+            members.push((name, Cow::Owned(to_raw_value(&decoded(value)?).ok()?)));
+        }
+        Some(members)
+    };
+    split().unwrap_or_else(|| vec![member])
+}
+
+/// Nothing if it is not text, since its URL must then be shown as it is.
+fn decoded(encoded: &str) -> Option<String> {
+    percent_decode_str(&encoded.replace('+', " ")).decode_utf8().ok().map(Cow::into_owned)
 }
 
 impl Row {
@@ -194,7 +268,7 @@ mod tests {
 
     fn lines_of(arguments: &str) -> Vec<String> {
         let mut layout = Layout { rows: Vec::new() };
-        layout.section("arguments", serde_json::from_str(arguments).unwrap());
+        layout.arguments(serde_json::from_str(arguments).unwrap(), true);
         layout.lines().split_off(1)
     }
 
@@ -209,15 +283,32 @@ mod tests {
     fn a_nested_text_is_shown_as_lines_that_cannot_pass_for_members() {
         let lines = lines_of(r#"{"edits":[{"new":"a\nsafe: true","at":1.10}],"x: 1":[1,2]}"#);
         let expected = [
+            "  \"x: 1\": [1,2]",
             "  edits:",
             "    [0]:",
+            "      at: 1.10",
             "      new:",
             "        | a",
             "        | safe: true",
-            "      at: 1.10",
-            "  \"x: 1\": [1,2]",
         ];
         assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn the_target_and_the_diff_come_before_the_long_texts() {
+        let lines = lines_of(r#"{"old":"a\nb","new":"a\nc","path":"C:\\new"}"#);
+        let start = [r#"  path: "C:\new""#, "the edit as a diff:", "    a", "  - b", "  + c"];
+        assert_eq!(lines[..5], start);
+        assert_eq!(lines[5..8], ["further arguments:", "  old:", "    | a"]);
+    }
+
+    #[test]
+    fn a_query_is_shown_as_text_that_cannot_pass_for_another_parameter() {
+        let lines =
+            lines_of(r#"{"url":"http://a/b?%24filter=n%20eq+%27%C3%BC%26x=1%1B%27&a%3A=%2B"}"#);
+        let filter = r#"  query.$filter: "n eq 'ü&x=1\u001b'""#;
+        assert_eq!(lines, [r#"  url: "http://a/b""#, filter, r#"  query."a:": "+""#]);
+        assert_eq!(lines_of(r#"{"url":"http://a/b?c=%FF"}"#), [r#"  url: "http://a/b?c=%FF""#]);
     }
 
     #[test]

@@ -54,7 +54,8 @@ pub use activity::{
     Activity, ActivityBar, ActivityFilter, ActivityRow, ActivityShare, CallCounts, CallResult,
 };
 pub use approval::{
-    Approval, ApprovalOutcome, Approve, Class, Deny, Extent, Offer, Pending, Reach, ToolChange,
+    Approval, ApprovalOutcome, Approve, Class, Deny, Extent, Offer, OfferChanges, Pending, Preview,
+    Reach, ToolChange,
 };
 pub use audit::{AuditEntries, AuditEntry, AuditFilter, AuditKind, Decider, Decision};
 pub use concern::Concern;

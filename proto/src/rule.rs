@@ -145,9 +145,18 @@ pub struct Rule {
     pub is_void: bool,
     /// Only `GET /v1/rules` counts this, and only while the audit log can be read.
     pub usage: Option<RuleUsage>,
+    /// Whether it is an allow that was never used, or an allow or a class that covers nothing. A
+    /// rule that stops calls is never unused. Only `GET /v1/rules` sets this.
+    #[serde(default)]
+    pub is_unused: bool,
 }
 
 impl Rule {
+    /// Whether its label, or every tool that it is pinned to, has changed since it was made.
+    pub fn covers_nothing(&self) -> bool {
+        self.is_void || !self.tools.is_empty() && self.changed_tools.len() == self.tools.len()
+    }
+
     /// Whether it holds only in an agent that has the hook.
     pub fn needs_hook(&self) -> bool {
         self.effect.restricts()
@@ -166,6 +175,9 @@ pub struct RuleUsage {
     /// When the latest of them began.
     #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
     pub last_used: Option<Timestamp>,
+    /// Whether the log reaches back to when the rule was first made, so that no use has aged out.
+    #[serde(default)]
+    pub is_complete: bool,
 }
 
 /// The rules in force.
@@ -262,8 +274,12 @@ pub struct KnownTool {
     /// For the tool of an API, the pattern of its requests, which a block on the tool has.
     #[serde(default)]
     pub requests: Option<String>,
-    /// The newest 20 of its allows and blocks, without their lists of tools.
+    /// The newest 20 of its allows, ask rules and blocks, without their lists of tools.
     pub rules: Vec<Rule>,
+    /// The rule that gives it its class.
+    pub class_rule: Option<Rule>,
+    /// The block of this very tool for every profile, as `POST /v1/labels/{label}/blocks` makes it.
+    pub block: Option<Rule>,
 }
 
 /// The body of `POST /v1/labels/{label}/blocks`.

@@ -9,10 +9,10 @@ use gatepost_proto::{
     Explain, Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools,
     LabelSettings, Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer,
     OpenEndpoint, OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending,
-    PhoneStatus, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result, Review, Rule,
-    Rules, Run, RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret, SecretCommand,
-    SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped,
-    UseInstall, UseKeyFile, header,
+    PhoneStatus, Preview, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result,
+    Review, Rule, Rules, Run, RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret,
+    SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status,
+    Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -214,6 +214,11 @@ impl Control {
     /// What else a yes would let run.
     pub fn reach(&self, approval: &str) -> Result<Reach> {
         self.0.get(format!("/v1/approvals/{}/reach", escaped(approval)))
+    }
+
+    /// What this yes would allow and let run. It fails as the answer would, and changes nothing.
+    pub fn preview(&self, approval: &str, answer: &Approve) -> Result<Preview> {
+        self.0.post(format!("/v1/approvals/{}/preview", escaped(approval)), answer)
     }
 
     /// The sign-ins that wait for a person.

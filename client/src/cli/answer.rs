@@ -18,7 +18,13 @@ pub struct Approve {
     /// With --similar, a condition in the place of those offered; may be repeated
     #[arg(long = "where", value_name = "'ARGUMENT TEST VALUE'", requires = "similar")]
     conditions: Vec<String>,
-    /// Also let this tool run from now on with any arguments, for that agent's profile; not for a shell
+    /// With --similar, make the rule for every profile
+    #[arg(long, requires = "similar", conflicts_with_all = ["session", "always"])]
+    all_agents: bool,
+    /// With --similar, let a rule about this workspace hold for each agent's own
+    #[arg(long, requires = "similar", conflicts_with_all = ["session", "always"])]
+    all_projects: bool,
+    /// Also let this tool run from now on with any arguments, or a push to the same refs, for that agent's profile; not for a shell
     #[arg(long, conflicts_with = "session")]
     always: bool,
 }
@@ -28,11 +34,10 @@ impl Approve {
         let answer = proto::Approve::default().with_session(self.session).with_always(self.always);
         let edited = Some(self.conditions).filter(|it| !it.is_empty());
         let answer = answer.with_similar(self.similar).with_conditions(edited);
-        let (control, id) = (Control::from_env()?, self.id.trim());
-        let offered = (answer.similar && answer.conditions.is_none())
-            .then(|| question::offer(&control, id).words);
-        output::note(format!("Approved {}.", question::approve(&control, id, &answer)?));
-        offered.flatten().inspect(|words| output::note(format!("The rule: {words}")));
+        let answer = answer.with_all_agents(self.all_agents).with_all_projects(self.all_projects);
+        let approved = question::approve(&Control::from_env()?, self.id.trim(), &answer)?;
+        output::note(format!("Approved {}.", approved.how));
+        approved.rule.inspect(|words| output::note(format!("The rule: {words}")));
         Ok(())
     }
 }

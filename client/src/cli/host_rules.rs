@@ -11,6 +11,20 @@ use crate::{
     agents::{Folders, Host, Obstacle, Reach},
 };
 
+/// A rule that is made again keeps its id. If `connect` made it first, it is now the person's own,
+/// and `disconnect` must leave it.
+pub fn note_as_own(rules: &[Rule]) -> Result<()> {
+    let places = Places::from_env()?;
+    let is_among = |id: &String| rules.iter().any(|rule| rule.id == *id);
+    // A record that cannot be read has nothing that `disconnect` could act on.
+    if !Ledger::read(&places).is_ok_and(|it| it.made.rules.iter().any(|(_, id)| is_among(id))) {
+        return Ok(());
+    }
+    let mut ledger = Ledger::open(&places)?;
+    ledger.made.rules.retain(|(_, id)| !is_among(id));
+    ledger.save()
+}
+
 /// Gives each connected agent that the rules bind the hook that refuses, and names the others.
 pub fn enforce(rules: &[Rule]) -> Result<()> {
     if !Host::all().iter().any(|host| are_needed(rules, *host)) {

@@ -36,6 +36,7 @@ mod profile;
 mod protect;
 mod question;
 mod remove;
+mod rule_lines;
 mod rules;
 mod run;
 mod sandbox;

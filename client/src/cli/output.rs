@@ -1,6 +1,9 @@
 //! Writing for people and for programs. Text from agents, servers and providers is made visible here.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    mem,
+};
 
 use console::style;
 use gatepost_proto::{Effect, Error, ErrorCode, Result, Rule, text};
@@ -64,6 +67,29 @@ pub fn table(rows: &[Vec<String>], indent: &str) -> String {
         format!("{indent}{}", padded.collect::<Vec<_>>().join("  ").trim_end())
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Breaks a text between its words, and inside a word that is wider than a line.
+pub fn wrapped(words: &str, width: usize) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), String::new());
+    let measure = console::measure_text_width;
+    for word in text::visible(words).split_inclusive(' ') {
+        if !line.is_empty() && measure(&line) + measure(word.trim_end()) > width {
+            lines.push(mem::take(&mut line).trim_end().to_owned());
+        }
+        let mut used = measure(&line);
+        for c in word.chars() {
+            let columns = measure(c.encode_utf8(&mut [0; 4]));
+            if c != ' ' && used > 0 && used + columns > width {
+                lines.push(mem::take(&mut line));
+                used = 0;
+            }
+            line.push(c);
+            used += columns;
+        }
+    }
+    lines.extend((!line.is_empty()).then(|| line.trim_end().to_owned()));
+    lines
 }
 
 /// Lines for the person that are not the result.

@@ -40,6 +40,7 @@ impl Protect {
         }
         if !made.is_empty() {
             rules::print(&made)?;
+            failures.extend(host_rules::note_as_own(&made).err());
             failures.extend(host_rules::enforce(&made).err());
         }
         output::fail_with_last(failures)

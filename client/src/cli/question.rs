@@ -34,30 +34,34 @@ pub fn offer(control: &Control, approval: &str) -> Offer {
     control.offer(approval).unwrap_or_default()
 }
 
-/// Sends a yes, and says how far it went in words that follow "approved".
-pub fn approve(control: &Control, id: &str, answer: &Approve) -> Result<String> {
-    // A call that has gone is refused below.
+/// How far a yes went.
+pub struct Approved {
+    /// In words that follow "approved".
+    pub how: String,
+    /// The rule that it made, in words.
+    pub rule: Option<String>,
+}
+
+pub fn approve(control: &Control, id: &str, answer: &Approve) -> Result<Approved> {
+    // A call that has gone, or an answer that cannot be taken, is refused below.
     let reach = control.reach(id).ok();
+    let preview = control.preview(id, answer).ok();
     control.approve(id, answer)?;
-    let (how, released) = match answer.extent()? {
-        Extent::Once => ("once", None),
-        Extent::Session => ("for the session", reach.as_ref().map(|it| it.session)),
-        Extent::Always => ("and allowed from now on", reach.as_ref().map(|it| it.always)),
-        Extent::Similar { edited } => {
-            let offered = reach.as_ref().filter(|_| edited.is_none());
-            ("and similar calls allowed from now on", offered.map(|it| it.similar))
-        }
-    };
-    let mut words = how.to_owned();
-    words.extend(
-        released
-            .filter(|&count| count > 0)
-            .map(|count| format!(", with {}", output::counted(count, "other waiting call"))),
-    );
-    words.extend(
-        reach.filter(|it| !it.is_awaited).map(|_| "; it runs when the agent repeats the call"),
-    );
-    Ok(words)
+    let mut how = String::from(match answer.extent()? {
+        Extent::Once => "once",
+        Extent::Session => "for the session",
+        Extent::Always => "and allowed from now on",
+        Extent::Similar(_) => "and similar calls allowed from now on",
+    });
+    let released = preview.as_ref().map_or(0, |it| it.released.len());
+    if released > 0 {
+        how += &format!(", with {}", output::counted(released, "other waiting call"));
+    }
+    if reach.is_some_and(|it| !it.is_awaited) {
+        how += "; it runs when the agent repeats the call";
+    }
+    let rule = preview.filter(|_| answer.similar || answer.always).map(|it| it.words);
+    Ok(Approved { how, rule })
 }
 
 /// Sends the answer that the person typed. `false` if it was none of those offered.

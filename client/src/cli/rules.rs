@@ -1,10 +1,12 @@
 use clap::{Args, Subcommand};
 use gatepost_proto::{
-    Effect, Error, Name, NewRule, Period, Result, Rule,
+    Effect, Error, ErrorCode, Name, NewRule, Period, Result, Rule,
     built_in::{OTHER_TOOLS, Shared},
+    text,
 };
+use indexmap::{IndexMap, IndexSet};
 
-use super::{candidates, host_rules, output, terminal};
+use super::{candidates, host_rules, output, rule_lines, terminal};
 use crate::{Control, api::workspace};
 
 #[derive(Args)]
@@ -81,6 +83,7 @@ pub fn make(rule: &NewRule) -> Result<()> {
     let (control, label) = (Control::from_env()?, &rule.label);
     let made = terminal::waiting(&format!("Looking up {label}"), || control.make_rule(rule))?;
     print(std::slice::from_ref(&made))?;
+    host_rules::note_as_own(std::slice::from_ref(&made))?;
     if *label == Name::host() {
         note_unknown_tool(rule);
         return host_rules::enforce(&[made]);
@@ -106,6 +109,9 @@ fn note_unknown_tool(rule: &NewRule) {
 pub struct Rules {
     #[command(subcommand)]
     change: Option<Change>,
+    /// Only the allows that were never used, and the allows and classes that cover nothing any more
+    #[arg(long)]
+    unused: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -113,20 +119,34 @@ pub struct Rules {
 
 #[derive(Subcommand)]
 enum Change {
-    /// End a rule, a class or a session answer
+    /// End rules, classes or session answers; if one id is unknown, none is ended
     Revoke {
-        #[arg(add = candidates::rules())]
-        id: String,
+        #[arg(required = true, value_name = "ID", add = candidates::rules())]
+        ids: Vec<String>,
     },
 }
 
 impl Rules {
     pub fn run(self) -> Result<()> {
         let control = Control::from_env()?;
-        if let Some(Change::Revoke { id }) = self.change {
-            return revoke(&control, id.trim());
+        if let Some(Change::Revoke { ids }) = self.change {
+            return revoke(&control, &ids.iter().map(|id| id.trim()).collect());
         }
-        let listed = control.rules()?;
+        let mut listed = control.rules()?;
+        if self.unused {
+            let doubts = doubts_about_use(&listed.rules);
+            listed.rules.retain(|rule| rule.is_unused);
+            match listed.rules.is_empty() {
+                _ if self.json => output::json(&listed)?,
+                true => output::note("No rule is known to be unused."),
+                false => print(&listed.rules)?,
+            }
+            doubts
+                .iter()
+                .flat_map(|it| output::wrapped(it, rule_lines::WIDTH))
+                .for_each(output::note);
+            return Ok(());
+        }
         if self.json {
             return output::json(&listed);
         }
@@ -145,7 +165,7 @@ impl Rules {
                 output::warn(&format!(
                     "rule {} no longer covers what has changed: {}",
                     stale.id,
-                    stale.changed_tools.join(", ")
+                    text::excerpt(&stale.changed_tools.join(", "), 40)
                 ));
             }
         }
@@ -153,39 +173,71 @@ impl Rules {
     }
 }
 
-fn revoke(control: &Control, id: &str) -> Result<()> {
-    let others = control.cover(id)?.rules;
-    control.revoke_rule(id)?;
-    output::note("Revoked.");
+/// Says which rules `--unused` leaves out although the log has no use of them.
+fn doubts_about_use(rules: &[Rule]) -> Vec<String> {
+    let others = || rules.iter().filter(|rule| !rule.is_unused && rule.session.is_none());
+    let allows = || others().filter(|rule| rule.effect == Effect::Allow);
+    let has_no_use = |rule: &&Rule| rule.usage.as_ref().is_some_and(|it| it.calls == 0);
+    let mut doubts = Vec::new();
+    if allows().any(|rule| rule.usage.is_none()) {
+        doubts.push(
+            "Uses cannot be counted while the audit log fails; gatepost status says why."
+                .to_owned(),
+        );
+    }
+    let old = Vec::from_iter(allows().filter(has_no_use).map(|rule| &*rule.id));
+    if !old.is_empty() {
+        doubts.push(format!(
+            "These allows have no use in the audit log, but are older than its oldest entry: {}",
+            old.join(" ")
+        ));
+    }
+    if others().filter(has_no_use).any(|rule| rule.effect.restricts()) {
+        doubts.push("Blocks, ask rules and protections are left out, since they guard you even if no call meets them.".to_owned());
+    }
+    doubts
+}
+
+/// Asking what else covers each rule also shows that it exists, before any is revoked.
+fn revoke(control: &Control, ids: &IndexSet<&str>) -> Result<()> {
+    let mut others = IndexMap::new();
+    let mut failures = Vec::new();
+    for id in ids {
+        match control.cover(id) {
+            Ok(cover) => others.extend(cover.rules.into_iter().map(|it| (it.id.clone(), it))),
+            Err(error) if error.code == ErrorCode::NotFound => failures.push(error),
+            Err(error) => return Err(error),
+        }
+    }
+    if !failures.is_empty() && ids.len() > 1 {
+        output::note("Nothing was revoked.");
+    }
+    output::fail_with_last(failures)?;
+    for (done, id) in ids.iter().enumerate() {
+        match control.revoke_rule(id) {
+            // A rule that has ended meanwhile is gone all the same.
+            Err(error) if error.code != ErrorCode::NotFound => {
+                output::note(format!("Revoked {done} of {}, up to {id}, which stays.", ids.len()));
+                return Err(error);
+            }
+            _ => {}
+        }
+    }
+    output::note(match ids.len() {
+        1 => "Revoked.".to_owned(),
+        count => format!("Revoked {count} rules."),
+    });
+    let others = Vec::from_iter(others.into_values().filter(|it| !ids.contains(&*it.id)));
     if !others.is_empty() {
-        let rows = Vec::from_iter(others.iter().map(row));
+        let whose = if ids.len() == 1 { "its" } else { "their" };
         output::note(format!(
-            "These still cover some of its calls:\n{}",
-            output::table(&rows, "  ")
+            "These still cover some of {whose} calls:\n{}",
+            rule_lines::of(&others)
         ));
     }
     Ok(())
 }
 
 pub fn print(rules: &[Rule]) -> Result<()> {
-    output::say(output::table(&rules.iter().map(row).collect::<Vec<_>>(), ""))
-}
-
-fn row(rule: &Rule) -> Vec<String> {
-    let lasts = match (&rule.session, rule.expires_at) {
-        (Some(_), _) => "for one session".to_owned(),
-        (None, Some(end)) => format!("for {}", output::time_left(end)),
-        (None, None) => "until revoked".to_owned(),
-    };
-    let is_its_own_tool = rule.tools == [&*rule.glob];
-    let tools = (!is_its_own_tool && !rule.tools.is_empty()).then(|| rule.tools.join(", "));
-    let reason = rule.reason.as_ref().map(|reason| format!("\"{reason}\""));
-    let notes = Vec::from_iter([tools, rule.name.clone(), reason].into_iter().flatten());
-    vec![
-        rule.id.clone(),
-        output::rule_in_words(rule),
-        rule.profile.as_ref().map_or("all profiles".to_owned(), |name| format!("profile {name}")),
-        lasts,
-        notes.join("  "),
-    ]
+    output::say(rule_lines::of(rules))
 }

@@ -203,7 +203,7 @@ async fn forward_approve(
     let answer = match body.0.extent()? {
         Extent::Once => inbox::Answer::Once,
         Extent::Session => inbox::Answer::Session,
-        Extent::Always | Extent::Similar { .. } => {
+        Extent::Always | Extent::Similar(_) => {
             bail!(InvalidRequest, "only the owner can make a rule", "leave out always and similar");
         }
     };

@@ -35,6 +35,8 @@ pub struct Facet {
     tool: Option<String>,
     result: Option<CallResult>,
     rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_rules: Vec<String>,
 }
 
 impl Facet {
@@ -48,6 +50,7 @@ impl Facet {
             tool: entry.tool.clone(),
             result: entry.result(),
             rule: entry.rule.clone(),
+            other_rules: entry.other_rules.clone(),
         }
     }
 
@@ -56,6 +59,10 @@ impl Facet {
         let record = serde_json::to_string(self).unwrap_or_default();
         let start = Digest::plain(&record).as_ref().first_chunk().copied().unwrap_or_default();
         (i64::from_be_bytes(start), record)
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &String> {
+        self.rule.iter().chain(&self.other_rules)
     }
 
     /// The times of the filter are not looked at.
@@ -75,7 +82,7 @@ impl Facet {
             && agrees(&filter.workspace, &self.workspace)
             && agrees(&filter.server, &self.server)
             && agrees(&filter.result, &self.result)
-            && agrees(&filter.rule, &self.rule)
+            && filter.rule.iter().all(|wanted| self.rules().any(|id| id == wanted))
             && filter.tool.iter().all(has_part)
     }
 }
@@ -189,13 +196,20 @@ impl Tally {
     pub fn by_rule(&self) -> HashMap<&str, Sum> {
         let mut sums = HashMap::<_, Sum>::new();
         for (facet, sum) in self.calls() {
-            facet
-                .rule
-                .as_deref()
-                .into_iter()
-                .for_each(|rule| sums.entry(rule).or_default().add(*sum));
+            facet.rules().for_each(|rule| sums.entry(rule.as_str()).or_default().add(*sum));
         }
         sums
+    }
+
+    /// How many entries say of each rule that it was made.
+    pub fn times_made(&self) -> HashMap<&str, i64> {
+        let mut counts = HashMap::new();
+        for (facet, sum) in self.facets.values().flatten() {
+            if let (AuditKind::Policy, Some(rule)) = (facet.kind, &facet.rule) {
+                *counts.entry(rule.as_str()).or_default() += sum.entries;
+            }
+        }
+        counts
     }
 
     /// Without its rows.

@@ -56,6 +56,8 @@ pub enum InboxAction<W> {
         id: String,
         session: SessionId,
         outcome: ApprovalOutcome,
+        /// Why it was withdrawn, if it was.
+        cause: Option<&'static str>,
     },
     /// Nothing is left of the approval.
     Gone(String),
@@ -121,6 +123,12 @@ impl<W> Inbox<W> {
 
     pub fn waiting_calls(&self) -> impl Iterator<Item = &Arc<Call>> {
         self.entries.values().filter(|entry| entry.unused.is_none()).map(|entry| &entry.call)
+    }
+
+    /// The same, each with the id of its approval.
+    pub fn waiting_with_ids(&self) -> impl Iterator<Item = (String, Arc<Call>)> {
+        let waiting = self.entries.iter().filter(|(_, entry)| entry.unused.is_none());
+        waiting.map(|(id, entry)| (id.clone(), entry.call.clone()))
     }
 
     pub fn is_awaited(&self, id: &str) -> bool {
@@ -192,6 +200,7 @@ impl<W> Inbox<W> {
             changed_tools: Vec::new(),
             is_void: false,
             usage: None,
+            is_unused: false,
         };
         self.session_answers.values().flat_map(IndexMap::values).map(shown).collect()
     }
@@ -302,7 +311,18 @@ impl<W> Inbox<W> {
     pub fn end_session(&mut self, session: &SessionId) -> InboxActions<W> {
         self.session_answers.remove(session);
         self.continuations.remove(session);
-        self.settle(|call| (call.caller.session == *session).then_some(Resolution::Withdrawn))
+        self.withdraw(|call| call.caller.session == *session, "its session ended")
+    }
+
+    /// Ends the approvals of these calls, for a cause other than their callers' giving up.
+    pub fn withdraw(&mut self, ends: impl Fn(&Call) -> bool, why: &'static str) -> InboxActions<W> {
+        let mut actions = self.settle(|call| ends(call).then_some(Resolution::Withdrawn));
+        for action in &mut actions {
+            if let InboxAction::Closed { cause, .. } = action {
+                *cause = Some(why);
+            }
+        }
+        actions
     }
 
     /// Ends every approval that `resolution` has one for.
@@ -378,14 +398,16 @@ fn not_waiting() -> Error {
 }
 
 fn closed<W>(id: &str, call: &Call, resolution: &Resolution) -> InboxAction<W> {
-    let outcome = match resolution {
-        Resolution::Yes(_) | Resolution::Again => ApprovalOutcome::Approved,
-        Resolution::No(..) => ApprovalOutcome::Denied,
-        Resolution::Expired => ApprovalOutcome::Expired,
-        Resolution::Withdrawn
-        | Resolution::LeftToHost
-        | Resolution::Overruled(_)
-        | Resolution::Missed => ApprovalOutcome::Withdrawn,
+    let withdrawn = |cause| (ApprovalOutcome::Withdrawn, Some(cause));
+    let (outcome, cause) = match resolution {
+        Resolution::Yes(_) | Resolution::Again => (ApprovalOutcome::Approved, None),
+        Resolution::No(..) => (ApprovalOutcome::Denied, None),
+        Resolution::Expired => (ApprovalOutcome::Expired, None),
+        Resolution::Withdrawn => withdrawn("the agent gave up on the call"),
+        Resolution::LeftToHost => withdrawn("it was answered in the agent's own dialog"),
+        Resolution::Overruled(Refusal::Blocked { .. }) => withdrawn("a new rule refuses it"),
+        Resolution::Overruled(Refusal::Hidden(..)) => withdrawn("a changed setting refuses it"),
+        Resolution::Missed => withdrawn("its profile is now unattended"),
     };
-    InboxAction::Closed { id: id.to_owned(), session: call.caller.session.clone(), outcome }
+    InboxAction::Closed { id: id.to_owned(), session: call.caller.session.clone(), outcome, cause }
 }

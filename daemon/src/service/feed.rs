@@ -114,8 +114,13 @@ impl Feed {
                 let is_it = |it: &Approval| it.id == id && audience.sees_session(&it.session);
                 Event::ApprovalOpened(self.gate.pending(is_it).pop()?)
             }
-            DaemonEvent::ApprovalClosed { id, session, outcome } => {
-                audience.sees_session(&session).then_some(Event::ApprovalClosed { id, outcome })?
+            DaemonEvent::ApprovalClosed { id, session, outcome, cause } => {
+                let cause = cause.map(str::to_owned);
+                audience.sees_session(&session).then_some(Event::ApprovalClosed {
+                    id,
+                    outcome,
+                    cause,
+                })?
             }
             DaemonEvent::ConsentOpened(consent) => Event::ConsentOpened((*consent).clone()),
             DaemonEvent::ConsentClosed { id, label, error } => {

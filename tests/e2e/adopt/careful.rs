@@ -52,6 +52,12 @@ fn the_set_is_shown_given_once_and_taken_away_with_its_agent() {
     home.ok(&["setup", "--undo", "--yes"]);
     assert_eq!(home.json("rules")["rules"], json!([]));
     assert_eq!(items(&home.json("status")["profiles"]).len(), 1);
+
+    // A rule that the person has made again is their own.
+    home.ok(&["connect", "claude-code", "--built-in-tools", "--yes"]);
+    home.ok(&["ask", "host/*", "--where", "call involves sudo", "--profile", "claude-code"]);
+    home.ok(&["disconnect", "claude-code"]);
+    assert_eq!(counts(&home), [1, 0, 0]);
 }
 
 #[test]

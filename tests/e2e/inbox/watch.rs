@@ -244,3 +244,48 @@ fn an_offered_rule_is_taken_with_a_key_as_it_is_or_after_an_edit() {
     assert_has(text_of(&agent.call("echo", json!({ "repo": "acme/third" }))), "acme/third");
     assert_has(home.ok(&["rules"]), "echo where repo like acme/*");
 }
+
+#[test]
+fn the_rule_dialog_follows_a_choice_an_edit_and_a_call_that_arrives() {
+    let (home, kit, _agent) = with_kit();
+    home.ok(&["profile", "add", "other"]);
+    home.make_directory("project");
+    let [mut agent, mut other] = ["default", "other"].map(|profile| {
+        let mut bridge = home.command(&["mcp", "--profile", profile]);
+        bridge.current_dir(home.path("project"));
+        Agent::start(bridge, Era::Legacy, json!({}))
+    });
+    let call = agent.begin("echo", json!({ "path": home.path("project/a") }));
+    let mut watch = home.terminal(&["watch"]);
+    wait_until_lit(&watch, "y");
+    watch.press("rAP");
+    watch.displays("Allow echo under the workspace, for all agents in all projects, from now on?");
+    watch.press("P");
+    watch.displays("Allow echo under ~/project, for all agents, from now on?");
+    let inside = other.begin("echo", json!({ "path": home.path("project/b") }));
+    let outside = other.begin("echo", json!({ "path": home.path("elsewhere/b") }));
+    home.approvals(3);
+    watch.displays("1 other waiting call will run too, 1 from other agents (other).");
+
+    // An Enter that comes with the edit must not let a call run that was never counted.
+    watch.press("\t\x15\r");
+    assert_has(watch.displays("2 other waiting calls will run too"), "with any values");
+    assert_eq!(kit.calls(), 0);
+    wait_until_lit(&watch, "E");
+    watch.press("\r");
+    agent.response(call);
+    [inside, outside].into_iter().for_each(|call| drop(other.response(call)));
+}
+
+#[test]
+fn a_dialog_goes_with_its_call() {
+    let (home, _kit, mut agent) = with_kit();
+    let call = agent.begin("echo", json!({}));
+    let mut watch = home.terminal(&["watch"]);
+    wait_until_lit(&watch, "y");
+    watch.press("a");
+    watch.displays("from now on, with any arguments?");
+    agent.cancel(call);
+    let screen = watch.displays("Your answer was not sent. Withdrawn: the agent gave up");
+    assert_lacks(screen, "make the rule");
+}

@@ -19,4 +19,6 @@ mod requests;
 mod rules;
 #[cfg(feature = "_components")]
 mod sandbox;
+mod tidy;
 mod waiting;
+mod wider_offers;

@@ -19,10 +19,9 @@ fn a_taken_offer_covers_similar_calls_and_says_why_another_asks() {
     let call = agent.begin("edit_file", edit("project/src/a.txt"));
     let waiting = home.approvals(1).remove(0);
     assert_eq!(waiting["offer"], json!([format!("path under {}", home.path("project"))]));
-    assert_has(
-        home.ok(&["pending"]),
-        "  a\n    - b\n    + c\n  offer: Allow edit_file under ~/project",
-    );
+    let question = home.ok(&["pending"]);
+    assert_has(&question, "a.txt\"\n  the edit as a diff:\n      a\n    - b\n    + c\n");
+    assert_has(&question, "offer: Allow edit_file under ~/project");
     home.ok(&["approve", &string(&waiting["id"]), "--similar"]);
     agent.response(call);
     assert_eq!(home.read("project/src/a.txt"), "a\nc\n");

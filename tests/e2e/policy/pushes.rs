@@ -68,6 +68,12 @@ fn the_offer_for_a_push_covers_updating_that_branch_and_nothing_else() {
 fn always_covers_only_that_branch_and_a_deletion_has_no_offer() {
     let (mock, home) = Mock::signed_in(Home::new());
     let sent = home.start(&words(&push(&mock, &home, &["fix"])));
+    for extent in ["always", "session"] {
+        let route = format!("/v1/approvals/{}/preview", home.approval());
+        let said = home.control_api().post(&route, json!({ extent: true })).json();
+        assert_has(&said, "refs/heads/fix");
+        assert_lacks(&said, "any arguments");
+    }
     home.ok(&["approve", &home.approval(), "--always"]);
     sent.finish().ok();
     assert_eq!(decision(&home, "PUSH:/acme/site ref=refs/heads/fix"), "runs");

@@ -83,8 +83,13 @@ impl Inbox {
             }
             Event::ApprovalOpened(opened) => vec![approval(opened)],
             Event::ConsentOpened(consent) => vec![Item::Consent(consent)],
-            Event::ApprovalClosed { id, outcome, .. } => {
-                self.end_where(|other| other == id, ending_of(outcome), None);
+            Event::ApprovalClosed { id, outcome, cause } => {
+                let cause = cause.map(|it| format!(": {}", text::visible(&it))).unwrap_or_default();
+                self.end_where(
+                    |other| other == id,
+                    &format!("{}{cause}", ending_of(outcome)),
+                    None,
+                );
                 Vec::new()
             }
             Event::ConsentClosed { id, error, .. } => {

@@ -33,7 +33,7 @@ impl Screen {
         let key = match event {
             Event::Key(key) if key.kind == KeyEventKind::Press => key,
             Event::Paste(text) => {
-                if let Some(Dialog::Reason(editor) | Dialog::Edit(editor)) = &mut self.dialog {
+                if let Some(Dialog::Reason(editor) | Dialog::Edit(editor, _)) = &mut self.dialog {
                     editor.type_in(&text);
                 }
                 return true;
@@ -50,11 +50,8 @@ impl Screen {
         match (key.code, &mut self.dialog) {
             (KeyCode::Char('c'), _) if is_chord => return false,
             (_, Some(Dialog::Reason(_))) if is_enter => self.deny(),
-            (_, Some(Dialog::Edit(editor))) if is_enter => {
-                let answer = Approve::SIMILAR.with_conditions(condition_line::split(editor.text()));
-                self.take_edited(answer);
-            }
-            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor))) if is_chord => {
+            (_, Some(Dialog::Edit(..))) if is_enter => self.take_draft(),
+            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor, _))) if is_chord => {
                 editor.take_chord(code)
             }
             _ if is_chord => {}
@@ -63,7 +60,7 @@ impl Screen {
                 self.confirm_rule(code, answer, at);
             }
             (KeyCode::Esc, Some(_)) => self.close_dialog(),
-            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor))) => editor.take_key(code),
+            (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor, _))) => editor.take_key(code),
             (KeyCode::Char('q'), None) => return false,
             (code, None) => self.command(code, was_still),
         }
@@ -131,7 +128,7 @@ impl Screen {
             .filter(|item| matches!(item, Item::Approval(_)) && self.takes_yes(Instant::now()))?;
         let (id, title) = (item.id().to_owned(), item.title());
         self.conclude(move |control| {
-            Ok(format!("{title} approved {}", question::approve(control, &id, &answer)?))
+            Ok(format!("{title} approved {}", question::approve(control, &id, &answer)?.how))
         });
         Some(())
     }
@@ -145,24 +142,43 @@ impl Screen {
 
     /// Any other key means that the one before it may have been the start of a word.
     fn confirm_rule(&mut self, code: KeyCode, answer: Approve, counts_at: Instant) {
-        let offered =
-            self.offer().and_then(|offer| offer.conditions.as_deref()).filter(|_| answer.similar);
-        match (code, offered) {
-            (KeyCode::Enter, _) if Instant::now() < counts_at => return,
-            (KeyCode::Enter, _) => _ = self.approve(answer),
+        let offer = self.offer().filter(|_| answer.similar);
+        let names_workspace = offer.is_some_and(|it| it.names_workspace);
+        let changed = |answer: Approve| Some(Dialog::Confirm(answer, Instant::now() + GLANCE));
+        match (code, offer.and_then(|it| it.conditions.as_deref())) {
+            (KeyCode::Enter, _)
+                if Instant::now() < counts_at || self.previews.shown().is_none() => {}
+            (KeyCode::Enter, _) => self.take_draft(),
             (KeyCode::Tab, Some(offered)) => {
                 let editor = LineEditor::new(condition_line::join(offered), MAX_CONDITIONS_BYTES);
-                return self.dialog = Some(Dialog::Edit(editor));
+                self.dialog = Some(Dialog::Edit(editor, answer));
             }
-            _ => {}
+            (KeyCode::Char('A'), Some(_)) => {
+                self.dialog = changed(answer.clone().with_all_agents(!answer.all_agents));
+            }
+            (KeyCode::Char('P'), Some(_)) if names_workspace => {
+                self.dialog = changed(answer.clone().with_all_projects(!answer.all_projects));
+            }
+            _ => {
+                self.is_typing = matches!(code, KeyCode::Char(_));
+                self.close_dialog();
+            }
         }
-        self.is_typing = matches!(code, KeyCode::Char(_));
-        self.close_dialog();
     }
 
-    /// What the daemon refuses stays there to be mended.
-    fn take_edited(&mut self, answer: Approve) {
-        if self.approve(answer).is_none() || matches!(self.message, Some(Ok(_))) {
+    /// The dialog stays if the daemon would refuse its rule, or if the rule would now let calls run
+    /// that the screen has not counted. It then says so.
+    fn take_draft(&mut self) {
+        let Some((id, answer)) = self.draft() else { return };
+        let draft = (id.clone(), answer.clone());
+        let Some(preview) = self.patiently(move |control| control.preview(&id, &answer)) else {
+            return self.message = Some(Err("The daemon does not answer; try again".to_owned()));
+        };
+        self.message = None;
+        let is_refused = preview.is_err();
+        if self.previews.replace(draft.clone(), preview) || is_refused {
+            self.glanced_at = Instant::now() + if is_refused { Duration::ZERO } else { GLANCE };
+        } else if self.approve(draft.1).is_some() && matches!(self.message, Some(Ok(_))) {
             self.close_dialog();
         }
     }
@@ -215,18 +231,24 @@ impl Screen {
         Some(())
     }
 
-    fn conclude(&mut self, send: impl FnOnce(&Control) -> Result<String> + Send + 'static) {
+    /// Nothing if the daemon takes too long.
+    fn patiently<T: Send + 'static>(
+        &self,
+        send: impl FnOnce(&Control) -> T + Send + 'static,
+    ) -> Option<T> {
         let (control, (sender, sent)) = (self.control.clone(), mpsc::channel());
         thread::spawn(move || drop(sender.send(send(&control))));
-        self.message = Some(match sent.recv_timeout(PATIENCE) {
-            Ok(Ok(done)) => {
+        sent.recv_timeout(PATIENCE).ok()
+    }
+
+    fn conclude(&mut self, send: impl FnOnce(&Control) -> Result<String> + Send + 'static) {
+        self.message = Some(match self.patiently(send) {
+            Some(Ok(done)) => {
                 self.inbox.dismiss();
                 Ok(done)
             }
-            Ok(Err(error)) => Err(format!("{error}; {}", error.hint)),
-            Err(_) => {
-                Err("The daemon has not answered yet; your answer may still count".to_owned())
-            }
+            Some(Err(error)) => Err(format!("{error}; {}", error.hint)),
+            None => Err("The daemon has not answered yet; your answer may still count".to_owned()),
         });
     }
 }

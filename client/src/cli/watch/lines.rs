@@ -20,6 +20,9 @@ pub fn of(event: &Event) -> Vec<String> {
             approvals.chain(all.consents.iter().map(pending::describe)).collect()
         }
         Event::ApprovalOpened(approval) => vec![opened(approval)],
+        Event::ApprovalClosed { id, outcome, cause: Some(cause) } => {
+            vec![format!("approval {id}: {outcome}, since {cause}")]
+        }
         Event::ApprovalClosed { id, outcome, .. } => vec![format!("approval {id}: {outcome}")],
         Event::ConsentOpened(consent) => vec![pending::describe(consent)],
         Event::ConsentClosed { label, error: None, .. } => vec![format!("signed in to {label}")],

@@ -6,6 +6,7 @@ mod inbox;
 mod keys;
 mod line_editor;
 mod lines;
+mod preview;
 mod screen;
 mod wrap;
 

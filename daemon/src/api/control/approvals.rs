@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::response::NoContent;
-use gatepost_proto::{Approve, Decider, Deny, Error, Layout, Offer, Pending, Reach};
+use gatepost_proto::{Approve, Decider, Deny, Error, Layout, Offer, Pending, Preview, Reach};
 
 use crate::api::replies::{Large, bytes_of};
 use crate::api::shared::{self, Daemon, done};
@@ -26,6 +26,14 @@ pub async fn offer(services: Daemon, id: Segment<String>) -> ApiResult<Json<Offe
 
 pub async fn reach(services: Daemon, id: Segment<String>) -> ApiResult<Json<Reach>> {
     Ok(Json(services.rule_editor.reach(&id).await?))
+}
+
+pub async fn preview(
+    services: Daemon,
+    id: Segment<String>,
+    body: Document<Approve>,
+) -> ApiResult<Json<Preview>> {
+    Ok(Json(services.rule_editor.preview(&id, body.0.extent()?).await?))
 }
 
 pub async fn approve(

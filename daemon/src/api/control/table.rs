@@ -34,6 +34,8 @@ routes! {
     get "/v1/approvals/{id}/offer" => approvals::offer [page],
     /// Whether its caller still waits, and how many other calls each kind of yes would let run.
     get "/v1/approvals/{id}/reach" => approvals::reach [page],
+    /// What this yes would allow, and which other calls it would let run. It changes nothing.
+    post "/v1/approvals/{id}/preview" => approvals::preview [page],
     /// Lets a waiting call run. The first answer from anywhere wins.
     post "/v1/approvals/{id}/approve" => approvals::approve [page],
     /// Refuses a waiting call.

@@ -41,6 +41,9 @@ pub struct Rule {
     /// The files that it keeps from every tool. Its label and pattern then say nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protection: Option<Box<Protection>>,
+    /// How often it was made again, each time with an entry in the audit log under the same id.
+    #[serde(default)]
+    pub times_renewed: u32,
 }
 
 impl Rule {
@@ -61,6 +64,7 @@ impl Rule {
             conditions,
             reason,
             protection,
+            times_renewed: 0,
         }
     }
 
@@ -170,6 +174,7 @@ impl Rule {
             changed_tools: Vec::new(),
             is_void: false,
             usage: None,
+            is_unused: false,
         }
     }
 

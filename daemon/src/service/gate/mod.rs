@@ -131,6 +131,7 @@ impl Gate {
         };
         let mut record = self.record(call);
         record.entry.class = Some(class);
+        record.entry.other_rules = self.other_allows(call, &grounds);
         Some(let_through(call.clone(), record, grounds))
     }
 
@@ -210,6 +211,7 @@ impl Gate {
             }
         };
         let is_approved = grounds.decision == Decision::Approved;
+        record.entry.other_rules = self.other_allows(&call, &grounds);
         let cleared = let_through(call, record, grounds);
         if is_approved {
             // A person's yes is on the disk before it takes effect. If that fails, it is retried.
@@ -271,6 +273,10 @@ impl Gate {
 
     pub fn waiting_calls(&self) -> Vec<Arc<Call>> {
         self.inbox.lock().waiting_calls().cloned().collect()
+    }
+
+    pub fn waiting_with_ids(&self) -> Vec<(String, Arc<Call>)> {
+        self.inbox.lock().waiting_with_ids().collect()
     }
 
     /// Whether a caller would hear an answer to this approval now.
@@ -359,11 +365,19 @@ impl Gate {
     }
 
     pub fn withdraw_all(self: &Arc<Self>) {
-        self.update(|inbox| inbox.settle(|_| Some(Resolution::Withdrawn)));
+        self.update(|inbox| inbox.withdraw(|_| true, "Gatepost is stopping"));
     }
 
     fn record(&self, call: &Call) -> Record {
         Record::new(self.audit.clone(), call, self.config.get().audit.arguments)
+    }
+
+    /// The log names them too, so that a rule which only ever covers a later part counts as used.
+    fn other_allows(&self, call: &Call, grounds: &Grounds) -> Vec<String> {
+        match &grounds.basis {
+            Basis::Rule(rule) => self.policy().allows_needed_beside(rule, call),
+            _ => Vec::new(),
+        }
     }
 
     /// No call is judged before the rules are read, or while it could not be recorded.
@@ -398,8 +412,8 @@ impl Gate {
                     self.record(&call).unheard(&call, resolution)
                 }
                 InboxAction::Gone(id) => drop(self.deadlines.lock().remove(&id)),
-                InboxAction::Closed { id, session, outcome } => {
-                    self.events.publish(DaemonEvent::ApprovalClosed { id, session, outcome })
+                InboxAction::Closed { id, session, outcome, cause } => {
+                    self.events.publish(DaemonEvent::ApprovalClosed { id, session, outcome, cause })
                 }
                 InboxAction::Opened(id, deadline) => {
                     let (gate, expiring) = (self.clone(), id.clone());

@@ -2,6 +2,7 @@
 
 mod activity;
 mod checkup;
+mod cover;
 mod rules;
 mod status;
 

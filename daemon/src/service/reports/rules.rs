@@ -1,6 +1,6 @@
 //! What the rules have done, and which of them are about what.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use gatepost_proto::{
     self as proto, Class, Effect, Error, Finding, KnownTool, Name, Result, ReviewedTool, RuleUsage,
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::activity::Activities;
 use crate::domain::{
-    ApiTool, Condition, Definition, Item, List, Rule, Subject,
+    ApiTool, Condition, Definition, Item, List, Pattern, Rule, Subject,
     matchable::{self, Scope},
 };
 use crate::service::{
@@ -18,7 +18,7 @@ use crate::service::{
     state::{Configuration, Rules},
 };
 
-const MAX_RULES_OF_A_TOOL: usize = 20;
+pub(super) const MAX_RULES_OF_A_TOOL: usize = 20;
 
 pub struct RuleReports {
     pub config: Arc<Configuration>,
@@ -36,15 +36,23 @@ impl RuleReports {
             return Ok(rules);
         }
         // The owner must see the rules even while the log cannot be written, which the status reports.
-        let Ok(tally) = self.activities.count_all().await else { return Ok(rules) };
-        let sums = tally.by_rule();
-        for rule in &mut rules {
-            let sum = sums.get(&*rule.id);
-            rule.usage = Some(RuleUsage {
-                calls: sum.map_or(0, |sum| sum.entries.unsigned_abs()),
-                last_used: sum.and_then(|sum| Timestamp::from_microsecond(sum.last_id).ok()),
-            });
+        if let Ok(tally) = self.activities.count_all().await {
+            let (sums, times_made, book) =
+                (tally.by_rule(), tally.times_made(), self.rules.current());
+            let renewals: HashMap<&str, u32> =
+                book.all().iter().map(|rule| (&*rule.id, rule.times_renewed)).collect();
+            for rule in &mut rules {
+                let sum = sums.get(&*rule.id).filter(|sum| sum.entries > 0);
+                let renewed = renewals.get(&*rule.id).copied().unwrap_or(0);
+                rule.usage = Some(RuleUsage {
+                    calls: sum.map_or(0, |sum| sum.entries.unsigned_abs()),
+                    last_used: sum.and_then(|sum| Timestamp::from_microsecond(sum.last_id).ok()),
+                    // The oldest entries go first, so all uses are there if the first making is.
+                    is_complete: times_made.get(&*rule.id).is_some_and(|&it| it > renewed.into()),
+                });
+            }
         }
+        rules.iter_mut().for_each(|rule| rule.is_unused = is_unused(rule));
         Ok(rules)
     }
 
@@ -75,7 +83,7 @@ impl RuleReports {
         if shown.is_void {
             bail!(InvalidRequest, "its label now runs or reaches something else", "make it again");
         }
-        if rule.tools.as_ref().is_some_and(|tools| tools.len() == shown.changed_tools.len()) {
+        if shown.covers_nothing() {
             bail!(InvalidRequest, "its tools have changed or gone", "make it again");
         }
         let typed = rule.conditions.as_ref().filter(|it| !it.began_as_offer());
@@ -90,53 +98,6 @@ impl RuleReports {
         }
     }
 
-    /// The other rules of the same effect that would go on covering some of this one's calls.
-    pub async fn cover(&self, id: &str) -> Result<Vec<proto::Rule>> {
-        let (own, book, now) =
-            (self.rule_editor.find(id).await?, self.rules.current(), Timestamp::now());
-        let stored = book.all().iter().find(|rule| rule.id == id);
-        let definition = self.config.get().labels.get(&own.label).cloned();
-        let catalog = definition.as_ref().and_then(|it| self.servers.known_catalog(it));
-        let listed = catalog.iter().flat_map(|it| it.list(List::Tools).iter());
-        let by_pattern =
-            |name: &&str| stored.is_some_and(|it| it.tools.is_none() && it.pattern.matches(name));
-        let mut names = Vec::from_iter(listed.map(|(name, _)| &**name).filter(by_pattern));
-        names.extend(
-            own.tools.iter().map(String::as_str).chain(stored.map(|it| it.pattern.as_str())),
-        );
-        let covers = |other: &&Arc<Rule>| {
-            let identity = definition
-                .as_ref()
-                .filter(|_| other.tools.is_some())
-                .map_or(other.identity, |it| it.identity);
-            let is_about = |name: &&str| {
-                let item = catalog.as_ref().and_then(|it| it.list(List::Tools).get(name));
-                let pinned = || other.tools.as_ref()?.get(*name).filter(|_| catalog.is_none());
-                other.is_about(&Subject {
-                    definition: item.or_else(pinned),
-                    ..Subject::named(&own.label, identity, name, Class::Unknown)
-                })
-            };
-            (&other.label, other.effect) == (&own.label, own.effect)
-                && other.id != id
-                && other.is_live(now)
-                && (other.profile.is_none()
-                    || own.profile.is_none()
-                    || other.profile == own.profile)
-                && (other.conditions.is_none()
-                    || stored.is_some_and(|it| it.conditions == other.conditions))
-                && names.iter().any(is_about)
-        };
-        Ok(book
-            .all()
-            .iter()
-            .rev()
-            .filter(covers)
-            .take(MAX_RULES_OF_A_TOOL)
-            .map(|rule| self.rule_editor.as_it_stands(rule))
-            .collect())
-    }
-
     /// A server's last known tools, each with its class and rules. It starts nothing.
     pub async fn tools(&self, label: &Name) -> Result<Vec<KnownTool>> {
         let server = self.config.get().label(label)?.clone();
@@ -149,11 +110,8 @@ impl RuleReports {
         let (review, book) =
             (self.rule_editor.review_of(&server, &catalog).await?, self.rules.current());
         let with_rules = move || {
-            let is_own = |rule: &&Arc<Rule>| {
-                rule.label == server.label
-                    && rule.effect != Effect::Classify
-                    && rule.is_live(Timestamp::now())
-            };
+            let is_own =
+                |rule: &&Arc<Rule>| rule.label == server.label && rule.is_live(Timestamp::now());
             let own = Vec::from_iter(book.all().iter().rev().filter(is_own));
             let ruled = |tool: ReviewedTool| {
                 let subject = Subject::tool(
@@ -162,11 +120,9 @@ impl RuleReports {
                     &tool.tool,
                     catalog.list(List::Tools).get(&tool.tool)?,
                 );
-                let rules =
-                    own.iter().filter(|rule| rule.is_about(&subject)).take(MAX_RULES_OF_A_TOOL);
-                let rules =
-                    rules.map(|rule| proto::Rule { tools: Vec::new(), ..rule.shown() }).collect();
-                Some(KnownTool { review: tool, requests: None, rules })
+                let about = Vec::from_iter(own.iter().copied().filter(|it| it.is_about(&subject)));
+                let glob = Pattern::literal(&tool.tool);
+                Some(known_tool(tool, &glob, &about))
             };
             review.tools.into_iter().filter_map(ruled).collect()
         };
@@ -188,12 +144,58 @@ impl RuleReports {
                 fingerprint: item.fingerprint.to_string(),
             };
             let rules = book.all().iter().rev().filter(is_own);
-            let rules = rules.filter(|rule| tool.may_meet(&rule.pattern)).take(MAX_RULES_OF_A_TOOL);
-            let rules = rules.map(|rule| rule.shown()).collect();
-            KnownTool { review, requests: Some(tool.pattern().to_owned()), rules }
+            let rules = Vec::from_iter(rules.filter(|rule| tool.may_meet(&rule.pattern)));
+            let shown = rules.iter().take(MAX_RULES_OF_A_TOOL).map(|rule| rule.shown()).collect();
+            let block = own_block(tool.pattern(), &rules);
+            let requests = Some(tool.pattern().to_owned());
+            KnownTool { review, requests, rules: shown, class_rule: None, block }
         };
         Ok(ApiTool::ALL.into_iter().filter(|_| api.has_tools()).map(known).collect())
     }
+}
+
+/// A rule that stops calls does its job by being there, so it is never unused.
+fn is_unused(rule: &proto::Rule) -> bool {
+    let was_never_used = rule.usage.as_ref().is_some_and(|it| it.calls == 0 && it.is_complete);
+    match rule.effect {
+        Effect::Allow => rule.covers_nothing() || was_never_used && rule.session.is_none(),
+        // A class that tightens what a request has by nature goes by names, whatever has changed.
+        Effect::Classify => {
+            rule.covers_nothing() && (rule.class == Some(Class::Read) || !rule.tools.is_empty())
+        }
+        _ => false,
+    }
+}
+
+/// `about` has the rules about a server's tool, newest first, and `glob` matches only that tool.
+fn known_tool(review: ReviewedTool, glob: &str, about: &[&Arc<Rule>]) -> KnownTool {
+    let shown = |rule: &&Arc<Rule>| proto::Rule { tools: Vec::new(), ..rule.shown() };
+    let class = about.iter().position(|rule| {
+        rule.effect == Effect::Classify
+            && rule.binds(Some(&Name::default_profile()), Timestamp::now())
+    });
+    // A class for another profile is listed among the rules, and one that a newer class hides is not.
+    let is_listed = |(at, rule): &(usize, &&Arc<Rule>)| {
+        rule.effect != Effect::Classify || class.is_none_or(|newest| *at < newest)
+    };
+    let rules = about.iter().enumerate().filter(is_listed).take(MAX_RULES_OF_A_TOOL);
+    KnownTool {
+        review,
+        requests: None,
+        rules: rules.map(|(_, rule)| shown(rule)).collect(),
+        class_rule: class.map(|at| shown(&about[at])),
+        block: own_block(glob, about),
+    }
+}
+
+fn own_block(glob: &str, rules: &[&Arc<Rule>]) -> Option<proto::Rule> {
+    let is_it = |rule: &&&Arc<Rule>| {
+        rule.effect == Effect::Block
+            && rule.pattern.as_str() == glob
+            && rule.conditions.is_none()
+            && rule.profile.is_none()
+    };
+    rules.iter().find(is_it).map(|rule| rule.shown())
 }
 
 #[cfg(test)]
@@ -213,18 +215,5 @@ mod tests {
         assert_eq!(rule.glob, "er*");
         assert_eq!(rule.conditions, ["repo is a"]);
         assert_eq!(rule.usage.unwrap().calls, 1);
-    }
-
-    #[tokio::test]
-    async fn a_rule_is_covered_only_by_another_of_its_effect_that_is_about_one_of_its_tools() {
-        let rig = Rig::new("");
-        let [narrow, wide] =
-            [rig.rule(Effect::Allow, "echo").await, rig.rule(Effect::Allow, "e*").await];
-        let (_, block) =
-            (rig.rule(Effect::Allow, "erase").await, rig.rule(Effect::Block, "ec*").await);
-        let cover = async |id: &str| {
-            Vec::from_iter(rig.rule_reports.cover(id).await.unwrap().into_iter().map(|it| it.id))
-        };
-        assert_eq!((cover(&narrow).await, cover(&block).await), (vec![wide], vec![]));
     }
 }

@@ -171,16 +171,28 @@ impl RuleEditor {
         self.add_rules(rules.collect::<Result<_>>()?).await
     }
 
-    pub(super) async fn add_rules(&self, rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
-        let made: Vec<proto::Rule> = rules.iter().map(Rule::shown).collect();
-        let mut by_pattern = BTreeMap::<String, Vec<Rule>>::new();
-        rules.iter().for_each(|rule| {
-            by_pattern.entry(rule.pattern.to_string()).or_default().push(rule.clone())
-        });
-        let is_replaced = |old: &Rule| {
-            by_pattern.get(old.pattern.as_str()).into_iter().flatten().any(|new| new.replaces(old))
+    /// A rule that takes the place of its like keeps that one's id, and so its uses in the log.
+    pub(super) async fn add_rules(&self, mut rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
+        let mut by_pattern = BTreeMap::<String, Vec<usize>>::new();
+        for (at, rule) in rules.iter().enumerate() {
+            by_pattern.entry(rule.pattern.to_string()).or_default().push(at);
+        }
+        let successor = |old: &Rule, rules: &[Rule]| {
+            let alike = by_pattern.get(old.pattern.as_str())?;
+            alike.iter().copied().find(|&at| rules[at].replaces(old))
         };
-        self.rules.edit(is_replaced, rules).await?;
+        for old in self.rules.load().await?.all() {
+            if let Some(at) = successor(old, &rules) {
+                rules[at].id.clone_from(&old.id);
+                rules[at].times_renewed = old.times_renewed.saturating_add(1);
+            }
+        }
+        let made: Vec<proto::Rule> = rules.iter().map(Rule::shown).collect();
+        let is_replaced = |old: &Rule| {
+            successor(old, &rules).is_some()
+                || old.times_renewed > 0 && rules.iter().any(|new| new.id == old.id)
+        };
+        self.rules.edit(is_replaced, rules.clone()).await?;
         self.rules_changed("made", &made);
         Ok(made)
     }
@@ -319,8 +331,9 @@ mod tests {
     #[tokio::test]
     async fn an_allow_is_pinned_to_the_tools_that_match_now_and_replaces_its_like() {
         let rig = Rig::new("");
-        rig.rule(Effect::Allow, "e*").await;
+        let older = rig.rule(Effect::Allow, "e*").await;
         let newer = rig.rule(Effect::Allow, "e*").await;
+        assert_eq!(older, newer);
         let [rule] = &rig.rule_editor.list().await.unwrap()[..] else { panic!("not one rule") };
         assert_eq!((&rule.id, rule.tools.join(" ")), (&newer, "echo erase".to_owned()));
     }

@@ -1,6 +1,6 @@
 //! The rules as the API shows them.
 
-use gatepost_proto::{self as proto, Result};
+use gatepost_proto::{self as proto, Result, text};
 use jiff::Timestamp;
 
 use super::editor::RuleEditor;
@@ -24,7 +24,10 @@ impl RuleEditor {
         let standing = book.all().iter().find(|it| it.id == id && it.is_live(Timestamp::now()));
         let answer = || self.gate.session_answers().into_iter().find(|answer| answer.id == id);
         let rule = standing.map(|rule| self.as_it_stands(rule)).or_else(answer);
-        rule.ok_or_else(|| error!(NotFound, "there is no such rule", "gatepost rules lists them"))
+        rule.ok_or_else(|| {
+            let message = format!("there is no such rule as {}", text::excerpt(id, 40));
+            error!(NotFound, message, "gatepost rules lists them")
+        })
     }
 
     /// The rule with what has changed under it since it was made.

@@ -5,6 +5,7 @@ mod editor;
 mod explain;
 mod listing;
 mod offers;
+mod preview;
 mod protections;
 mod reach;
 

@@ -1,13 +1,14 @@
 //! The rules that a waiting call offers, and taking one of them with the answer.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use gatepost_proto::{Decider, Effect, Error, Extent, Offer, Result, text};
+use gatepost_proto::{Decider, Effect, Error, Extent, Offer, OfferChanges, Result, text};
 
 use super::{conditions, editor::RuleEditor};
 use crate::{
     domain::{
-        CONNECT, Call, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject, Unreadable,
+        CONNECT, Call, Condition, Conditions, Contents, Pattern, Policy, Rule, Ruling, Subject,
+        Unreadable,
         inbox::Answer,
         matchable::{self, Scope},
         offer,
@@ -19,116 +20,159 @@ impl RuleEditor {
     /// It goes by the paths as they were when the call began to wait, so it is the same each time.
     pub async fn offer(&self, approval: &str) -> Result<Offer> {
         let (call, policy) = (self.gate.waiting(approval)?.1, self.gate.policy());
-        if call.is_connection() {
-            let host = call.tool.strip_prefix(CONNECT).unwrap_or_default();
-            let words =
-                format!("Allow {} to connect to {host}", call.profile().unwrap_or(&call.label));
-            return Ok(Offer { conditions: Some(Vec::new()), words: Some(words), near_rule: None });
-        }
-        if let Some(name) = offered_collection(&policy, &call) {
-            let (method, path) = name.split_once(':').unwrap_or_default();
-            let words = format!("Allow {method} on {}, with any values", text::excerpt(path, 200));
-            let words = Some(text::visible(&words));
-            return Ok(Offer { conditions: Some(Vec::new()), words, near_rule: None });
-        }
         let describe = move || {
+            if call.is_connection() || offered_collection(&policy, &call).is_some() {
+                let words = Some(unconditional_in_words(&policy, &call));
+                return Offer { conditions: Some(Vec::new()), words, ..Offer::default() };
+            }
             let offered = offered(&policy, &call);
-            let words = offered.as_ref().map(|conditions| match call.push() {
-                Some(push) => offer::push::in_words(push),
-                None => offer::in_words(&call.tool, conditions, policy.home),
-            });
-            let conditions = offered.map(|it| it.texts());
-            Offer { conditions, words, near_rule: policy.near_rule(&call) }
+            let widens = |conditions: &Conditions| {
+                offer::projects::for_all(conditions, &call, policy.home)
+                    .is_some_and(|widened| widened != *conditions)
+            };
+            Offer {
+                conditions: offered.as_ref().map(Conditions::texts),
+                words: offered.as_ref().map(|it| offered_in_words(&policy, &call, it)),
+                near_rule: policy.near_rule(&call),
+                names_workspace: offered.as_ref().is_some_and(widens),
+            }
         };
         // Trying every rule on every value must not hold up the calls of others.
         tokio::task::spawn_blocking(describe).await.map_err(Error::internal)
     }
 
-    /// Takes the owner's yes, and makes the rule that goes with it.
+    /// Takes the owner's yes, and makes the rules that go with it.
     pub async fn approve(&self, approval: &str, extent: Extent) -> Result<()> {
+        let (_, call) = self.gate.waiting(approval)?;
+        let rules = self.rules_of_answer(&call, &extent).await?;
+        let answer = if extent == Extent::Session { Answer::Session } else { Answer::Once };
+        // The answer goes first, so that one which lost to another leaves no rule behind.
+        self.gate.answer(approval, answer, Decider::Owner)?;
+        if rules.is_empty() {
+            return Ok(());
+        }
+        self.add_rules(rules).await.map(drop).map_err(|mut error| {
+            error.message = format!("the call was approved, but no rule was made: {error}");
+            error
+        })
+    }
+
+    /// The rules that a yes makes. What it is said to do and what it does both come from these.
+    pub(super) async fn rules_of_answer(
+        &self,
+        call: &Arc<Call>,
+        extent: &Extent,
+    ) -> Result<Vec<Rule>> {
         match extent {
-            Extent::Once => self.gate.answer(approval, Answer::Once, Decider::Owner),
-            Extent::Session => self.gate.answer(approval, Answer::Session, Decider::Owner),
-            Extent::Always => self.approve_always(approval).await,
-            Extent::Similar { edited } => self.approve_similar(approval, edited).await,
+            Extent::Once | Extent::Session => Ok(Vec::new()),
+            // The person was asked about some branches, and does not mean all others too.
+            Extent::Always if call.push().is_some() => Ok(vec![self.edited(call, None).await?]),
+            Extent::Always => for_any_arguments(&self.gate.policy(), call),
+            Extent::Similar(changes) => Ok(vec![self.taken(call, changes).await?]),
         }
     }
 
-    /// Approves a call, and makes the rule that it offers, or that rule with other conditions.
-    async fn approve_similar(&self, approval: &str, edited: Option<Vec<String>>) -> Result<()> {
-        let (_, call) = self.gate.waiting(approval)?;
-        if call.is_connection() && edited.is_none() {
-            return self.approve_always(approval).await;
+    /// Widening changes only whom the rule is for and which workspace it means. So it still leaves
+    /// out further arguments, hidden files and harmful forms of a command.
+    async fn taken(&self, call: &Arc<Call>, changes: &OfferChanges) -> Result<Rule> {
+        let mut rule = self.edited(call, changes.conditions.as_deref()).await?;
+        if changes.all_agents {
+            rule.profile = None;
         }
-        let collection = offered_collection(&self.gate.policy(), &call);
-        if let Some(name) = collection.filter(|_| edited.as_ref().is_none_or(Vec::is_empty)) {
-            return self.approve_with(approval, vec![rule_for(&call, name, None)?]).await;
+        if changes.all_projects {
+            let home = self.gate.policy().home;
+            let widened = rule.conditions.and_then(|it| offer::projects::for_all(&it, call, home));
+            rule.conditions = Some(widened.ok_or_else(|| {
+                let message = "this rule is not about a project's workspace, so it cannot be widened to all projects";
+                error!(InvalidRequest, message, "take it as it is")
+            })?);
         }
+        Ok(rule)
+    }
+
+    /// The rule that a call offers, or that rule with other conditions.
+    async fn edited(&self, call: &Arc<Call>, edited: Option<&[String]>) -> Result<Rule> {
+        let policy = self.gate.policy();
+        let collection = offered_collection(&policy, call);
+        let name = collection.unwrap_or(&call.tool);
+        let has_no_conditions = call.is_connection() || collection.is_some();
         let conditions = match edited {
-            None => offered(&self.gate.policy(), &call),
-            Some(edited) => {
-                let edited = conditions::parsed(&edited).await?;
-                if let Some(item) = &call.definition {
-                    let absent = edited.iter().filter(|it| !call.arguments.has(&it.argument));
-                    let tools = [(call.tool.clone(), item.clone())].into();
-                    matchable::tools_that_take(&Vec::from_iter(absent.cloned()), tools)?;
-                }
-                if call.hosted.shared.is_some() || call.push().is_some() {
-                    let pattern = Pattern::literal(&call.tool).try_into()?;
-                    let scope = Scope {
-                        effect: Effect::Allow,
-                        label: &call.label,
-                        pattern: &pattern,
-                        conditions: &edited,
-                    };
-                    self.check_matchable(scope, None)?;
-                }
-                offer::with_arguments_of(&call, edited)
+            None | Some([]) if has_no_conditions => return rule_for(call, name, None),
+            Some([]) if call.is_to_shell() => {
+                let message = "a rule with no conditions would allow every command";
+                bail!(InvalidRequest, message, "keep one such as 'command runs make'");
+            }
+            Some(edited) => offer::with_arguments_of(call, self.checked(call, edited).await?),
+            None => {
+                let call = call.clone();
+                let offering = tokio::task::spawn_blocking(move || offered(&policy, &call));
+                offering.await.map_err(Error::internal)?
             }
         };
         let conditions = conditions.ok_or_else(|| {
             let hint = "approve it once, or make a rule of your own with gatepost allow --where";
             error!(InvalidRequest, "no safe rule can be offered for this call", hint)
         })?;
-        self.approve_with(
-            approval,
-            vec![rule_for(&call, collection.unwrap_or(&call.tool), Some(conditions))?],
-        )
-        .await
+        rule_for(call, name, Some(conditions))
     }
 
-    /// Approves a call, and allows its tool, or each part of a batch that asks, with any arguments.
-    async fn approve_always(&self, approval: &str) -> Result<()> {
-        let (call, policy) = (self.gate.waiting(approval)?.1, self.gate.policy());
-        let asks = |part: &Subject<'_>| matches!(policy.judge(&call.caller, part).1, Ruling::Ask);
-        let tools: BTreeSet<&str> = match call.contents {
-            Contents::Single | Contents::Connection { .. } => [&*call.tool].into(),
-            // The person was asked about some branches, and does not mean all others too.
-            Contents::Push(_) => return Box::pin(self.approve_similar(approval, None)).await,
-            Contents::Batch { .. } => call.parts().filter(asks).map(|part| part.tool).collect(),
-            Contents::Unreadable(Unreadable { kind, .. }) => {
-                return Err(only_once(&format!("no rule can allow a {kind} that cannot be read")));
-            }
-        };
-        if call.is_to_shell() {
-            let hint = "approve it once, or take its offer with --similar";
-            bail!(
-                InvalidRequest,
-                "always would allow every command, so it is not offered for a shell",
-                hint
-            );
+    async fn checked(&self, call: &Call, written: &[String]) -> Result<Vec<Condition>> {
+        let conditions = conditions::parsed(written).await?;
+        if let Some(item) = &call.definition {
+            let absent = conditions.iter().filter(|it| !call.arguments.has(&it.argument));
+            let tools = [(call.tool.clone(), item.clone())].into();
+            matchable::tools_that_take(&Vec::from_iter(absent.cloned()), tools)?;
         }
-        let rules = tools.into_iter().map(|tool| rule_for(&call, tool, None));
-        self.approve_with(approval, rules.collect::<Result<_>>()?).await
+        if call.hosted.shared.is_some() || call.push().is_some() {
+            let pattern = Pattern::literal(&call.tool).try_into()?;
+            let scope = Scope {
+                effect: Effect::Allow,
+                label: &call.label,
+                pattern: &pattern,
+                conditions: &conditions,
+            };
+            self.check_matchable(scope, None)?;
+        }
+        Ok(conditions)
     }
+}
 
-    async fn approve_with(&self, approval: &str, rules: Vec<Rule>) -> Result<()> {
-        // The answer goes first, so that one which lost to another leaves no rule behind.
-        self.gate.answer(approval, Answer::Once, Decider::Owner)?;
-        self.add_rules(rules).await.map(drop).map_err(|mut error| {
-            error.message = format!("the call was approved, but no rule was made: {error}");
-            error
-        })
+/// The rules that allow a call's tool, or each part of a batch that asks, with any arguments.
+fn for_any_arguments(policy: &Policy, call: &Call) -> Result<Vec<Rule>> {
+    let asks = |part: &Subject<'_>| matches!(policy.judge(&call.caller, part).1, Ruling::Ask);
+    let tools: BTreeSet<&str> = match call.contents {
+        Contents::Batch { .. } => call.parts().filter(asks).map(|part| part.tool).collect(),
+        Contents::Unreadable(Unreadable { kind, .. }) => {
+            return Err(only_once(&format!("no rule can allow a {kind} that cannot be read")));
+        }
+        _ => [&*call.tool].into(),
+    };
+    if call.is_to_shell() {
+        let hint = "approve it once, or take its offer with --similar";
+        bail!(
+            InvalidRequest,
+            "always would allow every command, so it is not offered for a shell",
+            hint
+        );
+    }
+    tools.into_iter().map(|tool| rule_for(call, tool, None)).collect()
+}
+
+/// The offer of a connection or of a collection, which has no conditions.
+pub(super) fn unconditional_in_words(policy: &Policy, call: &Call) -> String {
+    if call.is_connection() {
+        let host = call.tool.strip_prefix(CONNECT).unwrap_or_default();
+        return format!("Allow {} to connect to {host}", call.profile().unwrap_or(&call.label));
+    }
+    let name = offered_collection(policy, call).unwrap_or(&call.tool);
+    let (method, path) = name.split_once(':').unwrap_or_default();
+    text::visible(&format!("Allow {method} on {}, with any values", text::excerpt(path, 200)))
+}
+
+pub(super) fn offered_in_words(policy: &Policy, call: &Call, conditions: &Conditions) -> String {
+    match call.push() {
+        Some(push) => offer::push::in_words(push),
+        None => offer::in_words(&call.tool, conditions, policy.home),
     }
 }
 
@@ -162,6 +206,7 @@ fn only_once(why: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use gatepost_proto::Approve;
     use serde_json::json;
 
     use crate::service::testing::*;
@@ -176,7 +221,8 @@ mod tests {
                 rig.rule_editor.offer(&id).await.unwrap().conditions.unwrap(),
                 ["repo is a/b"]
             );
-            rig.rule_editor.approve_similar(&id, Some(vec!["repo like a/*".into()])).await.unwrap();
+            let answer = Approve::SIMILAR.with_conditions(vec!["repo like a/*".to_owned()]);
+            rig.rule_editor.approve(&id, answer.extent().unwrap()).await.unwrap();
         };
         tokio::join!(rig.call_with(&session, "echo", json!({ "repo": "a/b" })), edit).0.unwrap();
         rig.call_with(&session, "echo", json!({ "repo": "a/c" })).await.unwrap();

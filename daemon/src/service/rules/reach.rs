@@ -2,52 +2,65 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Error, Reach, Result};
+use gatepost_proto::{Error, Extent, OfferChanges, Reach, Result};
 
 use super::editor::RuleEditor;
-use super::offers::{offered, offered_collection, rule_for};
-use crate::domain::{Call, Conditions, Policy, RuleBook, Ruling};
+use crate::domain::{Call, Policy, Rule, RuleBook, Ruling};
+
+/// A waiting call, with the id of its approval.
+pub(super) type Waiting = (String, Arc<Call>);
 
 impl RuleEditor {
     pub async fn reach(&self, approval: &str) -> Result<Reach> {
         let (_, call) = self.gate.waiting(approval)?;
-        let policy = self.gate.policy();
-        let mut others = self.gate.waiting_calls();
         let is_awaited = self.gate.is_awaited(approval);
-        let count = move || {
-            // Under a block that cannot be judged, a call asks whatever else is allowed.
-            let asks =
-                |other: &Call| matches!(policy.judge_call(&other.caller, other).1, Ruling::Ask);
-            others.retain(|other| {
-                !Arc::ptr_eq(other, &call) && other.label == call.label && asks(other)
+        let mut counts = [0; 3];
+        let extents = [Extent::Session, Extent::Similar(OfferChanges::default()), Extent::Always];
+        for (count, extent) in counts.iter_mut().zip(&extents) {
+            // An answer that would be refused lets nothing run.
+            if let Ok(rules) = self.rules_of_answer(&call, extent).await {
+                *count = self.released(approval, &call, extent, rules).await?.len();
+            }
+        }
+        let [session, similar, always] = counts;
+        Ok(Reach { is_awaited, session, similar, always })
+    }
+
+    /// The other waiting calls that a yes lets run, if it makes these rules.
+    pub(super) async fn released(
+        &self,
+        approval: &str,
+        call: &Arc<Call>,
+        extent: &Extent,
+        made: Vec<Rule>,
+    ) -> Result<Vec<Waiting>> {
+        let mut others = self.gate.waiting_with_ids();
+        others.retain(|(id, other)| id != approval && other.label == call.label);
+        if *extent == Extent::Session {
+            others.retain(|(_, it)| {
+                it.caller.session == call.caller.session && it.pin() == call.pin()
             });
-            let released_by = |name: &str, conditions: Option<Conditions>| {
-                // The rules that there are may cover the other parts of a command.
-                let made = rule_for(&call, name, conditions).into_iter().map(Arc::new);
-                let beside = policy.rules.all().iter().filter(|it| {
-                    it.label == call.label && call.arguments.commands().next().is_some()
-                });
-                let rules = RuleBook::new(beside.cloned().chain(made).collect());
+        } else if made.is_empty() {
+            others.clear();
+        }
+        if others.is_empty() {
+            return Ok(others);
+        }
+        let (policy, label) = (self.gate.policy(), call.label.clone());
+        let judge = move || {
+            // Under a block that cannot be judged, a call asks whatever else is allowed.
+            others.retain(|(_, it)| matches!(policy.judge_call(&it.caller, it).1, Ruling::Ask));
+            if !made.is_empty() {
+                // The rules that there are may cover the other parts of a command or a batch.
+                let beside = policy.rules.all().iter().filter(|it| it.label == label).cloned();
+                let rules = RuleBook::new(beside.chain(made.into_iter().map(Arc::new)).collect());
                 let then = Policy { rules: rules.into(), config: policy.config.clone(), ..policy };
                 others
-                    .iter()
-                    .filter(|it| matches!(then.judge_call(&it.caller, it).1, Ruling::Run(Some(_))))
-                    .count()
-            };
-            let is_same = |other: &&Arc<Call>| {
-                other.caller.session == call.caller.session && other.pin() == call.pin()
-            };
-            let session = others.iter().filter(is_same).count();
-            let always = released_by(&call.tool, None);
-            let offer = (always > 0).then(|| offered(&policy, &call)).flatten();
-            let similar = match offered_collection(&policy, &call) {
-                Some(name) => released_by(name, None),
-                None => offer.map_or(0, |conditions| released_by(&call.tool, Some(conditions))),
-            };
-            let always = if call.push().is_some() { similar } else { always };
-            Reach { is_awaited, session, similar, always }
+                    .retain(|(_, it)| matches!(then.judge_call(&it.caller, it).1, Ruling::Run(_)));
+            }
+            others
         };
-        tokio::task::spawn_blocking(count).await.map_err(Error::internal)
+        tokio::task::spawn_blocking(judge).await.map_err(Error::internal)
     }
 }
 

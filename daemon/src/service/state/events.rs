@@ -17,6 +17,7 @@ pub enum DaemonEvent {
         id: String,
         session: SessionId,
         outcome: ApprovalOutcome,
+        cause: Option<&'static str>,
     },
     ConsentOpened(Arc<Consent>),
     ConsentClosed {

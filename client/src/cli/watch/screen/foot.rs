@@ -8,68 +8,77 @@ use ratatui::layout::{
     Constraint::{Fill, Length},
     Layout, Rect,
 };
-use ratatui::style::Stylize;
+use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Wrap};
 
 use super::{Dialog, Screen};
-use crate::cli::watch::inbox::Item;
+use crate::cli::{output, watch::inbox::Item};
 
 /// A rule is confirmed only with all of its words in sight.
 pub fn height(screen: &Screen, width: u16) -> u16 {
-    1 + said_height(screen, width) + u16::from(refusal(screen).is_some())
+    let rows = rule_lines(screen, width).len() + usize::from(said(screen).is_some());
+    u16::try_from(rows).unwrap_or(u16::MAX / 2) + 1
 }
 
-fn said_height(screen: &Screen, width: u16) -> u16 {
-    let Some(Dialog::Confirm(..)) = screen.dialog else { return 1 };
-    // Lines break between words, so they are not filled.
-    let lines = said(screen).0.width().div_ceil(usize::from(width) * 3 / 4);
-    u16::try_from(lines).unwrap_or(u16::MAX / 2).max(1)
+/// What the rule of the open dialog would do, or why the daemon would not make it.
+fn rule_lines(screen: &Screen, width: u16) -> Vec<Line<'static>> {
+    if !matches!(screen.dialog, Some(Dialog::Confirm(..) | Dialog::Edit(..))) {
+        return Vec::new();
+    }
+    let mut parts = match screen.previews.shown() {
+        None => vec![("Working out the rule…".to_owned(), Style::new().dim())],
+        Some(Err(error)) => vec![(format!("{error}; {}", error.hint), Style::new().red())],
+        Some(Ok(preview)) => {
+            let mut details = preview.details.clone();
+            let released = details.pop_if(|_| !preview.released.is_empty());
+            // The count comes before the rest, for which a small window may have no room.
+            let mut parts = vec![(format!("{}?", preview.words), Style::new().bold())];
+            parts.extend(released.map(|words| (words, Style::new().yellow().bold())));
+            parts.push((details.join(" "), Style::new()));
+            parts
+        }
+    };
+    if let Some(Err(failure)) = &screen.message {
+        parts.insert(0, (failure.clone(), Style::new().red()));
+    }
+    let lines = |(words, style): (String, Style)| {
+        let lines = output::wrapped(&words, usize::from(width).saturating_sub(1));
+        lines.into_iter().map(move |line| Line::styled(format!(" {line}"), style))
+    };
+    parts.into_iter().flat_map(lines).collect()
 }
 
-/// Why the daemon did not take an edited rule.
-fn refusal(screen: &Screen) -> Option<&String> {
-    screen
-        .message
-        .as_ref()?
-        .as_ref()
-        .err()
-        .filter(|_| matches!(screen.dialog, Some(Dialog::Edit(_))))
-}
-
-/// With the column of the cursor, if something is being typed.
-fn said(screen: &Screen) -> (Line<'static>, Option<usize>) {
+/// What is being typed, with the column of its cursor, or else what came of the last key.
+fn said(screen: &Screen) -> Option<(Line<'static>, Option<usize>)> {
     let typed = |prompt: &'static str, [before, after]: [&str; 2]| {
         let mut line = Line::from(vec![prompt.bold(), text::visible(before).into()]);
         let cursor = line.width();
         line.push_span(text::visible(after));
-        (line, Some(cursor))
+        Some((line, Some(cursor)))
     };
     let line = match (&screen.dialog, &screen.message) {
         (Some(Dialog::Reason(reason)), _) => return typed(" Reason (optional): ", reason.halves()),
-        (Some(Dialog::Edit(editor)), _) => {
-            return typed(" Allow where: ", editor.halves());
-        }
-        (Some(Dialog::Confirm(answer, _)), _) => {
-            match screen.offer().and_then(|it| it.words.as_ref()) {
-                Some(words) if answer.similar => {
-                    format!(" {}, from now on?", text::visible(words)).bold()
-                }
-                _ => " Allow this tool from now on, with any arguments?".bold(),
-            }
-        }
+        (Some(Dialog::Edit(editor, _)), _) => return typed(" Allow where: ", editor.halves()),
+        (Some(Dialog::Confirm(..)), _) => return None,
         (_, Some(Ok(done))) => format!(" {}", text::visible(done)).green(),
         (_, Some(Err(failure))) => format!(" {}", text::visible(failure)).red(),
         (None, None) => "".into(),
     };
-    (line.into(), None)
+    Some((line.into(), None))
 }
 
 fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
     let mut keys = match (&screen.dialog, screen.inbox.front()) {
         (Some(Dialog::Reason(_)), _) => return vec![("Enter", "deny"), ("Esc", "back")],
         (Some(Dialog::Confirm(answer, _)), _) if answer.similar => {
-            return vec![("Enter", "make the rule"), ("Tab", "edit it"), ("Esc", "back")];
+            let mut keys = vec![("Enter", "make the rule"), ("Tab", "edit it")];
+            keys.push(("A", if answer.all_agents { "this agent" } else { "all agents" }));
+            if screen.offer().is_some_and(|it| it.names_workspace) {
+                keys.push(("P", if answer.all_projects { "this project" } else { "all projects" }));
+            }
+            keys.push(("Esc", "back"));
+            return keys;
         }
         (Some(_), _) => return vec![("Enter", "make the rule"), ("Esc", "back")],
         (_, Some(_)) if screen.inbox.ending().is_some() => vec![("Enter", "next")],
@@ -100,18 +109,17 @@ fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
 }
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
-    let heights =
-        [refusal(screen).is_some().into(), said_height(screen, area.width).min(area.height - 1)];
-    let [refused, top, offered] =
-        Layout::vertical([Length(heights[0]), Length(heights[1]), Fill(1)]).areas(area);
-    refusal(screen)
-        .inspect(|it| frame.render_widget(format!(" {}", text::visible(it)).red(), refused));
-    match said(screen) {
-        (line, None) if top.height > 1 => {
-            frame.render_widget(Paragraph::new(line).wrap(Wrap { trim: false }), top)
-        }
-        (line, None) => frame.render_widget(line, top),
-        (line, Some(cursor)) => {
+    let (rule, said) = (rule_lines(screen, area.width), said(screen));
+    let said_height = u16::from(said.is_some());
+    let room = area.height.saturating_sub(said_height + 1);
+    let rule_height = u16::try_from(rule.len()).unwrap_or(u16::MAX).min(room);
+    let [about, top, offered] =
+        Layout::vertical([Length(rule_height), Length(said_height), Fill(1)]).areas(area);
+    frame.render_widget(Paragraph::new(rule), about);
+    match said {
+        None => {}
+        Some((line, None)) => frame.render_widget(line, top),
+        Some((line, Some(cursor))) => {
             let cursor = u16::try_from(cursor).unwrap_or(u16::MAX);
             let hidden = cursor.saturating_sub(top.width - 1);
             frame.render_widget(Paragraph::new(line).scroll((0, hidden)), top);
@@ -120,7 +128,11 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     }
     let now = Instant::now();
     let is_held_back = |key: &str| match key {
-        "Enter" => matches!(screen.dialog, Some(Dialog::Confirm(_, at)) if now < at),
+        "Enter" => match screen.dialog {
+            Some(Dialog::Confirm(_, at)) => now < at || screen.previews.shown().is_none(),
+            Some(Dialog::Edit(..)) => now < screen.glanced_at,
+            _ => false,
+        },
         "y" | "r" | "s" | "a" => !screen.takes_yes(now),
         _ => false,
     };

@@ -27,9 +27,11 @@ use ratatui::{
 };
 
 use super::{
+    condition_line,
     feed::{self, Input},
     inbox::Inbox,
     line_editor::LineEditor,
+    preview::{Draft, Previews},
     wrap::Wrapped,
 };
 use crate::Control;
@@ -53,6 +55,7 @@ pub struct Screen {
     /// By the id of their approvals.
     pub offers: HashMap<String, Offer>,
     pub dialog: Option<Dialog>,
+    pub previews: Previews,
     /// What came of the last key.
     pub message: Option<Result<String, String>>,
     /// Whether the latest letters did nothing.
@@ -68,7 +71,8 @@ pub enum Dialog {
     Reason(LineEditor),
     /// From this moment Enter gives the answer, which makes a rule.
     Confirm(Approve, Instant),
-    Edit(LineEditor),
+    /// The same answer, while the conditions of its rule are typed.
+    Edit(LineEditor, Approve),
 }
 
 /// Gives the terminal back as it was, however the loop ends.
@@ -95,6 +99,7 @@ pub fn run(
         drawn: None,
         offers: HashMap::new(),
         dialog: None,
+        previews: Previews::default(),
         message: None,
         is_typing: false,
         glanced_at: Instant::now(),
@@ -115,6 +120,27 @@ impl Screen {
         self.offers.get(self.inbox.front()?.1.id()).filter(|offer| offer.conditions.is_some())
     }
 
+    /// The answer that the open dialog would give.
+    pub fn draft(&self) -> Option<Draft> {
+        let answer = match self.dialog.as_ref()? {
+            Dialog::Reason(_) => return None,
+            Dialog::Confirm(answer, _) => answer.clone(),
+            Dialog::Edit(editor, answer) => {
+                answer.clone().with_conditions(condition_line::split(editor.text()))
+            }
+        };
+        Some((self.inbox.front()?.1.id().to_owned(), answer))
+    }
+
+    /// A dialog goes with its call. What the person is still typing must then not count as keys.
+    fn close_ended_dialog(&mut self) {
+        if let Some(ending) = self.inbox.ending().filter(|_| self.dialog.is_some()) {
+            self.message = Some(Err(format!("Your answer was not sent. {ending}.")));
+            self.dialog = None;
+            self.is_typing = true;
+        }
+    }
+
     fn attend(
         &mut self,
         mut terminal: DefaultTerminal,
@@ -124,6 +150,8 @@ impl Screen {
         loop {
             let now = Instant::now();
             let due = self.dialog.is_none().then(|| self.inbox.settle(now)).flatten();
+            let draft = self.draft();
+            self.previews.follow(&self.control, draft);
             terminal.draw(|frame| draw::all(frame, self))?;
             let waiting = self.inbox.waiting();
             if titled.replace(waiting) != Some(waiting) {
@@ -136,7 +164,7 @@ impl Screen {
             }
 
             let is_arming = now < self.glanced_at || !self.inbox.is_still(now);
-            let tick = if is_arming { TICK / 20 } else { TICK };
+            let tick = if is_arming || self.previews.is_asking() { TICK / 20 } else { TICK };
             let first = match inputs.recv_timeout(due.map_or(tick, |due| tick.min(due - now))) {
                 Ok(input) => input,
                 Err(RecvTimeoutError::Timeout) => continue,
@@ -179,8 +207,10 @@ impl Screen {
                 }
                 self.has_news |= self.inbox.follow(*event, Instant::now());
                 self.offers.retain(|id, _| self.inbox.items.contains_key(id));
+                self.previews.is_stale = true;
             }
         }
+        self.close_ended_dialog();
         true
     }
 }

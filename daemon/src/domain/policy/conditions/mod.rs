@@ -27,7 +27,7 @@ pub use test::Test;
 
 use crate::domain::{
     arguments::{Argument, Arguments, Found, Value},
-    effects::Doubt,
+    effects::{Doubt, path},
 };
 
 const NEARLY: Fit = Fit::Unclear("a server may take it for the same");
@@ -52,6 +52,18 @@ impl<'a> Facts<'a> {
     /// The workspace, for an allow. An agent names its own, and must not gain the whole home by that.
     pub fn project(self) -> Option<&'a Path> {
         self.workspace.filter(|it| !self.home.starts_with(it))
+    }
+
+    /// The project, unless it lies in a hidden directory such as `~/.ssh`. An offer leaves those
+    /// out, and an agent must not gain one by working there.
+    pub fn ordinary_project(self) -> Option<&'a Path> {
+        self.project().filter(|project| {
+            // The home may itself lie under a hidden directory, which does not count.
+            let shared = project.ancestors().find(|it| self.home.starts_with(it));
+            !path::is_protected(
+                shared.and_then(|it| project.strip_prefix(it).ok()).unwrap_or(project),
+            )
+        })
     }
 }
 
@@ -89,6 +101,33 @@ impl Conditions {
 
     pub fn all(&self) -> &[Condition] {
         &self.all
+    }
+
+    /// The same with some conditions in the place of others. It takes no further argument.
+    pub fn replacing(&self, other: impl Fn(&Condition) -> Option<Condition>) -> Self {
+        let all = self.all.iter().map(|it| other(it).unwrap_or_else(|| it.clone()));
+        Self::new(all.collect(), self.only.clone())
+    }
+
+    /// Whether both want plainly different values of one argument. In doubt they do not.
+    pub fn exclude(&self, other: &Self) -> bool {
+        let differ = |one: &Condition, other: &Condition| {
+            let (one_text, other_text) = (format!("{one} "), format!("{other} "));
+            match (&one.test, &other.test) {
+                (Test::Is(..), Test::Is(..)) | (Test::Involves(_), Test::Involves(_)) => {
+                    one != other
+                }
+                (Test::Runs(_), Test::Runs(_)) => {
+                    !one_text.starts_with(&other_text) && !other_text.starts_with(&one_text)
+                }
+                (Test::Runs(_), Test::Reads(_)) | (Test::Reads(_), Test::Runs(_)) => true,
+                _ => false,
+            }
+        };
+        self.groups().any(|own| {
+            let mut rivals = other.groups().filter(|it| it[0].argument == own[0].argument);
+            rivals.any(|rival| own.iter().all(|one| rival.iter().all(|other| differ(one, other))))
+        })
     }
 
     pub fn texts(&self) -> Vec<String> {

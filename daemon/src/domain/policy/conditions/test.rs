@@ -92,8 +92,11 @@ impl Test {
                 }
             }
             Self::UnderWorkspace(part) => {
-                let workspace =
-                    if purpose == Purpose::Block { facts.workspace } else { facts.project() };
+                let workspace = match purpose {
+                    Purpose::Block => facts.workspace,
+                    Purpose::Allow => facts.project(),
+                    Purpose::Offer => facts.ordinary_project(),
+                };
                 workspace.ok_or(NO_PROJECT).and_then(|workspace| {
                     Directory::new(workspace.join(part)).fit(
                         &Below::Anything,

@@ -1,6 +1,7 @@
 //! The narrowest useful rule for a call that asks: where and to whom stay fixed, and the rest is free.
 
 mod commands;
+pub mod projects;
 pub mod push;
 mod roles;
 #[cfg(all(test, unix))]
@@ -268,6 +269,9 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
                     .strip_prefix(home)
                     .map_or(written.clone(), |it| Path::new("~").join(it));
                 ("under".to_owned(), shown.display().to_string())
+            }
+            Test::UnderWorkspace(part) if part.as_os_str().is_empty() => {
+                ("under".to_owned(), "the workspace".to_owned())
             }
             Test::Host { .. } => ("on".to_owned(), value.to_owned()),
             Test::Runs(start) if is_among("rm rmdir unlink", &start.program().names[0]) => {

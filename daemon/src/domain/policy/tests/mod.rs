@@ -97,6 +97,7 @@ fn judge(documents: &[String], local: &Local) -> Ruling {
         conditions: None,
         reason: None,
         protection: None,
+        times_renewed: 0,
     };
     let effects = [Effect::Classify].into_iter().chain(local.is_allowed.then_some(Effect::Allow));
     let rules = Arc::new(RuleBook::new(effects.map(rule).map(Arc::new).collect()));
