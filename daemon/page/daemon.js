@@ -143,6 +143,9 @@ export const layout = (id) => ask("GET /v1/approvals/{id}/layout", { id });
 /** @param {string} id */
 export const offer = (id) => ask("GET /v1/approvals/{id}/offer", { id });
 
+/** @type {(id: string, body: api.Approve) => Promise<api.Preview>} */
+export const preview = (id, body) => ask("POST /v1/approvals/{id}/preview", { id, body });
+
 /** @type {(id: string, body: api.Approve) => Promise<unknown>} */
 export const approve = (id, body) => ask("POST /v1/approvals/{id}/approve", { id, body });
 

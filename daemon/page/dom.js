@@ -211,28 +211,73 @@ export function tell(title, ...content) {
   return closed;
 }
 
+/** Closes the open dialog as Cancel does. */
+export const closeDialog = () => document.querySelector("dialog")?.close();
+
 /**
- * The same for a step that words typed by mistake must not take. Its button comes on after a
- * moment, and a letter closes it.
+ * A dialog for a step that words typed by mistake must not take, so a letter outside its fields
+ * closes it. Its button is off until it is released. The focus waits on the heading meanwhile, where
+ * an early Enter or Space does nothing, and Tab leads from either to the first field.
+ * @param {string} question
+ * @param {string} action
+ * @param {Child[]} content
+ */
+export function openDeliberately(question, action, ...content) {
+  const answer = confirm(question, action, ...content);
+  const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog:last-of-type"));
+  const heading = /** @type {HTMLElement} */ (dialog.querySelector("h2"));
+  const [submit, cancel] = /** @type {NodeListOf<HTMLButtonElement>} */ (dialog.querySelectorAll(".buttons button"));
+  let timer = 0;
+  dialog.classList.add("deliberate");
+  submit.className = "";
+  submit.before(cancel);
+  heading.tabIndex = -1;
+  dialog.onkeydown = (event) => {
+    const isInText = event.target instanceof HTMLTextAreaElement;
+    const isChord = event.ctrlKey || event.metaKey;
+    if (event.key === "Tab" && !event.shiftKey && event.target === submit) {
+      /** @type {HTMLElement} */ (dialog.querySelector("textarea, input, button")).focus();
+    } else if (event.key === "Enter" && (event.target === heading || (isInText && isChord))) {
+      submit.click();
+    } else if (event.key.length === 1 && event.key !== " " && !isInText && !isChord) {
+      dialog.close();
+    } else if (!event.repeat || isInText || (event.key !== "Enter" && event.key !== " ")) {
+      return;
+    }
+    event.preventDefault();
+  };
+  function hold() {
+    clearTimeout(timer);
+    if (document.activeElement === submit) heading.focus();
+    submit.disabled = true;
+  }
+  /** @param {number} delay */
+  function release(delay) {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      submit.disabled = false;
+      if (document.activeElement === heading) submit.focus();
+    }, delay);
+  }
+  /** @param {string} words */
+  function reword(words) {
+    fill(heading, words);
+    dialog.ariaLabel = visible(words);
+  }
+  heading.focus();
+  hold();
+  return { answer, hold, release, reword };
+}
+
+/**
+ * The same for a question that does not change. Its button comes on after a moment.
  * @param {string} question
  * @param {string} action
  * @param {number} delay
  * @param {Child[]} content
  */
 export function confirmDeliberately(question, action, delay, ...content) {
-  const answer = confirm(question, action, ...content);
-  const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog:last-of-type"));
-  const [submit, cancel] = dialog.querySelectorAll("button");
-  [submit.className, submit.disabled] = ["", true];
-  cancel.focus();
-  setTimeout(() => {
-    submit.disabled = false;
-    if (document.activeElement === cancel) submit.focus();
-  }, delay);
-  dialog.onkeydown = (event) => {
-    if (event.key.length !== 1 || event.target instanceof HTMLTextAreaElement) return;
-    event.preventDefault();
-    dialog.close();
-  };
+  const { answer, release } = openDeliberately(question, action, ...content);
+  release(delay);
   return answer;
 }

@@ -4,18 +4,18 @@
 // their own doing, and the buttons that say yes stay off for a moment after it appears. A no is
 // never held back, and a rule takes a second step.
 
-/** @import { Approve, Consent, Offer, Reach } from "./api.js" */
+/** @import { Consent, Reach } from "./api.js" */
 /** @import { Approval, Change } from "./daemon.js" */
 
-import { alsoRuns, callRows, callSummary, consentReading, offerRows, openSignIn, reachNotes } from "./call.js";
+import { answersTo, button } from "./answers.js";
+import { callRows, callSummary, consentReading, offerRows, openSignIn, reachNotes } from "./call.js";
 import * as daemon from "./daemon.js";
-import { byId, confirm, confirmDeliberately, countdown, empty, fill, make, redraw, report } from "./dom.js";
+import { byId, closeDialog, countdown, empty, fill, make, redraw, report, toast } from "./dom.js";
+import { ARMING_MS, refreshYesDialog } from "./yes-dialog.js";
 
 /** @typedef {{ subject: Approval | Consent, row: HTMLButtonElement, ending?: string, isAnswering?: boolean,
- *   reach?: Reach, reason?: string }} Item */
+ *   reach?: Reach }} Item */
 
-/** Longer than a double click. */
-const ARMING_MS = 600;
 /** How long a sign-in that succeeded stays in front, if nothing else waits. Any other ending stays. */
 const LINGER_MS = 1500;
 const RETRY_MS = 2000;
@@ -29,8 +29,6 @@ const SCROLL_KEYS = [" ", "PageDown", "PageUp", "Home", "End"];
 
 /** @type {Map<string, Item>} */
 const items = new Map();
-/** Edited conditions, kept in case the daemon refuses them. @type {WeakMap<Item, string>} */
-const drafts = new WeakMap();
 /** @type {Item | undefined} */
 let front;
 /** The buttons that wait for the item in front to have been seen, once all of it is shown. @type {HTMLButtonElement[]} */
@@ -55,12 +53,14 @@ export function follow({ name, data }) {
     for (const id of items.keys()) if (!ids.has(id)) end(id, "No longer waiting");
     all.forEach(add);
   } else if (name === "approval_opened" || name === "consent_opened") add(data);
-  else if (name === "approval_closed") end(data.id, ENDINGS[data.outcome] ?? "Withdrawn");
+  else if (name === "approval_closed") end(data.id, ENDINGS[data.outcome] ?? ["Withdrawn", data.cause].filter(Boolean).join(": "));
   else if (name === "consent_closed") end(data.id, data.error?.message ?? SIGNED_IN);
   tidy();
-    if (!front && !dialog && waiting().length) show(waiting()[0]);
+  if (!front && !dialog && waiting().length) show(waiting()[0]);
   const isAboutCalls = name === "activity" || name === "snapshot" || name.startsWith("approval");
-  if (isAboutCalls) reachTimer ||= setTimeout(updateReach, REACH_PAUSE_MS);
+  if (!isAboutCalls) return;
+  reachTimer ||= setTimeout(updateReach, REACH_PAUSE_MS);
+  refreshYesDialog();
 }
 
 /** @param {string} label */
@@ -150,7 +150,12 @@ function end(id, how) {
   if (!item || item.ending) return;
   item.ending = how;
   item.row.classList.add("ended");
-  if (item === front && !item.isAnswering) showEnding(item);
+  if (item !== front) return;
+  if (dialog) {
+    closeDialog();
+    toast(`Your answer was not sent. ${how}.`, "bad");
+  }
+  if (!item.isAnswering) showEnding(item);
 }
 
 /** Rows that have ended keep their place while the pointer is on the list. */
@@ -176,14 +181,15 @@ function moveOn(step = 1) {
 
 /**
  * Nothing moves behind the dialog, and the delay starts again when it closes.
- * @param {Promise<boolean>} answer
+ * @template Answer
+ * @param {Promise<Answer>} answer
  */
 async function inDialog(answer) {
   dialog = answer;
-  const isConfirmed = await answer;
+  const given = await answer;
   dialog = undefined;
   arm();
-  return isConfirmed;
+  return given;
 }
 
 /** @param {Item | undefined} item */
@@ -219,69 +225,25 @@ function showEnding(item) {
  * @param {HTMLElement} answers
  */
 async function showCall(item, call, reading, answers) {
-  /** @type {(answer: Approve, how: string, kind?: "session" | "similar" | "always") => () => Promise<void>} */
-  const approve = (answer, how, kind) => () => {
-    const late = item.reach?.is_awaited === false ? "The agent must repeat the call for it to run." : "";
-    const done = [`approved ${how}.`, alsoRuns((kind && item.reach?.[kind]) || 0), late].join(" ").trim();
-    return conclude(item, daemon.approve(call.id, answer), done);
-  };
-  async function allowForSession() {
-    const others = await daemon.reach(call.id).then((reach) => (item.reach = reach).session, () => item.reach?.session ?? 0);
-    const scope = make("p", {}, `It covers ${call.is_shell ? "this command" : "this tool with any arguments"}, until that agent's session ends. ${alsoRuns(others)}`);
-    if (!others || (await inDialog(confirmDeliberately(`Allow ${title} for the session?`, "Let them all run", ARMING_MS, scope)))) {
-      await approve({ session: true }, "for the session", "session")();
-    }
-  }
-  const title = titleOf(call).slice(0, 200);
-  async function deny() {
-    const reason = make("input", { placeholder: "Reason for the agent (optional)", ariaLabel: "Reason", maxLength: 2000, value: item.reason ?? "" });
-    if (await inDialog(confirm(`Deny ${title}?`, "Deny", make("p", "faint", call.arguments), reason))) {
-      item.reason = reason.value;
-      await conclude(item, daemon.deny(call.id, { reason: reason.value }), "denied");
-    }
-  }
-  async function allow() {
-    const reach = call.is_connection ? `${call.server === "host" ? `Each run of ${call.profile}` : call.server} may then connect there, until` : `Profile ${call.profile} may then run it with any arguments, until it changes or`;
-    const scope = make("p", {}, `${reach} you revoke the rule. ${alsoRuns(item.reach?.always ?? 0)}`);
-    if (await inDialog(confirmDeliberately(`Allow ${title} from now on?`, "Make the rule", ARMING_MS, scope))) {
-      await approve({ always: true }, "and allowed from now on", "always")();
-    }
-  }
-  /** @param {Offer} offer */
-  async function allowSimilar({ conditions, words }) {
-    const written = conditions?.join("\n") ?? "";
-    const lines = make("textarea", { value: drafts.get(item) ?? written, rows: Math.min(8, 2 + (conditions?.length ?? 0)), spellcheck: false });
-    const scope = make("p", {}, `This is for profile ${call.profile}. A call with a further argument, or to a hidden file, still asks. ${alsoRuns(item.reach?.similar ?? 0)}`);
-    const editor = make("label", "faint", "Its conditions, one to a line. You may change them.", lines);
-    if (await inDialog(confirmDeliberately(`${words}?`, "Make the rule", ARMING_MS, scope, editor))) {
-      drafts.set(item, lines.value);
-      const edited = lines.value === written ? undefined : lines.value.split("\n").filter((line) => line.trim());
-      await approve({ similar: true, conditions: edited }, "and similar calls allowed from now on", edited ? undefined : "similar")();
-    }
-  }
-  const similar = button("Allow similar", "r", "", () => {});
-  const offered = [
-    button("Approve once", "y", "primary", approve({}, "once")),
-    similar,
-    ...(call.stateless ? [] : [button("Session", "s", "", allowForSession)]),
-    ...(call.is_shell ? [] : [button("Always", "a", "", allow)]),
-  ];
-  for (const found of offered) found.disabled = true;
+  const { all, withOffer } = answersTo(call, {
+    isAnswerable: () => item === front && !item.ending && !item.isAnswering && !dialog,
+    reach: () => item.reach,
+    inDialog,
+    conclude: (request, done) => conclude(item, request, done),
+  });
   const more = make("span", { className: "more", hidden: true }, "More below ↓");
-  fill(answers, more, ...offered, button("Deny", "n", "bad", deny));
+  fill(answers, more, ...all);
   fill(reading, ...callSummary(call), make("div", { className: "notes warn", role: "status" }));
   try {
     const [layout, offer, reach] = await Promise.all([daemon.layout(call.id), daemon.offer(call.id), daemon.reach(call.id)]);
     showReach(item, reach);
     const rows = callRows(layout.rows);
     rows.append(...offerRows(offer).filter((row) => row instanceof Node));
-    similar.onclick = call.is_connection ? allow : () => allowSimilar(offer);
-    if (!offer.conditions) similar.title = "No safe rule can be offered for this call";
     const last = rows.appendChild(make("div"));
     reading.append(rows);
     new IntersectionObserver((seen) => (more.hidden = Boolean(seen.at(-1)?.isIntersecting)), { root: reading }).observe(last);
     if (!reading.isConnected || item.ending) return;
-    buttons = offered.filter((found) => found !== similar || offer.conditions);
+    buttons = withOffer(offer);
     arm();
   } catch (error) {
     if (!item.ending) reading.append(make("p", "bad", /** @type {Error} */ (error).message));
@@ -302,11 +264,6 @@ function showConsent(item, consent, reading, answers) {
   fill(reading, ...consentReading(consent));
   fill(answers, ...buttons);
   arm();
-}
-
-/** @type {(label: string, key: string, className: string, onclick: () => unknown) => HTMLButtonElement} */
-function button(label, key, className, onclick) {
-  return make("button", { className, onclick, ariaKeyShortcuts: key }, label, make("kbd", { ariaHidden: "true" }, key));
 }
 
 /** Turns the buttons off, and on again once they have been in sight for a moment. */

@@ -76,6 +76,13 @@ impl Chromium {
         assert!(is_reached, "Tab never reaches {start}");
     }
 
+    /// Leaves a picture in the directory that `GATEPOST_TEST_PICTURES` names, if that is set.
+    pub fn picture(&mut self, name: &str) {
+        if let Ok(directory) = env::var("GATEPOST_TEST_PICTURES") {
+            self.step(json!(["screenshot", format!("{directory}/{name}.png")]));
+        }
+    }
+
     pub fn text(&mut self, selector: &str) -> String {
         string(&self.read(&format!("document.querySelector({}).textContent", json!(selector))))
     }

@@ -5,6 +5,8 @@ mod browser;
 #[cfg(feature = "_components")]
 mod desktop;
 #[cfg(feature = "_components")]
+mod dialogs;
+#[cfg(feature = "_components")]
 mod page;
 #[cfg(feature = "_components")]
 mod phone;

@@ -31,6 +31,13 @@ fn rules_are_searched_sorted_counted_and_marked_when_their_tool_changes() {
     assert_has(home.run(&["rules"]).stderr, "has changed: echo");
     by_keys(&mut page, "Used 3 times");
     page.sees(".chart", "3 calls");
+
+    home.ok(&["allow", "kit/log"]);
+    let void = "kit/echo where zip is 0150";
+    for (word, found) in [("void", json!([void])), ("unused", json!(["kit/log", void]))] {
+        page.read(&format!("location.hash = '#/rules?search={word}'"));
+        wait_until(word, || titles(&mut page) == found);
+    }
 }
 
 #[test]
@@ -44,6 +51,19 @@ fn asks_and_protections_are_shown_with_their_names_and_reasons() {
     page.sees("li:has-text('involves sudo')", "careful/sudo");
     page.sees("li:has-text('*.pem')", "<b>Keys</b> stay here.");
     assert_eq!(titles(&mut page)[0], "*.pem");
+    page.sees("li:has-text('involves sudo')", "You are asked before each call that runs sudo");
+    page.sees("li:has-text('*.pem')", "that would read or change these files is refused");
+    home.ok(&["protect", "--writes", "keys/a.pem"]);
+    page.sees("li:has-text('a.pem')", "They may be read.");
+    page.picture("guards");
+
+    page.click("Revoke host/*");
+    page.sees("dialog", "run unasked if the agent's own settings allow them");
+    page.press("Escape");
+    page.click("a.pem from writes");
+    page.sees("dialog", "Tools may then reach these files");
+    page.sees("dialog", "still covered by:protect *.pem");
+    page.picture("revoke");
 }
 
 #[test]

@@ -34,6 +34,11 @@ fn a_tool_is_read_classed_blocked_and_unblocked() {
     page.click("Set the class");
     page.sees(".tools h4", "echoread");
     assert_eq!(text_of(&agent.call("echo", json!({}))), "{}");
+    page.sees(".tools li:has-text('The echo tool.')", "You gave it the class read");
+    page.click("Remove class of kit/echo");
+    page.sees("dialog", "Its tools lose this class");
+    page.click("Revoke");
+    page.sees(".tools li:has-text('The echo tool.')", "No rule covers it");
 
     page.click("Block kit/echo");
     page.click("Block it");
@@ -42,6 +47,37 @@ fn a_tool_is_read_classed_blocked_and_unblocked() {
     page.click("Unblock kit/echo");
     page.click("Revoke");
     wait_until("the tool", || agent.tools().contains(&"echo".to_owned()));
+}
+
+#[test]
+fn three_hundred_tools_are_filtered_and_one_with_a_star_is_unblocked() {
+    let home = Home::new();
+    let names = (0..299).map(|number| format!("tool_{number}")).chain(["to*".to_owned()]);
+    let tools = Vec::from_iter(
+        names.map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })),
+    );
+    let pages = home.write("pages", json!({ "": { "tools": tools } }).to_string());
+    Fixture::add(&home, "big", &[], &[&format!("--pages={pages}")]);
+    home.ok(&["classify", "big/tool_29", "read"]);
+    let mut page = at_view(&home, "Servers");
+    page.sees("summary", "300 tools");
+    page.read("document.querySelector('.entries details').open = true");
+    page.step(json!(["click", "searchbox", "Filter the tools of big"]));
+    page.step(json!(["type", "L_29"]));
+    page.sees(".tool-filter", "10 of 300 tools");
+    home.ok(&["block", "big/tool_290"]);
+    page.sees(".tools", "block big/tool_290");
+    page.picture("tools");
+    page.press("Control+a");
+    page.step(json!(["type", "*"]));
+    page.sees(".tool-filter", "1 of 300 tools");
+
+    page.click("Block big/to*");
+    page.click("Block it");
+    page.click("Unblock big/to*");
+    page.click("Revoke");
+    page.sees(".tools", "No rule covers it");
+    assert_eq!(items(&home.json("rules")["rules"]).len(), 2);
 }
 
 #[test]
