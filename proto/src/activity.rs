@@ -73,6 +73,8 @@ pub struct ActivityFilter {
     pub server: Option<Name>,
     /// A part of `LABEL/TOOL`, in any case.
     pub tool: Option<String>,
+    /// Only entries that have each of these words, in any case.
+    pub search: Option<String>,
     /// Only calls that came to this.
     pub result: Option<CallResult>,
     /// Only those that name the rule with this id.

@@ -56,9 +56,12 @@ pub struct AuditEntry {
     pub reason: Option<String>,
     /// For a call that did not run for want of a yes, what to give `gatepost allow`.
     pub would_allow: Option<String>,
-    /// The conditions to give with that, if the arguments were kept and there is something to hold fixed.
+    /// The conditions to give with that, if there is something to hold fixed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_allow_where: Vec<String>,
+    /// For such a call with no `would_allow`, a sentence that says why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_no_allow: Option<String>,
     /// `ok`, `tool_error`, `input_required`, `cancelled`, another word of the module `outcome`, or an error
     /// code. A call that was let through and has none is still running, or the daemon was killed under it.
     pub outcome: Option<String>,
@@ -70,6 +73,14 @@ pub struct AuditEntry {
     pub arguments: Option<Arc<RawValue>>,
     /// What happened, for an entry that is not a call.
     pub detail: Option<String>,
+}
+
+impl AuditEntry {
+    /// Whether its call asked, and got neither a no nor a run.
+    pub fn is_missed(&self) -> bool {
+        let has_asked = self.would_allow.is_some() || self.why_no_allow.is_some();
+        has_asked && self.decision != Some(Decision::Denied)
+    }
 }
 
 /// What an entry of the audit log is about.
@@ -186,7 +197,11 @@ pub struct AuditFilter {
     pub tool: Option<String>,
     /// Only calls that ended so.
     pub decision: Option<Decision>,
-    /// Only calls that did not run for want of a yes: those with a `would_allow`.
+    /// Only this session's.
+    pub session: Option<String>,
+    /// Only entries that have each of these words, in any case.
+    pub search: Option<String>,
+    /// Only calls that asked, and got neither a no nor a run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub missed: bool,
     /// Only entries from this time on.

@@ -13,6 +13,15 @@ const USUAL_COUNT: usize = 100;
 
 #[derive(Args)]
 pub struct Audit {
+    /// Only entries that have each of these words
+    #[arg(value_name = "WORDS")]
+    words: Vec<String>,
+    /// The same as giving the words by themselves
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+    /// Only this session
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
     /// Only this profile
     #[arg(long)]
     #[arg(add = candidates::profiles())]
@@ -53,7 +62,7 @@ impl Audit {
         if self.follow {
             let print = |entry: AuditEntry| match self.json {
                 true => output::say(output::one_line(&entry)),
-                false => output::say(output::table(&[row(&entry)], "")),
+                false => output::say(lines(&entry)),
             };
             filter.limit = Some(self.limit.unwrap_or(10));
             control.follow_audit(&filter)?.try_for_each(print)?;
@@ -69,10 +78,8 @@ impl Audit {
                 output::note(if self.missed { "Nothing was missed." } else { "No entry matches." });
                 Ok(())
             }
-            (_, true) => output::say(output::table(&missed(&entries), "")),
-            (_, false) => {
-                output::say(output::table(&entries.iter().map(row).collect::<Vec<_>>(), ""))
-            }
+            (_, true) => output::say(missed(&entries)),
+            (_, false) => output::say(Vec::from_iter(entries.iter().map(lines)).join("\n")),
         }
     }
 
@@ -83,6 +90,9 @@ impl Audit {
         (filter.decision, filter.missed) = (self.decision, self.missed);
         (filter.kind, filter.tool) = (self.kind, self.tool.clone());
         (filter.profile, filter.server) = (self.profile.clone(), self.server.clone());
+        let words = Vec::from_iter(self.words.iter().chain(&self.search).cloned());
+        filter.search = (!words.is_empty()).then(|| words.join(" "));
+        filter.session = self.session.clone();
         Ok(filter)
     }
 }
@@ -107,55 +117,51 @@ fn latest(control: &Control, mut filter: AuditFilter, count: usize) -> Result<Ve
     }
 }
 
-fn row(entry: &AuditEntry) -> Vec<String> {
-    let shown = |value: Option<String>| value.unwrap_or_default();
-    let subject =
-        [entry.server.as_deref(), entry.tool.as_deref()].into_iter().flatten().collect::<Vec<_>>();
-    let what = [
-        entry.decision.map(|decision| decision.to_string()),
-        entry.by.map(|by| format!("by {}", by.to_string().replace('_', " "))),
-        entry.rule.clone().map(|rule| match entry.conditions.is_empty() {
-            true => rule,
-            false => format!("{rule} ({})", entry.conditions.join("; ")),
-        }),
-    ];
-    let result = [
-        entry.outcome.clone(),
-        entry.duration_ms.map(|ms| format!("in {ms} ms")),
-        entry.detail.clone(),
-    ];
-    let words =
-        |parts: [Option<String>; 3]| parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let told = [words(what), words(result), shown(entry.arguments.as_ref().map(output::one_line))];
-    vec![
-        local(entry.time),
-        entry.kind.to_string(),
-        shown(entry.profile.as_ref().map(Name::to_string)),
-        subject.join("/"),
-        told.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "),
-    ]
+/// What was done stands on the first line, and what came of it below.
+fn lines(entry: &AuditEntry) -> String {
+    let mut ending = entry.ending_in_words();
+    let profile = entry.profile.as_ref().map(Name::to_string);
+    let subject = match entry.kind {
+        AuditKind::Call => entry.action_in_words(),
+        _ => {
+            let parts = [entry.action_in_words(), std::mem::take(&mut ending)];
+            Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join(": ")
+        }
+    };
+    let first = [Some(local(entry.time)), profile, Some(subject)];
+    let first = Vec::from_iter(first.into_iter().flatten()).join("  ");
+    let arguments = entry.arguments.as_ref().map(output::one_line);
+    let below = [Some(ending), arguments].into_iter().flatten().filter(|it| !it.is_empty());
+    let all = [first].into_iter().chain(below.map(|it| format!("    {it}")));
+    Vec::from_iter(all.map(|line| text::visible(&line))).join("\n")
 }
 
-/// A row for each rule that a profile wanted.
-fn missed(entries: &[AuditEntry]) -> Vec<Vec<String>> {
-    let mut wanted: IndexMap<String, (usize, Timestamp)> = IndexMap::new();
+/// The calls that would be allowed by one rule stand together, with the last of them named.
+fn missed(entries: &[AuditEntry]) -> String {
+    let mut wanted: IndexMap<(String, String), (usize, &AuditEntry)> = IndexMap::new();
     for entry in entries {
-        if let Some(rule) = &entry.would_allow {
-            let profile = entry.profile.iter().map(|profile| format!(" --profile {profile}"));
-            let conditions =
-                entry.would_allow_where.iter().map(|it| format!(" --where {}", quoted(it)));
-            // No text that a model reads names a command that allows.
-            let start = if shell::agent().is_some() { "" } else { "gatepost allow " };
-            let command =
-                format!("{start}{}{}", quoted(rule), String::from_iter(conditions.chain(profile)));
-            let (count, last) = wanted.entry(command).or_default();
-            (*count, *last) = (*count + 1, entry.time);
-        }
+        let key = match (allow_command(entry), &entry.why_no_allow) {
+            (Some(command), _) => (command, String::new()),
+            (None, why) => (why.clone().unwrap_or_default(), entry.action_in_words()),
+        };
+        let (count, last) = wanted.entry(key).or_insert((0, entry));
+        (*count, *last) = (*count + 1, entry);
     }
-    let row = |(command, (count, last)): (String, (usize, Timestamp))| {
-        vec![output::counted(count, "call"), format!("last at {}", local(last)), command]
+    let lines = |((remedy, _), (count, last)): ((String, String), (usize, &AuditEntry))| {
+        let (calls, time) = (output::counted(count, "call"), local(last.time));
+        let action = text::visible(&last.action_in_words());
+        format!("{calls}, last at {time}: {action}\n    {}", text::visible(&remedy))
     };
-    wanted.into_iter().map(row).collect()
+    Vec::from_iter(wanted.into_iter().map(lines)).join("\n")
+}
+
+fn allow_command(entry: &AuditEntry) -> Option<String> {
+    let rule = entry.would_allow.as_ref()?;
+    let conditions = entry.would_allow_where.iter().map(|it| format!(" --where {}", quoted(it)));
+    let profile = entry.profile.iter().map(|profile| format!(" --profile {profile}"));
+    // No text that a model reads names a command that allows.
+    let start = if shell::agent().is_some() { "" } else { "gatepost allow " };
+    Some(format!("{start}{}{}", quoted(rule), String::from_iter(conditions.chain(profile))))
 }
 
 /// The text is a server's or an agent's choice, and its line is made to be pasted.

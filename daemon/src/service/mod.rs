@@ -120,7 +120,8 @@ impl Services {
         let health = wire!(Health: store events; state);
 
         let commands = wire!(SecretCommands: config; running);
-        let (net, secrets) = (Arc::new(Net::new()), Secrets::new(store.clone(), commands.clone()));
+        let net = Arc::new(Net::new());
+        let secrets = Secrets::new(store.clone(), commands.clone(), audit.clone());
         let endpoint_secrets = wire!(EndpointSecrets: config store audit; digests);
         let authorizer = wire!(Authorizer: config net store secrets);
         let slots = Arc::new(Slots::new(
@@ -132,8 +133,13 @@ impl Services {
         ));
         let sender = wire!(Sender: net slots secrets health; states);
 
-        let gate =
-            Arc::new(Gate::new(config.clone(), rules.clone(), audit.clone(), events.clone()));
+        let gate = Arc::new(Gate::new(
+            config.clone(),
+            rules.clone(),
+            audit.clone(),
+            secrets.clone(),
+            events.clone(),
+        ));
         let descriptions = wire!(Descriptions: places sender; labels);
         let (spawner, factories) = (Arc::new(spawner), Arc::new(factories));
         let deps = wire!(ServerDeps: places config rules health gate store secrets sender spawner factories events);

@@ -38,8 +38,7 @@ impl AuditEntry {
         }
         let paths = [&summary.written, &summary.deleted, &summary.read, &summary.named];
         let paths = paths.into_iter().flatten().map(|path| self.short_path(path));
-        let hosts = summary.hosts.iter().filter(|_| summary.targets.is_empty());
-        let all = Vec::from_iter(paths.chain(summary.targets.iter().chain(hosts).map(|it| &**it)));
+        let all = Vec::from_iter(paths.chain(summary.targets.iter().map(|it| &**it)));
         match all.split_at_checked(MAX_LISTED) {
             Some((listed, rest @ [_, ..])) => {
                 format!("{} and {} more", listed.join(", "), rest.len())

@@ -2,3 +2,4 @@
 
 mod action;
 mod ending;
+mod search;

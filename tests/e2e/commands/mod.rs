@@ -21,5 +21,6 @@ mod reads;
 #[cfg(feature = "_components")]
 mod servers;
 mod sizes;
+mod summaries;
 #[cfg(feature = "_components")]
 mod worktrees;

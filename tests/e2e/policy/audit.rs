@@ -59,7 +59,7 @@ fn each_call_is_recorded_with_its_decision_who_made_it_and_its_outcome() {
     assert!(calls.iter().all(|call| call["duration_ms"].is_u64() == call["outcome"].is_string()));
     assert_has(
         home.ok(&["audit", "--tool", "ra*"]),
-        &format!("call  default  kit/raw  allowed by rule {allow}: tool_error in"),
+        &format!("  default  kit/raw\n    Rule {allow} allowed it; it failed"),
     );
 }
 

@@ -102,5 +102,6 @@ fn a_missed_mutation_suggests_its_own_rule_and_an_unreadable_request_none() {
     }
     let missed = home.ok(&["audit", "--missed"]);
     assert_has(&missed, "'crm/MUTATION:createIssue'");
-    assert_lacks(&missed, "POST:");
+    assert_has(&missed, "crm/POST:/api/graphql\n    It cannot be read");
+    assert_lacks(&missed, "'crm/POST:");
 }

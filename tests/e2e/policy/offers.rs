@@ -84,24 +84,24 @@ fn a_taken_offer_lets_the_waiting_calls_that_it_covers_run_and_no_others() {
 }
 
 #[test]
-fn missed_calls_suggest_conditions_only_if_their_arguments_are_kept() {
+fn missed_calls_suggest_a_value_that_may_be_content_only_if_their_arguments_are_kept() {
     let home = Home::new();
     Fixture::add(&home, "kit", &[], &["--argument=branch"]);
     home.configure(|config| config + "[profiles.default]\nunattended = true\n");
-    home.fails(&["call", "kit/echo", "branch=private"], 4);
+    home.fails(&["call", "kit/echo", "branch=a private note"], 4);
     home.configure(|config| config + "[audit]\narguments = true\n");
     ["one", "two"].iter().for_each(|it| {
         _ = home.fails(&["call", "kit/echo", "branch=ann's", &format!("message={it}")], 4)
     });
     let missed = home.ok(&["audit", "--missed"]);
     assert_lacks(&missed, "private");
-    let line = missed.lines().find(|line| line.starts_with("2 calls")).unwrap();
+    let line = missed.lines().skip_while(|line| !line.starts_with("2 calls")).nth(1).unwrap();
     Running::start(home.program("sh").args(["-c", &line[line.find("gatepost").unwrap()..]]))
         .finish()
         .ok();
     home.ok(&["call", "kit/echo", "branch=ann's"]);
     home.fails(&["call", "kit/echo", "branch=main"], 4);
-    assert_has(home.ok(&["audit"]), "(branch is ann's)");
+    assert_eq!(home.audit(&["--decision", "allowed"])[0]["conditions"], json!(["branch is ann's"]));
 }
 
 /// Takes the offer of the first call, and says which of the others would then run.

@@ -176,8 +176,8 @@ fn an_unattended_profile_never_waits_and_the_audit_names_the_rule_that_would_all
     assert_eq!(home.json("pending")["approvals"], json!([]));
 
     let missed = home.ok(&["audit", "--missed"]);
-    assert!(missed.starts_with("2 calls") && missed.lines().count() == 2, "{missed}");
-    for line in missed.lines() {
+    assert!(missed.starts_with("2 calls") && missed.lines().count() == 4, "{missed}");
+    for line in missed.lines().skip(1).step_by(2) {
         Running::start(home.program("sh").args(["-c", &line[line.find("gatepost").unwrap()..]]))
             .finish()
             .ok();

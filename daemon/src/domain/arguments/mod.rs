@@ -188,6 +188,10 @@ impl Arguments {
                 .any(|(name, leaf)| is_further(name) && !matches!(leaf, Leaf::Empty))
     }
 
+    pub fn are_decoded(&self) -> bool {
+        self.sources().is_some()
+    }
+
     /// Large arguments are decoded only by [`Self::paths`], which runs on another thread.
     fn sources(&self) -> Option<&[Source]> {
         let is_small = self.json.as_ref().is_none_or(|json| json.len() < LARGE_BYTES);

@@ -3,6 +3,7 @@
 mod account;
 mod byte_budget;
 mod digest;
+pub mod harmless;
 mod hosts;
 pub mod json;
 pub mod mask;

@@ -32,7 +32,7 @@ pub struct ProgramKeys(Vec<Zeroizing<String>>);
 
 /// What the name of a variable, an option or a member says of its value.
 #[derive(Clone, Copy, PartialEq)]
-enum Named {
+pub(super) enum Named {
     Key,
     Password,
     Setting,
@@ -70,6 +70,10 @@ impl ProgramKeys {
 
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|text| text.as_str())
+    }
+
+    pub fn keep_latest(&mut self, count: usize) {
+        self.0.drain(..self.0.len().saturating_sub(count));
     }
 
     fn add_whole(&mut self, value: &str) {
@@ -131,14 +135,14 @@ impl ProgramKeys {
     }
 
     fn add(&mut self, text: &str) {
-        if text.len() >= SHORTEST {
+        if text.len() >= SHORTEST && !self.texts().any(|known| known == text) {
             self.0.push(text.to_owned().into());
         }
     }
 }
 
 impl Named {
-    fn of(name: &str) -> Self {
+    pub(super) fn of(name: &str) -> Self {
         let name = name.to_snake_case();
         let words = Vec::from_iter(name.split('_'));
         let has = |known: &[&str]| words.iter().any(|word| known.contains(word));

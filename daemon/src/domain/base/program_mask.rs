@@ -43,6 +43,11 @@ impl ProgramMask {
         masked
     }
 
+    /// For a text that is not JSON. Nothing if it holds no key.
+    pub fn apply_to_text(&self, text: &str) -> Option<String> {
+        self.masked(text.as_bytes()).map(|masked| String::from_utf8_lossy(&masked).into_owned())
+    }
+
     /// `string` has its quotes. Nothing if it holds no key.
     fn masked_string(&self, string: &[u8]) -> Option<Vec<u8>> {
         let has_escapes = memchr::memchr(b'\\', string).is_some();

@@ -55,6 +55,8 @@ pub struct Config {
 pub struct AuditSettings {
     /// Whether a call's arguments are kept, and not just their digest.
     pub arguments: bool,
+    /// Whether an entry says what its call does.
+    pub summaries: bool,
     keep: Period,
     max_mib: NonZeroU32,
 }
@@ -62,7 +64,12 @@ pub struct AuditSettings {
 impl Default for AuditSettings {
     fn default() -> Self {
         const MAX_MIB: NonZeroU32 = NonZeroU32::new(256).unwrap();
-        Self { arguments: false, keep: Period::seconds(90 * 24 * 60 * 60), max_mib: MAX_MIB }
+        Self {
+            arguments: false,
+            summaries: true,
+            keep: Period::seconds(90 * 24 * 60 * 60),
+            max_mib: MAX_MIB,
+        }
     }
 }
 

@@ -51,7 +51,7 @@ pub struct FileUse {
     pub place: Option<Place>,
     pub zone: Zone,
     /// Whether it reaches only some of the files below a directory.
-    is_partial: bool,
+    pub is_partial: bool,
     pub contents: Contents,
     /// Whether it is hidden or steers an agent, so that an allow must name it to let it be written.
     pub is_protected: bool,

@@ -4,10 +4,12 @@
 mod disk;
 mod files;
 mod globs;
+mod kept_words;
 mod lines;
 pub mod path;
 mod programs;
 mod sensitive;
+mod services;
 mod shell;
 #[cfg(any(test, fuzzing))]
 pub mod testing;

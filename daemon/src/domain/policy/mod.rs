@@ -11,12 +11,14 @@ mod lookup;
 pub mod matchable;
 pub mod offer;
 mod protection;
+mod remedy;
 mod request_pattern;
 mod restrictions;
 mod rule;
 mod ruling;
 mod sandboxes;
 mod schema;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod why;
@@ -30,6 +32,7 @@ use gatepost_proto::{Class, Decider, Error, Mode, Name, Result};
 use jiff::Timestamp;
 pub use lookup::Guards;
 pub use protection::Protection;
+pub use remedy::Remedy;
 pub use rule::Rule;
 pub use ruling::{Refusal, Ruling, Strictness};
 

@@ -153,6 +153,7 @@ impl Tokens {
     }
 
     fn note_export(&self, profile: &Name, token: &Token) {
+        self.audit.known_secrets.add("token", token.access_token.expose());
         let end =
             token.expires_at.map(|end| format!(" that lasts until {end:.0}")).unwrap_or_default();
         let detail = format!("handed out a token{end}");

@@ -1,15 +1,20 @@
 //! Filling in the settings that name a secret. They are read at each use, so a rotated file or a
 //! new value needs no reload.
 
-use std::{env, io, path::Path, sync::Arc};
+use std::{env, io, path::Path, sync::Arc, time::Duration};
 
 use gatepost_proto::{Error, Name, Result, Secret, SecretCommand, text};
 use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 
 use super::secret_commands::SecretCommands;
 use crate::domain::template::{self, Piece};
 use crate::runtime::{PATH_DEADLINE, use_path};
+use crate::service::state::Audit;
 use crate::store::{Row, Store};
+
+/// A keyring that is locked must not hold up the first call for long.
+const LEARNING_WAIT: Duration = Duration::from_secs(1);
 
 /// What the store has under a secret's name.
 #[derive(Serialize, Deserialize)]
@@ -24,11 +29,30 @@ pub enum StoredSecret {
 pub struct Secrets {
     store: Arc<Store>,
     commands: Arc<SecretCommands>,
+    audit: Arc<Audit>,
+    learnt: Arc<OnceCell<()>>,
 }
 
 impl Secrets {
-    pub fn new(store: Arc<Store>, commands: Arc<SecretCommands>) -> Self {
-        Self { store, commands }
+    pub fn new(store: Arc<Store>, commands: Arc<SecretCommands>, audit: Arc<Audit>) -> Self {
+        Self { store, commands, audit, learnt: Arc::default() }
+    }
+
+    /// Tells the audit log, once, of the stored values that it must hide. Any other is learnt when it is used.
+    pub async fn learn_stored(&self) {
+        let learn = async {
+            for name in self.store.secret_names().await.ok()? {
+                let name: Name = name.parse().ok()?;
+                if let Ok(Some(StoredSecret::Value(value))) =
+                    self.store.get(&Row::secret(&name)).await
+                {
+                    self.audit.known_secrets.add(&name, value.expose());
+                }
+            }
+            Some(())
+        };
+        let in_time = async || drop(Box::pin(tokio::time::timeout(LEARNING_WAIT, learn)).await);
+        self.learnt.get_or_init(in_time).await;
     }
 
     pub async fn fill(&self, setting: &Secret) -> Result<Secret> {
@@ -46,15 +70,16 @@ impl Secrets {
     pub async fn fill_noting(&self, setting: &Secret, used: &mut Vec<Secret>) -> Result<Secret> {
         let mut filled = String::new();
         for piece in template::pieces(setting.expose())? {
-            let value = match piece {
+            let (name, value) = match piece {
                 Piece::Text(text) => {
                     filled.push_str(text);
                     continue;
                 }
-                Piece::Secret(name) => self.stored(&name).await?,
-                Piece::File(path) => in_file(path).await?,
-                Piece::Env(name) => in_environment(name)?,
+                Piece::Secret(name) => (name.to_string(), self.stored(&name).await?),
+                Piece::File(path) => (String::new(), in_file(path).await?),
+                Piece::Env(name) => (name.to_owned(), in_environment(name)?),
             };
+            self.audit.known_secrets.add(&name, value.expose());
             filled.push_str(value.expose());
             used.push(value);
         }

@@ -26,7 +26,10 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 use waiting::{Stop, Wait};
 
-use super::state::{Audit, Configuration, DaemonEvent, Events, Rules};
+use super::{
+    credentials::Secrets,
+    state::{Audit, Configuration, DaemonEvent, Events, Rules},
+};
 use crate::{
     domain::{
         Call, Caller, Digest, Payload, Policy, Reply, Ruling, SessionId, Stage, Subject,
@@ -65,6 +68,7 @@ pub struct Gate {
     config: Arc<Configuration>,
     rules: Arc<Rules>,
     audit: Arc<Audit>,
+    secrets: Secrets,
     events: Events,
     inbox: Mutex<Inbox<Waiter>>,
     deadlines: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
@@ -76,10 +80,11 @@ impl Gate {
         config: Arc<Configuration>,
         rules: Arc<Rules>,
         audit: Arc<Audit>,
+        secrets: Secrets,
         events: Events,
     ) -> Self {
         let (inbox, deadlines, revision) = Default::default();
-        Self { config, rules, audit, events, inbox, deadlines, revision }
+        Self { config, rules, audit, secrets, events, inbox, deadlines, revision }
     }
 
     pub fn policy(&self) -> Policy {
@@ -105,7 +110,10 @@ impl Gate {
             Subject { class: Class::Read, definition: None, arguments: None, ..call.subject() };
         let (_, ruling) = self.policy().judge(&call.caller, &harmless);
         match interpret(ruling, call, Answers::None) {
-            Judgement::Refused(refusal) => Err(self.record(call).overrule(refusal)),
+            Judgement::Refused(refusal) => {
+                let call = self.ready_for_summary(call.clone().into()).await;
+                Err(self.record(&call).overrule(refusal))
+            }
             Judgement::Runs(_) | Judgement::Asks => Ok(()),
         }
     }
@@ -126,7 +134,11 @@ impl Gate {
         if !self.rules.is_loaded() || self.audit.check_backlog().is_err() {
             return None;
         }
-        let (class, Judgement::Runs(grounds)) = self.judge_arrival(&self.policy(), call) else {
+        let policy = self.policy();
+        if policy.summary_needs_lookup(call) {
+            return None;
+        }
+        let (class, Judgement::Runs(grounds)) = self.judge_arrival(&policy, call) else {
             return None;
         };
         let mut record = self.record(call);
@@ -152,6 +164,7 @@ impl Gate {
         agent: &Agent,
         mut from_host: Option<HostAnswer>,
     ) -> Result<GateOutcome> {
+        call = self.ready_for_summary(call).await;
         let mut record = self.ready_record(&call).await?;
         let mut shown = None;
         let grounds = loop {
@@ -165,7 +178,7 @@ impl Gate {
                     call = Box::pin(looked_up(call, &policy)).await;
                     continue;
                 }
-                Judgement::Asks => record.note_asking(&call),
+                Judgement::Asks => record.note_asking(&call, &policy),
             }
             let Some(approval) = shown.clone() else {
                 // Large arguments take a while to copy, after which the call is judged again.
@@ -369,7 +382,19 @@ impl Gate {
     }
 
     fn record(&self, call: &Call) -> Record {
-        Record::new(self.audit.clone(), call, self.config.get().audit.arguments)
+        Record::new(self.audit.clone(), call, &self.policy())
+    }
+
+    /// The call with all that its entry is to say of it.
+    async fn ready_for_summary(&self, call: Arc<Call>) -> Arc<Call> {
+        // The rules say what else a look must find, and a failure to read them is reported later.
+        let _ = self.rules.load().await;
+        self.secrets.learn_stored().await;
+        let policy = self.policy();
+        match policy.summary_needs_lookup(&call) {
+            true => Box::pin(looked_up(call, &policy)).await,
+            false => call,
+        }
     }
 
     /// The log names them too, so that a rule which only ever covers a later part counts as used.
@@ -409,7 +434,7 @@ impl Gate {
             match action {
                 InboxAction::Tell(waiter, resolution) => drop(waiter.send(resolution)),
                 InboxAction::Unheard(call, resolution) => {
-                    self.record(&call).unheard(&call, resolution)
+                    self.record(&call).unheard(&call, &self.policy(), resolution)
                 }
                 InboxAction::Gone(id) => drop(self.deadlines.lock().remove(&id)),
                 InboxAction::Closed { id, session, outcome, cause } => {

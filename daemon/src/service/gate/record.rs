@@ -7,8 +7,7 @@ use tracing::Span;
 
 use super::refusals;
 use crate::{
-    domain::{Call, Conditions, Pattern, Push, Refusal, Rule, inbox::Resolution, offer},
-    platform::links,
+    domain::{Call, Conditions, Pattern, Policy, Push, Refusal, Remedy, Rule, inbox::Resolution},
     service::state::Audit,
 };
 
@@ -34,7 +33,7 @@ struct Part {
 }
 
 impl Record {
-    pub fn new(audit: Arc<Audit>, call: &Call, keeps_arguments: bool) -> Self {
+    pub fn new(audit: Arc<Audit>, call: &Call, policy: &Policy) -> Self {
         let (mut entry, caller) = (audit.entry(AuditKind::Call), &call.caller);
 
         entry.id = call.hosted.entry.unwrap_or(entry.id);
@@ -49,10 +48,13 @@ impl Record {
         entry.detail = call.push().map(Push::summary);
         entry.decision = Some(Decision::Withdrawn);
         entry.arguments_digest = Some(call.params.arguments_digest.to_string());
-        entry.arguments = keeps_arguments
-            .then(|| call.params.arguments())
-            .filter(|it| it.len() <= MAX_KEPT_BYTES)
-            .map(|it| it.to_raw_value());
+        let secrets = audit.known_secrets.mask();
+        entry.summary = policy.summary(call, secrets.as_deref());
+        let arguments = policy.config.audit.arguments.then(|| call.params.arguments());
+        entry.arguments = arguments.filter(|it| it.len() <= MAX_KEPT_BYTES).and_then(|it| {
+            let Some(secrets) = &secrets else { return Some(it.to_raw_value()) };
+            serde_json::from_slice(&secrets.apply(it.get().into())).ok()
+        });
         let parts = Vec::from_iter(call.parts().map(|part| Part {
             id: audit.entry(AuditKind::Call).id,
             tool: part.tool.chars().take(MAX_NAME_CHARS).collect(),
@@ -62,18 +64,20 @@ impl Record {
     }
 
     /// From here on, a call that ends with neither a no nor a run counts as missed.
-    pub fn note_asking(&mut self, call: &Call) {
-        let can_be_allowed = call.unreadable().is_none();
-        let tool = self.entry.tool.as_deref().filter(|_| can_be_allowed).map(Pattern::literal);
-        self.entry.would_allow = tool.map(|tool| format!("{}/{tool}", call.label));
-        self.entry.would_allow_where = match call.push() {
-            Some(push) => offer::push::on_refs(push),
-            None if self.entry.arguments.is_none() => Vec::new(),
-            None => offer::for_call(call, &[], links::home())
-                .iter()
-                .flat_map(Conditions::texts)
-                .collect(),
-        };
+    pub fn note_asking(&mut self, call: &Call, policy: &Policy) {
+        let secrets = self.audit.known_secrets.mask();
+        self.forget_remedy();
+        match policy.remedy(call, self.entry.summary.as_ref(), secrets.as_deref()) {
+            Remedy::Allow { name, conditions } => {
+                (self.entry.would_allow, self.entry.would_allow_where) = (Some(name), conditions)
+            }
+            Remedy::None(why) => self.entry.why_no_allow = Some(why),
+        }
+    }
+
+    fn forget_remedy(&mut self) {
+        (self.entry.would_allow, self.entry.why_no_allow) = (None, None);
+        self.entry.would_allow_where.clear();
     }
 
     pub fn note_rule(&mut self, rule: &Rule) {
@@ -83,8 +87,8 @@ impl Record {
 
     pub fn let_through(&mut self, decision: Decision, by: Decider) {
         (self.entry.decision, self.entry.by) = (Some(decision), Some(by));
-        self.entry.would_allow_where.clear();
-        (self.running_since, self.entry.would_allow) = (Some(Instant::now()), None);
+        self.forget_remedy();
+        self.running_since = Some(Instant::now());
         self.audit.draft(&self.entry);
         self.entries_of_parts(false).iter().for_each(|part| self.audit.draft(part));
     }
@@ -100,7 +104,7 @@ impl Record {
             entry.id = *id;
             entry.tool = Some(tool.clone());
             entry.class = Some(*class);
-            entry.arguments = None;
+            (entry.arguments, entry.summary, entry.why_no_allow) = (None, None, None);
             entry
         };
         self.parts.iter().zip(1..).map(entry_of).collect()
@@ -134,7 +138,7 @@ impl Record {
             }
             Resolution::LeftToHost => {
                 self.entry.detail = Some("answered in the agent's own dialog".to_owned());
-                (self.entry.would_allow, self.entry.would_allow_where) = (None, Vec::new());
+                self.forget_remedy();
                 self.refuse(Decision::Withdrawn, Some(Decider::Host), refusals::withdrawn(call))
             }
             Resolution::Withdrawn | Resolution::Yes(_) | Resolution::Again => {
@@ -144,8 +148,8 @@ impl Record {
     }
 
     /// The end of an approval whose caller never came back for it.
-    pub fn unheard(mut self, call: &Call, resolution: Resolution) {
-        self.note_asking(call);
+    pub fn unheard(mut self, call: &Call, policy: &Policy, resolution: Resolution) {
+        self.note_asking(call, policy);
         if let Resolution::Yes(by) = resolution {
             (self.entry.decision, self.entry.by) = (Some(Decision::Approved), Some(by));
             self.entry.outcome = Some("unused".to_owned());
@@ -162,9 +166,9 @@ impl Drop for Record {
             self.entry.outcome.get_or_insert_with(|| "cancelled".to_owned());
         }
         // A call that is told to come back is counted when its approval ends.
-        use Decision::{Approved, Expired, Missed, Withdrawn};
-        if !matches!(self.entry.decision, Some(Approved | Expired | Missed | Withdrawn)) {
-            (self.entry.would_allow, self.entry.would_allow_where) = (None, Vec::new());
+        use Decision::{Approved, Denied, Expired, Missed, Withdrawn};
+        if !matches!(self.entry.decision, Some(Approved | Denied | Expired | Missed | Withdrawn)) {
+            self.forget_remedy();
         }
         // A rule allows the parts of a batch, and never the batch itself.
         let is_missed = self.entry.would_allow.take_if(|_| !self.parts.is_empty()).is_some();

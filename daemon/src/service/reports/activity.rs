@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use gatepost_proto::{Activity, ActivityFilter, ActivityRow, Error, Result};
+use gatepost_proto::{Activity, ActivityFilter, ActivityRow, AuditEntry, Error, Result};
 use jiff::Timestamp;
 
 use crate::domain::activity::{Facet, Tally};
@@ -20,6 +20,9 @@ pub struct Activities {
 impl Activities {
     pub async fn read(&self, filter: ActivityFilter) -> Result<Activity> {
         let since = self.start_of(&filter);
+        if let Some(words) = filter.search.clone().filter(|it| !it.trim().is_empty()) {
+            return self.search(filter, words, since).await;
+        }
         let (tally, counted_from) = self.count(filter.clone(), since).await?;
         let summing = tokio::task::spawn_blocking(move || {
             (tally.summary(), HashSet::from_iter(tally.keys()))
@@ -35,13 +38,36 @@ impl Activities {
                 break;
             };
             for entry in entries.into_iter().filter(|entry| Facet::of(entry).matches(&filter)) {
-                activity.rows.push(ActivityRow { result: entry.result(), entry });
+                activity.rows.push(row_of(entry));
             }
             before = lowest;
         }
-        activity.next = activity.rows.get(ROWS).map(|_| activity.rows[ROWS - 1].entry.id);
-        activity.rows.truncate(ROWS);
-        Ok(activity)
+        Ok(cut_to_page(activity))
+    }
+
+    /// The counts know no words, so this reads each entry of the period, a page at a time.
+    async fn search(&self, filter: ActivityFilter, words: String, since: i64) -> Result<Activity> {
+        self.audit.flush().await?;
+        let mut tally = Tally::new(filter.clone(), since, Timestamp::now().as_microsecond());
+        let (mut found, mut before) = (Vec::new(), i64::MAX);
+        while let Some((page, lowest)) = self.store.read_audit(since..before, usize::MAX).await? {
+            let (filter, words) = (filter.clone(), words.clone());
+            let sift = move || {
+                let is_wanted =
+                    |it: &AuditEntry| Facet::of(it).matches(&filter) && it.has_words(&words);
+                for entry in page.into_iter().filter(is_wanted) {
+                    tally.add_entry(&entry);
+                    if found.len() <= ROWS && filter.before.is_none_or(|it| entry.id < it) {
+                        found.push(entry);
+                    }
+                }
+                (tally, found)
+            };
+            (tally, found) = tokio::task::spawn_blocking(sift).await.map_err(Error::internal)?;
+            before = lowest;
+        }
+        let rows = found.into_iter().map(row_of).collect();
+        Ok(cut_to_page(Activity { rows, ..tally.summary() }))
     }
 
     /// Every entry that is kept.
@@ -59,6 +85,17 @@ impl Activities {
         self.audit.flush().await?;
         self.store.count_audit(Tally::new(filter, since, Timestamp::now().as_microsecond())).await
     }
+}
+
+fn row_of(entry: AuditEntry) -> ActivityRow {
+    ActivityRow { result: entry.result(), entry }
+}
+
+/// A row past the page shows that there is a next one.
+fn cut_to_page(mut activity: Activity) -> Activity {
+    activity.next = activity.rows.get(ROWS).map(|_| activity.rows[ROWS - 1].entry.id);
+    activity.rows.truncate(ROWS);
+    activity
 }
 
 #[cfg(test)]

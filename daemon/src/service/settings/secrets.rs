@@ -45,6 +45,9 @@ impl SecretEditor {
                 bail!(NotFound, "there is no secret named {name}", "gatepost secret list");
             }
         }
+        if let Some(StoredSecret::Value(value)) = value {
+            self.audit.known_secrets.add(name, value.expose());
+        }
         self.commands.forget(name);
         let change = match value {
             Some(StoredSecret::Value(_)) => format!("set the secret {name}"),

@@ -12,7 +12,7 @@ use tokio::sync::{
     broadcast::{self, error::RecvError},
 };
 
-use super::configuration::Configuration;
+use super::{configuration::Configuration, known_secrets::KnownSecrets};
 use crate::domain::Pattern;
 use crate::store::{Spool, Store};
 
@@ -30,6 +30,7 @@ const USUAL_LIMIT: usize = 100;
 
 /// The audit log. An entry stays in memory and in the spool until it is known to be in the database.
 pub struct Audit {
+    pub known_secrets: KnownSecrets,
     config: Arc<Configuration>,
     store: Arc<Store>,
     state: Mutex<State>,
@@ -57,7 +58,8 @@ impl Audit {
         let unwritten = left.into_iter().map(|entry| (entry.id, Arc::new(entry))).collect();
         let state = State { spool, last_id: 0, unwritten, failure: None, is_oversized: false };
         let finished = broadcast::Sender::new(FOLLOWER_BACKLOG);
-        Self { config, store, state: state.into(), has_work, writing: Default::default(), finished }
+        let (known_secrets, writing) = Default::default();
+        Self { known_secrets, config, store, state: state.into(), has_work, writing, finished }
     }
 
     /// An entry of this moment. Its id is the time in microseconds, which no restart repeats.
@@ -243,8 +245,10 @@ fn matcher(filter: &AuditFilter) -> Result<impl Fn(&AuditEntry) -> bool + use<>>
             && agrees(&filter.profile, &entry.profile)
             && agrees(&filter.server, &entry.server)
             && agrees(&filter.decision, &entry.decision)
-            && (!filter.missed || entry.would_allow.is_some())
+            && agrees(&filter.session, &entry.session)
+            && (!filter.missed || entry.is_missed())
             && tool.iter().all(|glob| entry.tool.iter().any(|tool| glob.matches(tool)))
+            && filter.search.iter().all(|words| entry.has_words(words))
     })
 }
 

@@ -7,6 +7,7 @@ mod events;
 mod health;
 mod host_blocks;
 mod host_tools;
+mod known_secrets;
 mod rules;
 mod session;
 

@@ -87,7 +87,7 @@ fn may_be_path(name: &Argument, text: &str, shared: Option<Shared>) -> bool {
 }
 
 /// Servers and agents trim a path, take its quotes off, and know the home and `file:` URLs.
-fn plain(text: &str, home: &Path) -> String {
+pub fn plain(text: &str, home: &Path) -> String {
     let text = text.trim().trim_matches(['"', '\'']).trim_start_matches('@');
     let from_url = || Url::parse(text).ok().filter(|it| it.scheme() == "file")?.to_file_path().ok();
     let in_home = text.strip_prefix('~').filter(|it| it.is_empty() || it.starts_with('/'));
@@ -96,7 +96,7 @@ fn plain(text: &str, home: &Path) -> String {
 }
 
 /// What a tool's name and class say of how it uses its paths.
-struct Tool {
+pub struct Tool {
     access: Access,
     reaches_below: bool,
     /// It is an agent's own search, which is ripgrep and starts in the agent's directory.
@@ -104,7 +104,7 @@ struct Tool {
 }
 
 impl Tool {
-    fn of(call: &Call, class: Class) -> Self {
+    pub fn of(call: &Call, class: Class) -> Self {
         let words = Vec::from_iter(
             call.aliases
                 .iter()
@@ -132,7 +132,7 @@ impl Tool {
         Self { access, reaches_below, is_own_search }
     }
 
-    fn reach(&self, argument: &Argument, text: &str, call: &Call) -> Reach {
+    pub fn reach(&self, argument: &Argument, text: &str, call: &Call) -> Reach {
         let is_destination = argument
             .keys()
             .last()

@@ -1,6 +1,6 @@
 //! Finding out what a call does, as far as the rules about it need to know.
 
-mod files;
+pub(super) mod files;
 
 use std::{
     collections::BTreeSet,

@@ -3,7 +3,7 @@
 mod commands;
 pub mod projects;
 pub mod push;
-mod roles;
+pub(super) mod roles;
 #[cfg(all(test, unix))]
 mod tests;
 

@@ -143,6 +143,18 @@ pub fn is_list_of_parties(name: &Argument) -> bool {
         && !words.iter().any(|word| is_among("except exclude excluded ignore keep skip", word))
 }
 
+/// Whether its name says that it tells where or to whom, and not what is written there.
+pub fn names_target(name: &Argument) -> bool {
+    let words = name_words(name);
+    let last = words.last().map_or("", String::as_str);
+    words.iter().any(|word| word == "to")
+        || is_among(PARTIES, last)
+        || is_among(
+            "action id ids key method name number operation path sha state status tag",
+            last,
+        )
+}
+
 /// Whether the call's relative paths are read from this argument's directory.
 pub fn is_base(name: &Argument) -> bool {
     let is_base = |word: &String| is_among("base cwd repo repository root workdir working", word);

@@ -1,0 +1,101 @@
+//! The narrow rule that would have let a call run without a question.
+
+use gatepost_proto::CallSummary;
+
+use super::{Policy, Ruling, conditions::Condition, offer};
+use crate::domain::{
+    base::{Pattern, ProgramMask},
+    call::{Call, Contents},
+    effects::is_among,
+};
+
+const MAX_NAME_BYTES: usize = 512;
+
+/// What the audit log says of a call that asked.
+#[derive(Debug, PartialEq)]
+pub enum Remedy {
+    /// What to give `gatepost allow`.
+    Allow { name: String, conditions: Vec<String> },
+    /// Why there is none, as a sentence.
+    None(String),
+}
+
+impl Policy {
+    /// The conditions tell no more of the call than the rest of its entry does.
+    pub fn remedy(
+        &self,
+        call: &Call,
+        summary: Option<&CallSummary>,
+        secrets: Option<&ProgramMask>,
+    ) -> Remedy {
+        let none = |why: &str| Remedy::None(why.to_owned());
+        let allow = |tool: &str, conditions| match tool.len() <= MAX_NAME_BYTES {
+            true => Remedy::Allow {
+                name: format!("{}/{}", call.label, Pattern::literal(tool)),
+                conditions,
+            },
+            false => none("Its name is too long for a rule."),
+        };
+        match self.judge_call(&call.caller, call).1 {
+            Ruling::AskByRule(rule) => {
+                return Remedy::None(format!(
+                    "Rule {} asks each time, whatever is allowed.",
+                    rule.id
+                ));
+            }
+            Ruling::AskEachTime(why) => return Remedy::None(format!("It asks each time: {why}.")),
+            _ => {}
+        }
+        match (&call.contents, &call.collection) {
+            (Contents::Unreadable(_), _) => {
+                return none("It cannot be read, so no rule can allow it.");
+            }
+            (Contents::Push(push), _) if push.deletes() => {
+                return none("It deletes a ref, so no rule is offered.");
+            }
+            (Contents::Push(push), _) => return allow(&call.tool, offer::push::on_refs(push)),
+            (Contents::Single, Some(collection)) => return allow(collection, Vec::new()),
+            (Contents::Single, None) if call.is_overridden() => {
+                return none("It may stand for another request, so no rule is offered.");
+            }
+            (Contents::Single, None) => {}
+            (Contents::Batch { .. } | Contents::Connection { .. }, _) => {
+                return allow(&call.tool, Vec::new());
+            }
+        }
+        let Some(offer) = self.offer(call) else {
+            return none("No narrow rule covers it safely, so it needs a yes each time.");
+        };
+        let told = summary.and_then(|it| serde_json::to_string(it).ok()).unwrap_or_default();
+        let is_kept = |condition: &&Condition| {
+            let text = condition.to_string();
+            let has_secret = secrets.is_some_and(|mask| mask.apply_to_text(&text).is_some());
+            !has_secret
+                && (self.config.audit.arguments
+                    || summary.is_some() && tells_no_more(condition, &told))
+        };
+        let kept = Vec::from_iter(offer.all().iter().filter(is_kept));
+        // An argument keeps all of its values or none, and a rule without a place is not narrow.
+        let lost = || offer.all().iter().filter(|it| !kept.contains(it));
+        let whole = kept.iter().filter(|it| lost().all(|other| other.argument != it.argument));
+        let conditions = Vec::from_iter(whole.map(ToString::to_string));
+        let loses_reach = lost().any(|it| {
+            it.argument.names_command() || it.argument.names_words() || it.argument.names_path()
+        });
+        match loses_reach || conditions.is_empty() && lost().next().is_some() {
+            true => none(
+                "Its rule would hold values that the log does not keep. Take its offer when it asks.",
+            ),
+            false => allow(&call.tool, conditions),
+        }
+    }
+}
+
+/// Whether it only names a directory, or each of its words is in the summary.
+fn tells_no_more(condition: &Condition, summary: &str) -> bool {
+    let written = condition.to_string();
+    let rest = written[condition.argument.to_string().len()..].trim_start();
+    let (test, value) = rest.split_once(' ').unwrap_or_default();
+    let mut words = value.split([' ', '"', '\'', '\\']).filter(|word| !word.is_empty());
+    is_among("under inside reads within host", test) || words.all(|word| summary.contains(word))
+}

@@ -1,0 +1,93 @@
+//! What a summary says of a shell command.
+
+use std::path::Path;
+
+use gatepost_proto::CommandSummary;
+
+use super::{Draft, MAX_LISTED};
+use crate::domain::{
+    base::harmless::{self, LEFT_OUT},
+    call::Call,
+    effects::{Access, CallEffect, FileUse, Part, Standing, Zone},
+};
+
+pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
+    let all = call.arguments.commands().flat_map(|command| &command.parts);
+    let parts = Vec::from_iter(all.filter(|part| part.standing == Standing::Runs));
+    for effect in parts.iter().flat_map(|part| part.effects()) {
+        match effect {
+            CallEffect::File(file) => add_file(draft, file),
+            CallEffect::Connects { host, port: Some(port) } => {
+                draft.add_host(&format!("{host}:{port}"))
+            }
+            CallEffect::Connects { host, port: None } => draft.add_host(host),
+            _ => {}
+        }
+    }
+
+    // A long command keeps its risky parts first, and then those that change something.
+    let mut chosen = Vec::from_iter(parts.iter().map(|part| risk(part, home)).enumerate());
+    chosen.sort_by_key(|(at, risk)| {
+        let part = parts[*at];
+        (risk.is_none() && !part.program().invocation.writes_to_service(), only_reads(part))
+    });
+    chosen.truncate(MAX_LISTED);
+    chosen.sort_by_key(|(at, _)| *at);
+    for (at, risk) in chosen {
+        let part = parts[at];
+        draft.summary.commands.push(CommandSummary {
+            text: draft.kept(&part.kept_words()),
+            program: draft.kept(&part.kept_name()),
+            only_reads: only_reads(part) && risk.is_none(),
+            writes_to_service: part.program().invocation.writes_to_service(),
+            risk: risk.map(|it| draft.kept(&it)),
+        });
+    }
+    draft.summary.is_partial |= parts.len() > MAX_LISTED || call.arguments.has_further_words();
+
+    let doubt = call.arguments.commands().find_map(|command| command.unreadable);
+    let unseen = "its files could not be looked at";
+    if let Some(doubt) = doubt.or(call.arguments.commands().next().is_none().then_some(unseen)) {
+        add_unread(draft, call, doubt);
+    }
+}
+
+fn add_file(draft: &mut Draft<'_>, file: &FileUse) {
+    let exists = file.place.as_ref().is_some_and(|it| it.exists);
+    let is_guess = matches!(file.access, Access::MayRead | Access::MayWrite);
+    let path = if file.is_partial { file.path.join(LEFT_OUT) } else { file.path.clone() };
+    if file.access != Access::WorksIn && (exists || !is_guess) {
+        draft.add_file(file.access, &path.to_string_lossy());
+    }
+}
+
+/// Only the first word of such a command is known to be no content.
+fn add_unread(draft: &mut Draft<'_>, call: &Call, doubt: &str) {
+    let leaves = call.arguments.leaves();
+    let text = leaves.iter().find(|(name, _)| name.names_command()).and_then(|it| it.1.as_text());
+    let first = text
+        .and_then(|it| it.split_whitespace().next())
+        .filter(|_| draft.summary.commands.is_empty());
+    let program = draft.kept(&first.map_or(LEFT_OUT.to_owned(), harmless::word));
+    let risk = Some(format!("cannot be judged, since {doubt}"));
+    let text = program.clone();
+    draft.summary.commands.push(CommandSummary { text, program, risk, ..Default::default() });
+    draft.summary.is_partial = true;
+}
+
+fn only_reads(part: &Part) -> bool {
+    part.is_reader() && !part.files().any(|file| file.access.changes())
+}
+
+/// The gravest reason comes first.
+fn risk(part: &Part, home: &Path) -> Option<String> {
+    let is_harm =
+        |it: &&CallEffect| matches!(it, CallEffect::Harm { .. } | CallEffect::RunsAnything(_));
+    let is_deletion = |it: &&CallEffect| {
+        it.as_file().is_some_and(|it| it.access == Access::Deletes && it.zone != Zone::Temporary)
+    };
+    let with_concern = part.effects().find(|it| it.concern().is_some());
+    let effect = with_concern.or_else(|| part.effects().find(is_harm));
+    let words = effect.map(|it| it.in_words(home));
+    words.or_else(|| part.effects().find(is_deletion).map(|_| "deletes files".to_owned()))
+}

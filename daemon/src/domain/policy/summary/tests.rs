@@ -1,0 +1,194 @@
+use gatepost_proto::CallSummary;
+use serde_json::{Value, json};
+
+use crate::domain::{
+    ProgramKeys, ProgramMask, Remedy,
+    fuzz::{
+        commands::{careful, policy},
+        conditions::call,
+    },
+};
+
+fn of_command(command: &str) -> CallSummary {
+    let policy = policy([]);
+    policy.summary(&policy.sample_command(command), None).unwrap()
+}
+
+fn words(command: &str) -> String {
+    Vec::from_iter(of_command(command).commands.into_iter().map(|it| it.text)).join("; ")
+}
+
+fn of_tool(tool: &str, arguments: Value) -> Value {
+    json!(policy([]).summary(&call(tool, &arguments.to_string()).unwrap(), None))
+}
+
+#[test]
+fn everyday_commands_read_as_they_were_typed() {
+    let all = "ls -la src
+        rm -r test
+        git push -u origin topic
+        git checkout -b fix/login
+        git log --oneline -5
+        git reset --hard HEAD~1
+        CI=1 npm run test:unit
+        npm install -D vitest
+        pip install requests==2.31.0
+        cargo test parser --release
+        make test
+        grep -rn TODO src
+        find . -name *.log -delete
+        mkdir -p docs/api
+        gh pr merge 12 --squash
+        kubectl delete pod web-1 --namespace shop
+        sudo apt-get install -y jq
+        uv run pytest src/a.rs
+        sed -n 1,20p README.md
+        cat src/a.rs > out.txt
+        curl -sS https://a.test/items?page=2";
+    let typed = |it: &str| it.replace("*.log", "'*.log'").replace("?page", "\\?page");
+    let wrong =
+        all.lines().map(str::trim).map(|it| (words(&typed(it)), it)).filter(|it| it.0 != it.1);
+    assert_eq!(Vec::from_iter(wrong), []);
+}
+
+#[test]
+fn contents_prose_and_passwords_are_left_out() {
+    let all = r#"echo hunter > notes.txt
+        printf '%s' hunter | tee notes.txt
+        cat > a.txt <<END\nhunter\nEND
+        git commit -m hunter
+        git commit -am "a hunter"
+        git commit -m "$(cat <<END\nhunter\nEND\n)"
+        git config user.password hunter
+        git -c http.extraHeader="Authorization: hunter" fetch
+        git clone https://me:hunter@a.test/r.git
+        FOO=hunter make test
+        env FOO=hunter make test
+        export FOO=hunter
+        make FOO=hunter test
+        mysql -phunter shop
+        mysql -u root -p hunter
+        psql -c "ALTER USER a PASSWORD 'hunter'"
+        psql postgres://me:hunter@db/shop
+        sqlplus scott/hunter@db
+        redis-cli -a hunter ping
+        redis-cli AUTH hunter
+        curl -u me:hunter https://a.test
+        curl -H 'X-Thing: hunter' -d hunter --data-raw=hunter 'https://a.test/?a=hunter#hunter'
+        curl -HX-Thing:hunter https://a.test
+        docker login -u me -p hunter
+        docker run -e FOO=hunter --env=BAR=hunter alpine
+        gh pr create --title hunter --body hunter
+        gh secret set FOO --body hunter
+        aws configure set aws_secret_access_key hunter
+        npm config set //r.test/:_authToken hunter
+        kubectl create secret generic a --from-literal=b=hunter
+        htpasswd -b users me hunter
+        sshpass -p hunter ssh a.test ls
+        python3 -c 'print("hunter")'
+        sed -i 's/old/hunter/' README.md
+        bash -lc 'FOO=hunter tool --thing hunter -x hunter'
+        tool "a hunter" ghp_hunter1b2c3d4e5f6g7h8
+        FOO=hunter; tool --thing=$FOO
+        tool 'hunter"#;
+    let told = |it: &str| json!(of_command(&it.replace("\\n", "\n"))).to_string();
+    let leaks = all.lines().map(str::trim).map(told).filter(|it| it.contains("hunter"));
+    assert_eq!(Vec::from_iter(leaks), [""; 0]);
+}
+
+#[test]
+fn a_command_has_its_files_its_hosts_and_its_risks() {
+    let summary =
+        of_command("cd src && rm a.rs; curl -o b.rs https://a.test:81/x; git push -f; ls");
+    assert_eq!(summary.deleted, ["/home/me/project/src/a.rs"]);
+    assert!(summary.written.contains(&"/home/me/project/src/b.rs".to_owned()));
+    assert_eq!(summary.hosts, ["a.test:81"]);
+    let facts = summary.commands.iter();
+    let facts =
+        facts.map(|it| (&*it.program, it.risk.is_some(), it.writes_to_service, it.only_reads));
+    assert_eq!(
+        Vec::from_iter(facts),
+        [
+            ("rm", true, false, false),
+            ("curl", false, false, false),
+            ("git push", true, true, false),
+            ("ls", false, false, true)
+        ]
+    );
+}
+
+#[test]
+fn only_what_changes_another_machine_writes_to_a_service() {
+    let writes = |command: &&str| of_command(command).commands[0].writes_to_service;
+    let sent = [
+        "gh pr create",
+        "curl -X DELETE https://a.test",
+        "npm publish",
+        "kubectl apply -f a",
+        "scp a b:c",
+    ];
+    let not = [
+        "gh pr checkout 1",
+        "gh pr list",
+        "git stash push",
+        "git push --dry-run",
+        "curl -O https://a.test/a",
+    ];
+    assert_eq!(Vec::from_iter(sent.into_iter().chain(not).filter(writes)), sent);
+}
+
+#[test]
+fn a_long_command_keeps_its_risky_part_and_says_that_it_is_cut() {
+    let summary = of_command(&format!("{}rm -r src", "ls; ".repeat(200)));
+    assert!(summary.is_partial && summary.commands.len() == 32);
+    assert_eq!(summary.commands[31].text, "rm -r src");
+}
+
+#[test]
+fn a_tool_keeps_where_it_goes_and_not_what_it_takes_there() {
+    assert_eq!(
+        of_tool("write_file", json!({ "path": "/srv/a.txt", "content": "hunter" })),
+        json!({ "written": ["/srv/a.txt"] })
+    );
+    assert_eq!(
+        of_tool(
+            "put",
+            json!({ "path": "a.md", "repo": "site", "token": "hunter", "value": "hunter" })
+        ),
+        json!({ "targets": ["path: a.md", "repo: site"] })
+    );
+    assert_eq!(
+        of_tool("run_sql", json!({ "query": "DELETE FROM users WHERE a = 'hunter'" })),
+        json!({ "targets": ["query: DELETE FROM users …"] })
+    );
+    assert_eq!(
+        of_tool("open", json!({ "url": "https://a.test/x?t=hunter" })),
+        json!({ "hosts": ["a.test"], "targets": ["https://a.test/x?t=…"] })
+    );
+}
+
+#[test]
+fn a_known_secret_is_hidden_wherever_it_stands() {
+    let (policy, mut keys) = (policy([]), ProgramKeys::default());
+    keys.add_referenced("crm", "hunter-01");
+    let call = policy.sample_command("tool hunter-01 > hunter-01.txt");
+    let mask = ProgramMask::of(&keys).unwrap();
+    let summary = policy.summary(&call, mask.as_ref());
+    assert!(!json!(summary).to_string().contains("hunter"), "{summary:?}");
+}
+
+#[test]
+fn the_remedy_is_the_offer_unless_that_would_not_help_or_would_tell_more() {
+    let policy = policy(careful());
+    let conditions = |command: &str| {
+        let call = policy.sample_command(command);
+        match policy.remedy(&call, policy.summary(&call, None).as_ref(), None) {
+            Remedy::Allow { conditions, .. } => Some(conditions.join("; ")),
+            Remedy::None(_) => None,
+        }
+    };
+    assert_eq!(conditions("make test").as_deref(), Some("command runs make test"));
+    for command in ["git push --force", "rm -r src", "FOO=hunter make test"] {
+        assert_eq!(conditions(command), None, "{command}");
+    }
+}
