@@ -18,6 +18,7 @@ use crate::platform::{
     sandbox,
     signals::Signals,
 };
+use crate::service::{READER_OPTION, read_description};
 
 /// The Gatepost daemon. It runs in the foreground and logs to stderr; any `gatepost` command
 /// starts it in the background.
@@ -41,8 +42,10 @@ const READY: &str = "ready";
 
 /// The whole of the `gatepostd` program.
 pub fn main() -> ExitCode {
-    if env::args_os().nth(1).is_some_and(|first| first == sandbox::ENTRY_OPTION) {
-        return sandbox::enter();
+    match env::args_os().nth(1) {
+        Some(first) if first == sandbox::ENTRY_OPTION => return sandbox::enter(),
+        Some(first) if first == READER_OPTION => return read_description(),
+        _ => {}
     }
     let options = Options::parse();
     let result = if options.background { launch(&options.env) } else { run(&options) };

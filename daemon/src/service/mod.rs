@@ -34,6 +34,7 @@ pub use calls::{Fetch, Fetched, ProfileRelays, Program, SessionRelay};
 pub use credentials::{Ask, StoredSecret, Upload, random_secret};
 use credentials::{Authorizer, EndpointSecrets, SecretCommands, Secrets, Sender, Slots};
 use descriptions::Descriptions;
+pub use descriptions::{READER_OPTION, read_description};
 pub use feed::Audience;
 use feed::Feed;
 use gate::Gate;
@@ -140,7 +141,8 @@ impl Services {
             secrets.clone(),
             events.clone(),
         ));
-        let descriptions = wire!(Descriptions: places sender; labels);
+        let reader = descriptions::Reader::for_daemon(spawner.daemon.is_some());
+        let descriptions = wire!(Descriptions: places sender reader; labels);
         let (spawner, factories) = (Arc::new(spawner), Arc::new(factories));
         let deps = wire!(ServerDeps: places config rules health gate store secrets sender spawner factories events);
         let servers = Arc::new(Servers::new(config.clone(), deps.clone()));

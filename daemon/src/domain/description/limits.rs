@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use derive_more::Display;
 use gatepost_proto::text;
+use serde::{Deserialize, Serialize};
 
 pub const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 pub const MAX_DEPTH: usize = 100;
@@ -21,7 +22,7 @@ pub const MAX_NOTE_CHARS: usize = 800;
 const MAX_CHOICES_BYTES: usize = 600;
 
 /// Why a document is not used, as a clause about it.
-#[derive(Debug, Clone, PartialEq, Display)]
+#[derive(Debug, Clone, PartialEq, Display, Serialize, Deserialize)]
 pub enum Refusal {
     #[display("it is another kind of document")]
     OtherKind,
@@ -36,12 +37,12 @@ pub enum Refusal {
     #[display("it has a DTD, which Gatepost does not read")]
     HasDtd,
     #[display("it is not valid {_0}: {_1}")]
-    Malformed(&'static str, String),
+    Malformed(String, String),
 }
 
 impl Refusal {
     pub(super) fn malformed(format: &'static str, cause: impl ToString) -> Self {
-        Self::Malformed(format, one_line(&cause.to_string(), MAX_LABEL_CHARS))
+        Self::Malformed(format.to_owned(), one_line(&cause.to_string(), MAX_LABEL_CHARS))
     }
 }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod detours;
 mod origin;
+mod reader;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+pub use self::reader::{READER_OPTION, Reader, read_description};
 use self::{cache::Kept, origin::Origin};
 use super::credentials::Sender;
 use crate::domain::description::{Damaged, Description, Navigations, ODataVersion, describe};
@@ -35,6 +37,7 @@ type Fetch = OnceCell<Result<Arc<Kept>>>;
 pub struct Descriptions {
     pub places: Places,
     pub sender: Arc<Sender>,
+    pub reader: Reader,
     pub labels: Mutex<HashMap<Name, Arc<LabelState>>>,
 }
 
@@ -169,7 +172,7 @@ impl Descriptions {
     ) -> Result<Arc<Kept>> {
         let state = self.state_of(&origin.api.label);
         let fetch_and_keep = || async {
-            let fetched = origin.fetch(&self.sender).await;
+            let fetched = origin.fetch(&self.sender, self.reader).await;
             let has_failed =
                 fetched.as_ref().map_or_else(|it| !it.needs_sign_in(), Option::is_none);
             if let Some(old) = old.filter(|_| has_failed) {

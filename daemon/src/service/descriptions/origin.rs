@@ -10,12 +10,11 @@ use http::{HeaderValue, StatusCode, header::ACCEPT};
 use reqwest::Response;
 use url::Url;
 
-use crate::domain::description::{
-    FORMAT, MAX_DOCUMENT_BYTES, Refusal, read_metadata, read_openapi,
-};
+use super::reader::Reader;
+use crate::domain::description::{FORMAT, MAX_DOCUMENT_BYTES, Refusal};
 use crate::domain::{Definition, Digest, Outbound, Root, parse_secure_url, root};
 use crate::net::{self, NetPath};
-use crate::runtime::{PATH_DEADLINE, offload, use_path};
+use crate::runtime::{PATH_DEADLINE, use_path};
 use crate::service::credentials::{MAX_REDIRECTS, SendOptions, Sender, too_many_redirects};
 
 /// SAP's gateway can take a minute to make its metadata for the first time.
@@ -80,7 +79,7 @@ impl Origin {
     }
 
     /// The bytes of the description, or `None` if the service has no `$metadata`.
-    pub async fn fetch(&self, sender: &Sender) -> Result<Option<Vec<u8>>> {
+    pub async fn fetch(&self, sender: &Sender, reader: Reader) -> Result<Option<Vec<u8>>> {
         let document = match &self.place {
             Place::OpenApiFile(path) => {
                 let read = use_path(path, PATH_DEADLINE, read_file).await.flatten();
@@ -94,12 +93,11 @@ impl Origin {
         };
         let Some(document) = document else { return Ok(None) };
         let root = (!self.is_metadata()).then(|| self.root.clone());
-        // A small document can stand for much work, so its size does not count.
-        let read = offload(usize::MAX, move || match root {
-            Some(root) => read_openapi(&document, &root),
-            None => read_metadata(&document),
-        });
-        match read.await {
+        match reader
+            .read(document, root)
+            .await
+            .map_err(|cause| self.unavailable(&cause.to_string()))?
+        {
             Err(Refusal::OtherKind) if self.is_metadata() => Ok(None),
             read => read.map(Some).map_err(|refusal| self.refused(&refusal)),
         }

@@ -1,0 +1,100 @@
+//! Turning a document into a description. That takes millions of small allocations, which glibc
+//! would keep for good, so on Linux a process of its own does it.
+
+use std::{
+    io::{self, BufRead, Read, Write},
+    process::{ExitCode, Stdio},
+};
+
+use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+
+use crate::domain::{
+    Root,
+    description::{Refusal, read_metadata, read_openapi},
+};
+use crate::runtime::offload;
+
+/// Makes `gatepostd` such a process.
+pub const READER_OPTION: &str = "--read-description";
+/// It stays the daemon's own code, even after an upgrade has replaced the file.
+const OWN_PROGRAM: &str = "/proc/self/exe";
+
+static READERS: Semaphore = Semaphore::const_new(4);
+
+#[derive(Clone, Copy)]
+pub enum Reader {
+    /// For a daemon that another program embeds, and for other systems.
+    Thread,
+    Process,
+}
+
+impl Reader {
+    pub fn for_daemon(is_gatepostd: bool) -> Self {
+        if is_gatepostd && cfg!(target_os = "linux") { Self::Process } else { Self::Thread }
+    }
+
+    /// The document is `$metadata` if there is no `root`, and otherwise OpenAPI.
+    pub async fn read(
+        self,
+        document: Vec<u8>,
+        root: Option<Root>,
+    ) -> io::Result<Result<Vec<u8>, Refusal>> {
+        match self {
+            // A small document can stand for much work, so its size does not count.
+            Self::Thread => Ok(offload(usize::MAX, move || read(&document, root.as_ref())).await),
+            Self::Process => read_in_process(&document, root.as_ref()).await,
+        }
+    }
+}
+
+fn read(document: &[u8], root: Option<&Root>) -> Result<Vec<u8>, Refusal> {
+    match root {
+        Some(root) => read_openapi(document, root),
+        None => read_metadata(document),
+    }
+}
+
+/// The process gets the root on one line, and then the document. It prints the description, or
+/// else the refusal as JSON on stderr.
+async fn read_in_process(
+    document: &[u8],
+    root: Option<&Root>,
+) -> io::Result<Result<Vec<u8>, Refusal>> {
+    let _turn = READERS.acquire().await;
+    let mut command = Command::new(OWN_PROGRAM);
+    command.arg(READER_OPTION).env_clear().kill_on_drop(true);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut input = child.stdin.take().ok_or_else(|| io::Error::other("it has no input"))?;
+    let root = root.map_or("", |root| root.url().as_str());
+    input.write_all(format!("{root}\n").as_bytes()).await?;
+    input.write_all(document).await?;
+    drop(input);
+    let output = child.wait_with_output().await?;
+    if output.status.success() {
+        return Ok(Ok(output.stdout));
+    }
+    let refusal = serde_json::from_slice(&output.stderr);
+    refusal
+        .map(Err)
+        .map_err(|_| io::Error::other(format!("its reader ended with {}", output.status)))
+}
+
+/// The whole of that process.
+pub fn read_description() -> ExitCode {
+    let run = || -> io::Result<bool> {
+        let (mut root, mut document) = (String::new(), Vec::new());
+        let mut input = io::stdin().lock();
+        input.read_line(&mut root)?;
+        input.read_to_end(&mut document)?;
+        let root = Some(root.trim_end()).filter(|it| !it.is_empty()).map(Root::parse);
+        let mut output = io::stdout().lock();
+        match read(&document, root.transpose().map_err(io::Error::other)?.as_ref()) {
+            Ok(description) => {
+                output.write_all(&description).and_then(|()| output.flush()).map(|()| true)
+            }
+            Err(refusal) => Ok(serde_json::to_writer(io::stderr(), &refusal).map(|()| false)?),
+        }
+    };
+    if run().unwrap_or(false) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
