@@ -115,7 +115,7 @@ fn the_recipe_for_an_unattended_run_refuses_at_once_and_says_what_was_missed() {
     };
     let written = write("reports/a");
     assert_eq!((written.code, &*written.stderr, &*home.read("reports/a")), (Some(0), "", "x"));
-    write("elsewhere").fails(4);
+    write("elsewhere/a").fails(4);
     assert_has(shell(&home, last).finish().ok(), "gatepost allow");
 }
 

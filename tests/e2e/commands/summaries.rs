@@ -73,7 +73,7 @@ fn a_missed_command_has_its_offer_and_one_that_a_rule_asks_about_has_none() {
     let [_, allow, push, why] = Vec::from_iter(missed.lines())[..] else { panic!("{missed}") };
     assert_has(allow, "'host/shell' --where 'command runs");
     assert_has(push, "git push origin topic");
-    assert_has(why, "asks each time");
+    assert_has(why, &format!("Rule {} asks each time", string(&last_call(home)["rule"])));
 
     Running::start(home.program("sh").args(["-c", allow])).finish().ok();
     night.check(Stage::Asking, "make test && npm run lint").unwrap();

@@ -1,8 +1,10 @@
 //! The narrow rule that would have let a call run without a question.
 
+use std::sync::Arc;
+
 use gatepost_proto::CallSummary;
 
-use super::{Policy, Ruling, conditions::Condition, offer};
+use super::{Policy, Rule, Ruling, conditions::Condition, offer};
 use crate::domain::{
     base::{Pattern, ProgramMask},
     call::{Call, Contents},
@@ -12,11 +14,13 @@ use crate::domain::{
 const MAX_NAME_BYTES: usize = 512;
 
 /// What the audit log says of a call that asked.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Remedy {
     /// What to give `gatepost allow`.
     Allow { name: String, conditions: Vec<String> },
-    /// Why there is none, as a sentence.
+    /// This rule asks each time.
+    AskedBy(Arc<Rule>),
+    /// Why else there is none, as a sentence.
     None(String),
 }
 
@@ -37,12 +41,7 @@ impl Policy {
             false => none("Its name is too long for a rule."),
         };
         match self.judge_call(&call.caller, call).1 {
-            Ruling::AskByRule(rule) => {
-                return Remedy::None(format!(
-                    "Rule {} asks each time, whatever is allowed.",
-                    rule.id
-                ));
-            }
+            Ruling::AskByRule(rule) => return Remedy::AskedBy(rule),
             Ruling::AskEachTime(why) => return Remedy::None(format!("It asks each time: {why}.")),
             _ => {}
         }

@@ -464,7 +464,9 @@ fn let_through(call: Arc<Call>, mut record: Record, grounds: Grounds) -> Cleared
     match grounds.basis {
         Basis::Rule(rule) => record.note_rule(&rule),
         Basis::Answer(id) => record.entry.rule = Some(id),
-        Basis::None => {}
+        // A yes keeps the rule that asked for it.
+        Basis::None if grounds.decision == Decision::Approved => {}
+        Basis::None => (record.entry.rule, record.entry.conditions) = (None, Vec::new()),
     }
     record.let_through(grounds.decision, grounds.by);
     Cleared { call, record: record.into() }

@@ -71,6 +71,11 @@ impl Record {
             Remedy::Allow { name, conditions } => {
                 (self.entry.would_allow, self.entry.would_allow_where) = (Some(name), conditions)
             }
+            Remedy::AskedBy(rule) => {
+                self.note_rule(&rule);
+                self.entry.why_no_allow =
+                    Some(format!("Rule {} asks each time, whatever is allowed.", rule.id));
+            }
             Remedy::None(why) => self.entry.why_no_allow = Some(why),
         }
     }

@@ -184,7 +184,7 @@ fn the_remedy_is_the_offer_unless_that_would_not_help_or_would_tell_more() {
         let call = policy.sample_command(command);
         match policy.remedy(&call, policy.summary(&call, None).as_ref(), None) {
             Remedy::Allow { conditions, .. } => Some(conditions.join("; ")),
-            Remedy::None(_) => None,
+            Remedy::AskedBy(_) | Remedy::None(_) => None,
         }
     };
     assert_eq!(conditions("make test").as_deref(), Some("command runs make test"));
