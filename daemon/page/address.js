@@ -9,16 +9,25 @@ export const viewInAddress = () => location.hash.split("?")[0];
 export const filtersInAddress = () => new URLSearchParams(location.hash.slice(viewInAddress().length));
 
 /**
+ * Sets the controls, and gives the values that were left out.
  * @param {Control[]} controls
  * @param {Record<string, string>} usual
+ * @param {HTMLSelectElement[]} closed The lists that already have every choice that there is.
  */
-export function readAddress(controls, usual) {
+export function readAddress(controls, usual, closed = []) {
   const filters = filtersInAddress();
+  /** @type {[Control, string][]} */
+  const unknown = [];
   for (const control of controls) {
     const value = filters.get(control.name) ?? usual[control.name] ?? "";
-    if (control instanceof HTMLSelectElement) offer(control, [value]);
+    if (control instanceof HTMLSelectElement && !closed.includes(control)) offer(control, [value]);
     control.value = value;
+    if (control instanceof HTMLSelectElement && control.selectedIndex < 0) {
+      unknown.push([control, value]);
+      control.value = usual[control.name] ?? "";
+    }
   }
+  return unknown;
 }
 
 /** @param {Control[]} controls */
@@ -31,10 +40,11 @@ export function writeAddress(controls) {
  * Adds the choices that a list lacks. None is taken away under the person.
  * @param {HTMLSelectElement} list
  * @param {(string | null)[]} values
+ * @param {string} [label] What a new choice reads as, if not as its value.
  */
-export function offer(list, values) {
+export function offer(list, values, label) {
   const known = new Set([...list.options].map(({ value }) => value));
-  for (const value of new Set(values)) if (value && !known.has(value)) list.append(option(value, value));
+  for (const value of new Set(values)) if (value && !known.has(value)) list.append(option(value, label ?? value));
 }
 
 /** @type {(filters: Record<string, string | null>) => string} */

@@ -5,7 +5,7 @@
 import { counted, make, moment } from "./dom.js";
 
 /** The words for what became of a call, and their colours. @type {Record<CallResult, string>} */
-export const RESULTS = { ran: "good", failed: "odd", refused: "bad", unanswered: "warn", unused: "faint" };
+export const RESULTS = { ran: "good", failed: "odd", refused: "bad", unanswered: "warn", unused: "faint", unreported: "unsure" };
 const SERIES = /** @type {[CallResult, string][]} */ (Object.entries(RESULTS));
 
 /** @param {CallCounts} calls */
@@ -39,14 +39,17 @@ function duration(ms) {
 }
 
 /**
+ * It has a column for each result but "ran" that some call came to.
  * @param {string} title
  * @param {ActivityShare[]} shares
  * @param {(share: ActivityShare) => Node} name
  */
 export function table(title, shares, name) {
-  const head = make("tr", {}, ...[title, "Calls", "Refused", "Time"].map((text) => make("th", { scope: "col" }, text)));
+  const results = SERIES.map(([result]) => result).filter((result) => result !== "ran" && shares.some(({ calls }) => calls[result]));
+  const head = make("tr", {}, ...[title, "calls", ...results, "time"].map((text) => make("th", { scope: "col" }, text)));
   const rows = shares.map((share) => {
-    const figures = [totalOf(share.calls).toLocaleString(), share.calls.refused.toLocaleString(), duration(share.calls.duration_ms)];
+    const counts = [totalOf(share.calls), ...results.map((result) => share.calls[result])];
+    const figures = [...counts.map((count) => count.toLocaleString()), duration(share.calls.duration_ms)];
     return make("tr", {}, make("th", { scope: "row" }, name(share)), ...figures.map((figure) => make("td", {}, figure)));
   });
   return make("div", "card", make("table", { ariaLabel: `Calls by ${title.toLowerCase()}` }, make("thead", {}, head), make("tbody", {}, ...rows)));

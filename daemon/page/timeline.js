@@ -1,47 +1,48 @@
-// Entries of the audit log as rows.
+// Entries of the audit log as a list, under the headings of their days.
 
 /** @import { ActivityRow } from "./api.js" */
 
-import { RESULTS } from "./chart.js";
-import { badge, make } from "./dom.js";
+import { make } from "./dom.js";
+import { entryRow } from "./entry.js";
 
-/** @param {ActivityRow | undefined} logged */
-const dayOf = (logged) => logged && new Date(logged.entry.time).toLocaleDateString([], { dateStyle: "full" });
+/** @param {ActivityRow} logged */
+const dayOf = (logged) => new Date(logged.entry.time).toLocaleDateString([], { dateStyle: "full" });
 
-/**
- * @param {ActivityRow[]} rows
- * @param {ActivityRow | undefined} above The row that these follow.
- * @param {(rule: string) => string} linkToRule
- */
-export function timelineRows(rows, above, linkToRule) {
-  return rows.flatMap((logged, index) => {
-    const day = dayOf(logged);
-    return [...(day === dayOf(rows[index - 1] ?? above) ? [] : [make("li", "day", day)]), row(logged, linkToRule)];
-  });
-}
+/** @param {ActivityRow} logged */
+const mayChange = ({ result, entry }) => result === "unanswered" || result === "unreported" || (result === "ran" && !entry.outcome);
 
-/**
- * @param {ActivityRow} logged
- * @param {(rule: string) => string} linkToRule
- */
-function row({ result, entry }, linkToRule) {
-  const facts = [
-    entry.profile && `profile ${entry.profile}`,
-    entry.client,
-    entry.workspace,
-    [entry.decision, entry.by && `by ${entry.by.replace("_", " ")}`].filter(Boolean).join(" "),
-    entry.conditions?.join("; "),
-    entry.outcome?.replaceAll("_", " "),
-    entry.duration_ms !== null && `${entry.duration_ms.toLocaleString()} ms`,
-    entry.tool ? entry.detail : entry.server,
-  ];
-  const rule = entry.rule ? [" · ", make("a", { href: linkToRule(entry.rule) }, `rule ${entry.rule}`)] : [];
-  const what = entry.tool ? make("strong", {}, `${entry.server}/${entry.tool}`) : entry.detail;
-  return make(
-    "li",
-    {},
-    make("time", { className: "faint", dateTime: entry.time }, new Date(entry.time).toLocaleTimeString()),
-    result ? badge(result, RESULTS[result]) : badge(entry.kind),
-    make("div", {}, what, make("small", "faint", facts.filter(Boolean).join(" · "), ...rule)),
-  );
+export class Timeline {
+  element = make("ol", "timeline");
+  /** By the ids of their entries, newest first. @type {Map<number, ReturnType<typeof entryRow>>} */
+  #rows = new Map();
+  #lastDay = "";
+
+  /**
+   * @param {ActivityRow[]} rows
+   * @param {Timeline} [replaced] Its rows are taken over, so that one that is open stays so.
+   */
+  append(rows, replaced) {
+    for (const logged of rows) {
+      const day = dayOf(logged);
+      if (day !== this.#lastDay) this.element.append(make("li", "day", day));
+      this.#lastDay = day;
+      const row = (replaced && replaced.#rows.get(logged.entry.id)) ?? entryRow(logged);
+      row.update(logged);
+      this.#rows.set(logged.entry.id, row);
+      this.element.append(row.element);
+    }
+  }
+
+  /**
+   * Brings those of these entries up to date that are listed. No row comes, goes or moves.
+   * @param {ActivityRow[]} rows
+   */
+  update(rows) {
+    for (const logged of rows) this.#rows.get(logged.entry.id)?.update(logged);
+  }
+
+  /** The ids of the listed calls whose end is still to come, newest first. */
+  unsettled() {
+    return [...this.#rows].filter(([, row]) => mayChange(row.logged)).map(([id]) => id);
+  }
 }

@@ -159,8 +159,21 @@ pub struct ActivityRow {
     /// Absent if it is not a call.
     #[serde(deserialize_with = "crate::newer::optional")]
     pub result: Option<CallResult>,
+    /// What it is about, in one line.
+    #[serde(default)]
+    pub action: String,
+    /// Who decided, why, and how it ended. For an entry that is not a call, it is what happened.
+    #[serde(default)]
+    pub ending: String,
     /// The entry.
     pub entry: AuditEntry,
+}
+
+impl From<AuditEntry> for ActivityRow {
+    fn from(entry: AuditEntry) -> Self {
+        let (action, ending) = (entry.action_in_words(), entry.ending_in_words());
+        Self { result: entry.result(), action, ending, entry }
+    }
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ impl Activities {
                 break;
             };
             for entry in entries.into_iter().filter(|entry| Facet::of(entry).matches(&filter)) {
-                activity.rows.push(row_of(entry));
+                activity.rows.push(entry.into());
             }
             before = lowest;
         }
@@ -66,7 +66,7 @@ impl Activities {
             (tally, found) = tokio::task::spawn_blocking(sift).await.map_err(Error::internal)?;
             before = lowest;
         }
-        let rows = found.into_iter().map(row_of).collect();
+        let rows = found.into_iter().map(ActivityRow::from).collect();
         Ok(cut_to_page(Activity { rows, ..tally.summary() }))
     }
 
@@ -85,10 +85,6 @@ impl Activities {
         self.audit.flush().await?;
         self.store.count_audit(Tally::new(filter, since, Timestamp::now().as_microsecond())).await
     }
-}
-
-fn row_of(entry: AuditEntry) -> ActivityRow {
-    ActivityRow { result: entry.result(), entry }
 }
 
 /// A row past the page shows that there is a next one.
