@@ -7,9 +7,12 @@ const settings = { program: "gatepost", env: {}, answers: true, blocksFile: "" }
 
 /** Far more than OpenCode has under way at once. */
 const KEPT_CALLS = 256;
+/** Well past the time after which the hook gives up a report. */
+const REPORT_MS = 10_000;
 
 /**
- * @typedef {{ tool_name: string, tool_input: unknown }} Call
+ * @typedef {{ tool_name: string, tool_input: unknown, tool_use_id?: string }} Call
+ * @typedef {{ call?: Call, isApproved?: boolean, answering?: Promise<unknown> }} Known
  * @typedef {{ id: string, session: string, kind: string, patterns: string[], call?: string }} Question
  * @typedef {(question: Question, reply: string, message?: string) => Promise<unknown>} Replier
  */
@@ -44,14 +47,35 @@ function failIfBlocksExist(failure) {
 }
 
 /**
+ * Tells the hook what became of a call. That decides nothing, so a failure must not reach OpenCode.
+ * @param {object} event
+ * @param {string} report
+ */
+function tell(event, report) {
+  return hook({ ...event, hook_event_name: "PostToolUse", report }, AbortSignal.timeout(REPORT_MS)).catch(() => {});
+}
+
+/**
+ * The report on a call that has given its result.
+ * @param {string} tool
+ * @param {{ exit?: number | null }} [metadata]
+ */
+function reportOf(tool, metadata) {
+  if (tool !== "bash" && tool !== "shell") return "succeeded";
+  // A command that goes on in the background has no status yet.
+  if (metadata?.exit === undefined) return "ran";
+  return metadata.exit === 0 ? "succeeded" : "failed";
+}
+
+/**
  * What both versions of OpenCode share. Its own dialog stays open beside each question.
  * @param {string} cwd
  * @param {Replier} reply
  */
 function gate(cwd, reply) {
-  /** @type {Map<string, { call?: Call, isApproved?: boolean }>} */
+  /** @type {Map<string, Known>} */
   const calls = new Map();
-  /** @type {Map<string, { event: object, asking: AbortController }>} */
+  /** @type {Map<string, { event: object, asking: AbortController, known?: Known }>} */
   const questions = new Map();
   return {
     /**
@@ -61,6 +85,7 @@ function gate(cwd, reply) {
      * @param {boolean} mayShareId Calls that a script makes may all have the script's id.
      */
     async before(session_id, id, call, mayShareId) {
+      call = { ...call, tool_use_id: id };
       const decided = await hook({ hook_event_name: "PreToolUse", session_id, cwd, ...call }).catch(failIfBlocksExist);
       if (decided?.permissionDecision === "deny") throw new Error(decided.permissionDecisionReason);
       calls.set(id, calls.delete(id) && mayShareId ? {} : { call });
@@ -69,7 +94,6 @@ function gate(cwd, reply) {
 
     /** @param {Question} question */
     async asked(question) {
-      if (!settings.answers) return;
       const { id, session, kind, patterns } = question;
       const known = calls.get(question.call ?? "");
       // One call may need two permissions, and the person has seen all of it.
@@ -77,7 +101,8 @@ function gate(cwd, reply) {
       const call = known?.call ?? { tool_name: "permission", tool_input: { kind, patterns } };
       const reason = kind === "external_directory" ? `It reaches outside the project: ${patterns.join(", ")}` : undefined;
       const [event, asking] = [{ session_id: session, cwd, ...call, reason }, new AbortController()];
-      questions.set(id, { event, asking });
+      questions.set(id, { event, asking, known });
+      if (!settings.answers) return;
       const decided = await hook({ hook_event_name: "PermissionRequest", ...event }, asking.signal).catch(() => {});
       if (!questions.delete(id) || !decided) return;
       const isYes = decided.decision.behavior === "allow";
@@ -85,12 +110,30 @@ function gate(cwd, reply) {
       return reply(question, isYes ? "once" : "reject", decided.decision.message);
     },
 
-    /** @param {string} id */
-    async replied(id) {
+    /**
+     * @param {string} id
+     * @param {string} answer
+     */
+    async replied(id, answer) {
       const question = questions.get(id);
       if (!question) return;
       questions.delete(id);
-      await hook({ hook_event_name: "PostToolUse", ...question.event }).finally(() => question.asking.abort());
+      const answering = tell(question.event, answer === "reject" ? "declined" : "accepted");
+      if (question.known) question.known.answering = answering;
+      await answering;
+      question.asking.abort();
+    },
+
+    /**
+     * @param {string} session_id
+     * @param {string} id
+     * @param {Call} call
+     * @param {string} report
+     */
+    async after(session_id, id, call, report) {
+      // A no in the dialog also ends the call with an error, and must be told first.
+      await calls.get(id)?.answering;
+      await tell({ session_id, cwd, ...call, tool_use_id: id }, report);
     },
   };
 }
@@ -107,16 +150,24 @@ export default {
    */
   async server({ client, directory }) {
     // The client's method for this cannot pass on a reason, without which a no ends the turn.
-    const { before, asked, replied } = gate(directory, ({ id }, reply, message) =>
+    const { before, asked, replied, after } = gate(directory, ({ id }, reply, message) =>
       client._client.post({ url: `/permission/${encodeURIComponent(id)}/reply`, body: { reply, message } }),
     );
     return {
       /** @type {(input: any, output: any) => Promise<void>} */
       "tool.execute.before": ({ tool, sessionID, callID }, { args }) =>
         before(sessionID, `${sessionID} ${callID}`, { tool_name: tool, tool_input: args }, false),
+      /** @type {(input: any, output: any) => Promise<void>} */
+      "tool.execute.after": ({ tool, sessionID, callID, args }, output) =>
+        after(sessionID, `${sessionID} ${callID}`, { tool_name: tool, tool_input: args }, reportOf(tool, output?.metadata)),
       /** @type {(input: any) => Promise<void>} */
       event: async ({ event: { type, properties } }) => {
-        if (type === "permission.replied") replied(properties.requestID).catch(leaveToDialog);
+        // No hook runs after a tool that throws.
+        if (type === "message.part.updated" && properties.part.state?.status === "error") {
+          const { tool, sessionID, callID, state } = properties.part;
+          after(sessionID, `${sessionID} ${callID}`, { tool_name: tool, tool_input: state.input }, "failed").catch(leaveToDialog);
+        }
+        if (type === "permission.replied") replied(properties.requestID, properties.reply).catch(leaveToDialog);
         if (type !== "permission.asked") return;
         const { id, sessionID: session, permission: kind, patterns, tool } = properties;
         asked({ id, session, kind, patterns, call: `${session} ${tool?.callID}` }).catch(leaveToDialog);
@@ -130,16 +181,19 @@ export default {
    */
   async setup(context) {
     if (!context.tool) return;
-    const { before, asked, replied } = gate(context.location.directory, ({ id, session }, decision, message) =>
+    const { before, asked, replied, after } = gate(context.location.directory, ({ id, session }, decision, message) =>
       context.permission.reply({ sessionID: session, requestID: id, decision, message }),
     );
     await context.tool.hook("execute.before", (/** @type {any} */ { tool, sessionID, messageID, id, input }) =>
       before(sessionID, `${messageID} ${id}`, { tool_name: tool, tool_input: input }, true),
     );
+    await context.tool.hook("execute.after", (/** @type {any} */ { tool, sessionID, messageID, id, input, status, result }) =>
+      after(sessionID, `${messageID} ${id}`, { tool_name: tool, tool_input: input }, status === "error" ? "failed" : reportOf(tool, result?.metadata)),
+    );
     const stop = new AbortController();
     const follow = async () => {
       for await (const { type, data, location } of context.event.subscribe({ signal: stop.signal })) {
-        if (type === "permission.replied") replied(data.requestID).catch(leaveToDialog);
+        if (type === "permission.replied") replied(data.requestID, data.reply).catch(leaveToDialog);
         if (type !== "permission.asked" || location?.directory !== context.location.directory) continue;
         const { id, sessionID: session, action: kind, resources: patterns, source } = data;
         asked({ id, session, kind, patterns, call: `${source?.messageID} ${source?.id}` }).catch(leaveToDialog);

@@ -36,7 +36,7 @@ struct Reported<'a> {
 pub fn of(hooks: &dyn Hooks, event: &Event, settings: &Settings) -> Result<Vec<HostCall>> {
     let tools = hooks.tools();
     let stage = event.stage;
-    if stage != HostStage::Before && is_among(tools.choices, &event.tool) {
+    if stage == HostStage::Asking && is_among(tools.choices, &event.tool) {
         return Ok(Vec::new());
     }
     let mut first = Reported::of(Some(hooks), tools.shared(&event.tool), event);
@@ -54,10 +54,13 @@ pub fn of(hooks: &dyn Hooks, event: &Event, settings: &Settings) -> Result<Vec<H
         let context = reported.context(event).with_needs_person(needs_person);
         let context = context.with_asks_first(tools.asks_first).with_is_restated(is_restated);
         let mut call = reported.call(context)?;
-        call.arguments.take_if(|_| stage == HostStage::Answered);
+        call.arguments.take_if(|_| stage == HostStage::After);
         Ok(call
             .with_stage(stage)
             .with_key(reported.key(is_restated))
+            .with_id(event.id.clone())
+            .with_report(event.report)
+            .with_duration_ms(event.duration_ms)
             .with_reason(event.reason.clone()))
     };
     [first].into_iter().chain(inner).map(staged).collect()

@@ -2,6 +2,7 @@
 //!
 //! An agent runs it before each call, where it can only refuse, and again where the agent would ask
 //! its person, where it can answer. When it prints nothing, the agent decides as it would without it.
+//! After the call, it only tells the daemon what became of it.
 //!
 //! All but the wait for a person happens before a deadline. A call to a built-in tool reads none of
 //! the agent's files, and a question reads only those that apply in its project.
@@ -10,6 +11,8 @@ mod blocks;
 mod calls;
 mod input;
 mod outcome;
+#[cfg(unix)]
+mod transcript;
 
 use std::{
     io::Read,
@@ -35,6 +38,8 @@ const HOST_TIMEOUT: Period = Period::seconds(90);
 const OPENING: Duration = Duration::from_secs(30);
 /// Where no rule restricts its tools, the agent waits only for its call to be recorded.
 const RECORDING: Duration = Duration::from_secs(10);
+/// The agent waits for a report too, which a daemon that hangs must not hold up for longer.
+const REPORTING: Duration = Duration::from_secs(2);
 
 /// It fails only if the event cannot be read and a rule may restrict the call.
 pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> {
@@ -51,7 +56,15 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
         Err(error) => return Ok(Outcome::Unable(error)),
     };
     let stage = event.stage;
+    if stage == HostStage::After {
+        report(host, hooks, event);
+        return Ok(Outcome::Silent);
+    }
     let is_question = stage == HostStage::Asking;
+    #[cfg(unix)]
+    if is_question {
+        transcript::watch(hooks, &event, move |declined| report(host, hooks, declined));
+    }
     let opening = if is_question { start + OPENING } else { deadline.min(start + OPENING) };
     let late = "the agent's files or the daemon did not answer in time";
     let checked = match until(opening, late, move || Check::prepare(host, hooks, &event)) {
@@ -61,6 +74,12 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
         Err(error) => Err(error),
     };
     Ok(Outcome::of(stage, checked, || blocks::may_hold(host)))
+}
+
+/// A report decides nothing, so its failure is silent. The call's entry then says that its end is not known.
+fn report(host: Host, hooks: &'static dyn Hooks, event: Event) {
+    let send = move || Check::prepare(host, hooks, &event)?.map_or(Ok(()), Check::run);
+    let _ = until(Instant::now() + REPORTING, "the daemon did not answer in time", send);
 }
 
 /// For the hook beside a connected server's entry.
@@ -108,13 +127,17 @@ impl Check {
             .with_client(host.to_string())
             .with_conversation(event.conversation.clone())
             .with_host_timeout(HOST_TIMEOUT);
+        // A daemon that had to be started would know nothing of the call that is reported.
+        let is_report = event.stage == HostStage::After;
         let open_as = |agent: Agent| {
+            let agent = if is_report { agent.without_starting() } else { agent };
             let session = agent.open_session_in(event.workspace(), options.clone())?;
             Ok::<_, Error>((agent, session.id))
         };
         // An agent that has no profile acts as the default one.
+        let no_profile = if is_report { ErrorCode::DaemonUnavailable } else { ErrorCode::NotFound };
         let (agent, session) = match open_as(Agent::of_profile(&host.profile()?)?) {
-            Err(error) if error.code == ErrorCode::NotFound => open_as(Agent::from_env()?),
+            Err(error) if error.code == no_profile => open_as(Agent::from_env()?),
             opened => opened,
         }?;
         Ok(Some(Self { agent, session, calls }))

@@ -80,6 +80,6 @@ mod tests {
             outcomes.map(|it| says(HostStage::Before, it)),
             ["nothing", "deny", "deny", "nothing"]
         );
-        assert_eq!(outcomes.map(|it| says(HostStage::Answered, it)), ["nothing"; 4]);
+        assert_eq!(outcomes.map(|it| says(HostStage::After, it)), ["nothing"; 4]);
     }
 }

@@ -49,8 +49,13 @@ pub enum Answer {
 /// What the gate must do after a change of the inbox.
 pub enum InboxAction<W> {
     Tell(W, Resolution),
-    /// An approval has ended with no caller there to hear how.
-    Unheard(Arc<Call>, Resolution),
+    /// What an approval has come to for the callers that were told to come back, if there are any.
+    Unheard {
+        call: Arc<Call>,
+        resolution: Resolution,
+        /// Until when a repeat of the call would still meet this answer.
+        holds_until: Option<Timestamp>,
+    },
     Opened(String, Timestamp),
     Closed {
         id: String,
@@ -278,7 +283,9 @@ impl<W> Inbox<W> {
         };
         if entry.waiters.is_empty() {
             entry.unused = Some(resolution.clone());
-            return Ok(vec![closed(id, &call, &resolution)]);
+            let closed = closed(id, &call, &resolution);
+            let holds_until = Some(entry.approval.deadline);
+            return Ok(vec![closed, InboxAction::Unheard { call, resolution, holds_until }]);
         }
         Ok(self.remove(id, &resolution))
     }
@@ -339,9 +346,15 @@ impl<W> Inbox<W> {
         let mut actions =
             Vec::from_iter(entry.unused.is_none().then(|| closed(id, &entry.call, resolution)));
         let mut next = resolution.clone();
-        let last = entry.unused.unwrap_or_else(|| resolution.clone());
-        if entry.waiters.is_empty() && !matches!(last, Resolution::Again) {
-            actions.push(InboxAction::Unheard(entry.call, last));
+        if entry.unused.is_none() {
+            let resolution = match resolution {
+                // A caller that waits takes the yes.
+                Resolution::Yes(_) if !entry.waiters.is_empty() => Resolution::Again,
+                other => other.clone(),
+            };
+            let holds = matches!(resolution, Resolution::Yes(_) | Resolution::Again);
+            let holds_until = holds.then_some(entry.approval.deadline);
+            actions.push(InboxAction::Unheard { call: entry.call, resolution, holds_until });
         }
         let rest =
             if matches!(next, Resolution::Yes(_)) { Resolution::Again } else { next.clone() };

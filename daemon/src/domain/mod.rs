@@ -15,6 +15,7 @@ pub mod description;
 pub mod effects;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+pub mod host_report;
 pub mod inbox;
 mod mcp;
 pub mod notice;

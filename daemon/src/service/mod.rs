@@ -181,7 +181,7 @@ impl Services {
             lists: wire!(Lists: rules gate servers admin names; digests),
             fetches,
             runs: wire!(Runs: places stop audit rules gate sessions admin deps; open),
-            hosts: wire!(Hosts: config gate admin),
+            hosts: wire!(Hosts: config gate audit admin),
             tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
             labels: wire!(Labels: config editor health admin servers slots sender descriptions store rules installs; editing),
 

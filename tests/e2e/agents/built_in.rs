@@ -213,7 +213,11 @@ fn its_own_dialog_ends_the_question(agent: Real) {
         wait_until("the dialog to close", || !screen.emulated().contents().contains(dialog));
     }
     assert_eq!([exists(&home, "yes"), exists(&home, "no")], [true, false]);
-    assert_eq!(home.audit(&["--decision", "withdrawn"])[0]["by"], "host");
+    let expected = json!([["approved", "host", "ok"], ["denied", "host", null]]);
+    wait_until("both answers to be on record", || {
+        let told = |it: &Value| json!([it["decision"], it["by"], it["outcome"]]);
+        home.audit(&["--tool", "shell"]).iter().map(told).collect::<Value>() == expected
+    });
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod built_in;
 mod by_default;
 mod comparison;
 mod copilot_and_qwen;
+mod ends;
 mod habits;
 mod main_job;
 mod power;

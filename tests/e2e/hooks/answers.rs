@@ -99,7 +99,7 @@ fn the_agents_own_answer_ends_the_question_and_is_never_a_yes() {
         (decision(first), &home.approvals(1)[0]["arguments"]["command"]),
         (String::new(), &json!("two"))
     );
-    assert_has(home.ok(&["audit"]), "agent's own dialog");
+    assert_has(home.ok(&["audit"]), "It got a yes in Claude Code's own dialog; it ran");
     assert_lacks(home.ok(&["audit", "--missed"]), "host/shell");
 }
 

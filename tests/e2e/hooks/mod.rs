@@ -3,6 +3,7 @@
 mod answers;
 mod at_random;
 mod cursor;
+mod ends;
 mod failures;
 mod install;
 mod names;

@@ -24,7 +24,7 @@ const HOSTILE: &str = "<img src=x onerror=alert(1)>\u{1b}]0;owned\u{7}\u{1b}[2J\
 const READY: &str = "button.primary:enabled";
 
 #[cfg(feature = "_components")]
-fn open(home: &Home) -> Chromium {
+pub fn open(home: &Home) -> Chromium {
     Chromium::at(home, &home.ok(&["ui", "--no-browser"]))
 }
 

@@ -81,6 +81,31 @@ fn a_key_never_answers_a_call_that_was_not_on_the_screen() {
 }
 
 #[test]
+fn finished_calls_are_shown_in_words_and_a_search_finds_old_ones_and_answers_nothing() {
+    let (home, kit, mut agent) = with_kit();
+    home.ok(&["block", "kit/big", "--reason", "it costs too much"]);
+    home.ok(&["allow", "kit/whoami"]);
+    agent.call("big", json!({}));
+    (0..70).for_each(|_| drop(agent.call("whoami", json!({}))));
+    let mut watch = home.terminal(&["watch"]);
+    assert_lacks(watch.displays("allowed it; it ran"), "kit/big");
+
+    agent.begin("echo", json!({}));
+    wait_until_lit(&watch, "y");
+    watch.press("/");
+    watch.displays("71 calls");
+    watch.press("y");
+    watch.displays("Search: y");
+    watch.press("\u{7f}COSTS big");
+    assert_has(watch.displays(" 1 call "), "blocked it: it costs too much");
+    agent.call("big", json!({}));
+    watch.displays("2 calls");
+    watch.press("\u{1b}");
+    watch.displays("y once");
+    assert_eq!((home.approvals(1).len(), kit.calls()), (1, 70));
+}
+
+#[test]
 fn it_can_be_left_while_the_daemon_hangs() {
     let (home, _kit, mut agent) = with_kit();
     let (mut watch, daemon) = (home.terminal(&["watch"]), home.daemon_pid());

@@ -48,7 +48,6 @@ fn each_call_is_recorded_with_its_decision_who_made_it_and_its_outcome() {
         ["resources/read", "allowed", "mode", null, "ok"],
         ["exit", "allowed", "rule", allow, "outcome_unknown"],
         ["echo", "hidden", "mode", null, null],
-        ["hang", "waiting", null, null, null],
         ["hang", "expired", null, null, null],
     ]);
     assert_eq!(told(&calls, &["tool", "decision", "by", "rule", "outcome"]), expected);

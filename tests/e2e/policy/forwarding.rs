@@ -89,8 +89,8 @@ fn an_official_client_completes_a_call_that_is_approved_after_it_would_have_give
         json!([["persist", { "name": "echo", "arguments": { "n": 1 } }]]),
     );
     let id = home.approval();
-    wait_until("it to have been told to come back twice", || {
-        home.audit(&["--decision", "waiting"]).len() >= 2
+    wait_until("it to have been told to come back", || {
+        home.audit(&["--decision", "waiting"]).len() == 1
     });
     home.ok(&["approve", &id]);
     assert_eq!(

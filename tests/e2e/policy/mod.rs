@@ -6,6 +6,7 @@ mod audit;
 mod conditions;
 #[cfg(feature = "_components")]
 mod day;
+mod entries;
 mod forwarding;
 mod mutations;
 mod offers;

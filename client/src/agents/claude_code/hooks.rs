@@ -2,25 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{HostStage, Result};
+use gatepost_proto::{HostReport, HostStage, Result};
 use serde_json::Value;
 
 use super::HOST;
 use crate::agents::{hook_commands::Groups, *};
 use crate::documents::{Edit, Edits, transport::gatepost_command};
 
+/// Its auto mode has refused a call.
+const DENIAL: &str = "PermissionDenied";
+
 pub const EVENTS: Groups = Groups {
     before: "PreToolUse",
     question: Some("PermissionRequest"),
-    after: &["PostToolUse", "PostToolUseFailure"],
+    after: &[ends::SUCCESS, ends::FAILURE, DENIAL],
     second: 1,
 };
 
-const STAGES: [(&str, HostStage); 4] = [
+const STAGES: [(&str, HostStage); 5] = [
     ("PreToolUse", HostStage::Before),
     ("PermissionRequest", HostStage::Asking),
-    ("PostToolUse", HostStage::Answered),
-    ("PostToolUseFailure", HostStage::Answered),
+    (ends::SUCCESS, HostStage::After),
+    (ends::FAILURE, HostStage::After),
+    (DENIAL, HostStage::After),
 ];
 
 static TOOLS: Tools = Tools {
@@ -55,7 +59,7 @@ impl Hooks for ClaudeHooks {
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, EVENTS.before)
+        hook_commands::reach_in_table(edit, EVENTS.question)
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
@@ -70,8 +74,19 @@ impl Hooks for ClaudeHooks {
             return Ok(None);
         }
         let server = members.get("mcp_server").cloned().unwrap_or_default();
+        let report = report(&members);
+        let duration = ends::milliseconds(ends::member(&members, "duration_ms"));
+        let transcript = transcript(&members);
         let event = Event::in_usual_form(members, &STAGES)?;
-        Ok(event.map(|event| Event { server, ..event.started_in("CLAUDE_PROJECT_DIR") }))
+        let event = event.map(|it| it.started_in("CLAUDE_PROJECT_DIR").ended(report, duration));
+        Ok(event.map(|event| Event { server, transcript, ..event }))
+    }
+
+    fn declined_calls(&self, lines: &str) -> Vec<String> {
+        let records = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let rejections = records.filter(|record| record["toolDenialKind"] == "user-rejected");
+        let id = |it: Value| it["message"]["content"][0]["tool_use_id"].as_str().map(str::to_owned);
+        rejections.filter_map(id).collect()
     }
 
     fn output(&self, response: &Response) -> Option<Value> {
@@ -95,6 +110,28 @@ impl Hooks for ClaudeHooks {
     ) -> Result<bool> {
         ask_rules::in_permissions(HOST, &[], call, projects, settings)
     }
+}
+
+fn report(members: &Members) -> Option<HostReport> {
+    let response = ends::member(members, "tool_response");
+    if ends::member(members, "hook_event_name") == DENIAL {
+        Some(HostReport::Refused)
+    } else if response["interrupted"] == true {
+        Some(HostReport::Interrupted)
+    } else if response["backgroundTaskId"].is_string() {
+        Some(HostReport::Ran)
+    } else {
+        ends::in_usual_form(members)
+    }
+}
+
+/// A subagent has one of its own, beside that of its conversation.
+fn transcript(members: &Members) -> Option<PathBuf> {
+    let main = Path::new(ends::member(members, "transcript_path").as_str()?);
+    Some(match ends::member(members, "agent_id").as_str() {
+        Some(id) => main.with_extension("").join("subagents").join(format!("agent-{id}.jsonl")),
+        None => main.to_owned(),
+    })
 }
 
 /// Nothing for a tool of no server, and for a server that is in no file.

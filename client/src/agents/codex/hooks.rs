@@ -6,7 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
-use gatepost_proto::{HostStage, Result, built_in::Shared};
+use gatepost_proto::{HostReport, HostStage, Result, built_in::Shared};
 use regex_lite::Regex;
 use serde_json::Value;
 
@@ -15,11 +15,18 @@ use crate::agents::{hook_commands::Groups, *};
 use crate::documents::{Edit, Edits, files_in, read_text};
 use crate::keys::pattern;
 
-const EVENTS: Groups =
-    Groups { before: "PreToolUse", question: Some("PermissionRequest"), after: &[], second: 1 };
+const EVENTS: Groups = Groups {
+    before: "PreToolUse",
+    question: Some("PermissionRequest"),
+    after: &[ends::SUCCESS],
+    second: 1,
+};
 
-const STAGES: [(&str, HostStage); 2] =
-    [("PreToolUse", HostStage::Before), ("PermissionRequest", HostStage::Asking)];
+const STAGES: [(&str, HostStage); 3] = [
+    ("PreToolUse", HostStage::Before),
+    ("PermissionRequest", HostStage::Asking),
+    (ends::SUCCESS, HostStage::After),
+];
 
 static TOOLS: Tools = Tools {
     shell: "Bash",
@@ -49,7 +56,7 @@ impl Hooks for CodexHooks {
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, EVENTS.before)
+        hook_commands::reach_in_table(edit, EVENTS.question)
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
@@ -88,7 +95,9 @@ impl Hooks for CodexHooks {
                 event.cwd.display()
             )
         });
-        Ok(Some(event))
+        // It gives its hook a command's output, and not its status.
+        let report = if event.tool == "Bash" { HostReport::Ran } else { HostReport::Succeeded };
+        Ok(Some(event.ended(Some(report), None)))
     }
 
     fn output(&self, response: &Response) -> Option<Value> {

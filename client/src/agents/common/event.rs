@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf};
 
-use gatepost_proto::{Error, HostStage};
+use gatepost_proto::{Error, HostReport, HostStage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 pub type Members = serde_json::Map<String, Value>;
 
 /// One stage of one call, in the same shape for every agent.
+#[derive(Clone)]
 pub struct Event {
     pub stage: HostStage,
     pub conversation: String,
@@ -26,6 +27,13 @@ pub struct Event {
     pub reason: Option<String>,
     /// What the agent says of the server whose tool it is.
     pub server: Value,
+    /// The agent's own id for the call.
+    pub id: Option<String>,
+    /// After the call, what became of it. Nothing of the tool's output is kept.
+    pub report: Option<HostReport>,
+    pub duration_ms: Option<u32>,
+    /// For a question, the file in which the agent notes a no in its own dialog.
+    pub transcript: Option<PathBuf>,
 }
 
 impl Event {
@@ -40,6 +48,10 @@ impl Event {
             cwd,
             reason: None,
             server: Value::Null,
+            id: None,
+            report: None,
+            duration_ms: None,
+            transcript: None,
         }
     }
 
@@ -57,13 +69,25 @@ impl Event {
             tool_name: String,
             #[serde(default)]
             tool_input: Value,
+            #[serde(default)]
+            tool_use_id: Value,
         }
         let usual: Usual = serde_json::from_value(members.into())?;
         let stage = stages.iter().find(|(name, _)| *name == usual.hook_event_name);
         Ok(stage.map(|&(_, stage)| Self {
             conversation: usual.session_id,
+            id: usual.tool_use_id.as_str().filter(|id| !id.is_empty()).map(str::to_owned),
             ..Self::new(stage, usual.tool_name, usual.tool_input, usual.cwd)
         }))
+    }
+
+    /// The time counts only for a call whose end the agent has seen.
+    pub fn ended(mut self, report: Option<HostReport>, duration_ms: Option<u32>) -> Self {
+        use HostReport::{Failed, Interrupted, Succeeded};
+        self.report = report.filter(|_| self.stage == HostStage::After);
+        self.duration_ms =
+            duration_ms.filter(|_| matches!(self.report, Some(Failed | Interrupted | Succeeded)));
+        self
     }
 
     /// For an agent that tells its hook in this variable where it was started.

@@ -16,13 +16,15 @@ use crate::{
 pub const CALL_SECONDS: u32 = 90;
 /// The daemon ends a question long before this. The agent would then ask by itself.
 pub const QUESTION_SECONDS: u32 = 24 * 60 * 60;
+/// Well past the time after which the hook gives up a report.
+pub const REPORT_SECONDS: u32 = 10;
 
 /// The table `hooks` of an agent that keeps each event's commands in groups with a matcher.
 pub struct Groups {
     /// The event at which a hook can refuse.
     pub before: &'static str,
     pub question: Option<&'static str>,
-    /// The events that show that the person has answered the agent itself.
+    /// The events that tell what became of a call.
     pub after: &'static [&'static str],
     /// What a second is in the unit of its timeouts.
     pub second: u32,
@@ -36,9 +38,9 @@ impl Groups {
             let mut asking = hook(plain(host)?, QUESTION_SECONDS);
             asking["statusMessage"] = "Waiting for your answer in gatepost watch".into();
             hooks.push((event, asking));
-            for event in self.after {
-                hooks.push((event, hook(plain(host)?, CALL_SECONDS)));
-            }
+        }
+        for event in self.after {
+            hooks.push((event, hook(reporting(host)?, REPORT_SECONDS)));
         }
         let edits = hooks.into_iter().map(|(event, hook)| {
             Edit::push(at(&["hooks", event]), json!({ "matcher": "*", "hooks": [hook] }))
@@ -56,12 +58,12 @@ impl Groups {
     }
 }
 
-/// The reach of an edit that adds to a table `hooks`. `before` is the event that can only refuse.
-pub fn reach_in_table(edit: &Edit, before: &str) -> Option<Reach> {
+/// The reach of an edit that adds to a table `hooks`. `question` is the event that can answer.
+pub fn reach_in_table(edit: &Edit, question: Option<&str>) -> Option<Reach> {
     let Edit::Push { at, .. } = edit else { return None };
     match &at[..] {
-        [table, event] if table == "hooks" && event == before => Some(Reach::Blocks),
-        [table, _] if table == "hooks" => Some(Reach::Questions),
+        [table, event] if table == "hooks" && Some(&**event) == question => Some(Reach::Questions),
+        [table, _] if table == "hooks" => Some(Reach::Blocks),
         _ => None,
     }
 }
@@ -78,6 +80,11 @@ pub fn refusing(host: Host) -> Result<String> {
     }
     let blocks = quoted(&Places::from_env()?.host_blocks_file().to_string_lossy())?;
     Ok(format!("{} || test ! -s {blocks} || exit 2", plain(host)?))
+}
+
+/// The same, but it always ends with 0, since an agent may hide a tool's result if its hook fails.
+pub fn reporting(host: Host) -> Result<String> {
+    Ok(plain(host)? + if cfg!(windows) { "" } else { " || true" })
 }
 
 fn command(arguments: &str) -> Result<String> {

@@ -72,6 +72,11 @@ pub trait Hooks: Sync {
         false
     }
 
+    /// The ids of the calls that got a no in its own dialog, by these lines of an event's transcript.
+    fn declined_calls(&self, _lines: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// A second call that the agent takes out of this one.
     fn inner_call(&self, _: &Event) -> Option<InnerCall> {
         None
@@ -81,7 +86,7 @@ pub trait Hooks: Sync {
 /// How much of an agent's own tools its hooks bring to the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
-    /// They only refuse, which tightens and so needs no yes.
+    /// They only refuse and report how calls end, which loosens nothing and so needs no yes.
     Blocks,
     /// They also answer the agent's questions.
     Questions,

@@ -3,6 +3,7 @@
 pub mod ask_rules;
 mod conventions;
 pub mod denied_files;
+pub mod ends;
 mod event;
 mod facts;
 mod file;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{HostStage, Result, built_in::Shared};
+use gatepost_proto::{HostReport, HostStage, Result, built_in::Shared};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +15,12 @@ use crate::documents::{Edit, Edits, Purpose, at};
 const BEFORE: &str = "PreToolUse";
 const QUESTION: &str = "PermissionRequest";
 
-const STAGES: [(&str, HostStage); 2] = [(BEFORE, HostStage::Before), (QUESTION, HostStage::Asking)];
+const STAGES: [(&str, HostStage); 4] = [
+    (BEFORE, HostStage::Before),
+    (QUESTION, HostStage::Asking),
+    (ends::SUCCESS, HostStage::After),
+    (ends::FAILURE, HostStage::After),
+];
 
 static TOOLS: Tools = Tools {
     shell: "Bash bash powershell",
@@ -69,12 +74,15 @@ impl Hooks for CopilotHooks {
                 hook_commands::QUESTION_SECONDS,
             ));
         }
+        for event in [ends::SUCCESS, ends::FAILURE] {
+            edits.push(hook(event, hook_commands::reporting(HOST)?, hook_commands::REPORT_SECONDS));
+        }
         let file = HOST.directory(settings.folders).join("hooks").join("gatepost.json");
         Ok(edits.into_iter().map(|edit| edit.to(&file, Purpose::Structure)).collect())
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, BEFORE)
+        hook_commands::reach_in_table(edit, Some(QUESTION))
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
@@ -87,6 +95,7 @@ impl Hooks for CopilotHooks {
     }
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
+        let report = report(&members);
         let event = match members.get("hookName").is_some_and(|name| name == "permissionRequest") {
             true => {
                 let Question { session_id, cwd, tool_name, tool_input } =
@@ -104,7 +113,7 @@ impl Hooks for CopilotHooks {
         // A yes also answers the question that it would put about a path outside the project.
         let outside = questions::path_outside(&event).filter(|_| event.stage == HostStage::Asking);
         event.reason = outside.map(|path| format!("It reaches outside the project: {path}"));
-        Ok(Some(event))
+        Ok(Some(event.ended(report, None)))
     }
 
     fn output(&self, response: &Response) -> Option<Value> {
@@ -151,4 +160,17 @@ impl Hooks for CopilotHooks {
         ];
         if TOOLS.shared(tool) == Some(Shared::Edit) { renamed(given, &of_edits) } else { given }
     }
+}
+
+/// A command that fails is a success to it, and only the last line of the result has the status.
+fn report(members: &Members) -> Option<HostReport> {
+    let report = ends::in_usual_form(members)?;
+    let tool = ends::member(members, "tool_name").as_str().and_then(|tool| TOOLS.shared(tool));
+    if report != HostReport::Succeeded || tool != Some(Shared::Shell) {
+        return Some(report);
+    }
+    let result = ends::member(members, "tool_result")["text_result_for_llm"].as_str();
+    let last = result.and_then(|text| text.lines().next_back());
+    let status = last.and_then(|line| line.strip_suffix('>')?.rsplit_once(" with exit code "));
+    Some(ends::of_status(status.and_then(|(_, status)| status.parse().ok())))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{HostStage, Result};
+use gatepost_proto::{HostReport, HostStage, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,6 +12,8 @@ use crate::agents::*;
 use crate::documents::{Edit, Edits, Purpose, at};
 
 const BEFORE: &str = "preToolUse";
+const SUCCESS: &str = "postToolUse";
+const FAILURE: &str = "postToolUseFailure";
 
 static TOOLS: Tools = Tools {
     shell: "Shell",
@@ -37,6 +39,8 @@ struct Written {
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
+    #[serde(default)]
+    tool_use_id: Value,
 }
 
 pub struct CursorHooks;
@@ -55,12 +59,15 @@ impl Hooks for CursorHooks {
         let hook = json!({ "command": hook_commands::refusing(HOST)?, "timeout": hook_commands::CALL_SECONDS });
         let version =
             settings.get(&file, &["version"])?.is_null().then(|| Edit::set(at(&["version"]), 1));
-        let edits = version.into_iter().chain([Edit::push(at(&["hooks", BEFORE]), hook)]);
+        let reporting = json!({ "command": hook_commands::reporting(HOST)?, "timeout": hook_commands::REPORT_SECONDS });
+        let hooks = [(BEFORE, hook), (SUCCESS, reporting.clone()), (FAILURE, reporting)];
+        let hooks = hooks.map(|(event, hook)| Edit::push(at(&["hooks", event]), hook));
+        let edits = version.into_iter().chain(hooks);
         Ok(edits.map(|edit| edit.to(&file, Purpose::Structure)).collect())
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, BEFORE)
+        hook_commands::reach_in_table(edit, None)
     }
 
     /// No setting of its files is known to switch hooks off.
@@ -69,10 +76,14 @@ impl Hooks for CursorHooks {
     }
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
+        let report = report(&members);
+        let duration = ends::milliseconds(ends::member(&members, "duration"));
         let written: Written = serde_json::from_value(members.into())?;
-        if written.hook_event_name != BEFORE {
-            return Ok(None);
-        }
+        let stage = match &*written.hook_event_name {
+            BEFORE => HostStage::Before,
+            SUCCESS | FAILURE => HostStage::After,
+            _ => return Ok(None),
+        };
         let missing = serde::de::Error::missing_field;
         let tool = written.tool_name.ok_or_else(|| missing("tool_name"))?;
         let conversation = written
@@ -84,8 +95,9 @@ impl Hooks for CursorHooks {
             PathBuf::from_iter(root.join(path_of(&written.cwd.unwrap_or_default())).components());
         // The arguments of a server's tool come as JSON in a string.
         let input = written.tool_input.as_str().and_then(|text| serde_json::from_str(text).ok());
-        let event = Event::new(HostStage::Before, tool, input.unwrap_or(written.tool_input), root);
-        Ok(Some(Event { conversation, cwd, ..event }))
+        let event = Event::new(stage, tool, input.unwrap_or(written.tool_input), root);
+        let id = written.tool_use_id.as_str().filter(|id| !id.is_empty()).map(str::to_owned);
+        Ok(Some(Event { conversation, cwd, id, ..event.ended(Some(report), duration) }))
     }
 
     /// Cursor shows its model the message for the user, whatever its manual says.
@@ -110,6 +122,23 @@ impl Hooks for CursorHooks {
         given.retain(|(name, value)| name != "cwd" || value != "");
         given
     }
+}
+
+fn report(members: &Members) -> HostReport {
+    let member = |name| ends::member(members, name);
+    if member("hook_event_name") == FAILURE {
+        return match member("failure_type").as_str() {
+            Some("permission_denied") => HostReport::Refused,
+            _ if member("is_interrupt") == true => HostReport::Interrupted,
+            _ => HostReport::Failed,
+        };
+    }
+    if member("tool_name") != TOOLS.shell {
+        return HostReport::Succeeded;
+    }
+    // The result comes as JSON in a string.
+    let result = member("tool_output").as_str().and_then(|it| serde_json::from_str(it).ok());
+    ends::of_status(result.and_then(|result: Value| result["exitCode"].as_i64()))
 }
 
 /// On Windows it writes a directory as the path of a URL, such as `/c:/work`.

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{Error, ErrorCode, HostStage, Result};
+use gatepost_proto::{Error, ErrorCode, HostReport, HostStage, Result};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -16,8 +16,10 @@ use crate::documents::{Edit, Edits, transport::gatepost_command};
 /// It looks through 50 directories, but passes over those that git ignores.
 const MAX_SEARCHED: usize = 2000;
 
+const AFTER: &str = "AfterTool";
+
 pub const EVENTS: Groups =
-    Groups { before: "BeforeTool", question: None, after: &[], second: 1000 };
+    Groups { before: "BeforeTool", question: None, after: &[AFTER], second: 1000 };
 
 static TOOLS: Tools = Tools {
     shell: "run_shell_command",
@@ -47,7 +49,7 @@ impl Hooks for GeminiHooks {
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, EVENTS.before)
+        hook_commands::reach_in_table(edit, EVENTS.question)
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
@@ -57,8 +59,10 @@ impl Hooks for GeminiHooks {
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
         let server = members.get("mcp_context").cloned().unwrap_or_default();
-        let event = Event::in_usual_form(members, &[(EVENTS.before, HostStage::Before)])?;
-        Ok(event.map(|event| Event { server, ..event }))
+        let report = report(&members);
+        let stages = [(EVENTS.before, HostStage::Before), (AFTER, HostStage::After)];
+        let event = Event::in_usual_form(members, &stages)?;
+        Ok(event.map(|event| Event { server, ..event.ended(Some(report), None) }))
     }
 
     fn output(&self, response: &Response) -> Option<Value> {
@@ -115,6 +119,27 @@ impl Hooks for GeminiHooks {
         // It also searches the directories that it was given at its start, which its hook is not told.
         all.extend(is_searched.then(|| written.to_owned()));
         all
+    }
+}
+
+/// A command's status stands only in the lines that it puts after the output, and only if it is not 0.
+fn report(members: &Members) -> HostReport {
+    let response = ends::member(members, "tool_response");
+    if !response["error"].is_null() {
+        return HostReport::Failed;
+    }
+    if ends::member(members, "tool_name") != TOOLS.shell {
+        return HostReport::Succeeded;
+    }
+    let lines = response["llmContent"].as_str().unwrap_or_default().lines().rev();
+    let mut lines = lines.skip_while(|line| line.starts_with("</"));
+    if !lines.next().is_some_and(|line| line.starts_with("Process Group PGID: ")) {
+        return HostReport::Ran;
+    }
+    let last = lines.find(|line| !line.starts_with("Background PIDs: ")).unwrap_or_default();
+    match last.starts_with("Exit Code: ") || last.starts_with("Signal: ") {
+        true => HostReport::Failed,
+        false => HostReport::Succeeded,
     }
 }
 

@@ -20,7 +20,7 @@ const PLUGIN_ONLY_REFUSES: &str = r#""answers":false"#;
 const STAGES: [(&str, HostStage); 3] = [
     ("PreToolUse", HostStage::Before),
     ("PermissionRequest", HostStage::Asking),
-    ("PostToolUse", HostStage::Answered),
+    (ends::SUCCESS, HostStage::After),
 ];
 
 static TOOLS: Tools = Tools {
@@ -74,7 +74,8 @@ impl Hooks for OpencodeHooks {
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
         let reason = members.get("reason").and_then(Value::as_str).map(str::to_owned);
-        let event = Event::in_usual_form(members, &STAGES)?;
+        let report = serde_json::from_value(ends::member(&members, "report").clone()).ok();
+        let event = Event::in_usual_form(members, &STAGES)?.map(|it| it.ended(report, None));
         Ok(event.map(|event| Event {
             reason: reason.filter(|_| event.stage == HostStage::Asking),
             ..event

@@ -2,20 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{HostStage, Result, built_in::Shared};
+use gatepost_proto::{HostReport, HostStage, Result, built_in::Shared};
 use serde_json::Value;
 
 use super::HOST;
 use crate::agents::{hook_commands::Groups, *};
 use crate::documents::{Edit, Edits};
 
-/// It reads a timeout of 1000 or more as milliseconds. Its own dialog waits for the hook, so no
-/// later event is needed to end a question.
-const EVENTS: Groups =
-    Groups { before: "PreToolUse", question: Some("PermissionRequest"), after: &[], second: 1000 };
+/// It reads a timeout of 1000 or more as milliseconds.
+const EVENTS: Groups = Groups {
+    before: "PreToolUse",
+    question: Some("PermissionRequest"),
+    after: &[ends::SUCCESS, ends::FAILURE],
+    second: 1000,
+};
 
-const STAGES: [(&str, HostStage); 2] =
-    [("PreToolUse", HostStage::Before), ("PermissionRequest", HostStage::Asking)];
+const STAGES: [(&str, HostStage); 4] = [
+    ("PreToolUse", HostStage::Before),
+    ("PermissionRequest", HostStage::Asking),
+    (ends::SUCCESS, HostStage::After),
+    (ends::FAILURE, HostStage::After),
+];
 
 /// What its rules may call the shared tools.
 const ALIASES: [(&str, Shared); 8] = [
@@ -57,7 +64,7 @@ impl Hooks for QwenHooks {
     }
 
     fn reach_of(&self, _: &Path, edit: &Edit) -> Option<Reach> {
-        hook_commands::reach_in_table(edit, EVENTS.before)
+        hook_commands::reach_in_table(edit, EVENTS.question)
     }
 
     fn obstacle(&self, settings: &Settings) -> Result<Option<Obstacle>> {
@@ -66,7 +73,13 @@ impl Hooks for QwenHooks {
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
         let is_planning = members.get("permission_mode").is_some_and(|mode| mode == "plan");
-        let event = Event::in_usual_form(members, &STAGES)?;
+        let is_background = ends::member(&members, "tool_input")["is_background"] == true;
+        let report = match ends::in_usual_form(&members) {
+            Some(HostReport::Succeeded) if is_background => Some(HostReport::Ran),
+            report => report,
+        };
+        let duration = ends::milliseconds(ends::member(&members, "duration_ms"));
+        let event = Event::in_usual_form(members, &STAGES)?.map(|it| it.ended(report, duration));
         // While it plans, it asks about a command that may not be a read. No standing allow means that.
         let event = event.filter(|event| !is_planning || event.stage != HostStage::Asking);
         Ok(event.map(|event| event.started_in("QWEN_PROJECT_DIR")))

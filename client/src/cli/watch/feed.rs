@@ -2,7 +2,7 @@
 
 use std::{
     iter,
-    sync::mpsc::{self, Receiver, SyncSender},
+    sync::mpsc::{self, Receiver, Sender, SyncSender},
     thread,
     time::Duration,
 };
@@ -10,6 +10,7 @@ use std::{
 use gatepost_proto::{AuditEntry, AuditFilter, AuditKind, Event, Offer, Result};
 use ratatui::crossterm::event as terminal;
 
+use super::search::MAX_FOUND;
 use crate::{Control, cli::question};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -22,6 +23,8 @@ pub enum Input {
     /// It comes before the approval that has this id.
     Offer(String, Offer),
     Activity(Box<AuditEntry>),
+    /// The calls that have these words.
+    Found(String, Result<Vec<AuditEntry>>),
     Terminal(terminal::Event),
     Quit,
 }
@@ -45,10 +48,11 @@ fn reopened<S>(control: Control, open: impl Fn(&Control) -> Result<S>) -> impl I
     attempts.flatten()
 }
 
+/// Also gives the way to ask for a search of the log.
 pub fn gather(
     control: Control,
     events: impl Iterator<Item = Option<Event>> + Send + 'static,
-) -> Receiver<Input> {
+) -> (Receiver<Input>, Sender<String>) {
     let (sender, inputs) = mpsc::sync_channel(BACKLOG);
     #[cfg(unix)]
     {
@@ -75,13 +79,26 @@ pub fn gather(
             offers.into_iter().chain([Input::Event(event.map(Box::new))])
         }),
     );
+    let (searcher, wanted) = mpsc::channel();
+    forward(&sender, searches(control.clone(), wanted));
     let is_news = |entry: &AuditEntry| matches!(entry.kind, AuditKind::Call | AuditKind::SignIn);
     let activity = reopened(control, |control: &Control| {
         control.follow_audit(&AuditFilter::default().with_limit(RECENT_ENTRIES))
     });
     forward(&sender, activity.flatten().filter(is_news).map(|entry| Input::Activity(entry.into())));
     forward(&sender, iter::repeat_with(|| terminal::read().map_or(Input::Quit, Input::Terminal)));
-    inputs
+    (inputs, searcher)
+}
+
+/// Of the words that were typed during one search, only the latest get the next.
+fn searches(control: Control, wanted: Receiver<String>) -> impl Iterator<Item = Input> {
+    iter::from_fn(move || {
+        let first = wanted.recv().ok()?;
+        let words = wanted.try_iter().last().unwrap_or(first);
+        let mut filter = AuditFilter::default().with_kind(AuditKind::Call).with_limit(MAX_FOUND);
+        filter.search = Some(words.clone()).filter(|it| !it.trim().is_empty());
+        Some(Input::Found(words, control.audit(&filter).map(|found| found.entries)))
+    })
 }
 
 fn forward(sender: &SyncSender<Input>, mut inputs: impl Iterator<Item = Input> + Send + 'static) {

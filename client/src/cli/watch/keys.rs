@@ -14,6 +14,7 @@ use super::{
     inbox::Item,
     line_editor::LineEditor,
     screen::{Dialog, Screen},
+    search::Search,
 };
 use crate::{
     Control,
@@ -33,6 +34,7 @@ impl Screen {
         let key = match event {
             Event::Key(key) if key.kind == KeyEventKind::Press => key,
             Event::Paste(text) => {
+                self.search.iter_mut().for_each(|it| it.edit(|editor| editor.type_in(&text)));
                 if let Some(Dialog::Reason(editor) | Dialog::Edit(editor, _)) = &mut self.dialog {
                     editor.type_in(&text);
                 }
@@ -49,6 +51,11 @@ impl Screen {
             || is_chord && matches!(key.code, KeyCode::Char('j' | 'm'));
         match (key.code, &mut self.dialog) {
             (KeyCode::Char('c'), _) if is_chord => return false,
+            (KeyCode::Esc, _) if self.search.is_some() => {
+                self.search = None;
+                self.close_dialog();
+            }
+            (code, _) if let Some(search) = &mut self.search => search.take_key(code, is_chord),
             (_, Some(Dialog::Reason(_))) if is_enter => self.deny(),
             (_, Some(Dialog::Edit(..))) if is_enter => self.take_draft(),
             (code, Some(Dialog::Reason(editor) | Dialog::Edit(editor, _))) if is_chord => {
@@ -85,6 +92,7 @@ impl Screen {
             KeyCode::Char('a') if !self.shows_shell() => self.ask_for_rule(Approve::ALWAYS)?,
             KeyCode::Char('n') => self.refuse()?,
             KeyCode::Char('o') => self.open()?,
+            KeyCode::Char('/') => self.search = Some(Search::open(self.searcher.clone())),
             KeyCode::Down | KeyCode::Tab | KeyCode::Char('j') => self.step(1),
             KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k') => self.step(-1),
             KeyCode::Enter if self.inbox.ending().is_some() => self.step(1),

@@ -8,6 +8,7 @@ mod line_editor;
 mod lines;
 mod preview;
 mod screen;
+mod search;
 mod wrap;
 
 use std::{

@@ -104,8 +104,6 @@ pub enum Stage {
     /// The host would ask its person, so all of the policy counts. A call without a host is at this stage.
     #[default]
     Asking,
-    /// The host would ask, and the person said yes to this very call at the stage before.
-    AlreadyApproved,
 }
 
 /// What a host says of a call to its own tool. It is empty for any other call.

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Result, text};
+use gatepost_proto::{
+    Result,
+    outcome::{NOT_SENT, TOOL_CHANGED},
+    text,
+};
 
-use super::{finish::NOT_SENT, route::Target};
+use super::route::Target;
 use crate::domain::{Call, Definition, Habits, List, Reply};
 use crate::mcp::Agent;
 use crate::service::{
@@ -114,7 +118,7 @@ impl<'a> Clearing<'a> {
                     return Err(error);
                 }
                 Ok(_) if self.call.pinned() != cleared.call().pinned() => {
-                    cleared.finish("tool_changed")
+                    cleared.finish(TOOL_CHANGED)
                 }
                 Ok((false, _)) => cleared.finish(NOT_SENT),
                 Ok((true, live)) => return self.or_move(&instance, Ready { cleared, live }),

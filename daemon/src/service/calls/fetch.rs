@@ -5,13 +5,13 @@ use std::{io, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
-use gatepost_proto::{Error, Name, Result, text};
+use gatepost_proto::{Error, Name, Result, outcome, text};
 use http::{HeaderMap, Method, StatusCode, header::CONTENT_LENGTH};
 use reqwest::Response;
 use tracing::Instrument;
 use url::Url;
 
-use super::{consents::SignIns, finish::NOT_SENT, recheck::Recheck};
+use super::{consents::SignIns, recheck::Recheck};
 use crate::domain::{Definition, Outbound, Reply, Root, Ruling};
 use crate::mcp::Agent;
 use crate::runtime::offload;
@@ -241,9 +241,9 @@ impl Fetches {
             let notes = is_redirected.then_some("after a redirect").into_iter();
             notes.chain(options.notes.into_inner()).for_each(|note| cleared.note(note));
             cleared.finish(match &sent {
-                _ if recheck.has_failed() => NOT_SENT.to_owned(),
-                Ok(response) if response.status().is_success() => "ok".to_owned(),
-                Ok(response) => format!("http_{}", response.status().as_u16()),
+                _ if recheck.has_failed() => outcome::NOT_SENT.to_owned(),
+                Ok(response) if response.status().is_success() => outcome::OK.to_owned(),
+                Ok(response) => format!("{}{}", outcome::HTTP_PREFIX, response.status().as_u16()),
                 Err(error) => error.code.to_string(),
             });
             if !recheck.has_failed() {

@@ -1,22 +1,19 @@
 //! Step 4: ending a call's audit entry, and shaping what its caller gets.
 
-use gatepost_proto::{Error, ErrorCode, Result};
+use gatepost_proto::{Error, ErrorCode, Result, outcome};
 
 use crate::domain::{INTERNAL_ERROR, INVALID_PARAMS, Method, Payload, Reply, without_meta};
 use crate::service::gate::Cleared;
-
-/// The outcome, in the audit log, of a call that was cleared and then held back.
-pub const NOT_SENT: &str = "not_sent";
 
 pub fn finish(cleared: Cleared, reply: Result<Reply>) -> Result<Reply> {
     match &reply {
         Err(error) => cleared.finish(error.code),
         Ok(Reply::Error(_)) => cleared.finish(ErrorCode::ServerError),
-        Ok(reply) if reply.input_required().is_some() => cleared.finish("input_required"),
+        Ok(reply) if reply.input_required().is_some() => cleared.finish(outcome::INPUT_REQUIRED),
         Ok(Reply::Result(result)) if result.read("isError") == Some(true) => {
-            cleared.finish("tool_error")
+            cleared.finish(outcome::TOOL_ERROR)
         }
-        Ok(Reply::Result(_)) => cleared.finish("ok"),
+        Ok(Reply::Result(_)) => cleared.finish(outcome::OK),
     }
     reply
 }

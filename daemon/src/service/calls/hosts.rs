@@ -1,68 +1,83 @@
-//! What an agent's host may do about its own session: ask about its own tools, and pass on
+//! What an agent's host may do about its own session: ask and report about its own tools, and pass on
 //! its person's answers.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use gatepost_proto::{
-    Class, Decider, Decision, HostCall, HostStage, Name, Result, built_in::Shared, text,
+    AuditKind, Class, Decider, Decision, Error, ErrorCode, HostCall, HostReport, HostStage, Name,
+    Result, built_in::Shared, text,
 };
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::run::tool_params;
 use crate::domain::{
-    Call, Caller, Digest, HOST_IDENTITY, Hosted, Item, Stage, Subject, inbox::Answer,
+    Call, Caller, Digest, HOST_IDENTITY, Hosted, Item, Stage, Subject, host_report::Reported,
+    inbox::Answer,
 };
 use crate::service::{
     admin::{AdminPolicy, Freshness},
-    gate::{Gate, call_span},
-    state::{Configuration, EarlyCall, Session},
+    gate::{Cleared, Gate, call_span},
+    state::{Audit, CallName, Configuration, EarlyCall, OpenCall, Session},
 };
 
 const MAX_NAME_BYTES: usize = 512;
 const MAX_REASON_CHARS: usize = 1000;
+/// How long a report waits for the question that it has ended to be on record.
+const RECORDING: Duration = Duration::from_secs(1);
 
 /// Judges a host's own tools, and takes the answers that it forwards.
 pub struct Hosts {
     pub config: Arc<Configuration>,
     pub gate: Arc<Gate>,
+    pub audit: Arc<Audit>,
     pub admin: Arc<AdminPolicy>,
 }
 
 impl Hosts {
     /// The host runs the tool itself, if this succeeds.
     pub async fn check_host_call(&self, session: &Session, asked: HostCall) -> Result<()> {
-        let key = asked.key.as_ref().map(|key| Digest::of([key]));
-        if asked.stage == Some(HostStage::Answered) {
-            key.inspect(|key| self.gate.leave_to_host(&session.id, *key));
-            return Ok(());
+        let digest = |text: &Option<String>| text.as_ref().map(|text| Digest::of([text]));
+        let name = CallName { id: digest(&asked.id), key: digest(&asked.key) };
+        if matches!(asked.stage, Some(HostStage::Answered | HostStage::After)) {
+            return self.take_report(session, name, &asked).await;
         }
         let _in_flight =
             session.reserve_call(asked.arguments.as_ref().map_or(0, |it| it.get().len()))?;
         let context = asked.context.clone().unwrap_or_default();
         let is_first_stage = (asked.stage == Some(HostStage::Before)) != context.asks_first;
         let mut call = call_of(session, asked).await?;
-        call.hosted.key = key;
-        let early = key
-            .filter(|_| !is_first_stage)
-            .and_then(|key| session.state.lock().early_calls.take(key));
+        call.hosted.key = name.key;
+        let early = name.key.filter(|_| !is_first_stage);
+        let early = early.and_then(|key| session.state.lock().early_calls.take(key));
         self.admin.refresh(Freshness::ForSession(session)).await;
-        match early {
-            Some(early) if !context.asks_first => {
-                continue_as_question(&mut call, early, context.is_restated)?
+        let is_same = early.is_some_and(|it| it.arguments == call.params.arguments_digest);
+        let is_question = call.hosted.stage == Stage::Asking;
+        call.hosted.entry = match early {
+            // Some hosts say only when they ask that a command is to leave their sandbox.
+            Some(_)
+                if is_question && !is_same && !context.is_restated && !call.leaves_sandbox() =>
+            {
+                let message = "the call's arguments are not those of its earlier stage";
+                bail!(InvalidRequest, message, "answer it in the agent");
             }
-            Some(early) if early.arguments == call.params.arguments_digest => {
-                // The question's entry tells of this call, unless a newer rule now stops it.
-                if self.gate.still_runs(call.clone(), early.approved_by).await? {
-                    return Ok(());
-                }
-                call.hosted.entry = Some(early.entry);
+            Some(early) if is_question || is_same => Some(early.entry),
+            None if !is_first_stage => entry_of_earlier_question(session, name, is_question),
+            _ => None,
+        };
+        if let Some(early) = early.filter(|_| is_same) {
+            // A reason is something that the person has not seen yet.
+            let has_answer =
+                !is_question || early.approved_by.is_some() && call.hosted.reason.is_none();
+            // The earlier stage's entry tells of this call, unless a newer rule now stops it.
+            if has_answer && self.gate.still_runs(call.clone(), early.approved_by).await? {
+                note_open(session, early.entry, name, None);
+                return Ok(());
             }
-            _ => {}
         }
-        let span = call_span(call.profile(), &call.label, &call.tool);
-        let cleared = self.gate.clear_plain(call).instrument(span).await?;
-        if let Some(key) = key.filter(|_| is_first_stage) {
-            let entry = cleared.entry();
+        let cleared = self.clear(session, call, name).await?;
+        let entry = cleared.entry();
+        if let Some(key) = name.key.filter(|_| is_first_stage) {
             let early = EarlyCall {
                 arguments: cleared.call().params.arguments_digest,
                 entry: entry.id,
@@ -70,8 +85,63 @@ impl Hosts {
             };
             session.state.lock().early_calls.note(key, early);
         }
-        cleared.finish("left_to_host");
+        note_open(session, entry.id, name, None);
+        cleared.leave_to_host();
         Ok(())
+    }
+
+    /// A question stays open to a report if it gets no answer, since the host's own dialog then asks.
+    async fn clear(&self, session: &Session, mut call: Call, name: CallName) -> Result<Cleared> {
+        let is_question = call.hosted.stage == Stage::Asking;
+        let recorded = CancellationToken::new();
+        let _until_recorded = recorded.clone().drop_guard();
+        if is_question {
+            let new_entry = || self.audit.entry(AuditKind::Call).id;
+            let entry = *call.hosted.entry.get_or_insert_with(new_entry);
+            note_open(session, entry, name, Some(recorded));
+        }
+        let entry = call.hosted.entry;
+        let span = call_span(call.profile(), &call.label, &call.tool);
+        self.gate.clear_plain(call).instrument(span).await.inspect_err(|error| {
+            let has_no_answer =
+                matches!(error.code, ErrorCode::ApprovalExpired | ErrorCode::Cancelled);
+            if !(is_question && has_no_answer) {
+                let open_calls = &mut session.state.lock().open_calls;
+                if let Some(entry) = entry {
+                    open_calls.remove(entry);
+                }
+                open_calls.forget_alike(name);
+            }
+        })
+    }
+
+    /// Puts what the host says of one of this session's own calls into the call's entry.
+    async fn take_report(&self, session: &Session, name: CallName, told: &HostCall) -> Result<()> {
+        let report = told.report.filter(|_| told.stage == Some(HostStage::After));
+        let open = {
+            let mut state = session.state.lock();
+            let Some(open) = state.open_calls.find(name).cloned() else { return Ok(()) };
+            if report.is_some_and(|report| report != HostReport::Accepted) {
+                state.open_calls.remove(open.entry);
+                state.early_calls.forget(open.entry);
+            }
+            open
+        };
+        let is_waiting = open.question.as_ref().is_some_and(|recorded| !recorded.is_cancelled());
+        if let Some(key) = open.name.key.filter(|_| is_waiting) {
+            self.gate.leave_to_host(&session.id, key);
+        }
+        let was_question = open.question.is_some();
+        let reported = Reported { report, duration_ms: told.duration_ms, was_question };
+        let audit = self.audit.clone();
+        // It goes on if the host hangs up, as a hook does when its question has ended.
+        let amending = tokio::spawn(async move {
+            if let Some(recorded) = open.question {
+                let _ = tokio::time::timeout(RECORDING, recorded.cancelled()).await;
+            }
+            audit.amend(open.entry, |entry| reported.amend(entry)).await
+        });
+        amending.await.map_err(Error::internal)?
     }
 
     pub fn forward_answer(&self, session: &Session, approval: &str, answer: Answer) -> Result<()> {
@@ -104,23 +174,23 @@ async fn call_of(session: &Session, asked: HostCall) -> Result<Call> {
     host_call(session.caller(), asked, declared, is_conversation).await
 }
 
-/// Ties a question to what its call was told before the host's own permissions.
-fn continue_as_question(call: &mut Call, early: EarlyCall, is_restated: bool) -> Result<()> {
-    let is_same = early.arguments == call.params.arguments_digest;
-    // Some hosts say only when they ask that a command is to leave their sandbox.
-    if !is_same && !is_restated && !call.leaves_sandbox() {
-        bail!(
-            InvalidRequest,
-            "the call's arguments are not those of its earlier stage",
-            "answer it in the agent"
-        );
+fn note_open(session: &Session, entry: i64, name: CallName, question: Option<CancellationToken>) {
+    if name != CallName::default() {
+        session.state.lock().open_calls.note(OpenCall { entry, name, question });
     }
-    // A reason is something that the person has not seen yet.
-    if is_same && early.approved_by.is_some() && call.hosted.reason.is_none() {
-        call.hosted.stage = Stage::AlreadyApproved;
-    }
-    call.hosted.entry = early.approved_by.is_none().then_some(early.entry);
-    Ok(())
+}
+
+/// A call goes on after a question that the host's own dialog has answered: to a second question,
+/// or to the stage at which a host that asks first can be refused.
+fn entry_of_earlier_question(session: &Session, name: CallName, is_question: bool) -> Option<i64> {
+    let state = session.state.lock();
+    let open = state.open_calls.find(name)?;
+    let is_over = open.question.as_ref().is_some_and(CancellationToken::is_cancelled);
+    let is_same_call = match is_question {
+        true => name.id.is_some() && open.name == name,
+        false => open.name.id.is_none(),
+    };
+    (is_over && is_same_call).then_some(open.entry)
 }
 
 /// A call to a host's tool, whether it is checked or only explained. `declared` has the tool's
@@ -164,7 +234,7 @@ pub async fn host_call(
 
 #[cfg(test)]
 mod tests {
-    use gatepost_proto::{AuditKind, ErrorCode, HostTool, NewSession};
+    use gatepost_proto::{HostTool, NewSession};
 
     use super::*;
     use crate::service::testing::*;

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Result, ToolCall, text};
+use gatepost_proto::{Result, ToolCall, outcome::NOT_SENT, text};
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
 use super::api_tools::ApiTools;
 use super::clear::{Clearance, Clearing, Ready};
 use super::consents::SignIns;
-use super::finish::{NOT_SENT, finish};
+use super::finish::finish;
 use super::parked::ParkedCalls;
 use super::route::Target;
 use super::send::{Sending, Sent};

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use gatepost_proto::{AuditEntry, Decider, Decision, Error};
+use gatepost_proto::{AuditEntry, Decider, Decision, Error, outcome};
 
 use super::record::Record;
 use crate::domain::Call;
@@ -39,9 +39,14 @@ impl Cleared {
 
     /// For a call that turned out to be one that must not run after all.
     pub fn refuse(mut self, error: Error) -> Error {
-        self.note(&error.message);
         self.record.entry.outcome = Some(error.code.to_string());
         self.record.refuse(Decision::Refused, None, error)
+    }
+
+    /// For a call that its host runs, and whose end and duration only that host can tell.
+    pub fn leave_to_host(mut self) {
+        self.record.stop_timing();
+        self.finish(outcome::LEFT_TO_HOST);
     }
 
     pub fn finish(mut self, outcome: impl ToString) {

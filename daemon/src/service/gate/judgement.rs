@@ -72,7 +72,7 @@ pub fn interpret(ruling: Ruling, call: &Call, answers: Answers<'_>) -> Judgement
         Answers::None | Answers::Yes(_) => return Judgement::Asks,
         Answers::ForSession(inbox) => inbox,
         Answers::All(inbox, now) => {
-            if call.hosted.stage == Stage::AlreadyApproved || inbox.takes_continuation(call, now) {
+            if inbox.takes_continuation(call, now) {
                 return Judgement::Runs(Grounds::unasked(Decider::Continuation, Basis::None));
             }
             inbox

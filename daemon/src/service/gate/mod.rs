@@ -6,6 +6,7 @@ mod judgement;
 mod places;
 mod record;
 mod refusals;
+mod repeats;
 mod span;
 mod waiting;
 
@@ -21,6 +22,7 @@ use judgement::{Answers, Basis, Grounds, Judgement, interpret};
 use parking_lot::Mutex;
 use places::looked_up;
 use record::Record;
+use repeats::Repeats;
 pub use span::call_span;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -71,6 +73,7 @@ pub struct Gate {
     secrets: Secrets,
     events: Events,
     inbox: Mutex<Inbox<Waiter>>,
+    repeats: Mutex<Repeats>,
     deadlines: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
     revision: watch::Sender<u64>,
 }
@@ -83,8 +86,8 @@ impl Gate {
         secrets: Secrets,
         events: Events,
     ) -> Self {
-        let (inbox, deadlines, revision) = Default::default();
-        Self { config, rules, audit, secrets, events, inbox, deadlines, revision }
+        let (inbox, repeats, deadlines, revision) = Default::default();
+        Self { config, rules, audit, secrets, events, inbox, repeats, deadlines, revision }
     }
 
     pub fn policy(&self) -> Policy {
@@ -212,14 +215,15 @@ impl Gate {
                 }
                 Err(Stop::Forwarded(question)) => {
                     record.entry.decision = Some(Decision::Waiting);
+                    self.repeats.lock().expect(&call, record.ids(), None);
                     return Ok(GateOutcome::Forwarded(question));
                 }
                 Err(Stop::Refused(decision, error)) => {
-                    return Err(record.refuse(
-                        decision,
-                        None,
-                        refusals::with_cause(error, &policy, &call),
-                    ));
+                    if decision == Decision::Waiting {
+                        self.repeats.lock().expect(&call, record.ids(), None);
+                    }
+                    let error = record.refuse(decision, None, error);
+                    return Err(refusals::with_cause(error, &policy, &call));
                 }
             }
         };
@@ -365,6 +369,7 @@ impl Gate {
 
     pub fn end_session(self: &Arc<Self>, session: &SessionId) {
         self.update(|inbox| inbox.end_session(session));
+        self.repeats.lock().end_session(session);
     }
 
     /// Ends the question that the person has answered in the host's own dialog. That is never a yes here.
@@ -381,8 +386,53 @@ impl Gate {
         self.update(|inbox| inbox.withdraw(|_| true, "Gatepost is stopping"));
     }
 
+    /// A call that was told to come back goes on in the entry that it has.
     fn record(&self, call: &Call) -> Record {
-        Record::new(self.audit.clone(), call, &self.policy())
+        let policy = self.policy();
+        let mut record = Record::new(self.audit.clone(), call, &policy);
+        if call.hosted.entry.is_none()
+            && let Some(earlier) = self.repeats.lock().take(call, policy.now)
+        {
+            record.replace(earlier);
+        }
+        record
+    }
+
+    /// Writes what an approval has come to into the entry of each call that has not come back for it.
+    fn record_unheard(
+        &self,
+        call: &Call,
+        mut resolution: Resolution,
+        holds_until: Option<Timestamp>,
+    ) {
+        let policy = self.policy();
+        loop {
+            let Some(ids) = self.repeats.lock().take_unanswered(call, policy.now) else { return };
+            let mut record = Record::new(self.audit.clone(), call, &policy);
+            record.replace(ids.clone());
+            record.entry.class = Some(policy.judge_call(&call.caller, call).0);
+            record.note_asking(call, &policy);
+            if holds_until.is_some() {
+                self.repeats.lock().expect(call, ids, holds_until);
+            }
+            let judgement = match resolution {
+                Resolution::Yes(by) => {
+                    // A yes is for one call.
+                    resolution = Resolution::Again;
+                    record.leave_unused(Decision::Approved, by);
+                    continue;
+                }
+                Resolution::Again => judge(&policy, call, Answers::ForSession(&self.inbox.lock())),
+                _ => Judgement::Asks,
+            };
+            match judgement {
+                Judgement::Runs(grounds) => {
+                    note_basis(&mut record, grounds.basis);
+                    record.leave_unused(grounds.decision, grounds.by);
+                }
+                _ => drop(record.turn_away(call, resolution.clone())),
+            }
+        }
     }
 
     /// The call with all that its entry is to say of it.
@@ -433,8 +483,8 @@ impl Gate {
         for action in actions {
             match action {
                 InboxAction::Tell(waiter, resolution) => drop(waiter.send(resolution)),
-                InboxAction::Unheard(call, resolution) => {
-                    self.record(&call).unheard(&call, &self.policy(), resolution)
+                InboxAction::Unheard { call, resolution, holds_until } => {
+                    self.record_unheard(&call, resolution, holds_until)
                 }
                 InboxAction::Gone(id) => drop(self.deadlines.lock().remove(&id)),
                 InboxAction::Closed { id, session, outcome, cause } => {
@@ -460,14 +510,18 @@ fn judge(policy: &Policy, call: &Call, answers: Answers<'_>) -> Judgement {
     interpret(ruling, call, answers)
 }
 
-fn let_through(call: Arc<Call>, mut record: Record, grounds: Grounds) -> Cleared {
-    match grounds.basis {
+fn note_basis(record: &mut Record, basis: Basis) {
+    match basis {
         Basis::Rule(rule) => record.note_rule(&rule),
         Basis::Answer(id) => record.entry.rule = Some(id),
         // A yes keeps the rule that asked for it.
         Basis::None if grounds.decision == Decision::Approved => {}
         Basis::None => (record.entry.rule, record.entry.conditions) = (None, Vec::new()),
     }
+}
+
+fn let_through(call: Arc<Call>, mut record: Record, grounds: Grounds) -> Cleared {
+    note_basis(&mut record, grounds.basis);
     record.let_through(grounds.decision, grounds.by);
     Cleared { call, record: record.into() }
 }

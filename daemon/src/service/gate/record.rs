@@ -2,7 +2,8 @@
 
 use std::{mem, sync::Arc, time::Instant};
 
-use gatepost_proto::{AuditEntry, AuditKind, Class, Decider, Decision, Error};
+use gatepost_proto::{AuditEntry, AuditKind, Class, Decider, Decision, Effect, Error, outcome};
+use jiff::Timestamp;
 use tracing::Span;
 
 use super::refusals;
@@ -14,6 +15,7 @@ use crate::{
 /// Larger arguments are kept as their digest even if the owner opted in.
 const MAX_KEPT_BYTES: usize = 16 * 1024;
 const MAX_NAME_CHARS: usize = 512;
+const MAX_REASON_CHARS: usize = 500;
 
 /// A call's audit entry while the call lasts. Dropping it finishes the entry.
 pub struct Record {
@@ -30,6 +32,14 @@ struct Part {
     id: i64,
     tool: String,
     class: Class,
+}
+
+/// Where a call and the parts of its batch stand in the log.
+#[derive(Clone)]
+pub struct EntryIds {
+    id: i64,
+    time: Timestamp,
+    parts: Vec<i64>,
 }
 
 impl Record {
@@ -61,6 +71,18 @@ impl Record {
             class: part.class,
         }));
         Self { audit, entry, running_since: None, parts, span: Span::current() }
+    }
+
+    pub fn ids(&self) -> EntryIds {
+        let parts = self.parts.iter().map(|part| part.id).collect();
+        EntryIds { id: self.entry.id, time: self.entry.time, parts }
+    }
+
+    /// Takes the place of what an earlier try of the same call has written.
+    pub fn replace(&mut self, earlier: EntryIds) {
+        self.entry.id = earlier.id;
+        self.entry.time = earlier.time;
+        self.parts.iter_mut().zip(earlier.parts).for_each(|(part, id)| part.id = id);
     }
 
     /// From here on, a call that ends with neither a no nor a run counts as missed.
@@ -98,6 +120,21 @@ impl Record {
         self.entries_of_parts(false).iter().for_each(|part| self.audit.draft(part));
     }
 
+    /// For a call whose duration the gate cannot know.
+    pub fn stop_timing(&mut self) {
+        self.running_since = None;
+    }
+
+    /// Secrets are hidden first, since the half of one that is cut would not be recognised.
+    fn note_reason(&mut self, reason: &str) {
+        let hidden = self.audit.known_secrets.hidden_in(reason.trim());
+        let mut kept = String::from_iter(hidden.chars().take(MAX_REASON_CHARS));
+        if kept.len() < hidden.len() {
+            kept.push('…');
+        }
+        self.entry.reason = Some(kept).filter(|it| !it.is_empty());
+    }
+
     /// `is_missed` says that the batch asked, and got neither a no nor a run.
     fn entries_of_parts(&self, is_missed: bool) -> Vec<AuditEntry> {
         let count = self.parts.len();
@@ -117,6 +154,9 @@ impl Record {
 
     pub fn refuse(mut self, decision: Decision, by: Option<Decider>, error: Error) -> Error {
         (self.entry.decision, self.entry.by) = (Some(decision), by);
+        if matches!(decision, Decision::Hidden | Decision::Refused) {
+            self.note_reason(&error.message);
+        }
         error
     }
 
@@ -125,6 +165,10 @@ impl Record {
             Refusal::Hidden(by, _) => (Decision::Hidden, *by),
             Refusal::Blocked { rule, .. } => {
                 self.note_rule(rule);
+                let protection =
+                    (rule.effect == Effect::Protect).then_some("it reaches a protected file");
+                let reasons = protection.into_iter().chain(rule.reason.as_deref());
+                self.note_reason(&Vec::from_iter(reasons).join("; "));
                 (Decision::Blocked, Decider::Rule)
             }
         };
@@ -135,15 +179,15 @@ impl Record {
         match resolution {
             Resolution::Overruled(refusal) => self.overrule(refusal),
             Resolution::No(reason, by) => {
+                self.note_reason(reason.as_deref().unwrap_or_default());
                 self.refuse(Decision::Denied, Some(by), refusals::denied(call, reason.as_deref()))
             }
             Resolution::Expired => self.refuse(Decision::Expired, None, refusals::expired(call)),
             Resolution::Missed => {
+                self.note_reason(&format!("profile {} is unattended", call.caller.profile));
                 self.refuse(Decision::Missed, Some(Decider::Profile), refusals::missed(call))
             }
             Resolution::LeftToHost => {
-                self.entry.detail = Some("answered in the agent's own dialog".to_owned());
-                self.forget_remedy();
                 self.refuse(Decision::Withdrawn, Some(Decider::Host), refusals::withdrawn(call))
             }
             Resolution::Withdrawn | Resolution::Yes(_) | Resolution::Again => {
@@ -152,15 +196,11 @@ impl Record {
         }
     }
 
-    /// The end of an approval whose caller never came back for it.
-    pub fn unheard(mut self, call: &Call, policy: &Policy, resolution: Resolution) {
-        self.note_asking(call, policy);
-        if let Resolution::Yes(by) = resolution {
-            (self.entry.decision, self.entry.by) = (Some(Decision::Approved), Some(by));
-            self.entry.outcome = Some("unused".to_owned());
-        } else {
-            self.turn_away(call, resolution);
-        }
+    /// For a call that may run, and whose caller has not come back for that.
+    pub fn leave_unused(mut self, decision: Decision, by: Decider) {
+        self.entry.decision = Some(decision);
+        self.entry.by = Some(by);
+        self.entry.outcome = Some(outcome::UNUSED.to_owned());
     }
 }
 
@@ -168,7 +208,7 @@ impl Drop for Record {
     fn drop(&mut self) {
         if let Some(since) = self.running_since {
             self.entry.duration_ms = since.elapsed().as_millis().try_into().ok();
-            self.entry.outcome.get_or_insert_with(|| "cancelled".to_owned());
+            self.entry.outcome.get_or_insert_with(|| outcome::CANCELLED.to_owned());
         }
         // A call that is told to come back is counted when its approval ends.
         use Decision::{Approved, Denied, Expired, Missed, Withdrawn};

@@ -36,6 +36,8 @@ pub struct Audit {
     state: Mutex<State>,
     has_work: Notify,
     writing: tokio::sync::Mutex<()>,
+    /// Held from the reading of an entry to its change, so that no change is lost.
+    amending: tokio::sync::Mutex<()>,
     finished: broadcast::Sender<Arc<AuditEntry>>,
 }
 
@@ -58,8 +60,17 @@ impl Audit {
         let unwritten = left.into_iter().map(|entry| (entry.id, Arc::new(entry))).collect();
         let state = State { spool, last_id: 0, unwritten, failure: None, is_oversized: false };
         let finished = broadcast::Sender::new(FOLLOWER_BACKLOG);
-        let (known_secrets, writing) = Default::default();
-        Self { known_secrets, config, store, state: state.into(), has_work, writing, finished }
+        let (known_secrets, writing, amending) = Default::default();
+        Self {
+            known_secrets,
+            config,
+            store,
+            state: state.into(),
+            has_work,
+            writing,
+            amending,
+            finished,
+        }
     }
 
     /// An entry of this moment. Its id is the time in microseconds, which no restart repeats.
@@ -90,6 +101,25 @@ impl Audit {
         let entry = Arc::new(entry);
         let _ = self.finished.send(entry.clone());
         self.put(entry);
+    }
+
+    /// Finishes an entry anew, if it is still kept and `change` says that it has changed it.
+    pub async fn amend(&self, id: i64, change: impl FnOnce(&mut AuditEntry) -> bool) -> Result<()> {
+        let _one_at_a_time = self.amending.lock().await;
+        let unwritten = || self.state.lock().unwritten.get(&id).map(|it| AuditEntry::clone(it));
+        let found = match unwritten() {
+            Some(entry) => Some(entry),
+            None => {
+                let stored = self.store.read_audit(id..id + 1, 1).await?;
+                unwritten().or(stored.and_then(|(mut entries, _)| entries.pop()))
+            }
+        };
+        if let Some(mut entry) = found
+            && change(&mut entry)
+        {
+            self.finish(entry);
+        }
+        Ok(())
     }
 
     pub fn check_backlog(&self) -> Result<()> {
@@ -185,8 +215,8 @@ impl Audit {
     ) -> Result<impl Stream<Item = AuditEntry> + use<>> {
         let (finished, matches) = (self.finished.subscribe(), matcher(filter)?);
         let past = self.read(filter).await?;
-        let shown: Vec<(i64, Option<String>)> =
-            past.iter().map(|entry| (entry.id, entry.outcome.clone())).collect();
+        let end_of = |entry: &AuditEntry| (entry.decision, entry.outcome.clone());
+        let shown = BTreeMap::from_iter(past.iter().map(|entry| (entry.id, end_of(entry))));
         let live = stream::unfold(finished, async |mut finished| {
             let entry = match finished.recv().await {
                 Ok(entry) => Arc::unwrap_or_clone(entry),
@@ -204,7 +234,7 @@ impl Audit {
             Some((entry, finished))
         });
         let is_new = move |entry: &AuditEntry| {
-            let was_shown = shown.binary_search(&(entry.id, entry.outcome.clone())).is_ok();
+            let was_shown = shown.get(&entry.id) == Some(&end_of(entry));
             std::future::ready(entry.kind == AuditKind::Gap || matches(entry) && !was_shown)
         };
         Ok(stream::iter(past).chain(live.filter(is_new)))

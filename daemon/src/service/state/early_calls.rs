@@ -34,6 +34,11 @@ impl EarlyCalls {
     pub fn take(&mut self, key: Digest) -> Option<EarlyCall> {
         self.0.shift_remove(&key)
     }
+
+    /// For a call that has ended, whose entry no later stage may take over.
+    pub fn forget(&mut self, entry: i64) {
+        self.0.retain(|_, call| call.entry != entry);
+    }
 }
 
 #[cfg(test)]

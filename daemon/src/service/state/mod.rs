@@ -8,6 +8,7 @@ mod health;
 mod host_blocks;
 mod host_tools;
 mod known_secrets;
+mod open_calls;
 mod rules;
 mod session;
 
@@ -17,5 +18,6 @@ pub use early_calls::EarlyCall;
 pub use events::{DaemonEvent, Events};
 pub use health::{Aspect, Health};
 pub use host_tools::HostTools;
+pub use open_calls::{CallName, OpenCall};
 pub use rules::Rules;
 pub use session::{ProfileLimits, Session};

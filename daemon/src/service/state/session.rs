@@ -19,6 +19,7 @@ use uuid::Uuid;
 
 use super::early_calls::EarlyCalls;
 use super::host_tools::HostTools;
+use super::open_calls::OpenCalls;
 use crate::domain::{
     Account, ByteBudget, Caller, Config, Definition, Era, LIST_ROOTS, LogLevel, Notice, Object,
     PROFILE_BYTES, Pattern, Peer, Reserved, RootList, SessionId, Target, ViewOptions, kept_tools,
@@ -95,6 +96,7 @@ pub struct SessionState {
     pub agent: Option<Agent>,
     pub log_level: Option<LogLevel>,
     pub early_calls: EarlyCalls,
+    pub open_calls: OpenCalls,
     /// The servers whose apps it has opened, the latest last.
     pub opened_apps: IndexSet<Name>,
     /// What the agent last gave as its roots.

@@ -88,5 +88,5 @@ fn a_yes_that_was_never_used_did_not_run() {
     repeat(&mut agent, "echo", 1);
     home.approve();
     drop(agent);
-    at_view(&home, "Activity").sees(".chart", "0 ran■ 0 failed■ 0 refused■ 1 unanswered■ 1 unused");
+    at_view(&home, "Activity").sees(".chart", "0 ran■ 0 failed■ 0 refused■ 0 unanswered■ 1 unused");
 }

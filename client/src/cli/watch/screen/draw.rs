@@ -1,7 +1,6 @@
 //! Where each part of the screen goes.
 
-use gatepost_proto::{AuditEntry, CallResult, Decision, ServerState, ServerStatus, text};
-use jiff::tz::TimeZone;
+use gatepost_proto::{ServerState, ServerStatus};
 use ratatui::{
     Frame,
     layout::{
@@ -13,7 +12,7 @@ use ratatui::{
     widgets::{Block, BorderType, Cell, Padding, Paragraph, Row, Table, TableState, Wrap},
 };
 
-use super::{Screen, foot};
+use super::{Screen, calls, foot};
 use crate::cli::{
     output, status,
     watch::{inbox::Item, wrap::Wrapped},
@@ -23,6 +22,8 @@ use crate::cli::{
 const SMALLEST: (u16, u16) = (30, 12);
 /// From this width there is room for the servers and the activity.
 const WIDE: u16 = 80;
+const EMPTY_INBOX_HEIGHT: u16 = 6;
+const ACTIVITY: &str = "Activity: / searches";
 
 pub fn all(frame: &mut Frame<'_>, screen: &mut Screen) {
     let area = frame.area();
@@ -31,10 +32,21 @@ pub fn all(frame: &mut Frame<'_>, screen: &mut Screen) {
         let words = format!("{} waiting. This window is too small.", screen.inbox.waiting());
         return frame.render_widget(Paragraph::new(words).wrap(Wrap { trim: true }), area);
     }
+    if let Some(search) = &screen.search {
+        screen.drawn = None;
+        let [head, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+        frame.render_widget(heading(screen), head);
+        return calls::draw_search(frame, body, panel, search);
+    }
     let foot_height =
         foot::height(screen, area.width).min(area.height / 2) + u16::from(area.width < WIDE);
     let [head, body, foot] =
         Layout::vertical([Length(1), Fill(1), Length(foot_height)]).areas(area);
+    // While nothing waits, the finished calls have the whole width.
+    let is_idle = screen.inbox.items.is_empty() && !screen.activity.is_empty();
+    let idle_height = servers_height(screen).max(EMPTY_INBOX_HEIGHT).min(body.height / 2);
+    let top_height = if is_idle { idle_height } else { body.height };
+    let [body, below] = Layout::vertical([Length(top_height), Fill(1)]).areas(body);
     let side_width = if area.width >= WIDE { (area.width * 3 / 10).min(48) } else { 0 };
     let [main, side] = Layout::horizontal([Fill(1), Length(side_width)]).areas(body);
     let rows = u16::try_from(screen.inbox.items.len()).unwrap_or(u16::MAX);
@@ -46,7 +58,11 @@ pub fn all(frame: &mut Frame<'_>, screen: &mut Screen) {
     frame.render_widget(heading(screen), head);
     draw_front(frame, front, screen);
     draw_list(frame, list, screen);
-    draw_side(frame, side, screen);
+    let height = if is_idle { side.height } else { servers_height(screen).min(side.height / 2) };
+    let [servers, beside] = Layout::vertical([Length(height), Fill(1)]).areas(side);
+    draw_servers(frame, servers, screen);
+    let activity = if is_idle { below } else { beside };
+    calls::draw_recent(frame, activity, panel(ACTIVITY), &screen.activity);
     foot::draw(frame, foot, screen);
 }
 
@@ -117,19 +133,18 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
 }
 
-fn draw_side(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
-    let or = |lines: Vec<Line<'static>>, empty: &'static str| {
-        Paragraph::new(if lines.is_empty() { vec![empty.dim().into()] } else { lines })
-    };
-    let count = u16::try_from(screen.servers.len().max(1)).unwrap_or(u16::MAX);
-    let height = count.saturating_add(2).min(area.height / 2);
-    let [top, bottom] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+fn servers_height(screen: &Screen) -> u16 {
+    u16::try_from(screen.servers.len().max(1)).unwrap_or(u16::MAX).saturating_add(2)
+}
+
+fn draw_servers(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     let mut servers: Vec<&ServerStatus> = screen.servers.values().collect();
     servers.sort_by_key(|server| server.error.is_none());
-    let servers = or(servers.into_iter().map(server_line).collect(), "None");
-    frame.render_widget(servers.block(panel("Servers")), top);
-    let activity = screen.activity.values().rev().map(activity_line).collect();
-    frame.render_widget(or(activity, "None yet").block(panel("Activity")), bottom);
+    let mut lines = Vec::from_iter(servers.into_iter().map(server_line));
+    if lines.is_empty() {
+        lines.push("None".dim().into());
+    }
+    frame.render_widget(Paragraph::new(lines).block(panel("Servers")), area);
 }
 
 fn server_line(server: &ServerStatus) -> Line<'static> {
@@ -142,24 +157,4 @@ fn server_line(server: &ServerStatus) -> Line<'static> {
         _ => ("○ ".dim(), status::condition(server).0.to_owned()),
     };
     Line::from(vec![mark, format!("{} ", server.label).into(), detail.dim()])
-}
-
-fn activity_line(entry: &AuditEntry) -> Line<'static> {
-    let time = entry.time.to_zoned_datetime(TimeZone::system()).strftime("%H:%M ").to_string();
-    let label = entry.server.as_deref().unwrap_or_default();
-    let (mark, what) = match (entry.decision, &entry.tool) {
-        (_, Some(tool)) if entry.result() == Some(CallResult::Ran) => {
-            ("✓ ".green(), format!("{label}/{tool}"))
-        }
-        (Some(Decision::Allowed | Decision::Approved), Some(tool)) => (
-            "! ".magenta(),
-            format!("{label}/{tool} {}", entry.outcome.as_deref().unwrap_or_default()),
-        ),
-        (Some(Decision::Denied | Decision::Blocked), Some(tool)) => {
-            ("✗ ".red(), format!("{label}/{tool}"))
-        }
-        (Some(decision), Some(tool)) => ("– ".yellow(), format!("{label}/{tool} {decision}")),
-        _ => ("· ".dim(), format!("{label} {}", entry.detail.as_deref().unwrap_or_default())),
-    };
-    Line::from(vec![time.dim(), mark, text::excerpt(&what, 60).into()])
 }

@@ -104,6 +104,7 @@ fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
         (_, None) => Vec::new(),
     };
     keys.extend((screen.inbox.items.len() > 1).then_some(("↑↓", "choose")));
+    keys.extend(screen.inbox.items.is_empty().then_some(("/", "search finished calls")));
     keys.push(("q", "quit"));
     keys
 }

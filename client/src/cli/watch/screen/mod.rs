@@ -1,5 +1,6 @@
 //! The full-screen inbox: what it knows, and the loop that keeps it drawn.
 
+mod calls;
 mod draw;
 mod foot;
 
@@ -7,7 +8,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     io::{self, Write},
     iter,
-    sync::mpsc::{Receiver, RecvTimeoutError},
+    sync::mpsc::{Receiver, RecvTimeoutError, Sender},
     time::{Duration, Instant},
 };
 
@@ -32,6 +33,7 @@ use super::{
     inbox::Inbox,
     line_editor::LineEditor,
     preview::{Draft, Previews},
+    search::Search,
     wrap::Wrapped,
 };
 use crate::Control;
@@ -50,6 +52,9 @@ pub struct Screen {
     pub inbox: Inbox,
     pub servers: IndexMap<Name, ServerStatus>,
     pub activity: BTreeMap<i64, AuditEntry>,
+    /// While it is open, it covers the inbox.
+    pub search: Option<Search>,
+    pub searcher: Sender<String>,
     /// The item that is on the screen. No other can be answered.
     pub drawn: Option<Wrapped>,
     /// By the id of their approvals.
@@ -89,13 +94,15 @@ pub fn run(
     control: Control,
     events: impl Iterator<Item = Option<Event>> + Send + 'static,
 ) -> Result<()> {
-    let inputs = feed::gather(control.clone(), events);
+    let (inputs, searcher) = feed::gather(control.clone(), events);
     let mut screen = Screen {
         control,
         is_connected: true,
         inbox: Inbox::new(Instant::now()),
         servers: IndexMap::new(),
         activity: BTreeMap::new(),
+        search: None,
+        searcher,
         drawn: None,
         offers: HashMap::new(),
         dialog: None,
@@ -183,7 +190,13 @@ impl Screen {
             Input::Quit => return false,
             Input::Terminal(event) => return self.take_key(event),
             Input::Offer(id, offer) => drop(self.offers.entry(id).or_insert(offer)),
+            Input::Found(words, answer) => {
+                if let Some(search) = &mut self.search {
+                    search.take_answer(&words, answer);
+                }
+            }
             Input::Activity(mut entry) => {
+                self.search.iter_mut().for_each(|search| search.follow(&entry));
                 entry.arguments = None;
                 self.activity.insert(entry.id, *entry);
                 if self.activity.len() > feed::RECENT_ENTRIES {

@@ -1,0 +1,112 @@
+//! What the log says of the calls that real agents made to their own tools.
+
+use super::{
+    built_in::{asking, exists, shell, trust_codex_hooks},
+    *,
+};
+
+for_agents!(its_entries_say_what_ran_and_what_failed: claude Claude, codex Codex, gemini Gemini, opencode Opencode, opencode_2 Opencode2, qwen Qwen, copilot Copilot);
+
+/// It has only the hooks that a block brings.
+fn its_entries_say_what_ran_and_what_failed(agent: Real) {
+    let home = home_of(&[agent]);
+    home.ok(&["connect", agent.profile(), "--yes"]);
+    home.ok(&["block", "host/shell", "--where", "command runs touch no"]);
+    if agent == Real::Codex {
+        trust_codex_hooks(&home);
+    }
+    let mut turn = Turn::with_flags(agent, &home, agent.never_asking());
+    home.write("project/notes", "in-the-output");
+    assert_has(shell(&mut turn, "cat notes"), "in-the-output");
+    assert_has(shell(&mut turn, "cat notes missing"), "in-the-output");
+    shell(&mut turn, "touch no");
+    let has_reader = matches!(agent, Real::Opencode | Real::Opencode2);
+    if has_reader {
+        let name = if agent == Real::Opencode { "filePath" } else { "path" };
+        turn.begin_own("read", json!({ name: "missing" }));
+        turn.result();
+    }
+    turn.end();
+
+    let [success, failure] = if agent == Real::Codex { ["ran"; 2] } else { ["ok", "tool_error"] };
+    let mut expected =
+        vec![json!(["allowed", success]), json!(["allowed", failure]), json!(["blocked", null])];
+    expected.extend(has_reader.then(|| json!(["allowed", failure])));
+    let entries = home.audit(&["--kind", "call"]);
+    let ends = entries.iter().map(|it| json!([it["decision"], it["outcome"]]));
+    assert_eq!(Vec::from_iter(ends), expected);
+    assert_eq!(entries[0]["duration_ms"].is_u64(), matches!(agent, Real::Claude | Real::Qwen));
+    assert_lacks(json!(entries), "in-the-output");
+}
+
+#[test]
+fn a_night_of_claude_code_is_read_back_in_the_terminal_and_on_the_page() {
+    const DIALOG: &str = "1. Yes";
+    let home = home_of(&[Real::Claude]);
+    home.ok(&["connect", "claude-code", "--built-in-tools", "--yes"]);
+    home.ok(&[
+        "block",
+        "host/shell",
+        "--where",
+        "command runs git push",
+        "--reason",
+        "not at night",
+    ]);
+    home.ok(&["allow", "host/edit", "--where", "path under workspace"]);
+    let (mut turn, screen) = asking(Real::Claude, &home, true);
+    let mut screen = screen.unwrap();
+    let mut answer_in_dialog = |key: &str| {
+        home.approval();
+        screen.displays(DIALOG);
+        // A dialog ignores keys for a moment after it opens.
+        wait_until("the dialog to close", || {
+            let is_open = screen.emulated().contents().contains(DIALOG);
+            if is_open {
+                screen.press(key);
+            }
+            !is_open
+        });
+        home.approvals(0);
+    };
+
+    shell(&mut turn, "ls");
+    shell(&mut turn, "ls missing");
+    let (tool, arguments) = Real::Claude.write(&home, "notes.md");
+    turn.begin_own(tool, arguments);
+    turn.result();
+    assert_has(shell(&mut turn, "git push origin main"), "not at night");
+    turn.begin_shell("touch staging");
+    home.ok(&["deny", &home.approval(), "--reason", "one is enough"]);
+    turn.result();
+    turn.begin_shell("touch yes");
+    answer_in_dialog("\r");
+    turn.result();
+    turn.begin_shell("touch no");
+    answer_in_dialog("\u{1b}");
+    wait_until("the no", || home.audit(&["--decision", "denied"]).len() == 2);
+    assert_eq!(["notes.md", "yes", "no"].map(|it| exists(&home, it)), [true, true, false]);
+
+    let night = [
+        ("ls", "Claude Code ran it"),
+        ("ls missing", "Claude Code tried it; it failed"),
+        ("notes.md", "allowed it; it ran"),
+        ("git push origin main", "blocked it: not at night"),
+        ("touch staging", "You said no: one is enough"),
+        ("touch yes", "It got a yes in Claude Code's own dialog; it ran"),
+        ("touch no", "It got a no in Claude Code's own dialog"),
+    ];
+    let audit = home.ok(&["audit", "--kind", "call"]);
+    assert_eq!(home.audit(&["--kind", "call"]).len(), night.len(), "{audit}");
+    for (action, ending) in night {
+        let is_told = audit.lines().any(|line| line.contains(action) && line.contains(ending));
+        assert!(is_told, "{action}: {ending}\n{audit}");
+    }
+
+    let mut page = crate::inbox::open(&home);
+    page.go_to("Activity");
+    page.sees(".chart", "3 ran■ 1 failed■ 3 refused■ 0 unanswered");
+    for (action, ending) in night {
+        page.sees(".timeline", action);
+        page.sees(".timeline", ending);
+    }
+}
