@@ -19,6 +19,7 @@ mod idle;
 mod memory;
 mod neighbours;
 mod paths;
+mod report;
 mod runs;
 mod scale;
 mod search;
@@ -26,7 +27,7 @@ mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 16] = [
+const PARTS: [(&str, fn()); 17] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
     ("token", token::measure),
@@ -42,6 +43,7 @@ const PARTS: [(&str, fn()); 16] = [
     ("setup", setup::measure),
     ("search", search::measure),
     ("activity", activity::measure),
+    ("report", report::measure),
     ("neighbours", neighbours::measure),
 ];
 

@@ -41,7 +41,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
         "domain",
         &[
             "api_tools phone",
-            "activity inbox changes notice request restart",
+            "activity inbox changes notice report request restart",
             "policy",
             "call",
             "arguments",

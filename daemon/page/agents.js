@@ -5,13 +5,14 @@
 import { activityLink } from "./address.js";
 import * as daemon from "./daemon.js";
 import { action, actions, badge, confirm, counted, empty, entries, make, moment, redraw, report } from "./dom.js";
+import { runs } from "./runs.js";
 
 const content = make("div");
 
 export const agents = {
-  element: make("section", "view", make("h2", {}, "Agents"), content),
+  element: make("section", "view", make("h2", {}, "Agents"), content, runs.element),
   async refresh() {
-    const { sessions } = await daemon.sessions();
+    const [{ sessions }] = await Promise.all([daemon.sessions(), runs.refresh()]);
     redraw(content, sessions, () => [entries(sessions.map(entry), empty("No agent is connected", "An agent appears here while it runs."))]);
   },
 };

@@ -91,6 +91,17 @@ export const revoke = (id) => ask("DELETE /v1/rules/{id}", { id });
 /** @param {URLSearchParams} query */
 export const activity = (query) => ask("GET /v1/activity", {}, query);
 
+/** @param {URLSearchParams} query */
+export const report = (query) => ask("GET /v1/report", {}, query);
+
+/** @param {number[]} ids */
+export const reportEntries = (ids) => ask("GET /v1/report/entries", {}, new URLSearchParams({ ids: ids.join(",") }));
+
+/** @type {(id: number, body: api.NarrowRule) => Promise<unknown>} */
+export const allowEntry = (id, body) => ask("POST /v1/audit/{id}/rule", { id, body });
+
+export const runs = () => ask("GET /v1/runs", {});
+
 export const sessions = () => ask("GET /v1/sessions", {});
 
 /** @param {string} id */

@@ -6,6 +6,7 @@ import { agents } from "./agents.js";
 import * as daemon from "./daemon.js";
 import { byId, code, empty, fill, make, redraw, timeLeft, toast } from "./dom.js";
 import * as inbox from "./inbox.js";
+import { report } from "./report.js";
 import { rules } from "./rules.js";
 import { servers } from "./servers.js";
 import { signIns } from "./sign-ins.js";
@@ -18,7 +19,7 @@ const PACE_MS = 150;
 
 /** @type {Map<string, View>} */
 const views = new Map(
-  Object.entries({ "#/inbox": inbox, "#/servers": servers, "#/sign-ins": signIns, "#/rules": rules, "#/activity": activity, "#/agents": agents }),
+  Object.entries({ "#/inbox": inbox, "#/servers": servers, "#/sign-ins": signIns, "#/rules": rules, "#/activity": activity, "#/agents": agents, "#/report": report }),
 );
 const [main, navigation] = [byId("main"), byId("views")];
 const links = [...navigation.querySelectorAll("a")];
@@ -113,7 +114,7 @@ addEventListener("hashchange", () => {
 addEventListener("keydown", (event) => {
   const isTyping = event.target instanceof Element && event.target.closest("input, select");
   if (isTyping || document.querySelector("dialog") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (/^[1-6]$/.test(event.key)) links[Number(event.key) - 1].click();
+  if (/^[1-7]$/.test(event.key)) links[Number(event.key) - 1].click();
   else if (current === inbox) inbox.takeKey(event);
 });
 

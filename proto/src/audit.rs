@@ -23,6 +23,15 @@ pub struct AuditEntry {
     pub profile: Option<Name>,
     /// The caller's session.
     pub session: Option<String>,
+    /// Whether that session is a conversation that its agent named.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_conversation: bool,
+    /// The id of the `gatepost run` that the caller is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<Name>,
+    /// That run's program and subcommand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_command: Option<String>,
     /// What the client calls itself.
     pub client: Option<String>,
     /// The directory that the caller works in.
@@ -76,6 +85,12 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
+    /// `run:ID` stands for all sessions inside that run.
+    pub fn is_of_session(&self, id: &str) -> bool {
+        self.session.as_deref() == Some(id)
+            || self.run.is_some() && self.run.as_deref() == id.strip_prefix("run:")
+    }
+
     /// Whether its call asked, and got neither a no nor a run.
     pub fn is_missed(&self) -> bool {
         let has_asked = self.would_allow.is_some() || self.why_no_allow.is_some();
@@ -197,7 +212,7 @@ pub struct AuditFilter {
     pub tool: Option<String>,
     /// Only calls that ended so.
     pub decision: Option<Decision>,
-    /// Only this session's.
+    /// Only this session's, or with `run:ID` all from inside that run.
     pub session: Option<String>,
     /// Only entries that have each of these words, in any case.
     pub search: Option<String>,

@@ -37,6 +37,7 @@ mod period;
 mod phone;
 mod places;
 mod profile;
+mod report;
 mod rule;
 mod run;
 #[cfg(feature = "_schema")]
@@ -76,13 +77,14 @@ pub use period::Period;
 pub use phone::{PairPhone, PairedPhone, PhoneStatus};
 pub use places::Places;
 pub use profile::{AddProfile, ProfileSettings, ProfileStatus, Profiles, Selection};
+pub use report::{NarrowRule, Report, ReportCounts, ReportEntries, ReportEntry, ReportFilter, ReportList, ReportRemedy, ReportRow, RuleInTheWay, SessionReport};
 pub use rule::{
     BlockTool, Classes, Effect, KnownTool, KnownTools, NewRule, Review, ReviewedTool, Rule,
     RuleUsage, Rules, ToolClass,
 };
 pub use run::{
     AgentNeeds, AgentSignIn, CopiedFile, Exposure, MixedHistory, NewRun, Run, RunApi, RunApis,
-    RunCertificate, RunPlace, RunReport, SetAside, SharedHistory,
+    RunCertificate, RunInProgress, RunPlace, RunReport, RunsInProgress, SetAside, SharedHistory,
 };
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{

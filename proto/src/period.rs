@@ -22,13 +22,26 @@ impl Period {
     pub const fn get(self) -> Duration {
         self.0
     }
+
+    /// A unit may be in any case, but a capital `M` alone is minutes to some and months to others.
+    pub fn check_is_unambiguous(period: &str) -> Result<(), Error> {
+        if period.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            let message = format!(
+                "\"{}\" could mean minutes or months; write m or months",
+                text::excerpt(period, 32)
+            );
+            return Err(Error::invalid(message, "write it as 2m, 2min or 2months"));
+        }
+        Ok(())
+    }
 }
 
 impl FromStr for Period {
     type Err = Error;
 
     fn from_str(period: &str) -> Result<Self, Error> {
-        match humantime::parse_duration(period.trim()) {
+        Self::check_is_unambiguous(period)?;
+        match humantime::parse_duration(&period.trim().to_ascii_lowercase()) {
             Ok(length) if !length.is_zero() && length <= LONGEST => Ok(Self(length)),
             _ => Err(Error::invalid(
                 format!(
@@ -58,5 +71,22 @@ impl From<Period> for String {
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_is_read_in_any_case_unless_that_leaves_a_doubt() {
+        for (written, seconds) in [("2H", 7200), ("2MIN", 120), ("1D 1m", 86_460)] {
+            assert_eq!(written.parse::<Period>().unwrap(), Period::seconds(seconds));
+        }
+        for written in ["2M", "1H30M", "2 M"] {
+            assert!(written.parse::<Period>().unwrap_err().message.contains("minutes or months"));
+        }
+        let months: Period = "2months".parse().unwrap();
+        assert_eq!(months.to_string().parse::<Period>().unwrap(), months);
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use derive_setters::Setters;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, Sandbox, Secret};
@@ -25,7 +26,8 @@ pub struct NewRun {
     pub profile: Name,
     /// Where the command starts. The workspace is the repository that holds it.
     pub directory: PathBuf,
-    /// The program and its arguments, which say what the sandbox must hold. They are not kept.
+    /// The program and its arguments, which say what the sandbox must hold. Only the program's name
+    /// and its subcommand are kept.
     pub command: Vec<String>,
     /// What the person has granted beside the workspace.
     #[serde(default)]
@@ -271,6 +273,33 @@ pub struct Run {
     /// The caller keeps this in memory only, and hands it to a daemon that has started again.
     #[serde(default)]
     pub certificate: Option<RunCertificate>,
+}
+
+/// A run that has not ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunInProgress {
+    /// Its id.
+    pub id: Name,
+    /// Its program and subcommand. This and `since` are absent if an older daemon began it.
+    pub command: Option<String>,
+    /// Its project.
+    pub workspace: PathBuf,
+    /// The profile that acts inside.
+    pub profile: Name,
+    /// When it began.
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
+    pub since: Option<Timestamp>,
+    /// Whether it has a sandbox.
+    pub is_sandboxed: bool,
+}
+
+/// The answer to `GET /v1/runs`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunsInProgress {
+    /// Oldest first.
+    pub runs: Vec<RunInProgress>,
 }
 
 /// The certificate with which the daemon answers a run's connections to its APIs. It is also the

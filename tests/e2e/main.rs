@@ -21,6 +21,7 @@ mod manual;
 mod oauth;
 mod policy;
 mod relay;
+mod report;
 mod secret_commands;
 mod service;
 mod sharing_setups;

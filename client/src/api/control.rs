@@ -9,7 +9,7 @@ use gatepost_proto::{
     Explain, Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools,
     LabelSettings, Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer,
     OpenEndpoint, OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending,
-    PhoneStatus, Preview, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Result,
+    PhoneStatus, Preview, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Report, ReportEntries, ReportFilter, NarrowRule, RunsInProgress, Result,
     Review, Rule, Rules, Run, RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret,
     SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status,
     Stopped, UseInstall, UseKeyFile, header,
@@ -330,6 +330,27 @@ impl Control {
     /// Also ends its sessions.
     pub fn remove_profile(&self, name: &Name) -> Result<()> {
         self.0.delete(format!("/v1/profiles/{name}"))
+    }
+
+    /// What each session of a period did.
+    pub fn report(&self, filter: &ReportFilter) -> Result<Report> {
+        self.0.get(format!("/v1/report?{}", query(filter)?))
+    }
+
+    /// The entries behind one row of a report.
+    pub fn report_entries(&self, ids: &[i64]) -> Result<ReportEntries> {
+        let ids = Vec::from_iter(ids.iter().map(i64::to_string)).join(",");
+        self.0.get(format!("/v1/report/entries?ids={ids}"))
+    }
+
+    /// Makes the allow that a row of a report names. `entry` is one of that row's.
+    pub fn allow_entry(&self, entry: i64, rule: &NarrowRule) -> Result<Rule> {
+        self.0.request(Method::POST, format!("/v1/audit/{entry}/rule")).json(rule)?.patient().answer()
+    }
+
+    /// The runs that have not ended.
+    pub fn runs(&self) -> Result<RunsInProgress> {
+        self.0.get("/v1/runs")
     }
 
     /// The latest entries that match.

@@ -1,13 +1,13 @@
 use clap::Args;
 use gatepost_proto::{
-    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name, Period,
+    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name,
     Result, text,
 };
 use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::{candidates, output, values::word};
-use crate::{Control, adopt::shell};
+use super::{candidates, output, paste, since::Since, values::word};
+use crate::Control;
 
 const USUAL_COUNT: usize = 100;
 
@@ -39,9 +39,9 @@ pub struct Audit {
     /// allowed, approved, denied, blocked, hidden, missed, waiting, expired, withdrawn or refused
     #[arg(long, value_parser = word::<Decision>)]
     decision: Option<Decision>,
-    /// Only this far back, such as 12h
+    /// Only this far back, such as 12h, yesterday, 22:00 or 2026-03-01
     #[arg(long, value_name = "TIME")]
-    since: Option<Period>,
+    since: Option<Since>,
     /// How many of the latest entries [default: 100, or 10000 with --missed]
     #[arg(short = 'n', long)]
     limit: Option<usize>,
@@ -58,7 +58,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self) -> Result<()> {
-        let (control, mut filter) = (Control::from_env()?, self.filter()?);
+        let (control, mut filter) = (Control::from_env()?, self.filter());
         if self.follow {
             let print = |entry: AuditEntry| match self.json {
                 true => output::say(output::one_line(&entry)),
@@ -83,17 +83,16 @@ impl Audit {
         }
     }
 
-    fn filter(&self) -> Result<AuditFilter> {
-        let since = self.since.map(|since| Timestamp::now().checked_sub(since.get()));
+    fn filter(&self) -> AuditFilter {
         let mut filter = AuditFilter::default();
-        filter.since = since.transpose().map_err(Error::internal)?;
+        filter.since = self.since.as_ref().map(|since| since.moment);
         (filter.decision, filter.missed) = (self.decision, self.missed);
         (filter.kind, filter.tool) = (self.kind, self.tool.clone());
         (filter.profile, filter.server) = (self.profile.clone(), self.server.clone());
         let words = Vec::from_iter(self.words.iter().chain(&self.search).cloned());
         filter.search = (!words.is_empty()).then(|| words.join(" "));
         filter.session = self.session.clone();
-        Ok(filter)
+        filter
     }
 }
 
@@ -157,16 +156,7 @@ fn missed(entries: &[AuditEntry]) -> String {
 
 fn allow_command(entry: &AuditEntry) -> Option<String> {
     let rule = entry.would_allow.as_ref()?;
-    let conditions = entry.would_allow_where.iter().map(|it| format!(" --where {}", quoted(it)));
-    let profile = entry.profile.iter().map(|profile| format!(" --profile {profile}"));
-    // No text that a model reads names a command that allows.
-    let start = if shell::agent().is_some() { "" } else { "gatepost allow " };
-    Some(format!("{start}{}{}", quoted(rule), String::from_iter(conditions.chain(profile))))
-}
-
-/// The text is a server's or an agent's choice, and its line is made to be pasted.
-fn quoted(word: &str) -> String {
-    format!("'{}'", text::visible(word).replace('\'', r"'\''"))
+    Some(paste::allow(rule, &entry.would_allow_where, entry.profile.as_ref()))
 }
 
 fn local(time: Timestamp) -> String {

@@ -31,6 +31,7 @@ const GROUPS: [(&str, &[&str]); 9] = [
             "rules",
             "explain files/write_file path=/etc/hosts",
             "profile add nightly --unattended",
+            "report --since yesterday",
             "audit --since 12h",
         ],
     ),

@@ -29,6 +29,7 @@ mod manual;
 mod mcp;
 mod output;
 mod overview;
+mod paste;
 mod pending;
 mod phone;
 mod pin;
@@ -36,6 +37,7 @@ mod profile;
 mod protect;
 mod question;
 mod remove;
+mod report;
 mod rule_lines;
 mod rules;
 mod run;
@@ -44,6 +46,7 @@ mod secret;
 mod session;
 mod sessions;
 mod setup;
+mod since;
 mod status;
 mod store;
 mod terminal;
@@ -160,6 +163,8 @@ enum Command {
     Profile(profile::Profile),
     /// Show who called what, and who decided
     Audit(audit::Audit),
+    /// Show what each agent changed, what it was refused, and which rule would help
+    Report(report::Report),
     /// Keep values that settings name as ${secret:NAME}
     #[command(subcommand)]
     Secret(secret::Secret),
@@ -265,6 +270,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Classify(command) => command.run(),
         Command::Profile(command) => command.run(),
         Command::Audit(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Rules(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Secret(command) => command.run(),
@@ -297,7 +303,7 @@ mod tests {
     use crate::agents::guards::COMMANDS;
 
     /// An agent's shell may run these: none gives it leave, and the daemon judges those that call.
-    const UNGUARDED: [&str; 21] = [
+    const UNGUARDED: [&str; 22] = [
         "ask",
         "audit",
         "block",
@@ -316,6 +322,7 @@ mod tests {
         "mcp",
         "pending",
         "protect",
+        "report",
         "status",
         "token",
         "tools",

@@ -2,8 +2,9 @@ use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use gatepost_proto::{self as proto, Error, Name, Result, RunReport};
+use jiff::Timestamp;
 
-use super::{candidates, output, sandbox::Grants};
+use super::{candidates, output, report, sandbox::Grants};
 use crate::{
     Control,
     run::{Ending, OpenRun, Request},
@@ -52,7 +53,8 @@ impl Run {
         let grants = grants.added_to(proto::Sandbox::default())?;
         let program = command.first().cloned().unwrap_or_default();
         let request = Request { profile, grants, variables, ports, command, no_sandbox };
-        let mut run = OpenRun::prepare(Control::from_env()?, request)?;
+        let (control, began) = (Control::from_env()?, Timestamp::now());
+        let mut run = OpenRun::prepare(control.clone(), request)?;
         run.plan.notes.iter().for_each(|note| say(note));
         warn_of_servers(&run.plan.open_servers);
 
@@ -61,7 +63,13 @@ impl Run {
             name_missing(&run.plan.missing);
         }
         match run.finish() {
-            Ok(report) => describe(&report, no_sandbox).iter().for_each(|line| say(line)),
+            Ok(ended) => {
+                match report::of_run(&control, &run.id, began) {
+                    Ok(lines) => lines.iter().for_each(output::note),
+                    Err(error) => say(&format!("This run has no report, since {error}.")),
+                }
+                describe(&ended, no_sandbox).iter().for_each(|line| say(line));
+            }
             // Nothing is checked after such a run, and the daemon clears up when its lock is free.
             Err(_) if no_sandbox => {}
             Err(mut error) => {

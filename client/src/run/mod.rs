@@ -55,8 +55,8 @@ pub enum Ending {
 /// One run, from its plan to its report.
 pub struct OpenRun {
     pub plan: proto::Run,
+    pub id: Name,
     control: Control,
-    id: Name,
     lock: File,
     command: Command,
 }

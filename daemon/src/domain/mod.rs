@@ -21,6 +21,7 @@ mod mcp;
 pub mod notice;
 pub mod phone;
 mod policy;
+pub mod report;
 mod request;
 mod restart;
 

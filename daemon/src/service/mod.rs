@@ -42,7 +42,7 @@ use gatepost_proto::Places;
 pub use labels::find_match;
 use labels::{Installs, Labels, Sandboxes, ServerControl};
 pub use network::Network;
-use reports::{Activities, Checkups, Overview, RuleReports};
+use reports::{Activities, Checkups, Overview, RuleReports, SessionReports};
 use rules::RuleEditor;
 use runs::Runs;
 pub use runs::{OpenRun, ProxyPort};
@@ -96,6 +96,7 @@ pub struct Services {
     pub overview: Arc<Overview>,
     pub activities: Arc<Activities>,
     pub rule_reports: Arc<RuleReports>,
+    pub session_reports: Arc<SessionReports>,
     pub server_control: Arc<ServerControl>,
 }
 
@@ -176,6 +177,7 @@ impl Services {
             wire!(RuleEditor: descriptions config rules audit gate servers sessions admin follower);
         let rule_reports = wire!(RuleReports: config rules servers activities rule_editor);
         Arc::new(Self {
+            session_reports: wire!(SessionReports: config store audit rule_editor),
             server_control: wire!(ServerControl: audit health admin servers),
             calls: wire!(Calls: gate servers admin sign_ins tasks api_tools; parked),
             lists: wire!(Lists: rules gate servers admin names; digests),

@@ -205,6 +205,11 @@ impl Sessions {
         self.changes.send_replace(());
     }
 
+    /// A run comes and goes as an agent does.
+    pub fn note_change(&self) {
+        self.changes.send_replace(());
+    }
+
     /// An item after agents came or went, and at most two a second.
     pub fn changes(&self) -> impl Stream<Item = ()> + use<> {
         futures::stream::unfold(self.changes.subscribe(), async |mut changes| {

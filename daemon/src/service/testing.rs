@@ -125,7 +125,7 @@ pub fn peer(profile: &str) -> Peer {
 
 pub fn peer_in_run(workspace: &str) -> Peer {
     let (workspace, directory) = (workspace.into(), workspace.into());
-    let run = RunScope { id: name("run"), workspace, directory, is_confined: true };
+    let run = RunScope { id: name("run"), workspace, directory, is_confined: true, command: None };
     Peer { run: Some(run.into()), ..peer("default") }
 }
 

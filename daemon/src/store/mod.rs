@@ -5,6 +5,7 @@ mod counts;
 mod database;
 mod key;
 mod keyring;
+mod pages;
 mod records;
 mod sealed;
 mod spool;

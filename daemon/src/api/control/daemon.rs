@@ -11,7 +11,7 @@ use crate::api::shared::{self, Daemon, done};
 use crate::api::wire::ApiResult;
 use crate::service::Audience;
 
-const CAPABILITIES: [&str; 32] = [
+const CAPABILITIES: [&str; 33] = [
     "status",
     "labels",
     "approvals",
@@ -44,6 +44,7 @@ const CAPABILITIES: [&str; 32] = [
     "asks",
     "protections",
     "api_tools",
+    "report",
 ];
 
 pub async fn hello() -> Json<Hello> {

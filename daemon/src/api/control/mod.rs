@@ -8,6 +8,7 @@ mod labels;
 mod phone;
 mod ports;
 mod profiles;
+mod report;
 mod rules;
 mod runs;
 mod secrets;

@@ -1,7 +1,7 @@
 //! The commands that `gatepost run` starts.
 
 use axum::{Json, extract::State, response::NoContent};
-use gatepost_proto::{Exposure, Name, NewRun, Run, RunApis, RunCertificate, RunPlace, RunReport};
+use gatepost_proto::{Exposure, Name, NewRun, Run, RunApis, RunCertificate, RunPlace, RunReport, RunsInProgress};
 
 use super::Owner;
 use crate::api::replies::Created;
@@ -10,6 +10,10 @@ use crate::api::wire::{ApiResult, Document, Segment};
 
 pub async fn apis(services: Daemon, body: Document<RunPlace>) -> ApiResult<Json<RunApis>> {
     Ok(Json(services.runs.apis(&body.0).await?))
+}
+
+pub async fn open_runs(services: Daemon) -> Json<RunsInProgress> {
+    Json(services.runs.in_progress())
 }
 
 pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult<Created<Run>> {

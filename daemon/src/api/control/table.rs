@@ -3,7 +3,7 @@
 //! token or a setting.
 
 use super::{
-    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, rules, runs,
+    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, report, rules, runs,
     secrets, sessions, sign_ins,
 };
 use crate::api::{routes::routes, shared};
@@ -99,6 +99,8 @@ routes! {
 
     /// The APIs that a run would have, with their placeholders. It starts nothing.
     post "/v1/run-apis" => runs::apis,
+    /// The runs that have not ended.
+    get "/v1/runs" => runs::open_runs [page],
     /// Plans a run and its sandbox, and opens its sockets. `gatepost run` starts the command.
     post "/v1/runs" => runs::begin_run,
     /// Waits until a run's sandbox no longer hides a protected file. The caller must then end the run.
@@ -147,6 +149,12 @@ routes! {
     get "/v1/audit/follow" => audit::follow_audit,
     /// Counts all entries of the audit log that match, and gives a page of them.
     get "/v1/activity" => audit::activity [page],
+    /// What each session of a period changed, and what it was refused.
+    get "/v1/report" => report::report [page],
+    /// The entries behind one row of a report, in plain words.
+    get "/v1/report/entries" => report::report_entries [page],
+    /// Makes the narrow allow that the entry of a refused or missed call names, for that call's profile.
+    post "/v1/audit/{id}/rule" => report::allow_entry [page],
 
     /// The names of the stored secrets. No route gives a value back.
     get "/v1/secrets" => secrets::secrets,

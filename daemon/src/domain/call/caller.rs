@@ -26,6 +26,8 @@ pub struct RunScope {
     pub directory: PathBuf,
     /// Whether it has a sandbox.
     pub is_confined: bool,
+    /// Its program and subcommand.
+    pub command: Option<String>,
 }
 
 impl Peer {
@@ -69,6 +71,8 @@ pub struct Caller {
     pub limits: Arc<Limits>,
     /// Unrelated callers share a stateless session, so no answer may last for it.
     pub stateless: bool,
+    /// Whether its agent has named its session as a conversation.
+    pub is_conversation: bool,
     /// When its host gives up on a call, if that is known.
     pub host_timeout: Option<Period>,
     /// What its profile may make the daemon hold.
@@ -81,8 +85,7 @@ impl Caller {
     pub fn of_profile(profile: &Name) -> Self {
         let (session, client, workspace, limits, host_timeout, budget) = Default::default();
         let profile = profile.clone();
-        let (stateless, run) = (true, None);
-        Self { session, profile, client, workspace, limits, stateless, host_timeout, budget, run }
+        Self { session, profile, client, workspace, limits, stateless: true, is_conversation: false, host_timeout, budget, run: None }
     }
 
     pub fn peer(&self) -> Peer {

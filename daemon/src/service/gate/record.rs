@@ -49,6 +49,9 @@ impl Record {
         entry.id = call.hosted.entry.unwrap_or(entry.id);
         entry.profile = call.profile().cloned();
         entry.session = Some(caller.session.to_string());
+        entry.is_conversation = caller.is_conversation;
+        entry.run = caller.run.as_ref().map(|run| run.id.clone());
+        entry.run_command = caller.run.as_ref().and_then(|run| run.command.clone());
         entry.client = caller.client.clone();
         entry.workspace = caller.workspace.clone();
         entry.server = Some(call.label.clone());

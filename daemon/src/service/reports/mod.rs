@@ -4,9 +4,11 @@ mod activity;
 mod checkup;
 mod cover;
 mod rules;
+mod sessions;
 mod status;
 
 pub use activity::Activities;
 pub use checkup::Checkups;
 pub use rules::RuleReports;
+pub use sessions::SessionReports;
 pub use status::Overview;

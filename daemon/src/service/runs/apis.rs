@@ -23,6 +23,7 @@ pub fn seen_by(config: &Config, profile: &Name, directory: &Path) -> Vec<RunApi>
         workspace: directory.to_owned(),
         directory: directory.to_owned(),
         is_confined: true,
+        command: None,
     };
     let caller = Peer { profile: profile.clone(), run: Some(scope.into()) }.caller();
     let seen = config.labels.values().filter(|it| it.is_api() && config.shows(&caller, it));

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use gatepost_proto::{AuditKind, Error, Name, Result, RunCertificate, RunReport, SetAside};
+use gatepost_proto::{AuditKind, Error, Name, Result, RunCertificate, RunInProgress, RunReport, SetAside};
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
@@ -52,9 +52,9 @@ impl OpenRun {
             true => record.net.iter().map(|it| HostGrant::parse(it)).collect::<Result<_>>()?,
             false => vec![HostGrant::EVERYTHING],
         };
-        let Record { id, profile, workspace, directory, .. } = record.clone();
-        let peer =
-            Peer { profile, run: Some(RunScope { id, workspace, directory, is_confined }.into()) };
+        let Record { id, profile, workspace, directory, command, .. } = record.clone();
+        let scope = RunScope { id, workspace, directory, is_confined, command };
+        let peer = Peer { profile, run: Some(scope.into()) };
         Ok(Self {
             peer,
             ended,
@@ -74,6 +74,11 @@ impl OpenRun {
 
     pub fn id(&self) -> &Name {
         &self.record.id
+    }
+
+    pub(super) fn shown(&self) -> RunInProgress {
+        let Record { id, command, workspace, profile, since, proxy_port, .. } = self.record.clone();
+        RunInProgress { id, command, workspace, profile, since, is_sandboxed: proxy_port.is_none() }
     }
 
     /// The host and port of each API that its profile saw in its project at its start.
@@ -215,6 +220,7 @@ impl Runs {
         run.requests.add_to(&mut report);
         run.faults.add_to(&mut report);
         self.open.lock().remove(run.id());
+        self.sessions.note_change();
         run.report.send_replace(Some(report));
     }
 
@@ -230,6 +236,8 @@ impl Runs {
         let mut entry = self.audit.entry(AuditKind::Policy);
         entry.profile = Some(run.peer.profile.clone());
         entry.session = Some(run.session());
+        entry.run = Some(run.id().clone());
+        entry.run_command = run.record.command.clone();
         entry.workspace = Some(run.record.workspace.clone());
         entry.detail = Some(detail);
         self.audit.finish(entry);

@@ -13,13 +13,14 @@ use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use gatepost_proto::{
     Error, Exposure, Name, NewRun, Places, Result, Run, RunApis, RunCertificate, RunPlace,
-    RunReport,
+    RunReport, RunsInProgress,
 };
+use jiff::Timestamp;
 pub use life::OpenRun;
 use parking_lot::Mutex;
 use plan::Planned;
 pub use port::ProxyPort;
-use record::{Record, RunFiles};
+use record::{Record, RunFiles, command_in_words};
 use siblings::Siblings;
 use tokio_util::sync::CancellationToken;
 
@@ -85,6 +86,12 @@ impl Runs {
         Ok(RunApis { apis: apis::seen_by(&config, &place.profile, &place.directory) })
     }
 
+    pub fn in_progress(&self) -> RunsInProgress {
+        let mut runs = Vec::from_iter(self.open.lock().values().map(|run| run.shown()));
+        runs.sort_by_key(|run| run.since);
+        RunsInProgress { runs }
+    }
+
     fn check_may_begin(&self, request: &NewRun, files: &RunFiles) -> Result<()> {
         hosts_of(request).iter().try_for_each(|host| HostGrant::parse(host).map(drop))?;
         if request.no_sandbox && request.agent.is_some() {
@@ -125,7 +132,7 @@ impl Runs {
             plan.proxy_url = Some(url);
         }
         let net = hosts_of(&request);
-        let NewRun { id, profile, directory, ports, agent, no_sandbox, .. } = request;
+        let NewRun { id, profile, directory, command, ports, agent, no_sandbox, .. } = request;
         let (workspace, is_agent) = (plan.workspace.clone(), agent.is_some());
         let home = plan.variables.get("HOME").map(Path::new);
         let siblings = home.and_then(|home| Siblings::of(&workspace, home, &private_home));
@@ -141,6 +148,8 @@ impl Runs {
             siblings,
             apis,
             proxy_port,
+            command: command_in_words(&command),
+            since: Some(Timestamp::now()),
         };
         let run = Arc::new(OpenRun::new(record.clone(), self.stop.child_token())?);
         *run.listener.lock() = listener;
@@ -211,6 +220,7 @@ impl Runs {
     ) -> Result<()> {
         let unlocked = files.unlocked().map_err(Error::internal)?;
         self.open.lock().insert(run.id().clone(), run.clone());
+        self.sessions.note_change();
         tokio::spawn(self.clone().attend(run, files, project, unlocked));
         Ok(())
     }

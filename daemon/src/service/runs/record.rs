@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, thread};
 
-use gatepost_proto::{AgentNeeds, Name, Places, Result, entry::AGENT_SOCKET};
+use gatepost_proto::{AgentNeeds, Name, Places, Result, entry::AGENT_SOCKET, text};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
@@ -13,6 +14,8 @@ use super::{apis::Apis, port::ProxyPort, siblings::Siblings};
 use crate::platform::files;
 
 const FORMAT: u32 = 1;
+const MAX_PROGRAM_CHARS: usize = 64;
+const MAX_SUBCOMMAND_BYTES: usize = 12;
 const RECORD: &str = "run.json";
 /// What the person has not been told yet, since the run was killed.
 const UNTOLD: &str = "untold.txt";
@@ -38,6 +41,26 @@ pub struct Record {
     /// Only a run without a sandbox has one.
     #[serde(default)]
     pub proxy_port: Option<ProxyPort>,
+    /// As [`command_in_words`] gives it.
+    #[serde(default)]
+    pub command: Option<String>,
+    #[serde(default)]
+    pub since: Option<Timestamp>,
+}
+
+/// The program's name, and its first argument if that looks like a subcommand. Any other word may be
+/// a secret, and so may the rest of a line that was given as the program.
+pub fn command_in_words(command: &[String]) -> Option<String> {
+    let (program, arguments) = command.split_first()?;
+    let name = Path::new(program.split('=').next()?).file_name()?.to_str()?.split(' ').next()?;
+    let is_subcommand = |word: &&String| {
+        (1..=MAX_SUBCOMMAND_BYTES).contains(&word.len()) && word.bytes().all(|it| it.is_ascii_lowercase())
+    };
+    let name = text::excerpt(name, MAX_PROGRAM_CHARS);
+    Some(match arguments.first().filter(is_subcommand) {
+        Some(subcommand) => format!("{name} {subcommand}"),
+        None => name,
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,6 +166,19 @@ impl RunFiles {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_program_and_its_subcommand_are_kept() {
+        for (command, kept) in [
+            (&["/usr/bin/make", "test", "KEY=hunter"][..], "make test"),
+            (&["mysql", "-phunter"], "mysql"),
+            (&["KEY=a/hunter", "Tool"], "KEY"),
+            (&["mysql -phunter"], "mysql"),
+        ] {
+            let command = Vec::from_iter(command.iter().map(ToString::to_string));
+            assert_eq!(command_in_words(&command).unwrap(), kept);
+        }
+    }
 
     #[tokio::test]
     async fn a_run_lasts_while_its_lock_is_held_and_leaves_only_what_was_set_aside() {

@@ -275,7 +275,7 @@ fn matcher(filter: &AuditFilter) -> Result<impl Fn(&AuditEntry) -> bool + use<>>
             && agrees(&filter.profile, &entry.profile)
             && agrees(&filter.server, &entry.server)
             && agrees(&filter.decision, &entry.decision)
-            && agrees(&filter.session, &entry.session)
+            && filter.session.iter().all(|id| entry.is_of_session(id))
             && (!filter.missed || entry.is_missed())
             && tool.iter().all(|glob| entry.tool.iter().any(|tool| glob.matches(tool)))
             && filter.search.iter().all(|words| entry.has_words(words))

@@ -123,6 +123,7 @@ impl Session {
             client: options.client.take().as_deref().map(shortened),
             workspace: options.workspace.clone(),
             stateless,
+            is_conversation: options.conversation.is_some(),
             host_timeout: options.host_timeout,
             budget: limits.bytes.clone(),
             ..peer.caller()
