@@ -61,7 +61,8 @@ fn with_entries(count: i64, at_night: i64) -> Path {
     ] {
         let context = json!({ "own_name": "Bash", "directory": home.path("project") });
         let arguments = json!({ "command": command });
-        let call = json!({ "tool": "shell", "arguments": arguments, "stage": stage, "context": context });
+        let call =
+            json!({ "tool": "shell", "arguments": arguments, "stage": stage, "context": context });
         api.post("/v1/sessions/talk/checks", call);
     }
     home.ok(&["daemon", "stop"]);
@@ -80,7 +81,10 @@ fn with_entries(count: i64, at_night: i64) -> Path {
     for (count, length, end) in
         [(count - at_night, DAYS * 24 * HOUR, now - 13 * HOUR), (at_night, 10 * HOUR, now)]
     {
-        assert_eq!(store.execute(copy, [count, end - length, length / count]).unwrap() as i64, count);
+        assert_eq!(
+            store.execute(copy, [count, end - length, length / count]).unwrap() as i64,
+            count
+        );
     }
     drop(store);
     home.ok(&["daemon", "start"]);

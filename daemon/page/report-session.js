@@ -4,6 +4,7 @@
 
 import * as daemon from "./daemon.js";
 import { action, badge, code, confirmDeliberately, counted, fill, make, moment, report } from "./dom.js";
+import { entryRow } from "./entry.js";
 
 /** The dialog's button comes on after this, so that a double click cannot make a rule. */
 const READING_MS = 500;
@@ -38,19 +39,22 @@ export function sessionCard(session, link, reload) {
   const ends = [
     [calls.ran, "ran", "good"],
     [calls.failed, "failed", "bad"],
-    [calls.unknown, "with an unknown end", "faint"],
+    [calls.unknown, "with an unknown outcome", "faint"],
     [calls.refused, "refused or missed", "warn"],
   ];
   const totals = ends.map(([count, end, tone]) => count > 0 && badge(`${count.toLocaleString()} ${end}`, tone));
-  /** @type {(name: string, list: ReportList) => HTMLElement} */
-  const rowsOf = (name, { rows, more }) => {
+  /** @type {(name: string, title: string, list: ReportList) => HTMLElement} */
+  const listOf = (name, title, { rows, more }) => {
+    // An agent that reports no outcomes would have the same mark on each row.
+    const isAllUnknown = rows.length > 1 && rows.every(({ calls }) => calls.unknown > 0 && calls.unknown === totalOf(calls));
     const rest = `and ${more.toLocaleString()} more`;
-    return make(
+    const list = make(
       "ul",
       `rows ${name} ${SHORT.has(name) ? "short" : ""}`,
-      ...rows.map((row) => make("li", {}, opening(row), remedy(row, session, reload))),
+      ...rows.map((row) => make("li", {}, opening(row, !isAllUnknown), remedy(row, session, reload))),
       more > 0 && make("li", "faint", link ? make("a", { href: link }, rest) : rest),
     );
+    return make("div", "list", make("h4", {}, title, isAllUnknown && badge("outcome unknown")), list);
   };
   const lists = LISTS.filter(([name]) => session[name].rows.length > 0);
   const remarks = [
@@ -62,13 +66,16 @@ export function sessionCard(session, link, reload) {
     "card session",
     make("h3", {}, agent, run && badge(`run ${run}`, "odd"), ...totals),
     make("p", "faint", facts.filter(Boolean).join(" · ")),
-    ...lists.map(([name, title]) => make("div", "list", make("h4", {}, title), rowsOf(name, session[name]))),
+    ...lists.map(([name, title]) => listOf(name, title, session[name])),
     remarks.length > 0 && make("p", "faint", remarks.join(" ")),
   );
 }
 
-/** @param {ReportRow} row */
-function opening(row) {
+/**
+ * @param {ReportRow} row
+ * @param {boolean} marksUnknown
+ */
+function opening(row, marksUnknown) {
   const total = totalOf(row.calls);
   /** @type {(count: number, end: string, tone: string) => HTMLElement | false} */
   const mark = (count, end, tone) => count > 0 && badge(count === total ? end : `${count.toLocaleString()} ${end}`, tone);
@@ -78,13 +85,13 @@ function opening(row) {
     code(row.text),
     total > 1 && make("span", "faint", ` ×${total.toLocaleString()}`),
     mark(row.calls.failed, "failed", "bad"),
-    mark(row.calls.unknown, "end unknown", "faint"),
+    marksUnknown && mark(row.calls.unknown, "outcome unknown", "faint"),
     row.reason && make("small", "faint", row.reason),
   );
-  const list = make("ol", "logged");
-  const details = make("details", {}, summary, list);
+  const list = make("ol", "timeline logged");
+  const details = make("details", "row", summary, list);
   details.ontoggle = async () => {
-    if (details.open) fill(list, ...(await entriesOf(row).catch((error) => [make("li", "bad", error.message)])));
+    if (details.open) fill(list, ...(await entriesOf(row).catch((error) => [make("li", "day", error.message)])));
   };
   return details;
 }
@@ -92,12 +99,9 @@ function opening(row) {
 /** @param {ReportRow} row */
 async function entriesOf(row) {
   const { entries } = await daemon.reportEntries(row.entries);
-  const shown = entries.reverse().map(({ time, action, ending }) => {
-    const when = make("time", { className: "faint", dateTime: time }, new Date(time).toLocaleTimeString());
-    return make("li", {}, when, make("div", {}, code(action), make("small", "faint", ending)));
-  });
-  if (entries.length === 0) return [make("li", "faint", "The log no longer has these entries.")];
-  return totalOf(row.calls) > entries.length ? [...shown, make("li", "faint", "These are the latest. Activity has all entries.")] : shown;
+  const shown = entries.reverse().map((logged) => entryRow(logged).element);
+  if (entries.length === 0) return [make("li", "day", "The log no longer has these entries.")];
+  return totalOf(row.calls) > entries.length ? [...shown, make("li", "day", "These are the latest. Activity has all entries.")] : shown;
 }
 
 /**

@@ -77,7 +77,10 @@ pub use period::Period;
 pub use phone::{PairPhone, PairedPhone, PhoneStatus};
 pub use places::Places;
 pub use profile::{AddProfile, ProfileSettings, ProfileStatus, Profiles, Selection};
-pub use report::{NarrowRule, Report, ReportCounts, ReportEntries, ReportEntry, ReportFilter, ReportList, ReportRemedy, ReportRow, RuleInTheWay, SessionReport};
+pub use report::{
+    NarrowRule, Report, ReportCounts, ReportEntries, ReportFilter, ReportList, ReportRemedy,
+    ReportRow, RuleInTheWay, SessionReport,
+};
 pub use rule::{
     BlockTool, Classes, Effect, KnownTool, KnownTools, NewRule, Review, ReviewedTool, Rule,
     RuleUsage, Rules, ToolClass,

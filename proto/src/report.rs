@@ -7,7 +7,7 @@ use derive_setters::Setters;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Name;
+use crate::{ActivityRow, Name};
 
 /// The query of `GET /v1/report`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, Setters)]
@@ -183,20 +183,5 @@ pub struct RuleInTheWay {
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 pub struct ReportEntries {
     /// Those that the audit log still has.
-    pub entries: Vec<ReportEntry>,
-}
-
-/// An entry of the audit log in plain words.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
-pub struct ReportEntry {
-    /// Its id.
-    pub id: i64,
-    /// When it began.
-    #[cfg_attr(feature = "_schema", schemars(with = "crate::schema::Moment"))]
-    pub time: Timestamp,
-    /// What the call does.
-    pub action: String,
-    /// Who decided, why, and how it ended.
-    pub ending: String,
+    pub entries: Vec<ActivityRow>,
 }

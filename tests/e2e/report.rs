@@ -46,8 +46,8 @@ impl Night {
     /// Says whether the command got its yes.
     fn asks(&self, command: &str) -> bool {
         let input = json!({ "command": command });
-        self.hook("PreToolUse", "Bash", &input);
-        self.hook("PermissionRequest", "Bash", &input).contains("\"allow\"")
+        !self.hook("PreToolUse", "Bash", &input).contains("\"deny\"")
+            && self.hook("PermissionRequest", "Bash", &input).contains("\"allow\"")
     }
 
     fn gatepost(&self, words: &[&str]) -> Command {
@@ -62,7 +62,14 @@ impl Night {
         let home = &night.home;
         Fixture::add(home, "kit", &[], &[]);
         home.ok(&["allow", "kit/echo"]);
-        home.ok(&["block", "host/shell", "--where", "command runs terraform", "--reason", "Ask Kim."]);
+        home.ok(&[
+            "block",
+            "host/shell",
+            "--where",
+            "command runs terraform",
+            "--reason",
+            "Ask Kim.",
+        ]);
         home.ok(&["ask", "host/shell", "--where", "command runs npm publish"]);
         for command in [
             "ls -la && cat test/a.rs",
@@ -84,7 +91,9 @@ impl Night {
             let mut agent = Agent::silent(night.gatepost(&["mcp"]), Era::Legacy, json!({}));
             agent.greet("2025-11-25", "claude-code");
             agent.call("echo", json!({ "repo": "acme/site" }));
-            Running::start(&mut night.gatepost(&["call", "kit/echo", "repo=acme/site"])).finish().ok();
+            Running::start(&mut night.gatepost(&["call", "kit/echo", "repo=acme/site"]))
+                .finish()
+                .ok();
         }
         night
     }
@@ -114,12 +123,15 @@ fn a_night_reads_as_one_session_on_one_screen() {
     let report = night.home.ok(&["report"]);
     assert!(report.starts_with("claude-code in ~/project · "), "{report}");
     assert!(report.lines().skip(1).all(|line| line.starts_with("  ")), "{report}");
-    assert_has(&report, "17 calls: 12 ran, 1 failed, 1 with an unknown end, 3 refused or missed");
-    assert_has(under(&report, "Written"), "maybe.txt (end unknown), src/new.rs");
+    assert_has(
+        &report,
+        "17 calls: 12 ran, 1 failed, 1 with an unknown outcome, 3 refused or missed",
+    );
+    assert_has(under(&report, "Written"), "maybe.txt (outcome unknown), src/new.rs");
     assert_eq!(under(&report, "Deleted"), "test");
     assert_has(under(&report, "Risky"), "rm -r test · it ");
     assert_has(under(&report, "Commands"), "cargo test ×3 (1 failed)");
-    assert_eq!(under(&report, "Reads"), "2");
+    assert_eq!(under(&report, "Reads"), "3");
     assert_has(under(&report, "Services"), "git push origin main\nkit/echo repo: acme/site ×4");
     assert_has(under(&report, "Hosts"), "docs.example.test");
     assert_has(under(&report, "Refused"), "Ask Kim.");
@@ -144,12 +156,32 @@ fn each_refusal_has_the_command_that_lifts_it_and_says_when_that_is_done() {
 }
 
 #[test]
+fn a_protection_is_named_and_a_no_has_its_reason() {
+    let night = Night::new();
+    let home = &night.home;
+    home.ok(&["profile", "add", "day"]);
+    home.ok(&["protect", "*.pem"]);
+    night.hook("PreToolUse", "Read", &json!({ "file_path": home.write("project/key.pem", "") }));
+    Fixture::add(home, "kit", &[], &[]);
+    let call = home.start(&["call", "kit/echo", "repo=a/b", "--profile", "day"]);
+    home.ok(&["deny", &home.approval(), "--reason", "not that one"]);
+    call.finish().fails(4);
+
+    let report = home.ok(&["report", "--profile", "claude-code"]);
+    assert_has(under(&report, "Refused"), "In the way: protect *.pem");
+    assert_lacks(report, "gatepost allow");
+    let report = home.ok(&["report", "--profile", "day"]);
+    assert_has(under(&report, "Refused"), "You said no: not that one\ngatepost allow 'kit/echo'");
+    assert_lacks(report, "Services");
+}
+
+#[test]
 fn an_agents_shell_is_shown_no_command_that_loosens_a_rule() {
     let night = Night::worked();
     night.home.write(".claude.json", "{}");
     night.home.ok(&["connect", "claude-code", "--yes"]);
     let mut command = night.home.command(&["report"]);
-    let report = Running::start(command.env("CLAUDECODE", "1")).finish().ok();
+    let report = Running::start(command.env("GATEPOST_AGENT", "claude-code")).finish().ok();
     assert_has(&report, "command runs make test");
     ["gatepost allow", "revoke"].iter().for_each(|it| assert_lacks(&report, it));
 }
@@ -217,7 +249,10 @@ fn the_page_can_make_the_rule_that_an_entry_names_and_no_other() {
     assert!(!night.asks("make test"));
 
     let made = post(&route(1), named).json();
-    assert_eq!((&made["profile"], &made["conditions"]), (&json!("claude-code"), &named["conditions"]));
+    assert_eq!(
+        (&made["profile"], &made["conditions"]),
+        (&json!("claude-code"), &named["conditions"])
+    );
     assert!(night.asks("make test"));
 }
 
@@ -272,7 +307,7 @@ fn on_the_page_a_row_opens_and_a_missed_calls_rule_is_made_after_a_dialog() {
     page.sees(".logged", "cargo test parser");
     night.runs("go vet");
     page.sees("button", "Show what is new");
-    page.sees(".logged", "it failed");
+    page.sees(".logged", "failed");
     check_looks(&mut page, "report-row");
     page.click("Show what is new");
     page.sees(".session .commands", "go vet");
@@ -301,10 +336,15 @@ fn the_page_shows_each_run_while_it_is_open() {
     let script = "gatepost call kit/echo repo=a/b; cat";
     let unconfined =
         Running::start(&mut night.gatepost(&["run", "--no-sandbox", "--", "sh", "-c", script]));
-    page.sees(".runs", &format!("shno sandboxprofile claude-code · {}", night.home.path("project")));
+    page.sees(
+        ".runs",
+        &format!("shno sandboxprofile claude-code · {}", night.home.path("project")),
+    );
     check_looks(&mut page, "runs");
     confined.finish().ok();
-    wait_until("one run to be left", || page.read("document.querySelectorAll('.runs li').length") == 1);
+    wait_until("one run to be left", || {
+        page.read("document.querySelectorAll('.runs li').length") == 1
+    });
     page.go_to("its report");
     page.sees(".session", "kit/echo repo: a/b");
     unconfined.finish().ok();

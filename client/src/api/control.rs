@@ -7,12 +7,12 @@ use gatepost_proto::{
     Activity, ActivityFilter, AddLabel, AddProfile, Added, ApiTools, Approve, AuditEntries,
     AuditEntry, AuditFilter, BlockTool, Checkup, Classes, Deny, Endpoint, Error, ErrorCode,
     Explain, Explanation, Exposure, Hello, InstallStep, Installed, KeyFile, KnownTools,
-    LabelSettings, Layout, LoggedOut, Logs, Match, Name, NewInstall, NewRule, NewRun, Offer,
-    OpenEndpoint, OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect, Pending,
-    PhoneStatus, Preview, ProfileSettings, ProfileStatus, Profiles, Projects, Reach, Report, ReportEntries, ReportFilter, NarrowRule, RunsInProgress, Result,
-    Review, Rule, Rules, Run, RunApis, RunCertificate, RunPlace, RunReport, Sandbox, Secret,
-    SecretCommand, SecretNames, SecretValue, ServerStatus, Settings, Sharing, SlotStatus, Status,
-    Stopped, UseInstall, UseKeyFile, header,
+    LabelSettings, Layout, LoggedOut, Logs, Match, Name, NarrowRule, NewInstall, NewRule, NewRun,
+    Offer, OpenEndpoint, OpenPage, OpenSessions, Page, PairPhone, PairedPhone, PastedRedirect,
+    Pending, PhoneStatus, Preview, ProfileSettings, ProfileStatus, Profiles, Projects, Reach,
+    Report, ReportEntries, ReportFilter, Result, Review, Rule, Rules, Run, RunApis, RunCertificate,
+    RunPlace, RunReport, RunsInProgress, Sandbox, Secret, SecretCommand, SecretNames, SecretValue,
+    ServerStatus, Settings, Sharing, SlotStatus, Status, Stopped, UseInstall, UseKeyFile, header,
 };
 use http::Method;
 
@@ -345,7 +345,11 @@ impl Control {
 
     /// Makes the allow that a row of a report names. `entry` is one of that row's.
     pub fn allow_entry(&self, entry: i64, rule: &NarrowRule) -> Result<Rule> {
-        self.0.request(Method::POST, format!("/v1/audit/{entry}/rule")).json(rule)?.patient().answer()
+        self.0
+            .request(Method::POST, format!("/v1/audit/{entry}/rule"))
+            .json(rule)?
+            .patient()
+            .answer()
     }
 
     /// The runs that have not ended.

@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{
-    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name,
-    Result, text,
+    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name, Result,
+    text,
 };
 use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};

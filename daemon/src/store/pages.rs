@@ -27,7 +27,8 @@ impl AuditPage {
 impl Store {
     pub async fn audit_from(&self, id: i64) -> Result<AuditPage> {
         let read = move |db: &mut Connection| {
-            let mut select = db.prepare("SELECT id, record FROM audit WHERE id >= ?1 ORDER BY id")?;
+            let mut select =
+                db.prepare("SELECT id, record FROM audit WHERE id >= ?1 ORDER BY id")?;
             let (mut records, mut bytes) = (Vec::new(), 0);
             for row in select.query_map([id], |row| row.try_into())? {
                 let (id, record): (i64, String) = row?;

@@ -203,6 +203,9 @@ fn a_block_ends_an_open_connection_and_a_question_ends_with_its_connection_or_it
         home.approvals(0);
     }
     assert_has(home.ok(&["audit", "--missed"]), "gatepost allow 'web/connect:site.test:443'");
+    let report = home.ok(&["report"]);
+    let (_, of_server) = report.split_once("the server web").expect(&report);
+    assert_has(of_server, "gatepost allow 'web/connect:site.test:443'");
 }
 
 #[test]

@@ -20,7 +20,8 @@ fn a_new_host_is_a_question_under_the_profile_and_always_lasts_for_that_profile_
     assert_has(home.ok(&["pending"]), "a run of night asks");
     home.ok(&["approve", &string(&asked["id"]), "--always"]);
     let Finished { stdout, stderr, .. } = waiting.finish();
-    assert_eq!((&*stdout, &*stderr), ("reached", ""));
+    let report = format!("gatepost: This run made 1 call: 1 ran\n  Hosts     {name}\n");
+    assert_eq!((&*stdout, stderr), ("reached", report));
 
     home.ok(&["daemon", "stop"]);
     assert_eq!(inside(&home, &night, &curl(&host)).ok(), "reached");

@@ -95,12 +95,17 @@ impl<'a> Screen<'a> {
     }
 
     /// Short rows, as many on each line as fit.
-    fn words(&mut self, title: &str, list: &ReportList, word_of: fn(&ReportRow) -> String) {
+    fn words(&mut self, title: &str, list: &ReportList, word_of: fn(&ReportRow, &str) -> String) {
         let (mut lines, mut shown) = (Vec::<String>::new(), 0);
-        for word in list.rows.iter().take(self.size.words).map(word_of) {
-            let word = text::visible(&word) + ",";
+        // An agent that reports no outcomes would have the same mark on each row.
+        let is_unknown = |row: &ReportRow| row.calls.unknown == row.calls.total();
+        let is_all_unknown = list.rows.len() > 1 && list.rows.iter().all(is_unknown);
+        lines.extend(is_all_unknown.then(|| indented("(outcome unknown for each)", ROWS_AT)));
+        for row in list.rows.iter().take(self.size.words) {
+            let marks = if is_all_unknown { String::new() } else { marks(row.calls) };
+            let word = text::visible(&word_of(row, &marks)) + ",";
             if !append(&mut lines, &word) {
-                if lines.len() >= self.size.shared_lines {
+                if shown > 0 && lines.len() >= self.size.shared_lines {
                     break;
                 }
                 lines.extend(wrapped(&word, ROWS_AT));
@@ -120,7 +125,7 @@ impl<'a> Screen<'a> {
     fn rows(&mut self, title: &str, list: &ReportList, limit: usize) {
         let in_full = |row: &ReportRow| {
             let reason = row.reason.as_ref().map(|reason| format!(" \u{b7} {reason}"));
-            wrapped(&(counted(row) + &reason.unwrap_or_default()), ROWS_AT)
+            wrapped(&(counted(row, &marks(row.calls)) + &reason.unwrap_or_default()), ROWS_AT)
         };
         let mut lines = Vec::from_iter(list.rows.iter().take(limit).flat_map(in_full));
         lines.extend(self.more(list, limit).map(|more| indented(&more, ROWS_AT)));
@@ -130,7 +135,7 @@ impl<'a> Screen<'a> {
     fn refusals(&mut self) {
         let (list, mut lines) = (&self.session.refused, Vec::new());
         for row in list.rows.iter().take(self.size.refusals) {
-            lines.extend(wrapped(&counted(row), ROWS_AT));
+            lines.extend(wrapped(&counted(row, ""), ROWS_AT));
             lines.extend(row.reason.iter().flat_map(|reason| wrapped(reason, DETAILS_AT)));
             lines.extend(row.remedy.iter().flat_map(|remedy| self.remedy(remedy)));
         }
@@ -175,7 +180,7 @@ pub fn totals(calls: ReportCounts) -> String {
     let parts = [
         (calls.ran, "ran"),
         (calls.failed, "failed"),
-        (calls.unknown, "with an unknown end"),
+        (calls.unknown, "with an unknown outcome"),
         (calls.refused, "refused or missed"),
     ];
     let parts = parts.iter().filter(|it| it.0 > 0).map(|(count, end)| format!("{count} {end}"));
@@ -193,15 +198,14 @@ pub fn day_and_time(moment: Timestamp) -> String {
 }
 
 /// A file counts as changed if any call to it ran, however many others failed.
-fn file(row: &ReportRow) -> String {
-    let marks = if row.calls.ran > 0 { String::new() } else { marks(row.calls) };
-    from_home(Path::new(&row.text)) + &marks
+fn file(row: &ReportRow, marks: &str) -> String {
+    from_home(Path::new(&row.text)) + if row.calls.ran > 0 { "" } else { marks }
 }
 
-fn counted(row: &ReportRow) -> String {
+fn counted(row: &ReportRow, marks: &str) -> String {
     match row.calls.total() {
-        0 | 1 => format!("{}{}", row.text, marks(row.calls)),
-        total => format!("{} \u{d7}{total}{}", row.text, marks(row.calls)),
+        0 | 1 => format!("{}{marks}", row.text),
+        total => format!("{} \u{d7}{total}{marks}", row.text),
     }
 }
 
@@ -212,7 +216,7 @@ fn marks(calls: ReportCounts) -> String {
         _ if count == calls.total() => Some(end.to_owned()),
         _ => Some(format!("{count} {end}")),
     };
-    let all = [(calls.failed, "failed"), (calls.unknown, "end unknown")];
+    let all = [(calls.failed, "failed"), (calls.unknown, "outcome unknown")];
     match Vec::from_iter(all.into_iter().filter_map(mark)).join(", ") {
         none if none.is_empty() => none,
         marks => format!(" ({marks})"),
@@ -266,6 +270,15 @@ mod tests {
         assert!(lines.iter().all(|it| measure_text_width(it) <= WIDTH), "{lines:#?}");
         assert!(!lines.concat().contains(['\n', '\u{1b}']));
         assert_eq!(lines.concat().matches('\u{4e16}').count(), 600);
+    }
+
+    #[test]
+    fn a_mark_that_all_rows_have_is_given_once() {
+        let unknown = ReportCounts { unknown: 1, ..Default::default() };
+        let written = list(["a", "b"].map(str::to_owned), unknown);
+        let session = SessionReport { written, ..Default::default() };
+        let lines = Screen::of(&session, Size::SHORT).lines;
+        assert_eq!(lines, ["  Written   (outcome unknown for each) a, b"]);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! The commands that `gatepost run` starts.
 
 use axum::{Json, extract::State, response::NoContent};
-use gatepost_proto::{Exposure, Name, NewRun, Run, RunApis, RunCertificate, RunPlace, RunReport, RunsInProgress};
+use gatepost_proto::{
+    Exposure, Name, NewRun, Run, RunApis, RunCertificate, RunPlace, RunReport, RunsInProgress,
+};
 
 use super::Owner;
 use crate::api::replies::Created;

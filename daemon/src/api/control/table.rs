@@ -3,8 +3,8 @@
 //! token or a setting.
 
 use super::{
-    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, report, rules, runs,
-    secrets, sessions, sign_ins,
+    Owner, approvals, audit, confinement, daemon, labels, phone, ports, profiles, report, rules,
+    runs, secrets, sessions, sign_ins,
 };
 use crate::api::{routes::routes, shared};
 

@@ -85,7 +85,18 @@ impl Caller {
     pub fn of_profile(profile: &Name) -> Self {
         let (session, client, workspace, limits, host_timeout, budget) = Default::default();
         let profile = profile.clone();
-        Self { session, profile, client, workspace, limits, stateless: true, is_conversation: false, host_timeout, budget, run: None }
+        Self {
+            session,
+            profile,
+            client,
+            workspace,
+            limits,
+            stateless: true,
+            is_conversation: false,
+            host_timeout,
+            budget,
+            run: None,
+        }
     }
 
     pub fn peer(&self) -> Peer {

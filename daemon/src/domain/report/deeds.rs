@@ -13,7 +13,7 @@ use super::remedy;
 use crate::domain::{call::PUSH, effects::is_among};
 
 const MAX_TEXT_CHARS: usize = 600;
-const MAY_ONLY_READ: &str = "it has no class, so it may only read";
+const MAY_ONLY_READ: &str = "it has no class, and may be a read";
 /// The agents' own tools that search files. They have no class, since the agents declare none.
 const SEARCHES: &str = "Glob Grep LSP codesearch glob grep grep_search list list_directory lsp \
     read_many_files";
@@ -175,7 +175,8 @@ impl Deeds {
                 action.extend(entry.detail.iter().map(|refs| format!(" {refs}")));
             }
             let kind = (&entry.server, call.method().unwrap_or(tool));
-            self.service_writes.add(kind, call.row(&action, may_only_read.then_some(MAY_ONLY_READ)));
+            self.service_writes
+                .add(kind, call.row(&action, may_only_read.then_some(MAY_ONLY_READ)));
         }
     }
 

@@ -102,7 +102,9 @@ impl<T: Default> Groups<T> {
         let key = Key::of(entry);
         let found = match key.source {
             Source::Run | Source::Server | Source::Conversation => self.own.get(&key).copied(),
-            Source::Bridge => self.of_known_bridge(&key, entry).or_else(|| self.nearest(&key, entry)),
+            Source::Bridge => {
+                self.of_known_bridge(&key, entry).or_else(|| self.nearest(&key, entry))
+            }
             Source::Command => self.nearest(&key, entry),
         };
         let number = found.unwrap_or(self.next);
@@ -124,7 +126,8 @@ impl<T: Default> Groups<T> {
     fn remember(&mut self, key: &Key, number: u64) {
         match key.source {
             Source::Command => {}
-            Source::Bridge if self.bridges.get(key).is_some_and(|it| self.all.contains_key(it)) => {}
+            Source::Bridge if self.bridges.get(key).is_some_and(|it| self.all.contains_key(it)) => {
+            }
             Source::Bridge => {
                 if self.bridges.len() >= MAX_BRIDGES {
                     self.bridges.clear();

@@ -92,7 +92,8 @@ fn another_agent_project_profile_or_day_is_another_session() {
 #[test]
 fn all_in_a_run_is_one_session_and_so_are_a_servers_own_connections() {
     let inside = |run: &str, entry| AuditEntry { run: run.parse().ok(), ..entry };
-    let of_server = |session| entry(3, session, "", "kit/connect:a.test:443", json!({ "profile": null }));
+    let of_server =
+        |session| entry(3, session, "", "kit/connect:a.test:443", json!({ "profile": null }));
     let calls = [
         inside("one", hook(0, "a")),
         inside("one", hook(0, "b")),
@@ -143,19 +144,24 @@ fn older_entries_give_their_tools_hosts_and_pushes_and_never_the_whole_shell() {
         old("kit/erase", json!({ "session": "x" })),
         old("kit/look", json!({ "session": "x", "class": "read" })),
         old("git/PUSH:/site", json!({ "session": "x", "detail": "refs/heads/main" })),
-        old("crm/POST:/a", json!({ "session": "x", "decision": "missed", "would_allow": "crm/POST:/a" })),
+        old(
+            "crm/POST:/a",
+            json!({ "session": "x", "decision": "missed", "would_allow": "crm/POST:/a" }),
+        ),
     ]);
     assert_eq!(texts(&session.other_tools), ["shell"]);
     assert_eq!(texts(&session.hosts), ["a.test:8080"]);
     assert_eq!(texts(&session.service_writes), ["git/PUSH:/site refs/heads/main", "kit/erase"]);
-    let has_allow = session.refused.rows.iter().map(|it| it.remedy.clone().unwrap().allow.is_some());
+    let has_allow =
+        session.refused.rows.iter().map(|it| it.remedy.clone().unwrap().allow.is_some());
     assert_eq!((Vec::from_iter(has_allow), session.reads.ran), (vec![false, true], 1));
 }
 
 #[test]
 fn a_flood_of_one_command_is_counted_and_hides_no_other() {
     let risky = |program: &str, at: usize| {
-        let command = json!({ "text": format!("{program} {at}"), "program": program, "risk": "harms" });
+        let command =
+            json!({ "text": format!("{program} {at}"), "program": program, "risk": "harms" });
         own("host/shell", json!({ "summary": { "commands": [command] } }))
     };
     let flood = (0..4000).map(|at| risky("rm", at % 2000)).chain([risky("sudo", 0)]);

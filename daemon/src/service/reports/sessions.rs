@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gatepost_proto::{
-    AuditEntry, Effect, Error, NarrowRule, NewRule, Report, ReportEntries, ReportEntry,
+    ActivityRow, AuditEntry, Effect, Error, NarrowRule, NewRule, Report, ReportEntries,
     ReportFilter, ReportRow, Result, Rule,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -58,12 +58,7 @@ impl SessionReports {
         self.audit.flush().await?;
         let mut entries = Vec::new();
         for id in ids {
-            entries.extend(self.entry(id).await?.map(|entry| ReportEntry {
-                id,
-                time: entry.time,
-                action: entry.action_in_words(),
-                ending: entry.ending_in_words(),
-            }));
+            entries.extend(self.entry(id).await?.map(ActivityRow::from));
         }
         Ok(ReportEntries { entries })
     }

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use gatepost_proto::{AuditKind, Error, Name, Result, RunCertificate, RunInProgress, RunReport, SetAside};
+use gatepost_proto::{
+    AuditKind, Error, Name, Result, RunCertificate, RunInProgress, RunReport, SetAside,
+};
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tokio::net::TcpListener;

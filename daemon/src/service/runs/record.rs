@@ -54,7 +54,8 @@ pub fn command_in_words(command: &[String]) -> Option<String> {
     let (program, arguments) = command.split_first()?;
     let name = Path::new(program.split('=').next()?).file_name()?.to_str()?.split(' ').next()?;
     let is_subcommand = |word: &&String| {
-        (1..=MAX_SUBCOMMAND_BYTES).contains(&word.len()) && word.bytes().all(|it| it.is_ascii_lowercase())
+        (1..=MAX_SUBCOMMAND_BYTES).contains(&word.len())
+            && word.bytes().all(|it| it.is_ascii_lowercase())
     };
     let name = text::excerpt(name, MAX_PROGRAM_CHARS);
     Some(match arguments.first().filter(is_subcommand) {
