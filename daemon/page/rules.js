@@ -137,11 +137,11 @@ export function inWords(rule) {
 /** What happens once a rule has gone, where no other rule decides. @param {Rule} rule */
 function consequenceOf(rule) {
   const usual = rule.label === "host" ? "run unasked if the agent's own settings allow them" : "ask you or run, as their class and the profile's mode say";
-  if (rule.effect === "protect") return "Tools may then reach these files like any others, with no question where a rule or the agent's own settings allow the call.";
-  if (rule.effect === "block") return `Its calls are then no longer refused. They ${usual}.`;
-  if (rule.effect === "ask") return `This rule then no longer puts its calls to you. They ${usual}.${rule.name ? " Connecting the agent again does not bring it back." : ""}`;
+  if (rule.effect === "protect") return "Unless another rule stops them, tools may then reach these files like any others, with no question where a rule or the agent's own settings allow the call.";
+  if (rule.effect === "block") return `This rule then no longer refuses its calls. Where no other rule decides, they ${usual}.`;
+  if (rule.effect === "ask") return `This rule then no longer puts its calls to you. Where no other rule decides, they ${usual}.${rule.name ? " Setup does not bring it back while the agent stays connected." : ""}`;
   if (rule.is_unused && coversNothing(rule)) return "It covers nothing any more, so nothing changes.";
-  if (rule.effect === "classify") return "Its tools lose this class. A tool with no class asks in modes ask and auto, and is hidden in mode read-only.";
+  if (rule.effect === "classify") return "Its tools lose this class. A tool with no class asks unless a rule allows it, and is hidden in mode read-only.";
   return "Its calls then need a yes again, unless something else lets them run.";
 }
 

@@ -19,8 +19,10 @@ const SHORT_BYTES: usize = 60;
 /// What is deeper or longer than these is shown as the JSON that it is.
 const MAX_DEPTH: usize = 8;
 const MAX_ROWS: usize = 4000;
-/// A value over this long comes after the shorter ones, among which the target is.
-const LONG_BYTES: usize = 300;
+const NARROW_BYTES: usize = 300;
+const WIDE_BYTES: usize = 4096;
+/// A list of calls is drawn often, so longer arguments are previewed in the order that they have.
+const MAX_SORTED_BYTES: usize = 16 * 1024;
 const MAX_PARAMETERS: usize = 200;
 
 /// A member of an object or a list, with the name that it is shown under.
@@ -109,7 +111,8 @@ impl Approval {
 
     /// The start of the arguments, for telling the calls of a list apart.
     pub fn preview(&self) -> String {
-        let json = self.arguments.get();
+        let sorted = self.sorted_arguments();
+        let json = sorted.as_deref().unwrap_or(self.arguments.get());
         let members = json.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
         let start: String =
             members.unwrap_or_default().chars().take(12 * PREVIEW_CHARS + 1).collect();
@@ -118,6 +121,13 @@ impl Approval {
             start = percent_decode_str(&start).decode_utf8_lossy().into_owned();
         }
         text::excerpt(&start, PREVIEW_CHARS).trim().to_owned()
+    }
+
+    fn sorted_arguments(&self) -> Option<String> {
+        let json = Some(self.arguments.get()).filter(|it| it.len() <= MAX_SORTED_BYTES)?;
+        let mut members: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+        members.sort_by_cached_key(|_, value| size_of(value));
+        serde_json::to_string(&members).ok()
     }
 
     /// Whether it is a request to an API, whose name starts with a method.
@@ -142,7 +152,8 @@ impl Layout {
         let diff = crate::diff::of_arguments(object);
         let mut long = Vec::new();
         if let Some(members) = members.as_mut().filter(|_| !diff.is_empty()) {
-            long = members.split_off(members.iter().take_while(|it| !is_long(&it.1)).count());
+            long = members
+                .split_off(members.iter().take_while(|it| size_of(&it.1) == Size::Short).count());
         }
         let is_all_long = !long.is_empty() && members.as_ref().is_some_and(Vec::is_empty);
         if !is_all_long {
@@ -200,7 +211,7 @@ impl Layout {
                 .then(|| items.into_iter().enumerate().map(numbered).collect());
         }
         let mut members: IndexMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
-        members.sort_by_cached_key(|_, value| is_long(value).then(|| value.get().len()));
+        members.sort_by_cached_key(|_, value| size_of(value));
         let named = |(name, value)| (shown_name(name), Cow::Borrowed(value));
         fits(members.len()).then(|| members.into_iter().map(named).collect())
     }
@@ -218,8 +229,22 @@ fn shown_name(name: String) -> String {
     if is_plain { name } else { serde_json::json!(name).to_string() }
 }
 
-fn is_long(value: &RawValue) -> bool {
-    value.get().len() > LONG_BYTES || value.get().replace(r"\\", "").contains(r"\n")
+/// The members of an object are shown in this order, so that its target comes before its contents.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Size {
+    Short,
+    /// One line that may still be a path or a URL.
+    Wide,
+    Long,
+}
+
+fn size_of(value: &RawValue) -> Size {
+    let json = value.get();
+    match json.len() {
+        length if length > WIDE_BYTES || json.replace(r"\\", "").contains(r"\n") => Size::Long,
+        length if length > NARROW_BYTES => Size::Wide,
+        _ => Size::Short,
+    }
 }
 
 /// A request's URL becomes the URL without its query, and a member for each parameter.

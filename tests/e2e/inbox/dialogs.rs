@@ -61,6 +61,7 @@ fn an_offer_about_the_workspace_is_taken_for_all_projects() {
     page.sees(READY, "");
     let are_in_view = "[...document.querySelectorAll('.row.value, .row.diff')].map((it) => it.getBoundingClientRect().bottom < document.querySelector('.reading').getBoundingClientRect().bottom)";
     assert_eq!(page.read(are_in_view), json!(vec![true; 5]));
+    page.sees(".waiting", "default · \"path\"");
     page.picture("edit");
     page.press("r");
     page.step(json!(["click", "checkbox", "In all projects"]));

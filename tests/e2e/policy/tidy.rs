@@ -15,22 +15,12 @@ fn ids(home: &Home, flags: &[&str]) -> Vec<String> {
 #[test]
 fn rules_show_their_uses_in_short_lines_and_keep_them_when_made_again() {
     let home = Home::new();
-    Fixture::add(&home, "kit", &[], &[]);
+    Fixture::add(&home, "kit", &[], &["--argument=path", "--argument=repo"]);
     let id = made(&home, &["allow", "kit/echo"]);
     let long = format!("path under /srv/{}", "deep/".repeat(40));
-    home.ok(&["allow", "kit/*"]);
-    home.ok(&["rules", "revoke", &ids(&home, &[])[1]]);
-    home.ok(&["allow", "kit/*o*", "--for", "2h", "--profile", "default"]);
-    home.ok(&[
-        "block",
-        "kit/echo",
-        "--where",
-        &long,
-        "--where",
-        "repo is a",
-        "--reason",
-        &"No. ".repeat(60),
-    ]);
+    let reason = "No. ".repeat(60);
+    home.ok(&["allow", "kit/*e*", "--for", "2h", "--profile", "default"]);
+    home.ok(&["block", "kit/echo", "--where", &long, "--where", "repo is a", "--reason", &reason]);
     home.ok(&["allow", "kit/redefine"]);
     assert_eq!(made(&home, &["allow", "kit/echo"]), id);
     (0..3).for_each(|_| drop(home.ok(&["call", "kit/echo"])));
@@ -44,6 +34,20 @@ fn rules_show_their_uses_in_short_lines_and_keep_them_when_made_again() {
     assert_has(line("kit/redefine"), "never used");
     assert_eq!(line("repo is a").trim(), "and repo is a");
     assert!(listed.lines().all(|it| it.chars().count() <= 100), "{listed}");
+}
+
+#[test]
+fn an_ask_rule_counts_the_calls_that_it_put_to_the_person() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let id = made(&home, &["ask", "kit/echo"]);
+    for answer in ["approve", "deny"] {
+        let call = home.start(&["call", "kit/echo"]);
+        home.ok(&[answer, &home.approval()]);
+        call.finish();
+    }
+    let rule = home.json("rules")["rules"][1].take();
+    assert_eq!((string(&rule["id"]), &rule["usage"]["calls"]), (id, &json!(2)));
 }
 
 #[test]
@@ -127,11 +131,11 @@ fn a_revocation_names_the_conditional_rule_the_class_and_the_session_answer_that
     let call = agent.begin("echo", json!({}));
     home.ok(&["approve", &home.approval(), "--session"]);
     agent.response(call);
-    home.ok(&["allow", "kit/echo", "--where", "repo is a"]);
+    home.ok(&["allow", "kit/echo", "--where", "zip is 0150"]);
     home.ok(&["classify", "kit/echo", "read"]);
     let revoke = || home.run(&["rules", "revoke", &made(&home, &["allow", "kit/echo"])]).stderr;
     let said = revoke();
-    for staying in ["where repo is a", "classify kit/echo read", "for one session"] {
+    for staying in ["where zip is 0150", "classify kit/echo read", "for one session"] {
         assert_has(&said, staying);
     }
     home.ok(&["classify", "kit/e*", "destructive"]);

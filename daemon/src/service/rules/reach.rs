@@ -14,6 +14,9 @@ impl RuleEditor {
     pub async fn reach(&self, approval: &str) -> Result<Reach> {
         let (_, call) = self.gate.waiting(approval)?;
         let is_awaited = self.gate.is_awaited(approval);
+        if self.gate.waiting_calls().iter().filter(|it| it.label == call.label).count() < 2 {
+            return Ok(Reach { is_awaited, ..Reach::default() });
+        }
         let mut counts = [0; 3];
         let extents = [Extent::Session, Extent::Similar(OfferChanges::default()), Extent::Always];
         for (count, extent) in counts.iter_mut().zip(&extents) {

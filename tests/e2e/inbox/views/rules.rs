@@ -61,7 +61,7 @@ fn asks_and_protections_are_shown_with_their_names_and_reasons() {
     page.sees("dialog", "run unasked if the agent's own settings allow them");
     page.press("Escape");
     page.click("a.pem from writes");
-    page.sees("dialog", "Tools may then reach these files");
+    page.sees("dialog", "tools may then reach these files");
     page.sees("dialog", "still covered by:protect *.pem");
     page.picture("revoke");
 }
