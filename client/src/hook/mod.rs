@@ -11,7 +11,6 @@ mod blocks;
 mod calls;
 mod input;
 mod outcome;
-#[cfg(unix)]
 mod transcript;
 
 use std::{
@@ -61,7 +60,6 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
         return Ok(Outcome::Silent);
     }
     let is_question = stage == HostStage::Asking;
-    #[cfg(unix)]
     if is_question {
         transcript::watch(hooks, &event, move |declined| report(host, hooks, declined));
     }

@@ -1,59 +1,105 @@
-//! Finding a no in the agent's own dialog, for an agent that has no event for that. It stops the hook
-//! that waits, as it also does when it quits, and only its transcript tells the two apart.
+//! Finding a no in the agent's own dialog, for an agent that notes it only in its transcript.
+//!
+//! After a no the agent may leave the hook waiting, or stop it as it also does when it quits.
 
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
-    path::Path,
-    process, thread,
+    path::PathBuf,
+    process,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
     time::{Duration, Instant},
 };
 
 use gatepost_proto::{HostReport, HostStage};
-use signal_hook::{consts::SIGTERM, iterator::Signals, low_level::emulate_default_handler};
+use serde_json::Value;
+use signal_hook::consts::SIGTERM;
 
 use crate::agents::{Event, Hooks};
 
 /// The agent writes its transcript a moment after it has stopped the hook.
 const PATIENCE: Duration = Duration::from_secs(1);
-const PAUSE: Duration = Duration::from_millis(25);
+const PAUSE: Duration = Duration::from_millis(50);
 const MAX_READ_BYTES: u64 = 1024 * 1024;
 
-/// From now on, a stop of this process first gives `report` each call that got a no meanwhile.
+/// Gives `report` each call that gets a no while this process lasts. If the question's own call is
+/// among them, that report ends the question, and so the process.
 pub fn watch(hooks: &'static dyn Hooks, question: &Event, report: impl Fn(Event) + Send + 'static) {
-    let Some(transcript) = question.transcript.clone() else { return };
-    let Ok(mut signals) = Signals::new([SIGTERM]) else { return };
-    let start = transcript.metadata().map_or(0, |it| it.len());
-    let question = question.clone();
-    thread::spawn(move || {
-        signals.forever().next();
-        let deadline = Instant::now() + PATIENCE;
-        let declined = loop {
-            let declined = hooks.declined_calls(&read_from(&transcript, start).unwrap_or_default());
-            if !declined.is_empty() || Instant::now() >= deadline {
-                break declined;
-            }
+    let Some(mut transcript) = question.transcript.clone().map(Tail::of) else { return };
+    let declined = Event {
+        stage: HostStage::After,
+        report: Some(HostReport::Declined),
+        // The call may be another than the question's, so only its id names it.
+        input: Value::Null,
+        ..question.clone()
+    };
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    let flag = is_stopped.clone();
+    let watching = thread::Builder::new().spawn(move || {
+        let mut deadline = None;
+        while deadline.is_none_or(|deadline| Instant::now() < deadline) {
             thread::sleep(PAUSE);
-        };
-        for id in declined {
-            report(Event {
-                stage: HostStage::After,
-                id: Some(id),
-                report: Some(HostReport::Declined),
-                ..question.clone()
-            });
+            for id in hooks.declined_calls(&transcript.new_lines().unwrap_or_default()) {
+                report(Event { id: Some(id), ..declined.clone() });
+            }
+            deadline = deadline.or(is_stopped.load(Relaxed).then(|| Instant::now() + PATIENCE));
         }
-        let _ = emulate_default_handler(SIGTERM);
-        process::exit(1);
+        process::exit(128 + SIGTERM);
     });
+    if watching.is_ok() {
+        // If this fails, a stop ends the process at once, and the call counts as given up.
+        let _ = signal_hook::flag::register(SIGTERM, flag);
+    }
 }
 
-/// What was added since the file had this length, or the end of that.
-fn read_from(transcript: &Path, start: u64) -> io::Result<String> {
-    let mut file = File::open(transcript)?;
-    let start = start.max(file.metadata()?.len().saturating_sub(MAX_READ_BYTES));
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+/// The lines that are added to a file from now on.
+struct Tail {
+    path: PathBuf,
+    /// Where the first line starts that has not been given.
+    offset: u64,
+}
+
+impl Tail {
+    fn of(path: PathBuf) -> Self {
+        Self { offset: path.metadata().map_or(0, |it| it.len()), path }
+    }
+
+    /// Only whole lines, and of very many only the last.
+    fn new_lines(&mut self) -> io::Result<String> {
+        let length = self.path.metadata()?.len();
+        if length <= self.offset {
+            return Ok(String::new());
+        }
+        self.offset = self.offset.max(length.saturating_sub(MAX_READ_BYTES));
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut bytes = Vec::new();
+        file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1));
+        self.offset += bytes.len() as u64;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_line_is_given_once_it_is_whole_and_only_once() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(b"earlier\n").unwrap();
+        let mut tail = Tail::of(file.path().to_owned());
+        let given = ["one\ntw", "o\n", ""].map(|text| {
+            file.write_all(text.as_bytes()).unwrap();
+            tail.new_lines().unwrap()
+        });
+        assert_eq!(given, ["one\n", "two\n", ""]);
+    }
 }

@@ -97,10 +97,12 @@ fn a_night_of_claude_code_is_read_back_in_the_terminal_and_on_the_page() {
     ];
     let audit = home.ok(&["audit", "--kind", "call"]);
     assert_eq!(home.audit(&["--kind", "call"]).len(), night.len(), "{audit}");
-    for (action, ending) in night {
-        let is_told = audit.lines().any(|line| line.contains(action) && line.contains(ending));
-        assert!(is_told, "{action}: {ending}\n{audit}");
+    let lines = Vec::from_iter(audit.lines());
+    for ((action, ending), told) in night.iter().zip(lines.chunks(2)) {
+        assert_has(told[0], action);
+        assert_has(told[1], ending);
     }
+    assert_eq!(lines.len(), 2 * night.len(), "{audit}");
 
     let mut page = crate::inbox::open(&home);
     page.go_to("Activity");
@@ -109,4 +111,34 @@ fn a_night_of_claude_code_is_read_back_in_the_terminal_and_on_the_page() {
         page.sees(".timeline", action);
         page.sees(".timeline", ending);
     }
+}
+
+/// Claude Code then goes on with its turn, and leaves the hook waiting.
+#[test]
+fn a_no_with_words_in_claude_codes_dialog_ends_the_question_as_a_no() {
+    let home = home_of(&[Real::Claude]);
+    home.ok(&["connect", "claude-code", "--built-in-tools", "--yes"]);
+    let (mut turn, screen) = asking(Real::Claude, &home, true);
+    let mut screen = screen.unwrap();
+    turn.begin_shell("touch no");
+    home.approval();
+    screen.displays("1. Yes");
+    wait_until("the last choice", || {
+        let shown = screen.emulated().contents();
+        let is_chosen = shown.lines().any(|line| line.contains('❯') && line.contains(". No"));
+        // The key that is sent again changes nothing once the last choice is reached.
+        if !is_chosen {
+            screen.press("\u{1b}[6~");
+        }
+        is_chosen
+    });
+    screen.press("\t");
+    screen.displays("tell Claude");
+    screen.press("later");
+    screen.displays("later");
+    screen.press("\r");
+    assert_has(turn.result(), "later");
+    home.approvals(0);
+    wait_until("the no", || home.audit(&["--decision", "denied"]).len() == 1);
+    assert_eq!(home.audit(&["--kind", "call"]).len(), 1);
 }

@@ -195,21 +195,26 @@ fn a_yes_to_an_ask_rule_and_the_agents_own_question_share_one_entry() {
 }
 
 #[test]
-fn a_hook_that_is_stopped_reports_a_no_only_if_the_transcript_has_one() {
+fn a_no_in_the_transcript_ends_its_own_question_and_a_stopped_hook_is_no_answer() {
     let home = Home::new();
-    let rejection = json!({ "toolDenialKind": "user-rejected", "message": { "content": [{ "tool_use_id": "no" }] } });
     let transcript = home.write("talk.jsonl", "");
-    for id in ["no", "quit"] {
+    let mut lines = String::new();
+    for (id, rejected, is_stopped) in [("a", "a", false), ("b", "b", true), ("c", "other", true)] {
         decision(claude(&home, "PreToolUse", id));
         let more = json!({ "transcript_path": transcript });
         let question = event(&home, "claude-code", "PermissionRequest", "make", more);
         home.approval();
-        fs::write(&transcript, format!("{rejection}\n")).unwrap();
-        signal(question.pid(), Signal::TERM);
+        if is_stopped {
+            signal(question.pid(), Signal::TERM);
+        }
+        let message = json!({ "content": [{ "tool_use_id": rejected }] });
+        lines += &format!("{}\n", json!({ "toolDenialKind": "user-rejected", "message": message }));
+        fs::write(&transcript, &lines).unwrap();
         home.approvals(0);
     }
-    let expected = json!([["denied", "host", null, null], ["withdrawn", null, null, null]]);
-    wait_until("both ends", || ends(&home) == expected);
+    let no = json!(["denied", "host", null, null]);
+    let expected = json!([no, no, ["withdrawn", null, null, null]]);
+    wait_until("all ends", || ends(&home) == expected);
 }
 
 #[test]
