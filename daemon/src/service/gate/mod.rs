@@ -427,7 +427,7 @@ impl Gate {
             };
             match judgement {
                 Judgement::Runs(grounds) => {
-                    note_basis(&mut record, grounds.basis);
+                    note_basis(&mut record, &grounds);
                     record.leave_unused(grounds.decision, grounds.by);
                 }
                 _ => drop(record.turn_away(call, resolution.clone())),
@@ -510,10 +510,10 @@ fn judge(policy: &Policy, call: &Call, answers: Answers<'_>) -> Judgement {
     interpret(ruling, call, answers)
 }
 
-fn note_basis(record: &mut Record, basis: Basis) {
-    match basis {
-        Basis::Rule(rule) => record.note_rule(&rule),
-        Basis::Answer(id) => record.entry.rule = Some(id),
+fn note_basis(record: &mut Record, grounds: &Grounds) {
+    match &grounds.basis {
+        Basis::Rule(rule) => record.note_rule(rule),
+        Basis::Answer(id) => record.entry.rule = Some(id.clone()),
         // A yes keeps the rule that asked for it.
         Basis::None if grounds.decision == Decision::Approved => {}
         Basis::None => (record.entry.rule, record.entry.conditions) = (None, Vec::new()),
@@ -521,7 +521,7 @@ fn note_basis(record: &mut Record, basis: Basis) {
 }
 
 fn let_through(call: Arc<Call>, mut record: Record, grounds: Grounds) -> Cleared {
-    note_basis(&mut record, grounds.basis);
+    note_basis(&mut record, &grounds);
     record.let_through(grounds.decision, grounds.by);
     Cleared { call, record: record.into() }
 }
