@@ -32,7 +32,7 @@ const totalOf = ({ ran, failed, unknown, refused }) => ran + failed + unknown + 
  * @param {() => Promise<void>} reload
  */
 export function sessionCard(session, link, reload) {
-  const { agent, workspace, profile, run, began, last_call, calls, reads, without_summary } = session;
+  const { agent, workspace, profile, run, began, last_call, calls, reads, without_summary, partly_known } = session;
   const time = [...new Set([moment(began), moment(last_call)])].join(" to ");
   const facts = [workspace, profile && `profile ${profile}`, time];
   /** @type {[number, string, string][]} */
@@ -60,6 +60,7 @@ export function sessionCard(session, link, reload) {
   const remarks = [
     totalOf(reads) > 0 && `Beside these, it made ${counted(totalOf(reads), "read")}.`,
     without_summary > 0 && `For ${counted(without_summary, "call")}, the log has only the tool and not what it did.`,
+    partly_known > 0 && `For ${counted(partly_known, "call")}, the log has only a part of what it did.`,
   ].filter(Boolean);
   return make(
     "article",

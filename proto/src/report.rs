@@ -70,6 +70,8 @@ pub struct SessionReport {
     pub reads: ReportCounts,
     /// How many of its calls have no summary, so that only their tools are known.
     pub without_summary: u64,
+    /// How many of the calls that were let through did more than their summaries say.
+    pub partly_known: u64,
     /// The files that it made, changed or moved. Those outside the project come first.
     pub written: ReportList,
     /// The files that it deleted, in the same order.

@@ -204,6 +204,9 @@ fn conversations_stay_apart_and_a_long_list_leads_to_its_rest() {
     let whole = paste(home, &command_in(&report, "gatepost report"));
     assert_eq!(whole.matches(".txt").count(), 30, "{whole}");
     assert_has(paste(home, &command_in(&report, "gatepost audit")), "touch file-00.txt");
+    assert_lacks(whole, "only a part");
+    night.runs(&format!("touch {files} {}", files.replace("file", "more")));
+    assert_has(home.ok(&["report"]), "For 1 call, the log has only a part of what it did.");
     assert_has(home.run(&["report", "--profile", "default"]).stderr, "no call of profile default");
 }
 

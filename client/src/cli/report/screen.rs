@@ -67,11 +67,15 @@ impl<'a> Screen<'a> {
         screen.words("Hosts", &session.hosts, counted);
         screen.refusals();
         screen.rows("Notes", &session.notes, size.service_writes);
-        if session.without_summary > 0 {
-            let calls = output::counted(session.without_summary as usize, "call");
-            let words = format!("For {calls}, the log has only the tool and not what it did.");
-            screen.titled("Unknown", wrapped(&words, ROWS_AT));
-        }
+        let gaps = [
+            (session.without_summary, "only the tool and not what it did"),
+            (session.partly_known, "only a part of what it did"),
+        ];
+        let gaps = gaps.into_iter().filter(|gap| gap.0 > 0).flat_map(|(count, kept)| {
+            let calls = output::counted(count as usize, "call");
+            wrapped(&format!("For {calls}, the log has {kept}."), ROWS_AT)
+        });
+        screen.titled("Unknown", gaps.collect());
         screen
     }
 

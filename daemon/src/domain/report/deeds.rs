@@ -24,6 +24,7 @@ pub struct Deeds {
     calls: ReportCounts,
     reads: ReportCounts,
     without_summary: u64,
+    partly_known: u64,
     written: List,
     deleted: List,
     risky: List,
@@ -107,6 +108,7 @@ impl Deeds {
         }
         let none = CallSummary::default();
         let summary = entry.summary.as_ref().unwrap_or(&none);
+        self.partly_known += u64::from(summary.is_partial);
         summary.hosts.iter().for_each(|host| self.hosts.add((), call.row(host, None)));
         add_files(&mut self.written, call, &summary.written, project);
         add_files(&mut self.deleted, call, &summary.deleted, project);
@@ -184,6 +186,7 @@ impl Deeds {
         add_counts(&mut self.calls, other.calls);
         add_counts(&mut self.reads, other.reads);
         self.without_summary += other.without_summary;
+        self.partly_known += other.partly_known;
         self.written.absorb(other.written);
         self.deleted.absorb(other.deleted);
         self.risky.absorb(other.risky);
@@ -224,6 +227,7 @@ impl Deeds {
             calls: self.calls,
             reads: self.reads,
             without_summary: self.without_summary,
+            partly_known: self.partly_known,
             written: self.written.finish(limit, by_path),
             deleted: self.deleted.finish(limit, by_path),
             risky: self.risky.finish(limit, by_kind),
