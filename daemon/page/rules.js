@@ -54,7 +54,7 @@ let all = [];
 let shownCount = PAGE;
 
 export const rules = {
-  element: make("section", "view", make("h2", {}, "Rules"), make("div", { className: "filters", role: "search", oninput: filter }, search, order), content),
+  element: make("section", "view", make("h2", {}, "Rules"), make("div", { className: "filters pair", role: "search", oninput: filter }, search, order), content),
   enter: () => readAddress([search, order], { sort: "effect" }),
   async refresh() {
     all = (await daemon.rules()).rules.reverse();
