@@ -1,5 +1,7 @@
 //! What the log says of the calls that real agents made to their own tools.
 
+use std::time::{Duration, Instant};
+
 use super::{
     built_in::{asking, exists, shell, trust_codex_hooks},
     *,
@@ -104,6 +106,16 @@ fn a_night_of_claude_code_is_read_back_in_the_terminal_and_on_the_page() {
     }
     assert_eq!(lines.len(), 2 * night.len(), "{audit}");
 
+    let report = home.ok(&["report"]);
+    let (done, refused) = report.split_once("Refused").expect(&report);
+    for part in ["claude-code", "notes.md", "failed"] {
+        assert_has(done, part);
+    }
+    assert_lacks(done, "git push");
+    for part in ["not at night", "You said no: one is enough", "a no in Claude Code's own dialog"] {
+        assert_has(refused, part);
+    }
+
     let mut page = crate::inbox::open(&home);
     page.go_to("Activity");
     page.sees(".chart", "3 ran■ 1 failed■ 3 refused■ 0 unanswered");
@@ -111,6 +123,9 @@ fn a_night_of_claude_code_is_read_back_in_the_terminal_and_on_the_page() {
         page.sees(".timeline", action);
         page.sees(".timeline", ending);
     }
+    page.go_to("Report");
+    page.sees("main", "notes.md");
+    page.sees("main", "It got a no in Claude Code's own dialog");
 }
 
 /// Claude Code then goes on with its turn, and leaves the hook waiting.
@@ -123,12 +138,14 @@ fn a_no_with_words_in_claude_codes_dialog_ends_the_question_as_a_no() {
     turn.begin_shell("touch no");
     home.approval();
     screen.displays("1. Yes");
+    let mut next_try = Instant::now();
     wait_until("the last choice", || {
         let shown = screen.emulated().contents();
         let is_chosen = shown.lines().any(|line| line.contains('❯') && line.contains(". No"));
-        // The key that is sent again changes nothing once the last choice is reached.
-        if !is_chosen {
-            screen.press("\u{1b}[6~");
+        // A dialog ignores keys for a moment after it opens, and a second key would pass the choice.
+        if !is_chosen && Instant::now() >= next_try {
+            screen.press("\u{1b}[A");
+            next_try = Instant::now() + Duration::from_secs(5);
         }
         is_chosen
     });
