@@ -145,8 +145,8 @@ pub struct Rule {
     pub is_void: bool,
     /// Only `GET /v1/rules` counts this, and only while the audit log can be read.
     pub usage: Option<RuleUsage>,
-    /// Whether it is an allow that was never used, or an allow or a class that covers nothing. A
-    /// rule that stops calls is never unused. Only `GET /v1/rules` sets this.
+    /// Whether no call has ever met it, or it is an allow or a class that covers nothing. A rule
+    /// of the careful set is never unused. Only `GET /v1/rules` sets this.
     #[serde(default)]
     pub is_unused: bool,
 }

@@ -109,7 +109,7 @@ fn note_unknown_tool(rule: &NewRule) {
 pub struct Rules {
     #[command(subcommand)]
     change: Option<Change>,
-    /// Only the allows that were never used, and the allows and classes that cover nothing any more
+    /// Only the rules that were never used, or that cover nothing any more
     #[arg(long)]
     unused: bool,
     /// Print JSON
@@ -139,7 +139,7 @@ impl Rules {
             match listed.rules.is_empty() {
                 _ if self.json => output::json(&listed)?,
                 true => output::note("No rule is known to be unused."),
-                false => print(&listed.rules)?,
+                false => print_unused(listed.rules)?,
             }
             doubts
                 .iter()
@@ -173,6 +173,20 @@ impl Rules {
     }
 }
 
+/// Revoking a guard loosens, so those stand apart.
+fn print_unused(rules: Vec<Rule>) -> Result<()> {
+    let (guards, others): (Vec<_>, Vec<_>) =
+        rules.into_iter().partition(|it| it.effect.restricts());
+    if !others.is_empty() {
+        print(&others)?;
+    }
+    if !guards.is_empty() {
+        output::note("These have stopped no call yet, and still guard you:");
+        print(&guards)?;
+    }
+    Ok(())
+}
+
 /// Says which rules `--unused` leaves out although the log has no use of them.
 fn doubts_about_use(rules: &[Rule]) -> Vec<String> {
     let others = || rules.iter().filter(|rule| !rule.is_unused && rule.session.is_none());
@@ -191,9 +205,6 @@ fn doubts_about_use(rules: &[Rule]) -> Vec<String> {
             "These allows have no use in the audit log, but are older than its oldest entry: {}",
             old.join(" ")
         ));
-    }
-    if others().filter(has_no_use).any(|rule| rule.effect.restricts()) {
-        doubts.push("Blocks, ask rules and protections are left out, since they guard you even if no call meets them.".to_owned());
     }
     doubts
 }

@@ -51,7 +51,7 @@ fn an_ask_rule_counts_the_calls_that_it_put_to_the_person() {
 }
 
 #[test]
-fn unused_lists_idle_allows_and_void_rules_and_no_guard() {
+fn unused_lists_idle_and_void_rules_with_the_guards_apart() {
     let home = Home::new();
     Fixture::add(&home, "kit", &[], &[]);
     let mut agent = Agent::legacy(&home);
@@ -60,19 +60,19 @@ fn unused_lists_idle_allows_and_void_rules_and_no_guard() {
     let void = made(&home, &["allow", "kit/echo"]);
     let void_class = made(&home, &["classify", "kit/log", "read"]);
     home.ok(&["classify", "kit/measure", "read"]);
-    home.ok(&["block", "kit/exit"]);
-    home.ok(&["ask", "host/*", "--where", "call involves sudo"]);
-    home.ok(&["protect", "*.pem"]);
+    let block = made(&home, &["block", "kit/exit"]);
     agent.call("echo", json!({}));
     for tool in ["echo", "log"] {
         agent.call("redefine", json!({ "tool": tool, "description": "It is new." }));
     }
     agent.tools();
 
-    wait_until("the void rules", || ids(&home, &["--unused"]) == [&*idle, &void, &void_class]);
+    wait_until("the void rules", || {
+        ids(&home, &["--unused"]) == [&*idle, &void, &void_class, &block]
+    });
     let shown = home.run(&["rules", "--unused"]);
     assert_has(shown.stdout, "void: its tools have changed");
-    assert_has(shown.stderr, "Blocks, ask rules and protections are left out");
+    assert_has(shown.stderr, "still guard you");
 }
 
 #[test]

@@ -154,7 +154,7 @@ impl RuleReports {
     }
 }
 
-/// A rule that stops calls does its job by being there, so it is never unused.
+/// The careful set is meant for calls that seldom come, so none of it is unused.
 fn is_unused(rule: &proto::Rule) -> bool {
     let was_never_used = rule.usage.as_ref().is_some_and(|it| it.calls == 0 && it.is_complete);
     match rule.effect {
@@ -163,7 +163,7 @@ fn is_unused(rule: &proto::Rule) -> bool {
         Effect::Classify => {
             rule.covers_nothing() && (rule.class == Some(Class::Read) || !rule.tools.is_empty())
         }
-        _ => false,
+        _ => was_never_used && rule.name.is_none(),
     }
 }
 
