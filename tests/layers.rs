@@ -42,7 +42,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
         &[
             "api_tools phone",
             "activity inbox changes notice report request restart",
-            "policy",
+            "bars policy",
             "call",
             "arguments",
             "effects",

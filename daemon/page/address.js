@@ -50,3 +50,19 @@ export function offer(list, values, label) {
 /** @type {(filters: Record<string, string | null>) => string} */
 export const activityLink = (filters) =>
   `#/activity?${new URLSearchParams(Object.entries(filters).flatMap(([name, value]) => (value ? [[name, value]] : [])))}`;
+
+// A new link opens a new tab, so the address goes by the storage that tabs share. Nothing secret may.
+const WANTED = "wanted address";
+const WANTED_FOR_MS = 3_600_000;
+
+/** Keeps the address of a tab that cannot get in, for the next link to lead to. */
+export function keepAddress() {
+  if (location.hash.startsWith("#/")) localStorage.setItem(WANTED, `${Date.now()} ${location.hash}`);
+}
+
+/** Gives the kept address once, if it is recent. */
+export function takeKeptAddress() {
+  const [, time, hash] = /^(\d+) (#\/.*)$/.exec(localStorage.getItem(WANTED) ?? "") ?? [];
+  localStorage.removeItem(WANTED);
+  return Date.now() - Number(time) < WANTED_FOR_MS ? hash : "";
+}

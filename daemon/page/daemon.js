@@ -89,7 +89,10 @@ export const cover = (id) => ask("GET /v1/rules/{id}/cover", { id });
 export const revoke = (id) => ask("DELETE /v1/rules/{id}", { id });
 
 /** @param {URLSearchParams} query */
-export const activity = (query) => ask("GET /v1/activity", {}, query);
+export function activity(query) {
+  const zone = { time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone, utc_offset: String(-new Date().getTimezoneOffset()) };
+  return ask("GET /v1/activity", {}, new URLSearchParams([...query, ...Object.entries(zone)]));
+}
 
 /** @param {URLSearchParams} query */
 export const report = (query) => ask("GET /v1/report", {}, query);
@@ -141,6 +144,9 @@ export async function signIn(label) {
 
 /** @param {string} id */
 export const cancelConsent = (id) => ask("DELETE /v1/consents/{id}", { id });
+
+/** @param {string} label */
+export const cancelSignIn = (label) => ask("DELETE /v1/slots/{label}/consent", { label });
 
 /** @param {string} label */
 export const signOut = (label) => ask("DELETE /v1/slots/{label}", { label });

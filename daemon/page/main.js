@@ -1,14 +1,14 @@
 // Getting in, keeping in step with the daemon, and choosing the view.
 
 import { activity } from "./activity.js";
-import { viewInAddress } from "./address.js";
+import { keepAddress, takeKeptAddress, viewInAddress } from "./address.js";
 import { agents } from "./agents.js";
 import * as daemon from "./daemon.js";
-import { byId, code, empty, fill, make, redraw, timeLeft, toast } from "./dom.js";
+import { byId, code, counted, empty, fill, make, redraw, timeLeft, toast } from "./dom.js";
 import * as inbox from "./inbox.js";
 import { report } from "./report.js";
 import { rules } from "./rules.js";
-import { servers } from "./servers.js";
+import { isFailing, servers } from "./servers.js";
 import { signIns } from "./sign-ins.js";
 
 /** @typedef {{ element: HTMLElement, enter?: () => void, refresh: () => Promise<void> | void }} View */
@@ -16,6 +16,8 @@ import { signIns } from "./sign-ins.js";
 const RETRY_MS = 1000;
 /** Between two readings of a view, however much changes. */
 const PACE_MS = 150;
+/** No event says that a session has gone quiet, or that a call has begun to run. */
+const AGE_MS = 3000;
 
 /** @type {Map<string, View>} */
 const views = new Map(
@@ -25,27 +27,44 @@ const [main, navigation] = [byId("main"), byId("views")];
 const links = [...navigation.querySelectorAll("a")];
 /** @type {View | undefined} */
 let current;
-let [isRefreshing, isStale] = [false, false];
+let isShutOut = false;
 
-/** One at a time, so that a burst of changes costs two requests. */
-async function refresh() {
-  isStale = true;
-  if (isRefreshing) return;
-  isRefreshing = true;
-  while (isStale) {
-    isStale = false;
-    await current?.refresh()?.catch((error) => {
-      toast(error.message, "bad");
-      if (!(error instanceof daemon.Refusal)) setTimeout(refresh, RETRY_MS);
-    });
-    if (isStale) await new Promise((resolve) => setTimeout(resolve, PACE_MS));
-  }
-  isRefreshing = false;
+/**
+ * Has the work run one at a time, so that a burst of changes costs two requests.
+ * @param {() => Promise<void> | void} work
+ */
+function paced(work) {
+  let [isRunning, isStale] = [false, false];
+  return async () => {
+    isStale = true;
+    if (isRunning) return;
+    isRunning = true;
+    while (isStale) {
+      isStale = false;
+      await work();
+      if (isStale) await new Promise((resolve) => setTimeout(resolve, PACE_MS));
+    }
+    isRunning = false;
+  };
 }
 
-/** What is wrong with the daemon itself shows above every view. */
+/** @type {() => Promise<void>} */
+const refresh = paced(() =>
+  current?.refresh()?.catch((error) => {
+    toast(error.message, "bad");
+    if (!(error instanceof daemon.Refusal)) setTimeout(refresh, RETRY_MS);
+  }),
+);
+
+// If this fails the daemon has gone, which the page says by itself.
+const refreshNotices = paced(() => showNotices().catch(() => {}));
+
+/** What is wrong with the daemon or a server shows above every view. */
 async function showNotices() {
-  const { config_error, audit_error } = (await daemon.status()).daemon;
+  const status = await daemon.status();
+  const { config_error, audit_error } = status.daemon;
+  const failing = status.servers.filter(isFailing).length;
+  Object.assign(fill(byId("failing"), String(failing)), { hidden: !failing, title: `${counted(failing, "server")} cannot be used` });
   const notices = [
     config_error && `The last good config stays in force: ${config_error.message} (${config_error.hint})`,
     audit_error && `The audit log is only in memory for now: ${audit_error.message} (${audit_error.hint})`,
@@ -69,6 +88,9 @@ function showView() {
  * @param {string} advice
  */
 function shutOut(title, advice) {
+  // A tab that tries again each second must not displace the address of one that the person has just opened.
+  if (current || !isShutOut) keepAddress();
+  isShutOut = true;
   current = undefined;
   navigation.hidden = true;
   document.title = "Gatepost";
@@ -80,10 +102,12 @@ async function follow() {
     try {
       await daemon.follow((change) => {
         inbox.follow(change);
-        // If this fails the daemon has gone, which the page says by itself.
-        if (change.name === "snapshot" || change.name === "activity") showNotices().catch(() => {});
-        if (!current) showView();
-        else if (current !== inbox) void refresh();
+        if (!change.name.startsWith("approval_")) void refreshNotices();
+        if (!current) {
+          // This tab is back in, so no link needs to lead to its address.
+          takeKeptAddress();
+          showView();
+        } else if (current !== inbox) void refresh();
       });
     } catch (error) {
       if (error instanceof daemon.Refusal) return shutOut("This tab is signed out", "The page was closed or the daemon restarted.");
@@ -98,7 +122,7 @@ const secretInLink = () => /^#(\w+)$/.exec(location.hash)?.[1];
 async function start() {
   const secret = secretInLink();
   if (secret) {
-    history.replaceState(null, "", "/");
+    history.replaceState(null, "", `/${takeKeptAddress()}`);
     await daemon.enter(secret).catch(() => shutOut("This link is used up", "A link works once, within five minutes."));
   } else if (!daemon.hasBearer()) {
     shutOut("Open this page from your terminal", "Only you may answer here.");
@@ -109,6 +133,7 @@ async function start() {
 addEventListener("hashchange", () => {
   if (secretInLink()) location.reload();
   else if (current) showView();
+  else keepAddress();
 });
 
 addEventListener("keydown", (event) => {
@@ -121,5 +146,7 @@ addEventListener("keydown", (event) => {
 setInterval(() => {
   for (const time of document.querySelectorAll("time.countdown")) fill(time, timeLeft(time.getAttribute("datetime") ?? ""));
 }, 1000);
+
+setInterval(() => current === agents && !document.hidden && refresh(), AGE_MS);
 
 await start();

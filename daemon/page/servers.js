@@ -3,13 +3,18 @@
 /** @import { Confinement, ServerStatus, ShadowedTool } from "./api.js" */
 
 import * as daemon from "./daemon.js";
-import { action, actions, badge, code, confirm, counted, empty, entries, make, output, redraw, report, toast } from "./dom.js";
+import { action, actions, badge, code, counted, empty, entries, make, output, redraw, report, toast } from "./dom.js";
 import { signIn } from "./sign-ins.js";
+import { confirmStopping, disable } from "./stopping.js";
 import { toolList } from "./tools.js";
 
 /** @type {Partial<Record<ServerStatus["state"], [string, string]>>} */
 const STATES = { attached: ["attached", "good"], starting: ["starting", "warn"], skipped: ["failing", "bad"], forbidden: ["forbidden", "bad"] };
 const SIGN_IN_CODES = ["sign_in_required", "consent_required"];
+const LOG_PACE_MS = 1000;
+
+/** @param {ServerStatus} server */
+export const isFailing = ({ state }) => state === "skipped";
 
 const content = make("div");
 /** The folded parts, which outlast a redraw. @type {Map<string, { details: HTMLDetailsElement, load: () => Promise<void> }>} */
@@ -22,7 +27,8 @@ export const servers = {
     const none = empty("No servers yet", "Add one with ", code("gatepost add LABEL -- COMMAND"), ", and every agent can share it.");
     /** @param {ServerStatus} server */
     const of = (server) => (server.state === "disabled" ? disabledEntry(server) : entry(server, shadowed.filter((it) => it.server === server.label)));
-    redraw(content, [all, shadowed], () => [entries(all.map(of), none)]);
+    const failingFirst = all.toSorted((one, other) => Number(isFailing(other)) - Number(isFailing(one)));
+    redraw(content, [all, shadowed], () => [entries(failingFirst.map(of), none)]);
     await Promise.all([...folds.values()].filter(({ details }) => details.open && details.isConnected).map(({ load }) => load()));
   },
 };
@@ -46,7 +52,7 @@ function entry(server, shadowed) {
   return make(
     "li",
     {},
-    make("h3", {}, label, badge(...(STATES[state] ?? ["idle", "faint"]))),
+    make("h3", {}, label, needsSignIn ? badge("needs a sign-in", "bad") : badge(...(STATES[state] ?? ["idle", "faint"]))),
     make("p", "faint", [server.target, isApi ? "an API" : doings[state]].filter(Boolean).join(" · ")),
     error && make("p", "bad", error.message),
     log.length > 0 && output(`The last that ${label} wrote`, log),
@@ -57,11 +63,30 @@ function entry(server, shadowed) {
       needsSignIn && action("Sign in", `to ${label}`, () => signIn(label)),
       !isApi && action(error ? "Try again" : "Check", label, () => tryIt(label, "check"), "check"),
       !isApi && action("Restart", label, () => restart(server)),
-      action("Disable", label, () => disable(label), "use"),
+      action("Disable", label, () => disable(label, isApi), "use"),
     ),
     server.tools.length > 0 && fold(`tools of ${label}`, counted(server.tools.length, "tool"), () => daemon.tools(label), ({ tools }) => toolList(label, tools)),
-    !isApi && fold(`log of ${label}`, "Log", () => daemon.logs(label), ({ lines }) => (lines.length ? output(`Log of ${label}`, lines) : make("p", "faint", "It has logged nothing since the daemon started."))),
+    !isApi && fold(`log of ${label}`, "Log", () => daemon.logs(label), ({ lines }) => logOf(label, lines), LOG_PACE_MS),
   );
+}
+
+/** @type {(label: string, lines: string[]) => Node} */
+function logOf(label, lines) {
+  if (!lines.length) return make("p", "faint", "It has logged nothing since the daemon started.");
+  const log = output(`Log of ${label}`, lines);
+  // The focus goes back to the element of the same name when more lines come.
+  log.setAttribute("name", `log of ${label}`);
+  return log;
+}
+
+/**
+ * Whether the person has scrolled back in a log or selected in it, so that it must not move.
+ * @param {HTMLElement} body
+ */
+function isLogHeld(body) {
+  const [log, selection] = [body.querySelector(".output"), getSelection()];
+  // A log is laid out from its end, where `scrollTop` is 0.
+  return log !== null && (log.scrollTop < -1 || (!selection?.isCollapsed && selection?.containsNode(log, true)));
 }
 
 /** @param {Confinement} confinement */
@@ -84,16 +109,23 @@ function reach({ pinned, install, sandbox, workspace, allowed_hosts }) {
  * @param {string} title
  * @param {() => Promise<Data>} read
  * @param {(data: Data) => Node} draw
+ * @param {number} [pace] How often to read it again, if no event tells of its changes.
  */
-function fold(key, title, read, draw) {
+function fold(key, title, read, draw, pace) {
   const [body, details] = [make("div"), make("details", {}, make("summary"))];
   const load = () =>
     read().then(
-      (data) => redraw(body, data, () => [draw(data)]),
+      (data) => void (isLogHeld(body) || redraw(body, data, () => [draw(data)])),
       (error) => redraw(body, error.message, () => [make("p", "bad", error.message)]),
     );
   details.append(body);
-  details.ontoggle = () => details.open && load();
+  let timer = 0;
+  async function follow() {
+    if (details.open && details.isConnected && !(pace && document.hidden)) await load();
+    clearTimeout(timer);
+    if (details.open && pace) timer = setTimeout(follow, pace);
+  }
+  details.ontoggle = follow;
   const kept = folds.get(key) ?? { details, load };
   folds.set(key, kept);
   kept.details.children[0].textContent = title;
@@ -111,13 +143,6 @@ async function tryIt(label, verb) {
 
 /** @param {ServerStatus} server */
 async function restart({ label, running }) {
-  const consequence = make("p", {}, "Its calls in flight fail, and what it holds in memory is lost.");
-  if (!running || (await confirm(`Restart ${label}?`, "Restart it", consequence))) await tryIt(label, "restart");
-}
-
-/** @param {string} label */
-async function disable(label) {
-  if (await confirm(`Disable ${label}?`, "Disable it", make("p", {}, "It stops, and no agent sees its tools. Its rules and sign-in stay."))) {
-    await report(daemon.setDisabled(label, true), `${label} is disabled`);
-  }
+  const words = { question: `Restart ${label}?`, verb: "Restart it", consequence: "Its running calls fail, and what it holds in memory is lost." };
+  if (!running || (await confirmStopping(words, ({ server }) => server === label))) await tryIt(label, "restart");
 }

@@ -81,6 +81,10 @@ pub struct ActivityFilter {
     pub rule: Option<String>,
     /// List only entries with a lower id. The counts are not affected.
     pub before: Option<i64>,
+    /// Whose midnight the bars start from, such as `Europe/Oslo`. UTC if absent.
+    pub time_zone: Option<String>,
+    /// How many minutes that zone is ahead of UTC, for a daemon that does not know its name.
+    pub utc_offset: Option<i16>,
 }
 
 /// The counts of all entries that match, and one page of them.

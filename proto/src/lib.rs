@@ -92,7 +92,7 @@ pub use run::{
 pub use secret::{KeyFile, Secret, SecretCommand, SecretNames, SecretValue, UseKeyFile};
 pub use session::{
     HostCall, HostContext, HostReport, HostStage, HostTool, Mode, NewSession, OpenSession,
-    OpenSessions, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
+    OpenSessions, RunningCall, Session, ShadowedTool, Tighten, Tool, ToolCall, Tools,
 };
 pub use settings::{
     AddLabel, ApiTools, Grant, LabelSettings, Match, OAuthSettings, Projects, Roots, Settings,

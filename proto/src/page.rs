@@ -10,7 +10,7 @@ use crate::Secret;
 #[setters(into, prefix = "with_")]
 #[non_exhaustive]
 pub struct OpenPage {
-    /// One that is open already, or else a free one, if absent.
+    /// If absent, the one that the page had last, or else a free one. 0 is a free one.
     pub port: Option<u16>,
 }
 
@@ -22,4 +22,7 @@ pub struct Page {
     pub url: Secret,
     /// On 127.0.0.1.
     pub port: u16,
+    /// The port that the page had before, if it had to move because another program took that one.
+    #[serde(default)]
+    pub taken_port: Option<u16>,
 }

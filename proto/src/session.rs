@@ -311,6 +311,25 @@ impl ToolCall {
 pub struct OpenSessions {
     /// Oldest first.
     pub sessions: Vec<OpenSession>,
+    /// Those with no connection and no request for two minutes, whose agents may have left.
+    /// They keep their session answers until they expire.
+    #[serde(default)]
+    pub quiet: Vec<OpenSession>,
+    /// The calls of any session that were let through and have not ended, oldest first.
+    #[serde(default)]
+    pub running: Vec<RunningCall>,
+}
+
+/// A call that was let through and has not ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct RunningCall {
+    /// Its caller's session.
+    pub session: String,
+    /// The label of its server or API.
+    pub server: Name,
+    /// Its tool, or `METHOD:PATH` for an API.
+    pub tool: String,
 }
 
 /// A connected agent.
@@ -332,4 +351,8 @@ pub struct OpenSession {
     pub since: jiff::Timestamp,
     /// How many of its calls wait for an answer.
     pub waiting: usize,
+    /// When its last request ended. Absent while it has a connection or a request.
+    #[serde(default)]
+    #[cfg_attr(feature = "_schema", schemars(with = "Option<crate::schema::Moment>"))]
+    pub last_heard: Option<jiff::Timestamp>,
 }

@@ -53,7 +53,7 @@ pub struct DaemonStatus {
     pub audit_error: Option<Error>,
     /// The files and URLs of the administrator's policy.
     pub policies: Vec<String>,
-    /// How many are open.
+    /// How many are open, without those that have gone quiet.
     pub sessions: usize,
     /// How many tasks its runtime has. It returns to the same few when all sessions have left.
     pub tasks: usize,
@@ -135,6 +135,12 @@ pub struct SlotStatus {
     pub disabled: bool,
     /// Whether agents may have the access token.
     pub export: bool,
+    /// Whether it gets a token with no person when it needs one, even after a sign-out.
+    #[serde(default)]
+    pub signs_in_itself: bool,
+    /// Whether a sign-in has begun, and its provider has not yet given an address to send a person to.
+    #[serde(default)]
+    pub is_awaiting_provider: bool,
     /// Absent until the token has been used since the daemon started.
     pub token: Option<TokenSummary>,
     /// Such as that a new token could not be stored yet.
@@ -153,7 +159,7 @@ pub enum SlotState {
     AwaitingConsent,
     /// The label has a fixed credential and never signs in.
     Static,
-    /// It has none, and its server has never asked for one.
+    /// It has none, and its server or API has answered without asking for one.
     NotNeeded,
     /// It has none.
     #[serde(other)]

@@ -237,6 +237,11 @@ impl Control {
         self.0.request(Method::POST, format!("/v1/slots/{label}/grant")).answer()
     }
 
+    /// Cancels the label's sign-in, also one that still waits for its provider.
+    pub fn cancel_sign_in(&self, label: &Name) -> Result<()> {
+        self.0.delete(format!("/v1/slots/{label}/consent"))
+    }
+
     /// Revokes the label's sign-in at its provider, and forgets it.
     pub fn logout(&self, label: &Name) -> Result<LoggedOut> {
         self.0.delete(format!("/v1/slots/{label}"))

@@ -25,7 +25,7 @@ impl Login {
     pub fn run(self) -> Result<()> {
         let (control, label) = (Control::from_env()?, &self.label);
         if self.cancel {
-            return cancel(&control, label);
+            return control.cancel_sign_in(label).map(|()| output::note("Cancelled."));
         }
         let browser = !self.no_browser && browser::is_at_hand();
         let request = StartConsent::new(label.clone()).with_grant(self.grant).with_browser(browser);
@@ -89,13 +89,4 @@ fn take_pasted(control: &Control, consent: &str) {
             Err(error) => output::report("warning", &error),
         }
     }
-}
-
-fn cancel(control: &Control, label: &Name) -> Result<()> {
-    let pending = control.pending()?.consents.into_iter().find(|consent| consent.label == *label);
-    let consent = pending.ok_or_else(|| {
-        let message = format!("no sign-in to {label} is pending");
-        Error::new(ErrorCode::NotFound, message, "gatepost pending lists those that are")
-    })?;
-    control.consents().cancel(&consent.id).map(|()| output::note("Cancelled."))
 }

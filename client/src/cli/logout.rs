@@ -15,6 +15,18 @@ impl Logout {
         let control = Control::from_env()?;
         let done = terminal::waiting("Revoking the sign-in", || control.logout(&self.label))?;
         report(&format!("Signed out of {}.", self.label), &done);
+        let label = &self.label;
+        if control
+            .status()?
+            .slots
+            .iter()
+            .any(|it| it.label == *label && it.signs_in_itself && !it.disabled)
+        {
+            output::note(format!(
+                "{label} needs no person to sign in, so it signs in again when an agent next uses it. \
+                 To keep agents from it, run gatepost disable {label}."
+            ));
+        }
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use axum::Router;
 use futures::{StreamExt, TryStreamExt};
 use gatepost_proto::entry::{AGENT_SOCKET, PROXY_SOCKET};
 use gatepost_proto::{Endpoint, Name, OpenEndpoint, OpenPage, Page, Result};
+use tokio::net::TcpListener;
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -16,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use super::admission::{Admission, Pool};
 use super::endpoint::McpEndpoint;
 use super::page_access::Access;
+use super::page_port::{KeptPort, PortState};
 use super::run_proxy::RunProxy;
 use super::shared::AgentApi;
 use super::{agent, endpoint, loopback, run_port};
@@ -85,6 +87,7 @@ impl Listeners {
         if let Err(error) = listeners.follow_config().await {
             tracing::warn!(%error, "the loopback endpoint stays closed");
         }
+        listeners.reopen_page().await;
         let control = listeners.bind(&listeners.services.places.control_socket()?)?;
         let router = (listeners.routers.control)(listeners.clone());
         let stop = listeners.services.stop.clone();
@@ -161,26 +164,66 @@ impl Listeners {
     }
 
     pub(super) async fn open_page(&self, request: OpenPage) -> Result<Page> {
-        let (wanted, mut open) = (request.port.unwrap_or(0), self.open.lock().await);
+        let mut open = self.open.lock().await;
         open.pages.retain(|page| !page.stop.is_cancelled());
-        if let Some(page) = open.pages.iter().find(|page| wanted == 0 || wanted == page.port) {
+        let is_wanted = |page: &&Arc<Access>| request.port.is_none_or(|port| port == page.port);
+        if let Some(page) = open.pages.iter().rev().find(is_wanted) {
             return Ok(page.new_link());
         }
         if open.pages.len() == MAX_PAGE_PORTS {
             let message = format!("the page is open on {MAX_PAGE_PORTS} ports, which is the limit");
             bail!(LimitReached, message, "run gatepost ui --off");
         }
-        let (port, listener) = loopback::bind(wanted, "gatepost ui").await?;
+        let kept = KeptPort::read(&self.services.places).filter(|_| request.port.is_none());
+        let usable = kept.filter(|kept| kept.state != PortState::Taken).map(|kept| kept.port);
+        let (port, listener) =
+            match loopback::bind(request.port.or(usable).unwrap_or(0), "gatepost ui").await {
+                Err(_) if usable.is_some() => loopback::bind(0, "gatepost ui").await?,
+                bound => bound?,
+            };
+        KeptPort { port, state: PortState::Open }.write(&self.services.places);
+        let access = self.serve_page(port, listener);
+        open.pages.push(access.clone());
+        Ok(Page {
+            taken_port: kept.map(|kept| kept.port).filter(|&kept| kept != port),
+            ..access.new_link()
+        })
+    }
+
+    /// Takes back the port that was open when the last daemon stopped. No link or tab of that one works.
+    async fn reopen_page(&self) {
+        let kept =
+            KeptPort::read(&self.services.places).filter(|kept| kept.state == PortState::Open);
+        let Some(KeptPort { port, .. }) = kept else { return };
+        match loopback::bind(port, "gatepost ui").await {
+            Ok((port, listener)) => {
+                self.open.lock().await.pages.push(self.serve_page(port, listener))
+            }
+            Err(error) => {
+                tracing::warn!(%error, "the page stays closed");
+                KeptPort { port, state: PortState::Taken }.write(&self.services.places);
+            }
+        }
+    }
+
+    fn serve_page(&self, port: u16, listener: TcpListener) -> Arc<Access> {
         let access = Access::new(port, self.services.stop.child_token());
         let router = (self.routers.page)(self.services.clone(), access.clone());
         self.serve(listener, router, access.stop.clone());
-        self.tasks.spawn(access.clone().close_when_unused());
-        open.pages.push(access.clone());
-        Ok(access.new_link())
+        let (services, unused) = (self.services.clone(), access.clone().close_when_unused());
+        self.tasks.spawn(async move {
+            unused.await;
+            if !services.stop.is_cancelled() {
+                KeptPort::note_closed(&services.places, port);
+            }
+        });
+        access
     }
 
     pub(super) async fn close_pages(&self) {
         self.open.lock().await.pages.drain(..).for_each(|page| page.stop.cancel());
+        let places = &self.services.places;
+        KeptPort::read(places).inspect(|kept| KeptPort::note_closed(places, kept.port));
     }
 
     pub(super) async fn open_profiles(&self) -> Result<()> {

@@ -37,7 +37,8 @@ impl Access {
         let (secret, port) = (random_secret(), self.port);
         hold(&mut self.links.lock(), (Digest::of([secret.expose()]), Timestamp::now()));
         self.used.notify_one();
-        Page { url: Secret::new(format!("http://127.0.0.1:{port}/#{}", secret.expose())), port }
+        let url = Secret::new(format!("http://127.0.0.1:{port}/#{}", secret.expose()));
+        Page { url, port, taken_port: None }
     }
 
     /// Spends a link's secret on a bearer.

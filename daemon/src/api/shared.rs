@@ -1,6 +1,6 @@
 //! What both kinds of socket offer.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use axum::extract::{Request, State};
 use axum::response::{NoContent, Response};
@@ -88,6 +88,10 @@ pub fn no(deny: Deny) -> ApiResult<inbox::Answer> {
 /// Gives up the work if its session is ended under it.
 pub async fn while_open<T>(session: &Hold, work: impl Future<Output = Result<T>>) -> Result<T> {
     let ended = || {
+        if session.is_ended_by_owner.load(Relaxed) {
+            let hint = "ask the user before you go on; a call that had already been let through may have taken effect";
+            return error!(Cancelled, "the user ended this session", hint);
+        }
         let hint = "a call that had already been let through may have taken effect; check before you repeat it";
         error!(Cancelled, "the session was ended, or the daemon is stopping", hint)
     };

@@ -1,6 +1,9 @@
 //! Reading requests and writing errors, so that every failure has the same shape.
 
+use std::error::Error as _;
+
 use axum::Json;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::response::{IntoResponse, Response};
 use derive_more::{Deref, From};
@@ -108,7 +111,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
-        Ok(Self(Query::try_from_uri(&parts.uri).map_err(|cause| malformed("query", cause))?.0))
+        // The source names the parameter and its fault, without the framework's preamble.
+        let plain = |it: QueryRejection| malformed("query", it.source().unwrap_or(&it));
+        Ok(Self(Query::try_from_uri(&parts.uri).map_err(plain)?.0))
     }
 }
 

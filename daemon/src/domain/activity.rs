@@ -9,19 +9,15 @@ use gatepost_proto::{
     Activity, ActivityBar, ActivityFilter, ActivityShare, AuditEntry, AuditKind, CallCounts,
     CallResult, Name,
 };
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
+pub use super::bars::MINUTE;
+use super::bars::{self, DAY, HOUR};
 use super::base::Digest;
 
-/// In microseconds, as the ids of entries are.
-pub const MINUTE: i64 = 60_000_000;
-const HOUR: i64 = 60 * MINUTE;
-const DAY: i64 = 24 * HOUR;
 pub const SPANS: [i64; 3] = [MINUTE, HOUR, DAY];
 
-const BAR_WIDTHS: [i64; 6] = [2 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY];
-const MAX_BARS: i64 = 36;
 const MAX_SHARES: usize = 100;
 
 /// All that entries are filtered and grouped by. It is stored, so fields are only ever added.
@@ -130,35 +126,48 @@ fn ceiling(time: i64, span: i64) -> i64 {
     floor(time.saturating_add(span - 1), span)
 }
 
+/// Adds the fewest counts of these spans that together stand for the ids, in the order of time.
+fn cover(ids: Range<i64>, spans: &[i64], counts: &mut Vec<(i64, Range<i64>)>) {
+    let Some((&widest, narrower)) = spans.split_last() else { return };
+    let end = if ids.end == i64::MAX { ids.end } else { floor(ids.end, widest) };
+    let whole = ceiling(ids.start, widest)..end;
+    if whole.is_empty() {
+        return cover(ids, narrower, counts);
+    }
+    cover(ids.start..whole.start, narrower, counts);
+    counts.push((widest, whole));
+    if end < ids.end {
+        cover(end..ids.end, narrower, counts);
+    }
+}
+
 /// A count that is under way.
 pub struct Tally {
     filter: ActivityFilter,
     since: i64,
-    bar_width: i64,
+    bar_starts: Vec<i64>,
     bars: Vec<CallCounts>,
     /// By key, each facet that was met. Nothing for one that does not match.
     facets: HashMap<i64, Option<(Facet, Sum)>>,
 }
 
 impl Tally {
-    pub fn new(filter: ActivityFilter, since: i64, now: i64) -> Self {
-        let length = now.saturating_sub(since).max(0);
-        let fitting = BAR_WIDTHS.into_iter().find(|width| length / width < MAX_BARS);
-        let bar_width = fitting.unwrap_or_else(|| ceiling(length / MAX_BARS, DAY));
-        let count = now.max(since).div_euclid(bar_width) - since.div_euclid(bar_width) + 1;
-        let bars = vec![CallCounts::default(); count as usize];
-        Self { filter, since, bar_width, bars, facets: HashMap::new() }
+    pub fn new(filter: ActivityFilter, since: i64, now: i64, zone: &TimeZone) -> Self {
+        let bar_starts = bars::starts(since, now, zone);
+        let bars = vec![CallCounts::default(); bar_starts.len()];
+        Self { filter, since, bar_starts, bars, facets: HashMap::new() }
     }
 
     /// The ids whose entries have to be read one by one, and which counts stand for all later ones.
     /// No count that starts before `whole_from` can be trusted.
     pub fn plan(&self, whole_from: i64) -> (Range<i64>, Vec<(i64, Range<i64>)>) {
-        let start = self.since.max(whole_from);
-        let spans = Vec::from_iter(SPANS.into_iter().filter(|&span| span <= self.bar_width));
-        let end = |at: usize| spans.get(at + 1).map_or(i64::MAX, |&wider| ceiling(start, wider));
-        let counted =
-            spans.iter().enumerate().map(|(at, &span)| (span, ceiling(start, span)..end(at)));
-        (self.since..ceiling(start, MINUTE), counted.collect())
+        let counted_from = ceiling(self.since.max(whole_from), MINUTE);
+        let ends = self.bar_starts.iter().skip(1).chain([&i64::MAX]);
+        let mut counted = Vec::new();
+        for (&start, &end) in self.bar_starts.iter().zip(ends) {
+            cover(start.max(counted_from)..end, &SPANS, &mut counted);
+        }
+        (self.since..counted_from, counted)
     }
 
     pub fn knows(&self, key: i64) -> bool {
@@ -175,8 +184,7 @@ impl Tally {
     pub fn add(&mut self, time: i64, key: i64, sum: Sum) {
         let Some(Some((facet, total))) = self.facets.get_mut(&key) else { return };
         total.add(sum);
-        let bar = time.div_euclid(self.bar_width) - self.since.div_euclid(self.bar_width);
-        let bar = (bar.max(0) as usize).min(self.bars.len() - 1);
+        let bar = self.bar_starts.partition_point(|&start| start <= time).saturating_sub(1);
         sum.add_to(&mut self.bars[bar], facet.result);
     }
 
@@ -219,12 +227,11 @@ impl Tally {
             activity.total = activity.total.saturating_add_signed(sum.entries);
             sum.add_to(&mut activity.calls, facet.result);
         }
-        let bar = |(calls, at): (&CallCounts, i64)| {
-            let start = (floor(self.since, self.bar_width) + at * self.bar_width).max(self.since);
+        let bar = |(calls, &start): (&CallCounts, &i64)| {
             let start = Timestamp::from_microsecond(start).unwrap_or_default();
             ActivityBar { start, calls: calls.clone() }
         };
-        activity.bars = self.bars.iter().zip(0..).map(bar).collect();
+        activity.bars = self.bars.iter().zip(&self.bar_starts).map(bar).collect();
         activity.servers = self.shares(|it| it.server.clone(), |share, it| share.server = it);
         activity.agents = self.shares(
             |it| (it.profile.clone(), it.client.clone()),
@@ -270,16 +277,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_pieces_of_a_period_meet_and_none_is_wider_than_a_bar() {
+    fn the_pieces_of_a_period_meet_and_none_lies_in_two_bars() {
+        let zones = [TimeZone::UTC, TimeZone::posix("<+0545>-5:45").unwrap()];
         for length in [0, HOUR, DAY, 7 * DAY, 90 * DAY, 5000 * DAY] {
-            let since = 20_000 * DAY + 12_345_678_901;
-            let tally = Tally::new(ActivityFilter::default(), since, since + length);
-            let (single, counted) = tally.plan(0);
-            let end = counted.iter().fold(single.end, |end, (span, ids)| {
-                assert!(ids.start == end && ids.start % span == 0 && tally.bar_width % span == 0);
-                ids.end
-            });
-            assert!((single.start, end) == (since, i64::MAX) && tally.bars.len() <= 38);
+            for zone in &zones {
+                let since = 20_000 * DAY + 12_345_678_901;
+                let tally = Tally::new(ActivityFilter::default(), since, since + length, zone);
+                let (single, counted) = tally.plan(0);
+                let end = counted.iter().fold(single.end, |end, (span, ids)| {
+                    assert!(ids.start == end && ids.start % span == 0);
+                    assert!(!tally.bar_starts.iter().any(|&it| ids.start < it && it < ids.end));
+                    ids.end
+                });
+                assert!((single.start, end) == (since, i64::MAX) && tally.bars.len() <= 38);
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod activity;
 pub mod api_tools;
 pub mod arguments;
 mod auth;
+mod bars;
 mod base;
 mod call;
 pub mod changes;

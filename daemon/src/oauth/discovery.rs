@@ -2,7 +2,7 @@
 
 use gatepost_proto::{Error, OAuthSettings, Result, text};
 use http::{Method, StatusCode, header};
-use url::Url;
+use url::{Origin, Url};
 
 use super::{Failure, Reach, document::ProviderDocument, metadata::Metadata};
 use crate::domain::{
@@ -90,7 +90,7 @@ pub async fn discover(
             let issuer = oauth.issuer.as_ref().unwrap_or(&origin);
             (Metadata::read(issuer, &ProviderDocument::default(), oauth, reach)?, None)
         }
-        (None, None) if may_guess && clues.challenge.is_some() && !search.outage => {
+        (None, None) if may_guess && clues.challenge.is_some() && search.outage.is_none() => {
             (Metadata::by_convention(root.url(), reach)?, Some(search.failure()))
         }
         (None, None) => return Err(search.failure()),
@@ -130,14 +130,17 @@ struct Search<'a> {
     reach: &'a Reach,
     oauth: &'a OAuthSettings,
     tried: Vec<String>,
-    outage: bool,
+    /// The first address that could not be read for an outage, with the cause.
+    outage: Option<String>,
+    /// Each further request to these would take as long to fail.
+    silent: Vec<Origin>,
     /// A document was found, but for another issuer or resource.
     mismatch: Option<Error>,
 }
 
 impl<'a> Search<'a> {
     fn new(reach: &'a Reach, oauth: &'a OAuthSettings) -> Self {
-        Self { reach, oauth, tried: Vec::new(), outage: false, mismatch: None }
+        Self { reach, oauth, tried: Vec::new(), outage: None, silent: Vec::new(), mismatch: None }
     }
 
     async fn service(&mut self, root: &Root, clues: &Clues) -> Result<Service> {
@@ -180,7 +183,7 @@ impl<'a> Search<'a> {
             return Err(mismatch);
         }
         // The document that could not be read may name another issuer than any guess would.
-        if self.outage && !by_hand {
+        if self.outage.is_some() && !by_hand {
             return Err(self.failure());
         }
         Ok(entra_service(root, &challenge).unwrap_or_else(|| Service {
@@ -204,7 +207,8 @@ impl<'a> Search<'a> {
     /// A pinned issuer that publishes nothing itself may be described where the service points.
     /// Anyone can claim its name there, so no configured secret goes by such a document.
     async fn pinned(&mut self, pinned: &str, listed: &[String]) -> Result<Option<Metadata>> {
-        self.outage = false;
+        self.outage = None;
+        self.silent.clear();
         let own = self.metadata(pinned, pinned).await?;
         let oauth = self.oauth;
         let has_secret =
@@ -216,7 +220,7 @@ impl<'a> Search<'a> {
         if lacks_registration && oauth.client_id.is_none() {
             return Ok(self.of_tenant(pinned, listed).await.or(own));
         }
-        if own.is_some() || self.outage || has_secret || oauth.token_endpoint.is_some() {
+        if own.is_some() || self.outage.is_some() || has_secret || oauth.token_endpoint.is_some() {
             return Ok(own);
         }
         for location in
@@ -272,7 +276,7 @@ impl<'a> Search<'a> {
             Err(Failure::Refused(refusal)) => refusal.to_string(),
             Err(Failure::Local(error)) => error.message,
             Err(Failure::Unreachable(cause) | Failure::Unanswered(cause)) => {
-                self.outage = true;
+                self.outage.get_or_insert_with(|| format!("{} ({cause})", shown(&url)));
                 cause
             }
         };
@@ -280,10 +284,17 @@ impl<'a> Search<'a> {
         None
     }
 
-    async fn get(&self, mut url: Url) -> Result<ProviderDocument, Failure> {
+    async fn get(&mut self, mut url: Url) -> Result<ProviderDocument, Failure> {
         for _ in 0..=MAX_REDIRECTS {
+            if self.silent.contains(&url.origin()) {
+                return Err(Failure::Unreachable("its host does not answer".to_owned()));
+            }
             let request = self.reach.request(Method::GET, &url).await?;
-            let response = request.header(header::ACCEPT, "application/json").send().await?;
+            let response = request.header(header::ACCEPT, "application/json").send().await;
+            if response.as_ref().is_err_and(reqwest::Error::is_timeout) {
+                self.silent.push(url.origin());
+            }
+            let response = response?;
             match net::redirect_of(&response) {
                 Some(next) => url = next,
                 None => return ProviderDocument::read(response, &[]).await,
@@ -294,11 +305,16 @@ impl<'a> Search<'a> {
 
     fn failure(&mut self) -> Error {
         self.mismatch.take().unwrap_or_else(|| {
+            if let Some(outage) = &self.outage {
+                let message = format!("the provider is down or cannot be reached: {outage}");
+                let hint =
+                    "try again later; if it lasts, check the network and the provider's status";
+                return error!(DiscoveryFailed, message, hint).retryable();
+            }
             let message = format!("found no OAuth metadata; tried {}", self.tried.join(", "));
             let hint = "check the URL, name the provider with --issuer, or set \
                         --authorization-endpoint and --token-endpoint";
-            let error = error!(DiscoveryFailed, message, hint);
-            if self.outage { error.retryable() } else { error }
+            error!(DiscoveryFailed, message, hint)
         })
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 use std::time::Duration;
 
 use derive_more::Deref;
 use futures::Stream;
-use gatepost_proto::{Name, NewSession, OpenSession, Period, Result, Selection, text};
-use jiff::Timestamp;
+use gatepost_proto::{
+    Name, NewSession, OpenSession, OpenSessions, Period, Result, Selection, text,
+};
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -28,6 +30,8 @@ const MAX_SESSIONS: usize = 4096;
 const CHANGE_PACE: Duration = Duration::from_millis(500);
 const MAX_ID_BYTES: usize = 128;
 const IDLE_TIMEOUT: Period = Period::seconds(30 * 60);
+/// An agent that comes only through hooks or HTTP does not say when it leaves.
+const QUIET_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// Keeps a session from expiring.
 #[derive(Deref)]
@@ -47,6 +51,7 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
+        self.session.note_heard();
         self.session.holds.send_modify(|holds| *holds -= 1);
         if let Some(sessions) = &self.owner {
             sessions.end(&self.session);
@@ -77,8 +82,9 @@ impl Sessions {
         }
     }
 
+    /// Without those that have gone quiet.
     pub fn count(&self) -> usize {
-        self.open.lock().len()
+        self.open.lock().values().filter(|it| !is_quiet(it.silent_since())).count()
     }
 
     /// A session that lasts until it is ended or has been idle for too long.
@@ -220,8 +226,8 @@ impl Sessions {
         })
     }
 
-    /// The sessions that agents have opened, oldest first.
-    pub fn of_agents(&self) -> Vec<OpenSession> {
+    /// The sessions that agents have opened, oldest first, without the running calls.
+    pub fn of_agents(&self) -> OpenSessions {
         let (config, waiting) = (self.config.get(), self.gate.waiting_calls());
         let shown = |session: Arc<Session>| {
             let caller = session.caller();
@@ -233,19 +239,24 @@ impl Sessions {
                 mode: config.mode_of(&caller),
                 since: *session.since.get()?,
                 waiting: waiting.iter().filter(|call| call.caller.session == session.id).count(),
+                last_heard: session.silent_since(),
             })
         };
         let mut all = Vec::from_iter(self.all().into_iter().filter_map(shown));
         all.sort_by_key(|session| session.since);
-        all
+        let (quiet, sessions) = all.into_iter().partition(|it| is_quiet(it.last_heard));
+        OpenSessions { sessions, quiet, running: Vec::new() }
     }
 
     /// For the owner, who may end any.
     pub fn end_by_id(&self, id: &str) -> Result<()> {
         let found = self.open.lock().get(id).cloned();
-        found.map(|it| self.end(&it)).ok_or_else(|| {
+        let session = found.ok_or_else(|| {
             error!(NotFound, "there is no such session", "gatepost sessions lists them")
-        })
+        })?;
+        session.is_ended_by_owner.store(true, Relaxed);
+        self.end(&session);
+        Ok(())
     }
 
     pub fn all(&self) -> Vec<Arc<Session>> {
@@ -305,6 +316,10 @@ impl Sessions {
         });
         Ok(hold)
     }
+}
+
+fn is_quiet(silent_since: Option<Timestamp>) -> bool {
+    silent_since.is_some_and(|since| Timestamp::now().duration_since(since) >= QUIET_AFTER)
 }
 
 async fn idle_for(mut holds: watch::Receiver<usize>, timeout: Duration) {

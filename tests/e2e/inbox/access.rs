@@ -1,6 +1,6 @@
 //! Who can reach the page's port, and what they can do there.
 
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use super::*;
 
@@ -122,4 +122,37 @@ fn it_listens_on_one_address_and_only_on_demand() {
         "",
     );
     assert_eq!(again.status, 401);
+}
+
+#[test]
+fn the_port_outlasts_the_daemon_and_no_link_or_bearer_does() {
+    let home = Home::new();
+    let ((origin, bearer), (_, unspent)) = (enter(&home), link(&home));
+    let restart = || {
+        home.ok(&["daemon", "stop"]);
+        home.ok(&["tools"]);
+    };
+    restart();
+    let status = format!("{origin}/v1/status");
+    assert_eq!(Web::default().send("GET", &status, &[("authorization", &bearer)], "").status, 401);
+    assert_eq!(exchange(&origin, &unspent).status, 401);
+
+    home.ok(&["ui", "--off"]);
+    restart();
+    assert!(TcpStream::connect(origin.trim_start_matches("http://")).is_err());
+    assert_eq!(link(&home).0, origin);
+}
+
+#[test]
+fn no_link_leads_to_a_port_that_another_program_was_found_on() {
+    let home = Home::new();
+    let origin = link(&home).0;
+    home.ok(&["daemon", "stop"]);
+    let other = TcpListener::bind(origin.trim_start_matches("http://")).unwrap();
+    home.ok(&["tools"]);
+    drop(other);
+    let moved = home.run(&["ui", "--no-browser"]);
+    assert_has(&moved.stderr, "another program took port");
+    assert_lacks(&moved.stdout, &format!("{origin}/"));
+    assert!(moved.stdout.starts_with(&link(&home).0));
 }

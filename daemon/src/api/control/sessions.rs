@@ -8,7 +8,7 @@ use crate::api::shared::{Daemon, done};
 use crate::api::wire::{ApiResult, Segment};
 
 pub async fn sessions(services: Daemon) -> Json<OpenSessions> {
-    Json(OpenSessions { sessions: services.sessions.of_agents() })
+    Json(OpenSessions { running: services.audit.running.all(), ..services.sessions.of_agents() })
 }
 
 pub async fn end_session(services: Daemon, id: Segment<String>) -> ApiResult<NoContent> {

@@ -24,6 +24,10 @@ pub async fn paste_redirect(
     done(services.slots.paste(&id, body.0.url).await)
 }
 
+pub async fn cancel_sign_in(services: Daemon, label: Segment<Name>) -> ApiResult<NoContent> {
+    done(services.slots.cancel_of(&label).await)
+}
+
 pub async fn run_grant(services: Daemon, label: Segment<Name>) -> ApiResult<Json<SlotStatus>> {
     services.admin.check_owners_sign_in(&label).await?;
     let definition = services.config.get().label(&label)?.clone();

@@ -51,6 +51,8 @@ routes! {
     post "/v1/consents/{id}/complete" => shared::complete_consent,
     /// Hands a consent the address that a browser on another machine ended on.
     post "/v1/consents/{id}/redirect" => sign_ins::paste_redirect,
+    /// Cancels a label's sign-in, also one that still waits for its provider and so has no consent.
+    delete "/v1/slots/{label}/consent" => sign_ins::cancel_sign_in [page],
     /// Gets a token by a grant that needs no person, without handing it out.
     post "/v1/slots/{label}/grant" => sign_ins::run_grant [page],
     /// Revokes a sign-in at its provider, and forgets it.

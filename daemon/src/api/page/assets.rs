@@ -14,7 +14,7 @@ pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let scripts = assets!("text/javascript; charset=utf-8":
         "activity.js", "answers.js", "yes-dialog.js", "call.js", "chart.js", "daemon.js", "dom.js", "inbox.js", "main.js",
         "rules.js", "servers.js", "sign-ins.js", "address.js", "agents.js", "entry.js", "timeline.js", "tools.js",
-        "report.js", "report-session.js", "runs.js");
+        "report.js", "report-session.js", "runs.js", "stopping.js");
     let styles =
         assets!("text/css; charset=utf-8": "base.css", "inbox.css", "report.css", "views.css");
     let files = scripts.into_iter().chain(styles).chain(assets!("image/svg+xml": "icon.svg"));

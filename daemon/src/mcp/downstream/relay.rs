@@ -19,6 +19,9 @@ pub trait Relay: Send + Sync {
         agent: &'a Agent,
     ) -> BoxFuture<'a, Reply>;
 
+    /// Whether the person has ended this session, which an agent must not take for a fault.
+    fn is_ended_by_owner(&self) -> bool;
+
     /// Notes what an agent can show, before its lists are looked up for it.
     fn meet(&self, agent: &Agent);
 

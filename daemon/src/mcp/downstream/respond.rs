@@ -18,7 +18,7 @@ pub async fn respond(
 ) -> Reply {
     let reply = tokio::select! {
         biased;
-        () = stop.cancelled() => stopped(method, agent.is_sent()),
+        () = stop.cancelled() => stopped(method, agent.is_sent(), relay.is_ended_by_owner()),
         reply = relay.handle(method, params, agent) => reply,
     };
     for_era(reply, method, agent.era)
@@ -49,15 +49,27 @@ fn for_era(reply: Reply, method: Method, era: Era) -> Reply {
     }
 }
 
-fn stopped(method: Method, is_sent: bool) -> Reply {
-    let unsent = "Gatepost stopped before it sent this call. It did not run, and can be repeated.";
-    match (is_sent, method) {
-        (true, _) => Reply::error(
-            INTERNAL_ERROR,
-            "Outcome unknown: Gatepost stopped before the call was answered. Check before you repeat it.",
-        ),
-        (false, Method::CallTool) => Reply::tool_text(unsent, true),
-        (false, _) => Reply::error(INTERNAL_ERROR, unsent),
+fn stopped(method: Method, is_sent: bool, is_by_owner: bool) -> Reply {
+    let text = match (is_by_owner, is_sent) {
+        (true, true) => {
+            "The user ended this session in Gatepost while the call was running, so it may have \
+             taken effect. Do not repeat it unless the user asks you to."
+        }
+        (true, false) => {
+            "The user ended this session in Gatepost, so this call did not run. Do not repeat it \
+             unless the user asks you to."
+        }
+        (false, true) => {
+            "Outcome unknown: Gatepost stopped before the call was answered. Check before you repeat it."
+        }
+        (false, false) => {
+            "Gatepost stopped before it sent this call. It did not run, and can be repeated."
+        }
+    };
+    // A model reads a tool's result, but hosts keep most protocol errors from it.
+    match method == Method::CallTool && (is_by_owner || !is_sent) {
+        true => Reply::tool_text(text, true),
+        false => Reply::error(INTERNAL_ERROR, text),
     }
 }
 

@@ -42,6 +42,11 @@ pub fn unexpected_status(status: StatusCode) -> Error {
     match status.as_u16() {
         429 | 503 => error!(ServerUnavailable, message, "try again shortly").retryable(),
         500.. => outcome_unknown(&message),
+        403 => error!(
+            ServerError,
+            message + ", so it refuses this account",
+            "ask its operator for access, or use an account or a key that has it"
+        ),
         300..400 => error!(
             ServerError,
             message + ", a redirect out of its root",

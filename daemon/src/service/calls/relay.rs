@@ -1,6 +1,6 @@
 //! An agent's MCP requests, each taken to what answers it.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures::{FutureExt, future::BoxFuture};
 use gatepost_proto::{Error, Name, Result};
@@ -46,6 +46,7 @@ impl SessionRelay {
         let _in_flight = session.reserve_request()?;
         session.note_client_name(agent.name.as_deref());
         session.note_apps(agent.shows_apps);
+        session.note_heard();
         let refreshed = calls.admin.refresh(Freshness::ForSession(session)).await;
         // All but tool calls are boxed, or each of those would need a future with room for any other.
         match method {
@@ -149,6 +150,10 @@ impl Relay for SessionRelay {
         reply.map(move |reply| reply.unwrap_or_else(|error| failure(told_as, &error))).boxed()
     }
 
+    fn is_ended_by_owner(&self) -> bool {
+        self.session.is_ended_by_owner.load(Relaxed)
+    }
+
     fn meet(&self, agent: &Agent) {
         self.session.note_apps(agent.shows_apps);
     }
@@ -198,12 +203,9 @@ pub struct ProfileRelays {
 
 impl Relays for ProfileRelays {
     fn open(&self) -> Result<Arc<dyn Relay>> {
-        Ok(SessionRelay::new(
-            self.calls.clone(),
-            self.lists.clone(),
-            self.sessions.plain(&Peer::outside(&self.profile))?,
-            Arc::default(),
-        ))
+        let session = self.sessions.plain(&Peer::outside(&self.profile))?;
+        session.is_held_by_endpoint.store(true, Relaxed);
+        Ok(SessionRelay::new(self.calls.clone(), self.lists.clone(), session, Arc::default()))
     }
 
     fn stateless(&self, shows_apps: bool) -> Result<Arc<dyn Relay>> {

@@ -130,7 +130,12 @@ impl Calls {
                     is_resent = true;
                 }
                 Sent::HeldBack => {}
-                Sent::Ended(reply) | Sent::TurnedAway(reply) => return finish(cleared, reply),
+                Sent::Ended(reply) | Sent::TurnedAway(reply) => {
+                    if matches!(reply, Ok(Reply::Result(_))) {
+                        self.servers.note_answer(&server.label);
+                    }
+                    return finish(cleared, reply);
+                }
             }
             agent.note_sent(false);
             unused = Some(cleared);

@@ -9,7 +9,7 @@ use tracing::Span;
 use super::refusals;
 use crate::{
     domain::{Call, Conditions, Pattern, Policy, Push, Refusal, Remedy, Rule, inbox::Resolution},
-    service::state::Audit,
+    service::state::{Audit, RunningMark},
 };
 
 /// Larger arguments are kept as their digest even if the owner opted in.
@@ -22,6 +22,7 @@ pub struct Record {
     audit: Arc<Audit>,
     pub entry: AuditEntry,
     running_since: Option<Instant>,
+    running: Option<RunningMark>,
     parts: Vec<Part>,
     /// The call's span, since a task or a cancellation may finish the entry outside it.
     span: Span,
@@ -73,7 +74,7 @@ impl Record {
             tool: part.tool.chars().take(MAX_NAME_CHARS).collect(),
             class: part.class,
         }));
-        Self { audit, entry, running_since: None, parts, span: Span::current() }
+        Self { audit, entry, running_since: None, running: None, parts, span: Span::current() }
     }
 
     pub fn ids(&self) -> EntryIds {
@@ -119,6 +120,7 @@ impl Record {
         (self.entry.decision, self.entry.by) = (Some(decision), Some(by));
         self.forget_remedy();
         self.running_since = Some(Instant::now());
+        self.running = self.running.take().or_else(|| self.audit.running.begin(&self.entry));
         self.audit.draft(&self.entry);
         self.entries_of_parts(false).iter().for_each(|part| self.audit.draft(part));
     }

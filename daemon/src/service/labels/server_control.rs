@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use crate::domain::Definition;
 use crate::service::{
     admin::{AdminPolicy, Freshness, Refreshed},
-    servers::Servers,
+    servers::{Servers, without_call},
     state::{Aspect, Audit, Health},
 };
 
@@ -52,6 +52,11 @@ impl ServerControl {
                 "{label} did not answer within {limit}", "gatepost restart {label}"
             );
             let listed = timeout(limit.get(), connection.read_catalog()).await.unwrap_or(Err(late));
+            let listed = listed.map_err(|error| without_call(label, "listing its tools", error));
+            if listed.is_ok() {
+                // Only the instance's own reading reaches the status and the agents.
+                let _ = timeout(limit.get(), instance.reread_lists()).await;
+            }
             live =
                 if connection.is_forgotten() { instance.connect().await } else { listed.and(live) };
         }

@@ -4,6 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use gatepost_proto::{Activity, ActivityFilter, ActivityRow, AuditEntry, Error, Result};
 use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
 
 use crate::domain::activity::{Facet, Tally};
 use crate::service::state::{Audit, Configuration};
@@ -48,7 +49,7 @@ impl Activities {
     /// The counts know no words, so this reads each entry of the period, a page at a time.
     async fn search(&self, filter: ActivityFilter, words: String, since: i64) -> Result<Activity> {
         self.audit.flush().await?;
-        let mut tally = Tally::new(filter.clone(), since, Timestamp::now().as_microsecond());
+        let mut tally = new_tally(filter.clone(), since).await?;
         let (mut found, mut before) = (Vec::new(), i64::MAX);
         while let Some((page, lowest)) = self.store.read_audit(since..before, usize::MAX).await? {
             let (filter, words) = (filter.clone(), words.clone());
@@ -83,8 +84,25 @@ impl Activities {
 
     async fn count(&self, filter: ActivityFilter, since: i64) -> Result<(Tally, i64)> {
         self.audit.flush().await?;
-        self.store.count_audit(Tally::new(filter, since, Timestamp::now().as_microsecond())).await
+        self.store.count_audit(new_tally(filter, since).await?).await
     }
+}
+
+async fn new_tally(filter: ActivityFilter, since: i64) -> Result<Tally> {
+    let named = match filter.time_zone.clone() {
+        // The zones are read from the disk.
+        Some(name) => {
+            let reading = tokio::task::spawn_blocking(move || TimeZone::get(&name).ok());
+            reading.await.map_err(Error::internal)?
+        }
+        None => None,
+    };
+    let offset = Offset::from_seconds(i32::from(filter.utc_offset.unwrap_or(0)) * 60);
+    let offset = offset.map_err(|_| {
+        Error::invalid("no time zone has that utc_offset", "give it in minutes, such as 330")
+    })?;
+    let zone = named.unwrap_or_else(|| TimeZone::fixed(offset));
+    Ok(Tally::new(filter, since, Timestamp::now().as_microsecond(), &zone))
 }
 
 /// A row past the page shows that there is a next one.

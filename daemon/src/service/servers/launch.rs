@@ -3,7 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{Error, Name, Pin, Result, Secret, Selection, Share, environment, text};
+use gatepost_proto::{
+    Error, ErrorCode, Name, Pin, Result, Secret, Selection, Share, environment, text,
+};
 
 use super::deps::ServerDeps;
 use crate::domain::{Account, Caller, Config, Definition, Package, ProgramKeys};
@@ -195,6 +197,16 @@ fn check_workspace(workspace: Option<PathBuf>) -> Result<()> {
         bail!(Forbidden, message, "start the agent again in its project");
     }
     Ok(())
+}
+
+/// Words the failure of a request that changes nothing, which leaves no outcome to be unsure of.
+pub fn without_call(label: &Name, doing: &str, error: Error) -> Error {
+    if error.code != ErrorCode::OutcomeUnknown {
+        return error;
+    }
+    let cause = error.message.trim_start_matches("outcome unknown: ");
+    let hint = format!("the fault is the server's; see gatepost logs {label}, or its operator");
+    error!(ServerUnavailable, "{label} failed while {doing}: {cause}", hint)
 }
 
 pub fn cannot_start(label: &Name, launch: &Launch, cause: &io::Error) -> Error {

@@ -22,7 +22,7 @@ use group::{Group, Scope, place_of};
 
 use instance::Surroundings;
 pub use instance::{Instance, Live};
-pub use launch::{Prepared, cannot_start, check_code_is_not_the_agents};
+pub use launch::{Prepared, cannot_start, check_code_is_not_the_agents, without_call};
 pub use log::Log;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -117,6 +117,11 @@ impl Servers {
         if called.is_for_legacy_agents() {
             self.instances_of(&called.label).iter().for_each(|other| other.stop_if_unused());
         }
+    }
+
+    /// A server that answers a call works, whatever an earlier check found.
+    pub fn note_answer(&self, label: &Name) {
+        self.shared.deps.health.clear(label, Aspect::Reach);
     }
 
     /// Stops what was the session's alone, and lets the rest go idle.

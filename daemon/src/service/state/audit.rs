@@ -12,7 +12,9 @@ use tokio::sync::{
     broadcast::{self, error::RecvError},
 };
 
-use super::{configuration::Configuration, known_secrets::KnownSecrets};
+use super::{
+    configuration::Configuration, known_secrets::KnownSecrets, running_calls::RunningCalls,
+};
 use crate::domain::Pattern;
 use crate::store::{Spool, Store};
 
@@ -31,6 +33,7 @@ const USUAL_LIMIT: usize = 100;
 /// The audit log. An entry stays in memory and in the spool until it is known to be in the database.
 pub struct Audit {
     pub known_secrets: KnownSecrets,
+    pub running: RunningCalls,
     config: Arc<Configuration>,
     store: Arc<Store>,
     state: Mutex<State>,
@@ -60,9 +63,10 @@ impl Audit {
         let unwritten = left.into_iter().map(|entry| (entry.id, Arc::new(entry))).collect();
         let state = State { spool, last_id: 0, unwritten, failure: None, is_oversized: false };
         let finished = broadcast::Sender::new(FOLLOWER_BACKLOG);
-        let (known_secrets, writing, amending) = Default::default();
+        let (known_secrets, running, writing, amending) = Default::default();
         Self {
             known_secrets,
+            running,
             config,
             store,
             state: state.into(),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::{mem, sync::Arc};
 
-use gatepost_proto::{Error, Name};
+use gatepost_proto::{Error, ErrorCode, Name};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell};
 
@@ -16,13 +16,20 @@ pub enum Aspect {
     /// Starting or reaching it, with the credential that it has.
     Reach,
     SignIn,
+    /// Whether an API needs a sign-in at all. It is `ConsentNotNeeded` once the API has answered
+    /// without one, and stays `SignInRequired` once it has asked for one.
+    Need,
 }
 
 impl Aspect {
-    const ALL: [Self; 2] = [Self::Reach, Self::SignIn];
+    const ALL: [Self; 3] = [Self::Reach, Self::SignIn, Self::Need];
 
     fn word(self) -> &'static str {
-        if self == Self::Reach { "reach" } else { "sign_in" }
+        match self {
+            Self::Reach => "reach",
+            Self::SignIn => "sign_in",
+            Self::Need => "need",
+        }
     }
 }
 
@@ -49,6 +56,19 @@ impl Health {
     pub fn failed(&self, definition: &Definition, aspect: Aspect, error: &Error) {
         let error = Error::new(error.code, &error.message, &error.hint);
         self.set((definition.label.clone(), aspect), Some((settings_of(definition), error)));
+    }
+
+    pub async fn note_open_to_all(&self, api: &Definition) {
+        self.load().await;
+        if self.failure(api, Aspect::Need).is_none() {
+            let label = &api.label;
+            let open = error!(ConsentNotNeeded, "{label} needs no sign-in", "use it as it is");
+            self.failed(api, Aspect::Need, &open);
+        }
+    }
+
+    pub fn is_open_to_all(&self, api: &Definition) -> bool {
+        self.failure(api, Aspect::Need).is_some_and(|it| it.code == ErrorCode::ConsentNotNeeded)
     }
 
     pub fn clear(&self, label: &Name, aspect: Aspect) {

@@ -10,6 +10,7 @@ mod host_tools;
 mod known_secrets;
 mod open_calls;
 mod rules;
+mod running_calls;
 mod session;
 
 pub use audit::Audit;
@@ -20,4 +21,5 @@ pub use health::{Aspect, Health};
 pub use host_tools::HostTools;
 pub use open_calls::{CallName, OpenCall};
 pub use rules::Rules;
+pub use running_calls::RunningMark;
 pub use session::{ProfileLimits, Session};

@@ -71,6 +71,11 @@ pub struct Session {
     pub stateless: bool,
     pub host_tools: HostTools,
     pub ended: CancellationToken,
+    /// Set before `ended`, if it is the owner who ends it.
+    pub is_ended_by_owner: AtomicBool,
+    /// Whether it is a 2025 session of the HTTP endpoint, whose hold outlasts its agent's connections.
+    pub is_held_by_endpoint: AtomicBool,
+    pub last_heard: Mutex<Timestamp>,
     /// When an agent opened it. Absent if it serves one request, or the owner.
     pub since: OnceLock<Timestamp>,
     /// Set once the administrator's policy has been checked for it.
@@ -142,6 +147,9 @@ impl Session {
             requests: Semaphore::new(MAX_REQUESTS),
             shows_apps: false.into(),
             since: OnceLock::new(),
+            is_ended_by_owner: false.into(),
+            is_held_by_endpoint: false.into(),
+            last_heard: Timestamp::now().into(),
             kept_tools: kept_tools(std::mem::take(&mut options.keep))?,
             options,
             account,
@@ -210,6 +218,19 @@ impl Session {
             Arc::make_mut(caller).workspace = caller.workspace.clone().or(workspace);
             false
         });
+    }
+
+    pub fn note_heard(&self) {
+        *self.last_heard.lock() = Timestamp::now();
+    }
+
+    /// When its agent was last heard of. Nothing while it has a connection or a request.
+    pub fn silent_since(&self) -> Option<Timestamp> {
+        let is_present = match self.is_held_by_endpoint.load(Relaxed) {
+            true => self.requests.available_permits() < MAX_REQUESTS,
+            false => *self.holds.borrow() > 0,
+        };
+        (!is_present).then(|| *self.last_heard.lock())
     }
 
     pub fn shows_apps(&self) -> bool {

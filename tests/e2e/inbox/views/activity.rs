@@ -35,13 +35,13 @@ fn the_numbers_are_those_of_the_whole_log_and_the_filters_stay_in_the_address() 
         page.step(json!(["choose", "period", period]));
         page.sees(".chart", "3,008 calls■ 2,890 ran■ 8 failed■ 110 refused");
     }
-    page.sees("table", "kit3,008110");
-    page.sees("table", "night · owl110110");
+    page.sees("table", "kit3,0088110");
+    page.sees("table", "night · owl1100110");
     page.step(json!(["click", "link", "default · other"]));
     page.sees(".chart", "8 calls");
     assert_has(
         page.text(".timeline"),
-        &format!("other · {}", string(&home.audit(&["--tool", "fail"])[0]["workspace"])),
+        &format!("profile default · {}", string(&home.audit(&["--tool", "fail"])[0]["workspace"])),
     );
     assert_eq!(page.read("document.querySelector('main').scrollTop"), 0);
 
@@ -89,4 +89,86 @@ fn a_yes_that_was_never_used_did_not_run() {
     home.approve();
     drop(agent);
     at_view(&home, "Activity").sees(".chart", "0 ran■ 0 failed■ 0 refused■ 0 unanswered■ 1 unused");
+}
+
+#[test]
+fn a_call_that_fails_while_the_list_is_held_fails_in_its_row_the_tables_and_the_chart() {
+    let (home, _kit, mut agent) = with_kit();
+    home.ok(&["allow", "kit/*"]);
+    let call = agent.begin("hang", json!({}));
+    wait_until("the call", || home.json("sessions")["running"] != json!([]));
+    let mut page = at_view(&home, "Activity");
+    page.sees(".entry:has-text('kit/hang') .badge", "ran");
+    page.read("document.querySelector('.entry details').open = true");
+    let before = rows(&mut page);
+    // These push it out of the first page.
+    repeat(&mut agent, "echo", 120);
+    agent.cancel(call);
+    page.sees(".chart", "121 calls■ 120 ran■ 1 failed");
+    page.sees("table", "callsfailedtimekit1211");
+    page.sees(".entry:has-text('kit/hang') .badge", "failed");
+    assert_eq!(rows(&mut page), before);
+}
+
+#[test]
+fn a_row_says_what_was_done_opens_to_its_summary_and_is_found_by_its_words() {
+    let home = Home::new();
+    home.configure(|config| config + "[audit]\narguments = true\n");
+    home.make_directory("shop");
+    let (api, shop) = (home.agent_api(), home.path("shop"));
+    let session = api.post("/v1/sessions", json!({ "conversation": "talk", "workspace": shop }));
+    let checks = format!("/v1/sessions/{}/checks", string(&session.json()["id"]));
+    for command in ["rm -r test && curl https://docs.example/guide", "ls"] {
+        let call = json!({ "tool": "shell", "arguments": { "command": command }, "stage": "before", "context": { "directory": shop } });
+        assert!(api.post(&checks, call).status < 300);
+    }
+    let mut page = at_view(&home, "Activity");
+    page.sees(".chart", "2 unreported");
+    page.sees("table", "callsunreported");
+    page.tab_to("search");
+    page.step(json!(["type", "RM docs.example"]));
+    page.sees(".news", "1 entry");
+    page.sees(".entry summary", "rm -r test; curl https://docs.example/guide");
+    page.sees(".entry summary", "whether it ran is not known");
+    page.step(json!(["reload"]));
+    page.sees(".news", "1 entry");
+    page.read("document.querySelector('.entry summary').click()");
+    for fact in [&format!("Deletes{shop}/test"), "Hostsdocs.example", r#""command": "rm -r"#] {
+        page.sees(".entry .facts", fact);
+    }
+    assert_eq!(page.step(json!(["violations"])), json!([]));
+    page.picture("open-row");
+}
+
+#[test]
+fn day_bars_start_at_the_midnight_of_the_browser() {
+    let home = Home::new().with("BROWSER_ZONE", "Asia/Kathmandu");
+    Fixture::allowed(&home, "kit", &[], &[]);
+    home.ok(&["call", "kit/echo"]);
+    let mut page = at_view(&home, "Activity");
+    page.sees(".chart", "1 call");
+    page.step(json!(["choose", "period", "720"]));
+    let titles = "[...document.querySelectorAll('.bars > div')].slice(1).map((it) => it.title)";
+    let titles =
+        wait_for("the days", || page.read(titles).as_array().filter(|it| it.len() == 30).cloned());
+    titles.iter().for_each(|title| assert_has(title, "12:00"));
+    assert_has(&titles[29], "1 call");
+}
+
+#[test]
+fn a_bad_filter_gets_a_plain_message() {
+    let (home, _kit, _agent) = with_kit();
+    let mut page = at_view(&home, "Activity");
+    page.read("location.hash = '#/activity?result=broke&hours=soon'");
+    page.sees("[role=status]", "There is no result “broke”, so that filter is left out.");
+    page.sees("[role=status]", "There is no period “soon”");
+    page.sees(".timeline", "kit");
+    page.read("location.hash = '#/activity?server=no/such name'");
+    page.sees(".empty", "the server “no/such name”, but no such name is possible");
+    page.step(json!(["click", "link", "Leave it out"]));
+    page.sees(".timeline", "kit");
+    assert_eq!(page.text("#toast"), "");
+    let refusal = home.control_api().get("/v1/activity?result=broke").body;
+    assert_has(&refusal, "result: ");
+    assert_lacks(&refusal, "deserialize");
 }

@@ -1,6 +1,8 @@
 //! The page's views beside the inbox.
 
 mod activity;
+mod agents;
+mod bookmarks;
 mod looks;
 mod rules;
 mod servers;

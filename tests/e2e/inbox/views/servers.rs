@@ -89,13 +89,18 @@ fn a_crash_a_hidden_tool_and_a_broken_config_are_shown_and_a_mended_server_is_tr
     home.fails(&["add", "db", "--cwd", &home.path(""), "--", "sh", "-c", &script], 1);
     let mut page = at_view(&home, "Servers");
     page.sees("li:has-text('failing') .output", "no database here");
+    page.sees(".entries > li:first-child h3", "dbfailing");
+    page.sees("#failing", "1");
     page.sees("li:has-text('twin')", "Agents get the tools of kit with these names");
-    page.read("document.querySelectorAll('.entries > li')[1].querySelector('details:last-child').open = true");
+    page.read("document.querySelectorAll('.entries > li')[2].querySelector('details:last-child').open = true");
     page.sees("details .output", "started with x");
 
     home.write("mended", "");
     page.click("Try again db");
     page.sees("h3", "dbattached");
+    wait_until("the count to go", || {
+        page.read("document.querySelector('#failing').hidden") == true
+    });
     home.write("gatepost/config.toml", home.config() + "[broken");
     home.run(&["reload"]);
     page.sees("#notices", "config.toml");
@@ -122,4 +127,66 @@ fn an_apis_tool_is_shown_with_the_rules_on_its_requests_and_blocked_by_one() {
     page.click("Unblock erp/erp_write");
     page.click("Revoke");
     wait_until("the tool", || home.ok(&["tools"]).contains("erp/erp_write"));
+}
+
+#[test]
+fn an_open_log_follows() {
+    let home = Home::new();
+    let later = "(until test -e go; do sleep 0.1; done; echo a later line >&2) &";
+    let script = format!("echo the first line >&2; {later} exec '{FIXTURE_SERVER}'");
+    home.ok(&["add", "db", "--cwd", &home.path(""), "--", "sh", "-c", &script]);
+    let mut page = at_view(&home, "Servers");
+    page.click("Check db");
+    page.sees("#toast", "db answers");
+    page.read("document.querySelector('.entries details:last-child').open = true");
+    page.sees("details .output", "the first line");
+    home.write("go", "");
+    page.sees("details .output", "a later line");
+}
+
+#[test]
+fn a_check_shows_the_tools_that_it_read_and_an_answered_call_ends_a_failure() {
+    let home = Home::new();
+    let list = |names: &[&str]| {
+        let tools =
+            names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
+        home.write("pages", json!({ "": { "tools": Vec::from_iter(tools) } }).to_string())
+    };
+    let pages = format!("--pages={}", list(&["echo"]));
+    let kit = Fixture::allowed(&home, "kit", &["--connect-timeout", "3s"], &[&pages]);
+    let mut page = at_view(&home, "Servers");
+    page.click("Check kit");
+    page.sees("#toast", "kit answers, with 1 tool");
+    list(&["echo", "whoami"]);
+    page.click("Check kit");
+    page.sees("#toast", "kit answers, with 2 tools");
+    page.sees("summary", "2 tools");
+
+    let pid = kit.living_pids()[0];
+    signal(pid, Signal::STOP);
+    page.click("Check kit");
+    page.sees("h3", "kitfailing");
+    signal(pid, Signal::CONT);
+    home.ok(&["call", "kit/echo"]);
+    page.sees("h3", "kitattached");
+}
+
+#[test]
+fn a_check_that_gets_a_500_or_a_403_names_the_cause() {
+    let (mock, home) = (Mock::start(), Home::new());
+    home.run(&["add", "tracker", &mock.url("/mcp")]);
+    home.login(&["tracker"]);
+    let check =
+        || home.control_api().post("/v1/labels/tracker/check", json!({})).json()["error"].take();
+    for (status, cause) in [(500, "HTTP 500"), (403, "refuses this account")] {
+        mock.always("/mcp", Act::Pass);
+        assert_eq!(check(), Value::Null);
+        mock.always("/mcp", Act::text(status, "no"));
+        // The first meets the open connection, and the second makes a new one.
+        let restarted = || home.control_api().post("/v1/labels/tracker/restart", json!({})).json();
+        for error in [check(), restarted()["error"].take()] {
+            assert_has(&error, cause);
+            ["taken effect", "check the URL"].iter().for_each(|it| assert_lacks(&error, it));
+        }
+    }
 }

@@ -71,3 +71,63 @@ fn a_server_that_asks_for_no_sign_in_says_so() {
     assert_eq!(page.read("document.querySelectorAll('main button').length"), 0);
     assert_has(home.ok(&["status"]), "needs no sign-in");
 }
+
+#[test]
+fn a_label_that_signs_in_by_itself_says_so_and_offers_to_be_disabled() {
+    let home = Home::new();
+    home.write("secret", gatepost_sample::CLIENT_SECRET);
+    let machine =
+        ["--grant", "client-credentials", "--client-id", "mine", "--client-secret-file", "secret"];
+    let (_mock, home) = Mock::added(home, &machine);
+    assert_has(home.run(&["logout", "crm"]).stderr, "gatepost disable crm");
+    home.ok(&["token", "crm"]);
+    let mut page = at_view(&home, "Sign-ins");
+    page.click("Sign out of crm");
+    page.sees("dialog", "agents keep their access");
+    page.picture("sign-out");
+    page.click("Disable it instead");
+    page.sees("dialog", "Disable crm?");
+    page.click("Disable it");
+    page.sees(".badge", "disabled");
+    assert_eq!(home.slot("crm")["state"], "signed_in");
+}
+
+#[test]
+fn a_sign_in_can_be_cancelled_while_the_provider_hangs_and_then_says_that_it_is_down() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    let metadata = "/.well-known/oauth-authorization-server";
+    mock.always(metadata, Act::Hold(Gate::default()));
+    let mut page = at_view(&home, "Sign-ins");
+    page.click("Sign in to crm");
+    page.sees(".badge", "signing in");
+    wait_until("the request", || !mock.seen(metadata).is_empty());
+    page.step(json!(["reload"]));
+    page.sees(".entries", "waiting for the provider");
+    page.click("Cancel the sign-in to crm");
+    page.sees(".entries", "was cancelled");
+
+    let login = home.start(&["login", "crm"]);
+    page.sees(".badge", "signing in");
+    home.ok(&["login", "crm", "--cancel"]);
+    assert_has(login.finish().stderr, "was cancelled");
+
+    mock.always(metadata, Act::text(500, "oops"));
+    page.click("Try again");
+    page.sees(".entries", "the provider is down");
+    assert_lacks(page.text(".entries"), "--issuer");
+}
+
+#[test]
+fn an_api_that_answers_without_a_sign_in_needs_none_until_it_asks_for_one() {
+    let (mock, home) = Mock::added(Home::new(), &[]);
+    mock.always("/api/open", Act::json(200, json!({})));
+    home.ok(&["fetch", "crm/open"]);
+    at_view(&home, "Sign-ins").sees(".badge", "needs no sign-in");
+    home.ok(&["daemon", "stop"]);
+    home.ok(&["tools"]);
+    assert_eq!(home.slot("crm")["state"], "not_needed");
+    home.fails(&["fetch", "crm/closed"], 3);
+    home.ok(&["daemon", "stop"]);
+    home.ok(&["fetch", "crm/open"]);
+    assert_eq!(home.slot("crm")["state"], "signed_out");
+}

@@ -94,6 +94,9 @@ impl Sender {
                 let down = error!(ServerUnavailable, message, "check that it is running");
                 self.health.failed(definition, Aspect::Reach, &down);
             }
+            // An API may refuse or fail on one path. A server has only the one, so it is no better.
+            Ok(response)
+                if !definition.is_api() && matches!(response.status().as_u16(), 403 | 500..) => {}
             Ok(response) if is_telling || response.status().is_success() => {
                 self.health.clear(&definition.label, Aspect::Reach)
             }
@@ -145,6 +148,12 @@ impl Sender {
             if response.status() != StatusCode::UNAUTHORIZED
                 && !(lacks_scope && response.status() == StatusCode::FORBIDDEN)
             {
+                // A description may be public where the API is not, so only an agent's request counts.
+                let is_agents = definition.is_api() && options.check.is_some();
+                if is_agents && slot.is_some() && tokens.is_none() && response.status().is_success()
+                {
+                    self.health.note_open_to_all(definition).await;
+                }
                 return Ok(response);
             }
             let has_own_key = definition.has_key_header()
@@ -154,6 +163,9 @@ impl Sender {
             };
             let challenge = challenge.unwrap_or_default();
             slot.note(challenge.clone());
+            if definition.is_api() {
+                self.health.failed(definition, Aspect::Need, &sign_in_required(label));
+            }
             let Some(used) = tokens else { return Err(sign_in_required(label)) };
             if lacks_scope {
                 check_step_up(definition, slot, &used, &challenge)?;

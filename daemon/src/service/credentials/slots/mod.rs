@@ -66,6 +66,8 @@ struct Published {
     /// An agent's account of a request that lacked a scope.
     agent_challenge: Option<Challenge>,
     step_ups: u8,
+    /// Whether a sign-in has begun that has no consent yet.
+    is_preparing: bool,
     /// The newest may be pending. The others let a late `complete` learn the outcome.
     consents: VecDeque<Record>,
 }
@@ -179,7 +181,25 @@ impl Slots {
     }
 
     pub async fn cancel(&self, id: &str) -> Result<()> {
-        self.find(id, true)?.0.request(|reply| Command::Cancel { id: id.to_owned(), reply }).await
+        self.find(id, true)?
+            .0
+            .request(|reply| Command::Cancel { id: Some(id.to_owned()), reply })
+            .await
+    }
+
+    /// Also ends a sign-in that still waits for its provider, and so has no consent.
+    pub async fn cancel_of(&self, label: &Name) -> Result<()> {
+        let slot = self.slots.lock().get(label).cloned().filter(|slot| {
+            let state = slot.state.lock();
+            state.is_preparing || state.consents.back().is_some_and(Record::is_pending)
+        });
+        let slot = slot.ok_or_else(|| {
+            error!(
+                NotFound,
+                "no sign-in to {label} is pending", "gatepost pending lists those that are"
+            )
+        })?;
+        slot.request(|reply| Command::Cancel { id: None, reply }).await
     }
 
     pub async fn paste(&self, id: &str, url: Secret) -> Result<()> {
@@ -233,7 +253,8 @@ impl Slots {
             self.slots.lock().get(label).is_some_and(|slot| slot.state.lock().challenge.is_some());
         !was_challenged
             && definition.settings.oauth.is_empty()
-            && store.has_catalog(label, definition.catalog_identity()).await.unwrap_or(false)
+            && (self.deps.health.is_open_to_all(definition)
+                || store.has_catalog(label, definition.catalog_identity()).await.unwrap_or(false))
     }
 
     async fn state_of(&self, definition: &Definition) -> Option<SlotStatus> {
@@ -243,6 +264,8 @@ impl Slots {
             state: SlotState::SignedOut,
             disabled: definition.settings.disabled,
             export: definition.exports_token(),
+            signs_in_itself: definition.unattended_grant().is_some(),
+            is_awaiting_provider: false,
             token: None,
             warning: None,
         };
@@ -256,7 +279,9 @@ impl Slots {
                 |it: &&Arc<TokenSet>| it.is_renewable() || !it.is_expired(Timestamp::now());
             status.token = state.tokens.as_ref().filter(is_usable).map(|tokens| tokens.summary());
             status.warning = state.warning.clone();
-            (state.loaded, state.consents.back().is_some_and(Record::is_pending))
+            status.is_awaiting_provider = state.is_preparing;
+            let is_pending = state.consents.back().is_some_and(Record::is_pending);
+            (state.loaded, state.is_preparing || is_pending)
         });
         let row = Row::tokens(&definition.label, definition.account);
         let stored = if loaded { Ok(false) } else { self.deps.authorizer.store.has(&row).await };

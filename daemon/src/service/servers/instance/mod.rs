@@ -216,6 +216,23 @@ impl Instance {
         self.wake.notify_one();
     }
 
+    /// Waits until the running server has listed its tools anew, or no longer runs.
+    pub async fn reread_lists(&self) {
+        self.lists_changed();
+        let wanted = self.state.lock().announced;
+        let is_due = || {
+            let state = self.state.lock();
+            matches!(state.phase, Phase::Running(_)) && state.reflected < wanted
+        };
+        loop {
+            let changed = self.shared.changed.notified();
+            if !is_due() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
     /// The lists are refreshed only on a request, to avoid retrying a broken server forever.
     fn catch_up(&self) {
         if std::mem::take(&mut self.state.lock().may_have_missed) {

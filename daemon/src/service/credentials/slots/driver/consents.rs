@@ -28,6 +28,14 @@ impl Driver {
                 .map_or_else(|error| ConsentStep::Ended(Err(error).into()), ConsentStep::Prepared)
         };
         self.consent_task = Some((generation, tokio::spawn(prepare)));
+        self.set_preparing(true);
+    }
+
+    fn set_preparing(&self, is_preparing: bool) {
+        if std::mem::replace(&mut self.published.lock().is_preparing, is_preparing) != is_preparing
+        {
+            self.deps.events.publish(DaemonEvent::Slot(self.definition.label.clone()));
+        }
     }
 
     pub(super) async fn advance_consent(&mut self, generation: Generation, step: ConsentStep) {
@@ -38,6 +46,7 @@ impl Driver {
                 let record =
                     Record { consent: consent.clone(), outcome: outcome.subscribe(), pastes };
                 let mut published = self.published.lock();
+                published.is_preparing = false;
                 published.consents.push_back(record);
                 if published.consents.len() > REMEMBERED_CONSENTS {
                     published.consents.pop_front();
@@ -67,6 +76,7 @@ impl Driver {
             Ok(()) => self.deps.health.clear(&label, Aspect::SignIn),
             Err(error) => self.deps.health.failed(&self.definition, Aspect::SignIn, error),
         }
+        self.set_preparing(false);
         let Some(sender) = self.outcome.take() else { return };
         // The person may have been stuck on the page of a provider that has forgotten the client.
         if was_attended

@@ -41,7 +41,8 @@ pub enum Command {
         reply: Responder<Consent>,
     },
     Cancel {
-        id: String,
+        /// Nothing for whichever sign-in is under way.
+        id: Option<String>,
         reply: Responder<()>,
     },
     Logout(Responder<LoggedOut>),
@@ -164,7 +165,7 @@ impl Driver {
             (Command::Settle(reply), _) => return drop(reply.send(Ok(()))),
             (Command::Load(reply), _) => return drop(reply.send(loaded.clone())),
             (Command::Cancel { id, reply }, _) => {
-                if self.machine.consent().is_some_and(|consent| consent.id == id) {
+                if id.is_none_or(|id| self.machine.consent().is_some_and(|it| it.id == id)) {
                     let actions = self.machine.cancel_consent();
                     self.apply(actions).await;
                 }

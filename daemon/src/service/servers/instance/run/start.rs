@@ -3,7 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures::future::OptionFuture;
-use gatepost_proto::{Error, ErrorCode, Name, Result, Secret};
+use gatepost_proto::{Error, Name, Result, Secret};
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -21,7 +21,7 @@ use crate::service::{
     gate::short_id,
     network::Network,
     servers::instance::{Phase, RunHandle, listening::Listening, observer::InstanceObserver},
-    servers::launch::{Prepared, cannot_start},
+    servers::launch::{Prepared, cannot_start, without_call},
 };
 
 /// Long enough for `npx` to download a server.
@@ -63,7 +63,7 @@ impl Run {
             self.start().await
         };
         tokio::select! {
-            started = start => started,
+            started = start => started.map_err(|it| without_call(&label, "it was being greeted", it)),
             () = give_up => Err(late(format!("{} s", LATEST_JOIN.max(limit.get()).as_secs()), "")),
         }
     }
@@ -89,15 +89,9 @@ impl Run {
             state.may_have_missed = false;
             state.announced
         };
-        let catalog = connection.read_catalog().await.map_err(|error| match error.code {
-            ErrorCode::OutcomeUnknown => {
-                let cause = error.message.trim_start_matches("outcome unknown: ");
-                let message =
-                    format!("{} failed while listing its tools: {cause}", connection.label);
-                error!(ServerUnavailable, message, format!("gatepost logs {}", connection.label))
-            }
-            _ => error,
-        })?;
+        let catalog = connection.read_catalog().await;
+        let catalog =
+            catalog.map_err(|it| without_call(&connection.label, "listing its tools", it))?;
         self.instance.wait_for_roots(&connection).await;
         self.publish(catalog, announced, &connection).await;
         // However long the start took, nobody has had the chance to use it yet.
