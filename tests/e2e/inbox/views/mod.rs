@@ -4,6 +4,7 @@ mod activity;
 mod agents;
 mod bookmarks;
 mod looks;
+mod manual;
 mod rules;
 mod servers;
 mod sign_ins;
