@@ -9,7 +9,7 @@ pub struct Ui {
     /// Only print the link
     #[arg(long)]
     no_browser: bool,
-    /// The port of 127.0.0.1 to use, such as one that SSH forwards [default: the last one]
+    /// The port of 127.0.0.1 to use, such as one that SSH forwards, or 0 for a new one [default: the last one]
     #[arg(long)]
     port: Option<u16>,
     /// Close the page, for every tab that has it open

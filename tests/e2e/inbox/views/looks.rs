@@ -17,8 +17,9 @@ fn check_every_view(page: &mut Chromium, kind: &str, signs: [&str; 6]) {
             assert_eq!(page.step(json!(["violations"])), json!([]), "{view} at {width}");
             let overflow = "['html', 'main', 'nav'].map((it) => document.querySelector(it)).some((it) => it.scrollWidth > it.clientWidth)";
             assert_eq!(page.read(overflow), false, "{view} at {width}");
-            if let Ok(directory) = std::env::var("GATEPOST_TEST_PICTURES") {
-                page.step(json!(["screenshot", format!("{directory}/{kind}-{view}-{width}.png")]));
+            for theme in ["dark", "light"] {
+                page.step(json!(["theme", theme]));
+                page.picture(&format!("{kind}-{view}-{width}-{theme}"));
             }
         }
     }

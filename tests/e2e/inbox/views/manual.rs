@@ -68,7 +68,8 @@ fn as_html(screen: &vt100::Screen) -> String {
     let (rows, columns) = screen.size();
     for row in 0..rows {
         for cell in (0..columns).filter_map(|column| screen.cell(row, column)) {
-            let mut colours = [colour(cell.fgcolor(), "#e6e8e6"), colour(cell.bgcolor(), PALETTE[0])];
+            let mut colours =
+                [colour(cell.fgcolor(), "#e6e8e6"), colour(cell.bgcolor(), PALETTE[0])];
             if cell.inverse() {
                 colours.reverse();
             }
@@ -76,8 +77,10 @@ fn as_html(screen: &vt100::Screen) -> String {
             let weight = if cell.bold() { 700 } else { 400 };
             let opacity = if cell.dim() { 0.65 } else { 1.0 };
             let text = cell.contents().replace('&', "&amp;").replace('<', "&lt;");
-            let style = format!("color:{ink};background:{paper};font-weight:{weight};opacity:{opacity}");
-            write!(html, "<span style='display:inline-block;width:9px;{style}'>{text:1}</span>").unwrap();
+            let style =
+                format!("color:{ink};background:{paper};font-weight:{weight};opacity:{opacity}");
+            write!(html, "<span style='display:inline-block;width:9px;{style}'>{text:1}</span>")
+                .unwrap();
         }
         html.push('\n');
     }
@@ -90,12 +93,20 @@ fn the_scene_of_the_manual_shows_in_each_view() {
     let project = env::var("GATEPOST_TEST_PROJECT").unwrap_or_else(|_| home.path("shop"));
     let cart = format!("{project}/src/cart.js");
     fs::create_dir_all(format!("{project}/src")).unwrap();
-    fs::write(&cart, "export function total(items, discount) {\n  return sum(items);\n}\n").unwrap();
+    fs::write(&cart, "export function total(items, discount) {\n  return sum(items);\n}\n")
+        .unwrap();
     home.ok(&["add", "files", "--", "node", &official_server("server-filesystem"), &project]);
     home.ok(&["add", "memory", "--", "node", &official_server("server-memory")]);
     home.ok(&["profile", "add", "nightly", "--unattended"]);
     home.ok(&["allow", "files/read_*"]);
-    home.ok(&["block", "host/shell", "--where", "command starts npm publish", "--reason", "releases go through CI"]);
+    home.ok(&[
+        "block",
+        "host/shell",
+        "--where",
+        "command runs npm publish",
+        "--reason",
+        "releases go through CI",
+    ]);
 
     let mut command = home.command(&["mcp"]);
     command.current_dir(&project);
