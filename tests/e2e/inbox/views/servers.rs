@@ -1,3 +1,5 @@
+use rustix::process::Signal;
+
 use super::*;
 
 #[test]
