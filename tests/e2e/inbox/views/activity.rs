@@ -68,8 +68,8 @@ fn the_list_holds_still_while_it_is_read_and_the_counts_go_on() {
     home.ok(&["allow", "kit/echo"]);
     let mut page = at_view(&home, "Activity");
     repeat(&mut agent, "echo", 1);
-    page.sees(".timeline strong", "kit/echo");
-    page.read("getSelection().selectAllChildren(document.querySelector('.timeline strong'))");
+    page.sees(".timeline strong.call", "kit/echo");
+    page.read("getSelection().selectAllChildren(document.querySelector('.timeline strong.call'))");
     let before = rows(&mut page);
     repeat(&mut agent, "echo", 5);
     page.sees(".chart", "6 calls");
