@@ -2,6 +2,7 @@
 
 /** @import { NarrowRule, ReportCounts, ReportList, ReportRow, SessionReport } from "./api.js" */
 
+import { RESULTS } from "./chart.js";
 import * as daemon from "./daemon.js";
 import { action, badge, code, confirmDeliberately, counted, fill, make, moment, report } from "./dom.js";
 import { entryRow } from "./entry.js";
@@ -38,7 +39,7 @@ export function sessionCard(session, link, reload) {
   /** @type {[number, string, string][]} */
   const ends = [
     [calls.ran, "ran", "good"],
-    [calls.failed, "failed", "bad"],
+    [calls.failed, "failed", RESULTS.failed],
     [calls.unknown, "with an unknown outcome", "faint"],
     [calls.refused, "refused or missed", "warn"],
   ];
@@ -85,12 +86,12 @@ function opening(row, marksUnknown) {
     {},
     code(row.text),
     total > 1 && make("span", "faint", ` ×${total.toLocaleString()}`),
-    mark(row.calls.failed, "failed", "bad"),
+    mark(row.calls.failed, "failed", RESULTS.failed),
     marksUnknown && mark(row.calls.unknown, "outcome unknown", "faint"),
     row.reason && make("small", "faint", row.reason),
   );
   const list = make("ol", "timeline logged");
-  const details = make("details", "row", summary, list);
+  const details = make("details", "deed", summary, list);
   details.ontoggle = async () => {
     if (details.open) fill(list, ...(await entriesOf(row).catch((error) => [make("li", "day", error.message)])));
   };

@@ -25,7 +25,7 @@ let restUntil = 0;
 let timer = 0;
 
 export const report = {
-  element: make("section", "view report", make("h2", {}, "Report"), make("div", { className: "filters", role: "search", oninput: filter }, hours, profile, news), content),
+  element: make("section", "view report", make("div", "news", make("h2", {}, "Report"), news), make("div", { className: "filters", role: "search", oninput: filter }, hours, profile), content),
   enter() {
     readAddress([hours, profile], { hours: "12" });
     news.style.visibility = "hidden";
