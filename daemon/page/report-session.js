@@ -51,7 +51,7 @@ export function sessionCard(session, link, reload) {
     const rest = `and ${more.toLocaleString()} more`;
     const list = make(
       "ul",
-      `rows ${name} ${SHORT.has(name) ? "short" : ""}`,
+      `deeds of-${name} ${SHORT.has(name) ? "short" : ""}`,
       ...rows.map((row) => make("li", {}, opening(row, !isAllUnknown), remedy(row, session, reload))),
       more > 0 && make("li", "faint", link ? make("a", { href: link }, rest) : rest),
     );

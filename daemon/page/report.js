@@ -63,7 +63,7 @@ function query() {
 /** The report holds still while a row is open, or while the person points at it or selects in it. */
 function isBeingRead() {
   const selection = getSelection();
-  return content.matches(":has(.rows:hover, details[open])") || (!selection?.isCollapsed && selection?.containsNode(content, true));
+  return content.matches(":has(.deeds:hover, details[open])") || (!selection?.isCollapsed && selection?.containsNode(content, true));
 }
 
 /** @param {boolean} isAskedFor */

@@ -301,8 +301,8 @@ fn on_the_page_a_row_opens_and_a_missed_calls_rule_is_made_after_a_dialog() {
     let night = Night::worked();
     let mut page = Chromium::at(&night.home, &night.home.ok(&["ui", "--no-browser"]));
     page.go_to("Report");
-    page.sees(".session .risky", "rm -r test");
-    page.sees(".session .written", r"<img src=x>\u001b[2J\u202e.txt");
+    page.sees(".session .of-risky", "rm -r test");
+    page.sees(".session .of-written", r"<img src=x>\u001b[2J\u202e.txt");
     check_looks(&mut page, "report");
 
     page.tab_to("cargo test");
@@ -313,7 +313,7 @@ fn on_the_page_a_row_opens_and_a_missed_calls_rule_is_made_after_a_dialog() {
     page.sees(".logged", "failed");
     check_looks(&mut page, "report-row");
     page.click("Show what is new");
-    page.sees(".session .commands", "go vet");
+    page.sees(".session .of-commands", "go vet");
 
     page.click("Make this rule");
     page.sees("dialog", "command runs make test");
@@ -323,7 +323,7 @@ fn on_the_page_a_row_opens_and_a_missed_calls_rule_is_made_after_a_dialog() {
     page.sees("dialog button:not(:disabled)", "Make the rule");
     check_looks(&mut page, "report-rule");
     page.click("Make the rule");
-    page.sees(".session .refused", "allows it now");
+    page.sees(".session .of-refused", "allows it now");
     assert!(night.asks("make test"));
 }
 
