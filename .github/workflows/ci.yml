@@ -35,7 +35,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-22.04, macos-14, windows-2022]
+        system: [ubuntu-24.04, macos-15, windows-2022]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     defaults:

@@ -22,7 +22,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2022]
+        system: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2022]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     steps:
@@ -40,10 +40,16 @@ jobs:
           pip install --no-index target/packages/*.whl
           tests/scripts/smoke
           pip uninstall --yes gatepost
-      - name: Install the npm package
+      - name: Install the npm packages
         run: |
           npm install --global --ignore-scripts ./target/packages/*.tgz
           gatepost --version
+          npm uninstall --global gatepost
+          npm install --global --ignore-scripts --offline ./target/packages/npm/*.tgz
+          gatepost --version
+      - name: Leave the npm package that chooses a platform to one system
+        if: matrix.system != 'ubuntu-24.04'
+        run: rm target/packages/npm/gatepost-[0-9]*.tgz
       - uses: actions/upload-artifact@v4
         with:
           name: packages-${{ matrix.system }}
@@ -65,7 +71,11 @@ jobs:
           merge-multiple: true
       - name: Check that the tag is the programs' version
         run: test -f "packages/gatepost-${GITHUB_REF_NAME#v}-x86_64-unknown-linux-gnu.tar.gz"
+      - name: Check that each platform has its npm package
+        run: |
+          tar -xzOf "packages/npm/gatepost-${GITHUB_REF_NAME#v}.tgz" package/package.json |
+            jq -r '.optionalDependencies | to_entries[] | "packages/npm/\(.key)-\(.value).tgz"' | xargs ls
       - run: packaging/index packages "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes packages/*
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes packages/gatepost* packages/SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
