@@ -17,6 +17,13 @@ pub struct PairPhone {
     pub after: Option<Period>,
     /// An access token of that server.
     pub token: Option<Secret>,
+    /// A user of that server, or of a proxy before it, for Basic authentication.
+    pub user: Option<String>,
+    /// That user's password.
+    pub password: Option<Secret>,
+    /// The phone has the iOS app. It gets one question at a time, and no push is cleared or corrected.
+    #[serde(default)]
+    pub ios: bool,
     /// Keep the calls' arguments from the server. The phone can then only deny.
     #[serde(default)]
     pub no_arguments: bool,
@@ -25,7 +32,15 @@ pub struct PairPhone {
 impl PairPhone {
     /// With all that it must have.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), after: None, token: None, no_arguments: false }
+        Self {
+            url: url.into(),
+            after: None,
+            token: None,
+            user: None,
+            password: None,
+            ios: false,
+            no_arguments: false,
+        }
     }
 }
 

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use gatepost_proto::{Error, PairPhone, Period, Result, Secret};
+use url::Url;
 
 use super::{output, store, terminal};
 use crate::{Control, documents::read_text};
@@ -26,6 +27,12 @@ pub struct On {
     /// A file with an access token of that server
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// A user of that server, or of a proxy before it; the password is asked for, or read from stdin
+    #[arg(long, value_name = "NAME", conflicts_with = "token_file")]
+    user: Option<String>,
+    /// The phone is an iPhone or iPad, whose app can take only one question at a time
+    #[arg(long)]
+    ios: bool,
     /// Keep the calls' arguments from the server; the phone can then only deny
     #[arg(long)]
     no_arguments: bool,
@@ -54,9 +61,14 @@ impl Phone {
 impl On {
     fn run(self, control: &Control) -> Result<()> {
         let token = self.token_file.as_deref().map(token_in).transpose()?;
+        let password = self.user.as_ref().map(|_| terminal::read_secret("password")).transpose()?;
+        let credential = if password.is_some() { "password" } else { "token" };
         let request = PairPhone::new(self.url)
             .with_after(self.after)
             .with_token(token)
+            .with_user(self.user)
+            .with_password(password)
+            .with_ios(self.ios)
             .with_no_arguments(self.no_arguments);
         output::note(match self.no_arguments {
             false => {
@@ -74,18 +86,35 @@ impl On {
             terminal::waiting("Pairing", || control.pair_phone(&request))
         })?;
         if paired.token_in_buttons {
-            output::warn(
-                "the server takes no answer without your token, so each push has it in its buttons, for all who may read the topic",
-            );
+            output::warn(&format!(
+                "the server takes no answer without your {credential}, so each push has it in its buttons, for all who may read the topic",
+            ));
         }
         if self.json {
             return output::json(&paired);
         }
-        terminal::show_qr_code(paired.topic_url.expose());
-        output::say(paired.topic_url.expose())?;
-        output::note("Subscribe to that topic in the ntfy app, then run gatepost phone test.");
+        let topic_url = paired.topic_url.expose();
+        let link = android_link(topic_url).filter(|_| !self.ios);
+        terminal::show_qr_code(link.as_deref().unwrap_or(topic_url));
+        output::say(topic_url)?;
+        let (server, topic) = topic_url.rsplit_once('/').unwrap_or_default();
+        output::note(match link {
+            Some(link) => format!(
+                "Open {link} on an Android phone, then run gatepost phone test. For an iPhone, pair again with --ios."
+            ),
+            None => format!(
+                "In the ntfy app, subscribe to the topic {topic} of the server {server}. Then run gatepost phone test."
+            ),
+        });
         Ok(())
     }
+}
+
+/// The Android app subscribes by such a link and by no other. It has no place for a server's path.
+fn android_link(topic_url: &str) -> Option<String> {
+    let url = Url::parse(topic_url).ok().filter(|url| url.path().matches('/').count() == 1)?;
+    let secure = if url.scheme() == "http" { "&secure=false" } else { "" };
+    Some(format!("ntfy://{}{}?display=Gatepost{secure}", url.authority(), url.path()))
 }
 
 /// A period is never zero, but a person may well want no wait.
@@ -101,4 +130,20 @@ fn token_in(file: &Path) -> Result<Secret> {
         )
     })?;
     Ok(Secret::new(text.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_link_for_android_keeps_the_port_and_the_scheme_and_has_no_form_for_a_path() {
+        for (topic_url, link) in [
+            ("https://push.test/t", Some("ntfy://push.test/t?display=Gatepost")),
+            ("http://[::1]:81/t", Some("ntfy://[::1]:81/t?display=Gatepost&secure=false")),
+            ("https://push.test/ntfy/t", None),
+        ] {
+            assert_eq!(android_link(topic_url).as_deref(), link);
+        }
+    }
 }

@@ -232,6 +232,70 @@ fn a_token_goes_into_the_buttons_only_where_it_must_and_strangers_cannot_read_it
 }
 
 #[test]
+fn a_server_behind_a_proxy_with_basic_authentication_is_paired_and_answered() {
+    // It stands for `ann:two words`.
+    const BASIC: &str = "Basic YW5uOnR3byB3b3Jkcw==";
+    let home = Home::new();
+    let ntfy = Ntfy::start(&home, "");
+    Fixture::add(&home, "kit", &[], &[]);
+    let mut proxy = Running::start(home.program("node").args([
+        &*fixture_file("basic-proxy.js"),
+        &ntfy.url,
+        BASIC,
+    ]));
+    let url = proxy.first_line();
+    assert_has(home.fails(&["phone", "on", &url], 4), "--user");
+    let pair = ["phone", "on", &url, "--after", "1s", "--user", "ann"];
+    assert_lacks(home.run_with(&pair, "mistaken").fails(4), "mistaken");
+    let pairing = home.run_with(&pair, "two words\n");
+    assert_has(&pairing.stderr, "without your password");
+    let topic = pairing.ok();
+
+    let call = home.start(&["call", "kit/echo"]);
+    let message = wait_for("the push", || Ntfy::events(&topic, &[("authorization", BASIC)]).pop());
+    Ntfy::press(&message, "Approve");
+    call.finish().ok();
+    let seen = [home.log(), home.ok(&["status", "--json"]), home.config()].concat();
+    ["two words", &BASIC[6..]].iter().for_each(|secret| assert_lacks(&seen, secret));
+}
+
+#[test]
+fn a_user_of_ntfy_itself_pairs_by_password_and_open_answers_keep_it_out_of_the_buttons() {
+    let home = Home::new();
+    let settings =
+        format!("auth-file: {}\nauth-default-access: deny-all", home.path("ntfy-users.db"));
+    let ntfy = Ntfy::start(&home, &settings);
+    ntfy.administer(&home, &["user", "add", "--role=admin", "owner"]);
+    ntfy.administer(&home, &["access", "everyone", "gatepost-answers-*", "write-only"]);
+    let pairing =
+        home.run_with(&["phone", "on", &ntfy.url, "--user", "owner", "--json"], "made-up");
+    assert_eq!(parse(&pairing.ok())["token_in_buttons"], false);
+    home.ok(&["phone", "test"]);
+}
+
+#[test]
+fn the_ios_app_gets_the_next_buttons_only_after_an_answer_and_never_a_clearing() {
+    let paired @ Paired { home, .. } = &Paired::new(&["--ios"]);
+    let first = paired.call("first");
+    home.approvals(1);
+    let second = paired.call("second");
+    home.approvals(2);
+    // A sign-in has no buttons, and is due after both calls.
+    let mock = Mock::start();
+    home.ok(&["add", "crm", &mock.url("/api"), "--api"]);
+    let _login = home.begin_login(&["crm"]);
+    paired.pushed("gatepost login crm");
+    assert_lacks(json!(paired.events("message")), "second");
+
+    Ntfy::press(&paired.pushed("first"), "Approve");
+    first.finish().ok();
+    Ntfy::press(&paired.pushed("second"), "Deny");
+    second.finish().fails(4);
+    home.ok(&["daemon", "stop"]);
+    assert_eq!(paired.events("message_clear").len(), 0);
+}
+
+#[test]
 fn at_a_terminal_it_asks_first_and_shows_a_qr_code() {
     let home = Home::new();
     let ntfy = Ntfy::start(&home, "");
@@ -240,7 +304,9 @@ fn at_a_terminal_it_asks_first_and_shows_a_qr_code() {
         let mut terminal = home.terminal(&["phone", "on", &ntfy.url]);
         assert_has(terminal.shows("Pair with it?"), "will see the calls");
         terminal.enter(answer);
-        assert_eq!(terminal.exits(0).contains("█▀▀▀▀▀█"), is_paired);
+        let shown = terminal.exits(0);
+        assert_eq!(shown.contains("█▀▀▀▀▀█"), is_paired);
+        assert_eq!(shown.contains(&ntfy.url.replace("http:", "ntfy:")), is_paired);
         assert_eq!(home.json("status")["phone"]["server"] == *ntfy.url, is_paired);
     }
 }

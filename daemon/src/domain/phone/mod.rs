@@ -4,4 +4,4 @@ mod message;
 mod pushes;
 
 pub use message::Message;
-pub use pushes::{Codes, Pushes, Step};
+pub use pushes::{App, Codes, Pushes, Step};

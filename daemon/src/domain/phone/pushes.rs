@@ -20,6 +20,15 @@ const MAX_ENDED: usize = 16;
 /// It is the id of no approval or consent.
 const COUNT: &str = "count";
 
+/// The ntfy app that shows the pushes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum App {
+    /// Each push has its own buttons, and can be replaced or cleared. The web app does the same.
+    Android,
+    /// Only the newest buttons work. It shows a correction as another push, and a clearing as a blank one.
+    Ios,
+}
+
 /// What the two buttons of one question post. Neither can be made from the other.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Codes {
@@ -43,8 +52,8 @@ pub enum Step {
 }
 
 /// What waits for the person, by its id, and how far each has come towards the phone.
-#[derive(Default)]
 pub struct Pushes {
+    app: App,
     waiting: IndexMap<String, Waiting>,
     /// The ids of the pushes that the phone may have, even if their sending seemed to fail.
     tried: IndexSet<String>,
@@ -65,6 +74,10 @@ struct Count {
 }
 
 impl Pushes {
+    pub fn new(app: App) -> Self {
+        Self { app, waiting: IndexMap::new(), tried: IndexSet::new(), count: None }
+    }
+
     /// Takes in all that waits now. What is new is due `after` so long.
     pub fn follow(
         &mut self,
@@ -86,20 +99,23 @@ impl Pushes {
         }
         self.count.take_if(|_| all.len() <= MAX_SINGLES);
         let ended = Vec::from_iter(self.ended().cloned());
-        ended.iter().rev().skip(MAX_ENDED).for_each(|id| _ = self.tried.shift_remove(id));
+        let to_clear = if self.app == App::Ios { 0 } else { MAX_ENDED };
+        ended.iter().rev().skip(to_clear).for_each(|id| _ = self.tried.shift_remove(id));
     }
 
     /// The next thing to do, and from when. A question that is due goes before any clearing.
     pub fn next(&self, now: Instant) -> Option<(Instant, Step)> {
-        let (count, mut unsent) =
-            (self.waiting.len(), self.waiting.iter().filter(|(_, it)| !it.is_sent));
+        let count = self.waiting.len();
+        let mut unsent = self.waiting.iter().filter(|(_, it)| !it.is_sent);
         let counting = |is_correction| Step::Count { id: COUNT, count, is_correction };
-        let push = match (&self.count, unsent.next()) {
+        let push = match (&self.count, unsent.clone().next()) {
+            (Some(_), _) if self.app == App::Ios => None,
             (Some(earlier), _) => {
                 (earlier.shown != count).then(|| (earlier.sent + earlier.pause, counting(true)))
             }
             (None, Some((_, first))) if count > MAX_SINGLES => Some((first.due, counting(false))),
-            (None, first) => first
+            (None, _) => unsent
+                .find(|(id, it)| !(it.is_approval && self.would_take_buttons(id)))
                 .map(|(id, it)| (it.due, Step::Push { id: id.clone(), codes: it.codes.clone() })),
         };
         let clear = self.ended().next().map(|id| (now, Step::Clear(id.clone())));
@@ -150,9 +166,19 @@ impl Pushes {
         )
     }
 
-    /// Forgets everything, and gives the ids of the pushes that the phone may still show.
+    /// Forgets everything, and gives the ids of the pushes that are to be cleared.
     pub fn abandon(&mut self) -> IndexSet<String> {
-        std::mem::take(self).tried
+        let app = self.app;
+        let abandoned = std::mem::replace(self, Self::new(app));
+        if app == App::Ios { IndexSet::new() } else { abandoned.tried }
+    }
+
+    /// Whether pushing this question would end the buttons of another that still waits.
+    fn would_take_buttons(&self, id: &str) -> bool {
+        let is_shown = |(other, it): (&String, &Waiting)| {
+            other != id && it.is_approval && self.tried.contains(other)
+        };
+        self.app == App::Ios && self.waiting.iter().any(is_shown)
     }
 
     fn ended(&self) -> impl Iterator<Item = &String> {
@@ -181,8 +207,8 @@ mod tests {
     }
 
     impl Phone {
-        fn new() -> Self {
-            Self { pushes: Pushes::default(), start: Instant::now(), made: Cell::new(0) }
+        fn new(app: App) -> Self {
+            Self { pushes: Pushes::new(app), start: Instant::now(), made: Cell::new(0) }
         }
 
         /// What is sent at this second while these approvals wait.
@@ -212,7 +238,7 @@ mod tests {
 
     #[test]
     fn only_what_outlasts_its_time_is_pushed_and_its_codes_end_with_it() {
-        let mut phone = Phone::new();
+        let mut phone = Phone::new(App::Android);
         assert!(phone.at(0, "ab").is_empty() && phone.at(29, "b").is_empty());
         assert_eq!(phone.pushes.answerable_since(), None);
         assert_eq!(phone.at(30, "b"), ["b"]);
@@ -228,8 +254,20 @@ mod tests {
     }
 
     #[test]
+    fn the_ios_app_gets_one_question_at_a_time_and_no_clearing_or_correction() {
+        let mut phone = Phone::new(App::Ios);
+        phone.at(0, "ab");
+        assert_eq!(phone.at(30, "ab"), ["a"]);
+        assert_eq!(phone.at(31, "bc"), ["b"]);
+        assert_eq!(phone.at(61, "bcde"), ["4"]);
+        assert!(phone.at(900, "bcdef").is_empty());
+        assert_eq!(phone.at(901, "ef"), ["e"]);
+        assert!(phone.pushes.abandon().is_empty());
+    }
+
+    #[test]
     fn a_burst_is_one_count_that_is_corrected_ever_more_seldom() {
-        let mut phone = Phone::new();
+        let mut phone = Phone::new(App::Android);
         phone.at(0, "abcd");
         assert_eq!(phone.at(30, "abcde"), ["5"]);
         assert!(phone.at(34, "abcdef").is_empty());

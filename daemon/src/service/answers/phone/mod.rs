@@ -1,10 +1,12 @@
 //! The person's phone, reached through an ntfy server.
 
+mod credential;
 mod ntfy;
 mod pushing;
 
 use std::sync::Arc;
 
+use credential::Credential;
 use gatepost_proto::{
     AuditKind, Error, ErrorCode, PairPhone, PairedPhone, Period, PhoneStatus, Result, Secret,
 };
@@ -25,7 +27,6 @@ use crate::store::{Row, Store};
 
 const USUAL_WAIT: Period = Period::seconds(30);
 const MAX_URL_BYTES: usize = 200;
-const MAX_TOKEN_BYTES: usize = 200;
 
 /// Owns the pairing, and what is known of its server's health. No call ever waits for it.
 pub struct Phone {
@@ -52,25 +53,17 @@ struct Pairing {
     topics: Topics,
     after: Period,
     no_arguments: bool,
+    #[serde(default)]
+    ios: bool,
 }
 
 impl Phone {
     /// Pairing again with the same server keeps the topics, so that the phone stays subscribed.
     pub async fn pair(&self, request: PairPhone) -> Result<PairedPhone> {
         self.admin.refresh(Freshness::Fetched).await.admin().check_phone()?;
-        let PairPhone { url, after, token, no_arguments, .. } = request;
+        let PairPhone { url, after, token, user, password, ios, no_arguments, .. } = request;
         let server = plain_server(&url)?;
-        let is_sound = |token: &str| {
-            (1..=MAX_TOKEN_BYTES).contains(&token.len())
-                && token.bytes().all(|c| c.is_ascii_graphic())
-        };
-        if token.as_ref().is_some_and(|token| !is_sound(token.expose())) {
-            bail!(
-                InvalidRequest,
-                "the token is not one word",
-                "give only an ntfy access token, which starts with tk_"
-            );
-        }
+        let credential = Credential::new(token, user, password)?;
         self.store.prove().await?;
         let (questions, answers) =
             match self.pairing().await?.filter(|it| it.topics.server == server) {
@@ -80,12 +73,12 @@ impl Phone {
                 }
             };
         let mut ntfy =
-            self.ntfy(Topics { server, token, token_in_buttons: false, questions, answers });
+            self.ntfy(Topics { server, credential, token_in_buttons: false, questions, answers });
         ntfy.probe().await?;
         ntfy.topics.token_in_buttons = ntfy.needs_token_in_buttons().await?;
 
         let pairing =
-            Pairing { topics: ntfy.topics, after: after.unwrap_or(USUAL_WAIT), no_arguments };
+            Pairing { topics: ntfy.topics, after: after.unwrap_or(USUAL_WAIT), no_arguments, ios };
         self.store.put(&Row::phone(), &pairing).await?;
         let Topics { server, questions, token_in_buttons, .. } = pairing.topics;
         self.audit.note(AuditKind::Policy, None, format!("paired a phone through {server}"));
@@ -120,7 +113,7 @@ impl Phone {
     /// It sends no request.
     pub async fn status(&self) -> PhoneStatus {
         match self.pairing().await {
-            Ok(Some(Pairing { topics, after, no_arguments })) => {
+            Ok(Some(Pairing { topics, after, no_arguments, .. })) => {
                 let failure = self.state.push_failure.lock().clone().or(self
                     .state
                     .listen_failure
@@ -188,7 +181,7 @@ fn plain_server(url: &str) -> Result<String> {
         bail!(
             InvalidRequest,
             "the server's URL has a query or a user, or is too long",
-            "give a token with --token-file instead"
+            "give a token with --token-file, or a user with --user, instead"
         );
     }
     Ok(shown.trim_end_matches('/').to_owned())
@@ -197,6 +190,15 @@ fn plain_server(url: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pairing_that_an_earlier_release_stored_keeps_its_token() {
+        let stored = r#"{"after":"30s","no_arguments":false,"topics":{"server":"https://push.test",
+            "token":"tk_a","token_in_buttons":true,"questions":"q","answers":"a"}}"#;
+        let pairing: Pairing = serde_json::from_str(stored).unwrap();
+        assert_eq!(pairing.topics.credential.header(), Some(Secret::new("Bearer tk_a")));
+        assert!(!pairing.ios);
+    }
 
     #[test]
     fn a_server_is_a_secure_url_that_holds_no_credential() {

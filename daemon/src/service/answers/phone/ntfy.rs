@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 use gatepost_proto::{Error, Result, Secret};
-use http::{Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode, header::AUTHORIZATION};
 use reqwest::{RequestBuilder, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use tokio_util::{
     io::StreamReader,
 };
 
+use super::credential::Credential;
 use crate::domain::{
     Root,
     phone::{Codes, Message},
@@ -36,7 +37,8 @@ const LOW: u8 = 2;
 pub struct Topics {
     /// The server, with no slash at its end.
     pub server: String,
-    pub token: Option<Secret>,
+    #[serde(flatten)]
+    pub credential: Credential,
     pub token_in_buttons: bool,
     pub questions: Secret,
     pub answers: Secret,
@@ -64,10 +66,9 @@ impl Ntfy {
         codes: Option<&Codes>,
         is_quiet: bool,
     ) -> Result<()> {
-        let Topics { server, token, token_in_buttons, questions, answers } = &self.topics;
-        let token = token.as_ref().filter(|_| *token_in_buttons);
-        let headers = token
-            .map_or(json!({}), |it| json!({ "Authorization": format!("Bearer {}", it.expose()) }));
+        let Topics { server, credential, token_in_buttons, questions, answers } = &self.topics;
+        let header = credential.header().filter(|_| *token_in_buttons);
+        let headers = header.map_or(json!({}), |it| json!({ "Authorization": it.expose() }));
         let url = format!("{server}/{}", answers.expose());
         let button = |(label, code): (&str, &String)| json!({ "action": "http", "label": label, "method": "POST", "url": url, "headers": headers, "body": code, "clear": true });
         let approve = codes.filter(|_| message.is_whole).map(|it| ("Approve", &it.approve));
@@ -123,9 +124,13 @@ impl Ntfy {
 
     /// Whether it is an ntfy server that lets the daemon read the answers. It sends no message.
     pub async fn probe(&self) -> Result<()> {
+        // A proxy before the server may want the credential even for this.
         let response =
-            self.send(self.unsigned(Method::GET, "v1/health").await?.timeout(PATIENCE)).await?;
+            self.send(self.signed(Method::GET, "v1/health").await?.timeout(PATIENCE)).await?;
         let status = response.status();
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return self.check(status);
+        }
         let body = read_body(response, MAX_LINE_BYTES)
             .await
             .map_err(|cause| self.unreachable(&cause_of(cause)))?;
@@ -142,16 +147,17 @@ impl Ntfy {
         self.accepted(self.signed(Method::GET, &poll).await?.timeout(PATIENCE)).await.map(drop)
     }
 
-    /// The app adds no credential to a button's request. A token may go into the buttons only if
+    /// The app adds no credential to a button's request. Ours may go into the buttons only if
     /// the server keeps strangers from reading them.
     pub async fn needs_token_in_buttons(&self) -> Result<bool> {
-        let Topics { server, token, questions, answers, .. } = &self.topics;
+        let Topics { server, credential, questions, answers, .. } = &self.topics;
+        let (has_credential, noun) = (credential.header().is_some(), credential.noun());
         let is_refused = async |request: RequestBuilder| match self
             .send(request.timeout(PATIENCE))
             .await?
             .status()
         {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if token.is_some() => Ok(true),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if has_credential => Ok(true),
             status => self.check(status).map(|()| false),
         };
         if !is_refused(self.unsigned(Method::POST, answers.expose()).await?.body("pairing")).await?
@@ -165,7 +171,7 @@ impl Ntfy {
         .await?
         {
             let message = format!(
-                "{server} takes an answer only with your token, and would show that token to anyone who knows the topic"
+                "{server} takes an answer only with your {noun}, and would show that {noun} to anyone who knows the topic"
             );
             bail!(
                 Forbidden,
@@ -188,11 +194,10 @@ impl Ntfy {
 
     async fn signed(&self, method: Method, path: &str) -> Result<RequestBuilder> {
         let request = self.unsigned(method, path).await?;
-        Ok(self
-            .topics
-            .token
-            .iter()
-            .fold(request, |request, token| request.bearer_auth(token.expose())))
+        let Some(header) = self.topics.credential.header() else { return Ok(request) };
+        let mut value = HeaderValue::from_str(header.expose()).map_err(Error::internal)?;
+        value.set_sensitive(true);
+        Ok(request.header(AUTHORIZATION, value))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
@@ -212,7 +217,7 @@ impl Ntfy {
                 error!(
                     Forbidden,
                     message,
-                    "pair again with --token-file, and a token that may read and write the topics gatepost-*"
+                    "pair again with --token-file or --user, as someone who may read and write the topics gatepost-*"
                 )
             }
             StatusCode::TOO_MANY_REQUESTS => {

@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{Ntfy, Pairing, Phone, random};
-use crate::domain::phone::{Codes, Message, Pushes, Step};
+use crate::domain::phone::{App, Codes, Message, Pushes, Step};
 
 /// The pause after a failure doubles between these. ntfy grants one request every five seconds.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(15)];
@@ -88,15 +88,14 @@ impl Phone {
 }
 
 impl<'a> Pusher<'a> {
-    fn new(phone: &'a Phone, Pairing { topics, after, no_arguments }: Pairing) -> Self {
-        let (pushes, answerable) = Default::default();
+    fn new(phone: &'a Phone, Pairing { topics, after, no_arguments, ios }: Pairing) -> Self {
         Self {
             phone,
             ntfy: phone.ntfy(topics),
             after: after.get(),
             shows_arguments: !no_arguments,
-            pushes,
-            answerable,
+            pushes: Mutex::new(Pushes::new(if ios { App::Ios } else { App::Android })),
+            answerable: watch::Sender::default(),
         }
     }
 
