@@ -108,7 +108,7 @@ pub fn install(control: &Control, label: &Name, flags: &InstallFlags) -> Result<
         .with_environment(IndexMap::from_iter(env::vars_os().filter_map(as_text)))
         .with_workspace(workspace());
     let run = |scripts: bool| {
-        terminal::with_progress(|show| {
+        terminal::with_progress(&format!("Installing {label}"), |show| {
             control.install(label, &request.clone().with_scripts(scripts), show)
         })
     };

@@ -57,20 +57,21 @@ pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Runs `work`, which reports lines. A terminal shows the latest, and the last few if it fails.
-pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(&str)) -> Result<T>) -> Result<T> {
-    const KEPT: usize = 12;
+/// Runs `work` behind one line. Of the lines that it reports, the last are shown if it fails.
+pub fn with_progress<T>(
+    message: &str,
+    work: impl FnOnce(&mut dyn FnMut(&str)) -> Result<T>,
+) -> Result<T> {
+    const KEPT: usize = 40;
     if SPINNERS.is_hidden() {
-        return work(&mut |line| interject(&format!("  {line}")));
+        interject(message);
     }
-    let spinner = spinner("");
     let mut last = Vec::new();
-    let outcome = work(&mut |line| {
-        spinner.set_message(text::visible(line));
+    let mut keep = |line: &str| {
         last.drain(..last.len().saturating_sub(KEPT - 1));
         last.push(format!("  {line}"));
-    });
-    drop(spinner);
+    };
+    let outcome = waiting(message, || work(&mut keep));
     outcome.inspect_err(|_| last.iter().for_each(|line| interject(line)))
 }
 
