@@ -49,6 +49,8 @@ mod status;
 mod summary;
 pub mod text;
 mod token;
+#[doc(hidden)]
+pub mod uninstall;
 mod wording;
 
 pub use activity::{

@@ -60,6 +60,12 @@ impl Places {
         &self.config
     }
 
+    /// The directory that holds all but the config. The person may keep other files there.
+    #[doc(hidden)]
+    pub fn data_dir(&self) -> &Path {
+        &self.data
+    }
+
     /// The directory of the store and the log.
     #[doc(hidden)]
     pub fn state_dir(&self) -> PathBuf {

@@ -25,6 +25,7 @@ mod report;
 mod secret_commands;
 mod service;
 mod sharing_setups;
+mod uninstall;
 mod upkeep;
 
 #[cfg(feature = "_components")]

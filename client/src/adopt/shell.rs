@@ -23,6 +23,11 @@ pub fn agent() -> Option<Connected> {
     *AGENT
 }
 
+/// The agent whose shell this is, whether or not it is connected.
+pub fn named() -> Option<Host> {
+    named_by(|name| env::var(name).ok()).first().copied()
+}
+
 /// The agents that the variables name, the likeliest first. One agent may have started another.
 fn named_by(variable: impl Fn(&str) -> Option<String>) -> Vec<Host> {
     let given = variable(AGENT_VARIABLE);

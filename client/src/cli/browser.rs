@@ -63,6 +63,17 @@ fn directory() -> Option<PathBuf> {
     }
 }
 
+/// Removes every link's file, and their directory if nothing else is in it.
+pub fn remove_links() {
+    let Some(directory) = directory() else { return };
+    for file in fs::read_dir(&directory).into_iter().flatten().flatten() {
+        if file.file_name().to_string_lossy().starts_with(FILE_PREFIX) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+    let _ = fs::remove_dir(directory);
+}
+
 /// The browser reads the file after this command has ended, so a later command removes it.
 fn write_link(directory: &Path, url: &Url) -> io::Result<PathBuf> {
     files::make_directory(directory)?;

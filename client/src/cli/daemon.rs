@@ -122,7 +122,7 @@ pub fn uninstall(places: &Places) -> Result<()> {
 }
 
 /// Nothing if it was not running.
-fn stop(places: &Places) -> Result<Option<Stopped>> {
+pub fn stop(places: &Places) -> Result<Option<Stopped>> {
     let (control, lock) = (Control::at(places.control_socket()?), places.lock_file());
     // Either lock may have been deleted a moment ago.
     let is_running = || is_held(&lock) || is_held(&places.store_lock_file());

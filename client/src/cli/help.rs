@@ -82,7 +82,13 @@ const GROUPS: [(&str, &[&str]); 9] = [
     ("Share a setup", &["export", "import team.toml"]),
     (
         "Run Gatepost itself",
-        &["daemon install", "reload", "completions bash", "man ~/.local/share/man/man1"],
+        &[
+            "daemon install",
+            "reload",
+            "completions bash",
+            "man ~/.local/share/man/man1",
+            "uninstall --dry-run",
+        ],
     ),
 ];
 

@@ -53,6 +53,7 @@ mod terminal;
 mod token;
 mod tools;
 mod ui;
+mod uninstall;
 mod upgrade;
 mod upkeep;
 mod usage;
@@ -180,6 +181,8 @@ enum Command {
     /// Start or stop the daemon, or run it as a service
     #[command(subcommand)]
     Daemon(daemon::Daemon),
+    /// Sign out, and remove the service, the keys and the data
+    Uninstall(uninstall::Uninstall),
     /// Check the installation, servers, providers and agents, and name each fix
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
@@ -279,6 +282,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Logs(command) => command.run(),
         Command::Reload => Control::from_env()?.reload().map(|()| output::note("Reloaded.")),
         Command::Daemon(command) => command.run(),
+        Command::Uninstall(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),
@@ -347,7 +351,7 @@ mod tests {
     fn every_command_is_marked_as_guarded_or_not() {
         let cli = Cli::command();
         let mut commands = Vec::from_iter(cli.get_subcommands().map(clap::Command::get_name));
-        let mut marked = [&COMMANDS[..], &UNGUARDED].concat();
+        let mut marked = [&COMMANDS[..], &UNGUARDED, &[agent_shell::NEVER]].concat();
         commands.sort_unstable();
         marked.sort_unstable();
         assert_eq!(commands, marked);

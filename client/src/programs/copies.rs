@@ -15,7 +15,12 @@ use crate::files;
 const TEMPORARY: [&str; 6] =
     ["_npx", "archive-v", "environments-v", "bunx-", "dlx", "fnm_multishells"];
 
+/// pnpm puts the version into the path of a package, so that path ends with the next upgrade.
 pub fn is_temporary(program: &Path) -> bool {
+    is_in_cache(program) || program.iter().any(|name| name == ".pnpm")
+}
+
+pub fn is_in_cache(program: &Path) -> bool {
     let names = Vec::from_iter(program.iter().map(|name| name.to_string_lossy()));
     let is_marked = |name: &str, start: &str| {
         name.strip_prefix(start)
@@ -27,6 +32,10 @@ pub fn is_temporary(program: &Path) -> bool {
 
 pub fn directory() -> Option<PathBuf> {
     Some(Places::from_env().ok()?.programs_dir())
+}
+
+pub fn are_in(directory: &Path) -> bool {
+    directory.join("version").is_file()
 }
 
 /// Makes the copies if this program is in a cache, and renews those that an older Gatepost made,
@@ -85,6 +94,7 @@ mod tests {
         for cache in [
             "/h/.npm/_npx/1a/node_modules/gatepost",
             "/c/archive-v0/x",
+            "/h/pnpm/global/5/.pnpm/gatepost-linux-x64@0.4.0/node_modules/gatepost-linux-x64",
             "/tmp/bunx-501-gatepost",
             "/h/.cache/pipx/1a",
         ] {
@@ -92,6 +102,7 @@ mod tests {
         }
         for install in [
             "/usr",
+            "/usr/lib/node_modules/gatepost/node_modules/gatepost-linux-x64",
             "/h/.local/share/uv/tools/gatepost",
             "/h/archive-video",
             "/h/.local/pipx/venvs/gatepost",

@@ -2,6 +2,7 @@
 
 mod program;
 mod run_directory;
+mod uninstall;
 
 use std::{future::Future, io, path::PathBuf, sync::Arc, time::Duration};
 

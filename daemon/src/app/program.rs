@@ -7,8 +7,10 @@ use std::process::ExitCode;
 use std::{env, io, path};
 
 use clap::Parser;
+use gatepost_proto::uninstall::{LIST_OPTION, REMOVE_OPTION};
 use gatepost_proto::{Error, ErrorBody, Places, Result, text};
 
+use super::uninstall::{self, Installation};
 use super::{Builder, Daemon};
 use crate::platform::{
     Signal, descriptors,
@@ -45,6 +47,12 @@ pub fn main() -> ExitCode {
     match env::args_os().nth(1) {
         Some(first) if first == sandbox::ENTRY_OPTION => return sandbox::enter(),
         Some(first) if first == READER_OPTION => return read_description(),
+        Some(first) if first == LIST_OPTION => {
+            return uninstall::print(installation().map(Installation::inventory));
+        }
+        Some(first) if first == REMOVE_OPTION => {
+            return uninstall::print(installation().and_then(Installation::remove));
+        }
         _ => {}
     }
     let options = Options::parse();
@@ -81,6 +89,10 @@ fn launch(given: &[String]) -> Result<()> {
     }
     report(READY);
     Ok(())
+}
+
+fn installation() -> Result<Installation> {
+    Installation::find(Places::from_env()?, path_in("GATEPOST_KEY_FILE")?)
 }
 
 fn path_in(variable: &str) -> Result<Option<PathBuf>> {

@@ -20,19 +20,19 @@ impl ConfigFile {
     /// A daemon started from cron or by an agent has no `XDG_CONFIG_HOME`, so where that last
     /// pointed is remembered.
     pub fn locate(places: &Places) -> Result<Self> {
-        let pointer = places.state_dir().join("config-path");
-        let path = places.config_dir().join("config.toml");
-        let remembered = fs::read_to_string(&pointer).ok().map(PathBuf::from);
-        if env::var_os("XDG_CONFIG_HOME")
-            .is_some_and(|home| !home.is_empty() && path.starts_with(home))
-        {
-            // A start must need no room on the disk, so only a new place is written.
-            if remembered.as_ref() != Some(&path) {
-                files::replace(&pointer, path.as_os_str().as_encoded_bytes())?;
-            }
-            return Ok(Self { path });
+        let file = Self::find(places);
+        // A start must need no room on the disk, so only a new place is written.
+        if is_chosen_by_variable(places) && remembered(places).as_ref() != Some(&file.path) {
+            files::replace(&pointer(places), file.path.as_os_str().as_encoded_bytes())?;
         }
-        Ok(Self { path: remembered.filter(|remembered| remembered.exists()).unwrap_or(path) })
+        Ok(file)
+    }
+
+    /// The same file, with nothing remembered.
+    pub fn find(places: &Places) -> Self {
+        let remembered =
+            remembered(places).filter(|path| !is_chosen_by_variable(places) && path.exists());
+        Self { path: remembered.unwrap_or_else(|| places.config_dir().join("config.toml")) }
     }
 
     pub fn path(&self) -> &Path {
@@ -41,6 +41,15 @@ impl ConfigFile {
 
     pub fn load(&self) -> Result<Config> {
         self.parse(&self.read()?)
+    }
+
+    /// It is read from its own line, so that a fault in another does not hide it.
+    pub fn named_key_file(&self) -> Option<PathBuf> {
+        let named = |line: &str| {
+            let setting: DocumentMut = line.parse().ok()?;
+            setting.get("key_file")?.as_str().map(PathBuf::from)
+        };
+        self.read().ok()?.lines().find_map(named)
     }
 
     pub fn written_settings(&self) -> Result<Settings> {
@@ -118,4 +127,17 @@ impl ConfigFile {
         let message = format!("{}, {fault}", self.path.display());
         error!(InvalidConfig, message, "mend that line, then run gatepost reload")
     }
+}
+
+fn is_chosen_by_variable(places: &Places) -> bool {
+    env::var_os("XDG_CONFIG_HOME")
+        .is_some_and(|home| !home.is_empty() && places.config_dir().starts_with(home))
+}
+
+fn pointer(places: &Places) -> PathBuf {
+    places.state_dir().join("config-path")
+}
+
+fn remembered(places: &Places) -> Option<PathBuf> {
+    fs::read_to_string(pointer(places)).ok().map(PathBuf::from)
 }

@@ -45,7 +45,7 @@ pub use network::Network;
 use reports::{Activities, Checkups, Overview, RuleReports, SessionReports};
 use rules::RuleEditor;
 use runs::Runs;
-pub use runs::{OpenRun, ProxyPort};
+pub use runs::{OpenRun, ProxyPort, open_runs};
 pub use servers::Factories;
 use servers::{ServerDeps, Servers};
 use sessions::Sessions;

@@ -30,6 +30,19 @@ pub fn fetch(store_id: &str, new_key: Option<&str>) -> Result<Option<Zeroizing<V
     }
 }
 
+/// Deletes the store's key, if it is there.
+pub fn forget(store_id: &str, is_expected: bool) -> Result<()> {
+    let delete = || entry(&format!("store-key-{store_id}"))?.delete_credential();
+    match delete() {
+        // The fetch tells a key that is gone from a locked keyring, and may ask the person to unlock it.
+        Err(keyring_core::Error::NoEntry) if is_expected && fetch(store_id, None)?.is_some() => {
+            delete().map_err(explain)
+        }
+        Err(keyring_core::Error::NoEntry) => Ok(()),
+        deleted => deleted.map_err(explain),
+    }
+}
+
 /// Connects anew each time: the session bus may come up after the daemon.
 fn entry(user: &str) -> keyring_core::Result<Entry> {
     #[cfg(target_os = "macos")]

@@ -1,6 +1,7 @@
 //! The SQLite database, and the sealing of its secret rows.
 
 mod audit;
+mod contents;
 mod counts;
 mod database;
 mod key;
@@ -12,6 +13,7 @@ mod spool;
 
 use std::path::{Path, PathBuf};
 
+pub use contents::Contents;
 use database::Database;
 use key::KeyHolder;
 pub use key::KeySource;

@@ -62,9 +62,7 @@ fn a_pinned_server_keeps_its_rules_starts_offline_and_loads_nothing_from_the_wor
         Running::start(home.command(command).current_dir(home.path("project"))).finish()
     };
     let said = in_project(&["pin", "kit"]).stderr;
-    for part in ["Installing kit with npm", "added 1 package", "Pinned kit to kit 1.0.0"] {
-        assert_has(&said, part);
-    }
+    assert_eq!(said, "Installing kit\nPinned kit to kit 1.0.0.\n");
 
     publish(&home, "2.0.0", json!({}), &["look"]);
     let requests = registry.requests();
@@ -77,6 +75,30 @@ fn a_pinned_server_keeps_its_rules_starts_offline_and_loads_nothing_from_the_wor
 
     home.ok(&["unpin", "kit"]);
     assert_eq!((running(&home), installs(&home, "kit")), ("2.0.0 --own".to_owned(), 0));
+}
+
+#[test]
+fn the_installers_own_output_is_shown_only_when_it_fails() {
+    let (home, _registry) = pinned();
+    publish(&home, "2.0.0", json!({}), &["look"]);
+    let shown = home.terminal(&["upgrade", "kit", "--yes"]).exits(0);
+    assert_has(&shown, "Pinned kit to kit 2.0.0");
+    assert_lacks(&shown, "added 1 package");
+    let missing = ["upgrade", "kit", "--to", "9.9.9"];
+    assert_has(home.terminal(&missing).exits(1), "npm error");
+    assert_has(home.fails(&missing, 1), "npm error");
+}
+
+#[test]
+fn uninstalling_removes_the_installs_and_keeps_what_the_server_wrote_in_them() {
+    let (home, _registry) = pinned();
+    let id = string(&confinement(&home, "kit")["install"]["id"]);
+    let written = format!("{id}/node_modules/kit/memory.json");
+    home.write(&format!("gatepost/servers/kit/installs/{written}"), "remembered");
+    assert_has(home.ok(&["uninstall", "--dry-run"]), "servers/.kept");
+    assert_has(home.ok(&["uninstall", "--yes"]), "servers/.kept");
+    assert_eq!(home.read(&format!("gatepost/servers/.kept/kit/{written}")), "remembered");
+    assert!(!fs::exists(home.path("gatepost/servers/kit")).unwrap());
 }
 
 #[test]

@@ -227,6 +227,11 @@ impl ServerFiles {
         all.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
+    /// Whether removing the install would leave something to keep.
+    pub fn holds_written(&self, id: &Name) -> Result<bool> {
+        self.tree(id)?.map_or(Ok(false), |tree| Ok(!tree.written_only_here()?.is_empty()))
+    }
+
     /// What the server wrote there is kept, unless another tree has it. If that fails, the install stays.
     pub fn remove_install(&self, id: &Name) -> Result<()> {
         if let Some(tree) = self.tree(id)? {

@@ -142,16 +142,21 @@ impl Tree {
         write_digests(&self.spare_list, spare)
     }
 
-    /// Moves the written files that exist nowhere else into a directory of their own.
-    pub fn rescue(&self, into: &Path) -> Result<()> {
+    /// The written files that exist nowhere else.
+    pub fn written_only_here(&self) -> Result<Vec<PathBuf>> {
         let spare = self.spare();
-        for (path, digest) in self.scan()?.written {
-            if spare.get(&key(&path)) != Some(&digest) {
-                let place = into.join(&path);
-                files::private_dir(place.parent().unwrap_or(into))?;
-                fs::rename(self.root.join(path), &place)
-                    .map_err(|it| files::unwritable(&place, &it))?;
-            }
+        let mut written = self.scan()?.written;
+        written.retain(|path, digest| spare.get(&key(path)) != Some(&*digest));
+        Ok(written.into_keys().collect())
+    }
+
+    /// Moves those into a directory of their own.
+    pub fn rescue(&self, into: &Path) -> Result<()> {
+        for path in self.written_only_here()? {
+            let place = into.join(&path);
+            files::private_dir(place.parent().unwrap_or(into))?;
+            fs::rename(self.root.join(path), &place)
+                .map_err(|it| files::unwritable(&place, &it))?;
         }
         Ok(())
     }

@@ -20,6 +20,7 @@ pub use life::OpenRun;
 use parking_lot::Mutex;
 use plan::Planned;
 pub use port::ProxyPort;
+pub use record::open_runs;
 use record::{Record, RunFiles, command_in_words};
 use siblings::Siblings;
 use tokio_util::sync::CancellationToken;

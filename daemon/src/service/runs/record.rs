@@ -78,6 +78,11 @@ pub struct RunFiles {
     lock: PathBuf,
 }
 
+/// The locks of the runs that last now.
+pub fn open_runs(places: &Places) -> Vec<PathBuf> {
+    RunFiles::all(places).filter(RunFiles::is_locked).map(|run| run.lock).collect()
+}
+
 impl RunFiles {
     pub fn of(places: &Places, id: &Name) -> Result<Self> {
         let lock = places.run_lock_file(id);
