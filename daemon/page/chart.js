@@ -34,6 +34,8 @@ export function chart({ calls, bars }) {
 
 /** @param {number} ms */
 function duration(ms) {
+  // Not every agent says how long its own tools took.
+  if (ms === 0) return "–";
   if (ms < 1000) return `${ms} ms`;
   return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000).toLocaleString()} min`;
 }

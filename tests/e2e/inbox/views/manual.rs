@@ -50,7 +50,7 @@ fn work_of_a_night(home: &Home, project: &str) {
     shell("git commit -am 'Round the tax once'", "succeeded");
     shell("git push origin fix-tax", "succeeded");
     night.was_refused("npm publish");
-    shell("rm -r dist && curl -O https://registry.example/rates.json", "succeeded");
+    shell("rm -r dist && curl -O https://tax.example/rates.json", "succeeded");
 }
 
 /// A terminal's screen as a document, with the usual sixteen colours.
@@ -114,8 +114,16 @@ fn the_scene_of_the_manual_shows_in_each_view() {
     agent.greet("2025-11-25", "codex");
     agent.call("read_text_file", json!({ "path": cart }));
     work_of_a_night(&home, &project);
-    let edit = json!({ "oldText": "  return sum(items);", "newText": "  return sum(items) * (1 - discount);" });
-    agent.begin("edit_file", json!({ "path": cart, "edits": [edit] }));
+    // It is written by hand, since `json!` would sort the arguments.
+    let edit =
+        r#"{"oldText":"  return sum(items);","newText":"  return sum(items) * (1 - discount);"}"#;
+    let params = format!(
+        r#"{{"name":"edit_file","arguments":{{"path":{},"edits":[{edit}]}}}}"#,
+        json!(cart)
+    );
+    agent.write(format!(
+        r#"{{"jsonrpc":"2.0","id":"edit","method":"tools/call","params":{params}}}"#
+    ));
     home.approvals(1);
     agent.begin("create_directory", json!({ "path": format!("{project}/notes") }));
     home.approvals(2);
@@ -129,8 +137,9 @@ fn the_scene_of_the_manual_shows_in_each_view() {
     page.go_to("Activity");
     page.sees(".entry", "rm -r dist");
     page.read("document.querySelector('.entry:has(.badge.good) summary').click()");
-    page.sees(".entry .facts", "registry.example");
+    page.sees(".entry .facts", "tax.example");
     page.picture("activity");
+    page.step(json!(["resize", 1100, 820]));
     page.go_to("Report");
     page.sees("main", "git push origin fix-tax");
     page.picture("report");
