@@ -41,7 +41,7 @@ export function sessionCard(session, link, reload) {
     [calls.ran, "ran", "good"],
     [calls.failed, "failed", RESULTS.failed],
     [calls.unknown, "with an unknown outcome", "faint"],
-    [calls.refused, "refused or missed", "warn"],
+    [calls.refused, "refused or missed", "bad"],
   ];
   const totals = ends.map(([count, end, tone]) => count > 0 && badge(`${count.toLocaleString()} ${end}`, tone));
   /** @type {(name: string, title: string, list: ReportList) => HTMLElement} */

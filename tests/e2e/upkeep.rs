@@ -110,7 +110,7 @@ fn a_key_that_is_refused_shows_in_the_status() {
 fn sessions_lists_the_connected_agents_and_ends_one() {
     let home = Home::new();
     Fixture::add(&home, "kit", &[], &[]);
-    assert_eq!(home.json("sessions"), json!({ "sessions": [] }));
+    assert_eq!(home.json("sessions"), json!({ "sessions": [], "quiet": [], "running": [] }));
     let mut agent = Agent::with_flags(&home, &["--mode", "ask"]);
     let call = agent.begin("echo", json!({}));
     home.approvals(1);

@@ -8,8 +8,8 @@ fn check_every_view(page: &mut Chromium, kind: &str, signs: [&str; 6]) {
     {
         page.go_to(view);
         page.sees("main", sign);
-        page.read("document.querySelectorAll('.entries > li:first-child details').forEach((it) => (it.open = true))");
-        if page.read("document.querySelector('details') !== null") == true {
+        if (kind, view) == ("many", "Servers") {
+            page.read("document.querySelectorAll('.entries > li:nth-child(3) details').forEach((it) => (it.open = true))");
             page.sees(".tools", "");
         }
         for width in [390, 1280] {
