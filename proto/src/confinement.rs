@@ -66,6 +66,9 @@ impl UseInstall {
 pub struct NewInstall {
     /// A version, or `latest`, to use from now on in the place of what the server's command asks for.
     pub version: Option<String>,
+    /// Install the version that is in use once more, and change nothing about later upgrades.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub same_version: bool,
     /// Let the packages' install scripts and builds run.
     pub scripts: bool,
     /// The variables that npm or uv gets, such as the person's registry settings. They are not kept.

@@ -28,6 +28,8 @@ mod error;
 mod event;
 mod explanation;
 mod finding;
+#[doc(hidden)]
+pub mod home;
 mod layout;
 mod name;
 mod newer;
@@ -45,6 +47,8 @@ mod schema;
 mod secret;
 mod session;
 mod settings;
+#[doc(hidden)]
+pub mod spelling;
 mod status;
 mod summary;
 pub mod text;

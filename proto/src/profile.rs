@@ -14,6 +14,7 @@ use crate::{Mode, Name, Period};
 #[setters(into, prefix = "with_")]
 pub struct ProfileSettings {
     /// How freely its calls run.
+    #[serde(deserialize_with = "crate::spelling::optional")]
     pub mode: Option<Mode>,
     /// The servers and APIs that it sees.
     pub servers: Option<Selection<Name>>,
@@ -141,8 +142,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Selection<T> {
             Listed(Vec<T>),
         }
         match Written::deserialize(deserializer) {
-            Ok(Written::Word(word)) if word == "all" => Ok(Self::All),
-            Ok(Written::Word(word)) if word == "none" => Ok(Self::none()),
+            Ok(Written::Word(word)) if word.eq_ignore_ascii_case("all") => Ok(Self::All),
+            Ok(Written::Word(word)) if word.eq_ignore_ascii_case("none") => Ok(Self::none()),
             Ok(Written::Listed(listed)) => Ok(Self::Only(listed)),
             _ => Err(de::Error::custom(r#"expected "all", "none" or a list such as ["a", "b"]"#)),
         }

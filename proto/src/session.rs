@@ -246,6 +246,9 @@ pub struct Tools {
     pub servers: Vec<ServerStatus>,
     /// The tools that lost their name to another.
     pub shadowed: Vec<ShadowedTool>,
+    /// How many more tools match a search than are listed.
+    #[serde(default)]
+    pub further_matches: usize,
 }
 
 /// One tool, as a session sees it.

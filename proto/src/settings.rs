@@ -1,12 +1,15 @@
 //! A label's settings. The keys are the same in `config.toml` and in `POST /v1/labels`.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use derive_setters::Setters;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Period, Pin, ProfileSettings, Sandbox, Secret};
+use crate::{Name, Period, Pin, ProfileSettings, Sandbox, Secret, home::HomeMove};
 
 /// The labels and profiles as `config.toml` has them now, in its order and with no default filled in.
 /// A reference such as `${secret:NAME}` stays a reference.
@@ -159,9 +162,11 @@ pub struct LabelSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub openapi: Option<String>,
     /// Who shares one process or connection.
+    #[serde(deserialize_with = "crate::spelling::optional")]
     pub share: Option<Share>,
     /// Whose roots the server is given. If absent, that follows from `share`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::spelling::optional")]
     pub roots: Option<Roots>,
     /// The MCP revision to speak to it, such as `2025-11-25`. Found out if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -186,6 +191,24 @@ pub struct LabelSettings {
     pub oauth: OAuthSettings,
 }
 
+impl LabelSettings {
+    /// Takes the paths and words as a person means them: `~` is `home`, and `None` is `none`.
+    #[doc(hidden)]
+    pub fn read_as_typed(&mut self, home: &Path) {
+        HomeMove::expanding(home).label(self);
+        let lower = |value: &str, words: &[&str]| {
+            words.iter().find(|word| value.eq_ignore_ascii_case(word)).unwrap_or(&value).to_string()
+        };
+        self.proxy = self.proxy.take().map(|it| Secret::new(lower(it.expose(), &["none"])));
+        let oauth = &mut self.oauth;
+        oauth.resource = oauth.resource.take().map(|it| lower(&it, &["send", "omit"]));
+        oauth.redirect_issuer = oauth.redirect_issuer.take().map(|it| lower(&it, &["none"]));
+        oauth.signing_algorithm = oauth.signing_algorithm.take().map(|it| {
+            if it.eq_ignore_ascii_case("EdDSA") { "EdDSA".to_owned() } else { it.to_uppercase() }
+        });
+    }
+}
+
 /// What discovery and registration cannot work out by themselves.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
@@ -193,6 +216,7 @@ pub struct LabelSettings {
 #[non_exhaustive]
 pub struct OAuthSettings {
     /// Chosen by the daemon if absent.
+    #[serde(deserialize_with = "crate::spelling::optional")]
     pub grant: Option<Grant>,
     /// The scopes to ask for, and the most that any challenge can get.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -223,6 +247,10 @@ pub struct OAuthSettings {
     pub idp_client_secret: Option<Secret>,
     /// A loopback URL, for a provider that accepts only that one.
     pub redirect_uri: Option<String>,
+    /// `none` for a provider that promises `iss` in its redirect and sends none. Or else the other
+    /// name that it sends there, which must be on the origin of its token endpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirect_issuer: Option<String>,
     /// Further parameters of the request that starts a grant, such as `audience` or `prompt`.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub authorize_params: IndexMap<String, String>,

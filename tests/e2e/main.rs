@@ -25,6 +25,7 @@ mod report;
 mod secret_commands;
 mod service;
 mod sharing_setups;
+mod typed_values;
 mod uninstall;
 mod upkeep;
 

@@ -325,3 +325,43 @@ fn yes_takes_a_class_that_makes_a_read_of_an_api_ask() {
     home.ok(&["import", &home.write("team.toml", source.ok(&["export"])), "--yes"]);
     assert_eq!(rules(&home), ["classify crm/GET:/pay*"]);
 }
+
+#[test]
+fn arguments_variables_and_conditions_follow_the_home() {
+    let (source, home) = (Home::new(), Home::new());
+    let config = |home: &Home| {
+        let (notes, key) = (home.path("notes"), home.path("key"));
+        json!({
+            "command": home.path("bin/kit"),
+            "args": [notes, format!("--dir={notes}"), format!("{notes}:/data:ro"), "~/remote"],
+            "env": { "DATA_DIR": notes, "TOKEN": format!("${{file:{key}}}") },
+        })
+    };
+    let conditions = |home: &Home| {
+        ["path is {}a.txt", "path like {}notes/*.md", "path under {}b"]
+            .map(|it| ("host/edit", it))
+            .into_iter()
+            .chain([("host/shell", "command runs {}bin/deploy now")])
+            .map(|(tool, it)| (tool, it.replace("{}", &home.path(""))))
+            .collect::<Vec<_>>()
+    };
+    source.merge("gatepost/config.toml", json!({ "servers": { "kit": config(&source) } }));
+    for (tool, condition) in conditions(&source) {
+        source.ok(&["block", tool, "--where", &condition]);
+    }
+    let text = source.ok(&["export"]);
+    assert_lacks(&text, source.path("").trim_end_matches('/'));
+
+    let mut terminal = home.terminal(&["import", &home.write("team.toml", text)]);
+    for question in ["Import this?", "have the file"] {
+        terminal.shows(question);
+        terminal.enter("y");
+    }
+    terminal.exits(0);
+    let imported = label(&home, "servers", "kit");
+    for key in ["command", "args", "env"] {
+        assert_eq!(imported[key], config(&home)[key]);
+    }
+    let made = home.json("rules");
+    conditions(&home).iter().for_each(|(_, condition)| assert_has(&made, condition));
+}

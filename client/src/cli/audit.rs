@@ -97,7 +97,7 @@ impl Audit {
 }
 
 fn kind(text: &str) -> Result<AuditKind, &'static str> {
-    let kind = word(&text.replace('-', "_")).ok().filter(|&kind| kind != AuditKind::Gap);
+    let kind = word(text).ok().filter(|&kind| kind != AuditKind::Gap);
     kind.ok_or("expected call, sign_in, token or policy")
 }
 

@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use gatepost_proto::{Effect, Name, Result, Rule};
 
 use super::output;
@@ -42,7 +40,7 @@ pub fn run() -> Result<()> {
             _ => {}
         }
     }
-    setup.move_home(&Folders::from_env()?.home, Path::new("~"));
+    setup.leave_home(&Folders::from_env()?.home);
     output::relay(&format!("{HEADING}\n{}", setup.to_toml()?))?;
     if !replaced.is_empty() {
         output::note(format!(

@@ -6,7 +6,7 @@ use clap::{Args, CommandFactory};
 use clap_complete::{CompleteEnv, Shell, env::Shells};
 use gatepost_proto::{Error, ErrorCode, Result};
 
-use super::{Cli, output};
+use super::{Cli, output, values::in_home};
 
 /// The scripts set this to their shell's name when they ask for completions.
 const VARIABLE: &str = "GATEPOST_COMPLETE";
@@ -49,7 +49,7 @@ pub fn complete_if_asked(command: fn() -> clap::Command) {
 
 impl Man {
     pub fn run(self) -> Result<()> {
-        let directory = &self.directory;
+        let directory = &in_home(&self.directory)?;
         fs::create_dir_all(directory)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), directory))
             .map_err(|cause| {

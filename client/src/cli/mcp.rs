@@ -3,7 +3,12 @@ use std::{env, path::PathBuf};
 use clap::Args;
 use gatepost_proto::{Mode, Name, NewSession, Period, Result};
 
-use super::{candidates, output, session::AsAgent, terminal, values::word};
+use super::{
+    candidates, output,
+    session::AsAgent,
+    terminal,
+    values::{in_home, word},
+};
 use crate::{agents::Host, bridge};
 
 #[derive(Args)]
@@ -45,6 +50,7 @@ impl Mcp {
         let Self { servers, prefix, search, keep, mode, workspace, timeout, no_roots, as_agent } =
             self;
         let agent = as_agent.agent()?;
+        let workspace = workspace.as_deref().map(in_home).transpose()?;
         // A host with no folder open passes its variable on as it is.
         if let Some((directory, Err(cause))) =
             workspace.as_ref().map(|it| (it, env::set_current_dir(it)))

@@ -123,7 +123,7 @@ fn wait(text: &str) -> Result<Period> {
 }
 
 fn token_in(file: &Path) -> Result<Secret> {
-    let text = read_text(file)?.ok_or_else(|| {
+    let text = read_text(&super::values::in_home(file)?)?.ok_or_else(|| {
         Error::invalid(
             format!("{} does not exist", file.display()),
             "name the file that holds the token",

@@ -14,7 +14,7 @@ use crate::{Control, api::workspace};
 
 #[derive(Args)]
 pub struct Pin {
-    /// A server that npx or uvx starts
+    /// A server that npx, uvx or the like starts
     #[arg(add = candidates::labels())]
     label: Name,
     #[command(flatten)]
@@ -39,6 +39,9 @@ pub struct InstallFlags {
     /// Ask nothing; install scripts still need --allow-scripts
     #[arg(long, short)]
     pub yes: bool,
+    /// Whether the version that is in use is installed again.
+    #[arg(skip)]
+    pub same_version: bool,
 }
 
 impl Pin {
@@ -46,6 +49,15 @@ impl Pin {
         let (control, label) = (Control::from_env()?, &self.label);
         match confinement(&control, label)?.and_then(|it| it.install) {
             // Pinning twice must not be an upgrade that nobody has looked at.
+            Some(install) if self.flags.to.as_ref().is_some_and(|to| *to != install.version) => {
+                let message = format!("{label} is already pinned to {}", named(&install));
+                Err(Error::invalid(message, format!("gatepost upgrade {label} --to VERSION")))
+            }
+            Some(_) if self.flags.allow_scripts => pin(
+                &control,
+                label,
+                &InstallFlags { to: None, same_version: true, ..self.flags.clone() },
+            ),
             Some(install) => {
                 output::note(format!(
                     "{label} is already pinned to {}.\n  hint: gatepost upgrade {label}",
@@ -105,6 +117,7 @@ pub fn install(control: &Control, label: &Name, flags: &InstallFlags) -> Result<
     };
     let request = NewInstall::default()
         .with_version(flags.to.clone())
+        .with_same_version(flags.same_version)
         .with_environment(IndexMap::from_iter(env::vars_os().filter_map(as_text)))
         .with_workspace(workspace());
     let run = |scripts: bool| {

@@ -134,8 +134,8 @@ impl Change {
         settings.tokens = self.tokens.clone().or(self.confined.then(Selection::none));
         settings.workspaces = match &self.workspaces[..] {
             [] => self.confined.then(Selection::none),
-            [word] if word == "all" => Some(Selection::All),
-            [word] if word == "none" => Some(Selection::none()),
+            [word] if word.as_os_str().eq_ignore_ascii_case("all") => Some(Selection::All),
+            [word] if word.as_os_str().eq_ignore_ascii_case("none") => Some(Selection::none()),
             paths => Some(Selection::Only(paths.iter().map(resolved).collect::<Result<_>>()?)),
         };
         settings.consents = either(self.consents, self.no_consents || self.confined);
@@ -144,17 +144,18 @@ impl Change {
         settings.approval_wait = self.approval_wait;
         settings.approval_timeout = self.approval_timeout;
         settings.search = either(self.search, self.no_search);
-        settings.keep = (!self.keep.is_empty())
-            .then(|| self.keep.iter().filter(|it| *it != "none").cloned().collect());
+        settings.keep = (!self.keep.is_empty()).then(|| {
+            self.keep.iter().filter(|it| !it.eq_ignore_ascii_case("none")).cloned().collect()
+        });
         Ok(settings)
     }
 }
 
 fn labels(text: &str) -> Result<Selection<Name>> {
-    match text {
+    match &*text.to_ascii_lowercase() {
         "all" => Ok(Selection::All),
         "none" => Ok(Selection::none()),
-        list => list
+        _ => text
             .split(',')
             .map(|label| label.trim().parse())
             .collect::<Result<_>>()

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use gatepost_proto::{self as proto, Confinement, Error, Name, Result};
 
-use super::{candidates, logs, output, pin, terminal};
+use super::{candidates, logs, output, pin, terminal, values::in_home};
 use crate::{Control, api::workspace};
 
 #[derive(Args)]
@@ -78,7 +78,7 @@ impl Grants {
             .map(|path| (path, false))
             .chain(self.write.iter().map(|path| (path, true)));
         for (path, is_writable) in kinds {
-            let real = dunce::canonicalize(path).map_err(|cause| {
+            let real = dunce::canonicalize(in_home(path)?).map_err(|cause| {
                 Error::invalid(
                     format!("cannot grant {}: {cause}", path.display()),
                     "name a directory or file that exists",

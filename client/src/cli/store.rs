@@ -1,7 +1,4 @@
-use std::{
-    env,
-    path::{self, PathBuf},
-};
+use std::{env, path::PathBuf};
 
 use clap::Subcommand;
 use gatepost_proto::{Error, KeyFile, Result, UseKeyFile};
@@ -67,6 +64,6 @@ fn choose_key_file(control: &Control, path: Option<PathBuf>) -> Result<()> {
 }
 
 fn use_key_file(control: &Control, path: Option<PathBuf>) -> Result<KeyFile> {
-    let path = path.map(path::absolute).transpose().map_err(Error::internal)?;
+    let path = path.as_deref().map(super::values::absolute).transpose()?;
     control.use_key_file(&UseKeyFile::default().with_path(path))
 }

@@ -56,6 +56,10 @@ impl Tools {
         } else if self.search.is_some() {
             output::note("No tool matches those words.");
         }
+        if listed.further_matches > 0 {
+            let more = output::counted(listed.further_matches, "more tool");
+            output::note(format!("The words also match {more}. Add a word, or name a server."));
+        }
         for (label, error) in
             listed.servers.iter().filter_map(|s| Some((&s.label, s.error.clone()?)))
         {

@@ -4,12 +4,10 @@ use std::path::{self, Path, PathBuf};
 
 use gatepost_proto::{Error, Result};
 use http::{HeaderName, HeaderValue};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-/// Reads a flag's value as the config reads the same word.
-pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
-    T::deserialize(text.into_deserializer())
-}
+pub use gatepost_proto::spelling::word;
+
+use crate::agents::Folders;
 
 /// What a flag and its opposite say, if one of them is given.
 pub fn either(yes: bool, no: bool) -> Option<bool> {
@@ -32,15 +30,24 @@ pub fn split_header(line: &str) -> Result<(HeaderName, HeaderValue)> {
     })
 }
 
+/// A shell leaves the `~` of `--cwd=~/notes` as it is, and so does an agent that starts a program.
+pub fn in_home(path: &Path) -> Result<PathBuf> {
+    match ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => Ok(Folders::from_env()?.home.join(rest).components().collect()),
+        None => Ok(path.to_owned()),
+    }
+}
+
 pub fn absolute(path: &Path) -> Result<PathBuf> {
-    path::absolute(path).map_err(|cause| {
+    path::absolute(in_home(path)?).map_err(|cause| {
         Error::invalid(format!("cannot use \"{}\": {cause}", path.display()), "give the whole path")
     })
 }
 
 /// A session's workspace is compared with its links resolved.
-pub fn resolved(path: &PathBuf) -> Result<PathBuf> {
-    dunce::canonicalize(path).map_err(|cause| {
+pub fn resolved(path: impl AsRef<Path>) -> Result<PathBuf> {
+    let path = in_home(path.as_ref())?;
+    dunce::canonicalize(&path).map_err(|cause| {
         Error::invalid(
             format!("cannot use the directory {}: {cause}", path.display()),
             "name a directory that exists",

@@ -3,16 +3,15 @@
 //! Nothing here asks or prints.
 
 mod harmless;
+mod home;
 mod loosening;
 mod recognise;
 mod redact;
 mod rules;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use gatepost_proto::{
-    Error, ErrorCode, LabelSettings, Name, Pin, ProfileSettings, Result, Selection,
-};
+use gatepost_proto::{Error, ErrorCode, LabelSettings, Name, Pin, ProfileSettings, Result};
 use indexmap::IndexMap;
 pub use loosening::{
     Loosening, loosening_of_tools, loosenings_of_label, loosenings_of_profile, takes_requests_of,
@@ -104,57 +103,6 @@ impl Portable {
             (label.clone(), redact::replace_keys(label, settings, &mut reserved))
         };
         self.labels_mut().map(redact).collect()
-    }
-
-    /// Respells the paths under a home directory, which an export has as `~`. Arguments stay as they
-    /// are, since only their program knows which of them are paths.
-    pub fn move_home(&mut self, from: &Path, to: &Path) {
-        let respell = |path: &mut PathBuf| {
-            if let Ok(rest) = path.strip_prefix(from) {
-                *path = to.join(rest).components().collect();
-            }
-        };
-        for (_, it) in self.labels_mut() {
-            let single =
-                [&mut it.cwd, &mut it.socket, &mut it.ca_file, &mut it.client_certificate_file];
-            let granted =
-                it.sandbox.iter_mut().flat_map(|it| it.read.iter_mut().chain(&mut it.write));
-            single.into_iter().flatten().chain(&mut it.projects).chain(granted).for_each(respell);
-            if let Some(file) = it.openapi.as_mut().filter(|it| Path::new(it).starts_with(from)) {
-                let mut path = PathBuf::from(&*file);
-                respell(&mut path);
-                *file = path.display().to_string();
-            }
-        }
-        for profile in self.profiles.values_mut() {
-            if let Some(Selection::Only(workspaces)) = &mut profile.workspaces {
-                workspaces.iter_mut().for_each(respell);
-            }
-        }
-        for protection in &mut self.protections {
-            let mut path = PathBuf::from(&protection.path);
-            respell(&mut path);
-            protection.path = path.display().to_string();
-        }
-        let rules = self.blocks.iter_mut().chain(&mut self.asks).chain(&mut self.allows);
-        for condition in rules.flat_map(|it| &mut it.conditions) {
-            let split = |test| Some((test, condition.split_once(test)?));
-            let tests = [" under ", " is ", " like ", " reads "].into_iter().filter_map(split);
-            if let Some((test, (argument, path))) = tests.min_by_key(|it| it.1.0.len()) {
-                // The daemon quotes a path that could be misread, and takes any in quotes.
-                let written: String =
-                    serde_json::from_str(path).unwrap_or_else(|_| path.to_owned());
-                let mut moved = PathBuf::from(&written);
-                if !moved.starts_with(from) {
-                    continue;
-                }
-                respell(&mut moved);
-                let moved = moved.display().to_string();
-                let moved =
-                    if written == path { moved } else { serde_json::json!(moved).to_string() };
-                *condition = format!("{argument}{test}{moved}");
-            }
-        }
     }
 
     /// Each with whether it is an API.

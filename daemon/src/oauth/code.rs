@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use gatepost_proto::{Error, Name, Result, text};
+use gatepost_proto::{Error, Name, OAuthSettings, Result, text};
 use http::StatusCode;
 use indexmap::IndexMap;
 use oauth2::basic::BasicClient;
@@ -10,7 +10,7 @@ use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, 
 use url::Url;
 
 use super::{Provider, TokenEndpoint, failure::Refusal};
-use crate::domain::{OFFLINE_ACCESS, TokenSet, issuer};
+use crate::domain::{OFFLINE_ACCESS, Source, TokenSet, issuer};
 
 /// These issuers, like Entra, let a person pick among the accounts that they are signed in to.
 const WITH_CHOOSER: [&str; 2] = ["https://accounts.google.com", "https://github.com/"];
@@ -25,6 +25,8 @@ pub struct CodeFlow {
     redirect_uri: String,
     scopes: Vec<String>,
     expects_iss: bool,
+    /// The owner's `redirect_issuer`.
+    other_issuer: Option<String>,
     /// With endpoints set by hand, nothing says what the provider calls itself.
     knows_issuer: bool,
 }
@@ -36,7 +38,7 @@ impl CodeFlow {
         endpoint: &TokenEndpoint,
         redirect_uri: &str,
         scopes: Vec<String>,
-        extra: &IndexMap<String, String>,
+        settings: &OAuthSettings,
         asks_who: bool,
     ) -> Result<Self> {
         let authorize = provider.metadata.authorization_endpoint.clone();
@@ -56,7 +58,8 @@ impl CodeFlow {
         let prompt =
             Vec::from_iter(who.into_iter().chain(needs_prompt.then_some("consent"))).join(" ");
         params.insert("prompt", &prompt);
-        params.extend(extra.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let extra = settings.authorize_params.iter();
+        params.extend(extra.map(|(name, value)| (name.as_str(), value.as_str())));
 
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let request = client
@@ -72,7 +75,9 @@ impl CodeFlow {
             verifier,
             redirect_uri: redirect_uri.to_owned(),
             scopes,
-            expects_iss: provider.metadata.sends_iss,
+            expects_iss: provider.metadata.sends_iss
+                && settings.redirect_issuer.as_deref() != Some("none"),
+            other_issuer: settings.redirect_issuer.clone(),
             knows_issuer: provider.knows_issuer,
         })
     }
@@ -85,13 +90,11 @@ impl CodeFlow {
         redirect: &Redirect,
     ) -> Result<TokenSet> {
         let param = |name: &str| redirect.get(name).map(String::as_str);
-        self.check_issuer(label, &endpoint.source.issuer, param("iss"))?;
+        self.check_issuer(label, &endpoint.source, param("iss"))?;
         let Some(code) = param("code").filter(|_| param("error").is_none()) else {
             let refusal =
                 Refusal::new(StatusCode::OK, true, param("error"), param("error_description"), &[]);
-            let declined = param("error") == Some("access_denied");
-            let hint =
-                if declined { format!("gatepost login {label}") } else { refusal.hint(label) };
+            let hint = refusal.hint(label);
             bail!(ConsentRefused, "the sign-in to {label} was refused: {refusal}", hint);
         };
         let exchanged =
@@ -99,26 +102,42 @@ impl CodeFlow {
         exchanged.map_err(|failure| failure.into_error(label))
     }
 
-    fn check_issuer(&self, label: &Name, expected: &str, iss: Option<&str>) -> Result<()> {
-        let same_origin =
-            |iss: &str| Url::parse(iss).is_ok_and(|iss| iss.origin() == self.url.origin());
-        let fault = match iss {
+    fn check_issuer(&self, label: &Name, source: &Source, iss: Option<&str>) -> Result<()> {
+        let is_on = |url: &Url| {
+            iss.and_then(|iss| Url::parse(iss).ok()).is_some_and(|iss| iss.origin() == url.origin())
+        };
+        // The code goes to the token endpoint, so no setting lets it be another provider's code.
+        let is_own_name = is_on(&source.token_endpoint);
+        let (fault, hint) = match iss {
             Some(iss)
-                if issuer::is_exactly(iss, expected) || !self.knows_issuer && same_origin(iss) =>
+                if issuer::is_exactly(iss, &source.issuer)
+                    || !self.knows_issuer && is_on(&self.url)
+                    || is_own_name && self.other_issuer.as_deref() == Some(iss) =>
             {
                 return Ok(());
             }
             None if !self.expects_iss => return Ok(()),
-            Some(iss) => format!("came from {}", text::excerpt(iss, 200)),
-            None => "did not name its issuer".to_owned(),
+            Some(iss) => {
+                let iss = text::excerpt(iss, 200);
+                let hint = match is_own_name {
+                    true => format!(
+                        "it has two names, so set oauth.redirect_issuer of {label}: --redirect-issuer {iss}"
+                    ),
+                    false => format!(
+                        "only if that is the provider that you trust with {label}, set oauth.issuer: --issuer {iss}"
+                    ),
+                };
+                (format!("came from {iss}"), hint)
+            }
+            None => (
+                "did not name its issuer".to_owned(),
+                format!(
+                    "to sign in all the same, set oauth.redirect_issuer of {label}: --redirect-issuer none"
+                ),
+            ),
         };
-        let message = format!(
-            "the sign-in to {label} was expected from {}, but {fault}",
-            text::excerpt(expected, 200)
-        );
-        let hint = format!(
-            "run gatepost login {label} again; if this repeats, tell the service's operator"
-        );
+        let expected = text::excerpt(&source.issuer, 200);
+        let message = format!("the sign-in to {label} was expected from {expected}, but {fault}");
         Err(error!(IssuerMismatch, message, hint))
     }
 }

@@ -61,11 +61,11 @@ impl DeviceFlow {
                 Err(failure) if failure.says("authorization_pending") || failure.is_transient() => {
                 }
                 Err(failure) if failure.says("expired_token") => return Err(Self::expired(label)),
-                Err(failure)
+                Err(ref failure @ Failure::Refused(ref refusal))
                     if failure.says("access_denied") || failure.says("authorization_declined") =>
                 {
                     let message = format!("the sign-in to {label} was {failure}");
-                    bail!(ConsentRefused, message, "gatepost login {label}");
+                    bail!(ConsentRefused, message, refusal.hint(label));
                 }
                 Err(failure) => return Err(failure.into_error(label)),
             }

@@ -161,7 +161,7 @@ impl<'a> Search<'a> {
                         "the metadata of {root} describes another resource, {}",
                         text::excerpt(&resource, 200)
                     ),
-                    "check the URL; if it is right, name the provider with --issuer"
+                    "check the URL; if it is right, name the provider in oauth.issuer (--issuer)"
                 ));
                 continue;
             }
@@ -260,7 +260,7 @@ impl<'a> Search<'a> {
             self.mismatch.get_or_insert(error!(
                 IssuerMismatch,
                 "the issuer should be {expected}, but its metadata says {claimed}",
-                "if you trust it, pin it exactly: --issuer {claimed}"
+                "if you trust it, set oauth.issuer to exactly that: --issuer {claimed}"
             ));
         }
         Ok(None)

@@ -65,22 +65,61 @@ impl Refusal {
         error.contains("token") && (is_oauths || error.contains("refresh"))
     }
 
-    /// What the owner can do about it.
+    /// Providers have no common code for this, and mostly name the parameter in their description.
+    fn is_about_redirect(&self) -> bool {
+        let said = self.error.iter().chain(&self.description);
+        said.map(|text| text.to_lowercase().replace(' ', "_")).any(|it| it.contains("redirect_ur"))
+    }
+
+    /// The setting that may mend it, by its key in the config and its flag of `add`.
     pub fn hint(&self, label: &Name) -> String {
-        match self.error.as_deref() {
+        let login = format!("then run gatepost login {label}");
+        match self.error.as_deref().unwrap_or_default() {
             _ if self.is_about_resource() => format!(
                 "the provider rejects the resource parameter: set oauth.resource of {label} to \
                  \"omit\" or to the value it wants (--resource)"
             ),
-            Some("invalid_client" | "unauthorized_client") => {
-                format!(
-                    "check the client id, secret and grant of {label} with the provider (--client-id)"
-                )
-            }
-            Some("invalid_scope") => format!(
-                "set the scopes of {label} to ones the provider knows (--scope), then run gatepost login {label}"
+            _ if self.is_about_redirect() => format!(
+                "set oauth.redirect_uri of {label} to an address that the provider accepts (--redirect-uri), {login}"
             ),
-            _ => format!("check the OAuth settings of {label}, then run gatepost login {label}"),
+            "invalid_client" | "unauthorized_client" => format!(
+                "check oauth.client_id, oauth.client_secret and oauth.grant of {label} with the provider (--client-id)"
+            ),
+            "invalid_scope" => {
+                format!("set oauth.scopes of {label} to ones the provider knows (--scope), {login}")
+            }
+            "unsupported_grant_type" | "unsupported_response_type" => {
+                format!("set oauth.grant of {label} to one that the provider offers (--grant)")
+            }
+            "invalid_dpop_proof" | "use_dpop_nonce" => {
+                format!("set oauth.dpop of {label} to false (--no-dpop), {login}")
+            }
+            "login_required"
+            | "consent_required"
+            | "interaction_required"
+            | "account_selection_required" => format!(
+                "set prompt in oauth.authorize_params of {label} (--authorize-param prompt=login), {login}"
+            ),
+            "access_denied" | "authorization_declined" => format!(
+                "gatepost login {label} (if you did not decline, the provider may want other \
+                 oauth.scopes, or an audience in oauth.authorize_params)"
+            ),
+            "invalid_grant" => format!(
+                "run gatepost login {label} again, or renew its oauth.assertion or oauth.id_token if it has one"
+            ),
+            _ => format!(
+                "the provider may want another oauth.client_id, oauth.scopes, oauth.resource or \
+                 oauth.authorize_params; set that for {label}, {login}"
+            ),
+        }
+    }
+
+    /// The same for a refused registration, if a setting other than a client id may mend it.
+    pub fn registration_setting(&self) -> Option<&'static str> {
+        match self.error.as_deref() {
+            _ if self.is_about_redirect() => Some("oauth.redirect_uri (--redirect-uri)"),
+            Some("invalid_scope") => Some("oauth.scopes (--scope)"),
+            _ => None,
         }
     }
 }
@@ -174,15 +213,22 @@ impl Failure {
         let message = format!("the token endpoint of {label} {self}");
         match self {
             Self::Local(error) => error,
-            Self::Refused(_) if self.says("unsupported_grant_type") => {
-                error!(NoUsableGrant, message, "choose one that it offers with --grant")
+            Self::Refused(ref refusal) if self.says("unsupported_grant_type") => {
+                error!(NoUsableGrant, message, refusal.hint(label))
             }
             Self::Refused(ref refusal) if !self.is_transient() => {
                 error!(TokenEndpointRefused, message, refusal.hint(label))
             }
+            Self::Unreadable(_) => {
+                let hint = format!(
+                    "try again shortly; if it lasts, set the right oauth.token_endpoint of {label} (--token-endpoint)"
+                );
+                error!(TokenEndpointUnreachable, message, hint).retryable()
+            }
             _ => {
-                let hint =
-                    "try again shortly; if it lasts, check the network and the provider's status";
+                let hint = format!(
+                    "try again shortly; if it lasts, check the network, the provider's status and the proxy of {label}"
+                );
                 error!(TokenEndpointUnreachable, message, hint).retryable()
             }
         }

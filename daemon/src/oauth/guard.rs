@@ -20,6 +20,11 @@ use crate::net::{Net, NetPath};
 /// For the whole exchange, so that a provider that drips bytes cannot hold a slot.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
+const IF_PRIVATE: &str = "if you trust that address, set it as oauth.issuer (--issuer), or as the \
+    endpoint that it is, such as oauth.token_endpoint";
+const IF_INSECURE: &str = "if the provider also has an https address, set it as oauth.issuer \
+    (--issuer), or set oauth.authorization_endpoint and oauth.token_endpoint";
+
 /// Where requests made on one label's behalf may go.
 #[derive(Clone)]
 pub struct Reach {
@@ -69,7 +74,7 @@ impl Reach {
 
     /// Parses a URL from metadata, and checks all that can be checked without a lookup.
     pub fn admit(&self, url: &str) -> Result<Url> {
-        let url = parse_secure_url(url).map_err(|error| refused(&error.message))?;
+        let url = parse_secure_url(url).map_err(|error| refused(&error.message, IF_INSECURE))?;
         let literal = match url.host() {
             Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
             Some(Host::Ipv6(address)) => Some(address.into()),
@@ -77,7 +82,7 @@ impl Reach {
         };
         let private = is_loopback(&url) || literal.is_some_and(|address| !is_public(address));
         if private && self.is_guarded(&url) {
-            return Err(refused(&format!("{} is a private address", shown(&url))));
+            return Err(refused(&format!("{} is a private address", shown(&url)), IF_PRIVATE));
         }
         Ok(url)
     }
@@ -104,9 +109,9 @@ impl Reach {
     }
 }
 
-fn refused(cause: &str) -> Error {
+fn refused(cause: &str, hint: &str) -> Error {
     let message = format!("the service's metadata names a URL that Gatepost will not use: {cause}");
-    error!(DiscoveryFailed, message, "if you trust that provider, name it with --issuer")
+    error!(DiscoveryFailed, message, hint)
 }
 
 #[cfg(test)]

@@ -48,7 +48,6 @@ impl ClientKey {
 }
 
 fn unusable(cause: &str) -> Error {
-    let hint =
-        "convert it with openssl pkcs8 -topk8 -nocrypt, and set --signing-algorithm to suit it";
+    let hint = "convert it with openssl pkcs8 -topk8 -nocrypt, and set oauth.signing_algorithm (--signing-algorithm) to suit it";
     error!(InvalidConfig, "the client's private key cannot be used: {cause}", hint)
 }

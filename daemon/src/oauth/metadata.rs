@@ -53,7 +53,7 @@ impl Metadata {
         let token_endpoint =
             endpoint(&by_hand.token_endpoint, "token_endpoint")?.ok_or_else(|| {
                 let message = "the provider's metadata has no token endpoint";
-                error!(DiscoveryFailed, message, "set it with --token-endpoint")
+                error!(DiscoveryFailed, message, "set oauth.token_endpoint (--token-endpoint)")
             })?;
         let dpop_algorithms =
             document.list("dpop_signing_alg_values_supported").unwrap_or_default();
@@ -131,7 +131,16 @@ impl Metadata {
                     format!("the {grant} grant")
                 });
             let message = format!("the provider of {label} does not offer {lacking}");
-            error!(NoUsableGrant, message, "choose one that it offers with --grant")
+            let offered = [Grant::Code, Grant::Device].into_iter().find(|&it| self.offers(it));
+            let hint = match offered {
+                Some(grant) => format!("set oauth.grant of {label} to {grant} (--grant {grant})"),
+                None => format!(
+                    "set oauth.grant of {label} to one that needs no person (--grant); if its metadata only \
+                     omits the grant, set oauth.token_endpoint and oauth.authorization_endpoint or \
+                     oauth.device_endpoint, and no oauth.issuer"
+                ),
+            };
+            error!(NoUsableGrant, message, hint)
         })
     }
 

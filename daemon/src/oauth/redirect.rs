@@ -59,8 +59,7 @@ impl RedirectListener {
             Url::parse(uri.unwrap_or("http://127.0.0.1:0/callback")).map_err(Error::internal)?;
         let port = url.port_or_known_default().unwrap_or_default();
         let unavailable = |cause: io::Error| {
-            let hint =
-                "stop the program that holds the port, or choose another with --redirect-uri";
+            let hint = "stop the program that holds the port, or choose another in oauth.redirect_uri (--redirect-uri)";
             let message =
                 format!("cannot listen on port {port} for the sign-in's redirect: {cause}");
             error!(RedirectPortUnavailable, message, hint)

@@ -27,7 +27,7 @@ pub async fn register(
 ) -> Result<Registration> {
     let no_client = |cause: String| {
         let hint = format!(
-            "register Gatepost with the provider yourself, and add {label} with --client-id"
+            "register Gatepost with the provider yourself, and set oauth.client_id of {label} (--client-id)"
         );
         error!(NoClientId, "{label} has no client id: {cause}", hint)
     };
@@ -64,7 +64,12 @@ pub async fn register(
             scopes: scopes.map(<[String]>::to_vec),
         }),
         Err(failure) => Err(provider.unproven.clone().unwrap_or_else(|| {
-            let error = no_client(format!("registration at {} {failure}", shown(endpoint)));
+            let mut error = no_client(format!("registration at {} {failure}", shown(endpoint)));
+            if let Failure::Refused(refusal) = &failure
+                && let Some(setting) = refusal.registration_setting()
+            {
+                error.hint = format!("set {setting} to what it accepts, or {}", error.hint);
+            }
             if failure.is_transient() { error.retryable() } else { error }
         })),
     }

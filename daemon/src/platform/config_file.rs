@@ -6,7 +6,10 @@ use std::{env, fmt, fs, io};
 use gatepost_proto::{Error, Places, Result, Settings};
 use toml_edit::DocumentMut;
 
-use super::files::{self, Replacement};
+use super::{
+    files::{self, Replacement},
+    links,
+};
 use crate::domain::Config;
 
 const MAX_ATTEMPTS: usize = 100;
@@ -53,7 +56,7 @@ impl ConfigFile {
     }
 
     pub fn written_settings(&self) -> Result<Settings> {
-        Config::written_settings(&self.read()?).map_err(|fault| self.invalid(fault))
+        Config::written_settings(&self.read()?, links::home()).map_err(|fault| self.invalid(fault))
     }
 
     /// Edits the file as it is now, hand edits included. Nothing is written unless the result is
@@ -120,7 +123,7 @@ impl ConfigFile {
     }
 
     fn parse(&self, source: &str) -> Result<Config> {
-        Config::parse(source).map_err(|fault| self.invalid(fault))
+        Config::parse_in(source, links::home()).map_err(|fault| self.invalid(fault))
     }
 
     fn invalid(&self, fault: impl fmt::Display) -> Error {

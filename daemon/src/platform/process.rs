@@ -94,6 +94,28 @@ impl Launch {
         inherited.chain(self.env.iter().map(|(name, value)| (name.into(), value.expose().into())))
     }
 
+    /// The value of one of its variables, whose name may be in any case.
+    pub fn path_in(&self, variable: &str) -> Option<PathBuf> {
+        let found = self.variables().filter(|(name, _)| name.eq_ignore_ascii_case(variable)).last();
+        found.map(|(_, value)| value).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.path_in("HOME").or_else(env::home_dir)
+    }
+
+    /// Runs it to its end with no input, and gives what it printed.
+    pub fn output(&self) -> io::Result<String> {
+        let program = if cfg!(windows) { self.locate()? } else { self.command.clone().into() };
+        let mut command = std::process::Command::new(program);
+        command.args(self.args.iter().map(Secret::expose)).env_clear().envs(self.variables());
+        let output = command.current_dir(self.directory()).stdin(Stdio::null()).output()?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => Err(io::Error::other(output.status.to_string())),
+        }
+    }
+
     fn names_engine(&self) -> bool {
         self.env.iter().any(|(name, _)| environment::CONTAINER_ENGINE.contains(&name.as_str()))
     }

@@ -7,6 +7,7 @@ mod files;
 mod network;
 mod npm;
 mod real_servers;
+mod runners;
 mod uv;
 mod workspace;
 

@@ -303,3 +303,50 @@ fn add_and_setup_offer_the_pin_at_a_terminal_and_undo_takes_it_away() {
     home.ok(&["setup", "--undo", "--yes"]);
     assert_eq!((installs(&home, "kit"), installs(&home, "own")), (0, 1));
 }
+
+#[test]
+fn pinning_again_with_scripts_runs_those_of_the_same_versions_and_holds_no_upgrade_back() {
+    let home = Home::new();
+    let (_registry, mark) = (Registry::start(&home), home.path("ran"));
+    let release = |version: &str| {
+        let scripts = json!({ "postinstall": format!("echo {version} > {mark}") });
+        publish(
+            &home,
+            version,
+            json!({ "scripts": scripts, "dependencies": { "part": "*" } }),
+            &["look"],
+        );
+        home.merge(
+            &format!("published/part-{version}/package.json"),
+            json!({ "name": "part", "version": version }),
+        );
+    };
+    release("1.0.0");
+    home.ok(&["add", "kit", "--pin", "--", "npx", "-y", "kit"]);
+    release("2.0.0");
+    home.ok(&["pin", "kit", "--allow-scripts"]);
+    assert_eq!(home.read("ran"), "1.0.0\n");
+    assert_has(home.fails(&["pin", "kit", "--to", "2.0.0"], 2), "gatepost upgrade kit --to");
+    let next = home.ok(&["upgrade", "--dry-run"]);
+    ["kit 1.0.0 -> 2.0.0", "gone: part@1.0.0"].iter().for_each(|part| assert_has(&next, part));
+}
+
+#[test]
+fn a_variable_that_the_npmrc_needs_is_named_and_both_fixes_work() {
+    let home = Home::new().with("TEAM_TOKEN", "sesame");
+    let registry = Registry::start(&home);
+    publish(&home, "1.0.0", json!({}), &["look"]);
+    home.write("published/token", "sesame");
+    let line =
+        format!("{}/:_authToken=${{TEAM_TOKEN}}\n", registry.url.trim_start_matches("http:"));
+    home.write(".npmrc", home.read(".npmrc") + &line);
+    let refusal = home.fails(&["add", "kit", "--", "npx", "-y", "kit"], 1);
+    assert_has(&refusal, ".npmrc uses the variable TEAM_TOKEN");
+    assert_lacks(refusal, "sesame");
+    home.ok(&["pin", "kit"]);
+    assert_has(home.ok(&["tools", "kit"]), "look");
+
+    home.run_with(&["secret", "set", "team"], "sesame").ok();
+    let add = ["add", "own", "--env", "TEAM_TOKEN=${secret:team}", "--", "npx", "-y", "kit"];
+    assert_eq!(home.ok(&add), "look");
+}

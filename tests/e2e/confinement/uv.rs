@@ -38,7 +38,7 @@ pub fn home() -> Home {
     home
 }
 
-fn publish(home: &Home, version: &str) -> String {
+pub fn publish(home: &Home, version: &str) -> String {
     let (tree, record) = (format!("tree-{version}"), format!("my_kit-{version}.dist-info"));
     home.write(&format!("{tree}/my_kit.py"), SERVER.replace("VERSION", version));
     for (name, text) in [

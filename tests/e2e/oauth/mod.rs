@@ -9,5 +9,6 @@ mod namesakes;
 mod odata;
 mod providers;
 mod refresh;
+mod refusals;
 mod replies;
 mod secrecy;

@@ -4,6 +4,7 @@ mod bridge;
 mod crossing;
 mod endpoint;
 mod eras;
+mod handshakes;
 mod http_servers;
 mod lists;
 mod masking;

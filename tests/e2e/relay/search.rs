@@ -114,3 +114,52 @@ fn the_list_is_tiny_beside_500_tools_and_stays_the_same_as_they_change() {
     wait_until("the new tool", || names(&find(&mut agent, "rockets")) == ["launch_rocket"]);
     assert_eq!(list(&mut agent), short);
 }
+
+fn with_tools(home: &Home, tools: impl Iterator<Item = (String, String)>) -> Agent {
+    let tool = |(name, text): (String, String)| {
+        let schema = json!({ "type": "object", "description": text });
+        json!({ "name": name, "description": "Works on a record.", "inputSchema": schema })
+    };
+    let pages = json!({ "": { "tools": Vec::from_iter(tools.map(tool)) } });
+    Fixture::add(home, "kit", &[], &["--pages", &home.write("pages.json", pages.to_string())]);
+    Agent::with_flags(home, &["--search"])
+}
+
+#[test]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
+fn the_tools_that_a_search_names_come_first_however_many_they_are() {
+    let home = Home::new();
+    with_files(&home);
+    let mut agent = Agent::with_flags(&home, &["--search"]);
+    let named =
+        ["read_file", "list_directory", "search_files", "move_file", "read_graph", "edit_file"];
+    assert_eq!(names(&find(&mut agent, &named[..3].join(" ")))[..3], named[..3]);
+    assert_eq!(names(&find(&mut agent, &named.join(", "))), named);
+}
+
+#[test]
+fn a_search_says_how_many_more_match_and_does_not_count_what_is_blocked() {
+    let home = Home::new();
+    let mut agent = with_tools(&home, (0..30).map(|at| (format!("tool_{at}"), String::new())));
+    home.ok(&["block", "kit/tool_7"]);
+    let found =
+        parse(&text_of(&agent.call("find_tools", json!({ "query": "record", "limit": 99 }))));
+    assert_eq!((items(&found["tools"]).len(), &found["further_matches"]), (20, &json!(9)));
+    assert_has(&found["note"], "9 more tools match");
+    assert_has(home.run(&["tools", "--search", "record"]).stderr, "9 more tools");
+}
+
+#[test]
+fn large_schemas_are_left_out_of_an_answer_until_their_tool_is_named() {
+    let home = Home::new();
+    let mut agent = with_tools(&home, (0..5).map(|at| (format!("tool_{at}"), "x ".repeat(13_000))));
+    let answer = text_of(&agent.call("find_tools", json!({ "query": "record" })));
+    assert!(answer.len() < 32_000, "{}", answer.len());
+    assert_has(&answer, "4 of these lack their inputSchema");
+    let last = string(&parse(&answer)["tools"][4]["name"]);
+    let found = find(&mut agent, &last).remove(0);
+    assert_eq!(
+        (string(&found["name"]), string(&found["inputSchema"]["description"]).len()),
+        (last, 26_000)
+    );
+}

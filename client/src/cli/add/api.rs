@@ -1,16 +1,12 @@
 //! The part of `add` that only an API has. Nothing here sends anything to the service.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-};
+use std::{env, fs, path::Path};
 
 use clap::Args;
 use gatepost_proto::{Error, LabelSettings, Name, Result, ServerState, SlotState, text};
 
 use crate::{
     Control,
-    agents::Folders,
     cli::{connect, output, values::absolute},
 };
 
@@ -35,13 +31,8 @@ impl ApiFlags {
     }
 }
 
-/// A shell leaves the `~` of `--openapi=~/a.json` as it is.
 fn whole_path(file: &str) -> Result<String> {
-    let path = match Path::new(file).strip_prefix("~") {
-        Ok(rest) => Folders::from_env()?.home.join(rest),
-        Err(_) => PathBuf::from(file),
-    };
-    let path = absolute(&path)?;
+    let path = absolute(Path::new(file))?;
     let is_a_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdin");
     let fault = match (fs::metadata(&path), path.to_str()) {
         (Err(cause), _) => cause.to_string(),

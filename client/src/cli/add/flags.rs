@@ -133,6 +133,9 @@ pub struct OAuthFlags {
     /// The loopback address that the provider redirects to [default: any free port]
     #[arg(long, value_name = "URL")]
     redirect_uri: Option<String>,
+    /// For a provider whose redirect names no issuer, or not the one in its metadata
+    #[arg(long, value_name = "none|URL")]
+    redirect_issuer: Option<String>,
     /// A further parameter of the authorization request; may be repeated
     #[arg(long = "authorize-param", value_name = "NAME=VALUE")]
     authorize_params: Vec<String>,
@@ -184,6 +187,7 @@ impl OAuthFlags {
         oauth.idp_issuer = self.idp_issuer;
         oauth.idp_client_id = self.idp_client_id;
         oauth.redirect_uri = self.redirect_uri;
+        oauth.redirect_issuer = self.redirect_issuer;
         oauth.resource = self.resource;
         oauth.authorization_endpoint = self.authorization_endpoint;
         oauth.token_endpoint = self.token_endpoint;

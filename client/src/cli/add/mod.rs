@@ -23,7 +23,7 @@ use super::{
     usage::ADD_HINT,
     values::{absolute, resolved, split_pair, word},
 };
-use crate::{Control, adopt::holds_state, api::workspace, environment};
+use crate::{Control, adopt::holds_state, agents::Folders, api::workspace, environment};
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -192,6 +192,7 @@ impl Add {
         settings.oauth = self.oauth.settings()?;
         self.web.apply(&mut settings)?;
         self.api_flags.apply(&mut settings)?;
+        settings.read_as_typed(&Folders::from_env()?.home);
         Ok(settings)
     }
 }

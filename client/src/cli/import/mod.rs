@@ -1,7 +1,5 @@
 mod exported;
 
-use std::path::Path;
-
 use clap::{Args, ValueEnum};
 use gatepost_proto::{Error, Places, Result, Roots, Share};
 
@@ -37,11 +35,11 @@ impl Import {
                 None => Survey::of_hosts(Host::all(), &folders),
                 Some((_, Ok(host))) => Survey::of_hosts(&[host], &folders),
                 Some((file, Err(_))) => {
-                    let file = Path::new(file);
+                    let file = &folders.expand(file);
                     if Host::of_file(file, &folders).is_none()
                         && let Some(mut setup) = Portable::read(file)?
                     {
-                        setup.move_home(Path::new("~"), &folders.home);
+                        setup.enter_home(&folders.home);
                         return exported::import(&setup, &control, self.yes, self.dry_run);
                     }
                     Survey::of_file(file, &folders)?

@@ -11,7 +11,7 @@ mod profile;
 pub use admin::{Admin, AdminDocument, AdminSource};
 pub use definition::{Definition, Target};
 
-pub use package::{Installer, Package};
+pub use package::{Installer, Package, Runner};
 pub use profile::{Profile, kept_tools};
 use std::{
     num::NonZeroU32,
@@ -22,7 +22,9 @@ use std::{
 
 use definition::section;
 use fault::Fault;
-use gatepost_proto::{LabelSettings, Name, Period, ProfileSettings, Result, Settings};
+use gatepost_proto::{
+    LabelSettings, Name, Period, ProfileSettings, Result, Settings, home::HomeMove,
+};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -97,15 +99,33 @@ struct File {
     audit: AuditSettings,
 }
 
+impl File {
+    fn read_as_typed(mut self, home: &Path) -> Self {
+        let labels = self.servers.values_mut().chain(self.apis.values_mut());
+        labels.for_each(|settings| settings.read_as_typed(home));
+        let expanding = HomeMove::expanding(home);
+        self.profiles.values_mut().for_each(|settings| expanding.profile(settings));
+        self.key_file.iter_mut().for_each(|path| expanding.path(path));
+        self
+    }
+}
+
 impl Config {
+    #[cfg(any(test, fuzzing))]
     pub fn parse(source: &str) -> Result<Self, Fault> {
+        Self::parse_in(source, Path::new("/home"))
+    }
+
+    /// `home` takes the place of a leading `~` in a path.
+    pub fn parse_in(source: &str, home: &Path) -> Result<Self, Fault> {
         let fault = |span: Option<Range<usize>>, message: &str| Fault::at(source, span, message);
         let document = Document::parse(source.to_owned())
             .map_err(|error| fault(error.span(), error.message()))?;
         let key_span =
             |section: &str, key: &str| document.get(section)?.as_table_like()?.key(key)?.span();
-        let mut file: File = toml_edit::de::from_document(document.clone())
-            .map_err(|error| fault(error.span(), error.message()))?;
+        let mut file = toml_edit::de::from_document::<File>(document.clone())
+            .map_err(|error| fault(error.span(), error.message()))?
+            .read_as_typed(home);
 
         let mut labels = IndexMap::new();
         for (api, entries) in [(false, file.servers), (true, file.apis)] {
@@ -123,10 +143,7 @@ impl Config {
         }
         if file.key_file.as_ref().is_some_and(|path| !path.is_absolute()) {
             let span = document.get("key_file").and_then(Item::span);
-            return Err(fault(
-                span,
-                "key_file is not an absolute path; give the whole path, without ~",
-            ));
+            return Err(fault(span, "key_file is not an absolute path; give the whole path"));
         }
         let usual = file.profiles.shift_remove(&Name::default_profile()).unwrap_or_default();
         let profile = |(name, settings): (Name, ProfileSettings)| match Profile::new(settings) {
@@ -151,10 +168,11 @@ impl Config {
     }
 
     /// The labels and profiles as they are written in a sound file.
-    pub fn written_settings(source: &str) -> Result<Settings, Fault> {
-        Self::parse(source)?;
-        let File { servers, apis, profiles, .. } = toml_edit::de::from_str(source)
-            .map_err(|error| Fault::at(source, error.span(), error.message()))?;
+    pub fn written_settings(source: &str, home: &Path) -> Result<Settings, Fault> {
+        Self::parse_in(source, home)?;
+        let File { servers, apis, profiles, .. } = toml_edit::de::from_str::<File>(source)
+            .map_err(|error| Fault::at(source, error.span(), error.message()))?
+            .read_as_typed(home);
         Ok(Settings { servers, apis, profiles })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt};
-use gatepost_proto::{Error, Name, VERSION};
+use gatepost_proto::{Error, ErrorCode, Name, VERSION};
 use rmcp::RoleClient;
 use rmcp::model::{ClientConfig, ProtocolVersion, RequestId};
 use rmcp::service::{
@@ -13,8 +13,8 @@ use rmcp::service::{
 };
 use rmcp::transport::Transport;
 use serde_json::{Value, json};
-use tokio::time::Instant;
-use tokio_util::sync::DropGuard;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::connection::Connection;
 use super::http::HttpClient;
@@ -46,6 +46,15 @@ pub struct Dial {
     pub has_roots: bool,
     /// Whether the server is told that its agents show apps.
     pub has_apps: bool,
+    /// Set when a server answers the probe as one of 2026, after its patience has run out.
+    pub answered_late: CancellationToken,
+}
+
+/// What a pipe's server made of `server/discover`.
+enum Probed {
+    Speaks(Era),
+    Closed,
+    Silent,
 }
 
 pub struct Failed {
@@ -75,54 +84,132 @@ type Greeted = Result<(Arc<Connection>, Running), Failed>;
 
 impl Dial {
     pub async fn pipe(&self, mut pipe: Pipe) -> Greeted {
+        if let Some(era) = self.era {
+            return self.greet_on(pipe, era).await;
+        }
+        // An old server may exit on a method that it does not know, or break and show that only later.
+        let unprobed = |error| Failed { error, try_era: Some(Era::Legacy) };
         let board = Switchboard::new(&self.label, &self.observer);
-        let era = match self.era {
-            Some(era) => era,
-            // An old server may exit on a method that it does not know.
-            None => self
-                .probe(&mut pipe, &board)
-                .await
-                .ok_or_else(|| Failed { error: self.closed(), try_era: Some(Era::Legacy) })?,
-        };
-        let transport = PipeTransport::new(pipe, &board);
-        // Or the probe may have broken it, which shows only now.
-        let unprobed = self.era.is_none().then_some(Era::Legacy);
-        let greeted = self.greet(transport, board, Some(era)).await;
-        greeted.map_err(|failed| Failed { try_era: unprobed.or(failed.try_era), ..failed })
+        match self.probe(&mut pipe, &board).await {
+            Probed::Speaks(era) => {
+                self.greet_with(pipe, board, era).await.map_err(|failed| unprobed(failed.error))
+            }
+            Probed::Closed => Err(unprobed(self.closed())),
+            Probed::Silent => self.greet_silent(pipe, board).await,
+        }
     }
 
+    /// A server that has not answered the probe may be an old one that ignores it. It may also be
+    /// a new one that is still starting behind a relay such as `docker run -i`, which reads at once.
+    async fn greet_silent(&self, pipe: Pipe, board: Arc<Switchboard>) -> Greeted {
+        let late_answer = self.answered_late.clone();
+        let (lent, kept) = pipe.lend(move |line| {
+            if era_in_answer(line) == Some(Era::Modern) {
+                late_answer.cancel();
+            }
+        });
+        let ignores_initialize = async {
+            self.answered_late.cancelled().await;
+            sleep(self.patience).await;
+        };
+        let failed = tokio::select! {
+            greeted = self.greet_with(lent, board, Era::Legacy) => match greeted {
+                Ok(greeted) => return Ok(greeted),
+                Err(failed) => failed,
+            },
+            () = ignores_initialize => Failed { error: self.closed(), try_era: None },
+        };
+        let was_refused = failed.try_era == Some(Era::Modern);
+        if was_refused || self.answered_late.is_cancelled() {
+            // The same process goes on, since another would be as slow to start.
+            if let Ok(Ok(greeted)) = timeout(self.patience, self.greet_on(kept, Era::Modern)).await
+            {
+                return Ok(greeted);
+            }
+        }
+        Err(Failed { try_era: self.era_for_new_process(), ..failed })
+    }
+
+    /// The era in which to greet a new process, after one has ended during its greeting.
+    pub fn era_for_new_process(&self) -> Option<Era> {
+        let era = if self.answered_late.is_cancelled() { Era::Modern } else { Era::Legacy };
+        self.era.is_none().then_some(era)
+    }
+
+    /// However the server turns `server/discover` away, `initialize` is tried on a new transport.
     pub async fn http(&self, sender: Arc<dyn HttpSender>) -> Greeted {
+        let newer = async { self.post_greeting(&sender, Era::Modern).await.0 };
+        let newer = match self.era {
+            Some(Era::Legacy) => None,
+            Some(Era::Modern) => Some(newer.await),
+            None => timeout(self.patience * 2, newer).await.ok(),
+        };
+        let refusal = match newer {
+            Some(Err(Failed { error, .. })) if self.revision.is_none() && is_by_server(&error) => {
+                Some(error)
+            }
+            Some(greeted) => return greeted,
+            None => None,
+        };
+        self.legacy_http(&sender).await.map_err(|Failed { error, try_era }| {
+            let is_unexplained = error.code == ErrorCode::ServerError && !error.retryable;
+            match refusal {
+                // A new server may refuse `initialize` before it looks at the credential.
+                Some(refusal) if is_unexplained && is_about_credential(&refusal) => {
+                    Failed { error: refusal, try_era: None }
+                }
+                Some(_) => Failed { error, try_era: None },
+                None => {
+                    Failed { try_era: try_era.or(is_unexplained.then_some(Era::Modern)), error }
+                }
+            }
+        })
+    }
+
+    async fn legacy_http(&self, sender: &Arc<dyn HttpSender>) -> Greeted {
+        let failed = match self.post_greeting(sender, Era::Legacy).await {
+            (Err(failed), true) => failed,
+            (greeted, _) => return greeted,
+        };
+        match sse::open_legacy(sender.clone()).await {
+            Ok(pipe) => self.greet_on(pipe, Era::Legacy).await,
+            Err(error) if error.needs_sign_in() => Err(Failed { error, try_era: None }),
+            Err(_) => Err(failed),
+        }
+    }
+
+    /// Also says whether the server refused as one does that speaks only HTTP+SSE.
+    async fn post_greeting(&self, sender: &Arc<dyn HttpSender>, era: Era) -> (Greeted, bool) {
         let board = Switchboard::new(&self.label, &self.observer);
         let client =
             HttpClient { sender: sender.clone(), board: board.clone(), may_be_sse: Arc::default() };
         let may_be_sse = client.may_be_sse.clone();
-        let failed = match self.greet(client.into_transport(), board, self.era).await {
-            Err(failed) if may_be_sse.load(Relaxed) => failed,
-            other => return other,
-        };
-        match sse::open_legacy(sender).await {
-            Ok(pipe) => {
-                let board = Switchboard::new(&self.label, &self.observer);
-                let transport = PipeTransport::new(pipe, &board);
-                self.greet(transport, board, Some(Era::Legacy)).await
-            }
-            Err(error) if error.needs_sign_in() => Err(Failed { error, try_era: None }),
-            Err(_) => Err(Failed { try_era: self.era.map(|_| Era::Modern), ..failed }),
-        }
+        let greeted = self.greet(client.into_transport(), board, era).await;
+        (greeted, may_be_sse.load(Relaxed))
+    }
+
+    async fn greet_on(&self, pipe: Pipe, era: Era) -> Greeted {
+        self.greet_with(pipe, Switchboard::new(&self.label, &self.observer), era).await
+    }
+
+    async fn greet_with(&self, pipe: Pipe, board: Arc<Switchboard>, era: Era) -> Greeted {
+        self.greet(PipeTransport::new(pipe, &board), board, era).await
     }
 
     /// rmcp's own probe gives up ten seconds after the start, which takes a slow start for an old
     /// server. This one counts only the time since the server read it.
-    async fn probe(&self, pipe: &mut Pipe, board: &Arc<Switchboard>) -> Option<Era> {
+    async fn probe(&self, pipe: &mut Pipe, board: &Arc<Switchboard>) -> Probed {
         let params = meta::with_hop(Object::default(), &own_meta(&json!({})));
         let id = RequestId::String("gatepost-probe".into());
-        (pipe.write)(envelope::request(&id, "server/discover", &params)).await.ok()?;
+        if (pipe.write)(envelope::request(&id, "server/discover", &params)).await.is_err() {
+            return Probed::Closed;
+        }
         let mut read_at = Instant::now();
         while read_at.elapsed() < self.patience {
-            if let Ok(line) = tokio::time::timeout(PROBE_TICK, pipe.incoming.next()).await {
-                let line = line?;
+            if let Ok(line) = timeout(PROBE_TICK, pipe.incoming.next()).await {
+                let Some(line) = line else { return Probed::Closed };
                 match era_in_answer(&line) {
-                    Some(era) => return Some(era),
+                    Some(era) => return Probed::Speaks(era),
                     None => drop(board.receive(line, None)),
                 }
             }
@@ -130,20 +217,19 @@ impl Dial {
                 read_at = Instant::now();
             }
         }
-        Some(Era::Legacy)
+        Probed::Silent
     }
 
     async fn greet(
         &self,
         transport: impl Transport<RoleClient> + 'static,
         board: Arc<Switchboard>,
-        era: Option<Era>,
+        era: Era,
     ) -> Greeted {
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
         let lifecycle = match era {
-            Some(Era::Legacy) => ClientLifecycleMode::Initialize,
-            Some(Era::Modern) => ClientLifecycleMode::Discover { preferred_versions },
-            None => ClientLifecycleMode::Auto { preferred_versions, legacy_version: None },
+            Era::Legacy => ClientLifecycleMode::Initialize,
+            Era::Modern => ClientLifecycleMode::Discover { preferred_versions },
         };
         let (stop, client) = (board.stop.clone(), self.client_info());
         let (guard, own_meta) = (stop.clone().drop_guard(), own_meta(&json!(client.capabilities)));
@@ -197,25 +283,17 @@ impl Dial {
         serde_json::from_value(info).unwrap_or_default()
     }
 
-    fn explain(
-        &self,
-        error: ClientInitializeError,
-        era: Option<Era>,
-        board: &Switchboard,
-    ) -> Failed {
+    fn explain(&self, error: ClientInitializeError, era: Era, board: &Switchboard) -> Failed {
         let label = &self.label;
-        let other_era = Some(if era == Some(Era::Legacy) { Era::Modern } else { Era::Legacy });
+        let other_era = Some(if era == Era::Legacy { Era::Modern } else { Era::Legacy });
         let refused = |what: &str| {
             (error!(ServerError, "{label} {what}", "gatepost logs {label}"), other_era)
         };
         let closed = || board.take_failure().unwrap_or_else(|| self.closed());
         use ClientInitializeError::*;
         let (error, try_era) = match error {
-            LegacyFallbackFailed { fallback, .. } => {
-                (self.explain(*fallback, era, board).error, None)
-            }
             TransportError { error, .. } => (cause_of(&error).unwrap_or_else(closed), None),
-            ConnectionClosed(_) => (closed(), other_era.filter(|_| era == Some(Era::Modern))),
+            ConnectionClosed(_) => (closed(), other_era.filter(|_| era == Era::Modern)),
             JsonRpcError(error) => {
                 self.observer.noise(&format!("the handshake was refused: {}", error.message));
                 refused(&format!("refused the MCP handshake with error {}", error.code.0))
@@ -231,6 +309,20 @@ impl Dial {
     pub fn closed(&self) -> Error {
         let label = &self.label;
         error!(ServerUnavailable, "{label} stopped before it was ready", "gatepost logs {label}")
+    }
+}
+
+fn is_about_credential(error: &Error) -> bool {
+    error.needs_sign_in()
+        || matches!(error.code, ErrorCode::CredentialRejected | ErrorCode::InsufficientScope)
+}
+
+/// Whether the request reached the server, so that another request may fare better.
+fn is_by_server(error: &Error) -> bool {
+    match error.code {
+        ErrorCode::ServerError | ErrorCode::OutcomeUnknown | ErrorCode::TooLarge => true,
+        ErrorCode::ServerUnavailable => !error.retryable,
+        _ => is_about_credential(error),
     }
 }
 

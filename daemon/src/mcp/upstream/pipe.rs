@@ -69,6 +69,18 @@ impl Pipe {
         Self { is_starting: Box::new(is_starting), ..self }
     }
 
+    /// Two ends of the same channel, of which one is read at a time. The second still works when a
+    /// failed greeting has dropped the first. `watch` sees each line that the first reads.
+    pub(super) fn lend(self, watch: impl Fn(&Parsed) + Send + 'static) -> (Self, Self) {
+        let incoming = Arc::new(parking_lot::Mutex::new(self.incoming.fuse()));
+        let reader = || {
+            let incoming = incoming.clone();
+            futures::stream::poll_fn(move |context| incoming.lock().poll_next_unpin(context))
+        };
+        let lent = Self::new(reader().inspect(watch).boxed(), self.write.clone());
+        (lent, Self::new(reader().boxed(), self.write))
+    }
+
     /// What passes through here is only as exact as rmcp's types.
     pub fn typed(transport: impl Transport<RoleClient> + 'static) -> Self {
         type Sent = oneshot::Sender<BoxFuture<'static, bool>>;

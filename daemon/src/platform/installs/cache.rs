@@ -1,13 +1,13 @@
 //! Finding the tree in npx's or uvx's cache from which a server runs while it is not pinned.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use gatepost_proto::{Result, Secret};
 
 use super::tree::{Shipped, Tree};
-use super::{SPARE_IN_CACHE, ServerFiles, beside_or_on_path, npm, uv};
-use crate::domain::{Installer, Package};
+use super::{SPARE_IN_CACHE, ServerFiles, installers_launch, npm, other_runners, uv};
+use crate::domain::{Installer, Package, Runner};
 use crate::platform::{files, process::Launch};
 
 /// The cache of one server's command.
@@ -25,12 +25,8 @@ pub struct Cache {
 impl Cache {
     /// The tree that the server has last run from. This fetches nothing, since that could replace the tree.
     pub(super) fn existing(&self) -> Result<Option<Tree>> {
-        let directory = self.directory()?;
-        let roots = match self.package.installer {
-            Installer::Npm => vec![npm::cached_root(&directory, &self.package)],
-            Installer::Uv => uv::cached_roots(&directory, &self.package),
-        };
-        let mut trees = Vec::from_iter(roots.iter().filter_map(|root| self.tree_at(root)));
+        let mut trees =
+            if self.is_installers_own() { self.own_trees()? } else { self.other_trees() };
         // uvx makes a new tree whenever a package has a new release, which leaves the data behind.
         let last_write = |tree: &Tree| {
             let written = tree.scan().unwrap_or_default().written.into_keys();
@@ -46,7 +42,7 @@ impl Cache {
 
     /// The tree that the server's next start will run from. It is fetched as that start would fetch it.
     pub(super) fn next(&self) -> Result<Option<Tree>> {
-        if self.is_sandboxed {
+        if self.is_sandboxed || !self.is_installers_own() {
             return self.existing();
         }
         let Package { specs, options, .. } = &self.package;
@@ -67,6 +63,30 @@ impl Cache {
         }
     }
 
+    /// Whether the runner is a part of npm or uv, which can be asked about its cache.
+    fn is_installers_own(&self) -> bool {
+        matches!(self.package.runner, Runner::Npx | Runner::NpmExec | Runner::Uv)
+    }
+
+    fn own_trees(&self) -> Result<Vec<Tree>> {
+        let directory = self.directory()?;
+        let roots = match self.package.installer {
+            Installer::Npm => vec![npm::cached_root(&directory, &self.package)],
+            Installer::Uv => uv::cached_roots(&directory, &self.package),
+        };
+        Ok(roots.iter().filter_map(|root| self.tree_at(root)).collect())
+    }
+
+    fn other_trees(&self) -> Vec<Tree> {
+        let home = if self.is_sandboxed { Some(self.files.home()) } else { self.context.home() };
+        let own =
+            if self.package.installer == Installer::Uv { uv::OWN } else { other_runners::OWN };
+        let roots = home
+            .iter()
+            .flat_map(|home| other_runners::cached_roots(&self.package, &self.context, home));
+        roots.filter_map(|(root, time)| Some(self.tree(self.admit(&root)?, time, own))).collect()
+    }
+
     fn directory(&self) -> Result<PathBuf> {
         let (in_home, command, option): (_, &[_], _) = match self.package.installer {
             Installer::Npm => (".npm", &["config", "get", "cache"], "--cache"),
@@ -85,16 +105,26 @@ impl Cache {
     }
 
     fn tree_at(&self, root: &Path) -> Option<Tree> {
-        let root = dunce::canonicalize(root).ok()?;
-        if self.is_sandboxed && !root.starts_with(dunce::canonicalize(self.files.home()).ok()?) {
-            return None;
-        }
+        let root = self.admit(root)?;
         let (installed_at, own) = match self.package.installer {
             Installer::Npm => (npm::installed_at(&root)?, npm::OWN),
             Installer::Uv => (uv::installed_at(&root)?, uv::OWN),
         };
+        Some(self.tree(root, installed_at, own))
+    }
+
+    /// The root with its links resolved, unless they lead out of a sandbox's home.
+    fn admit(&self, root: &Path) -> Option<PathBuf> {
+        let root = dunce::canonicalize(root).ok()?;
+        if self.is_sandboxed && !root.starts_with(dunce::canonicalize(self.files.home()).ok()?) {
+            return None;
+        }
+        Some(root)
+    }
+
+    fn tree(&self, root: PathBuf, installed_at: SystemTime, own: &'static [&'static str]) -> Tree {
         let spare_list = self.files.directory().join(SPARE_IN_CACHE);
-        Some(Tree { root, shipped: Shipped::Until(installed_at), own, spare_list })
+        Tree { root, shipped: Shipped::Until(installed_at), own, spare_list }
     }
 
     /// Runs npm or uv, and gives the last line that it prints.
@@ -102,21 +132,12 @@ impl Cache {
         let (label, program) = (&self.files.label, self.package.installer.program());
         // In this directory it finds no project's settings or packages.
         files::private_dir(self.files.directory())?;
-        let mut context = self.context.clone();
-        context.env.push(("npm_config_update_notifier".to_owned(), Secret::new("false")));
-        let mut command = Command::new(beside_or_on_path(&context, program)?);
-        command.args(arguments).env_clear().envs(context.variables());
-        command.current_dir(self.files.directory()).stdin(Stdio::null()).stderr(Stdio::null());
-        let cause = match command.output() {
-            Ok(output) if output.status.success() => {
-                return Ok(String::from_utf8_lossy(&output.stdout)
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .into());
-            }
-            Ok(output) => output.status.to_string(),
-            Err(cause) => cause.to_string(),
+        let mut launch = installers_launch(&self.context, &self.package, self.files.directory())?;
+        launch.env.push(("npm_config_update_notifier".to_owned(), Secret::new("false")));
+        launch.args.extend(arguments.map(Secret::new));
+        let cause = match launch.output() {
+            Ok(printed) => return Ok(printed.lines().last().unwrap_or_default().into()),
+            Err(cause) => cause,
         };
         Err(error!(
             ServerUnavailable,

@@ -5,6 +5,8 @@ mod cache;
 mod data_directories;
 mod handover;
 mod npm;
+mod other_runners;
+pub mod registries;
 mod transfer;
 mod tree;
 mod uv;
@@ -153,8 +155,20 @@ impl ServerFiles {
             "PATH".to_owned(),
             Secret::new(path.map_err(Error::internal)?.to_string_lossy()),
         ));
-        launch.command = directory.join(contents.program).to_string_lossy().into_owned();
-        launch.args.drain(..package.leading_arguments);
+        let program = directory.join(contents.program).to_string_lossy().into_owned();
+        match &package.wrapper {
+            Some(wrapper) => {
+                drop(
+                    launch
+                        .args
+                        .splice(wrapper.len()..package.leading_arguments, [Secret::new(program)]),
+                );
+            }
+            None => {
+                launch.command = program;
+                launch.args.drain(..package.leading_arguments);
+            }
+        }
         Ok(())
     }
 
@@ -167,14 +181,13 @@ impl ServerFiles {
         scripts: bool,
         context: &Launch,
     ) -> Result<Launch> {
+        registries::check_installer_knows_registry(package, context)?;
         let directory = self.install(id);
         files::private_dir(&directory)?;
         let directory = dunce::canonicalize(&directory)
             .map_err(|cause| files::unwritable(&directory, &cause))?;
         // In its own directory, an installer finds no project's settings.
-        let mut launch =
-            Launch { args: Vec::new(), cwd: Some(directory.clone()), ..context.clone() };
-        launch.command = beside_or_on_path(&launch, package.installer.program())?;
+        let mut launch = installers_launch(context, package, &directory)?;
         let options = match package.installer {
             Installer::Npm => npm::prepare(&mut launch, &directory, scripts)?,
             Installer::Uv => uv::prepare(&mut launch, &directory, scripts),
@@ -187,6 +200,13 @@ impl ServerFiles {
             .chain(package.specs.iter().map(String::as_str));
         launch.args.extend(options.into_iter().chain(given).map(Secret::new));
         Ok(launch)
+    }
+
+    /// Has an install that was begun take the same dependencies as another. Only npm can.
+    pub fn copy_lock(&self, from: &Name, to: &Name) -> Result<()> {
+        let target = self.install(to).join(npm::LOCK);
+        let copied = tree::unless_gone(fs::copy(self.install(from).join(npm::LOCK), &target));
+        copied.map(drop).map_err(|cause| files::unwritable(&target, &cause))
     }
 
     /// Reads what the installer of this launch has left.
@@ -312,6 +332,20 @@ fn remove(directory: &Path) {
     }
 }
 
+/// The launch of npm or uv in a directory, behind the command's wrapper if it has one.
+fn installers_launch(context: &Launch, package: &Package, directory: &Path) -> Result<Launch> {
+    let program = package.installer.program();
+    let mut launch =
+        Launch { args: Vec::new(), cwd: Some(directory.to_owned()), ..context.clone() };
+    match &package.wrapper {
+        Some(words) => {
+            launch.args.extend(words.iter().map(|it| &**it).chain([program]).map(Secret::new))
+        }
+        None => launch.command = beside_or_on_path(&launch, program)?,
+    }
+    Ok(launch)
+}
+
 /// The `npm` that belongs to the server's `npx`, or the `uv` of its `uvx`.
 fn beside_or_on_path(launch: &Launch, program: &str) -> Result<String> {
     let beside =
@@ -321,7 +355,8 @@ fn beside_or_on_path(launch: &Launch, program: &str) -> Result<String> {
     found.ok_or_else(|| {
         error!(
             NotFound,
-            "{program} is not on the server's PATH", "install {program}, then try again"
+            "{program} makes the install, and is not on the server's PATH",
+            "install {program}, then try again"
         )
     })
 }

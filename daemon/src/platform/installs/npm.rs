@@ -16,20 +16,14 @@ use crate::platform::{files, process::Launch};
 /// Holds a link to the Node.js that made the install.
 const RUNTIME: &str = "runtime";
 
+pub const LOCK: &str = "package-lock.json";
+
 /// npm writes this when it has installed all else.
 const HIDDEN_LOCK: &str = "node_modules/.package-lock.json";
 
 /// The files of a tree that no server writes.
-pub const OWN: &[&str] = &[
-    MANIFEST,
-    SHIPPED,
-    SPARE,
-    RUNTIME,
-    HIDDEN_LOCK,
-    "package.json",
-    "package-lock.json",
-    "concurrency.lock",
-];
+pub const OWN: &[&str] =
+    &[MANIFEST, SHIPPED, SPARE, RUNTIME, HIDDEN_LOCK, "package.json", LOCK, "concurrency.lock"];
 
 #[derive(Deserialize)]
 struct Lock {
@@ -79,7 +73,7 @@ pub fn prepare(launch: &mut Launch, directory: &Path, scripts: bool) -> Result<V
 }
 
 pub fn inspect(directory: &Path, package: &Package, installer: &Launch) -> io::Result<Contents> {
-    let lock: Lock = serde_json::from_slice(&fs::read(directory.join("package-lock.json"))?)?;
+    let lock: Lock = serde_json::from_slice(&fs::read(directory.join(LOCK))?)?;
     let asked =
         Vec::from_iter(lock.packages.get("").iter().flat_map(|own| own.dependencies.keys()));
     let name = asked.iter().find(|name| **name == package.name()).or(asked.first());
@@ -95,7 +89,7 @@ pub fn inspect(directory: &Path, package: &Package, installer: &Launch) -> io::R
     let program = program.ok_or_else(|| {
         io::Error::other(format!("{name} has no program of that name, or several"))
     })?;
-    link_runtime(directory, installer)?;
+    link_runtime(directory, package, installer)?;
 
     // The lock also has the optional packages of other systems.
     let installed = || {
@@ -158,27 +152,27 @@ fn default_program<'a>(
 /// A version manager's shim would choose a Node.js by the files of the workspace, so the real one
 /// is written down. If that is removed, the link leads nowhere and the `PATH` decides again.
 #[cfg(unix)]
-fn link_runtime(directory: &Path, installer: &Launch) -> io::Result<()> {
-    let mut node = std::process::Command::new("node");
-    node.args(["--print", "process.execPath"])
-        .env_clear()
-        .envs(installer.variables())
-        .current_dir(directory);
-    let std::process::Output { status, stdout: printed, .. } =
-        node.stdin(std::process::Stdio::null()).output()?;
-    if !status.success() {
-        return Err(io::Error::other(format!("node failed to say where it is ({status})")));
+fn link_runtime(directory: &Path, package: &Package, installer: &Launch) -> io::Result<()> {
+    let name = if package.runs_in_bun { "bun" } else { "node" };
+    let mut runtime = installer.clone();
+    match &package.wrapper {
+        Some(wrapper) => {
+            runtime.args.truncate(wrapper.len());
+            runtime.args.push(Secret::new(name));
+        }
+        None => (runtime.command, runtime.args) = (name.to_owned(), Vec::new()),
     }
+    runtime.args.extend(["--print", "process.execPath"].map(Secret::new));
+    let printed = runtime
+        .output()
+        .map_err(|cause| io::Error::other(format!("{name} failed to say where it is ({cause})")))?;
     fs::create_dir_all(directory.join(RUNTIME))?;
-    std::os::unix::fs::symlink(
-        String::from_utf8_lossy(&printed).trim_end(),
-        directory.join(RUNTIME).join("node"),
-    )
+    std::os::unix::fs::symlink(printed.trim_end(), directory.join(RUNTIME).join("node"))
 }
 
 /// Making a link needs a privilege here, so the `PATH` decides.
 #[cfg(windows)]
-fn link_runtime(directory: &Path, _: &Launch) -> io::Result<()> {
+fn link_runtime(directory: &Path, _: &Package, _: &Launch) -> io::Result<()> {
     fs::create_dir_all(directory.join(RUNTIME))
 }
 

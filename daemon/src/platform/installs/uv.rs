@@ -71,14 +71,17 @@ pub fn cached_roots(cache: &Path, package: &Package) -> Vec<PathBuf> {
         true => Some(cache.join(fs::read_to_string(entry).ok()?.trim())),
         false => Some(entry),
     };
-    // A spec that is a URL does not say its package's name, which is most often that of the program.
-    let names = [Some(package.name()), package.program.as_deref()].map(|it| it.map(normal_name));
-    let holds_package = |root: &PathBuf| {
-        records_in(root).into_iter().any(|(_, (name, _))| names.contains(&Some(name)))
-    };
-    let mut roots = Vec::from_iter(entries.filter_map(archive).filter(holds_package));
+    let roots = entries.filter_map(archive).filter(|root| holds(root, package));
+    let mut roots = Vec::from_iter(roots);
     roots.sort_by_cached_key(|root| installed_at(root));
     roots
+}
+
+/// Whether an environment has the command's package.
+pub fn holds(root: &Path, package: &Package) -> bool {
+    // A spec that is a URL does not say its package's name, which is most often that of the program.
+    let names = [Some(package.name()), package.program.as_deref()].map(|it| it.map(normal_name));
+    records_in(root).into_iter().any(|(_, (name, _))| names.contains(&Some(name)))
 }
 
 /// When the last package was put into an environment. A package's record is written after its files.

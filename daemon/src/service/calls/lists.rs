@@ -101,12 +101,12 @@ impl Lists {
             Some(words) => (Box::new(view.search(words)), MAX_RESULTS),
             None => (Box::new(view.entries(List::Tools)), usize::MAX),
         };
-        let shown = self.visible(session, List::Tools, candidates).take(limit).filter_map(
-            |(name, entry, class)| {
-                Some((name.to_string(), entry.key.as_deref()?.to_owned(), class, entry.clone()))
-            },
-        );
+        let mut visible = self.visible(session, List::Tools, candidates);
+        let shown = visible.by_ref().take(limit).filter_map(|(name, entry, class)| {
+            Some((name.to_string(), entry.key.as_deref()?.to_owned(), class, entry.clone()))
+        });
         let (shown, mut servers) = (Vec::from_iter(shown), self.servers.statuses_for(session));
+        let further_matches = visible.count();
         let by_host = session.host_tools.names().filter_map(|name| {
             let hidden = view.get(List::Tools, name)?;
             let (server, tool) = (hidden.server.clone(), hidden.key.as_deref()?.to_owned());
@@ -126,7 +126,7 @@ impl Lists {
                 let own = tools.iter().filter(|tool| tool.server == server.label);
                 server.tools = own.map(|tool| tool.tool.clone()).collect();
             }
-            Tools { shadowed, tools, servers }
+            Tools { shadowed, tools, servers, further_matches }
         };
         Ok(offload(bytes, describe).await)
     }

@@ -7,7 +7,10 @@ use gatepost_proto::{Error, Name, Result, text};
 use super::lists::Lists;
 use super::route::{Route, Target};
 use super::seen::SeenLists;
-use crate::domain::search::tools::{FIND, MAX_RESULTS, USE, USUAL_RESULTS};
+use crate::domain::search::{
+    answer, count_of_names,
+    tools::{FIND, MAX_RESULTS, USE, USUAL_RESULTS},
+};
 use crate::domain::{Entry, List, Method, Object, Params, Payload, Reader, Reply, json};
 use crate::mcp::Agent;
 use crate::runtime::offload;
@@ -16,9 +19,9 @@ use crate::runtime::offload;
 pub async fn find(seen: &Arc<SeenLists>, agent: &Agent, params: &Params) -> Result<Reply> {
     let (arguments, lists, session) = (params.inner("arguments"), &seen.lists, &seen.session);
     let words = arguments.read::<String>("query").unwrap_or_default();
-    let limit = arguments
-        .read::<f64>("limit")
-        .map_or(USUAL_RESULTS, |it| (it as usize).clamp(1, MAX_RESULTS));
+    let limit = arguments.read::<f64>("limit").map(|it| it as usize);
+    let limit =
+        limit.unwrap_or_else(|| USUAL_RESULTS.max(count_of_names(&words))).clamp(1, MAX_RESULTS);
     let server = arguments.read::<String>("server").filter(|it| !it.is_empty());
     lists.rules.load().await?;
     let view = seen.current(agent).await?;
@@ -27,16 +30,16 @@ pub async fn find(seen: &Arc<SeenLists>, agent: &Agent, params: &Params) -> Resu
     let is_wanted = |(_, entry): &(_, &Entry)| {
         entry.item.is_for_model() && server.as_ref().is_none_or(|it| *it == *entry.server)
     };
-    let found =
-        lists.visible(session, List::Tools, view.search(&words).filter(is_wanted)).take(limit);
-    let found = Vec::from_iter(found.map(|(name, entry, _)| {
+    let mut matches = lists.visible(session, List::Tools, view.search(&words).filter(is_wanted));
+    let found = Vec::from_iter(matches.by_ref().take(limit).map(|(name, entry, _)| {
         let mut tool = entry.definition(List::Tools, name, Reader::Legacy).object();
         // A model has no use for these, and an icon may be large.
         tool.retain(|member| !matches!(member, "icons" | "_meta" | "execution"));
-        tool.with("server", json::raw(&entry.server)).to_payload()
+        tool.with("server", json::raw(&entry.server))
     }));
-    let mut answer = Object::default().with("tools", json::raw(&found));
-    if found.is_empty() {
+    let is_empty = found.is_empty();
+    let mut answer = answer::of(found, matches.count());
+    if is_empty {
         let skipped =
             lists.servers.statuses_for(session).into_iter().filter_map(|status| status.error);
         let notes =

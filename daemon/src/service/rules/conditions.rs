@@ -11,8 +11,8 @@ use crate::runtime::{PATH_DEADLINE, use_path};
 const MAX_CONDITIONS: usize = 256;
 const MAX_BYTES: usize = 4096;
 
-/// Each directory is pinned to where it leads now.
-pub async fn parsed(written: &[String]) -> Result<Vec<Condition>> {
+/// Each directory is pinned to where it leads now. `here` is where a relative one starts.
+pub async fn parsed(written: &[String], here: Option<&Path>) -> Result<Vec<Condition>> {
     if written.len() > MAX_CONDITIONS || written.iter().any(|it| it.len() > MAX_BYTES) {
         bail!(
             TooLarge,
@@ -22,7 +22,7 @@ pub async fn parsed(written: &[String]) -> Result<Vec<Condition>> {
     }
     let mut conditions = Vec::new();
     for written in written {
-        let mut condition = Condition::typed(written, links::home())?;
+        let mut condition = Condition::typed_in(written, links::home(), here)?;
         if let Some(directory) = condition.directory() {
             *directory = followed(directory).await?;
         }

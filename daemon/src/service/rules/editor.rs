@@ -99,7 +99,7 @@ impl RuleEditor {
         }
         let identity =
             confined.map(|it| it.network_identity()).or(definition.map(|it| it.identity));
-        let conditions = conditions::parsed(&conditions).await?;
+        let conditions = conditions::parsed(&conditions, workspace.as_deref()).await?;
         if label == Name::host() {
             conditions::check_no_directory_is_named(&conditions).await?;
         }

@@ -117,7 +117,7 @@ impl RuleEditor {
     }
 
     async fn checked(&self, call: &Call, written: &[String]) -> Result<Vec<Condition>> {
-        let conditions = conditions::parsed(written).await?;
+        let conditions = conditions::parsed(written, call.caller.workspace.as_deref()).await?;
         if let Some(item) = &call.definition {
             let absent = conditions.iter().filter(|it| !call.arguments.has(&it.argument));
             let tools = [(call.tool.clone(), item.clone())].into();

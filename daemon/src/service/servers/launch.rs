@@ -8,10 +8,10 @@ use gatepost_proto::{
 };
 
 use super::deps::ServerDeps;
-use crate::domain::{Account, Caller, Config, Definition, Package, ProgramKeys};
+use crate::domain::{Account, Caller, Config, Definition, Installer, Package, ProgramKeys};
 use crate::platform::{
     descriptors, files,
-    installs::ServerFiles,
+    installs::{ServerFiles, registries},
     process::{self, Launch},
     sandbox::{Description, Plan},
 };
@@ -45,11 +45,8 @@ impl ServerDeps {
         used: &mut Vec<Secret>,
         keys: &mut ProgramKeys,
     ) -> Result<Launch> {
-        let (settings, workspace) = (&definition.settings, workspace.map(Path::to_owned));
-        let cwd = match definition.share() {
-            Share::Workspace => workspace.or(settings.cwd.clone()),
-            _ => settings.cwd.clone().or(workspace),
-        };
+        let settings = &definition.settings;
+        let cwd = directory_of(definition, workspace);
         let mut env = process::recorded_variables(settings);
         if let Some(account) = account {
             env.retain(|(name, _)| !environment::chooses_account(name));
@@ -122,6 +119,32 @@ impl ServerDeps {
         })?
     }
 
+    /// A hint for a server that did not start, if npm's settings name a variable that it does not get.
+    pub async fn hint_at_lacking_variable(
+        &self,
+        definition: &Definition,
+        workspace: Option<&Path>,
+    ) -> Option<String> {
+        let (label, settings) = (&definition.label, &definition.settings);
+        let package = Package::of(settings).ok().filter(|it| it.installer == Installer::Npm)?;
+        if settings.pin.is_some() || settings.sandbox.is_some() {
+            return None;
+        }
+        // Only the names of its variables count, so no secret's command is run again.
+        let mut env = process::recorded_variables(settings);
+        env.extend(settings.env.clone());
+        let cwd = directory_of(definition, workspace);
+        let launch = Launch { command: definition.shown_target(), args: Vec::new(), env, cwd };
+        let directory = launch.first_path();
+        let look = move |_: &Path| registries::lacking_variable(&package, &launch);
+        let (file, name) = use_path(&directory, PATH_DEADLINE, look).await.ok()??;
+        Some(format!(
+            "{} uses the variable {name}, which {label} does not get. Run gatepost pin {label} in a shell \
+             that has it, or give {label} {name} = \"${{secret:NAME}}\" in its env; see also gatepost logs {label}",
+            file.display()
+        ))
+    }
+
     /// Gatepost's files and directories beside its config, which no sandbox may show.
     pub async fn own_files(&self) -> Vec<PathBuf> {
         let places = &self.places;
@@ -176,7 +199,6 @@ pub fn check_code_is_not_the_agents(
             _ => false,
         };
     if starts_in_workspace
-        && settings.pin.is_none()
         && settings.sandbox.is_none()
         && caller.peer().rights(config).is_ok_and(|it| it.workspaces != Selection::All)
         && Package::is_sought_in_directory(settings)
@@ -185,9 +207,15 @@ pub fn check_code_is_not_the_agents(
             "{label} would load its code from the workspace, which profile {} is kept to and may write",
             caller.profile
         );
-        bail!(Forbidden, message, "ask the user to pin {label}, or to give it a sandbox");
+        let fix = if settings.pin.is_none() { "pin" } else { "take mise out of the command of" };
+        bail!(Forbidden, message, "ask the user to {fix} {label}, or to give it a sandbox");
     }
     Ok(())
+}
+
+fn directory_of(definition: &Definition, workspace: Option<&Path>) -> Option<PathBuf> {
+    let (own, workspace) = (definition.settings.cwd.clone(), workspace.map(Path::to_owned));
+    if definition.share() == Share::Workspace { workspace.or(own) } else { own.or(workspace) }
 }
 
 /// An agent can put a link in the place of a directory that it was granted.

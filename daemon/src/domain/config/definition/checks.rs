@@ -184,6 +184,7 @@ fn check_oauth(oauth: &OAuthSettings) -> Result<()> {
     }
     for (key, url) in [
         ("issuer", &oauth.issuer),
+        ("redirect_issuer", &oauth.redirect_issuer.clone().filter(|it| it != "none")),
         ("client_metadata_url", &oauth.client_metadata_url),
         ("idp_issuer", &oauth.idp_issuer),
         ("authorization_endpoint", &oauth.authorization_endpoint),

@@ -1,5 +1,6 @@
 //! Ranking tools by a few words: BM25 over fields, with no model.
 
+pub mod answer;
 mod lines;
 pub mod tools;
 mod words;
@@ -19,6 +20,8 @@ const SATURATION: f32 = 2.0;
 const ALIKE_WEIGHT: f32 = 0.6;
 /// For a term that only starts with the query's, such as `screenshot` for `screen`.
 const PREFIX_WEIGHT: f32 = 0.4;
+/// More than any tool gets by its terms.
+const NAMED_SCORE: f32 = 1000.0;
 const SHORTEST_PREFIX: usize = 3;
 const MAX_COMPLETIONS: usize = 16;
 const MAX_QUERY_TERMS: usize = 64;
@@ -113,18 +116,28 @@ impl Index {
                 .zip(&mut best)
                 .for_each(|(score, best)| *score += std::mem::take(best));
         }
-        // Whoever gives a tool's very name means that tool.
-        self.names
-            .get(&joined(query))
-            .into_iter()
-            .flatten()
-            .for_each(|&tool| scores[tool as usize] += 1000.0);
+        // Whoever gives tools' very names means those tools, in that order.
+        for (tools, place) in self.named(query).into_iter().rev().zip(1_u16..) {
+            for &tool in tools {
+                let score = &mut scores[tool as usize];
+                *score = NAMED_SCORE * f32::from(place) + *score % NAMED_SCORE;
+            }
+        }
         // The bits of positive numbers sort as the numbers do.
         let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
         let mut ranked = BinaryHeap::from_iter(
             matching.map(|(at, score): (usize, f32)| (score.to_bits(), Reverse(at))),
         );
         iter::from_fn(move || ranked.pop().map(|(_, Reverse(at))| at))
+    }
+
+    /// The tools of each name that the query gives. A plain word such as `search` counts as a name
+    /// only if all other words are names too.
+    fn named(&self, query: &str) -> Vec<&Vec<u32>> {
+        let tools_of = |word: &str| self.names.get(&joined(word.trim_start_matches("mcp__")));
+        let is_list = words_in(query).all(|word| tools_of(word).is_some());
+        let names = words_in(query).filter(|word| is_list || looks_like_name(word));
+        iter::once(query).chain(names).filter_map(tools_of).collect()
     }
 
     fn forms_of<'a>(
@@ -165,6 +178,23 @@ pub fn surplus_over(query: &str) -> impl FnMut(&str) -> Option<usize> {
         });
         (!found.contains(&false)).then_some(surplus)
     }
+}
+
+/// How many of a query's words look like names of tools.
+pub fn count_of_names(query: &str) -> usize {
+    words_in(query).filter(|word| looks_like_name(word)).count()
+}
+
+fn words_in(query: &str) -> impl Iterator<Item = &str> {
+    let words = query.split(|c: char| c.is_whitespace() || ",;:|".contains(c));
+    let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    words.filter(|word| !word.is_empty()).take(MAX_QUERY_TERMS)
+}
+
+fn looks_like_name(word: &str) -> bool {
+    let has_hump =
+        word.chars().skip(1).any(char::is_uppercase) && word.contains(char::is_lowercase);
+    has_hump || word.contains(['_', '-', '/', '.'])
 }
 
 fn terms_of(query: &str) -> Vec<String> {
@@ -256,6 +286,14 @@ mod tests {
     fn a_tool_is_found_by_a_like_word_a_start_a_parameter_or_text_without_spaces() {
         assert_eq!([ranked("remove folder"), ranked("dir"), ranked("recursively")], [[3]; 3]);
         assert_eq!((ranked("邮件"), ranked("mail/get")[0]), (vec![4], 5));
+    }
+
+    #[test]
+    fn tools_that_are_named_come_first_and_in_that_order() {
+        assert_eq!(ranked("`deleteDirectory`, edit_page and how to create issues")[..2], [3, 0]);
+        assert_eq!(ranked("get post")[..2], [5, 4]);
+        assert_eq!(ranked("select:mcp__lab__create_issue")[0], 2);
+        assert_eq!(ranked("get the report on creating issues")[..2], [1, 2]);
     }
 
     #[test]

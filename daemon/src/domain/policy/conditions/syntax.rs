@@ -84,7 +84,7 @@ impl Condition {
                 };
                 directory(&value).map(of_command).ok_or((
                     "names no whole directory",
-                    "give an absolute path with no * or .., or ~/…, or workspace",
+                    "give an absolute path with no * or .., or ~/…, ./… or workspace",
                 ))
             }
             "inside" => match Argument::read(rest) {

@@ -1,7 +1,7 @@
 //! A condition as a person types it. It is read as it is meant, or refused with the cause, since one
 //! that is taken by its letter would be accepted and never hold.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use gatepost_proto::{Result, text};
 
@@ -20,14 +20,21 @@ use crate::domain::{
 const DASHES: [char; 3] = ['\u{2013}', '\u{2014}', '\u{2212}'];
 
 impl Condition {
+    #[cfg(any(test, fuzzing))]
     pub fn typed(typed: &str, home: &Path) -> Result<Self> {
+        Self::typed_in(typed, home, None)
+    }
+
+    /// A directory that starts with `.` or `..` is taken from `here`.
+    pub fn typed_in(typed: &str, home: &Path, here: Option<&Path>) -> Result<Self> {
         let trimmed = text::without_mark(typed).trim();
         let whole = without_quotes(trimmed).filter(|it| Written::read(it).is_ok());
         let Written { argument, test, value } = Written::read(whole.unwrap_or(trimmed))?;
+        let test = &*test.to_ascii_lowercase();
         let value = match test {
             "runs" => command(value),
-            "is" | "like" | "under" | "host" => plain(&argument, test, value, home),
-            "reads" | "within" => plain(&argument, "under", value, home),
+            "is" | "like" | "under" | "host" => plain(&argument, test, value, home, here),
+            "reads" | "within" => plain(&argument, "under", value, home, here),
             "involves" => Ok(without_quotes(value).unwrap_or(value).to_lowercase()),
             _ => Ok(value.to_owned()),
         };
@@ -69,7 +76,13 @@ impl Condition {
     }
 }
 
-fn plain(argument: &Argument, test: &str, value: &str, home: &Path) -> Result<String, Mistake> {
+fn plain(
+    argument: &Argument,
+    test: &str,
+    value: &str,
+    home: &Path,
+    here: Option<&Path>,
+) -> Result<String, Mistake> {
     let (mut text, is_quoted) = match unquoted(value, true) {
         (text, true) => (text, true),
         _ => without_quotes(value).map_or((value.to_owned(), false), |it| (it.to_owned(), true)),
@@ -94,8 +107,33 @@ fn plain(argument: &Argument, test: &str, value: &str, home: &Path) -> Result<St
         let home = if test == "like" { Pattern::literal(&home) } else { home.into_owned() };
         text = format!("{}{rest}", home.trim_end_matches('/'));
     }
+    if test == "under" {
+        text = whole_directory(&text, here).unwrap_or(text);
+    }
     let keeps_type = !is_quoted && kind_of(&text) != Kind::Text;
     Ok(if keeps_type { text } else { quoted(&text) })
+}
+
+/// Nothing if the directory is to stay as it was typed.
+fn whole_directory(typed: &str, here: Option<&Path>) -> Option<String> {
+    let mut parts = Path::new(typed).components().peekable();
+    let mut start = match parts.peek()? {
+        Component::CurDir | Component::ParentDir => here?.to_owned(),
+        Component::Normal(first) if first.eq_ignore_ascii_case("workspace") => {
+            return Some(format!("workspace{}", &typed[first.len()..]));
+        }
+        _ => return None,
+    };
+    // A later `..` may follow a link, so it stays and is refused.
+    while let Some(step) =
+        parts.next_if(|it| matches!(it, Component::CurDir | Component::ParentDir))
+    {
+        if step == Component::ParentDir {
+            start.pop();
+        }
+    }
+    start.extend(parts);
+    Some(start.to_string_lossy().into_owned())
 }
 
 fn command(value: &str) -> Result<String, Mistake> {
@@ -136,7 +174,8 @@ mod tests {
     use super::*;
 
     fn read(typed: &str) -> Result<String> {
-        Condition::typed(typed, "/home/me".as_ref()).map(|it| it.to_string())
+        Condition::typed_in(typed, "/home/me".as_ref(), Some("/w/app".as_ref()))
+            .map(|it| it.to_string())
     }
 
     #[test]
@@ -154,6 +193,11 @@ mod tests {
             ("title is 'not a, b or c*'", "title is \"not a, b or c*\""),
             ("path under ~/My\\ Docs", "path under /home/me/My Docs"),
             ("path like *.{env,pem}", "path like *.{env,pem}"),
+            ("path UNDER ./notes", "path under /w/app/notes"),
+            ("command Reads ../lib", "command reads /w/lib"),
+            ("path under .", "path under /w/app"),
+            ("path under Workspace/src", "path under workspace/src"),
+            ("command is ./run", "command is ./run"),
             ("n is 5", "n is 5"),
             ("n is '5'", "n is \"5\""),
         ] {
@@ -165,6 +209,8 @@ mod tests {
     fn what_may_mean_two_things_is_refused_with_the_cause() {
         for (typed, cause) in [
             ("path under /a and repo is a", "several"),
+            ("path under ./a AND repo IS b", "several"),
+            ("path under ./a/../b", "whole directory"),
             ("repo is a or b", "several"),
             ("repo is a && to is b", "several"),
             ("command runs git push and cwd under /a", "several"),

@@ -114,7 +114,7 @@ impl HttpClient {
     }
 
     /// A JSON-RPC error is an answer whatever the status. So is any refusal of `server/discover`,
-    /// which tells rmcp to try `initialize`.
+    /// after which `initialize` is tried.
     async fn refused(
         &self,
         response: Response,

@@ -37,6 +37,8 @@ pub struct SendOptions {
     pub check: Option<SendCheck>,
     /// The request is not the label's own, so its cookies, query and masks must not shape the answer.
     pub only_lends_credential: bool,
+    /// The server may not know the request and answer it with 401, which then says nothing of the token.
+    pub is_probe: bool,
     /// The rest of a body of which the request has only the start.
     pub upload: Option<Upload>,
     /// Where to ask for a CSRF token, in this order.
@@ -162,7 +164,9 @@ impl Sender {
                 return Err(credential_rejected(label));
             };
             let challenge = challenge.unwrap_or_default();
-            slot.note(challenge.clone());
+            if !options.is_probe || challenge.names_provider() || lacks_scope {
+                slot.note(challenge.clone());
+            }
             if definition.is_api() {
                 self.health.failed(definition, Aspect::Need, &sign_in_required(label));
             }
@@ -176,7 +180,8 @@ impl Sender {
                 (Some(_), true, _) => return Err(credential_rejected(label)),
                 (_, false, _) => renewed = true,
             }
-            let definite = challenge.says("invalid_token") || !definition.is_api();
+            let definite =
+                !options.is_probe && (challenge.says("invalid_token") || !definition.is_api());
             let rejection = Rejection { token: used.access.clone(), definite };
             tokens = Some(slot.token(definition, Some(rejection)).await?);
             options.notes.lock().push("sent again with a new token");
@@ -191,9 +196,15 @@ impl Sender {
         let by_header =
             settings.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("authorization"));
         Ok(if let Some(token) = &settings.bearer {
-            Some(Secret::new(format!("Bearer {}", self.secrets.fill(token).await?.expose())))
+            let token = self.secrets.fill(token).await?;
+            let token = after_scheme(token.expose(), "Bearer ").unwrap_or(token.expose());
+            Some(Secret::new(format!("Bearer {token}")))
         } else if let Some(pair) = &settings.basic {
-            Some(basic(self.secrets.fill(pair).await?.expose()))
+            let pair = self.secrets.fill(pair).await?;
+            Some(match after_scheme(pair.expose(), "Basic ") {
+                Some(encoded) if !encoded.contains(':') => Secret::new(format!("Basic {encoded}")),
+                given => basic(given.unwrap_or(pair.expose())),
+            })
         } else if let Some((_, value)) = by_header {
             Some(self.secrets.fill(value).await?)
         } else {
@@ -203,6 +214,15 @@ impl Sender {
             pair.map(|pair| basic(&pair.map(decode).join(":")))
         })
     }
+}
+
+/// The credential in a value that was copied with its scheme, or with its header's name too.
+fn after_scheme<'a>(value: &'a str, scheme: &str) -> Option<&'a str> {
+    let after = |text: &'a str, start: &str| {
+        let (head, rest) = text.trim_start().split_at_checked(start.len())?;
+        head.eq_ignore_ascii_case(start).then(|| rest.trim())
+    };
+    after(after(value, "Authorization:").unwrap_or(value), scheme)
 }
 
 fn is_refusal(error: &Error) -> bool {
@@ -262,7 +282,8 @@ pub fn needs_more_access(label: &Name) -> Error {
 fn refused_fresh_token(label: &Name) -> Error {
     let mut error = sign_in_required(label);
     error.message = format!(
-        "{label} refused a token that was just refreshed, so it needs you to sign in again"
+        "{label} refused a token that was just refreshed, so it needs you to sign in again. \
+         If this repeats, it may want another oauth.resource or other oauth.scopes"
     );
     error
 }

@@ -29,9 +29,10 @@ impl HttpSender for ServerSender {
         body: Bytes,
         check: Option<SendCheck>,
     ) -> BoxFuture<'_, Result<Response>> {
+        let is_probe = headers.get("mcp-method").is_some_and(|it| it == "server/discover");
         let request =
             Outbound::new(method, url.unwrap_or_else(|| self.root.clone()), headers, body);
-        let options = SendOptions { check, ..SendOptions::default() };
+        let options = SendOptions { check, is_probe, ..SendOptions::default() };
         async move { self.sender.send(&self.definition, &request, &options).await }.boxed()
     }
 

@@ -106,7 +106,7 @@ impl Authorizer {
         }
         let (first, found) = (text::excerpt(&first, 200), text::excerpt(found, 200));
         let hint = format!(
-            "if the move is genuine, give {label} a client of the new issuer, or pin it: --issuer {found}"
+            "if the move is genuine, give {label} a client of the new issuer, or set oauth.issuer: --issuer {found}"
         );
         let message = format!(
             "{label} now names the issuer {found}, but its configured client belongs to {first}"

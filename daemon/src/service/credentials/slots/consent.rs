@@ -69,14 +69,13 @@ impl Authorizer {
             deadline: Timestamp::now().saturating_add(lasts).unwrap_or(Timestamp::MAX),
         };
         if let Some(listener) = listener {
-            let extra = &definition.settings.oauth.authorize_params;
             let asks_who = self.shares_root(definition);
             let flow = CodeFlow::begin(
                 &found.provider,
                 &endpoint,
                 &listener.uri,
                 scopes,
-                extra,
+                &definition.settings.oauth,
                 asks_who,
             )?;
             let consent = consent(flow.url.to_string(), None, patience.get());
@@ -157,6 +156,9 @@ impl Authorizer {
 }
 
 fn timed_out(label: &Name, patience: Period) -> Error {
-    let hint = format!("gatepost login {label} (sign_in_timeout in the config allows longer)");
+    let hint = format!(
+        "gatepost login {label} (sign_in_timeout in the config allows longer; if the provider showed \
+         an error, set the oauth.redirect_uri or oauth.client_id that it knows)"
+    );
     error!(ConsentTimedOut, "nobody finished signing in to {label} within {patience}", hint)
 }

@@ -138,8 +138,12 @@ impl Installs {
         let (made_for, mut used) = (package.digest(), Vec::new());
         let current =
             self.deps.manifest(label, in_use(server)).await.filter(|it| it.made_for == made_for);
-        let wanted = request.version.clone().or_else(|| current?.wanted);
-        if let Some(version) = &wanted {
+        let wanted = request.version.clone().or_else(|| current.as_ref()?.wanted.clone());
+        let repeated = current.filter(|_| request.same_version && request.version.is_none());
+        if let Some(current) = &repeated {
+            // A package from git or a URL has no version to choose.
+            package = package.clone().at_version(&current.contents.version).unwrap_or(package);
+        } else if let Some(version) = &wanted {
             package = package.at_version(version)?;
         }
         let (installer, spec) = (package.installer.program(), package.name().to_owned());
@@ -147,8 +151,13 @@ impl Installs {
         context.env.splice(0..0, request.environment.clone());
 
         let (new, scripts, filled) = (id.clone(), request.scripts, package.clone());
-        let launch =
-            self.on_disk(label, move |files| files.begin(&new, &filled, scripts, &context)).await?;
+        let model = repeated.and(in_use(server).cloned());
+        let begin = move |files: ServerFiles| {
+            let launch = files.begin(&new, &filled, scripts, &context)?;
+            model.iter().try_for_each(|model| files.copy_lock(model, &new))?;
+            Ok(launch)
+        };
+        let launch = self.on_disk(label, begin).await?;
         let log = Log::default();
         log.hide(&used);
         let spec = if spec.contains(':') { "its package" } else { &spec };
@@ -192,7 +201,16 @@ impl Installs {
         package: &mut Package,
         used: &mut Vec<Secret>,
     ) -> Result<Launch> {
-        for word in package.options.iter_mut().chain(&mut package.specs) {
+        // The server's own secrets are no business of an installer's, and need not be set yet.
+        let is_passed_on =
+            |name: &str, value: &str| is_for_installers(name) || !value.contains("${");
+        if let Some(words) = &mut package.wrapper {
+            words.retain(|word| {
+                word.split_once('=').is_none_or(|(name, value)| is_passed_on(name, value))
+            });
+        }
+        let wrapper = package.wrapper.iter_mut().flatten();
+        for word in package.options.iter_mut().chain(&mut package.specs).chain(wrapper) {
             *word = self
                 .deps
                 .secrets
@@ -204,12 +222,9 @@ impl Installs {
                 (word.contains("://") && word.contains(['@', '?'])).then(|| Secret::new(&*word)),
             );
         }
-        // The server's own secrets are no business of an installer's, and need not be set yet.
         let mut bare = server.clone();
         bare.settings.args.clear();
-        bare.settings
-            .env
-            .retain(|name, value| is_for_installers(name) || !value.expose().contains("${"));
+        bare.settings.env.retain(|name, value| is_passed_on(name, value.expose()));
         self.deps.launch_of(&bare, None, used).await
     }
 

@@ -85,6 +85,10 @@ impl Run {
                 if let Some(status) = self.end_process().await.filter(|_| has_stopped) {
                     error.message =
                         format!("{} stopped before it was ready ({status})", self.definition.label);
+                    let (deps, workspace) = (&self.instance.shared.deps, &self.instance.workspace);
+                    let hint =
+                        deps.hint_at_lacking_variable(&self.definition, workspace.as_deref());
+                    error.hint = hint.await.unwrap_or(error.hint);
                 }
                 self.fail(error, Duration::ZERO);
             }

@@ -113,6 +113,7 @@ impl Run {
             patience: LONGEST_PROBE.min(definition.connect_timeout().get() / 3),
             has_roots: self.instance.declares_roots(),
             has_apps: self.instance.has_apps,
+            answered_late: CancellationToken::new(),
         };
         let unreachable = |cause: io::Error| {
             let (label, target) = (&definition.label, definition.shown_target());
@@ -141,7 +142,7 @@ impl Run {
             greeted = greeting => greeted,
             // Something that it started may hold its output open.
             () = exited(&mut self.process) => {
-                Err(Failed { error: dial.closed(), try_era: era.is_none().then_some(Era::Legacy) })
+                Err(Failed { error: dial.closed(), try_era: dial.era_for_new_process() })
             }
         }
     }

@@ -1,25 +1,17 @@
-//! What an `npx` or `uvx` command would fetch and run.
+//! What a command such as `npx` or `uvx` would fetch and run.
 
-use gatepost_proto::{Error, LabelSettings, Result, Secret, text};
+mod options;
+mod runner;
+
+use std::ops::Not;
+
+use gatepost_proto::{Error, LabelSettings, Result, text};
+use options::Use;
+use runner::Invocation;
+pub use runner::Runner;
 use serde::Serialize;
 
 use crate::domain::base::{Digest, json};
-
-/// Programs that fetch a package each time, with the words that make them do so.
-const FETCHING: [&[&str]; 12] = [
-    &["npx"],
-    &["npm", "exec"],
-    &["npm", "x"],
-    &["uvx"],
-    &["uv", "tool", "run"],
-    &["bunx"],
-    &["bun", "x"],
-    &["pnpx"],
-    &["pnx"],
-    &["pnpm", "dlx"],
-    &["yarn", "dlx"],
-    &["pipx", "run"],
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum Installer {
@@ -37,18 +29,18 @@ pub struct Package {
     pub options: Vec<String>,
     /// Absent where npm chooses among the package's programs.
     pub program: Option<String>,
+    /// The arguments of the program that starts the runner, such as `mise`. It also starts the
+    /// installer and the pinned server, since it chooses their runtime and variables.
+    #[serde(skip)]
+    pub wrapper: Option<Vec<String>>,
+    /// Whether Bun takes the place of Node.js.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub runs_in_bun: bool,
+    #[serde(skip)]
+    pub runner: Runner,
     /// How many of the command's arguments come before the server's own.
     #[serde(skip)]
     pub leading_arguments: usize,
-}
-
-/// What becomes of an option of `npx` or `uvx`.
-enum Use {
-    Dropped,
-    Kept,
-    KeptWithValue,
-    DroppedWithValue,
-    NamesPackage,
 }
 
 impl Installer {
@@ -58,70 +50,25 @@ impl Installer {
             Self::Uv => "uv",
         }
     }
-
-    /// An option that is not here may change what runs, so it is not guessed at.
-    fn use_of(self, option: &str) -> Option<Use> {
-        let is = |options: &str| options.split_whitespace().any(|known| known == option);
-        Some(match self {
-            _ if is("-q --quiet --offline") => Use::Dropped,
-            Self::Npm if is("-p --package") => Use::NamesPackage,
-            Self::Npm if is("--loglevel") => Use::DroppedWithValue,
-            Self::Npm
-                if is("-y --yes -s --silent --no-install --prefer-offline --prefer-online \
-                       --ignore-scripts --no-fund --no-audit --no-update-notifier") =>
-            {
-                Use::Dropped
-            }
-            Self::Npm if is("--legacy-peer-deps") => Use::Kept,
-            Self::Npm if is("--registry --userconfig --cache --before --min-release-age") => {
-                Use::KeptWithValue
-            }
-            Self::Npm if option.starts_with("--@") && option.ends_with(":registry") => {
-                Use::KeptWithValue
-            }
-            Self::Uv if is("--from") => Use::NamesPackage,
-            Self::Uv if is("--link-mode --color") => Use::DroppedWithValue,
-            Self::Uv
-                if is("--isolated --no-progress --no-env-file --no-build --compile-bytecode \
-                       --refresh --reinstall -U --upgrade -v --verbose") =>
-            {
-                Use::Dropped
-            }
-            Self::Uv
-                if is(
-                    "-n --no-cache --no-index --no-config --no-sources --native-tls --system-certs \
-                       --managed-python --no-managed-python --no-python-downloads",
-                ) =>
-            {
-                Use::Kept
-            }
-            Self::Uv
-                if is(
-                    "-w --with --with-requirements -c --constraints --overrides -p --python --index \
-                       --default-index -i --index-url --extra-index-url -f --find-links --index-strategy \
-                       --keyring-provider --resolution --prerelease --exclude-newer --cache-dir \
-                       --allow-insecure-host --config-file --torch-backend",
-                ) =>
-            {
-                Use::KeptWithValue
-            }
-            _ => return None,
-        })
-    }
 }
 
 impl Package {
     pub fn of(settings: &LabelSettings) -> Result<Self> {
-        let (installer, start) = match fetcher(settings) {
-            Some((["npx"] | ["npm", ..], start)) => (Installer::Npm, start),
-            Some((["uvx"] | ["uv", ..], start)) => (Installer::Uv, start),
-            _ => {
-                let hint = "install its program yourself, or add it as an npx or uvx command";
-                bail!(InvalidRequest, "only a server that npx or uvx starts can be pinned", hint)
-            }
+        let Some(Invocation { runner, wrapper, arguments }) = Invocation::of(settings) else {
+            let message = "only a server that npx, uvx or the like starts can be pinned";
+            let hint = "install its program yourself, or add it as an npx or uvx command";
+            bail!(InvalidRequest, message, hint)
         };
+        let unknown = |option: &str| {
+            cannot_pin(format!("its command has the option {}", text::excerpt(option, 32)))
+        };
+        if let Some(word) = wrapper.iter().flatten().find(|it| !options::is_known_to_wrappers(it)) {
+            return Err(unknown(word.split('=').next().unwrap_or(word)));
+        }
+        let installer = runner.installer();
         let (mut specs, mut options) = (Vec::new(), Vec::new());
-        let mut words = settings.args[start..].iter().map(Secret::expose);
+        let mut runs_in_bun = false;
+        let mut words = arguments.into_iter();
         let no_package = || cannot_pin("its command names no package".to_owned());
         let first = loop {
             let word = words.next().ok_or_else(no_package)?;
@@ -129,22 +76,22 @@ impl Package {
                 word.split_once('=').map_or((word, None), |it| (it.0, Some(it.1)));
             let mut value =
                 || joined.or_else(|| words.next()).map(str::to_owned).ok_or_else(no_package);
-            match installer.use_of(option) {
+            match options::use_of(runner, option) {
                 _ if word == "--" => break words.next().ok_or_else(no_package)?,
+                // After a switch, these may be its value and not a package.
+                _ if ["true", "false", "always"].contains(&word) => return Err(unknown(word)),
                 _ if !word.starts_with('-') => break word,
                 Some(Use::Dropped) => {}
                 Some(Use::DroppedWithValue) => drop(value()?),
                 Some(Use::Kept) => options.push(word.to_owned()),
                 Some(Use::KeptWithValue) => options.extend([option.to_owned(), value()?]),
                 Some(Use::NamesPackage) => specs.push(value()?),
-                None => {
-                    return Err(cannot_pin(format!(
-                        "its command has the option {}",
-                        text::excerpt(option, 32)
-                    )));
-                }
+                // This takes a link named `node`, which Windows cannot make and a wrapper may hide.
+                Some(Use::RunsInBun) if !cfg!(windows) && wrapper.is_none() => runs_in_bun = true,
+                Some(Use::RunsInBun) | None => return Err(unknown(option)),
             }
         };
+        let first = if installer == Installer::Uv { without_exe(first) } else { first };
         let program = match installer {
             Installer::Npm => Some(first).filter(|_| !specs.is_empty()),
             Installer::Uv => Some(name_in(installer, first)),
@@ -155,25 +102,31 @@ impl Package {
         }
         let mut words = words.peekable();
         // Only `npm exec` takes the first `--` after the package for itself.
-        words.next_if(|word| *word == "--" && matches!(fetcher(settings), Some((["npm", ..], _))));
-        let leading_arguments = settings.args.len() - words.count();
+        words.next_if(|word| *word == "--" && runner == Runner::NpmExec);
         Ok(Self {
             installer,
             specs,
             options,
             program: program.map(str::to_owned),
-            leading_arguments,
+            wrapper: wrapper.map(|words| words.into_iter().map(str::to_owned).collect()),
+            runs_in_bun,
+            runner,
+            leading_arguments: settings.args.len() - words.count(),
         })
     }
 
     /// Whether the command is one of those that fetch a package at each start, pinnable or not.
     pub fn is_fetched_by(settings: &LabelSettings) -> bool {
-        fetcher(settings).is_some()
+        Invocation::of(settings).is_some()
     }
 
-    /// Whether it is one of those that look in their own directory first, as all for JavaScript do.
+    /// Whether its directory has a say in what runs. All runners for JavaScript look there first
+    /// unless they are pinned, and `mise` always reads its settings there.
     pub fn is_sought_in_directory(settings: &LabelSettings) -> bool {
-        fetcher(settings).is_some_and(|(words, _)| !["uvx", "uv", "pipx"].contains(&words[0]))
+        Invocation::of(settings).is_some_and(|it| {
+            it.wrapper.is_some_and(|words| words.contains(&"--"))
+                || settings.pin.is_none() && it.runner.installer() == Installer::Npm
+        })
     }
 
     /// An install serves only the command that it was made for.
@@ -203,20 +156,9 @@ impl Package {
     }
 }
 
-/// The row of [`FETCHING`] that a command begins with, and how many of its arguments that takes.
-fn fetcher(settings: &LabelSettings) -> Option<(&'static [&'static str], usize)> {
-    let line =
-        settings.command.as_deref().into_iter().chain(settings.args.iter().map(Secret::expose));
-    let stem = |word: &str| {
-        let file = word.rsplit(['/', '\\']).next().unwrap_or(word).to_ascii_lowercase();
-        file.trim_end_matches(".cmd").trim_end_matches(".exe").to_owned()
-    };
-    let line = Vec::from_iter(line.take(5).map(stem));
-    // On Windows, many agents need `cmd /c` before `npx`.
-    let skipped = if line.starts_with(&["cmd".into(), "c".into()]) { 2 } else { 0 };
-    let begins =
-        |row: &&[&str]| line[skipped..].get(..row.len()).is_some_and(|start| start == *row);
-    FETCHING.into_iter().find(begins).map(|row| (row, skipped + row.len() - 1))
+/// On Windows, uvx needs the ending for a program whose name has a dot.
+fn without_exe(program: &str) -> &str {
+    program.strip_suffix(".exe").or(program.strip_suffix(".EXE")).unwrap_or(program)
 }
 
 fn name_in(installer: Installer, spec: &str) -> &str {
@@ -231,6 +173,8 @@ fn cannot_pin(cause: String) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use gatepost_proto::Secret;
+
     use super::*;
 
     fn settings(line: &str) -> LabelSettings {
@@ -247,6 +191,15 @@ mod tests {
             ("/opt/node/bin/npx --registry=http://r --yes -- b", "b | --registry http://r |  | "),
             ("cmd /c npx.cmd -p a --package=b tool -y", "a b |  | tool | -y"),
             ("npm exec --yes b -- --port", "b |  |  | --port"),
+            ("npx --no-progress -y b", "b |  |  | "),
+            ("bunx -y -p a tool x", "a |  | tool | x"),
+            ("pnpm --silent --package=a dlx --registry r tool x", "a | --registry r | tool | x"),
+            ("yarn dlx -q b x", "b |  |  | x"),
+            ("mise x node@22 -- npx -y b x", "b |  |  | x"),
+            ("/usr/bin/env A=b uvx c x", "c |  | c | x"),
+            ("pipx run --spec a==1 tool x", "a==1 |  | tool | x"),
+            ("uvx.exe --from a.b@latest a.b.exe x", "a.b@latest |  | a.b | x"),
+            ("uvx b.exe", "b |  | b | "),
             ("npx b -- --port", "b |  |  | -- --port"),
             ("uvx -q --python 3.12 b[cli]==1.2 -v", "b[cli]==1.2 | --python 3.12 | b | -v"),
             (
@@ -269,10 +222,15 @@ mod tests {
         for line in [
             "node b",
             "npm start",
-            "bunx b",
+            "pnpm dlx -c b",
+            "mise x -C /project -- npx b",
+            "mise x --",
+            "env -i npx b",
+            "cmd /c",
             "npx",
             "npx -y",
             "npx -p",
+            "npm exec --progress false b",
             "npx -c b",
             "npx ./b",
             "uvx --env-file f b",
@@ -283,6 +241,12 @@ mod tests {
             Package::is_fetched_by(&settings("pnpm dlx b"))
                 && !Package::is_fetched_by(&settings("pnpm start"))
         );
+    }
+
+    #[test]
+    fn the_digest_is_made_of_the_same_members_as_in_stored_installs() {
+        let stored = r#"{"installer":"Npm","specs":["b"],"options":[],"program":null}"#;
+        assert_eq!(json::raw(&Package::of(&settings("npx b")).unwrap()).get(), stored);
     }
 
     #[test]
