@@ -287,7 +287,9 @@ fn an_offered_rule_is_taken_with_a_key_as_it_is_or_after_an_edit() {
     page.go_to("Rules");
     page.sees(".view", "kit/echo where repo like a*");
     page.go_to("Activity");
-    page.sees(".timeline", "by rule · repo like a*");
+    page.sees(".entry", "allowed it");
+    page.read("document.querySelectorAll('.entry details').forEach((it) => (it.open = true))");
+    page.sees(".entry:has-text('allowed it') .facts", "repo like a*");
 }
 
 #[test]
