@@ -12,6 +12,8 @@ pub enum Kind {
     ProgramCopy,
     Install,
     ServerHome,
+    /// What a server's sandbox is made from, while it runs.
+    StandIns,
     ServerData,
     Run,
     RunHome,
@@ -19,7 +21,7 @@ pub enum Kind {
 }
 
 /// A `*` stands for any part of one name. A file that is missing here is kept, and named as not Gatepost's.
-const PATHS: [(Kind, &[&str]); 9] = [
+const PATHS: [(Kind, &[&str]); 10] = [
     (Kind::Store, &["state/store.db"]),
     (
         Kind::WorkingFile,
@@ -70,6 +72,7 @@ const PATHS: [(Kind, &[&str]); 9] = [
     (Kind::ServerData, &["servers/.kept"]),
     (Kind::Install, &["servers/*/installs/*"]),
     (Kind::ServerHome, &["servers/*/home"]),
+    (Kind::StandIns, &["servers/*/sandbox-*"]),
     (Kind::Run, &["state/runs/*"]),
     (Kind::RunHome, &["homes/*"]),
     (Kind::Backups, &["state/backups"]),

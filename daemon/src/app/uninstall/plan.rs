@@ -168,6 +168,7 @@ impl Walk<'_> {
                 "agents' files as they were, which were not restored; they may hold keys",
             ),
             (Some(Kind::ServerHome), true) => self.keep_unless_blank(path, "what a server wrote"),
+            (Some(Kind::StandIns), true) => self.keep_unless_blank(path, "a sandbox's own files"),
             (Some(Kind::Run), true) => self.keep_unless_blank(path, "what a run set aside"),
             (Some(Kind::RunHome), true) => self.keep_unless_blank(
                 path,
@@ -309,6 +310,7 @@ mod tests {
             ("homes/b/.cache/mount", ""),
             ("homes/b/notes", "x"),
             ("servers/kit/installs/cut/data", "x"),
+            ("servers/kit/sandbox-a1/hidden/file", ""),
             ("state/runs/a/lock", ""),
             ("state/runs/b/set-aside/1/hook", "x"),
         ];
