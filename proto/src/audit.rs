@@ -68,6 +68,9 @@ pub struct AuditEntry {
     /// The conditions to give with that, if there is something to hold fixed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_allow_where: Vec<String>,
+    /// What to give as `--only` with those conditions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_allow_only: Option<String>,
     /// For such a call with no `would_allow`, a sentence that says why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_no_allow: Option<String>,

@@ -57,8 +57,12 @@ impl FromStr for Period {
 impl TryFrom<String> for Period {
     type Error = Error;
 
+    /// A config that has `2M` must go on loading, and has always meant months by it.
     fn try_from(period: String) -> Result<Self, Error> {
-        period.parse()
+        period.parse().or_else(|error| {
+            let length = humantime::parse_duration(period.trim()).ok();
+            length.filter(|it| !it.is_zero() && *it <= LONGEST).map(Self).ok_or(error)
+        })
     }
 }
 
@@ -87,6 +91,7 @@ mod tests {
             assert!(written.parse::<Period>().unwrap_err().message.contains("minutes or months"));
         }
         let months: Period = "2months".parse().unwrap();
+        assert_eq!(Period::try_from("2M".to_owned()).unwrap(), months);
         assert_eq!(months.to_string().parse::<Period>().unwrap(), months);
     }
 }

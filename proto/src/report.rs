@@ -168,6 +168,9 @@ pub struct NarrowRule {
     pub calls: String,
     /// Each as `--where` takes it.
     pub conditions: Vec<String>,
+    /// As `--only` takes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<String>,
 }
 
 /// A rule that is still in force.

@@ -70,6 +70,10 @@ pub struct NewRule {
     /// What the arguments must meet, each as `ARGUMENT TEST VALUE`. Not with [`Effect::Classify`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<String>,
+    /// For an allow with conditions, the only arguments that a call may have, with spaces between
+    /// them. The rule then holds as an offer does, and so covers only a command's harmless forms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<String>,
     /// What the model is told when the rule stops its call. Only with an effect that restricts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -93,6 +97,7 @@ impl NewRule {
             lasts: None,
             workspace: None,
             conditions: Vec::new(),
+            only: None,
             reason: None,
             writes_only: false,
             servers_only: false,

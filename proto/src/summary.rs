@@ -9,10 +9,10 @@ pub struct CallSummary {
     /// The programs of a shell command, in their order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<CommandSummary>,
-    /// The files and directories that it makes, changes or moves.
+    /// The files and directories that it makes or changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub written: Vec<String>,
-    /// Those that it deletes.
+    /// Those that it deletes or moves away.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deleted: Vec<String>,
     /// Those that it reads.
@@ -47,6 +47,9 @@ pub struct CommandSummary {
     /// Whether it changes something on another machine, as `git push` and `gh pr merge` do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub writes_to_service: bool,
+    /// Whether its risk is one of a known loss or leak, and not only that it cannot be read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_grave: bool,
     /// Why it is risky, in words that follow "it".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<String>,

@@ -1,7 +1,7 @@
 use clap::Args;
 use gatepost_proto::{
-    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name, Result,
-    text,
+    AuditEntries, AuditEntry, AuditFilter, AuditKind, Decision, Error, ErrorCode, Name, NarrowRule,
+    Result, text,
 };
 use indexmap::IndexMap;
 use jiff::{Timestamp, tz::TimeZone};
@@ -155,8 +155,12 @@ fn missed(entries: &[AuditEntry]) -> String {
 }
 
 fn allow_command(entry: &AuditEntry) -> Option<String> {
-    let rule = entry.would_allow.as_ref()?;
-    Some(paste::allow(rule, &entry.would_allow_where, entry.profile.as_ref()))
+    let rule = NarrowRule {
+        calls: entry.would_allow.clone()?,
+        conditions: entry.would_allow_where.clone(),
+        only: entry.would_allow_only.clone(),
+    };
+    Some(paste::allow(&rule, entry.profile.as_ref()))
 }
 
 fn local(time: Timestamp) -> String {

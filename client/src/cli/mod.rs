@@ -146,7 +146,7 @@ enum Command {
     /// Refuse a waiting call
     Deny(answer::Deny),
     /// Let matching tools run without asking
-    Allow(rules::Make),
+    Allow(rules::Allow),
     /// Refuse matching tools, those yet to come included
     Block(rules::Restrict),
     /// Have matching tools always ask you, whatever else allows them

@@ -1,15 +1,20 @@
 //! Commands that are printed to be pasted.
 
-use gatepost_proto::{Name, text};
+use gatepost_proto::{Name, NarrowRule, text};
 
 use crate::adopt::shell;
 
 /// No text that a model reads names a command that allows, so an agent's shell gets only the rule.
-pub fn allow(calls: &str, conditions: &[String], profile: Option<&Name>) -> String {
-    let conditions = conditions.iter().map(|it| format!(" --where {}", quoted(it)));
+pub fn allow(rule: &NarrowRule, profile: Option<&Name>) -> String {
+    let conditions = rule.conditions.iter().map(|it| format!(" --where {}", quoted(it)));
     let profile = profile.map(|profile| format!(" --profile {profile}"));
+    let only = rule.only.as_ref().map(|names| format!(" --only {}", word(names)));
     let start = if shell::agent().is_some() { "" } else { "gatepost allow " };
-    format!("{start}{}{}", quoted(calls), String::from_iter(conditions.chain(profile)))
+    format!(
+        "{start}{}{}",
+        quoted(&rule.calls),
+        String::from_iter(conditions.chain(profile).chain(only))
+    )
 }
 
 /// Nothing in an agent's shell, for the same reason.

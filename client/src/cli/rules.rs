@@ -27,6 +27,15 @@ pub struct Make {
     scope: Scope,
 }
 
+#[derive(Args)]
+pub struct Allow {
+    #[command(flatten)]
+    rule: Make,
+    /// As an offer does, cover only calls with no other arguments than these, and only a command's harmless forms
+    #[arg(long, value_name = "'ARGUMENT ...'", requires = "conditions")]
+    only: Option<String>,
+}
+
 // These are the flags of a rule that refuses or asks.
 #[derive(Args)]
 pub struct Restrict {
@@ -49,11 +58,13 @@ pub struct Scope {
     lasts: Option<Period>,
 }
 
-impl Make {
+impl Allow {
     pub fn allow(self) -> Result<()> {
-        make(&self.request(Effect::Allow)?)
+        make(&self.rule.request(Effect::Allow)?.with_only(self.only))
     }
+}
 
+impl Make {
     fn request(self, effect: Effect) -> Result<NewRule> {
         Ok(self.scope.limit(new_rule(effect, &self.calls)?.with_conditions(self.conditions)))
     }

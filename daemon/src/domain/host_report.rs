@@ -50,6 +50,7 @@ impl Reported {
         if decision != Some(Denied) {
             entry.would_allow = None;
             entry.would_allow_where.clear();
+            entry.would_allow_only = None;
             entry.why_no_allow = None;
         }
         entry.outcome = outcome.map(str::to_owned);

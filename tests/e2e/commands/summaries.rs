@@ -73,11 +73,14 @@ fn a_missed_command_has_its_offer_and_one_that_a_rule_asks_about_has_none() {
     let [_, allow, push, why] = Vec::from_iter(missed.lines())[..] else { panic!("{missed}") };
     assert_has(allow, "'host/shell' --where 'command runs");
     assert_has(push, "git push origin topic");
-    assert_has(why, &format!("Rule {} asks each time", string(&last_call(home)["rule"])));
+    assert_has(why, &format!("Rule {} asked", string(&last_call(home)["rule"])));
 
     Running::start(home.program("sh").args(["-c", allow])).finish().ok();
     night.check(Stage::Asking, "make test && npm run lint").unwrap();
-    night.check(Stage::Asking, "make install").unwrap_err();
+    for other in ["make install", "make test destroy"] {
+        night.check(Stage::Asking, other).unwrap_err();
+    }
+    assert_has(home.ok(&["rules"]), "harmless");
 }
 
 #[test]

@@ -150,7 +150,7 @@ impl<'a> Screen<'a> {
     fn remedy(&self, remedy: &ReportRemedy) -> Vec<String> {
         let mut lines = Vec::from_iter(remedy.words.iter().flat_map(|it| wrapped(it, DETAILS_AT)));
         if let Some(rule) = &remedy.allow {
-            let allow = paste::allow(&rule.calls, &rule.conditions, self.session.profile.as_ref());
+            let allow = paste::allow(rule, self.session.profile.as_ref());
             lines.push(indented(&allow, DETAILS_AT));
         }
         if let Some(rule) = &remedy.revoke {

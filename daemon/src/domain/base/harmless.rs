@@ -38,6 +38,16 @@ pub fn word(text: &str) -> String {
     if is_plain && !has_login && !looks_like_key(text) { text.to_owned() } else { statement(text) }
 }
 
+/// For a word of which nothing is known. Most passwords have a capital, a digit or a sign, and
+/// subcommands have none.
+pub fn unknown_word(text: &str) -> String {
+    let is_subcommand = text.chars().all(|c| c.is_ascii_lowercase() || "-_:…".contains(c));
+    let ending = text.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let is_file = (1..=5).contains(&ending.len()) && ending.chars().all(|c| c.is_ascii_lowercase());
+    let is_known = is_subcommand || is_file || is_number(text) || is_path(text) || is_url(text);
+    if is_known { word(text) } else { statement(text) }
+}
+
 /// Whether the name says that its value is a key or a password.
 pub fn names_secret(name: &str) -> bool {
     // Well-known programs take a password or a login after these.
@@ -79,7 +89,7 @@ fn url(text: &str) -> String {
     kept
 }
 
-fn is_url(text: &str) -> bool {
+pub fn is_url(text: &str) -> bool {
     let is_scheme = |it: &str| {
         it.len() <= 24 && it.chars().all(|c| c.is_ascii_alphanumeric() || "+:".contains(c))
     };
@@ -115,7 +125,13 @@ fn looks_like_key(text: &str) -> bool {
         };
         run.as_bytes().windows(2).filter(is_turn).count()
     };
-    let is_random = |run: &str| run.len() >= 40 || run.len() >= 16 && turns(run) * 4 >= run.len();
+    let is_random = |run: &str| match run.len() {
+        0..16 => false,
+        16..20 => turns(run) * 4 >= run.len(),
+        length => {
+            length >= 40 || turns(run) * 4 >= length || run.contains(|c: char| c.is_ascii_digit())
+        }
+    };
     // The signs of Base64 and the dashes of a UUID cut a key into short runs.
     let joined = text.replace(['+', '/', '-', '_'], "");
     text.split([':', '/', ',', '@']).any(has_prefix)

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{
     Access, CallEffect, Does, Part, Step, Word, is_among,
     programs::{Argument, Reading, Role},
+    tokens,
 };
 use crate::domain::base::harmless::{self, LEFT_OUT};
 
@@ -14,6 +15,14 @@ const PRINTERS: &str = "echo printf say yes";
 /// After one of these words, any further one may be a password.
 const BEFORE_SECRETS: &str = "login signin htpasswd useradd";
 const NAMES_OF_GIT_BRANCHES: &str = "-b -B -c -C -t --orphan --onto";
+
+/// Some programs, one of their options, and the setting that it stands for.
+const SHORT_SETTINGS: [(&str, &str, &str); 4] = [
+    ("helm kubectl oc", "-n", "namespace"),
+    ("gh glab", "-R", "repo"),
+    ("mariadb mysql psql redis-cli", "-h", "host"),
+    ("psql", "-d", "database"),
+];
 
 impl Part {
     /// Such as `CI=1 git commit -m … > out.txt`.
@@ -32,7 +41,11 @@ impl Part {
         let files = self.surroundings.iter().filter_map(CallEffect::as_file);
         let outputs = files.filter(|file| file.access == Access::Writes).map(|file| {
             let inside = self.program().directory.as_ref().map(|it| file.path.strip_prefix(it));
-            format!("> {}", inside.and_then(Result::ok).unwrap_or(&file.path).display())
+            format!(
+                "{} {}",
+                if self.text.contains(">>") { ">>" } else { ">" },
+                inside.and_then(Result::ok).unwrap_or(&file.path).display()
+            )
         });
         let words = settings.chain(runners).chain(words_of(self.program())).chain(outputs);
         Vec::from_iter(words).join(" ")
@@ -42,9 +55,11 @@ impl Part {
     pub fn kept_name(&self) -> String {
         let invocation = &self.program().invocation;
         let kept = words_of(self.program());
+        let is_git = &*invocation.names[0] == "git";
         let held = invocation.words[..invocation.held].iter().map(Word::to_string);
-        let is_kept =
-            |(at, word): &(usize, String)| *at < invocation.names.len() || kept.contains(word);
+        let is_kept = |(at, word): &(usize, String)| {
+            *at < invocation.names.len() || !is_git && kept.contains(word) && !word.starts_with('-')
+        };
         let names = held.enumerate().take_while(is_kept).take(invocation.names.len().max(3));
         Vec::from_iter(names.map(|(_, word)| program_word(&word))).join(" ")
     }
@@ -94,7 +109,9 @@ impl<'a> Keeper<'a> {
             }
             _ => self.operand(word, argument),
         };
-        self.note(word);
+        if !is_value && !word.contains(['=', ' ']) {
+            self.note(word);
+        }
         kept
     }
 
@@ -102,7 +119,8 @@ impl<'a> Keeper<'a> {
         let is_file = word.contains(['/', '.']) && self.names_file(word);
         self.is_near_secret |= !is_file
             && !self.is_ordinary()
-            && (harmless::names_secret(word) || is_among(BEFORE_SECRETS, word));
+            && (harmless::names_secret(word)
+                || tokens(word).any(|it| is_among(BEFORE_SECRETS, it)));
     }
 
     fn option(&mut self, word: &'a Word) -> String {
@@ -152,7 +170,7 @@ impl<'a> Keeper<'a> {
                     format!("{}: {}", harmless::word(name), harmless::value(name, text))
                 }
                 None if setting(&text).is_some() => operand(&text),
-                None => harmless::value(option, &text),
+                None => harmless::value(self.long_name(option), &text),
             }),
         }
     }
@@ -165,10 +183,20 @@ impl<'a> Keeper<'a> {
             Some(role) if is_file(role) => path(&text),
             Some(Role::Sed | Role::Awk | Role::Jq | Role::Code) => code(&text),
             _ if self.names_file(word) => path(&text),
+            _ if harmless::is_url(&text) => harmless::word(&text),
             _ if self.is_near_secret => LEFT_OUT.to_owned(),
+            None if setting(&text).is_none() && !self.is_ordinary() => {
+                quoted(harmless::unknown_word(&text))
+            }
             _ if is_commit => text.chars().take(12).collect(),
             _ => quoted(operand(&text)),
         }
+    }
+
+    fn long_name<'o>(&self, option: &'o str) -> &'o str {
+        let program = &self.reading.invocation.names[0];
+        let found = SHORT_SETTINGS.iter().find(|it| it.1 == option && is_among(it.0, program));
+        found.map_or(option, |it| it.2)
     }
 
     /// Whether the word is a file that exists.
@@ -219,11 +247,12 @@ fn operand(text: &str) -> String {
     }
 }
 
-/// A script has contents in it, unless it only picks lines by their numbers.
+/// A script has contents in it, unless it only picks lines by their numbers or is one verb.
 fn code(text: &str) -> String {
     let picks_lines = text.len() <= 16
         && text.trim_end_matches(['p', 'd', 'q']).split(',').all(|it| it.parse::<u32>().is_ok());
-    quoted(if picks_lines { text.to_owned() } else { harmless::statement(text) })
+    let is_verb = text.len() <= 12 && text.chars().all(|c| c.is_ascii_uppercase());
+    quoted(if picks_lines || is_verb { text.to_owned() } else { harmless::statement(text) })
 }
 
 /// A program may take a URL or a remote's login where it takes a file.

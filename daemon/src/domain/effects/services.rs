@@ -4,7 +4,7 @@ use super::{Does, Invocation, is_among};
 
 /// Each of their commands goes to a service, unless one of `NOT_SENT` is among its names.
 const CLIENTS: &str = "aws az doctl firebase fly flyctl gcloud gh glab gsutil helm heroku kubectl netlify oc scp sftp \
-    ssh supabase vercel wrangler";
+    ssh sshpass supabase vercel wrangler";
 const NOT_SENT: &str = "auth browse build checkout clone co completion config configure create-token dependency describe \
     dev download get help init kustomize lint list login logout logs ls package port-forward pull show status template \
     version view whoami";
@@ -14,6 +14,8 @@ const SENDING: &str = "bun:publish cargo:publish cargo:yank docker:push gem:push
     terraform:destroy tofu:apply tofu:destroy twine:upload uv:publish yarn:publish";
 const WITH_BODY: &str = "-d --data --data-ascii --data-binary --data-raw --data-urlencode --json -F --form --form-string -T \
     --upload-file --post-data --post-file --body-data --body-file";
+const CHANGES_DATA: &str =
+    "ALTER CREATE DEL DELETE DROP FLUSHALL FLUSHDB GRANT INSERT REVOKE SET TRUNCATE UPDATE";
 
 impl Invocation {
     pub fn writes_to_service(&self) -> bool {
@@ -30,6 +32,11 @@ impl Invocation {
         match &*program {
             _ if self.does == Does::Read || has("--dry-run") => false,
             "curl" | "wget" => has_method || has(WITH_BODY) && !has("-G --get"),
+            "mariadb" | "mysql" | "psql" | "redis-cli" => {
+                let mut first_words =
+                    self.written.iter().filter_map(|it| it.split_whitespace().next());
+                first_words.any(|word| is_among(CHANGES_DATA, &word.to_uppercase()))
+            }
             "rsync" => self.operands.last().is_some_and(|it| it.contains(':')),
             "scp" if !self.operands.last().is_some_and(|it| it.contains(':')) => false,
             _ if is_among(CLIENTS, &program) => names.iter().all(is_sent),

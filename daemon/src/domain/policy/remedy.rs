@@ -6,7 +6,7 @@ use gatepost_proto::CallSummary;
 
 use super::{Policy, Rule, Ruling, conditions::Condition, offer};
 use crate::domain::{
-    base::{Pattern, ProgramMask},
+    base::{Pattern, ProgramMask, harmless},
     call::{Call, Contents},
     effects::is_among,
 };
@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 512;
 #[derive(Debug)]
 pub enum Remedy {
     /// What to give `gatepost allow`.
-    Allow { name: String, conditions: Vec<String> },
+    Allow { name: String, conditions: Vec<String>, only: Option<String> },
     /// This rule asks each time.
     AskedBy(Arc<Rule>),
     /// Why else there is none, as a sentence.
@@ -33,16 +33,20 @@ impl Policy {
         secrets: Option<&ProgramMask>,
     ) -> Remedy {
         let none = |why: &str| Remedy::None(why.to_owned());
-        let allow = |tool: &str, conditions| match tool.len() <= MAX_NAME_BYTES {
+        let allow_only = |tool: &str, conditions, only| match tool.len() <= MAX_NAME_BYTES {
             true => Remedy::Allow {
                 name: format!("{}/{}", call.label, Pattern::literal(tool)),
                 conditions,
+                only,
             },
             false => none("Its name is too long for a rule."),
         };
+        let allow = |tool: &str, conditions| allow_only(tool, conditions, None);
         match self.judge_call(&call.caller, call).1 {
             Ruling::AskByRule(rule) => return Remedy::AskedBy(rule),
-            Ruling::AskEachTime(why) => return Remedy::None(format!("It asks each time: {why}.")),
+            Ruling::AskEachTime(why) => {
+                return Remedy::None(format!("No rule was on offer: {why}."));
+            }
             _ => {}
         }
         match (&call.contents, &call.collection) {
@@ -63,7 +67,7 @@ impl Policy {
             }
         }
         let Some(offer) = self.offer(call) else {
-            return none("No narrow rule covers it safely, so it needs a yes each time.");
+            return none("No narrow rule was safe to offer for it.");
         };
         let told = summary.and_then(|it| serde_json::to_string(it).ok()).unwrap_or_default();
         let is_kept = |condition: &&Condition| {
@@ -85,7 +89,13 @@ impl Policy {
             true => none(
                 "Its rule would hold values that the log does not keep. Take its offer when it asks.",
             ),
-            false => allow(&call.tool, conditions),
+            false => {
+                // The keys of a map may be contents.
+                let is_name = |name: &str| harmless::word(name) == name;
+                let only =
+                    offer.only().filter(|it| !conditions.is_empty() && it.split(' ').all(is_name));
+                allow_only(&call.tool, conditions, only)
+            }
         }
     }
 }

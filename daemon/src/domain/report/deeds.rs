@@ -1,6 +1,6 @@
 //! What one session did, as lists of rows.
 
-use std::{cmp::Reverse, path::Path};
+use std::{cmp::Reverse, collections::HashSet, path::Path};
 
 use gatepost_proto::built_in::{CONNECT, OTHER_TOOLS, Shared};
 use gatepost_proto::{
@@ -8,7 +8,7 @@ use gatepost_proto::{
     SessionReport, outcome, text,
 };
 
-use super::list::{List, Listed, add_counts};
+use super::list::{List, Listed, add_counts, digest};
 use super::remedy;
 use crate::domain::{call::PUSH, effects::is_among};
 
@@ -17,6 +17,8 @@ const MAY_ONLY_READ: &str = "it has no class, and may be a read";
 /// The agents' own tools that search files. They have no class, since the agents declare none.
 const SEARCHES: &str = "Glob Grep LSP codesearch glob grep grep_search list list_directory lsp \
     read_many_files";
+
+const MAX_GRAVE: usize = 100;
 
 /// The counts and the lists of a [`SessionReport`].
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Deeds {
     written: List,
     deleted: List,
     risky: List,
+    /// The digests of the programs that had a grave risk, whose rows come first.
+    grave: HashSet<u64>,
     commands: List,
     service_writes: List,
     other_tools: List,
@@ -139,6 +143,9 @@ impl Deeds {
             match &command.risk {
                 Some(risk) => {
                     let reason = format!("it {risk}");
+                    if command.is_grave && self.grave.len() < MAX_GRAVE {
+                        self.grave.insert(digest(program));
+                    }
                     self.risky.add(program, call.row(&command.text, Some(&reason)));
                 }
                 None if command.only_reads => add_counts(&mut self.reads, call.calls),
@@ -190,6 +197,7 @@ impl Deeds {
         self.written.absorb(other.written);
         self.deleted.absorb(other.deleted);
         self.risky.absorb(other.risky);
+        self.grave.extend(other.grave.into_iter().take(MAX_GRAVE - self.grave.len()));
         self.commands.absorb(other.commands);
         self.service_writes.absorb(other.service_writes);
         self.other_tools.absorb(other.other_tools);
@@ -230,7 +238,9 @@ impl Deeds {
             partly_known: self.partly_known,
             written: self.written.finish(limit, by_path),
             deleted: self.deleted.finish(limit, by_path),
-            risky: self.risky.finish(limit, by_kind),
+            risky: self
+                .risky
+                .finish(limit, |it| (!self.grave.contains(&it.kind), it.place_in_kind)),
             commands: self.commands.finish(limit, by_count),
             service_writes: self.service_writes.finish(limit, sure_first),
             other_tools: self.other_tools.finish(limit, by_count),

@@ -28,7 +28,7 @@ pub struct List {
 
 pub struct Listed {
     pub row: ReportRow,
-    kind: u64,
+    pub kind: u64,
     /// How many rows of its kind came before it.
     pub place_in_kind: usize,
 }

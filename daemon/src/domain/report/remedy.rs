@@ -16,7 +16,11 @@ pub fn narrow_rule(entry: &AuditEntry) -> Option<NarrowRule> {
         && entry.tool.as_deref().and_then(Shared::named).is_some();
     let bytes = calls.len() + conditions.iter().map(String::len).sum::<usize>();
     let is_narrow = !(is_shared_tool && conditions.is_empty()) && bytes <= MAX_RULE_BYTES;
-    is_narrow.then(|| NarrowRule { calls: calls.clone(), conditions: conditions.clone() })
+    is_narrow.then(|| NarrowRule {
+        calls: calls.clone(),
+        conditions: conditions.clone(),
+        only: entry.would_allow_only.clone(),
+    })
 }
 
 pub fn of(entry: &AuditEntry, rules: &[Rule]) -> Option<ReportRemedy> {

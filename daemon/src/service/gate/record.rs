@@ -94,13 +94,14 @@ impl Record {
         let secrets = self.audit.known_secrets.mask();
         self.forget_remedy();
         match policy.remedy(call, self.entry.summary.as_ref(), secrets.as_deref()) {
-            Remedy::Allow { name, conditions } => {
+            Remedy::Allow { name, conditions, only } => {
+                self.entry.would_allow_only = only;
                 (self.entry.would_allow, self.entry.would_allow_where) = (Some(name), conditions)
             }
             Remedy::AskedBy(rule) => {
                 self.note_rule(&rule);
                 self.entry.why_no_allow =
-                    Some(format!("Rule {} asks each time, whatever is allowed.", rule.id));
+                    Some(format!("Rule {} asked, so no allow would have helped.", rule.id));
             }
             Remedy::None(why) => self.entry.why_no_allow = Some(why),
         }
@@ -109,6 +110,7 @@ impl Record {
     fn forget_remedy(&mut self) {
         (self.entry.would_allow, self.entry.why_no_allow) = (None, None);
         self.entry.would_allow_where.clear();
+        self.entry.would_allow_only = None;
     }
 
     pub fn note_rule(&mut self, rule: &Rule) {

@@ -81,8 +81,9 @@ impl Revoked {
         let own = self.stored.as_ref().and_then(|it| it.conditions.as_ref());
         if let Some((own, theirs)) = own.zip(other.conditions.as_ref()) {
             let is_of_harm = own.all().iter().any(|it| matches!(it.test, Test::Involves(_)));
-            // An offer leaves out all that does harm.
-            if own.exclude(theirs) || is_of_harm && theirs.began_as_offer() {
+            // An offer leaves out all that does harm, and a guard with conditions is about other harm.
+            let is_apart = is_of_harm && (theirs.began_as_offer() || other.effect.restricts());
+            if own.exclude(theirs) || is_apart {
                 return false;
             }
         }

@@ -75,6 +75,7 @@ impl SessionReports {
         };
         let rule = NewRule::new(Effect::Allow, label.parse()?, pattern)
             .with_conditions(entry.would_allow_where)
+            .with_only(entry.would_allow_only)
             .with_profile(entry.profile)
             .with_workspace(entry.workspace);
         self.rule_editor.make(rule).await

@@ -1,10 +1,13 @@
 //! Reading the conditions that the owner gives for a rule.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use gatepost_proto::{Result, built_in::shared_argument};
 
-use crate::domain::Condition;
+use crate::domain::{Condition, arguments::Argument};
 use crate::platform::{links, spelling::resolve_leniently};
 use crate::runtime::{PATH_DEADLINE, use_path};
 
@@ -29,6 +32,22 @@ pub async fn parsed(written: &[String], here: Option<&Path>) -> Result<Vec<Condi
         conditions.push(condition);
     }
     Ok(conditions)
+}
+
+/// They have spaces or commas between them.
+pub fn argument_names(written: &str) -> Result<BTreeSet<Argument>> {
+    let unreadable =
+        || error!(InvalidRequest, "only is no list of names", "write it as 'command cwd'");
+    let spaced = Some(written.replace(',', " "))
+        .filter(|it| it.len() <= MAX_BYTES)
+        .ok_or_else(unreadable)?;
+    let (mut names, mut rest) = (BTreeSet::new(), spaced.trim());
+    while !rest.is_empty() {
+        let name;
+        (name, rest) = Argument::read(rest).ok_or_else(unreadable)?;
+        names.insert(name);
+    }
+    Ok(names)
 }
 
 pub async fn followed(path: &Path) -> Result<PathBuf> {

@@ -78,7 +78,12 @@ impl RuleEditor {
                 "leave them out"
             );
         }
-        let NewRule { effect, class, label, pattern, profile, workspace, conditions, .. } = request;
+        let NewRule { effect, class, label, pattern, profile, workspace, conditions, only, .. } =
+            request;
+        if only.is_some() && (effect != Effect::Allow || conditions.is_empty()) {
+            bail!(InvalidRequest, "only an allow with conditions takes only", "leave it out");
+        }
+        let only = only.as_deref().map(conditions::argument_names).transpose()?;
         if (effect == Effect::Classify) != class.is_some() {
             let message = "a rule has a class if it classifies, and only then";
             bail!(InvalidRequest, message, "give both or neither");
@@ -113,7 +118,7 @@ impl RuleEditor {
             Some(server) => self.check_block(scope, server, workspace).await.map(|()| None)?,
             None => self.check_matchable(scope, None).map(|()| None)?,
         };
-        let conditions = (!conditions.is_empty()).then(|| Conditions::new(conditions, None));
+        let conditions = (!conditions.is_empty()).then(|| Conditions::new(conditions, only));
         Ok(Rule {
             class,
             tools,

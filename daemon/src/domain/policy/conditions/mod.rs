@@ -120,7 +120,8 @@ impl Conditions {
                 (Test::Runs(_), Test::Runs(_)) => {
                     !one_text.starts_with(&other_text) && !other_text.starts_with(&one_text)
                 }
-                (Test::Runs(_), Test::Reads(_)) | (Test::Reads(_), Test::Runs(_)) => true,
+                (Test::Runs(_), Test::Reads(_) | Test::Host { .. })
+                | (Test::Reads(_) | Test::Host { .. }, Test::Runs(_)) => true,
                 _ => false,
             }
         };
@@ -189,6 +190,11 @@ impl Conditions {
 
     pub fn takes_arguments(&self) -> bool {
         self.only.as_ref().is_none_or(|only| !only.is_empty())
+    }
+
+    /// The only arguments that a call may have, with spaces between them.
+    pub fn only(&self) -> Option<String> {
+        Some(Vec::from_iter(self.only.as_ref()?.iter().map(Argument::to_string)).join(" "))
     }
 
     pub fn began_as_offer(&self) -> bool {

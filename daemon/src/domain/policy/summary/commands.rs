@@ -25,6 +25,8 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
         }
     }
 
+    let own_start = call.arguments.commands().next().map(|command| &*command.start);
+    let start = call.caller.workspace.as_deref().or(own_start);
     // A long command keeps its risky parts first, and then those that change something.
     let mut chosen = Vec::from_iter(parts.iter().map(|part| risk(part, home)).enumerate());
     chosen.sort_by_key(|(at, risk)| {
@@ -35,11 +37,18 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
     chosen.sort_by_key(|(at, _)| *at);
     for (at, risk) in chosen {
         let part = parts[at];
+        let writes_to_service = part.program().invocation.writes_to_service();
+        let is_grave = |it: &CallEffect| it.concern().is_some() || is_deletion(it);
+        let moved = part.program().directory.as_deref().filter(|it| Some(*it) != start);
+        let place =
+            moved.map(|it| start.and_then(|start| it.strip_prefix(start).ok()).unwrap_or(it));
+        let place = place.map(|it| format!(" (in {})", it.display())).unwrap_or_default();
         draft.summary.commands.push(CommandSummary {
-            text: draft.kept(&part.kept_words()),
+            text: draft.kept(&(part.kept_words() + &place)),
             program: draft.kept(&part.kept_name()),
             only_reads: only_reads(part) && risk.is_none(),
-            writes_to_service: part.program().invocation.writes_to_service(),
+            writes_to_service,
+            is_grave: risk.is_some() && (writes_to_service || part.effects().any(is_grave)),
             risk: risk.map(|it| draft.kept(&it)),
         });
     }
@@ -55,7 +64,7 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
 fn add_file(draft: &mut Draft<'_>, file: &FileUse) {
     let exists = file.place.as_ref().is_some_and(|it| it.exists);
     let is_guess = matches!(file.access, Access::MayRead | Access::MayWrite);
-    let path = if file.is_partial { file.path.join(LEFT_OUT) } else { file.path.clone() };
+    let path = if file.is_partial { file.path.join("(some files)") } else { file.path.clone() };
     if file.access != Access::WorksIn && (exists || !is_guess) {
         draft.add_file(file.access, &path.to_string_lossy());
     }
@@ -83,11 +92,12 @@ fn only_reads(part: &Part) -> bool {
 fn risk(part: &Part, home: &Path) -> Option<String> {
     let is_harm =
         |it: &&CallEffect| matches!(it, CallEffect::Harm { .. } | CallEffect::RunsAnything(_));
-    let is_deletion = |it: &&CallEffect| {
-        it.as_file().is_some_and(|it| it.access == Access::Deletes && it.zone != Zone::Temporary)
-    };
     let with_concern = part.effects().find(|it| it.concern().is_some());
     let effect = with_concern.or_else(|| part.effects().find(is_harm));
     let words = effect.map(|it| it.in_words(home));
-    words.or_else(|| part.effects().find(is_deletion).map(|_| "deletes files".to_owned()))
+    words.or_else(|| part.effects().any(is_deletion).then(|| "deletes files".to_owned()))
+}
+
+fn is_deletion(effect: &CallEffect) -> bool {
+    effect.as_file().is_some_and(|it| it.access == Access::Deletes && it.zone != Zone::Temporary)
 }

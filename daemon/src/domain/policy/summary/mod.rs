@@ -73,8 +73,8 @@ impl Draft<'_> {
 
     fn add_file(&mut self, access: Access, path: &str) {
         match access {
-            Access::Writes | Access::Moves => self.add(|it| &mut it.written, path),
-            Access::Deletes => self.add(|it| &mut it.deleted, path),
+            Access::Writes => self.add(|it| &mut it.written, path),
+            Access::Deletes | Access::Moves => self.add(|it| &mut it.deleted, path),
             Access::Reads | Access::Lists if self.summary.read.len() < MAX_READ => {
                 self.add(|it| &mut it.read, path)
             }

@@ -44,6 +44,10 @@ fn everyday_commands_read_as_they_were_typed() {
         uv run pytest src/a.rs
         sed -n 1,20p README.md
         cat src/a.rs > out.txt
+        cat src/a.rs >> out.txt
+        kubectl delete deployment web -n prod
+        redis-cli FLUSHALL
+        ./deploy.sh staging notes.txt
         curl -sS https://a.test/items?page=2";
     let typed = |it: &str| it.replace("*.log", "'*.log'").replace("?page", "\\?page");
     let wrong =
@@ -90,6 +94,10 @@ fn contents_prose_and_passwords_are_left_out() {
         bash -lc 'FOO=hunter tool --thing hunter -x hunter'
         tool "a hunter" ghp_hunter1b2c3d4e5f6g7h8
         FOO=hunter; tool --thing=$FOO
+        rabbitmqctl add_user bob hunter2
+        ./deploy.sh prod Ahunter
+        ./login.sh hunter
+        curl https://a.test/services/T0/hunter8abcdefghijklmnop
         tool 'hunter"#;
     let told = |it: &str| json!(of_command(&it.replace("\\n", "\n"))).to_string();
     let leaks = all.lines().map(str::trim).map(told).filter(|it| it.contains("hunter"));
@@ -115,6 +123,16 @@ fn a_command_has_its_files_its_hosts_and_its_risks() {
             ("ls", false, false, true)
         ]
     );
+}
+
+#[test]
+fn where_a_command_goes_stays_beside_a_secret_and_after_a_cd() {
+    assert_eq!(
+        words("curl -H 'Authorization: Bearer x' -X DELETE https://a.test/users/9"),
+        "curl -H 'Authorization: …' -X DELETE https://a.test/users/9"
+    );
+    assert_eq!(words("cd ../shop && git clean -fd"), "git clean -fd (in /home/me/shop)");
+    assert_eq!(of_command("git push origin main").commands[0].program, "git push");
 }
 
 #[test]
