@@ -155,6 +155,20 @@ fn the_domain_is_pure_and_each_outside_crate_stays_behind_its_adapter() {
 }
 
 #[test]
+fn each_child_that_the_daemon_may_start_on_windows_is_kept_from_opening_a_window() {
+    let is_unix_only = |module: &Module| module.iter().any(|it| it == "unix" || it == "linux");
+    let mut starters = Vec::new();
+    for (module, code) in source("daemon").0.iter().filter(|(it, _)| !is_unix_only(it)) {
+        let mut before = code.match_indices("Command::new(").map(|(at, _)| &code[..at]);
+        if before.any(|text| !text.ends_with(char::is_alphanumeric)) {
+            assert!(code.contains("NO_WINDOW"), "{} must use process::command", module.join("/"));
+            starters.push(module.join("/"));
+        }
+    }
+    assert!(starters.contains(&"platform/process".to_owned()), "{starters:?}");
+}
+
+#[test]
 fn the_client_and_the_daemon_meet_only_in_proto_and_the_client_stays_light() {
     let heavy = ["gatepost-daemon", "tokio", "rustls", "keyring-core", "rusqlite"];
     for (package, banned) in [

@@ -38,6 +38,8 @@ mod page;
 mod period;
 mod phone;
 mod places;
+#[doc(hidden)]
+pub mod privacy;
 mod profile;
 mod report;
 mod rule;
@@ -51,6 +53,8 @@ mod settings;
 pub mod spelling;
 mod status;
 mod summary;
+#[doc(hidden)]
+pub mod system;
 pub mod text;
 mod token;
 #[doc(hidden)]

@@ -82,6 +82,8 @@ pub struct ServerStatus {
     pub reason: Option<String>,
     /// The failure behind the reason.
     pub error: Option<Error>,
+    /// What keeps some of its calls from working, with the fix. An agent is given none.
+    pub warning: Option<String>,
     /// The last lines that its program wrote, if it is skipped. An agent is given none.
     pub log: Vec<String>,
     /// Its malformed tools. An agent is given none.

@@ -19,6 +19,7 @@ mod layers;
 mod main_job;
 mod manual;
 mod oauth;
+mod other_systems;
 mod policy;
 mod relay;
 mod report;

@@ -22,7 +22,12 @@ pub struct Home {
 
 impl Home {
     pub fn new() -> Self {
-        let directory = tempfile::Builder::new().prefix("gp").tempdir().unwrap();
+        Self::named("gp")
+    }
+
+    /// The name of its directory starts with `prefix`.
+    pub fn named(prefix: &str) -> Self {
+        let directory = tempfile::Builder::new().prefix(prefix).tempdir().unwrap();
         let root = directory.path().to_str().unwrap().to_owned();
         let programs = programs();
         let path = format!("{}:{}", programs.display(), *SYSTEM_PATH);
@@ -43,6 +48,11 @@ impl Home {
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.env.insert(name.to_owned(), value.to_owned());
         self
+    }
+
+    /// Its programs make the decisions that they would make on `macos` or `windows`.
+    pub fn as_on(self, system: &str) -> Self {
+        self.with("GATEPOST_TEST_SYSTEM", system)
     }
 
     pub fn without(mut self, name: &str) -> Self {

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use gatepost_proto::{Error, LabelSettings, Name, Result, Secret, Settings, Status};
+use gatepost_proto::{
+    Error, LabelSettings, Name, Result, Secret, Settings, Status, system::System,
+};
 
 use super::{
     console::{Console, Target},
@@ -10,6 +12,7 @@ use super::{
     imported::{Imported, Origin, sharing_of},
     ledger::Ledger,
     names,
+    privacy::Privacy,
     server::{Known, Server},
     survey::Survey,
 };
@@ -44,6 +47,7 @@ struct Placer<'a> {
     status: Status,
     written: Settings,
     context: Context<'a>,
+    privacy: Option<Privacy<'a>>,
     taken: Vec<String>,
     servers: Vec<Server>,
 }
@@ -55,6 +59,18 @@ impl Import {
         control: &Control,
         ledger: &Ledger,
     ) -> Result<Self> {
+        Self::make_taking(survey, folders, control, ledger, false)
+    }
+
+    /// With `takes_protected`, it also takes the servers that may need a permission of macOS.
+    pub fn make_taking(
+        survey: &Survey,
+        folders: &Folders,
+        control: &Control,
+        ledger: &Ledger,
+        takes_protected: bool,
+    ) -> Result<Self> {
+        let minds_privacy = System::current() == System::MacOs && !takes_protected;
         let (status, secrets) = (control.status()?, control.secrets()?.secrets);
         let labels = status
             .servers
@@ -70,6 +86,7 @@ impl Import {
             status,
             written: control.settings()?,
             context,
+            privacy: minds_privacy.then(|| Privacy::of_machine(folders)),
             taken,
             servers: Vec::new(),
         };
@@ -177,6 +194,12 @@ impl Placer<'_> {
                         || draft.need.is_met_by(known.sharing)
                 };
                 let known = known.filter(|(_, known)| suits(known));
+                // A server that the person added or edited is one that they chose to have the daemon run.
+                let is_chosen = known.as_ref().is_some_and(|(_, known)| !known.is_as_imported);
+                let privacy = self.privacy.as_ref().filter(|_| !is_chosen);
+                if let Some(reason) = privacy.and_then(|it| it.obstacle(entry, &draft)) {
+                    return Err(reason);
+                }
                 (draft, known)
             }
         };

@@ -18,6 +18,7 @@ mod ledger;
 mod link;
 mod names;
 mod plan;
+mod privacy;
 mod removal;
 mod repair;
 mod restriction;

@@ -87,6 +87,7 @@ pub fn install(places: &Places) -> Result<()> {
             output::report("warning", &Error::new(ErrorCode::DaemonUnavailable, message, hint));
         }
     }
+    manager.privacy_warning().into_iter().for_each(output::warn);
     manager.logout_warning().into_iter().for_each(output::warn);
     Ok(())
 }

@@ -49,6 +49,7 @@ impl Status {
             .iter()
             .chain(&daemon.audit_error)
             .for_each(|error| output::report("warning", error));
+        status.servers.iter().flat_map(|it| it.warning.as_deref()).for_each(output::warn);
         for slot in &status.slots {
             slot.warning
                 .iter()

@@ -1,5 +1,6 @@
 //! The daemon as a service of the user's: systemd, launchd or a Windows logon task.
 
+mod launchd;
 mod units;
 
 use std::{
@@ -79,10 +80,7 @@ impl Manager {
         match self {
             Self::Systemd => systemctl(&["daemon-reload"])
                 .and_then(|()| systemctl(&["enable", "gatepost.service"])),
-            Self::Launchd => {
-                let _not_loaded = self.disable();
-                run("launchctl", &["bootstrap", &domain(), &unit]).map(drop)
-            }
+            Self::Launchd => launchd_job().load(&unit),
             Self::LogonTask => {
                 run("schtasks", &["/Create", "/F", "/TN", &task(), "/XML", &unit]).map(drop)
             }
@@ -94,9 +92,7 @@ impl Manager {
             Self::Systemd => {
                 systemctl(&["disable", "--now", "gatepost.service", "gatepost.socket"])
             }
-            Self::Launchd => {
-                run("launchctl", &["bootout", &format!("{}/gatepost", domain())]).map(drop)
-            }
+            Self::Launchd => launchd_job().unload(),
             Self::LogonTask => run("schtasks", &["/Delete", "/F", "/TN", &task()]).map(drop),
         }
     }
@@ -110,9 +106,7 @@ impl Manager {
                 systemctl(&["start", "gatepost.service"])
                     .inspect_err(|_| drop(self.close_sockets()))
             }
-            Self::Launchd => {
-                run("launchctl", &["kickstart", &format!("{}/gatepost", domain())]).map(drop)
-            }
+            Self::Launchd => launchd_job().start(),
             Self::LogonTask => run("schtasks", &["/Run", "/TN", &task()]).map(drop),
         }
     }
@@ -123,6 +117,13 @@ impl Manager {
             Self::Systemd => systemctl(&["stop", "gatepost.socket", "gatepost.service"]),
             Self::Launchd | Self::LogonTask => Ok(()),
         }
+    }
+
+    /// What the person should know if the service has other permissions than their terminal.
+    pub fn privacy_warning(self) -> Option<&'static str> {
+        (self == Self::Launchd).then_some(
+            "the service has none of your terminal's access to Documents and other protected folders; run gatepost doctor, and say yes where macOS asks about gatepostd",
+        )
     }
 
     /// What the person should know if the service ends with their last login.
@@ -189,8 +190,8 @@ fn run(program: &str, arguments: &[&str]) -> Result<String, Complaint> {
     ))
 }
 
-fn domain() -> String {
-    format!("gui/{}", user_id())
+fn launchd_job() -> launchd::Job<impl FnMut(&[&str]) -> Result<(), Complaint>> {
+    launchd::Job::new(&user_id(), |arguments: &[&str]| run("launchctl", arguments).map(drop))
 }
 
 /// The tasks of all users share one list.

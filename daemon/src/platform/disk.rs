@@ -7,7 +7,9 @@ use std::{
     sync::LazyLock,
 };
 
-use super::{links, spelling::resolve_leniently, trees, worktrees};
+use gatepost_proto::system::System;
+
+use super::{firmlinks, links, spelling::resolve_leniently, trees, worktrees};
 use crate::domain::{
     Guards,
     effects::{
@@ -65,7 +67,8 @@ impl<'a> RealDisk<'a> {
     /// nothing for a path that needs more care, such as a link.
     fn beside_others(&self, path: &Path) -> Option<PathBuf> {
         let is_plain = |it: &Path| it.to_str().is_some_and(|text| !path::has_look_alikes(text));
-        let name = path.file_name().filter(|_| cfg!(target_os = "linux") && is_plain(path))?;
+        let name =
+            path.file_name().filter(|_| System::current() == System::Linux && is_plain(path))?;
         let mut parents = self.parents.borrow_mut();
         let parent = parents
             .entry(path.parent()?.to_owned())
@@ -162,6 +165,12 @@ impl Disk for RealDisk<'_> {
     }
 
     fn guarded_below(&self, directory: &Place, narrowing: &Narrowing) -> Contents {
+        // No rule names a file by its path in there, so a look through it would find none.
+        let has_other_names = System::current() == System::MacOs
+            && directory.readings.iter().any(|it| firmlinks::holds_data_volume(it));
+        if has_other_names && !self.guards.is_empty() {
+            return Contents { is_cut_short: true, ..Contents::default() };
+        }
         trees::guarded_below(directory, narrowing, self.guards, self, &self.entries_left)
     }
 }

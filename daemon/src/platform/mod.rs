@@ -7,6 +7,7 @@ pub mod descriptors;
 pub mod desktop;
 pub mod disk;
 pub mod files;
+mod firmlinks;
 pub mod installs;
 pub mod links;
 pub mod lock;

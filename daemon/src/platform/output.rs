@@ -9,7 +9,7 @@ use std::{
 use tokio::{io::AsyncReadExt, process::Command};
 use zeroize::Zeroizing;
 
-use super::process::Launch;
+use super::process::{self, Launch};
 
 /// An agent that the program leaves running, such as gpg-agent, may keep the output open.
 const AFTER_EXIT: Duration = Duration::from_millis(200);
@@ -29,7 +29,7 @@ pub async fn output_of(
     program: &std::path::Path,
     limit: usize,
 ) -> io::Result<Output> {
-    let mut command = Command::new(program);
+    let mut command = Command::from(process::command(program));
     command.args(launch.args.iter().map(|word| word.expose())).current_dir(launch.directory());
     let unlockers = UNLOCKERS.iter().filter_map(|name| Some((name, env::var_os(name)?)));
     command.env_clear().envs(unlockers).envs(launch.variables()).kill_on_drop(true);

@@ -1,6 +1,6 @@
 //! Starting a server's process, and ending all that it started.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -61,6 +61,19 @@ pub struct Streams {
     pub stdout: ChildStdout,
     pub stderr: ChildStderr,
     pub input: InputGauge,
+}
+
+/// Every child of the daemon starts from this. On Windows the daemon has no console, so a child would
+/// otherwise open a window for its own.
+pub fn command(program: impl AsRef<OsStr>) -> std::process::Command {
+    #[cfg_attr(not(windows), expect(unused_mut, reason = "only Windows has a flag to set"))]
+    let mut command = std::process::Command::new(program);
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(
+        &mut command,
+        winsafe::co::CREATE::NO_WINDOW.raw(),
+    );
+    command
 }
 
 impl Launch {
@@ -151,7 +164,7 @@ impl Spawner {
         let (_, located) = (launch.directory().read_dir(), launch.locate());
         // Windows itself looks only for .exe, and npx is npx.cmd.
         let program = if cfg!(windows) { located? } else { launch.command.clone().into() };
-        let mut command = Command::new(program);
+        let mut command = Command::from(command(program));
         command.args(launch.args.iter().map(Secret::expose)).env_clear().envs(launch.variables());
         command.current_dir(launch.directory()).stdin(Stdio::piped());
         self.start(command, None)

@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 use std::{fs, io};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Generate};
 use derive_more::Display;
-use gatepost_proto::{Error, ErrorCode, Result};
+use gatepost_proto::{Error, ErrorCode, Result, system::System};
 use sha2::{Digest as _, Sha256};
 use tokio::sync::{Mutex, oneshot, watch};
 use zeroize::Zeroizing;
@@ -17,7 +16,6 @@ use zeroize::Zeroizing;
 use super::{Store, keyring};
 use crate::domain::Digest;
 
-const KEYRING_DEADLINE: Duration = Duration::from_secs(8);
 const SHORTEST_KEY: usize = 32;
 
 type Material = Zeroizing<Vec<u8>>;
@@ -140,8 +138,11 @@ impl Store {
             self.key.cipher.send_replace(is_current().then(|| cipher.clone()));
             Ok(cipher)
         };
-        let late = |_| keyring::locked(&format!("no answer in {} s", KEYRING_DEADLINE.as_secs()));
-        tokio::time::timeout(KEYRING_DEADLINE, load).await.map_err(late)?
+        let system = System::current();
+        // A key that is in memory is only being checked, and a new token waits to be stored.
+        let awaits_person = *source == KeySource::Keyring && memory == Memory::Trusted;
+        let deadline = keyring::deadline(system, awaits_person);
+        tokio::time::timeout(deadline, load).await.map_err(|_| keyring::late(system, deadline))?
     }
 }
 

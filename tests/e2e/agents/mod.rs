@@ -28,6 +28,7 @@ mod rig;
 #[cfg(target_os = "linux")]
 mod run;
 mod search;
+mod spaced_home;
 mod together;
 
 use rig::{Real, Turn};

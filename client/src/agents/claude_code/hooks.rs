@@ -50,6 +50,10 @@ impl Hooks for ClaudeHooks {
         true
     }
 
+    fn windows_form(&self) -> WindowsForm {
+        WindowsForm::WithArguments
+    }
+
     fn reach(&self) -> Reach {
         Reach::Questions
     }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use gatepost_proto::{Error, Places, Result};
-use serde_json::json;
+use gatepost_proto::{Error, Places, Result, system::System};
+use serde_json::{Value, json};
 
-use super::hooks::Reach;
+use super::{hooks::Reach, windows_hooks};
 use crate::{
     agents::Host,
     documents::{Edit, Edits, Purpose, at},
@@ -32,15 +32,19 @@ pub struct Groups {
 
 impl Groups {
     pub fn edits(&self, host: Host, file: &Path, reach: Reach) -> Result<Edits> {
-        let hook = |command: String, seconds: u32| json!({ "type": "command", "command": command, "timeout": seconds * self.second });
-        let mut hooks = vec![(self.before, hook(refusing(host)?, CALL_SECONDS))];
+        let hook = |line: Result<String>, seconds: u32| {
+            let mut hook = running(host, &arguments(host), line)?;
+            hook["timeout"] = (seconds * self.second).into();
+            Ok::<_, Error>(hook)
+        };
+        let mut hooks = vec![(self.before, hook(refusing(host), CALL_SECONDS)?)];
         if let Some(event) = self.question.filter(|_| reach == Reach::Questions) {
-            let mut asking = hook(plain(host)?, QUESTION_SECONDS);
+            let mut asking = hook(plain(host), QUESTION_SECONDS)?;
             asking["statusMessage"] = "Waiting for your answer in gatepost watch".into();
             hooks.push((event, asking));
         }
         for event in self.after {
-            hooks.push((event, hook(reporting(host)?, REPORT_SECONDS)));
+            hooks.push((event, hook(reporting(host), REPORT_SECONDS)?));
         }
         let edits = hooks.into_iter().map(|(event, hook)| {
             Edit::push(at(&["hooks", event]), json!({ "matcher": "*", "hooks": [hook] }))
@@ -51,9 +55,9 @@ impl Groups {
     /// The hook that looks whether the tools with this prefix still come from Gatepost. An agent
     /// allows tools by name, which would also cover a project's own server of that name.
     pub fn for_connected_server(&self, host: Host, prefix: &str) -> Result<Edit> {
-        let command = command(&format!("hook --connected-servers {host}"))?;
+        let arguments = format!("hook --connected-servers {host}");
         let matcher = format!("^{}.*", prefix.replace('.', r"\."));
-        let hooks = json!([{ "type": "command", "command": command }]);
+        let hooks = [running(host, &arguments, command(&arguments))?];
         Ok(Edit::push(at(&["hooks", self.before]), json!({ "matcher": matcher, "hooks": hooks })))
     }
 }
@@ -69,13 +73,13 @@ pub fn reach_in_table(edit: &Edit, question: Option<&str>) -> Option<Reach> {
 }
 
 pub fn plain(host: Host) -> Result<String> {
-    command(&format!("hook {host}"))
+    command(&arguments(host))
 }
 
 /// The same, but if the program crashes or is gone, it ends with 0 where there is no block, and
 /// otherwise with 2, which every agent takes for a refusal.
 pub fn refusing(host: Host) -> Result<String> {
-    if cfg!(windows) {
+    if System::current() == System::Windows {
         return plain(host);
     }
     let blocks = quoted(&Places::from_env()?.host_blocks_file().to_string_lossy())?;
@@ -84,11 +88,26 @@ pub fn refusing(host: Host) -> Result<String> {
 
 /// The same, but it always ends with 0, since an agent may hide a tool's result if its hook fails.
 pub fn reporting(host: Host) -> Result<String> {
-    Ok(plain(host)? + if cfg!(windows) { "" } else { " || true" })
+    Ok(plain(host)? + if System::current() == System::Windows { "" } else { " || true" })
+}
+
+fn arguments(host: Host) -> String {
+    format!("hook {host}")
+}
+
+/// A hook in a group, which runs `line`. On Windows its agent may have a better form for these arguments.
+fn running(host: Host, arguments: &str, line: Result<String>) -> Result<Value> {
+    match host.hooks().filter(|_| System::current() == System::Windows) {
+        Some(hooks) => hooks.windows_form().hook(&programs::client().to_string_lossy(), arguments),
+        None => Ok(json!({ "type": "command", "command": line? })),
+    }
 }
 
 fn command(arguments: &str) -> Result<String> {
     let (program, home) = (programs::client().display().to_string(), environment::gatepost_home());
+    if System::current() == System::Windows {
+        return windows_hooks::line(&program, arguments);
+    }
     Ok(format!("{} {arguments}", start_of_command(&program, home.as_deref())?))
 }
 
@@ -96,17 +115,7 @@ fn quoted(word: &str) -> Result<String> {
     shlex::try_quote(word).map(String::from).map_err(Error::internal)
 }
 
-/// Agents run a hook through a shell, and on Windows that may be any of three.
 fn start_of_command(program: &str, home: Option<&str>) -> Result<String> {
-    if cfg!(windows) {
-        let program = program.replace('\\', "/");
-        let message = "the agents' shells do not agree on how to quote this program's path";
-        return Some(program)
-            .filter(|it| it.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c)))
-            .ok_or_else(|| {
-                Error::invalid(message, "install Gatepost under a path without spaces")
-            });
-    }
     let variable = home.map(quoted).transpose()?.map(|home| format!("GATEPOST_HOME={home} "));
     Ok(variable.unwrap_or_default() + &quoted(program)?)
 }

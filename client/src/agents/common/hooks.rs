@@ -9,6 +9,7 @@ use super::{
     ask_rules::Asked,
     event::{Event, Members, Response},
     settings::{Settings, projects_here},
+    windows_hooks::WindowsForm,
 };
 use crate::{
     agents::Host,
@@ -75,6 +76,11 @@ pub trait Hooks: Sync {
     /// The ids of the calls that got a no in its own dialog, by these lines of an event's transcript.
     fn declined_calls(&self, _lines: &str) -> Vec<String> {
         Vec::new()
+    }
+
+    /// How it takes a program on Windows whose path has a space or another sign.
+    fn windows_form(&self) -> WindowsForm {
+        WindowsForm::Quoted
     }
 
     /// A second call that the agent takes out of this one.

@@ -21,6 +21,7 @@ mod stance;
 pub mod targets;
 pub mod tool_lists;
 pub mod wildcard;
+mod windows_hooks;
 
 pub use ask_rules::Asked;
 pub use conventions::{Conventions, FileDefaults, Outside, Redirect, seconds};
@@ -37,3 +38,4 @@ pub use listed::{Barrier, Listed};
 pub use run::SandboxNeeds;
 pub use settings::{Settings, projects_at, projects_here};
 pub use stance::{EachTool, Permission, Stance, in_tool};
+pub use windows_hooks::WindowsForm;

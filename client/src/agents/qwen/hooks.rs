@@ -55,6 +55,10 @@ impl Hooks for QwenHooks {
         &TOOLS
     }
 
+    fn windows_form(&self) -> WindowsForm {
+        WindowsForm::QuotedForPowerShell
+    }
+
     fn reach(&self) -> Reach {
         Reach::Questions
     }

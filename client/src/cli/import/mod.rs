@@ -25,6 +25,9 @@ pub struct Import {
     /// Also take the servers in this project's own files, which anyone may have written
     #[arg(long)]
     project_files: bool,
+    /// On macOS, also take the servers that use Documents, Desktop or another protected folder
+    #[arg(long)]
+    protected_folders: bool,
 }
 
 impl Import {
@@ -47,7 +50,13 @@ impl Import {
             };
         let failure = report_faults(&survey, self.source.is_some());
         let mut ledger = Ledger::open(&Places::from_env()?)?;
-        let mut plan = adopt::Import::make(&survey, &folders, &control, &ledger)?;
+        let mut plan = adopt::Import::make_taking(
+            &survey,
+            &folders,
+            &control,
+            &ledger,
+            self.protected_folders,
+        )?;
         // A yes to a file that is named is a yes to the servers in it.
         let names_file = self.source.as_ref().is_some_and(|it| Host::from_str(it, true).is_err());
         let takes_project = self.project_files || self.yes && names_file;

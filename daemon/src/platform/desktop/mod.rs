@@ -1,5 +1,6 @@
 //! The desktop's notifications.
 
+pub mod script_editor;
 #[cfg_attr(any(windows, target_os = "macos"), path = "plain.rs")]
 #[cfg_attr(not(any(windows, target_os = "macos")), path = "freedesktop.rs")]
 mod system;

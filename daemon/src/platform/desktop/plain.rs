@@ -4,6 +4,8 @@
 use std::{future, io};
 
 use super::Press;
+#[cfg(target_os = "macos")]
+use super::script_editor::post;
 use crate::domain::notice::Notice;
 
 #[derive(Default)]
@@ -33,14 +35,6 @@ impl Desktop {
     pub async fn next_press(&mut self) -> (Shown, Press) {
         future::pending().await
     }
-}
-
-/// The texts are arguments, and never part of the script.
-#[cfg(target_os = "macos")]
-async fn post(title: String, body: String) -> io::Result<()> {
-    let script = "on run texts\ndisplay notification (item 2 of texts) with title (item 1 of texts)\nend run";
-    let mut command = tokio::process::Command::new("/usr/bin/osascript");
-    command.args(["-e", script, "--", &title, &body]).kill_on_drop(true).output().await.map(drop)
 }
 
 #[cfg(windows)]

@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
@@ -24,6 +25,7 @@ pub fn relaunch(flag: &str, variables: Vec<(String, OsString)>) -> io::Result<St
     let report = tempfile::NamedTempFile::new()?.into_temp_path();
     let mut go_between = Command::new(env::current_exe()?);
     go_between.arg("--background").envs(variables).env(REPORT_FILE, &report);
+    go_between.creation_flags(co::CREATE::NO_WINDOW.raw());
     go_between.stdin(Stdio::null()).stdout(Stdio::null()).status()?;
     fs::read_to_string(&report)
 }

@@ -5,7 +5,6 @@ use std::{io, time::Duration};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 use win32job::{ExtendedLimitInfo, Job};
-use winsafe::co;
 
 /// The variables without which programs of this system do not work.
 pub const NEEDED: [&str; 16] = [
@@ -54,7 +53,7 @@ impl Trees {
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<(Child, Tree)> {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
-        let child = command.creation_flags(co::CREATE::NO_WINDOW.raw()).spawn()?;
+        let child = command.spawn()?;
         let handle =
             child.raw_handle().ok_or_else(|| io::Error::other("the process has no handle"))?;
         job.assign_process(handle as isize)?;

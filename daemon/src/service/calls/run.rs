@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Result, ToolCall, outcome::NOT_SENT, text};
+use gatepost_proto::{Result, ToolCall, outcome::NOT_SENT, system::System, text};
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
@@ -134,6 +134,13 @@ impl Calls {
                     if matches!(reply, Ok(Reply::Result(_))) {
                         self.servers.note_answer(&server.label);
                     }
+                    let reply = match reply {
+                        Ok(reply) if System::current() == System::MacOs => {
+                            let call = cleared.call();
+                            Ok(Box::pin(self.servers.explain_failure(server, call, reply)).await)
+                        }
+                        reply => reply,
+                    };
                     return finish(cleared, reply);
                 }
             }

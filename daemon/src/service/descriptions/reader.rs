@@ -61,7 +61,7 @@ async fn read_in_process(
     root: Option<&Root>,
 ) -> io::Result<Result<Vec<u8>, Refusal>> {
     let _turn = READERS.acquire().await;
-    let mut command = Command::new(OWN_PROGRAM);
+    let mut command = Command::from(crate::platform::process::command(OWN_PROGRAM));
     command.arg(READER_OPTION).env_clear().kill_on_drop(true);
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;

@@ -3,21 +3,23 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
-use gatepost_proto::{Checkup, Error, Finding, Name, Result, Secret, SlotState, text};
+use gatepost_proto::{
+    Checkup, Error, Finding, Name, Result, Secret, SlotState, system::System, text,
+};
 
 use super::rules::RuleReports;
 use crate::domain::{ApiTool, Definition, Root, Target, sign_in_required};
 use crate::net::Net;
 use crate::oauth;
 use crate::oauth::{Clues, Reach};
-use crate::platform::process::Launch;
+use crate::platform::{desktop::script_editor::Permission, process::Launch};
 use crate::runtime::{PATH_DEADLINE, use_path};
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     answers::phone::Phone,
     credentials::{Secrets, Slots},
     labels::Sandboxes,
-    servers::Servers,
+    servers::{ClosedFolder, Servers},
     state::{Audit, Configuration},
 };
 use crate::store::{KeySource, Store};
@@ -72,6 +74,9 @@ impl Checkups {
         }
         let of_rules = self.rule_reports.findings().await;
         findings.extend(of_rules.unwrap_or_else(|error| vec![Finding::of("rules", error)]));
+        if System::current() == System::MacOs && config.notifications {
+            findings.push(Permission::read().await.finding());
+        }
         let reached = phone.server.map(|server| Finding::ok("phone", format!("{server} answers")));
         findings.extend(phone.error.map(|error| Finding::of("phone", error)).or(reached));
         Checkup { findings }
@@ -178,6 +183,13 @@ impl Checkups {
 
     async fn locate(&self, server: &Definition) -> Result<String> {
         let (deps, label) = (&self.sandboxes.deps, server.label.clone());
+        let closed = match self.servers.still_closed(&label).await {
+            None => ClosedFolder::find(server, None, "").await,
+            closed => closed,
+        };
+        if let Some(closed) = closed {
+            return Err(closed.error(&label));
+        }
         let launch = deps.launch_of(server, server.place_for(None), &mut Vec::new()).await?;
         // Its sandbox has findings of its own.
         let mut open = server.clone();

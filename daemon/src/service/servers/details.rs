@@ -34,6 +34,8 @@ impl Servers {
             let mut lines = self.log(&server.label).lines();
             status.log = lines.split_off(lines.len().saturating_sub(LAST_LINES));
         }
+        let closed = self.still_closed(&server.label).await.map(|it| it.error(&server.label));
+        status.warning = closed.map(|error| format!("{error}; {}", error.hint));
         status.confinement = Some(Box::new(self.confinement(server).await));
         status
     }

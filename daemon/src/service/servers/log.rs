@@ -1,6 +1,6 @@
 //! The last lines that a label's servers wrote beside the protocol.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use gatepost_proto::{Secret, text};
 use parking_lot::Mutex;
@@ -28,6 +28,8 @@ pub struct Log {
     prompt: Mutex<Option<String>>,
     hidden: Mutex<Vec<Secret>>,
     lacking_hosts: Mutex<Vec<String>>,
+    /// The last folder that macOS was found to keep from a call.
+    pub(super) closed_folder: Mutex<Option<PathBuf>>,
 }
 
 impl Journal for Log {

@@ -1,6 +1,7 @@
 //! The servers: which instance of each a session uses, and what all of them offer together.
 
 mod apis;
+mod closed_folder;
 mod deps;
 mod details;
 mod group;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use apis::ApiSignIns;
+pub use closed_folder::ClosedFolder;
 use deps::Shared;
 pub use deps::{Factories, ServerDeps};
 use gatepost_proto::{Name, Result, Share};

@@ -64,6 +64,7 @@ pub fn status_of(
         tools: Vec::new(),
         reason: error.as_ref().map(|error| error.message.clone()),
         error,
+        warning: None,
         log: Vec::new(),
         left_out: Vec::new(),
         confinement: None,

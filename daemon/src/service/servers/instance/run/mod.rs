@@ -14,7 +14,7 @@ use crate::domain::{Catalog, Definition};
 use crate::mcp::{Connection, Running};
 use crate::platform::{process::Process, sandbox::Protection};
 use crate::runtime::until;
-use crate::service::{credentials::stopping, state::Aspect};
+use crate::service::{credentials::stopping, servers::closed_folder::ClosedFolder, state::Aspect};
 
 const SLOW_FAILURE: Duration = Duration::from_secs(3);
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -90,8 +90,23 @@ impl Run {
                         deps.hint_at_lacking_variable(&self.definition, workspace.as_deref());
                     error.hint = hint.await.unwrap_or(error.hint);
                 }
+                self.explain(&mut error).await;
                 self.fail(error, Duration::ZERO);
             }
+        }
+    }
+
+    /// Adds the cause and the fix to a failed start, if macOS keeps the program from a folder.
+    async fn explain(&self, error: &mut Error) {
+        let was_ended = self.handle.stop.is_cancelled() || self.handle.replaced.is_cancelled();
+        if error.code == ErrorCode::ServerUnavailable
+            && !was_ended
+            && let Some(closed) =
+                ClosedFolder::find(&self.definition, self.instance.workspace.as_deref(), "").await
+        {
+            let cause = closed.error(&self.definition.label);
+            error.message = format!("{}; {}", error.message, cause.message);
+            error.hint = cause.hint;
         }
     }
 
