@@ -4,7 +4,10 @@
 //! starts, that is the agent's terminal or editor. For the daemon's servers it is whichever application
 //! first needed the daemon, or `gatepostd` itself under launchd.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 /// The folders in the home. A last `/` stands for each folder in it, which has its own permission.
 const IN_HOME: [&str; 11] = [
@@ -53,6 +56,11 @@ pub fn folders_named(text: &str, home: &Path) -> Vec<PathBuf> {
 pub fn holds_folders(directory: &Path, home: &Path) -> bool {
     directory.has_root()
         && (home.join("Library").starts_with(directory) || directory == Path::new(VOLUMES))
+}
+
+/// macOS refuses with `EPERM`, where a file's own mode gives `EACCES`.
+pub fn is_refusal(failure: &io::Error) -> bool {
+    failure.raw_os_error() == Some(1)
 }
 
 /// The protected folder, if the text starts with this entry of [`IN_HOME`].

@@ -6,27 +6,36 @@ use crate::harness::*;
 
 const CLAUDE: &str = ".claude.json";
 
-/// It stands in for macOS, and refuses with `EPERM` to list a directory that has the file `.closed`.
+/// In the place of macOS, it keeps the daemon by `EPERM` from a directory that has the file `.closed`.
 const REFUSER: &str = r#"
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
-void *opendir(const char *path) {
+static int is_closed(const char *path) {
     char mark[8192];
     snprintf(mark, sizeof mark, "%s/.closed", path);
-    if (access(mark, F_OK) == 0) {
-        errno = EPERM;
-        return NULL;
-    }
-    return ((void *(*)(const char *))dlsym(RTLD_NEXT, "opendir"))(path);
+    if (strcmp(program_invocation_short_name, "gatepostd") || access(mark, F_OK)) return 0;
+    errno = EPERM;
+    return 1;
+}
+
+void *opendir(const char *path) {
+    void *(*next)(const char *) = dlsym(RTLD_NEXT, "opendir");
+    return is_closed(path) ? NULL : next(path);
+}
+
+char *realpath(const char *path, char *real) {
+    char *(*next)(const char *, char *) = dlsym(RTLD_NEXT, "realpath");
+    return is_closed(path) ? NULL : next(path, real);
 }
 "#;
 
 fn mac() -> Home {
-    Home::new().as_on("macos")
+    Home::new().pretending("macos")
 }
 
 fn mac_with_closed_documents() -> Home {
@@ -158,6 +167,14 @@ fn a_start_that_meets_a_closed_folder_names_the_setting_for_the_service() {
         assert_has(&told, "macOS does not let");
         assert_has(&told, "Files & Folders");
     }
+}
+
+#[test]
+fn an_agent_in_a_closed_folder_keeps_the_servers_that_do_not_need_it() {
+    let home = mac_with_closed_documents();
+    Fixture::allowed(&home, "clock", &[], &[]);
+    let mut call = home.command(&["call", "clock/echo", "text=noon"]);
+    assert_has(Running::start(call.current_dir(home.path("Documents"))).finish().ok(), "noon");
 }
 
 /// Whether a call with this path ran, was blocked or asks.

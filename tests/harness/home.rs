@@ -51,7 +51,7 @@ impl Home {
     }
 
     /// Its programs make the decisions that they would make on `macos` or `windows`.
-    pub fn as_on(self, system: &str) -> Self {
+    pub fn pretending(self, system: &str) -> Self {
         self.with("GATEPOST_TEST_SYSTEM", system)
     }
 

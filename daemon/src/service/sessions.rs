@@ -8,7 +8,8 @@ use std::time::Duration;
 use derive_more::Deref;
 use futures::Stream;
 use gatepost_proto::{
-    Name, NewSession, OpenSession, OpenSessions, Period, Result, Selection, text,
+    Name, NewSession, OpenSession, OpenSessions, Period, Result, Selection, privacy,
+    system::System, text,
 };
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ use tokio::sync::watch;
 use super::gate::Gate;
 use super::servers::Servers;
 use super::state::{Configuration, HostTools, ProfileLimits, Session};
-use crate::domain::{Caller, Digest, Peer, Reserved, SessionId};
+use crate::domain::{Caller, Digest, Peer, Reserved, SessionId, effects::path::lexical};
 use crate::runtime::{PATH_DEADLINE, offload, use_path};
 
 tokio::task_local! {
@@ -331,8 +332,13 @@ async fn idle_for(mut holds: watch::Receiver<usize>, timeout: Duration) {
 /// Links are resolved, so that two spellings of one project share one process.
 pub async fn real_directory(path: Option<PathBuf>) -> Result<Option<PathBuf>> {
     let Some(path) = path else { return Ok(None) };
-    let resolve = |path: &Path| {
-        dunce::canonicalize(path).ok().filter(|real| path.is_absolute() && real.is_dir())
+    let resolve = |path: &Path| match dunce::canonicalize(path) {
+        _ if !path.is_absolute() => None,
+        // An agent in a folder that macOS keeps from the daemon can still use the servers that do not need it.
+        Err(cause) if System::current() == System::MacOs && privacy::is_refusal(&cause) => {
+            Some(lexical(path))
+        }
+        real => real.ok().filter(|real| real.is_dir()),
     };
     let real = use_path(&path, PATH_DEADLINE, resolve).await.map_err(|cause| {
         let path = text::excerpt(&path.to_string_lossy(), 200);

@@ -18,7 +18,7 @@ fn a_block_holds(agent: Real) {
 }
 
 fn a_block_holds_in_the_form_for_windows(agent: Real) {
-    let home = Home::named(NAME).as_on("windows");
+    let home = Home::named(NAME).pretending("windows");
     check_block(agent, &home);
     if agent == Real::Claude {
         let hook = &home.value(".claude/settings.json")["hooks"]["PreToolUse"][0]["hooks"][0];

@@ -1,8 +1,7 @@
 //! Explaining the failure of a program that macOS keeps from a folder.
 //!
 //! A server has the daemon's permissions. So after a failure the daemon tries the protected folders
-//! that were in play, and need not read the server's words. macOS refuses with `EPERM`, where a
-//! file's own mode gives `EACCES`.
+//! that were in play, and need not read the server's words.
 
 use std::{
     env, io,
@@ -10,14 +9,18 @@ use std::{
 };
 
 use futures::future::join_all;
-use gatepost_proto::{Error, Name, Secret, Share, privacy::folders_named, system::System, text};
+use gatepost_proto::{
+    Error, Name, Secret, Share,
+    privacy::{folders_named, is_refusal},
+    system::System,
+    text,
+};
 
 use super::Servers;
 use crate::domain::{Call, Definition, Payload, Reply, Target, describe_error, json};
 use crate::platform::links;
 use crate::runtime::{PATH_DEADLINE, use_path};
 
-const EPERM: i32 = 1;
 const MAX_FOLDERS: usize = 8;
 /// So much of a call's arguments is searched for paths.
 const MAX_SEARCHED_BYTES: usize = 32 * 1024;
@@ -47,8 +50,7 @@ impl ClosedFolder {
 
     fn after(path: PathBuf, failure: io::Error) -> Option<Self> {
         let is_unanswered = failure.kind() == io::ErrorKind::TimedOut;
-        (is_unanswered || failure.raw_os_error() == Some(EPERM))
-            .then_some(Self { path, is_unanswered })
+        (is_unanswered || is_refusal(&failure)).then_some(Self { path, is_unanswered })
     }
 
     pub fn error(&self, label: &Name) -> Error {
@@ -143,7 +145,7 @@ mod tests {
     #[test]
     fn only_eperm_and_a_wait_are_put_down_to_macos_and_each_way_to_run_has_its_fix() {
         let after = |failure| ClosedFolder::after("/Users/ann/Desktop".into(), failure);
-        let [not_found, by_mode, refused] = [2, 13, EPERM].map(io::Error::from_raw_os_error);
+        let [not_found, by_mode, refused] = [2, 13, 1].map(io::Error::from_raw_os_error);
         assert_eq!((after(not_found), after(by_mode)), (None, None));
 
         let (refused, label) = (after(refused).unwrap(), name("files"));
