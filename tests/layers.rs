@@ -156,7 +156,8 @@ fn the_domain_is_pure_and_each_outside_crate_stays_behind_its_adapter() {
 
 #[test]
 fn each_child_that_the_daemon_may_start_on_windows_is_kept_from_opening_a_window() {
-    let is_unix_only = |module: &Module| module.iter().any(|it| it == "unix" || it == "linux");
+    // The modules are read as Linux has them, so `os` is that of Unix.
+    let is_unix_only = |module: &Module| module.iter().any(|it| it == "os" || it == "linux");
     let mut starters = Vec::new();
     for (module, code) in source("daemon").0.iter().filter(|(it, _)| !is_unix_only(it)) {
         let mut before = code.match_indices("Command::new(").map(|(at, _)| &code[..at]);

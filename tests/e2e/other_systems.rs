@@ -198,7 +198,7 @@ fn fate(home: &Home, path: &str) -> &'static str {
 #[test]
 fn a_block_holds_for_each_spelling_of_its_directory_however_it_was_itself_spelt() {
     let home = mac();
-    Fixture::allowed(&home, "files", &[], &[]);
+    Fixture::allowed(&home, "files", &[], &["--argument=path"]);
     for directory in ["/Users/ann/a", "/System/Volumes/Data/Users/ann/b"] {
         home.ok(&["block", "files/echo", "--where", &format!("path under {directory}")]);
     }
@@ -212,7 +212,7 @@ fn a_block_holds_for_each_spelling_of_its_directory_however_it_was_itself_spelt(
 #[test]
 fn an_allow_covers_no_further_file_by_a_spelling() {
     let home = mac();
-    Fixture::add(&home, "files", &[], &[]);
+    Fixture::add(&home, "files", &[], &["--argument=path"]);
     for directory in ["/System", "/srv/site"] {
         home.ok(&["allow", "files/echo", "--where", &format!("path under {directory}")]);
     }

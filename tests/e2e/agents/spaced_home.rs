@@ -21,7 +21,8 @@ fn a_block_holds_in_the_form_for_windows(agent: Real) {
     let home = Home::named(NAME).pretending("windows");
     check_block(agent, &home);
     if agent == Real::Claude {
-        let hook = &home.value(".claude/settings.json")["hooks"]["PreToolUse"][0]["hooks"][0];
+        let groups = home.value(".claude/settings.json")["hooks"]["PreToolUse"].take();
+        let hook = &items(&groups).iter().find(|it| it["matcher"] == "*").unwrap()["hooks"][0];
         assert_eq!(hook["command"], home.path("bin/gatepost"));
         assert_eq!(hook["args"], json!(["hook", "claude-code"]));
     }
