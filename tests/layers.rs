@@ -160,13 +160,11 @@ fn each_child_that_the_daemon_may_start_on_windows_is_kept_from_opening_a_window
     let is_unix_only = |module: &Module| module.iter().any(|it| it == "os" || it == "linux");
     let mut starters = Vec::new();
     for (module, code) in source("daemon").0.iter().filter(|(it, _)| !is_unix_only(it)) {
-        let mut before = code.match_indices("Command::new(").map(|(at, _)| &code[..at]);
-        if before.any(|text| !text.ends_with(char::is_alphanumeric)) {
-            assert!(code.contains("NO_WINDOW"), "{} must use process::command", module.join("/"));
-            starters.push(module.join("/"));
-        }
+        let before = code.match_indices("Command::new(").map(|(at, _)| &code[..at]);
+        let starts = before.filter(|text| !text.ends_with(char::is_alphanumeric));
+        starters.extend(starts.map(|_| module.join("/")));
     }
-    assert!(starters.contains(&"platform/process".to_owned()), "{starters:?}");
+    assert_eq!(starters, ["platform/process"], "only process::command may make a Command");
 }
 
 #[test]

@@ -120,7 +120,7 @@ impl Launch {
     /// Runs it to its end with no input, and gives what it printed.
     pub fn output(&self) -> io::Result<String> {
         let program = if cfg!(windows) { self.locate()? } else { self.command.clone().into() };
-        let mut command = std::process::Command::new(program);
+        let mut command = command(program);
         command.args(self.args.iter().map(Secret::expose)).env_clear().envs(self.variables());
         let output = command.current_dir(self.directory()).stdin(Stdio::null()).output()?;
         match output.status.success() {
