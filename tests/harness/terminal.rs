@@ -18,11 +18,15 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::of_width(command, COLUMNS)
+    }
+
+    pub fn of_width(mut command: Command, columns: u16) -> Self {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC);
         let keys = File::from(master.unwrap());
         pty::unlockpt(&keys).unwrap();
-        let size = termios::Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
+        let size = termios::Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
         termios::tcsetwinsize(&keys, size).unwrap();
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let far_end = || pty::ioctl_tiocgptpeer(&keys, flags).unwrap();
@@ -42,6 +46,23 @@ impl Terminal {
         let mut parser = vt100::Parser::new(ROWS, COLUMNS, 0);
         parser.process(&self.screen.bytes());
         parser.screen().clone()
+    }
+
+    /// Each row that a terminal of this width would have by now, also those that have scrolled away.
+    pub fn rows(&self, columns: u16) -> Vec<String> {
+        let mut parser = vt100::Parser::new(1000, columns, 0);
+        parser.process(&self.screen.bytes());
+        let (count, _) = parser.screen().cursor_position();
+        parser.screen().rows(0, columns).take(count.into()).collect()
+    }
+
+    /// Waits for each question in turn, and answers it.
+    #[track_caller]
+    pub fn answers(&mut self, answers: &[(&str, &str)]) {
+        for (question, answer) in answers {
+            self.shows(question);
+            self.enter(answer);
+        }
     }
 
     /// What is on the screen, once it holds `text`.

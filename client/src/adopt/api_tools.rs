@@ -24,13 +24,13 @@ pub fn lacking(named: &[Name], control: &Control) -> Result<Vec<Name>> {
 }
 
 /// The record comes first, so a crash leaves nothing that cannot be undone.
-pub fn switch(label: &Name, is_on: bool, control: &Control, ledger: &mut Ledger) -> Result<()> {
+pub fn switch_on(label: &Name, control: &Control, ledger: &mut Ledger) -> Result<()> {
     let now = setting(label, control)?;
     let earlier = ledger.made.api_tools.extract_if(.., |it| it.label == *label).last();
     let before = earlier.filter(|it| Some(it.is_on) == now).map_or(now, |it| it.before);
-    ledger.made.api_tools.push(SwitchedTools { label: label.clone(), before, is_on });
+    ledger.made.api_tools.push(SwitchedTools { label: label.clone(), before, is_on: true });
     ledger.save()?;
-    control.set_tools(label, Some(is_on))
+    control.set_tools(label, Some(true))
 }
 
 /// A setting that the person has changed since stays as it is.

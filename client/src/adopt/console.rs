@@ -15,8 +15,6 @@ pub struct Target<'a> {
 
 /// The person's side. Nothing that it answers can add to a plan.
 pub trait Console {
-    fn note(&self, text: &str);
-
     fn warn(&self, text: &str);
 
     /// Runs work that stores secrets, after seeing to it that the store has a key.

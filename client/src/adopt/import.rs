@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use gatepost_proto::{
     Error, LabelSettings, Name, Result, Secret, Settings, Status, system::System,
 };
+use indexmap::{IndexMap, IndexSet};
 
 use super::{
     console::{Console, Target},
@@ -112,7 +113,7 @@ impl Import {
     }
 
     pub fn leave_strangers(&mut self, labels: &[Name], folders: &Folders, console: &dyn Console) {
-        let reason = "a project's own server needs your yes, at a terminal or by --project-files";
+        let reason = "anyone may have written it; --project-files takes it";
         self.leave(reason, folders, console, |label, entry| {
             labels.contains(label) && entry.is_shared()
         });
@@ -152,11 +153,17 @@ impl Import {
         console: &dyn Console,
         is_left: impl Fn(&Name, &Entry) -> bool,
     ) {
+        let mut names = IndexMap::<PathBuf, IndexSet<String>>::new();
         for Server { label, entries, .. } in &mut self.servers {
             for entry in entries.extract_if(.., |entry| is_left(label, entry)) {
-                console.warn(&format!("{} stays there: {reason}", entry.shown(folders)));
+                names.entry(entry.file.path.clone()).or_default().insert(entry.name.clone());
                 self.left.push((entry, reason.to_owned()));
             }
+        }
+        for (file, names) in names {
+            let verb = if names.len() == 1 { "stays" } else { "stay" };
+            let names = Vec::from_iter(names).join(", ");
+            console.warn(&format!("{names} in {} {verb} there: {reason}", folders.shown(&file)));
         }
         self.servers.retain(|server| !server.entries.is_empty());
     }
@@ -292,7 +299,7 @@ fn essence(settings: LabelSettings) -> impl PartialEq {
         env,
         cwd,
         url,
-        indexmap::IndexMap::<_, _>::from_iter(headers),
+        IndexMap::<_, _>::from_iter(headers),
         oauth.client_id,
         oauth.client_secret,
     )

@@ -24,6 +24,7 @@ mod repair;
 mod restriction;
 mod server;
 pub mod shell;
+pub mod shell_rules;
 mod survey;
 
 pub use additions::Additions;
@@ -36,7 +37,8 @@ pub use ledger::{Ledger, Prompt};
 pub use link::Link;
 pub use names::claim;
 pub use plan::{
-    Applied, Choices, OUT_OF_REACH_FIX, Plan, Planner, Trial, Tried, UNCHECKED, UNCHECKED_FIX,
+    AgentPlan, Applied, Choices, OUT_OF_REACH_FIX, Plan, Planner, Remark, Topic, Trial, Tried,
+    UNCHECKED, UNCHECKED_FIX,
 };
 pub use removal::take_out;
 pub use repair::Inspection;

@@ -13,16 +13,23 @@ pub struct Restriction {
     host: Host,
     /// The plan shows it by this, and the ledger remembers it by this.
     pub name: String,
+    /// The files or the command that it is about.
+    pub subject: String,
     request: NewRule,
 }
 
 impl Restriction {
+    pub(super) fn new(host: Host, name: String, subject: String, request: NewRule) -> Result<Self> {
+        Ok(Self { host, name, subject, request: request.with_profile(host.profile()?) })
+    }
+
     /// The rules of the careful set that the agent has not been given.
     pub fn careful_set(host: Host, ledger: &Ledger) -> Result<Vec<Self>> {
         let profile = host.profile()?;
         let restriction = |concern: Concern| Self {
             host,
             name: format!("careful/{concern}"),
+            subject: concern.to_string(),
             request: NewRule::new(Effect::Ask, Name::host(), "*")
                 .with_conditions([concern.condition()])
                 .with_profile(profile.clone())
@@ -42,7 +49,8 @@ impl Restriction {
         let mut found: Vec<Self> = Vec::new();
         for files in denied.iter().filter(|files| !adds_nothing(files)) {
             let writes = if files.writes_only { " from writes" } else { "" };
-            let name = format!("protect {}{writes} from servers", files.shown(settings.folders));
+            let subject = files.shown(settings.folders);
+            let name = format!("protect {subject}{writes} from servers");
             let request = NewRule::new(Effect::Protect, Name::host(), &files.glob)
                 .with_workspace(files.directory.clone())
                 .with_writes_only(files.writes_only)
@@ -50,7 +58,7 @@ impl Restriction {
                 .with_profile(profile.clone())
                 .with_reason("The user's settings for this agent deny that.".to_owned());
             if found.iter().all(|earlier| earlier.name != name) {
-                found.push(Self { host, name, request });
+                found.push(Self { host, name, subject, request });
             }
         }
         found.retain(|it| it.is_new(ledger));
@@ -73,18 +81,34 @@ impl Restriction {
                 && rule.expires_at.is_none()
         };
         if !existing.iter().any(is_it) {
-            ledger.made.rules.push((self.host, control.make_rule(&self.request)?.id));
+            let made = make_unless_own(&self.request, existing, control)?;
+            ledger.made.rules.extend(made.map(|id| (self.host, id)));
         }
         ledger.made.restrictions.push((self.host, self.name.clone()));
         ledger.save()
     }
 
-    fn is_new(&self, ledger: &Ledger) -> bool {
+    pub(super) fn is_new(&self, ledger: &Ledger) -> bool {
         !ledger
             .made
             .restrictions
             .iter()
             .any(|(host, name)| *host == self.host && *name == self.name)
+    }
+}
+
+/// Gives the rule's id, or nothing if the person already had that rule. Theirs keeps its reason.
+pub(super) fn make_unless_own(
+    request: &NewRule,
+    existing: &[Rule],
+    control: &Control,
+) -> Result<Option<String>> {
+    let id = control.make_rule(request)?.id;
+    match existing.iter().find(|rule| rule.id == id && rule.expires_at.is_none()) {
+        Some(own) => {
+            control.make_rule(&request.clone().with_reason(own.reason.clone())).map(|_| None)
+        }
+        None => Ok(Some(id)),
     }
 }
 

@@ -1,6 +1,6 @@
 //! One label of a plan, and adding it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gatepost_proto::{AddLabel, Name, Projects, Result, Secret, Sharing};
 use indexmap::IndexSet;
@@ -80,6 +80,19 @@ impl Server {
         };
         let all = known.into_iter().flatten().chain(wanted.into_iter().cloned());
         IndexSet::<_>::from_iter(all).into_iter().collect()
+    }
+
+    /// Whether its command fetches its package unasked, so that a pin installs nothing that it would
+    /// not have. Any other `npx`, and a project's command, may mean a program that is installed here.
+    pub fn fetches_its_package(&self) -> bool {
+        let settings = self.draft.in_clear();
+        let program = settings.command.as_deref().and_then(|it| Path::new(it).file_stem());
+        let mut options =
+            settings.args.iter().map(Secret::expose).take_while(|it| it.starts_with('-'));
+        let says_yes = options.any(|option| option == "-y" || option == "--yes");
+        self.projects().is_empty()
+            && settings.cwd.is_none()
+            && program.is_some_and(|name| name == "uvx" || name == "npx" && says_yes)
     }
 
     /// The names of the values from this source.

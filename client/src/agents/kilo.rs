@@ -82,12 +82,16 @@ impl Conventions for Kilo {
         opencode::HOST.stance(listed, settings)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        opencode::denies::of_shell(HOST, settings)
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         opencode::denies::of_files(HOST, settings)
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {
-        opencode::guards::edits(HOST, settings)
+        opencode::guards::edits(HOST, &guards::COMMANDS, settings)
     }
 
     fn outranks_guards(&self, document: &Document) -> bool {

@@ -17,11 +17,18 @@ pub fn note_as_own(rules: &[Rule]) -> Result<()> {
     let places = Places::from_env()?;
     let is_among = |id: &String| rules.iter().any(|rule| rule.id == *id);
     // A record that cannot be read has nothing that `disconnect` could act on.
-    if !Ledger::read(&places).is_ok_and(|it| it.made.rules.iter().any(|(_, id)| is_among(id))) {
+    let has_made_one = |ledger: Ledger| {
+        let blocks = ledger.made.shared_blocks.iter().filter_map(|block| block.rule.as_ref());
+        ledger.made.rules.iter().map(|(_, id)| id).chain(blocks).any(is_among)
+    };
+    if !Ledger::read(&places).is_ok_and(has_made_one) {
         return Ok(());
     }
     let mut ledger = Ledger::open(&places)?;
     ledger.made.rules.retain(|(_, id)| !is_among(id));
+    for block in &mut ledger.made.shared_blocks {
+        block.rule.take_if(|id| is_among(id));
+    }
     ledger.save()
 }
 

@@ -3,7 +3,12 @@ use std::thread;
 use clap::Args;
 use gatepost_proto::{Consent, Error, ErrorCode, Grant, Name, Result, Secret, StartConsent, text};
 
-use super::{browser, candidates, output, store, terminal, values::word};
+use super::{
+    browser, candidates, output,
+    store::{self, WithoutKeyring},
+    terminal,
+    values::word,
+};
 use crate::Control;
 
 #[derive(Args)]
@@ -21,28 +26,37 @@ pub struct Login {
     cancel: bool,
 }
 
+/// Shows a consent, and waits for its end. It is told whether a browser is at hand.
+type Attend = fn(&Control, &Consent, bool) -> Result<()>;
+
 impl Login {
     pub fn run(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
         if self.cancel {
-            return control.cancel_sign_in(label).map(|()| output::note("Cancelled."));
+            let cancelled = Control::from_env()?.cancel_sign_in(&self.label);
+            return cancelled.map(|()| output::note("Cancelled."));
         }
+        self.sign_in(WithoutKeyring::OfferFile, attend)?;
+        output::note(format!("Signed in to {}.", self.label));
+        Ok(())
+    }
+
+    fn sign_in(&self, without_keyring: WithoutKeyring, attend: Attend) -> Result<()> {
+        let (control, label) = (Control::from_env()?, &self.label);
         let browser = !self.no_browser && browser::is_at_hand();
         let request = StartConsent::new(label.clone()).with_grant(self.grant).with_browser(browser);
-        let started = store::with_key(&control, || {
+        let started = store::with_key_or(without_keyring, &control, || {
             terminal::waiting("Finding the provider", || control.consents().start(&request))
         });
         match started {
             Ok(consent) => attend(&control, &consent, browser)?,
             Err(no_person) if no_person.code == ErrorCode::ConsentNotNeeded => {
-                let granted = store::with_key(&control, || {
+                let granted = store::with_key_or(without_keyring, &control, || {
                     terminal::waiting("Getting a token", || control.run_grant(label))
                 });
                 granted.map_err(|error| if error.needs_sign_in() { no_person } else { error })?;
             }
             Err(error) => return Err(error),
         }
-        output::note(format!("Signed in to {label}."));
         Ok(())
     }
 }
@@ -55,6 +69,12 @@ pub fn can_mend(error: &Error) -> bool {
 /// Does what `gatepost login LABEL` does.
 pub fn sign_in(label: &Name) -> Result<()> {
     Login { label: label.clone(), no_browser: false, grant: None, cancel: false }.run()
+}
+
+/// The same as a step of a plan, which has said where the store's key may go.
+pub fn sign_in_as_planned(label: &Name, attend: Attend) -> Result<()> {
+    let login = Login { label: label.clone(), no_browser: false, grant: None, cancel: false };
+    login.sign_in(WithoutKeyring::UseFile, attend)
 }
 
 fn attend(control: &Control, consent: &Consent, browser: bool) -> Result<()> {

@@ -86,23 +86,19 @@ fn pin(control: &Control, label: &Name, flags: &InstallFlags) -> Result<()> {
     switch(control, label, &installed.install)
 }
 
-/// Offers to pin each of these servers that can be.
-pub fn offer(control: &Control, labels: &[Name]) -> Result<()> {
-    let all = confinements(control)?;
-    let open = all.iter().filter(|(label, it)| it.can_pin && !it.pinned && labels.contains(label));
-    let open = Vec::from_iter(open.map(|(label, _)| label));
-    let names = Vec::from_iter(open.iter().map(|label| label.to_string())).join(", ");
-    if !open.is_empty()
-        && terminal::confirm(&format!(
-            "Pin {names}, to start faster and change only when you upgrade?"
-        ))
-    {
-        for label in open {
-            pin(control, label, &InstallFlags::default())
-                .unwrap_or_else(|error| output::report("warning", &error));
-        }
+/// Pins a server with no question. One that has install scripts is left as it is, since it may
+/// start without them and still fail at a call.
+pub fn pin_as_planned(control: &Control, label: &Name) -> Result<()> {
+    let installed =
+        install(control, label, &InstallFlags { yes: true, ..InstallFlags::default() })?;
+    if !installed.skipped_scripts.is_empty() {
+        control.discard_install(label, &installed.install.id)?;
+        let hint = format!("gatepost pin {label} asks whether they may run");
+        return Err(Error::invalid("it has install scripts", hint));
     }
-    Ok(())
+    check_started(control, label, &installed)?;
+    let install = UseInstall::new(installed.install.id.clone());
+    noting_kept(label, || control.pin(label, &install)).map(drop)
 }
 
 /// Whether it is worth asking the daemon to pin this command.

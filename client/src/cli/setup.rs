@@ -3,22 +3,22 @@ use gatepost_proto::{Name, Places, Result};
 
 use super::{
     candidates,
-    connect::{Adoption, Flags, give_to_agents},
+    connect::{Adoption, Flags},
     daemon,
     disconnect::{restore_files, retire_profile},
-    import, output, pin, terminal,
+    import, output, terminal,
 };
 use crate::{
     Control,
-    adopt::{Context, Hookup, Ledger, Survey, api_tools},
-    agents::{Folders, Host},
+    adopt::{Choices, Context, Hookup, Ledger, Survey, api_tools, hooks, shell_rules},
+    agents::{Folders, Host, Reach},
     service::Manager,
 };
 
 #[derive(Args)]
 pub struct Setup {
     /// Give every agent its entries back, and remove what setup added
-    #[arg(long, conflicts_with_all = ["service", "prompt", "own_servers", "no_allow_list", "no_guards", "built_in_tools", "api_tools"])]
+    #[arg(long, conflicts_with_all = ["service", "prompt", "own_servers", "no_allow_list", "no_guards", "built_in_tools", "api_tools", "safeguards", "no_careful", "no_shell_rules", "no_pin"])]
     undo: bool,
     /// Also run the daemon as a service
     #[arg(long)]
@@ -30,6 +30,18 @@ pub struct Setup {
     #[arg(long, value_name = "LABEL", num_args = 0..)]
     #[arg(add = candidates::labels())]
     api_tools: Option<Vec<Name>>,
+    /// With --yes, also give the careful set, share the agents' shell rules and pin servers
+    #[arg(long)]
+    safeguards: bool,
+    /// Add no rules that ask before an agent deletes widely, forces a push, uses sudo or the like
+    #[arg(long, conflicts_with = "built_in_tools")]
+    no_careful: bool,
+    /// Leave each agent's denies and asks of shell commands to that agent
+    #[arg(long)]
+    no_shell_rules: bool,
+    /// Pin no server
+    #[arg(long)]
+    no_pin: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -59,7 +71,12 @@ impl Setup {
         if hosts.is_empty() {
             output::note("No agent was found. gatepost connect AGENT makes an agent's file.");
         }
-        let choices = self.flags.choices(Some(!self.own_servers), true);
+        let has_safeguards = self.has_safeguards();
+        let choices = Choices {
+            careful: has_safeguards && !self.no_careful,
+            shares_shell_rules: has_safeguards && !self.no_shell_rules,
+            ..self.flags.choices(Some(!self.own_servers), true)
+        };
         let mut adoption = Adoption::open(hosts, survey, folders)?;
         let control = Control::from_env()?;
         adoption.api_tools = match self.api_tools.as_deref() {
@@ -67,67 +84,54 @@ impl Setup {
             Some([]) => api_tools::undecided(&control)?,
             Some(named) => api_tools::lacking(named, &control)?,
         };
-        if !adoption.run(choices, &self.flags)? {
-            if self.flags.dry_run && self.api_tools.is_none() {
-                offer_api_tools(false, &control, &places)?;
-            }
-            return Ok(());
+        adoption.pins = has_safeguards && !self.no_pin;
+        let applied = adoption.run(choices, &self.flags)?;
+        if applied.is_some() || self.flags.dry_run && self.api_tools.is_none() {
+            note_apis_without_tools(&control);
         }
-        if Manager::installed(&places).is_none() {
-            offer_service(&mut adoption.ledger, self.service, self.flags.asks(), &places)?;
+        let Some(applied) = applied else { return Ok(()) };
+        if self.service && Manager::installed(&places).is_none() {
+            adoption.ledger.made.service = true;
+            adoption.ledger.save()?;
+            daemon::install(&places)?;
         }
-        adoption.offer_hooks(&self.flags)?;
-        if self.flags.asks() {
-            let imported = adoption.ledger.made.labels.iter().map(|it| it.label.clone());
-            pin::offer(&control, &Vec::from_iter(imported))?;
-        }
-        // The agents' files have changed since they were surveyed, so the offer reads them anew.
-        drop(adoption);
-        offer_api_tools(self.flags.asks(), &control, &places)
+        note_further_commands(&adoption.ledger);
+        adoption.say_next_step(&applied)
+    }
+
+    /// They put questions to a person, so a script that passes `--yes` gets them only by the flag.
+    fn has_safeguards(&self) -> bool {
+        self.safeguards || self.flags.asks() || self.flags.dry_run && !self.flags.yes
     }
 }
 
-/// Either answer is written into the config, so the question is put once.
-fn offer_api_tools(asks: bool, control: &Control, places: &Places) -> Result<()> {
-    // A config that is broken now cannot be edited either, and `doctor` reports it.
+fn note_apis_without_tools(control: &Control) {
+    // A config that is broken has a finding in `doctor`.
     let apis = api_tools::undecided(control).unwrap_or_default();
-    if apis.is_empty() {
-        return Ok(());
-    }
-    let names = Vec::from_iter(apis.iter().map(|label| &**label)).join(", ");
-    if !asks {
+    if !apis.is_empty() {
+        let names = Vec::from_iter(apis.iter().map(|label| &**label)).join(", ");
         output::note(format!(
             "Agents have no tools for {names}. gatepost setup --api-tools gives them."
         ));
-        return Ok(());
     }
-    let is_wanted = terminal::confirm(&format!(
-        "Give agents tools for {names}? Reads then run unasked, and writes ask."
-    ));
-    for label in &apis {
-        api_tools::switch(label, is_wanted, control, &mut Ledger::open(places)?)?;
-    }
-    if !is_wanted {
-        output::note("gatepost setup --api-tools LABEL gives an API its tools later.");
-        return Ok(());
-    }
-    for api in control.status()?.servers.iter().filter(|it| apis.contains(&it.label)) {
-        output::note(format!("{} now has tools.", api.label));
-        give_to_agents(&api.label, &api.tools)?;
-    }
-    Ok(())
 }
 
-fn offer_service(ledger: &mut Ledger, is_wanted: bool, asks: bool, places: &Places) -> Result<()> {
-    // Not a yes by default: a key pressed during the wait before it would count as one.
-    if !(is_wanted || asks && terminal::confirm("Run the daemon as a service, from each login on?"))
-    {
-        output::note("The daemon starts on demand. gatepost daemon install makes it a service.");
-        return Ok(());
+/// Names the commands for what `setup` does not do unasked, since it loosens.
+fn note_further_commands(ledger: &Ledger) {
+    let could_answer = |host: &Host| {
+        host.hooks().is_some_and(|hooks| hooks.reach() == Reach::Questions)
+            && hooks::installed(*host, ledger) < Some(Reach::Questions)
+    };
+    let mut commands = Vec::new();
+    if !ledger.made.labels.is_empty() {
+        commands.push("gatepost classify SERVER lets reads run");
     }
-    ledger.made.service = true;
-    ledger.save()?;
-    daemon::install(places)
+    if ledger.hosts().iter().any(could_answer) {
+        commands.push("setup --built-in-tools answers for shells");
+    }
+    if !commands.is_empty() {
+        output::note(format!("Later, {}.", commands.join(", and ")));
+    }
 }
 
 fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
@@ -151,6 +155,7 @@ fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
     let control = Control::from_env()?;
     remove_labels(&mut ledger, &control, folders)?;
     api_tools::undo(&control, &mut ledger)?;
+    shell_rules::undo(&control, &mut ledger)?;
     Host::all()
         .iter()
         .try_for_each(|&host| retire_profile(host, &mut ledger, &control, folders))?;
@@ -158,7 +163,10 @@ fn undo(flags: &Flags, folders: &Folders, places: &Places) -> Result<()> {
         daemon::uninstall(places)?;
         ledger.made.service = false;
     }
-    ledger.save().map(|()| output::note("Undone. An agent that is running needs a restart."))
+    ledger.save()?;
+    output::note("Undone. An agent that is running needs a restart.");
+    output::note("gatepost uninstall removes the sign-ins, service and data.");
+    Ok(())
 }
 
 fn steps(ledger: &Ledger) -> Vec<String> {
@@ -179,6 +187,16 @@ fn steps(ledger: &Ledger) -> Vec<String> {
                 .iter()
                 .filter(|it| it.by_setup)
                 .map(|it| it.label.to_string())
+                .collect(),
+        ),
+        listed(
+            "Unblock",
+            ledger
+                .made
+                .shared_blocks
+                .iter()
+                .filter(|it| it.rule.is_some())
+                .map(|it| it.command.clone())
                 .collect(),
         ),
         listed("Take back the tools of", switched(true)),

@@ -38,17 +38,35 @@ impl Store {
     }
 }
 
+/// What happens at a terminal when there is no keyring for the store's key.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WithoutKeyring {
+    OfferFile,
+    /// The person has agreed to a plan that said so.
+    UseFile,
+}
+
 /// Runs work that needs the store's key. A daemon that is already running has not seen this
 /// command's `GATEPOST_KEY_FILE`, and a person without a keyring is offered a file.
 pub fn with_key<T>(control: &Control, work: impl Fn() -> Result<T>) -> Result<T> {
+    with_key_or(WithoutKeyring::OfferFile, control, work)
+}
+
+pub fn with_key_or<T>(
+    without_keyring: WithoutKeyring,
+    control: &Control,
+    work: impl Fn() -> Result<T>,
+) -> Result<T> {
     if let Some(path) = env::var_os("GATEPOST_KEY_FILE").filter(|path| !path.is_empty()) {
         use_key_file(control, Some(path.into()))?;
     }
     match work() {
         Err(error) if error.needs_key_file && terminal::is_attended() => {
-            output::warn(&error.message);
-            if !terminal::confirm("Keep the key in a file that only you can read?") {
-                return Err(error);
+            if without_keyring == WithoutKeyring::OfferFile {
+                output::warn(&error.message);
+                if !terminal::confirm("Keep the key in a file that only you can read?") {
+                    return Err(error);
+                }
             }
             choose_key_file(control, None)?;
             work()

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{
     At, Document, below,
+    matchers::Group,
     place::Place,
     transport::{TRANSPORT_KEYS, gatepost_command, program_place},
 };
@@ -104,9 +105,10 @@ impl Edit {
     pub fn is_needed(&self, document: &Document) -> bool {
         match self {
             Self::Set { at, value, .. } => document.get(at) != *value,
-            Self::Push { at, value, .. } => {
-                !document.get(at).as_array().is_some_and(|list| list.contains(value))
-            }
+            Self::Push { at, value, .. } => match Group::of(value) {
+                Some(group) => !group.is_in(&document.get(at)),
+                None => !document.get(at).as_array().is_some_and(|list| list.contains(value)),
+            },
             Self::File { text } => !document.text().contains(text),
             Self::Entry { .. } => true,
         }
@@ -126,9 +128,12 @@ impl Edit {
                     None => document.set(at, value),
                 })
             }
-            Self::Push { at, value, after } => document
-                .check_unambiguous(at)
-                .and_then(|()| document.push(at, value, after.as_ref())),
+            Self::Push { at, value, after } => {
+                document.check_unambiguous(at).and_then(|()| match Group::of(value) {
+                    Some(group) => group.add(at, document),
+                    None => document.push(at, value, after.as_ref()),
+                })
+            }
             Self::File { text } => {
                 let old = document.text();
                 let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
@@ -149,7 +154,10 @@ impl Edit {
                 document.copy(at, before).map(|()| at)?
             }
             Self::Push { at, value, .. } => {
-                document.pull(at, value);
+                match Group::of(value) {
+                    Some(group) => group.remove(at, document)?,
+                    None => document.pull(at, value),
+                }
                 at
             }
             Self::File { text } => {

@@ -2,6 +2,7 @@
 
 mod edit;
 mod json;
+mod matchers;
 pub mod members;
 mod place;
 mod toml;

@@ -4,7 +4,6 @@ use super::*;
 
 const CLAUDE: &str = ".claude.json";
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
-const QUESTION: &str = "Give agents tools for crm, erp?";
 
 fn with_agent() -> Home {
     let home = Home::new();
@@ -30,17 +29,6 @@ fn api(home: &Home, label: &str) -> Value {
 
 fn switches(home: &Home) -> Value {
     json!(["crm", "erp", "model"].map(|label| api(home, label)["tools"].take()))
-}
-
-/// Says no to the offers that come first, and stops at the one for the APIs.
-fn at_the_question(home: &Home) -> Terminal {
-    let mut setup = home.terminal(&["setup"]);
-    for earlier in ["as a service", "to the inbox?"] {
-        setup.shows(earlier);
-        setup.enter("n");
-    }
-    setup.shows(QUESTION);
-    setup
 }
 
 #[test]
@@ -105,12 +93,14 @@ fn an_old_api_gets_tools_only_by_the_flag_which_a_dry_run_shows_and_undo_takes_b
 }
 
 #[test]
-fn a_yes_at_the_terminal_gives_all_old_apis_their_tools() {
+fn at_a_terminal_only_the_flag_gives_old_apis_their_tools_and_the_plan_says_what_then_runs() {
     let home = with_old_apis();
-    home.ok(&["setup", "--yes"]);
-    let mut setup = at_the_question(&home);
-    setup.enter("y");
-    assert_has(setup.exits(0), "Gave erp to claude-code");
+    home.ok(&["setup", "--yes", "--safeguards"]);
+    assert_has(home.terminal(&["setup"]).exits(0), "gatepost setup --api-tools");
+    assert_eq!(switches(&home), json!([null, null, false]));
+    let mut setup = home.terminal(&["setup", "--api-tools"]);
+    setup.answers(&[("Go ahead?", "y"), ("marked +", "y")]);
+    assert_has(setup.exits(0), "tools for crm, erp. Reads then run unasked");
     assert_eq!((switches(&home), entries(&home)), (json!([true, true, false]), "a crm erp".into()));
 
     // An API that was added anew is no longer setup's to take back.
@@ -118,18 +108,6 @@ fn a_yes_at_the_terminal_gives_all_old_apis_their_tools() {
     home.ok(&["add", "erp", "http://127.0.0.1:9/erp", "--api"]);
     home.ok(&["setup", "--undo"]);
     assert_eq!(switches(&home), json!([null, true, false]));
-}
-
-#[test]
-fn a_no_at_the_terminal_is_remembered() {
-    let home = with_old_apis();
-    home.ok(&["setup", "--yes"]);
-    let mut setup = at_the_question(&home);
-    setup.enter("");
-    setup.exits(0);
-    assert_lacks(home.run(&["setup", "--yes"]).stderr, "--api-tools");
-    home.ok(&["setup", "--yes", "--api-tools"]);
-    assert_eq!((switches(&home), entries(&home)), (json!([false, false, false]), "a".into()));
 }
 
 #[test]

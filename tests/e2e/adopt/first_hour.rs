@@ -14,25 +14,14 @@ fn classes(home: &Home) -> Vec<String> {
 
 #[test]
 #[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
-fn at_a_terminal_one_yes_classes_the_tools_that_claim_to_read_and_no_others() {
+fn setup_believes_no_hint_and_names_the_command_that_classes_the_tools_that_claim_to_read() {
     let (memory, home) = (official_server("server-memory"), Home::new());
     write_servers(&home, CURSOR, json!({ "memory": { "command": "node", "args": [memory] } }));
-    let mut setup = home.terminal(&["setup", "--prompt", "inbox"]);
-    setup.shows("Go ahead?");
-    setup.enter("y");
-    let shown = setup.shows(OFFER);
-    assert!(
-        shown
-            .lines()
-            .any(|line| line.starts_with("delete_entities") && line.contains("destructive")),
-        "{shown}"
-    );
+    let mut setup = home.terminal(&["setup", "--no-careful"]);
+    setup.answers(&[("Go ahead?", "y"), ("add later?", "y")]);
+    assert_has(setup.exits(0), "gatepost classify SERVER");
     assert_eq!(classes(&home), [""; 0]);
-    setup.enter("y");
-    setup.shows("as a service");
-    setup.enter("n");
-    setup.exits(0);
-    assert_eq!(classes(&home), ["read_graph read", "search_nodes read", "open_nodes read"]);
+    home.ok(&["classify", "memory", "--yes"]);
     home.ok(&["call", "memory/read_graph"]);
 }
 

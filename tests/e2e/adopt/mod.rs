@@ -8,6 +8,8 @@ mod denied_files;
 mod doctor;
 mod files;
 mod first_hour;
+#[cfg(feature = "_components")]
+mod first_minutes;
 mod further_agents;
 mod import;
 mod later;
@@ -18,6 +20,7 @@ mod projects;
 mod restrictions;
 mod setup;
 mod shell;
+mod shell_rules;
 #[cfg(feature = "_components")]
 mod upgrade;
 

@@ -55,7 +55,7 @@ fn an_allow_or_a_server_that_appears_after_the_plan_was_shown_is_not_taken() {
     terminal.shows("Go ahead?");
     home.merge(SETTINGS, json!({ "permissions": { "allow": ["mcp__kit__*"] } }));
     Fixture::new(&home, "late", &[]).try_add(&home, "late", &[]).ok();
-    for question in ["Go ahead?", "marked +", "inbox ask", "run unasked"] {
+    for question in ["Go ahead?", "marked +", "without asking you?"] {
         terminal.shows(question);
         terminal.enter("y");
     }
@@ -67,17 +67,39 @@ fn an_allow_or_a_server_that_appears_after_the_plan_was_shown_is_not_taken() {
 }
 
 #[test]
-fn an_answer_that_changes_the_plan_has_the_new_one_shown() {
-    let home = home_with_claude();
-    let mut terminal = home.terminal(&["connect", "claude-code", "--no-guards"]);
-    for (question, answer) in [("Go ahead?", "y"), ("inbox ask", "n")] {
-        terminal.shows(question);
-        terminal.enter(answer);
+fn each_no_takes_its_part_out_of_the_plan_and_leaves_the_rest() {
+    for (shares, allows) in [("n", "y"), ("y", "n")] {
+        let home = home_with_claude();
+        write_servers(&home, CURSOR, json!({ "other": entry(&home, "other") }));
+        home.make_directory(".kiro");
+        let mut setup = home.terminal(&["setup"]);
+        setup.answers(&[("Go ahead?", "y"), ("marked +", shares), ("without asking you?", allows)]);
+        let shown = setup.exits(0);
+        ["other, +kit", "+every server", "claude-code: kit/echo"]
+            .iter()
+            .for_each(|it| assert_has(&shown, it));
+        Fixture::new(&home, "late", &[]).try_add(&home, "late", &[]).ok();
+
+        let is_shared = shares == "y";
+        let servers = names(&home, CURSOR, "mcpServers").join(" ");
+        assert_eq!(servers, if is_shared { "kit late other" } else { "other" });
+        assert_eq!(Path::new(&home.path(".kiro/settings")).exists(), is_shared);
+        assert_eq!(patterns(&home).join(" "), if allows == "y" { "echo" } else { "" });
+        assert_has(read(&home, CURSOR), "--server");
     }
-    let output = terminal.exits(0);
-    assert_has(output.split_once("With your answers").unwrap().1, "rule: allow kit/* for profile");
+}
+
+#[test]
+fn a_flag_that_loosens_is_named_in_the_plan() {
+    let home = home_with_claude();
+    let mut connect =
+        home.terminal(&["connect", "claude-code", "--prompt", "host", "--built-in-tools"]);
+    let shown = connect.shows("Go ahead?");
+    assert_has(&shown, "so Gatepost allows it today's tools");
+    assert_has(&shown, "Let the inbox and your allow rules answer");
+    connect.enter("y");
+    connect.exits(0);
     assert_eq!(patterns(&home), ["*"]);
-    assert_lacks(read(&home, SETTINGS), "hooks");
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn nothing_changes_or_runs_without_a_yes() {
     assert_lacks(&diff, KEY);
     assert_has(home.fails(&["setup"], 2), "--yes");
     let mut terminal = home.terminal(&["setup"]);
-    assert_has(terminal.shows("Go ahead?"), "~/.gemini/settings.json");
+    assert_has(terminal.shows("Go ahead?"), "claude-desktop");
     terminal.enter("");
     terminal.exits(0);
     assert_eq!((snapshot(&home), home.config()), (before, String::new()));
@@ -146,35 +146,18 @@ fn at_a_terminal_it_asks_and_signs_in_before_an_entry_is_replaced() {
         json!({ "remote": { "type": "http", "url": provider.url("/mcp") }, "local": local }),
     );
     home.write(".claude/settings.json", r#"{"permissions": {"allow": ["mcp__remote__whoami"]}}"#);
-    let mut terminal = home.terminal(&["setup"]);
-    let answers = [
-        ("Go ahead?", "y"),
-        ("inbox ask", ""),
-        ("change: remote/whoami?", ""),
-        ("shells", "n"),
-        ("Keep the keys", "n"),
-        ("Sign in to remote now?", ""),
-    ];
-    for (question, answer) in answers {
-        terminal.shows(question);
-        terminal.enter(answer);
-    }
+    let mut terminal = home.terminal(&["setup", "--no-guards"]);
+    terminal.answers(&[("Go ahead?", "y"), ("add later?", ""), ("without asking you?", "")]);
     terminal.shows("To sign in");
     assert_has(read(&home, ".claude.json"), &provider.url("/mcp"));
     Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
-    terminal.shows("Give the class read");
-    terminal.enter("");
-    terminal.shows("as a service");
-    terminal.enter("n");
-    terminal.shows("built-in tools");
-    terminal.enter("");
     terminal.exits(0);
 
     assert_has(
         call_by(&home, &value(&home, ".claude.json")["mcpServers"]["remote"]).finish().ok(),
         "You are alice.",
     );
-    assert_eq!(settings(&home, "local")["env"]["API_KEY"], KEY);
+    assert_lacks(home.config(), KEY);
     assert_lacks(read(&home, ".claude/settings.json"), "deny");
     assert_lacks(home.ok(&["rules"]), "classify");
 }

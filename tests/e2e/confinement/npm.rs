@@ -279,7 +279,7 @@ fn the_registry_may_come_from_the_shell_or_the_command_and_a_changed_command_nee
 }
 
 #[test]
-fn add_and_setup_offer_the_pin_at_a_terminal_and_undo_takes_it_away() {
+fn at_a_terminal_add_offers_the_pin_and_setup_plans_it_and_undo_takes_it_away() {
     let home = Home::new();
     let _registry = Registry::start(&home);
     publish(&home, "1.0.0", json!({}), &["look"]);
@@ -294,10 +294,8 @@ fn add_and_setup_offer_the_pin_at_a_terminal_and_undo_takes_it_away() {
         json!({ "mcpServers": { "kit": { "command": "npx", "args": ["-y", "kit"] } } }),
     );
     let mut setup = home.terminal(&["setup", "--prompt", "inbox", "--own-servers"]);
-    for (question, answer) in [("Go ahead?", "y"), ("as a service", "n"), ("Pin kit,", "y")] {
-        setup.shows(question);
-        setup.enter(answer);
-    }
+    assert_has(setup.shows("Go ahead?"), "Pin kit to");
+    setup.enter("y");
     setup.exits(0);
     assert_eq!(installs(&home, "kit"), 1);
     home.ok(&["setup", "--undo", "--yes"]);
@@ -349,4 +347,20 @@ fn a_variable_that_the_npmrc_needs_is_named_and_both_fixes_work() {
     home.run_with(&["secret", "set", "team"], "sesame").ok();
     let add = ["add", "own", "--env", "TEAM_TOKEN=${secret:team}", "--", "npx", "-y", "kit"];
     assert_eq!(home.ok(&add), "look");
+}
+
+#[test]
+fn setup_pins_no_server_that_has_install_scripts_or_may_mean_an_installed_program() {
+    let home = Home::new();
+    let _registry = Registry::start(&home);
+    publish(&home, "1.0.0", json!({ "scripts": { "postinstall": "true" } }), &["look"]);
+    let npx = |args: &[&str]| json!({ "command": "npx", "args": args });
+    let servers = json!({ "kit": npx(&["-y", "kit"]), "bare": npx(&["kit", "-y"]) });
+    home.merge(".cursor/mcp.json", json!({ "mcpServers": servers }));
+    let setup = home.run(&["setup", "--yes", "--safeguards"]);
+    assert_has(&setup.stderr, "kit is not pinned: it has install scripts; gatepost pin kit");
+    assert_has(setup.ok(), "Pin kit to");
+    for label in ["kit", "bare"] {
+        assert_eq!(confinement(&home, label)["pinned"], false);
+    }
 }

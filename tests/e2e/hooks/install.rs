@@ -53,18 +53,19 @@ fn hooks_need_a_yes_and_come_out_again_with_the_persons_own_left_alone() {
 }
 
 #[test]
-fn setup_offers_them_at_a_terminal_and_an_empty_line_is_a_no() {
+fn at_a_terminal_setup_gives_the_hooks_that_refuse_and_leaves_those_that_answer_to_the_flag() {
     let home = with_agents();
     home.ok(&["setup", "--yes"]);
-    for (answer, expected) in [("", false), ("y", true)] {
-        let mut terminal = home.terminal(&["setup"]);
-        terminal.shows("as a service");
-        terminal.enter("n");
-        terminal.shows("Also bring the built-in tools of claude-code, codex, gemini, opencode");
-        terminal.enter(answer);
-        terminal.exits(0);
-        assert_eq!(has_hooks(&home), [expected; 4]);
-    }
+    home.terminal(&["setup", "--no-careful"]).exits(0);
+    assert_eq!(has_hooks(&home), [false; 4]);
+    let mut terminal = home.terminal(&["setup"]);
+    terminal.answers(&[("Go ahead?", "y")]);
+    assert_has(terminal.exits(0), "--built-in-tools");
+    assert_eq!(has_hooks(&home), [true; 4]);
+    assert_eq!(items(&home.json("rules")["rules"]).len(), 4 * 7);
+    home.ok(&["setup", "--yes"]);
+    assert_lacks(home.read(FILES[0]), "PermissionRequest");
+    assert_lacks(home.read(FILES[3]), "\"answers\":true");
 }
 
 #[test]

@@ -51,12 +51,21 @@ pub struct Made {
     pub restrictions: Vec<(Host, String)>,
     /// The agents that got their hook because a rule needed it.
     pub hooked_by_rule: Vec<Host>,
+    pub shared_blocks: Vec<SharedBlock>,
     pub labels: Vec<Imported>,
     pub api_tools: Vec<SwitchedTools>,
     pub service: bool,
     pub agents: Vec<Connected>,
     /// Those that were connected under format 1, with fewer checks than there are now.
     pub unchecked_agents: Vec<Host>,
+}
+
+/// A command that one agent denies, and that `setup` has blocked for all.
+#[derive(Serialize, Deserialize)]
+pub struct SharedBlock {
+    pub command: String,
+    /// Nothing if the rule is the person's own.
+    pub rule: Option<String>,
 }
 
 /// An API whose setting `tools` was written by `setup`.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use gatepost_proto::{AddProfile, Error, ErrorCode, Name, Result};
+use indexmap::{IndexMap, IndexSet};
 
 use super::{AgentPlan, Plan, connection::Connection};
 use crate::{
@@ -16,8 +17,9 @@ use crate::{
         ledger::Connected,
         link::Link,
         restriction::Restriction,
+        shell_rules,
     },
-    agents::{Host, Obstacle, Reach, Settings},
+    agents::{Host, Obstacle, Settings},
     documents::{Edits, Place, Step, by_file},
 };
 
@@ -32,6 +34,10 @@ pub struct Applied {
     pub connected: Vec<Host>,
     /// The servers of those entries.
     pub servers: BTreeSet<Trial>,
+    /// One of those agents, with its name for a server that it can be asked to use.
+    pub example: Option<(Host, String)>,
+    /// A server that was left out, since nobody has signed in to it.
+    pub signed_out: Option<Name>,
     /// What went wrong for one agent did not keep the others from their turn.
     pub failures: Vec<Error>,
 }
@@ -43,19 +49,11 @@ impl Plan {
         target: &mut Target,
         try_servers: impl FnOnce(Vec<Trial>) -> Tried,
     ) -> Result<Applied> {
-        let mended = self.repairs.len();
         for repair in self.repairs.drain(..) {
             repair.apply(target.ledger, target.control)?;
         }
-        if mended > 0 {
-            let settings = if mended == 1 { "setting" } else { "settings" };
-            target.console.note(&format!(
-                "Mended {mended} {settings}. An agent that is running needs a restart."
-            ));
-        }
         for label in &self.api_tools {
-            api_tools::switch(label, true, target.control, target.ledger)?;
-            target.console.note(&format!("{label} now has tools."));
+            api_tools::switch_on(label, target.control, target.ledger)?;
         }
         let failed = self.import.apply(self.choices.storing, target)?;
         self.keep(|connection| {
@@ -67,10 +65,19 @@ impl Plan {
         self.drop_failed(&tried, target);
         self.drop_outdated(target);
 
-        let mut applied = Applied::default();
+        for (command, &denier) in &self.shell_rules.blocks {
+            if let Err(error) = shell_rules::block(command, denier, target.control, target.ledger) {
+                target.console.warn(&format!("{command} is not blocked: {error}; {}", error.hint));
+            }
+        }
+
+        let signed_out =
+            tried.iter().filter(|(_, it)| it.as_ref().is_err_and(Error::needs_sign_in));
+        let signed_out = signed_out.map(|((label, _), _)| label.clone()).min();
+        let mut applied = Applied { signed_out, ..Applied::default() };
         let mut failure = None;
         for agent in self.agents {
-            let mut writer = Writer { host: agent.host(), target, written: Vec::new() };
+            let mut writer = Writer { host: agent.host(), target };
             failure = writer.apply(agent, &tried, &mut applied)?.or(failure);
         }
         applied.failures.extend(failure.filter(|_| applied.connected.is_empty()));
@@ -81,22 +88,33 @@ impl Plan {
         self.agents.iter_mut().for_each(|agent| agent.connections.retain_mut(&mut is_kept));
     }
 
+    /// Names each server that failed once, however many agents have it.
     fn drop_failed(&mut self, tried: &Tried, target: &Target) {
-        // A server that several agents were to be given is named once.
-        let replacing = self.connections().map(|it| &it.link).filter(|link| !link.is_extra());
-        let mut named = HashSet::<_>::from_iter(replacing.map(|link| link.label.clone()));
+        let mut failed = IndexMap::<Trial, Vec<Link>>::new();
         self.keep(|Connection { link, .. }| {
             let Some(trial) = trial_of(link) else { return true };
-            let Some(Err(error)) = tried.get(&trial) else { return tried.contains_key(&trial) };
-            if !link.is_extra() || named.insert(link.label.clone()) {
-                let reason = format!("{error}; {}, then run this again", error.hint);
-                target.console.warn(&link.why_not_made(&reason, target.folders));
-                if !error.needs_sign_in() {
-                    target.console.show_log(&trial.0);
-                }
-            }
+            let Some(Err(_)) = tried.get(&trial) else { return tried.contains_key(&trial) };
+            failed.entry(trial).or_default().push(link.clone());
             false
         });
+        for (trial, links) in failed {
+            let Some(Err(error)) = tried.get(&trial) else { continue };
+            let reason = format!("{error}; {}, then run this again", error.hint);
+            let own = Vec::from_iter(links.iter().filter(|link| !link.is_extra()));
+            let hosts = IndexSet::<_>::from_iter(own.iter().map(|link| link.host.name()));
+            target.console.warn(&match own[..] {
+                [] => links[0].why_not_made(&reason, target.folders),
+                [link] => link.why_not_made(&reason, target.folders),
+                _ => format!(
+                    "{} in {} stays there: {reason}",
+                    trial.0,
+                    Vec::from_iter(hosts).join(", ")
+                ),
+            });
+            if !error.needs_sign_in() {
+                target.console.show_log(&trial.0);
+            }
+        }
     }
 
     /// The person may have edited an agent's files while they were signing in.
@@ -119,8 +137,6 @@ impl Plan {
 struct Writer<'a, 'b> {
     host: Host,
     target: &'a mut Target<'b>,
-    /// The files that the person has been told of.
-    written: Vec<PathBuf>,
 }
 
 impl Writer<'_, '_> {
@@ -135,18 +151,20 @@ impl Writer<'_, '_> {
         if agent.connections.is_empty() && earlier.is_none() {
             agent.protections.clear();
         }
-        let has_rules = !agent.protections.is_empty() || !agent.careful_rules.is_empty();
-        if !agent.connections.is_empty() || agent.hooks.is_some() || has_rules {
+        if !agent.connections.is_empty() || agent.hooks.is_some() || agent.has_rules() {
             self.make_profile()?;
         }
         // These come before the entries, so no server reaches the files in between.
-        self.protect(&agent.protections);
+        self.give(&agent.protections)?;
         let failure = self.write_entries(&mut agent);
         let is_connecting = !agent.connections.is_empty();
         if is_connecting {
             applied.connected.push(self.host);
             applied.servers.extend(agent.connections.iter().filter_map(|it| trial_of(&it.link)));
         }
+        let mut links = agent.connections.iter().map(|it| &it.link);
+        let example = links.find(|link| link.label.is_some() && link.project().is_none());
+        applied.example = applied.example.take().or(example.map(|it| (self.host, it.name.clone())));
         self.hand_over(&agent.connections, tried)?;
         let has_hooks = agent.hooks.is_some_and(|hooks| {
             self.install(hooks, agent.are_hooks_chosen)
@@ -155,6 +173,7 @@ impl Writer<'_, '_> {
         });
         if hooks::installed(self.host, self.target.ledger).is_some() {
             applied.failures.extend(self.give_careful_set(&agent.careful_rules).err());
+            self.give(&agent.shell_asks)?;
         }
         if is_connecting || has_hooks && earlier.is_none() {
             self.write_or_warn(agent.guards);
@@ -226,64 +245,40 @@ impl Writer<'_, '_> {
         self.write_or_warn(edits);
         for rule in rules {
             match self.target.control.make_rule(&rule) {
-                Ok(rule) => {
-                    self.target.console.note(&format!(
-                        "Allowed {}/{} for {}",
-                        rule.label, rule.pattern, self.host
-                    ));
-                    self.target.ledger.made.rules.push((self.host, rule.id));
-                }
+                Ok(rule) => self.target.ledger.made.rules.push((self.host, rule.id)),
                 Err(error) => self.target.console.warn(&format!("{error}; {}", error.hint)),
             }
         }
         Ok(())
     }
 
-    /// A pattern that the daemon does not take costs only its own protection.
-    fn protect(&mut self, protections: &[Restriction]) {
+    /// A rule that the daemon does not take costs no other.
+    fn give(&mut self, rules: &[Restriction]) -> Result<()> {
         let Target { control, ledger, console, .. } = self.target;
-        let host = self.host;
-        for protection in protections {
-            let name = &protection.name;
-            match protection.give(&[], control, ledger) {
-                Ok(()) => console.note(&format!("Gave {host} the rule to {name}")),
-                Err(error) => console
-                    .warn(&format!("{host} lacks the rule to {name}: {error}; {}", error.hint)),
+        let existing = if rules.is_empty() { Vec::new() } else { control.rules()?.rules };
+        for rule in rules {
+            if let Err(error) = rule.give(&existing, control, ledger) {
+                let (host, name) = (self.host, &rule.name);
+                console.warn(&format!("{host} lacks the rule to {name}: {error}; {}", error.hint));
             }
         }
-    }
-
-    fn give_careful_set(&mut self, rules: &[Restriction]) -> Result<()> {
-        if rules.is_empty() {
-            return Ok(());
-        }
-        let Target { control, ledger, console, .. } = self.target;
-        let existing = control.rules()?.rules;
-        rules.iter().try_for_each(|rule| rule.give(&existing, control, ledger))?;
-        console.note(&format!("Gave {} the careful set, which gatepost rules lists.", self.host));
         Ok(())
     }
 
+    fn give_careful_set(&mut self, rules: &[Restriction]) -> Result<()> {
+        let Target { control, ledger, .. } = self.target;
+        let existing = if rules.is_empty() { Vec::new() } else { control.rules()?.rules };
+        rules.iter().try_for_each(|rule| rule.give(&existing, control, ledger))
+    }
+
     fn install(&mut self, hooks: Installation, are_chosen: bool) -> Result<()> {
-        let Installation { host, reach, .. } = hooks;
-        let file = hooks.edits.first().map(|(file, _)| file.clone());
+        let Target { ledger, folders, console, .. } = self.target;
         match are_chosen {
-            true => hooks.apply(self.target.ledger)?,
-            false => hooks.apply_for_rule(self.target.ledger)?,
+            true => hooks.apply(ledger)?,
+            false => hooks.apply_for_rule(ledger)?,
         }
-        if let Some(file) = file.filter(|file| !self.written.contains(file)) {
-            self.target.console.note(&format!("Wrote {}", self.target.folders.shown(&file)));
-        }
-        self.target.console.note(&match reach {
-            Reach::Blocks => format!("Blocks, asks and protections now hold for the built-in tools of {host}, from its next start. It still asks by itself."),
-            Reach::Questions => format!("The built-in tools of {host} now ask in the inbox and obey your rules, from its next start."),
-        });
-        if let Some(Obstacle { cause, fix }) =
-            hooks::obstacle(host, self.target.ledger, self.target.folders)
-        {
-            self.target
-                .console
-                .warn(&format!("{host} will not run them yet, since {cause}; {fix}"));
+        if let Some(Obstacle { cause, fix }) = hooks::obstacle(self.host, ledger, folders) {
+            console.warn(&format!("{} runs no hook yet, since {cause}; {fix}", self.host));
         }
         Ok(())
     }
@@ -297,20 +292,7 @@ impl Writer<'_, '_> {
     }
 
     fn write(&mut self, file: &Path, steps: Vec<Step>) -> Result<()> {
-        let Some(change) = self.target.ledger.write(self.host, file, steps)? else { return Ok(()) };
-        if !self.written.contains(&change.file) {
-            let folders = self.target.folders;
-            let backup = change.backup.map(|backup| {
-                format!(" (the old one, with any keys in it, is {})", folders.shown(&backup))
-            });
-            self.target.console.note(&format!(
-                "Wrote {}{}",
-                folders.shown(file),
-                backup.unwrap_or_default()
-            ));
-            self.written.push(change.file);
-        }
-        Ok(())
+        self.target.ledger.write(self.host, file, steps).map(drop)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf, rc::Rc};
 
 use gatepost_proto::{Effect, Name, NewRule, Result};
 
-use super::Choices;
+use super::{Choices, Remark, Topic};
 use crate::{
     adopt::{ledger::Prompt, link::Link},
     agents::{Settings, Stance},
@@ -52,13 +52,19 @@ pub struct Together<'a> {
 }
 
 impl Connection {
-    pub(super) fn of(link: Link, together: &Together, warnings: &mut Vec<String>) -> Self {
+    pub(super) fn of(link: Link, together: &Together, remarks: &mut Vec<Remark>) -> Self {
+        let asks_twice = |detail| Remark {
+            topic: Topic::AsksTwice,
+            host: link.host,
+            subject: link.name.clone(),
+            detail,
+        };
         // A settings file that is broken costs only what would have come from it or gone into it.
         let stance = link.stance(together.settings).inspect_err(|error| {
-            warnings.push(format!(
+            remarks.push(asks_twice(format!(
                 "{} goes on asking about {}: {error}; {}",
                 link.host, link.name, error.hint
-            ));
+            )));
         });
         let rules = match together.prompt {
             Some(Prompt::Host) => Rules::OfAgentsQuestions,
@@ -70,18 +76,18 @@ impl Connection {
         let mut handover_covers = None;
         if let (Ok(stance), Some(Prompt::Inbox)) = (&stance, together.prompt) {
             if together.choices.makes_rules {
-                warnings.extend(uncarried_allows(&link, stance, together.settings));
+                remarks.extend(uncarried_allows(&link, stance, together.settings));
             }
             handover_covers = together.namesakes.get(&link.name).cloned().flatten();
             let reason = match stance.hands_over() && handover_covers.is_none() {
                 true => Some("an allow would also cover a server of that name outside the gate"),
                 false => stance.keeps_asking.as_deref(),
             };
-            warnings.extend(reason.map(|reason| {
-                format!(
+            remarks.extend(reason.map(|reason| {
+                asks_twice(format!(
                     "{} keeps its own say on {} beside Gatepost's, since {reason}",
                     link.host, link.name
-                )
+                ))
             }));
         }
         let mut labels =
@@ -125,6 +131,12 @@ impl Connection {
         stance.map(|stance| stance.allowed(&[])).unwrap_or_default()
     }
 
+    pub(super) fn drop_allow_list(&mut self) {
+        if self.rules == Rules::OfAllowList {
+            self.rules = Rules::None;
+        }
+    }
+
     /// Whether the agent refuses some of the server's tools.
     pub fn refuses_some_tools(&self) -> bool {
         self.stance.as_ref().is_some_and(Stance::refuses_some_tools)
@@ -140,16 +152,22 @@ impl Connection {
     }
 }
 
-fn uncarried_allows(link: &Link, stance: &Stance, settings: &Settings) -> Vec<String> {
+fn uncarried_allows(link: &Link, stance: &Stance, settings: &Settings) -> Vec<Remark> {
     let Link { host, name, .. } = link;
     let warning = |(pattern, file)| {
         let file = settings.folders.shown(file);
         let rule =
             format!("{}/{pattern}", link.label.as_deref().unwrap_or(name)).replace('\'', r"'\''");
-        format!(
+        let detail = format!(
             "{name}/{pattern} will ask, since its allow in {file} does not name this server for every project and call; \
              gatepost allow '{rule}' --profile {host} allows it for all"
-        )
+        );
+        Remark {
+            topic: Topic::AllowNotKept,
+            host: *host,
+            subject: format!("{name}/{pattern}"),
+            detail,
+        }
     };
     stance.uncarried().into_iter().map(warning).collect()
 }

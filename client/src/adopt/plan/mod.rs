@@ -7,19 +7,22 @@
 mod apply;
 mod connection;
 mod planner;
+mod remark;
 
 pub use apply::{Applied, Trial, Tried};
 use connection::Connection;
 use gatepost_proto::Name;
 pub use planner::{OUT_OF_REACH_FIX, Planner, UNCHECKED, UNCHECKED_FIX};
+pub use remark::{Remark, Topic};
 
 use super::{
     hooks::Installation,
     import::{Import, Storing},
-    ledger::{Connected, Prompt},
+    ledger::{Connected, Ledger, Prompt},
     repair::Repair,
     restriction::Restriction,
     server::Server,
+    shell_rules::ShellRules,
 };
 use crate::{agents::Host, documents::Edits};
 
@@ -37,6 +40,10 @@ pub struct Choices {
     pub shares_all: Option<bool>,
     pub project_files: bool,
     pub built_in_tools: bool,
+    /// Whether each agent gets the careful set, with the hook that refuses.
+    pub careful: bool,
+    /// Whether one agent's denies and asks of shell commands come to hold for all.
+    pub shares_shell_rules: bool,
     pub storing: Storing,
 }
 
@@ -47,8 +54,10 @@ pub struct Plan {
     pub api_tools: Vec<Name>,
     pub repairs: Vec<Repair>,
     pub agents: Vec<AgentPlan>,
+    pub shell_rules: ShellRules,
     /// What the person should know before they say yes.
     pub warnings: Vec<String>,
+    pub remarks: Vec<Remark>,
 }
 
 /// What happens to one agent's files and profile.
@@ -65,6 +74,8 @@ pub struct AgentPlan {
     pub careful_rules: Vec<Restriction>,
     /// Those for its own denies of files that it has not been given.
     pub protections: Vec<Restriction>,
+    /// Those for the commands that other agents ask about.
+    pub shell_asks: Vec<Restriction>,
 }
 
 impl Choices {
@@ -77,6 +88,8 @@ impl Choices {
         shares_all: None,
         project_files: false,
         built_in_tools: false,
+        careful: false,
+        shares_shell_rules: false,
         storing: Storing { stores_keys: true, by_setup: false },
     };
 }
@@ -93,10 +106,39 @@ impl Plan {
     pub fn is_empty(&self) -> bool {
         self.connections().next().is_none()
             && self.hooks().next().is_none()
-            && self.agents.iter().all(|it| it.careful_rules.is_empty() && it.protections.is_empty())
+            && !self.agents.iter().any(AgentPlan::has_rules)
+            && self.shell_rules.blocks.is_empty()
             && self.repairs.is_empty()
             && self.api_tools.is_empty()
             && !self.import.servers.iter().any(Server::is_changed)
+    }
+
+    /// Whether it gives an agent a server that it did not have.
+    pub fn has_additions(&self) -> bool {
+        self.connections().any(|connection| connection.link.replaces.is_none())
+    }
+
+    /// Whether an agent comes to get the servers that are added later.
+    pub fn starts_sharing(&self, ledger: &Ledger) -> bool {
+        self.agents.iter().filter(|agent| agent.record.takes_all == Some(true)).any(|agent| {
+            match ledger.agent(agent.host()) {
+                Some(earlier) => earlier.takes_all != Some(true),
+                None => !agent.connections.is_empty() || agent.hooks.is_some(),
+            }
+        })
+    }
+
+    /// Leaves each agent with the servers that it had, now and when more are added.
+    pub fn drop_additions(&mut self) {
+        for agent in &mut self.agents {
+            agent.connections.retain(|connection| connection.link.replaces.is_some());
+            agent.record.takes_all = Some(false);
+        }
+    }
+
+    pub fn drop_allow_lists(&mut self) {
+        let connections = self.agents.iter_mut().flat_map(|agent| &mut agent.connections);
+        connections.for_each(Connection::drop_allow_list);
     }
 
     /// Every edit, with `tool` for the name of each tool that an agent must be told singly.
@@ -118,5 +160,13 @@ impl Plan {
 impl AgentPlan {
     pub fn host(&self) -> Host {
         self.record.host
+    }
+
+    pub fn prompt(&self) -> Option<Prompt> {
+        self.record.prompt
+    }
+
+    fn has_rules(&self) -> bool {
+        [&self.careful_rules, &self.protections, &self.shell_asks].iter().any(|it| !it.is_empty())
     }
 }

@@ -1,12 +1,15 @@
 //! Working out a plan. Nothing here changes a file or the daemon.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
-use gatepost_proto::{Name, ProfileStatus, Result};
+use gatepost_proto::{Name, ProfileStatus, Result, Rule};
 use indexmap::IndexSet;
 
 use super::{
-    AgentPlan, Choices, Plan,
+    AgentPlan, Choices, Plan, Remark, Topic,
     connection::{Connection, Namesakes, Together},
 };
 use crate::{
@@ -19,6 +22,7 @@ use crate::{
         link::Link,
         repair::Inspection,
         restriction::Restriction,
+        shell_rules::ShellRules,
         survey::Survey,
     },
     agents::{Host, Reach, Settings},
@@ -42,7 +46,8 @@ impl Planner<'_> {
         choices: Choices,
     ) -> Result<Plan> {
         let offered = self.offered(&import, &api_tools)?;
-        let mut warnings = self.left_alone(hosts, &import, &choices);
+        let mut remarks = Vec::new();
+        let mut warnings = self.left_alone(hosts, &import, &choices, &mut remarks);
         let mut links = Vec::new();
         let mut repairs = Vec::new();
         let Self { survey, ledger, settings, control } = *self;
@@ -60,26 +65,45 @@ impl Planner<'_> {
         }
         links.retain(|link| choices.project_files || !link.is_shared());
         let rules = control.rules()?.rules;
-        let reach =
-            |host: Host| match choices.built_in_tools || hooks::were_chosen(host, ledger, &rules) {
-                true => Some(Reach::Questions),
-                false => hooks::are_needed(&rules, host).then_some(Reach::Blocks),
-            };
-        let start = Plan { choices, import, api_tools, repairs, agents: Vec::new(), warnings };
+        let shell_rules = match choices.shares_shell_rules {
+            true => self.shell_rules(hosts, &rules, &mut warnings),
+            false => ShellRules::default(),
+        };
+        let mut shell_asks = HashMap::new();
+        for &host in hosts.iter().filter(|&&host| self.can_have_hook(host)) {
+            shell_asks.insert(host, shell_rules.asks_for(host, ledger)?);
+        }
+        let has_blocks = !shell_rules.blocks.is_empty();
+        let gets_rules = |host: Host| {
+            shell_asks
+                .get(&host)
+                .is_some_and(|asks| choices.careful || has_blocks || !asks.is_empty())
+        };
+        let reach = |host: Host| match choices.built_in_tools
+            || hooks::were_chosen(host, ledger, &rules)
+        {
+            true => Some(Reach::Questions),
+            false => (gets_rules(host) || hooks::are_needed(&rules, host)).then_some(Reach::Blocks),
+        };
+        let start = Plan {
+            choices,
+            import,
+            api_tools,
+            repairs,
+            agents: Vec::new(),
+            shell_rules,
+            warnings,
+            remarks,
+        };
         let mut plan = self.complete(start, hosts, links, &offered, reach)?;
         for agent in &mut plan.agents {
+            agent.shell_asks = shell_asks.remove(&agent.host()).unwrap_or_default();
             if !agent.connections.is_empty() || ledger.agent(agent.host()).is_some() {
                 let protections = Restriction::protections(agent.host(), ledger, settings);
                 agent.protections = or_warn(protections, &mut plan.warnings);
             }
         }
         Ok(plan)
-    }
-
-    /// Only the hooks that answer and the careful set, for those of the agents that are connected.
-    pub fn plan_hooks(&self, hosts: &[Host]) -> Result<Plan> {
-        let reach = |host| self.ledger.agent(host).map(|_| Reach::Questions);
-        self.complete(empty_plan(), hosts, Vec::new(), &[], reach)
     }
 
     /// Only an entry for a new server, in each agent that takes all servers. `import` says which
@@ -101,6 +125,26 @@ impl Planner<'_> {
 
     pub fn additions<'a>(&'a self, import: &'a Import) -> Additions<'a> {
         Additions { survey: self.survey, import, ledger: self.ledger, settings: self.settings }
+    }
+
+    fn shell_rules(
+        &self,
+        hosts: &[Host],
+        existing: &[Rule],
+        warnings: &mut Vec<String>,
+    ) -> ShellRules {
+        let mut found = Vec::new();
+        if hosts.iter().any(|&host| self.can_have_hook(host)) {
+            for &host in hosts {
+                let own = or_warn(host.shell_rules(self.settings), warnings);
+                found.extend(own.into_iter().map(|rule| (host, rule)));
+            }
+        }
+        ShellRules::of(found, existing, self.ledger)
+    }
+
+    fn can_have_hook(&self, host: Host) -> bool {
+        host.hooks().is_some() && self.survey.fault_of(host).is_none()
     }
 
     /// Adds what happens to each agent. `reach` says which hooks one is to have.
@@ -128,8 +172,9 @@ impl Planner<'_> {
             plan.agents.push(agent);
         }
         let lifted = refusals_that_others_lack(&plan);
-        let warnings = IndexSet::<_>::from_iter(plan.warnings.into_iter().chain(lifted));
-        Ok(Plan { warnings: warnings.into_iter().collect(), ..plan })
+        let warnings = IndexSet::<_>::from_iter(plan.warnings).into_iter().collect();
+        let remarks = IndexSet::<_>::from_iter(plan.remarks.into_iter().chain(lifted));
+        Ok(Plan { warnings, remarks: remarks.into_iter().collect(), ..plan })
     }
 
     /// Its warnings go into `plan`.
@@ -143,16 +188,16 @@ impl Planner<'_> {
         plan: &mut Plan,
     ) -> AgentPlan {
         let Self { ledger, settings, .. } = *self;
-        let Plan { choices, warnings, import, .. } = plan;
+        let Plan { choices, warnings, remarks, import, .. } = plan;
         let earlier = ledger.agent(host);
         let prompt =
             choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
         let namesakes = self.namesakes(host, &links);
         let together = Together { prompt, choices, namesakes, offered, apis, settings };
-        let connect = |link| Connection::of(link, &together, warnings);
+        let connect = |link| Connection::of(link, &together, remarks);
         let connections = Vec::from_iter(links.into_iter().map(connect));
         let are_hooks_chosen = reach == Some(Reach::Questions) && host.hooks().is_some();
-        let careful_rules = match are_hooks_chosen {
+        let careful_rules = match are_hooks_chosen || choices.careful && self.can_have_hook(host) {
             true => or_warn(Restriction::careful_set(host, ledger), warnings),
             false => Vec::new(),
         };
@@ -182,6 +227,7 @@ impl Planner<'_> {
             are_hooks_chosen,
             careful_rules,
             protections: Vec::new(),
+            shell_asks: Vec::new(),
         }
     }
 
@@ -217,7 +263,13 @@ impl Planner<'_> {
     }
 
     /// Warnings about what the plan does not take over or mend.
-    fn left_alone(&self, hosts: &[Host], import: &Import, choices: &Choices) -> Vec<String> {
+    fn left_alone(
+        &self,
+        hosts: &[Host],
+        import: &Import,
+        choices: &Choices,
+        remarks: &mut Vec<Remark>,
+    ) -> Vec<String> {
         let folders = self.settings.folders;
         let entries = import.servers.iter().flat_map(|server| &server.entries);
         let of_team = entries.filter(|entry| entry.is_shared() && !choices.project_files);
@@ -238,11 +290,17 @@ impl Planner<'_> {
             };
             for server in or_warn(self.survey.out_of_reach(host, self.settings), &mut warnings) {
                 if !is_imported(&server.name, server.file.clone()) {
-                    warnings.push(format!(
+                    let detail = format!(
                         "{host} runs {} from {} outside the gate; {OUT_OF_REACH_FIX}",
                         server.name,
                         folders.shown(&server.file)
-                    ));
+                    );
+                    remarks.push(Remark {
+                        topic: Topic::Outside,
+                        host,
+                        subject: server.name,
+                        detail,
+                    });
                 }
             }
         }
@@ -263,7 +321,9 @@ fn empty_plan() -> Plan {
         api_tools: Vec::new(),
         repairs: Vec::new(),
         agents: Vec::new(),
+        shell_rules: ShellRules::default(),
         warnings: Vec::new(),
+        remarks: Vec::new(),
     }
 }
 
@@ -285,7 +345,7 @@ fn obstacle(link: &Link, profiles: &[ProfileStatus]) -> Option<String> {
         .then(|| format!("profile {host} does not see {label}; change that with gatepost profile set {host} --servers"))
 }
 
-fn refusals_that_others_lack(plan: &Plan) -> Vec<String> {
+fn refusals_that_others_lack(plan: &Plan) -> Vec<Remark> {
     let added =
         Vec::from_iter(plan.connections().map(|it| &it.link).filter(|it| it.replaces.is_none()));
     let refusing =
@@ -293,11 +353,17 @@ fn refusals_that_others_lack(plan: &Plan) -> Vec<String> {
     let warning = |link: &Link| {
         let label = link.label.as_ref()?;
         let is_given = added.iter().any(|other| other.label.as_ref().is_none_or(|it| it == label));
-        is_given.then(|| format!(
+        let detail = format!(
             "{} goes on refusing some tools of {label}, but the agents that are given it will be offered them; \
              gatepost block refuses a tool to all",
             link.host
-        ))
+        );
+        is_given.then(|| Remark {
+            topic: Topic::RefusalNotShared,
+            host: link.host,
+            subject: label.to_string(),
+            detail,
+        })
     };
     refusing.filter_map(|connection| warning(&connection.link)).collect()
 }

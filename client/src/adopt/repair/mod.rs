@@ -92,10 +92,14 @@ impl Inspection<'_> {
             }
             are_made &= !step.edit.is_needed(&live[file]);
         }
+        let mut made = self.made(host, |_, step| step.purpose == Purpose::Guard);
         if are_made && !live.values().any(|document| host.outranks_guards(document)) {
-            return Ok(None);
+            made.retain(|guard| !wanted.contains(guard));
+            let fault = "its settings have more guards than it needs".to_owned();
+            let is_needed = !made.is_empty();
+            let actions = vec![Action::Retract(made)];
+            return Ok(is_needed.then_some(Repair { host, fault, loosens: false, actions }));
         }
-        let made = self.made(host, |_, step| step.purpose == Purpose::Guard);
         let fault = "its guards do not keep its shell from all of the owner's commands".to_owned();
         let actions = vec![Action::Retract(made), Action::Write(wanted)];
         Ok(Some(Repair { host, fault, loosens: true, actions }))

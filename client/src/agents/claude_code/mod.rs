@@ -160,6 +160,10 @@ impl Conventions for ClaudeCode {
         permissions::stance(listed, settings)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        shell_rules::in_permissions(HOST, &["Bash"], shell_rules::Bare::WholeCommand, settings)
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         let dialect = denied_files::Dialect {
             readers: "Read",
@@ -181,8 +185,13 @@ impl Conventions for ClaudeCode {
         let file = HOST.directory(settings.folders).join("settings.json");
         let rule = |program: &str, command: &str| format!("Bash({program} {command} *)");
         // It also tries its rules on the last part of a program's path.
-        let mut edits =
-            guards::in_list(&file, &["permissions", "deny"], &["gatepost".to_owned()], rule);
+        let mut edits = guards::in_list(
+            &file,
+            &["permissions", "deny"],
+            &["gatepost".to_owned()],
+            &guards::GIVING_LEAVE,
+            rule,
+        );
         edits.push(
             Edit::set(at(&["env", guards::AGENT_VARIABLE]), HOST.name()).to(&file, Purpose::Guard),
         );

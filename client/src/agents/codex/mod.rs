@@ -2,6 +2,7 @@
 
 mod hooks;
 mod permissions;
+mod rules;
 mod sandbox;
 
 use std::path::PathBuf;
@@ -90,6 +91,10 @@ impl Conventions for Codex {
         permissions::stance(listed, settings)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        rules::of_shell(settings)
+    }
+
     fn sandbox_needs(
         &self,
         command: &[String],
@@ -104,7 +109,7 @@ impl Conventions for Codex {
             "{}\nprefix_rule(pattern = {pattern}, decision = \"forbidden\")\n",
             guards::HEADING
         );
-        let rules = HOST.directory(settings.folders).join("rules").join("gatepost.rules");
+        let rules = HOST.directory(settings.folders).join("rules").join(rules::GUARDS);
         let variable = at(&["shell_environment_policy", "set", guards::AGENT_VARIABLE]);
         Ok(vec![
             Edit::File { text }.to(&rules, Purpose::Guard),

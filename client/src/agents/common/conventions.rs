@@ -14,6 +14,7 @@ use super::{
     listed::{Barrier, Listed},
     run::SandboxNeeds,
     settings::Settings,
+    shell_rules::ShellRule,
     stance::Stance,
     tool_lists,
 };
@@ -126,6 +127,11 @@ pub trait Conventions: Sync {
 
     /// The files that its settings keep its own tools from reading or changing.
     fn denied_files(&self, _: &Settings) -> Result<Vec<DeniedFiles>> {
+        Ok(Vec::new())
+    }
+
+    /// The commands that its settings have it refuse or ask about, in every project or in this one.
+    fn shell_rules(&self, _: &Settings) -> Result<Vec<ShellRule>> {
         Ok(Vec::new())
     }
 

@@ -39,6 +39,10 @@ pub const COMMANDS: [&str; 28] = [
     "watch",
 ];
 
+/// The two that give leave at once. A list of guards needs no more where the tests show that Gatepost
+/// knows the agent's shell, since it then refuses all of [`COMMANDS`] there by itself.
+pub const GIVING_LEAVE: [&str; 2] = ["allow", "approve"];
+
 /// An agent sets this to its name for the commands that it runs, if it has a setting for that.
 pub const AGENT_VARIABLE: &str = "GATEPOST_AGENT";
 
@@ -55,9 +59,12 @@ pub fn in_list(
     file: &Path,
     list: &[&str],
     spellings: &[String],
+    commands: &[&str],
     rule: fn(&str, &str) -> String,
 ) -> Edits {
-    let rules = spellings.iter().flat_map(|program| COMMANDS.map(|command| rule(program, command)));
+    let rules = spellings
+        .iter()
+        .flat_map(|program| commands.iter().map(move |command| rule(program, command)));
     rules.map(|rule| Edit::push(at(list), rule).to(file, Purpose::Guard)).collect()
 }
 

@@ -51,6 +51,11 @@ impl Conventions for Copilot {
         Some(&hooks::CopilotHooks)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        let tools = ["Bash", "Shell", "shell"];
+        shell_rules::in_permissions(HOST, &tools, shell_rules::Bare::WholeCommand, settings)
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         let dialect = denied_files::Dialect {
             readers: "Read",

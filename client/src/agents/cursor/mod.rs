@@ -81,6 +81,23 @@ impl Conventions for Cursor {
         Ok(stance)
     }
 
+    /// A rule with one word is about that program, whatever follows it.
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        let file = HOST.directory(settings.folders).join("cli-config.json");
+        let rule = |rule: &String| {
+            let bare = if rule.contains(' ') {
+                shell_rules::Bare::WholeCommand
+            } else {
+                shell_rules::Bare::FirstWords
+            };
+            let listed = shell_rules::listed(rule, Permission::Deny, &["Shell"], bare)?;
+            // After a colon comes a pattern for the program's arguments.
+            let has_arguments = listed.command.as_ref().is_ok_and(|words| words.contains(':'));
+            Some(listed.unless(has_arguments, shell_rules::Untranslatable::Pattern))
+        };
+        Ok(texts(&settings.get(&file, &["permissions", "deny"])?).iter().filter_map(rule).collect())
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         let dialect = denied_files::Dialect {
             readers: "Read",
@@ -99,6 +116,12 @@ impl Conventions for Cursor {
             return Ok(Edits::new());
         }
         let rule = |program: &str, command: &str| format!("Shell({program}:{command}*)");
-        Ok(guards::in_list(&file, &["permissions", "deny"], &guards::spellings(), rule))
+        Ok(guards::in_list(
+            &file,
+            &["permissions", "deny"],
+            &guards::spellings(),
+            &guards::COMMANDS,
+            rule,
+        ))
     }
 }

@@ -3,6 +3,7 @@
 mod hooks;
 mod permissions;
 mod sandbox;
+mod shell;
 
 use std::{path::PathBuf, sync::LazyLock};
 
@@ -90,6 +91,10 @@ impl Conventions for Gemini {
 
     fn stance(&self, listed: &Listed, settings: &Settings) -> Result<Stance> {
         permissions::stance(listed, settings)
+    }
+
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        shell::rules(settings)
     }
 
     fn sandbox_needs(

@@ -25,6 +25,15 @@ struct Policy {
     is_general: bool,
 }
 
+/// A rule as its policy file has it.
+pub struct Written {
+    pub rule: Value,
+    pub rank: i64,
+    pub permission: Permission,
+    file: PathBuf,
+    pub is_general: bool,
+}
+
 pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {
     let Listed { name, entry, .. } = *listed;
     let mut stance = Stance::new(format!("mcp_{name}_"));
@@ -48,7 +57,7 @@ pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {
     let is_trusted = entry["trust"] == true
         || texts(&settings.get(&own, &["mcp", "allowed"])?).contains(&name.to_owned());
     stance.add_own(listed, is_trusted.then_some("*"), Permission::Allow);
-    let mut policies = policies(listed, settings)?;
+    let mut policies = policies(settings)?;
     policies.sort_by_key(|policy| -policy.rank);
     policies.iter().for_each(|it| stance.add(&it.pattern, it.permission, &it.file, it.is_general));
 
@@ -107,18 +116,28 @@ pub fn policy_edits(
     Ok(edits)
 }
 
-fn policies(listed: &Listed, settings: &Settings) -> Result<Vec<Policy>> {
+fn policies(settings: &Settings) -> Result<Vec<Policy>> {
+    let mut found = Vec::new();
+    for Written { rule, rank, permission, file, is_general } in
+        written_policies(&settings.projects(HOST), settings)?
+    {
+        let policy = |pattern| Policy { rank, pattern, permission, file: file.clone(), is_general };
+        found.extend(patterns(&rule).into_iter().map(policy));
+    }
+    Ok(found)
+}
+
+pub fn written_policies(projects: &[PathBuf], settings: &Settings) -> Result<Vec<Written>> {
     const LOWER: i64 = -1000;
-    let (folders, directory) = (settings.folders, listed.host.directory(settings.folders));
-    let moved = texts(&settings.get(&listed.host.main_file(folders), &["policyPaths"])?);
+    let (folders, directory) = (settings.folders, HOST.directory(settings.folders));
+    let moved = texts(&settings.get(&HOST.main_file(folders), &["policyPaths"])?);
     let mut places = Vec::from_iter(moved.iter().map(|path| (folders.expand(path), 0)));
     places.extend(moved.is_empty().then(|| (directory.join("policies"), 0)));
-    places.extend(listed.host.system_directory().map(|system| (system.join("policies"), -LOWER)));
+    places.extend(HOST.system_directory().map(|system| (system.join("policies"), -LOWER)));
     places.extend(
         files_in(&directory.join("extensions"), "").iter().map(|it| (it.join("policies"), LOWER)),
     );
-    let projects =
-        settings.projects(listed.host).into_iter().map(|project| project.join(".gemini"));
+    let projects = projects.iter().map(|project| project.join(".gemini"));
     let is_own = |place: &PathBuf| is_same_file(place, &directory);
     places.extend(
         projects.filter(|place| !is_own(place)).map(|place| (place.join("policies"), LOWER)),
@@ -142,9 +161,13 @@ fn policies(listed: &Listed, settings: &Settings) -> Result<Vec<Policy>> {
                     && (modes.is_empty() || modes.iter().any(|it| it == "default"));
                 let (rank, is_general) =
                     (tier + rule["priority"].as_i64().unwrap_or(0), always && tier > LOWER);
-                let policy =
-                    |pattern| Policy { rank, pattern, permission, file: file.clone(), is_general };
-                found.extend(patterns(rule).into_iter().map(policy));
+                found.push(Written {
+                    rule: rule.clone(),
+                    rank,
+                    permission,
+                    file: file.clone(),
+                    is_general,
+                });
             }
         }
     }

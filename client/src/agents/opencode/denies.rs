@@ -1,9 +1,15 @@
-//! The files that its permissions deny.
+//! The files that its permissions deny, and the commands that they deny or ask about.
 
 use gatepost_proto::Result;
 
-use super::permissions::{Line, lines};
-use crate::agents::*;
+use super::{
+    guards::shell_lines,
+    permissions::{Line, lines},
+};
+use crate::agents::{
+    shell_rules::{Bare, Untranslatable},
+    *,
+};
 
 pub fn of_files(host: Host, settings: &Settings) -> Result<Vec<DeniedFiles>> {
     let mut found = Vec::new();
@@ -21,6 +27,39 @@ pub fn of_files(host: Host, settings: &Settings) -> Result<Vec<DeniedFiles>> {
                 found.extend(DeniedFiles::of(&glob, project.as_deref(), writes_only));
             }
         }
+    }
+    Ok(found)
+}
+
+pub fn of_shell(host: Host, settings: &Settings) -> Result<Vec<ShellRule>> {
+    let mut found = Vec::new();
+    let mut general = Vec::new();
+    let rule = |line: &Line| {
+        let is_rule =
+            line.permission != Permission::Allow && !shell_rules::is_for_all(&line.resource);
+        is_rule.then(|| ShellRule {
+            written: line.resource.clone(),
+            permission: line.permission,
+            command: shell_rules::of_pattern(&line.resource, Bare::WholeCommand),
+        })
+    };
+    for (file, project) in settings.layers_in(host, &projects_here()) {
+        let lines = shell_lines(&*settings.document(&file)?, &[]);
+        match project {
+            Some(_) => found.extend(
+                lines.iter().filter_map(rule).map(|it| it.unless(true, Untranslatable::OfProject)),
+            ),
+            None => general.extend(lines),
+        }
+    }
+    for (index, line) in general.iter().enumerate() {
+        let is_exception = |later: &Line| {
+            later.permission != Permission::Deny
+                && later.permission != line.permission
+                && shell_rules::may_overlap(&later.resource, &line.resource)
+        };
+        let has_exception = general[index + 1..].iter().any(is_exception);
+        found.extend(rule(line).map(|it| it.unless(has_exception, Untranslatable::HasException)));
     }
     Ok(found)
 }

@@ -6,13 +6,13 @@ use gatepost_proto::Result;
 use serde_json::json;
 
 use super::permissions::{LIST, Line, TABLE, agents, lines, make_table};
-use crate::agents::{Host, Permission, Settings, guards::COMMANDS, wildcard};
+use crate::agents::{Host, Permission, Settings, guards::GIVING_LEAVE, wildcard};
 use crate::documents::{At, Document, Edit, Edits, Purpose, below};
 
 /// The shell's action in version 1 and in version 2.
 const SHELLS: [&str; 2] = ["bash", "shell"];
 
-pub fn edits(host: Host, settings: &Settings) -> Result<Edits> {
+pub fn edits(host: Host, commands: &[&str], settings: &Settings) -> Result<Edits> {
     let (mut edits, main) = (Edits::new(), host.main_file(settings.folders));
     let mut wildcards = String::new();
     for file in
@@ -24,7 +24,7 @@ pub fn edits(host: Host, settings: &Settings) -> Result<Edits> {
         // A key that an earlier file has would keep that file's place.
         wildcards.extend((!holders.is_empty()).then_some('*'));
         for holder in holders.iter().filter(|holder| !is_shell_off(&theirs, holder)) {
-            edits.extend(in_holder(&file, &theirs, holder, &wildcards)?);
+            edits.extend(in_holder(&file, &theirs, holder, &wildcards, commands)?);
         }
     }
     Ok(edits)
@@ -35,7 +35,7 @@ pub fn refuses_all(document: &Document) -> bool {
     [At::new()].into_iter().chain(agents_with_shell_rules(document)).all(|holder| {
         let lines = shell_lines(document, &holder);
         lines.is_empty()
-            || COMMANDS.map(|command| format!("gatepost {command} x")).iter().all(|command| {
+            || GIVING_LEAVE.map(|command| format!("gatepost {command} x")).iter().all(|command| {
                 let last = lines.iter().rfind(|line| wildcard::matches(&line.resource, command));
                 last.is_some_and(|line| line.permission == Permission::Deny)
             })
@@ -43,11 +43,18 @@ pub fn refuses_all(document: &Document) -> bool {
 }
 
 /// OpenCode matches a command as it is written, so a path, a variable or a quote needs a pattern of its own.
-fn in_holder(file: &Path, theirs: &Document, holder: &[String], wildcards: &str) -> Result<Edits> {
+fn in_holder(
+    file: &Path,
+    theirs: &Document,
+    holder: &[String],
+    wildcards: &str,
+    commands: &[&str],
+) -> Result<Edits> {
     let starts = ["gatepost", "*gatepost", "*gatepost?"]
         .into_iter()
         .chain(cfg!(windows).then_some("*gatepost.exe*"));
-    let patterns = starts.flat_map(|start| COMMANDS.map(|command| format!("{start} {command}*")));
+    let patterns =
+        starts.flat_map(|start| commands.iter().map(move |command| format!("{start} {command}*")));
     let guard = |edit: Edit| edit.to(file, Purpose::Guard);
     let (list, table) = (below(holder, LIST), below(holder, TABLE));
     if theirs.get(&list).is_array() {
@@ -83,7 +90,7 @@ fn is_shell_off(document: &Document, holder: &[String]) -> bool {
     last.is_some_and(|line| line.resource == "*" && line.permission == Permission::Deny)
 }
 
-fn shell_lines(document: &Document, holder: &[String]) -> Vec<Line> {
+pub(super) fn shell_lines(document: &Document, holder: &[String]) -> Vec<Line> {
     let is_shell = |line: &Line| SHELLS.iter().any(|shell| wildcard::matches(&line.action, shell));
     lines(document, holder).into_iter().filter(is_shell).collect()
 }

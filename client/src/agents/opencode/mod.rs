@@ -128,6 +128,10 @@ impl Conventions for Opencode {
         permissions::stance(listed, settings)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        denies::of_shell(HOST, settings)
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         denies::of_files(HOST, settings)
     }
@@ -141,7 +145,7 @@ impl Conventions for Opencode {
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {
-        guards::edits(HOST, settings)
+        guards::edits(HOST, &super::guards::GIVING_LEAVE, settings)
     }
 
     fn outranks_guards(&self, document: &Document) -> bool {

@@ -101,6 +101,11 @@ impl Conventions for Qwen {
         Ok(stance)
     }
 
+    fn shell_rules(&self, settings: &Settings) -> Result<Vec<ShellRule>> {
+        let tools = ["Bash", "Shell", "ShellTool", "run_shell_command"];
+        shell_rules::in_permissions(HOST, &tools, shell_rules::Bare::FirstWords, settings)
+    }
+
     fn denied_files(&self, settings: &Settings) -> Result<Vec<DeniedFiles>> {
         let dialect = denied_files::Dialect {
             readers: "Read ReadFile read_file",
@@ -113,6 +118,12 @@ impl Conventions for Qwen {
     fn guards(&self, settings: &Settings) -> Result<Edits> {
         let file = HOST.main_file(settings.folders);
         let rule = |program: &str, command: &str| format!("Bash({program} {command} *)");
-        Ok(guards::in_list(&file, &["permissions", "deny"], &guards::spellings(), rule))
+        Ok(guards::in_list(
+            &file,
+            &["permissions", "deny"],
+            &guards::spellings(),
+            &guards::GIVING_LEAVE,
+            rule,
+        ))
     }
 }

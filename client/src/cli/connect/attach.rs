@@ -4,6 +4,7 @@ use std::thread;
 
 use gatepost_proto::{Error, Result, ServerState, ServerStatus};
 
+use super::sign_in;
 use crate::{
     Control,
     adopt::{Trial, Tried},
@@ -13,22 +14,23 @@ use crate::{
 /// More at once would make slow starters miss their timeouts.
 const AT_ONCE: usize = 4;
 
-/// With `signs_in`, a sign-in that a server needs is begun without a question.
-pub fn try_servers(control: &Control, trials: Vec<Trial>, signs_in: bool) -> Tried {
+/// At a terminal, a sign-in that a server needs is begun.
+pub fn try_servers(control: &Control, trials: Vec<Trial>) -> Tried {
     let sign_in = |trial @ (label, _): &Trial, error: Error| {
-        let agrees = || signs_in || terminal::agrees(&format!("Sign in to {label} now?"));
-        if !(login::can_mend(&error) && agrees()) {
+        if !login::can_mend(&error) {
             return Err(error);
         }
-        login::sign_in(label)?;
-        tools(control, trial)
+        match login::sign_in_as_planned(label, sign_in::attend) {
+            Ok(()) => tools(control, trial),
+            Err(_) if sign_in::was_skipped() => Err(error),
+            Err(failure) => Err(failure),
+        }
     };
     let mut tried = Tried::new();
     for batch in trials.chunks(AT_ONCE) {
         let labels: Vec<&str> = batch.iter().map(|(label, _)| &**label).collect();
-        let outcomes = terminal::waiting(&format!("Attaching {}", labels.join(", ")), || {
-            try_all(control, batch)
-        });
+        let outcomes =
+            terminal::waiting(&format!("Trying {}", labels.join(", ")), || try_all(control, batch));
         for (trial, outcome) in batch.iter().zip(outcomes) {
             tried.insert(trial.clone(), outcome.or_else(|error| sign_in(trial, error)));
         }

@@ -22,6 +22,7 @@ pub fn give_to_agents(label: &Name, tools: &[String]) -> Result<()> {
     let import = adoption.import()?;
     let plan = adoption.with_planner(|planner| planner.plan_new_server(label, &import))?;
     plan.warnings.iter().for_each(|warning| output::warn(warning));
+    plan.remarks.iter().for_each(|remark| output::warn(&remark.detail));
     // The server has just listed its tools, and needs no second trial.
     let applied = adoption.apply(plan, |_, trials| {
         trials.into_iter().map(|trial| (trial, Ok(tools.to_vec()))).collect()

@@ -1,28 +1,28 @@
 //! Pointing agents at Gatepost: `connect`, and the larger part of `setup`.
 
 mod attach;
+mod closing;
 mod later;
 mod preview;
 mod questions;
+mod sign_in;
+mod summary;
+mod wording;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::mem;
 
 use clap::Args;
 use gatepost_proto::{Error, Name, Places, Result};
 pub use later::{give_to_agents, take_from_agents};
 
-use super::{
-    classify::{self, Reviewed},
-    console::Printing,
-    daemon, import, output, terminal,
-};
+use super::{console::Printing, daemon, import, output, pin, store::WithoutKeyring, terminal};
 use crate::{
     Control,
     adopt::{
         Applied, Choices, Import, Ledger, Plan, Planner, Prompt, Restriction, Storing, Survey,
         Target, Trial, Tried,
     },
-    agents::{Folders, Host, Reach},
+    agents::{Folders, Host},
 };
 
 #[derive(Args)]
@@ -73,12 +73,15 @@ impl Connect {
             return Err(failure);
         }
         let choices = self.flags.choices(self.all_servers.then_some(true), false);
-        Adoption::open(vec![self.agent], survey, folders)?.run(choices, &self.flags).map(drop)
+        let mut adoption = Adoption::open(vec![self.agent], survey, folders)?;
+        adoption
+            .run(choices, &self.flags)?
+            .map_or(Ok(()), |applied| adoption.say_next_step(&applied))
     }
 }
 
 impl Flags {
-    /// What they choose, with the usual answer to each question.
+    /// What they choose, with a yes to each question.
     pub fn choices(&self, shares_all: Option<bool>, by_setup: bool) -> Choices {
         Choices {
             prompt: self.prompt,
@@ -89,6 +92,7 @@ impl Flags {
             project_files: self.project_files,
             built_in_tools: self.built_in_tools,
             storing: Storing { stores_keys: true, by_setup },
+            ..Choices::NONE
         }
     }
 
@@ -106,30 +110,23 @@ pub struct Adoption {
     hosts: Vec<Host>,
     /// The APIs that its plan is to give tools.
     pub api_tools: Vec<Name>,
+    /// Whether its plan pins the new servers that fetch their package at each start.
+    pub pins: bool,
 }
 
 impl Adoption {
     pub fn open(hosts: Vec<Host>, survey: Survey, folders: Folders) -> Result<Self> {
         let control = Control::from_env()?;
         let ledger = Ledger::open(&Places::from_env()?)?;
-        Ok(Self { control, folders, ledger, survey, hosts, api_tools: Vec::new() })
+        Ok(Self { control, folders, ledger, survey, hosts, api_tools: Vec::new(), pins: false })
     }
 
-    /// Makes the plan, shows it and applies it. Says whether the person went along with it.
-    pub fn run(&mut self, choices: Choices, flags: &Flags) -> Result<bool> {
+    /// Makes the plan, shows it and applies it. Nothing after a dry run or a no.
+    pub fn run(&mut self, choices: Choices, flags: &Flags) -> Result<Option<Applied>> {
         if !flags.dry_run {
             daemon::keep_programs()?;
         }
-        Restriction::forget_lost(&self.control, &mut self.ledger)?;
-        let mut import = self.import()?;
-        import::show(&import, &self.folders)?;
-        if flags.yes && !flags.project_files {
-            import.leave_strangers(&import.strangers(), &self.folders, &Printing(&self.control));
-        }
-        let mut plan = self.with_planner(|planner| {
-            planner.plan(&self.hosts, import, self.api_tools.clone(), choices)
-        })?;
-        preview::show(&plan, &[], &self.folders)?;
+        let (mut plan, pins) = self.show_plan(choices, flags)?;
         if plan.is_empty() {
             // The ledger still notes whether each agent takes the servers that are added later.
             if flags.yes && !flags.dry_run {
@@ -141,10 +138,10 @@ impl Adoption {
                     "--prompt holds only for new entries; for the others, first run gatepost disconnect",
                 );
             }
-            return Ok(!flags.dry_run);
+            return Ok((!flags.dry_run).then(Applied::default));
         }
         if flags.dry_run {
-            return preview::show_edits(&plan, &self.folders).map(|()| false);
+            return preview::show_edits(&plan, &self.folders).map(|()| None);
         }
         if !flags.yes {
             if !terminal::is_attended() {
@@ -153,41 +150,60 @@ impl Adoption {
                     "run this at a terminal, or add --yes",
                 ));
             }
-            if !terminal::confirm("Go ahead?") {
+            let undo = if choices.storing.by_setup { "--undo" } else { "gatepost disconnect" };
+            if !terminal::confirm(&format!(
+                "--dry-run has the details, and {undo} reverses this. Go ahead?"
+            )) {
                 output::note("Nothing was changed.");
-                return Ok(false);
+                return Ok(None);
             }
-            plan = self.ask(plan)?;
+            questions::ask(&mut plan, &self.ledger);
         }
-        let servers = self.apply_and_conclude(plan, flags.yes)?;
-        if !flags.yes {
-            let reviews = servers
-                .into_iter()
-                .filter_map(|(label, place)| Reviewed::of(&self.control, label, place).ok());
-            classify::offer_read_only(&self.control, &Vec::from_iter(reviews))?;
+        let mut applied = self.apply(plan, attach::try_servers)?;
+        for label in pins.iter().filter(|pin| applied.servers.iter().any(|(it, _)| it == *pin)) {
+            if let Err(error) = pin::pin_as_planned(&self.control, label) {
+                output::warn(&format!("{label} is not pinned: {error}; {}", error.hint));
+            }
         }
-        Ok(true)
+        closing::report(&applied, &self.ledger, &Places::from_env()?, &self.folders);
+        output::fail_with_last(mem::take(&mut applied.failures))?;
+        Ok(Some(applied))
     }
 
-    /// Offers the hooks that answer to the agents that lack them.
-    pub fn offer_hooks(&mut self, flags: &Flags) -> Result<()> {
-        let plan = self.with_planner(|planner| planner.plan_hooks(&self.hosts))?;
-        let names = listed(&Vec::from_iter(plan.hooks().map(|hooks| hooks.host)));
-        // A hook that only refuses comes with the first rule that needs it, and needs no offer of its own.
-        if !plan.hooks().any(|hooks| hooks.reach == Reach::Questions) {
-            return Ok(());
+    pub fn say_next_step(&self, applied: &Applied) -> Result<()> {
+        let has_servers = !self.control.status()?.servers.is_empty();
+        output::note(closing::next_step(applied, has_servers, &self.ledger));
+        Ok(())
+    }
+
+    /// Also gives the servers that are to be pinned.
+    fn show_plan(&mut self, choices: Choices, flags: &Flags) -> Result<(Plan, Vec<Name>)> {
+        Restriction::forget_lost(&self.control, &mut self.ledger)?;
+        let mut import = self.import()?;
+        match flags.dry_run {
+            true => import::show(&import, &self.folders)?,
+            false => import::warn(&import, &self.folders),
         }
-        let question = format!(
-            "Also bring the built-in tools of {names}, such as the shell and edits, to the inbox?"
-        );
-        if !(flags.asks() && terminal::confirm(&question)) {
-            output::note(format!(
-                "The built-in tools of {names} do not ask in Gatepost. --built-in-tools brings them to the inbox."
-            ));
-            return Ok(());
+        if !flags.project_files {
+            import.leave_strangers(&import.strangers(), &self.folders, &console(&self.control));
         }
-        preview::show(&plan, &[], &self.folders)?;
-        output::fail_with_last(self.apply(plan, |_, _| Tried::new())?.failures)
+        let pins =
+            import.servers.iter().filter(|it| self.pins && it.is_new() && it.fetches_its_package());
+        let pins = Vec::from_iter(pins.map(|server| server.label.clone()));
+        let plan = self.with_planner(|planner| {
+            planner.plan(&self.hosts, import, self.api_tools.clone(), choices)
+        })?;
+        match flags.dry_run {
+            true => preview::show(&plan, &pins, &self.folders)?,
+            false => summary::show(&plan, &pins, &self.folders)?,
+        }
+        plan.warnings.iter().for_each(|warning| output::warn(warning));
+        // A log has room for each remark, and nobody who could ask for more.
+        match flags.dry_run || !terminal::is_attended() {
+            true => plan.remarks.iter().for_each(|remark| output::warn(&remark.detail)),
+            false => summary::warn(&plan.remarks),
+        }
+        Ok((plan, pins))
     }
 
     fn import(&self) -> Result<Import> {
@@ -199,70 +215,19 @@ impl Adoption {
         work(&Planner { control, ledger, survey, settings: &ledger.settings(&self.folders) })
     }
 
-    /// An answer other than the usual one makes another plan, which is shown before it is applied.
-    fn ask(&self, mut plan: Plan) -> Result<Plan> {
-        let left = plan.import.left.len();
-        let mut choices = questions::ask(&plan, &self.ledger);
-        choices.storing.stores_keys =
-            import::ask(&mut plan.import, &self.folders, &Printing(&self.control));
-        if choices == plan.choices && plan.import.left.len() == left {
-            return Ok(plan);
-        }
-        let answered = self.with_planner(|planner| {
-            planner.plan(&self.hosts, plan.import, plan.api_tools, choices)
-        })?;
-        output::say("\nWith your answers, this is the plan.")?;
-        preview::show(&answered, &plan.warnings, &self.folders)?;
-        Ok(answered)
-    }
-
     fn apply(
         &mut self,
         plan: Plan,
         try_servers: impl FnOnce(&Control, Vec<Trial>) -> Tried,
     ) -> Result<Applied> {
         let Self { control, folders, ledger, .. } = self;
-        let mut target = Target { control, ledger, folders, console: &Printing(control) };
+        let mut target = Target { control, ledger, folders, console: &console(control) };
         plan.apply(&mut target, |trials| try_servers(control, trials))
     }
+}
 
-    /// Gives the servers about which Gatepost now asks, each once.
-    fn apply_and_conclude(
-        &mut self,
-        plan: Plan,
-        signs_in: bool,
-    ) -> Result<BTreeMap<Name, Option<PathBuf>>> {
-        let applied =
-            self.apply(plan, |control, trials| attach::try_servers(control, trials, signs_in))?;
-        let connected = applied.connected;
-        let asks_itself = |host: &Host| {
-            self.ledger.agent(*host).is_some_and(|it| it.prompt == Some(Prompt::Host))
-        };
-        let is_inbox = !connected.iter().all(asks_itself);
-        if connected.is_empty() {
-            output::note("No agent was given a new entry.");
-        } else {
-            output::note(format!(
-                "Connected {}. An agent that is running needs a restart.",
-                listed(&connected)
-            ));
-            output::note(match is_inbox {
-                true => "Calls wait for your answer in gatepost watch or gatepost ui.",
-                false => {
-                    "Each agent asks as before. Gatepost asks where the agent would not, and when a tool is new or has changed."
-                }
-            });
-        }
-        let asking = Vec::from_iter(connected.into_iter().filter(|host| !host.can_stop_asking()));
-        if is_inbox && !asking.is_empty() {
-            output::note(format!(
-                "These go on asking as well, so choose to always allow there: {}.",
-                listed(&asking)
-            ));
-        }
-        output::fail_with_last(applied.failures)?;
-        Ok(applied.servers.into_iter().filter(|_| is_inbox).collect())
-    }
+fn console(control: &Control) -> Printing<'_> {
+    Printing { control, without_keyring: WithoutKeyring::UseFile }
 }
 
 fn listed(hosts: &[Host]) -> String {

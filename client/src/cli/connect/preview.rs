@@ -1,8 +1,8 @@
-//! A plan, shown before it is applied. No key from an agent's file is shown.
+//! A plan in full, for `--dry-run`. No key from an agent's file is shown.
 
 use std::{collections::HashMap, path::Path};
 
-use gatepost_proto::{Result, text};
+use gatepost_proto::{Name, Result, text};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::{
@@ -15,8 +15,7 @@ use crate::{
 /// A server's tools are known only once it runs, which needs a yes.
 const EACH_TOOL: &str = "EACH-TOOL-NOT-REFUSED";
 
-/// `shown` are the warnings that the person has seen.
-pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
+pub fn show(plan: &Plan, pins: &[Name], folders: &Folders) -> Result<()> {
     let repairs = plan.repairs.iter().map(|it| vec![it.host.to_string(), it.fault.clone()]);
     show_table("These will be mended", repairs.collect())?;
     let hooks = plan.hooks().filter_map(|hooks| {
@@ -28,6 +27,11 @@ pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
         vec![agent.host().to_string(), names.join(", ")]
     });
     show_table("These agents will get ask rules, which you can revoke", careful.collect())?;
+    show_shell_rules(plan)?;
+    show_table(
+        "These servers will be pinned",
+        pins.iter().map(|it| vec![it.to_string()]).collect(),
+    )?;
     let apis = plan.api_tools.iter().map(|label| vec![label.to_string()]);
     show_table("These APIs will give agents three tools each", apis.collect())?;
     show_entries(plan, folders)?;
@@ -52,9 +56,23 @@ pub fn show(plan: &Plan, shown: &[String], folders: &Folders) -> Result<()> {
         rules
             .insert("A pattern leaves out the tools that its agent would not have run.".to_owned());
     }
-    rules.iter().try_for_each(|line| output::say(text::visible(line)))?;
-    plan.warnings.iter().filter(|it| !shown.contains(it)).for_each(|it| output::warn(it));
-    Ok(())
+    rules.iter().try_for_each(|line| output::say(text::visible(line)))
+}
+
+fn show_shell_rules(plan: &Plan) -> Result<()> {
+    let blocks = plan.shell_rules.blocks.iter();
+    let blocks = blocks.map(|(command, host)| vec![command.clone(), format!("as in {host}")]);
+    show_table("These commands will be blocked for every agent", blocks.collect())?;
+    let asks = plan.agents.iter().filter(|it| !it.shell_asks.is_empty()).map(|agent| {
+        let commands = Vec::from_iter(agent.shell_asks.iter().map(|rule| &*rule.subject));
+        vec![agent.host().to_string(), commands.join(", ")]
+    });
+    show_table("These agents will ask about the commands that another asks about", asks.collect())?;
+    let untranslated = plan.shell_rules.untranslated.iter();
+    let untranslated = untranslated.map(|(host, written, reason)| {
+        vec![host.to_string(), format!("{written}, since {reason}")]
+    });
+    show_table("These will hold only for their own agent", untranslated.collect())
 }
 
 /// A diff of values, since a diff of lines would show the keys on and around them.

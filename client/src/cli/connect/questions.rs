@@ -1,46 +1,43 @@
-//! The questions about a plan that change what the agents get.
+//! The two parts of a plan that loosen, each of which needs a yes of its own.
 
+use indexmap::IndexMap;
+
+use super::wording::{WIDTH, some_of};
 use crate::{
-    adopt::{Choices, Ledger, Plan, Prompt},
-    cli::terminal,
+    adopt::{Ledger, Plan},
+    cli::{output, terminal},
 };
 
-/// A question is put only if its answer could change this plan.
-pub fn ask(plan: &Plan, ledger: &Ledger) -> Choices {
-    let mut choices = plan.choices;
-    let links = Vec::from_iter(plan.connections().map(|connection| &connection.link));
-    if links.iter().any(|link| link.is_extra()) {
-        let question = "Give each agent the servers marked +, and those that you add later?";
-        choices.shares_all = Some(terminal::agrees(question));
+/// A no takes that part out. Nothing is planned anew, so nothing comes in that was not shown.
+pub fn ask(plan: &mut Plan, ledger: &Ledger) {
+    let question = match plan.has_additions() {
+        true => "Give each agent the servers marked +, and those that you add later?",
+        false => "Give each agent the servers that you add later?",
+    };
+    if (plan.has_additions() || plan.starts_sharing(ledger)) && !terminal::agrees(question) {
+        plan.drop_additions();
     }
 
-    let has_chosen = |host| ledger.agent(host).is_some_and(|agent| agent.prompt.is_some());
-    let question = "Should Gatepost's inbox ask before a tool runs? Otherwise each agent asks, as it does now.";
-    if choices.prompt.is_none()
-        && !links.iter().all(|link| has_chosen(link.host))
-        && !terminal::agrees(question)
-    {
-        choices.usual_prompt = Some(Prompt::Host);
-    }
-
-    let mut listed = Vec::new();
+    let mut allowed = IndexMap::<_, Vec<String>>::new();
     for connection in plan.connections() {
         let link = &connection.link;
-        if choices.usual_prompt == Some(Prompt::Inbox) || has_chosen(link.host) {
-            listed
-                .extend(connection.allow_list().iter().map(|tool| format!("{}/{tool}", link.name)));
+        for tool in connection.allow_list() {
+            let tool = match &*tool {
+                "*" => format!("all of {}", link.name),
+                _ => format!("{}/{tool}", link.name),
+            };
+            allowed.entry(link.host).or_default().push(tool);
         }
     }
-    if !listed.is_empty() {
-        choices.makes_rules = terminal::agrees(&format!(
-            "Let these run unasked, as they do now, until their definitions change: {}?",
-            listed.join(", ")
-        ));
+    if allowed.is_empty() {
+        return;
     }
-
-    if plan.agents.iter().any(|agent| !agent.guards.is_empty()) {
-        choices.guards =
-            terminal::agrees("Keep the agents' shells from gatepost approve and the like?");
+    // What is only counted should be the narrower allows.
+    allowed.values_mut().for_each(|tools| tools.sort_by_key(|tool| tool.contains('/')));
+    let columns = 2 * WIDTH / allowed.len().max(2);
+    let listed = allowed.iter().map(|(host, tools)| format!("{host}: {}", some_of(tools, columns)));
+    output::note(format!("On the agents' allow-lists: {}.", Vec::from_iter(listed).join("; ")));
+    if !terminal::agrees("Let each agent go on running those tools without asking you?") {
+        plan.drop_allow_lists();
     }
-    choices
 }

@@ -3,7 +3,7 @@ mod exported;
 use clap::{Args, ValueEnum};
 use gatepost_proto::{Error, Places, Result, Roots, Share};
 
-use super::{console::Printing, output, terminal};
+use super::{console::Printing, output, store::WithoutKeyring, terminal};
 use crate::{
     Control,
     adopt::{self, Ledger, Server, Source, Storing, Survey, Target},
@@ -62,7 +62,7 @@ impl Import {
         let takes_project = self.project_files || self.yes && names_file;
         show(&plan, &folders)?;
         let asks = !self.yes && !self.dry_run && terminal::is_attended();
-        let console = Printing(&control);
+        let console = Printing { control: &control, without_keyring: WithoutKeyring::OfferFile };
         let mut stores_keys = true;
         if asks {
             stores_keys = ask(&mut plan, &folders, &console);
@@ -117,6 +117,12 @@ pub fn show(plan: &adopt::Import, folders: &Folders) -> Result<()> {
     if !rows.is_empty() {
         output::say(output::table(&rows, ""))?;
     }
+    warn(plan, folders);
+    Ok(())
+}
+
+/// Names what is imported otherwise than its entry says, and what is not imported.
+pub fn warn(plan: &adopt::Import, folders: &Folders) {
     for server in &plan.servers {
         let (label, mut passed_over) = (&server.label, server.draft.passed_over.clone());
         passed_over.sort();
@@ -137,7 +143,6 @@ pub fn show(plan: &adopt::Import, folders: &Folders) -> Result<()> {
     for (entry, reason) in &plan.left {
         output::warn(&format!("{} stays there: {reason}", entry.shown(folders)));
     }
-    Ok(())
 }
 
 fn details(server: &Server, folders: &Folders) -> Vec<String> {
@@ -195,7 +200,7 @@ fn surroundings(server: &Server, folders: &Folders) -> String {
 }
 
 /// Takes out each server of a project's own files that is not wanted. Says whether keys go into the store.
-pub fn ask(plan: &mut adopt::Import, folders: &Folders, console: &Printing) -> bool {
+fn ask(plan: &mut adopt::Import, folders: &Folders, console: &Printing) -> bool {
     let mut unwanted = plan.strangers();
     unwanted.retain(|label| {
         !terminal::confirm(&format!(

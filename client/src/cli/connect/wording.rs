@@ -1,0 +1,46 @@
+//! Lists and lines that stay short however much there is to name.
+
+use std::fmt::Display;
+
+use indexmap::IndexSet;
+
+use crate::cli::output;
+
+/// The columns that a plan is written for.
+pub const WIDTH: usize = 100;
+
+/// The first items that fit in so many columns, each once, and a count of the others.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>, columns: usize) -> String {
+    let items = IndexSet::<_>::from_iter(items.into_iter().map(|item| item.to_string()));
+    let mut used = 0;
+    let fits = |item: &&String| {
+        let is_first = used == 0;
+        used += console::measure_text_width(item) + 2;
+        is_first || used <= columns
+    };
+    let shown = Vec::from_iter(items.iter().take_while(fits).map(String::as_str));
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// One item of a list. A terminal has it broken between words.
+pub fn item(sentence: &str) -> String {
+    let columns = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    let width = columns.map_or(usize::MAX, |columns| columns.clamp(WIDTH / 4, WIDTH) - 4);
+    format!("  - {}", output::wrapped(sentence, width).join("\n    "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_names_what_fits_and_counts_the_rest() {
+        assert_eq!(some_of(["a", "b", "a"], 9), "a, b");
+        assert_eq!(some_of(["a", "b", "c", "d"], 6), "a, b and 2 more");
+        assert_eq!(some_of(["too long", "b"], 3), "too long and 1 more");
+        assert_eq!(some_of([""; 0], 3), "");
+    }
+}
