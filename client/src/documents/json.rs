@@ -152,7 +152,8 @@ impl Tree {
         Some(())
     }
 
-    pub fn push(&self, at: &[String], value: &Value, after: Option<&Value>) -> Option<()> {
+    /// An object takes one line, so that the person's own settings stay in sight among the hooks.
+    pub fn push(&mut self, at: &[String], value: &Value, after: Option<&Value>) -> Option<()> {
         let (parent, key) = self.make_parent(at)?;
         let list = parent.array_value_or_create(key)?;
         let items = list.elements();
@@ -160,7 +161,15 @@ impl Tree {
             Some(_) => items.iter().rposition(|item| item.to_serde_value().as_ref() == after)? + 1,
             None => items.len(),
         };
-        list.insert(index, input(value));
+        if !value.is_object() {
+            list.insert(index, input(value));
+            return Some(());
+        }
+        let line = Vec::from_iter(format!("{value:#}").lines().map(|it| it.trim().to_owned()));
+        list.ensure_multiline();
+        let item = list.insert(index, CstInputValue::String(String::new()));
+        item.as_string_lit()?.set_raw_value(line.join(" "));
+        self.root = CstRootNode::parse(&self.text(), &DIALECT).ok()?;
         Some(())
     }
 

@@ -132,7 +132,7 @@ fn three_questions_and_fifty_lines_connect_four_agents_and_undo_gives_each_byte_
 
     let written = read(home, SETTINGS);
     println!("{own_lines} lines became {}:\n{written}", written.lines().count());
-    assert!(written.lines().count() <= own_lines + 30, "{written}");
+    assert!(written.lines().count() <= own_lines + 22, "{written}");
     assert_lacks(written, "PermissionRequest");
 
     home.ok(&["setup", "--undo"]);
