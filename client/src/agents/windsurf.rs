@@ -43,6 +43,7 @@ impl Conventions for Windsurf {
             &file,
             &["windsurf.cascadeCommandsDenyList"],
             &guards::spellings(),
+            &guards::COMMANDS,
             rule,
         ))
     }

@@ -52,7 +52,7 @@ fn in_text(text: &str) -> Vec<ShellRule> {
 }
 
 fn of_call(arguments: &[&[&str]]) -> Vec<ShellRule> {
-    let argument = |name: &str, place: usize| {
+    let argument = |name: &'static str, place: usize| {
         let named = arguments.iter().find_map(|it| it.strip_prefix(&[name, "="]));
         named.or(arguments.get(place).copied().filter(|it| it.get(1) != Some(&"=")))
     };
