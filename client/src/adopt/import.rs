@@ -8,7 +8,7 @@ use gatepost_proto::{
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    console::{Console, Target},
+    console::Target,
     entry::{Context, Draft, Entry, Source},
     imported::{Imported, Origin, sharing_of},
     ledger::Ledger,
@@ -112,11 +112,11 @@ impl Import {
         self.servers.iter().filter(|it| it.needs_trust()).map(|it| it.label.clone()).collect()
     }
 
-    pub fn leave_strangers(&mut self, labels: &[Name], folders: &Folders, console: &dyn Console) {
+    /// Gives the warnings that name them.
+    #[must_use]
+    pub fn leave_strangers(&mut self, labels: &[Name], folders: &Folders) -> Vec<String> {
         let reason = "anyone may have written it; --project-files takes it";
-        self.leave(reason, folders, console, |label, entry| {
-            labels.contains(label) && entry.is_shared()
-        });
+        self.leave(reason, folders, |label, entry| labels.contains(label) && entry.is_shared())
     }
 
     pub fn has_keys_in_clear(&self) -> bool {
@@ -140,19 +140,19 @@ impl Import {
             }
         }
         for (label, reason) in &failed {
-            self.leave(reason, folders, console, |its, _| its == label);
+            let warnings = self.leave(reason, folders, |its, _| its == label);
+            warnings.iter().for_each(|warning| console.warn(warning));
         }
         Ok(failed.into_iter().map(|(label, _)| label).collect())
     }
 
-    /// Takes these entries out, and names each.
+    /// Takes these entries out, and gives a warning for each of their files.
     fn leave(
         &mut self,
         reason: &str,
         folders: &Folders,
-        console: &dyn Console,
         is_left: impl Fn(&Name, &Entry) -> bool,
-    ) {
+    ) -> Vec<String> {
         let mut names = IndexMap::<PathBuf, IndexSet<String>>::new();
         for Server { label, entries, .. } in &mut self.servers {
             for entry in entries.extract_if(.., |entry| is_left(label, entry)) {
@@ -160,12 +160,13 @@ impl Import {
                 self.left.push((entry, reason.to_owned()));
             }
         }
-        for (file, names) in names {
+        self.servers.retain(|server| !server.entries.is_empty());
+        let warning = |(file, names): (PathBuf, IndexSet<String>)| {
             let verb = if names.len() == 1 { "stays" } else { "stay" };
             let names = Vec::from_iter(names).join(", ");
-            console.warn(&format!("{names} in {} {verb} there: {reason}", folders.shown(&file)));
-        }
-        self.servers.retain(|server| !server.entries.is_empty());
+            format!("{names} in {} {verb} there: {reason}", folders.shown(&file))
+        };
+        names.into_iter().map(warning).collect()
     }
 }
 

@@ -122,15 +122,13 @@ fn note_further_commands(ledger: &Ledger) {
         host.hooks().is_some_and(|hooks| hooks.reach() == Reach::Questions)
             && hooks::installed(*host, ledger) < Some(Reach::Questions)
     };
-    let mut commands = Vec::new();
     if !ledger.made.labels.is_empty() {
-        commands.push("gatepost classify SERVER lets reads run");
+        output::note("Later, gatepost classify SERVER lets the tools that only read run unasked.");
     }
     if ledger.hosts().iter().any(could_answer) {
-        commands.push("setup --built-in-tools answers for shells");
-    }
-    if !commands.is_empty() {
-        output::note(format!("Later, {}.", commands.join(", and ")));
+        output::note(
+            "With setup --built-in-tools, the inbox also answers the agents' own questions.",
+        );
     }
 }
 

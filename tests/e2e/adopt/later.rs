@@ -114,7 +114,7 @@ fn guards_that_lack_a_command_or_are_outranked_are_found_and_mended() {
     let rules = ".codex/rules/gatepost.rules";
     let own_rule = "prefix_rule(pattern = [\"rm\"], decision = \"forbidden\")\n";
     home.write(rules, read(&home, rules).replace(",\"watch\"", "") + own_rule);
-    home.write(CLAUDE_SETTINGS, read(&home, CLAUDE_SETTINGS).replace("gatepost watch", "other"));
+    home.write(CLAUDE_SETTINGS, read(&home, CLAUDE_SETTINGS).replace("gatepost approve", "other"));
     fs::remove_file(home.path(".gemini/policies/gatepost.toml")).unwrap();
     let allow = json!({ "action": "shell", "resource": "*", "effect": "allow" });
     home.merge(OPENCODE, json!({ "permissions": ([items(&value(&home, OPENCODE)["permissions"]), std::slice::from_ref(&allow)].concat()) }));
@@ -122,9 +122,10 @@ fn guards_that_lack_a_command_or_are_outranked_are_found_and_mended() {
 
     home.ok(&["setup", "--yes"]);
     assert_eq!(agent_findings(&home), "");
-    for file in [rules, CLAUDE_SETTINGS, ".gemini/policies/gatepost.toml"] {
+    for file in [rules, ".gemini/policies/gatepost.toml"] {
         assert_has(read(&home, file), "watch");
     }
+    assert_has(read(&home, CLAUDE_SETTINGS), "gatepost approve");
     assert_has(read(&home, rules), own_rule);
     assert_eq!(value(&home, OPENCODE)["permissions"][0], allow);
 }

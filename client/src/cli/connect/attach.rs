@@ -16,14 +16,18 @@ const AT_ONCE: usize = 4;
 
 /// At a terminal, a sign-in that a server needs is begun.
 pub fn try_servers(control: &Control, trials: Vec<Trial>) -> Tried {
-    let sign_in = |trial @ (label, _): &Trial, error: Error| {
+    let sign_in = |trial @ (label, _): &Trial, mut error: Error| {
         if !login::can_mend(&error) {
             return Err(error);
         }
         match login::sign_in_as_planned(label, sign_in::attend) {
             Ok(()) => tools(control, trial),
             Err(_) if sign_in::was_skipped() => Err(error),
-            Err(failure) => Err(failure),
+            // The server still needs the sign-in, and the failure says why it has none.
+            Err(failure) => {
+                (error.message, error.hint) = (failure.message, failure.hint);
+                Err(error)
+            }
         }
     };
     let mut tried = Tried::new();

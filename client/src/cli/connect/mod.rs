@@ -158,6 +158,8 @@ impl Adoption {
                 return Ok(None);
             }
             questions::ask(&mut plan, &self.ledger);
+        } else {
+            questions::name_allow_lists(&plan);
         }
         let mut applied = self.apply(plan, attach::try_servers)?;
         for label in pins.iter().filter(|pin| applied.servers.iter().any(|(it, _)| it == *pin)) {
@@ -180,12 +182,13 @@ impl Adoption {
     fn show_plan(&mut self, choices: Choices, flags: &Flags) -> Result<(Plan, Vec<Name>)> {
         Restriction::forget_lost(&self.control, &mut self.ledger)?;
         let mut import = self.import()?;
-        match flags.dry_run {
-            true => import::show(&import, &self.folders)?,
-            false => import::warn(&import, &self.folders),
+        if flags.dry_run {
+            import::show(&import, &self.folders)?;
         }
+        let mut warnings =
+            if flags.dry_run { Vec::new() } else { import::warnings(&import, &self.folders) };
         if !flags.project_files {
-            import.leave_strangers(&import.strangers(), &self.folders, &console(&self.control));
+            warnings.extend(import.leave_strangers(&import.strangers(), &self.folders));
         }
         let pins =
             import.servers.iter().filter(|it| self.pins && it.is_new() && it.fetches_its_package());
@@ -197,7 +200,7 @@ impl Adoption {
             true => preview::show(&plan, &pins, &self.folders)?,
             false => summary::show(&plan, &pins, &self.folders)?,
         }
-        plan.warnings.iter().for_each(|warning| output::warn(warning));
+        warnings.iter().chain(&plan.warnings).for_each(|warning| output::warn(warning));
         // A log has room for each remark, and nobody who could ask for more.
         match flags.dry_run || !terminal::is_attended() {
             true => plan.remarks.iter().for_each(|remark| output::warn(&remark.detail)),
@@ -221,13 +224,10 @@ impl Adoption {
         try_servers: impl FnOnce(&Control, Vec<Trial>) -> Tried,
     ) -> Result<Applied> {
         let Self { control, folders, ledger, .. } = self;
-        let mut target = Target { control, ledger, folders, console: &console(control) };
+        let console = Printing { control, without_keyring: WithoutKeyring::UseFile };
+        let mut target = Target { control, ledger, folders, console: &console };
         plan.apply(&mut target, |trials| try_servers(control, trials))
     }
-}
-
-fn console(control: &Control) -> Printing<'_> {
-    Printing { control, without_keyring: WithoutKeyring::UseFile }
 }
 
 fn listed(hosts: &[Host]) -> String {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::wording::{WIDTH, some_of};
+use super::wording::{self, WIDTH, some_of};
 use crate::{
     adopt::{Ledger, Plan},
     cli::{output, terminal},
@@ -18,6 +18,14 @@ pub fn ask(plan: &mut Plan, ledger: &Ledger) {
         plan.drop_additions();
     }
 
+    let question = "Let each agent go on running those tools without asking you?";
+    if name_allow_lists(plan) && !terminal::agrees(question) {
+        plan.drop_allow_lists();
+    }
+}
+
+/// Names the tools for which the plan makes rules, and says whether there are any.
+pub fn name_allow_lists(plan: &Plan) -> bool {
     let mut allowed = IndexMap::<_, Vec<String>>::new();
     for connection in plan.connections() {
         let link = &connection.link;
@@ -30,14 +38,13 @@ pub fn ask(plan: &mut Plan, ledger: &Ledger) {
         }
     }
     if allowed.is_empty() {
-        return;
+        return false;
     }
     // What is only counted should be the narrower allows.
     allowed.values_mut().for_each(|tools| tools.sort_by_key(|tool| tool.contains('/')));
     let columns = 2 * WIDTH / allowed.len().max(2);
     let listed = allowed.iter().map(|(host, tools)| format!("{host}: {}", some_of(tools, columns)));
-    output::note(format!("On the agents' allow-lists: {}.", Vec::from_iter(listed).join("; ")));
-    if !terminal::agrees("Let each agent go on running those tools without asking you?") {
-        plan.drop_allow_lists();
-    }
+    let listed = Vec::from_iter(listed).join("; ");
+    output::note(wording::paragraph("", &format!("Allowed today in {listed}.")));
+    true
 }

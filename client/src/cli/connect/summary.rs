@@ -22,7 +22,7 @@ pub fn show(plan: &Plan, pins: &[Name], folders: &Folders) -> Result<()> {
         let is_first = plan.connections().next().is_none() && !plan.agents.iter().any(has_line);
         output::say(if is_first { "Gatepost will:" } else { "It will also:" })?;
     }
-    steps.iter().try_for_each(|step| output::say(wording::item(step)))
+    steps.iter().try_for_each(|step| output::say(wording::paragraph("  - ", step)))
 }
 
 /// One warning for each kind of remark.

@@ -25,11 +25,12 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>, columns: usize) ->
     }
 }
 
-/// One item of a list. A terminal has it broken between words.
-pub fn item(sentence: &str) -> String {
+/// A terminal has it broken between words. Its further lines stand under its first word.
+pub fn paragraph(mark: &str, text: &str) -> String {
     let columns = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
-    let width = columns.map_or(usize::MAX, |columns| columns.clamp(WIDTH / 4, WIDTH) - 4);
-    format!("  - {}", output::wrapped(sentence, width).join("\n    "))
+    let width = columns.map_or(usize::MAX, |columns| columns.clamp(WIDTH / 4, WIDTH) - mark.len());
+    let line_break = format!("\n{}", " ".repeat(mark.len()));
+    format!("{mark}{}", output::wrapped(text, width).join(&line_break))
 }
 
 #[cfg(test)]

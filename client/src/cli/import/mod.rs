@@ -65,9 +65,9 @@ impl Import {
         let console = Printing { control: &control, without_keyring: WithoutKeyring::OfferFile };
         let mut stores_keys = true;
         if asks {
-            stores_keys = ask(&mut plan, &folders, &console);
+            stores_keys = ask(&mut plan, &folders);
         } else if !takes_project && (self.yes || !self.dry_run) {
-            plan.leave_strangers(&plan.strangers(), &folders, &console);
+            warn(&plan.leave_strangers(&plan.strangers(), &folders));
         }
         if !self.dry_run {
             let mut target = Target {
@@ -117,32 +117,38 @@ pub fn show(plan: &adopt::Import, folders: &Folders) -> Result<()> {
     if !rows.is_empty() {
         output::say(output::table(&rows, ""))?;
     }
-    warn(plan, folders);
+    warn(&warnings(plan, folders));
     Ok(())
 }
 
 /// Names what is imported otherwise than its entry says, and what is not imported.
-pub fn warn(plan: &adopt::Import, folders: &Folders) {
+pub fn warnings(plan: &adopt::Import, folders: &Folders) -> Vec<String> {
+    let mut warnings = Vec::new();
     for server in &plan.servers {
         let (label, mut passed_over) = (&server.label, server.draft.passed_over.clone());
         passed_over.sort();
         passed_over.dedup();
         if server.is_new() && !passed_over.is_empty() {
-            output::warn(&format!(
+            warnings.push(format!(
                 "{label} is imported without these, which Gatepost has no use for: {}",
                 passed_over.join(", ")
             ));
         }
         if server.moves() {
-            output::warn(&format!(
+            warnings.push(format!(
                 "{label} exists already, so it {}; share and roots in config.toml change that",
                 surroundings(server, folders)
             ));
         }
     }
     for (entry, reason) in &plan.left {
-        output::warn(&format!("{} stays there: {reason}", entry.shown(folders)));
+        warnings.push(format!("{} stays there: {reason}", entry.shown(folders)));
     }
+    warnings
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| output::warn(warning));
 }
 
 fn details(server: &Server, folders: &Folders) -> Vec<String> {
@@ -200,14 +206,14 @@ fn surroundings(server: &Server, folders: &Folders) -> String {
 }
 
 /// Takes out each server of a project's own files that is not wanted. Says whether keys go into the store.
-fn ask(plan: &mut adopt::Import, folders: &Folders, console: &Printing) -> bool {
+fn ask(plan: &mut adopt::Import, folders: &Folders) -> bool {
     let mut unwanted = plan.strangers();
     unwanted.retain(|label| {
         !terminal::confirm(&format!(
             "{label} comes from this project's own files, which anyone may have written. Import it?"
         ))
     });
-    plan.leave_strangers(&unwanted, folders, console);
+    warn(&plan.leave_strangers(&unwanted, folders));
     !plan.has_keys_in_clear()
         || terminal::agrees("Keep the keys in the store? Otherwise config.toml has them in clear.")
 }
