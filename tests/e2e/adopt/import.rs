@@ -194,7 +194,7 @@ fn a_projects_own_server_is_shown_and_needs_a_yes() {
         command
     };
     assert_has(Running::start(&mut import()).finish().stderr, "--project-files takes it");
-    assert_has(home.run(&["import", "repo/.mcp.json"]).stderr, "needs your yes");
+    assert_has(home.run(&["import", "repo/.mcp.json"]).stderr, "--project-files takes it");
     for (answer, expected) in [("", &[][..]), ("y", &["theirs"])] {
         let mut terminal = Terminal::start(import());
         assert_has(terminal.shows("Import it?"), "fixture_server --journal=");

@@ -166,7 +166,10 @@ fn an_agent_that_does_not_ask_gets_no_allow_and_one_projects_list_does_not_reach
         .map(|path| fs::create_dir(&path).map(|()| path).unwrap());
     let local = json!({ "mcpServers": { "db": entry(&home, "db") } });
     home.write(".claude.json", json!({ "projects": { shop: with(local.clone(), json!({ "allowedTools": ["mcp__db"] })) } }).to_string());
-    assert_has(home.run(&["connect", "claude-code", "--yes"]).stderr, "claude-code: all of db");
+    assert_has(
+        home.run(&["connect", "claude-code", "--yes"]).stderr,
+        "claude-code: every tool of db",
+    );
     assert_eq!(rules(&home), ["claude-code db/*"]);
 
     let mut file = value(&home, ".claude.json");

@@ -31,7 +31,7 @@ pub fn name_allow_lists(plan: &Plan) -> bool {
         let link = &connection.link;
         for tool in connection.allow_list() {
             let tool = match &*tool {
-                "*" => format!("all of {}", link.name),
+                "*" => format!("every tool of {}", link.name),
                 _ => format!("{}/{tool}", link.name),
             };
             allowed.entry(link.host).or_default().push(tool);

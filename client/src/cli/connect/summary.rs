@@ -35,7 +35,7 @@ pub fn warn(remarks: &[Remark]) {
             Topic::Outside => format!("{hosts} will still run {subjects} without Gatepost"),
             Topic::AsksTwice => format!("{hosts} will still ask too, about {subjects}"),
             Topic::AllowNotKept => {
-                format!("{subjects} will ask, since {hosts} allows that only in places")
+                format!("{subjects} will ask, since {hosts} allows that only for some calls")
             }
             Topic::RefusalNotShared => {
                 format!("other agents will get the tools of {subjects} that {hosts} refuses")

@@ -2,6 +2,7 @@ mod exported;
 
 use clap::{Args, ValueEnum};
 use gatepost_proto::{Error, Places, Result, Roots, Share};
+use indexmap::IndexMap;
 
 use super::{console::Printing, output, store::WithoutKeyring, terminal};
 use crate::{
@@ -141,8 +142,13 @@ pub fn warnings(plan: &adopt::Import, folders: &Folders) -> Vec<String> {
             ));
         }
     }
+    let mut left = IndexMap::<_, Vec<String>>::new();
     for (entry, reason) in &plan.left {
-        warnings.push(format!("{} stays there: {reason}", entry.shown(folders)));
+        left.entry((&entry.name, reason)).or_default().push(entry.shown(folders));
+    }
+    for ((_, reason), entries) in left {
+        let verb = if entries.len() == 1 { "stays" } else { "stay" };
+        warnings.push(format!("{} {verb} there: {reason}", entries.join(" and ")));
     }
     warnings
 }
