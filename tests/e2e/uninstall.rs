@@ -166,7 +166,8 @@ fn an_open_run_is_a_reason_to_refuse() {
 
 #[test]
 fn a_provider_that_is_down_or_a_broken_config_or_store_is_told_and_stops_nothing() {
-    let faults: [(fn(&mut Mock, &Home), &str); 3] = [
+    type Fault = fn(&mut Mock, &Home);
+    let faults: [(Fault, &str); 3] = [
         (|mock, _| mock.stop(), "crm may still be valid: the revocation endpoint"),
         (|_, home| drop(home.write("gatepost/config.toml", "[[")), "crm may still be valid"),
         (|_, home| drop(home.write("gatepost/state/store.db", "damaged")), "cannot read the store"),
