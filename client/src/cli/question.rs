@@ -5,7 +5,9 @@ use std::{
     thread,
 };
 
-use gatepost_proto::{Approval, Approve, Deny, Error, Event, Extent, Name, Offer, Result, text};
+use gatepost_proto::{
+    Approval, Approve, Class, Deny, Error, Event, Extent, Name, Offer, Result, text,
+};
 
 use super::{output, session::CommandSession, terminal};
 use crate::{Control, api::given_socket};
@@ -16,6 +18,9 @@ pub fn describe(approval: &Approval, offer: &Offer) -> String {
     let mut from = match approval.is_connection {
         true if *server == Name::host() => vec![format!("a run of {profile} asks to connect")],
         true => vec![format!("{server} itself asks, to connect from its sandbox")],
+        false if approval.class == Class::Unknown => {
+            vec!["unclassified".to_owned(), format!("profile {profile}")]
+        }
         false => vec![format!("class {}", approval.class), format!("profile {profile}")],
     };
     from.extend(approval.client.iter().map(|client| format!("client \"{client}\"")));

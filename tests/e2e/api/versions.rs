@@ -50,7 +50,7 @@ fn members_words_and_events_of_a_newer_daemon_are_taken_in_stride() {
             .fallback((StatusCode::CONFLICT, Json(json!({ "error": error })))),
     );
     let pending = home.ok(&["pending"]);
-    for part in ["files/erase", "class unknown", "https://example.com/in"] {
+    for part in ["files/erase", "unclassified", "https://example.com/in"] {
         assert_has(&pending, part);
     }
     assert_has(home.ok(&["audit"]), "erase");

@@ -25,7 +25,8 @@ fn a_call_is_shown_whole_and_each_key_gives_its_answer() {
 
     let once = agent.begin("echo", json!({ "script": "cd /srv\nmake clean" }));
     let screen = watch.displays("y once");
-    for part in ["kit/echo", "default", "unknown", "The echo tool.", "min left", "│ make clean"] {
+    let parts = ["kit/echo", "default", "unclassified", "The echo tool.", "min left"];
+    for part in parts.into_iter().chain(["│ make clean"]) {
         assert_has(&screen, part);
     }
     assert_has(&screen, home.path("").trim_end_matches('/'));

@@ -1,6 +1,6 @@
 //! An item's text, broken into lines of the screen's width.
 
-use gatepost_proto::{Approval, Consent, Offer, Row, RowKind, text};
+use gatepost_proto::{Approval, Class, Consent, Offer, Row, RowKind, text};
 use ratatui::{
     style::{Style, Stylize},
     text::{Line, Span},
@@ -54,13 +54,17 @@ impl Wrapped {
         let client = approval.client.as_ref().map(|client| text::excerpt(client, 60));
         let asker = client.map(|client| format!("{}, client \"{client}\"", approval.profile));
         let is_call = !approval.is_connection;
+        let class = match approval.class {
+            Class::Unknown => "unclassified".to_owned(),
+            class => class.to_string(),
+        };
         let facts = [
             ("tool", Some(format!("{}/{}", approval.server, approval.tool))),
             (
                 "asked by",
                 approval.is_connection.then(|| format!("{}, from its sandbox", approval.asker())),
             ),
-            ("class", is_call.then(|| approval.class.to_string())),
+            ("class", is_call.then_some(class)),
             ("profile", asker.or_else(|| is_call.then(|| approval.profile.to_string()))),
             ("workspace", workspace),
         ];

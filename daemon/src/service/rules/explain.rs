@@ -33,7 +33,7 @@ impl RuleEditor {
         let policy = self.gate.policy();
         let (mode, near_rule) = (policy.config.mode_of(&call.caller), policy.near_rule(&call));
         let why = policy.why(&call);
-        let by_mode = |verb: &str| format!("mode {mode} {verb} what has the class {class}");
+        let by_mode = |verb: &str| format!("mode {mode} {verb} {class} calls");
         let (mut decision, rule, mut reason) = match ruling {
             Ruling::Run(None) if call.is_only_fetch() => {
                 let reason = "it is only a fetch, whose request is judged when it is sent";
@@ -42,7 +42,10 @@ impl RuleEditor {
             Ruling::Run(None) => (Prospect::Runs, None, by_mode("runs")),
             Ruling::Run(Some(rule)) => (Prospect::Runs, Some(rule), "a rule allows it".to_owned()),
             Ruling::Ask => {
-                let by_class = || format!("no rule allows it, and {}", by_mode("asks about"));
+                let by_class = || match class {
+                    Class::Unknown => "no rule allows it".to_owned(),
+                    _ => format!("no rule allows it, and {}", by_mode("asks about")),
+                };
                 (Prospect::Asks, None, why.unwrap_or_else(by_class))
             }
             Ruling::AskEachTime(_) => (Prospect::Asks, None, "no wide allow counts".to_owned()),
