@@ -55,7 +55,7 @@ fn shell(home: &Home, command: &str) -> Running {
 }
 
 #[test]
-#[cfg_attr(not(feature = "_components"), ignore = "needs an official server")]
+#[cfg_attr(not(feature = "_components"), ignore = "needs an official server and bubblewrap")]
 fn the_walk_through_goes_as_it_is_written() {
     let home = with_server();
     home.write(".cursor/mcp.json", "{}");
@@ -75,6 +75,10 @@ fn the_walk_through_goes_as_it_is_written() {
             };
             let finished = shell(&home, &command).finish();
             said.extend([&*finished.stdout, &finished.stderr]);
+            if command.ends_with("# This fails.") {
+                assert_eq!(finished.code, Some(1), "{said}");
+                continue;
+            }
             match command.ends_with("# This is refused.") {
                 true => finished.fails(4),
                 false => finished.ok(),
@@ -94,6 +98,7 @@ fn the_walk_through_goes_as_it_is_written() {
     assert!(count > 12 && waiting.is_none());
     assert_eq!(home.read("notes/drafts/second.txt"), "again");
     assert!(!fs::exists(home.path("notes/other")).unwrap());
+    assert!(fs::exists(home.path("trial/made-inside.txt")).unwrap());
     assert_eq!(home.read(".cursor/mcp.json"), "{}");
 }
 
