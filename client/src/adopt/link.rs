@@ -131,7 +131,8 @@ impl Link {
         words.extend(
             workspace.into_iter().flat_map(|workspace| ["--workspace".to_owned(), workspace]),
         );
-        if self.replaces.is_some() && self.dialect().facts().gives_roots != Some(true) {
+        // Its directory would otherwise replace the arguments of a server that takes roots.
+        if self.dialect().facts().gives_roots != Some(true) {
             words.push(NO_ROOTS.to_owned());
         }
         words.extend(

@@ -84,13 +84,22 @@ impl Server {
 
     /// Whether its command fetches its package unasked, so that a pin installs nothing that it would
     /// not have. Any other `npx`, and a project's command, may mean a program that is installed here.
-    pub fn fetches_its_package(&self) -> bool {
+    pub fn fetches_its_package(&self, home: &Path) -> bool {
         let settings = self.draft.in_clear();
         let program = settings.command.as_deref().and_then(|it| Path::new(it).file_stem());
         let mut options =
             settings.args.iter().map(Secret::expose).take_while(|it| it.starts_with('-'));
         let says_yes = options.any(|option| option == "-y" || option == "--yes");
+        // A runner prefers a copy that the person has installed, whose data a pin would leave behind.
+        let package = settings.args.iter().map(Secret::expose).find(|it| !it.starts_with('-'));
+        let name = package.map(|it| it.rfind('@').filter(|at| *at > 0).map_or(it, |at| &it[..at]));
+        let is_installed = name.is_some_and(|name| {
+            ["node_modules", ".local/share/uv/tools"]
+                .iter()
+                .any(|it| home.join(it).join(name).exists())
+        });
         self.projects().is_empty()
+            && !is_installed
             && settings.cwd.is_none()
             && program.is_some_and(|name| name == "uvx" || name == "npx" && says_yes)
     }

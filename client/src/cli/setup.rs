@@ -127,7 +127,7 @@ fn note_further_commands(ledger: &Ledger) {
     }
     if ledger.hosts().iter().any(could_answer) {
         output::note(
-            "With setup --built-in-tools, the inbox also answers the agents' own questions.",
+            "With setup --built-in-tools, you answer the agents' own questions in gatepost watch too.",
         );
     }
 }

@@ -124,6 +124,9 @@ fn nothing_changes_or_runs_without_a_yes() {
     assert_has(&diff, "--- ~/.codex/config.toml");
     assert_has(&diff, "-mcpServers.notes: NOTES_KEY=");
     assert_has(&diff, r#""args":["mcp","--profile","cursor","--server","notes"]"#);
+    // An agent without roots must not give its directory to a server that it did not have.
+    let of_codex = Vec::from_iter(diff.lines().filter(|it| it.contains(r#""codex","--server""#)));
+    assert!(of_codex.len() > 1 && of_codex.iter().all(|it| it.contains("--no-roots")), "{diff}");
     assert_lacks(&diff, KEY);
     assert_has(home.fails(&["setup"], 2), "--yes");
     let mut terminal = home.terminal(&["setup"]);

@@ -278,3 +278,14 @@ fn a_sandboxed_server_writes_beside_its_program_and_cannot_change_its_code() {
     );
     assert_eq!(kept(&home, "kit"), ["written"]);
 }
+
+#[test]
+fn a_file_that_somebody_put_in_a_servers_directory_outlasts_its_removal() {
+    let home = Home::new();
+    Fixture::add(&home, "kit", &[], &[]);
+    home.write("gatepost/servers/kit/mine.txt", "mine");
+    home.ok(&["remove", "kit"]);
+    let kept =
+        fs::read_dir(home.path("gatepost/servers/.kept/kit")).unwrap().next().unwrap().unwrap();
+    assert_eq!(fs::read_to_string(kept.path().join("mine.txt")).unwrap(), "mine");
+}

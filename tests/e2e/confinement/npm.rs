@@ -364,3 +364,14 @@ fn setup_pins_no_server_that_has_install_scripts_or_may_mean_an_installed_progra
         assert_eq!(confinement(&home, label)["pinned"], false);
     }
 }
+
+#[test]
+fn setup_plans_no_pin_for_a_package_that_is_installed_in_the_home() {
+    let home = Home::new();
+    let servers = json!({ "kit": { "command": "npx", "args": ["-y", "@acme/kit@1"] } });
+    home.merge(".cursor/mcp.json", json!({ "mcpServers": servers }));
+    let plan = || home.ok(&["setup", "--dry-run"]).to_lowercase();
+    let with_pin = plan();
+    home.write("node_modules/@acme/kit/package.json", "{}");
+    assert!(plan().matches("pin").count() < with_pin.matches("pin").count(), "{with_pin}");
+}

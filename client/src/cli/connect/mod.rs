@@ -162,12 +162,13 @@ impl Adoption {
             questions::name_allow_lists(&plan);
         }
         let mut applied = self.apply(plan, attach::try_servers)?;
+        // The pins take longest, so a person who interrupts them has read this already.
+        closing::report(&applied, &self.ledger, &Places::from_env()?, &self.folders);
         for label in pins.iter().filter(|pin| applied.servers.iter().any(|(it, _)| it == *pin)) {
             if let Err(error) = pin::pin_as_planned(&self.control, label) {
                 output::warn(&format!("{label} is not pinned: {error}; {}", error.hint));
             }
         }
-        closing::report(&applied, &self.ledger, &Places::from_env()?, &self.folders);
         output::fail_with_last(mem::take(&mut applied.failures))?;
         Ok(Some(applied))
     }
@@ -190,8 +191,10 @@ impl Adoption {
         if !flags.project_files {
             warnings.extend(import.leave_strangers(&import.strangers(), &self.folders));
         }
-        let pins =
-            import.servers.iter().filter(|it| self.pins && it.is_new() && it.fetches_its_package());
+        let pins = import
+            .servers
+            .iter()
+            .filter(|it| self.pins && it.is_new() && it.fetches_its_package(&self.folders.home));
         let pins = Vec::from_iter(pins.map(|server| server.label.clone()));
         let plan = self.with_planner(|planner| {
             planner.plan(&self.hosts, import, self.api_tools.clone(), choices)

@@ -33,12 +33,14 @@ pub fn warn(remarks: &[Remark]) {
         let subjects = some_of(own.iter().map(|remark| &remark.subject), LIST / 2);
         output::warn(&match topic {
             Topic::Outside => format!("{hosts} will still run {subjects} without Gatepost"),
-            Topic::AsksTwice => format!("{hosts} will still ask too, about {subjects}"),
+            Topic::AsksTwice => {
+                format!("{hosts} will still ask too, about {subjects}; --dry-run says why")
+            }
             Topic::AllowNotKept => {
                 format!("{subjects} will ask, since {hosts} allows that only for some calls")
             }
             Topic::RefusalNotShared => {
-                format!("other agents will get the tools of {subjects} that {hosts} refuses")
+                format!("tools of {subjects} that are off in {hosts} stay on where marked +")
             }
         });
     }
@@ -154,7 +156,7 @@ fn further_steps(plan: &Plan, pins: &[Name]) -> Vec<String> {
     }
     let files = subjects(plan, |agent| &agent.protections, LIST);
     if !files.is_empty() {
-        steps.push(format!("Keep servers from the files that their agent is denied: {files}."));
+        steps.push(format!("Keep each agent's servers from the files that it is denied: {files}."));
     }
     if plan.agents.iter().any(|agent| !agent.guards.is_empty()) {
         steps.push("Keep the agents' shells from gatepost approve and the like.".to_owned());
@@ -195,7 +197,9 @@ fn rules_for_own_tools(plan: &Plan) -> Vec<String> {
     let untranslated = plan.shell_rules.untranslated.iter().map(|(_, written, _)| written);
     let untranslated = some_of(untranslated, LIST);
     if !untranslated.is_empty() && !plan.is_empty() {
-        steps.push(format!("Not share {untranslated}, which no rule of Gatepost's says exactly."));
+        steps.push(format!(
+            "Leave {untranslated} to its own agent, since no rule here says the same."
+        ));
     }
     let reaching = |reach| hosts(&|agent| agent.hooks.as_ref().is_some_and(|it| it.reach == reach));
     let (refusing, answering) = (reaching(Reach::Blocks), reaching(Reach::Questions));

@@ -263,13 +263,23 @@ impl ServerFiles {
         Ok(())
     }
 
-    /// What the server wrote in its installs and its private home is kept.
+    /// What the server wrote in its installs and its private home is kept, and so is what somebody
+    /// else has put beside those.
     pub fn remove_all(&self) -> Result<()> {
         self.installs().iter().try_for_each(|id| self.remove_install(id))?;
         if holds_data(&self.home()) {
             files::private_dir(&self.kept)?;
             let name = jiff::Timestamp::now().strftime("home-%Y%m%d-%H%M%S%.3f").to_string();
             fs::rename(self.home(), self.kept.join(name))
+                .map_err(|cause| files::unwritable(&self.kept, &cause))?;
+        }
+        let entries = fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        for entry in entries.filter(|it| !is_own(&it.file_name().to_string_lossy())) {
+            let place = self
+                .kept
+                .join(jiff::Timestamp::now().strftime("other-%Y%m%d-%H%M%S%.3f").to_string());
+            files::private_dir(&place)?;
+            fs::rename(entry.path(), place.join(entry.file_name()))
                 .map_err(|cause| files::unwritable(&self.kept, &cause))?;
         }
         remove(&self.directory);
@@ -303,6 +313,11 @@ impl ServerFiles {
             .map(drop)
             .map_err(|it| files::unwritable(&list, &it))
     }
+}
+
+/// Whether Gatepost makes the entry with this name in a server's directory.
+fn is_own(name: &str) -> bool {
+    ["installs", "home", SPARE_IN_CACHE].contains(&name) || name.starts_with("sandbox-")
 }
 
 /// Whether any file under a directory is not empty. The places of a sandbox's mounts are empty.
