@@ -25,7 +25,7 @@ fn its_table_switches_roots_and_scopes_hold() {
         &table,
         r#"{"files_*": "allow", "here_*": "allow", "listed_*": "allow", "listed_two": "deny", "listed_three": "ask"}"#,
     );
-    assert_has(table.compare(), "from team in ~/project/.opencode/opencode.json");
+    assert_has(table.compare(), "team in ~/project/.opencode/opencode.json stays there");
 }
 
 #[test]
