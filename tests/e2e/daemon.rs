@@ -160,7 +160,10 @@ fn the_event_stream_is_a_snapshot_and_then_changes() {
     wait_until("the end", || watch.stderr().contains("has stopped"));
     let events: Vec<Value> = watch.stdout().lines().map(parse).collect();
     assert_eq!(events[0]["snapshot"]["approvals"][0]["id"], first);
-    assert_eq!(events[1], json!({ "approval_closed": { "id": first, "outcome": "approved" } }));
+    assert_eq!(
+        events[1],
+        json!({ "approval_closed": { "id": first, "outcome": "approved", "cause": null } })
+    );
     assert_lacks(format!("{:?}", outsider.collect::<Vec<_>>()), &first);
 }
 

@@ -119,7 +119,8 @@ fn the_recipe_for_an_unattended_run_refuses_at_once_and_says_what_was_missed() {
         shell(&home, &format!("{change} && {flags} -- {call}")).finish()
     };
     let written = write("reports/a");
-    assert_eq!((written.code, &*written.stderr, &*home.read("reports/a")), (Some(0), "", "x"));
+    assert_eq!((written.code, &*home.read("reports/a")), (Some(0), "x"));
+    assert_has(&written.stderr, "1 call: 1 ran");
     write("elsewhere/a").fails(4);
     assert_has(shell(&home, last).finish().ok(), "gatepost allow");
 }

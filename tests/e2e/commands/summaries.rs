@@ -55,7 +55,7 @@ fn a_stored_secret_is_hidden_by_a_daemon_that_has_never_used_it() {
     project.move_to("project");
     project.shell(Stage::Before, "tool hunter-01 > hunter-01.txt", Answer::No);
     let log = project.home.ok(&["audit", "--json"]);
-    assert_has(&log, "tool *********");
+    assert_has(&log, "> *********.txt");
     assert_lacks(log, "hunter");
 }
 
