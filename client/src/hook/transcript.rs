@@ -21,8 +21,8 @@ use signal_hook::consts::SIGTERM;
 
 use crate::agents::{Event, Hooks};
 
-/// The agent writes its transcript a moment after it has stopped the hook.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The agent writes its transcript a moment after it has stopped the hook, and later on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(50);
 const MAX_READ_BYTES: u64 = 1024 * 1024;
 
