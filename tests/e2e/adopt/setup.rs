@@ -124,9 +124,6 @@ fn nothing_changes_or_runs_without_a_yes() {
     assert_has(&diff, "--- ~/.codex/config.toml");
     assert_has(&diff, "-mcpServers.notes: NOTES_KEY=");
     assert_has(&diff, r#""args":["mcp","--profile","cursor","--server","notes"]"#);
-    // An agent without roots must not give its directory to a server that it did not have.
-    let of_codex = Vec::from_iter(diff.lines().filter(|it| it.contains(r#""codex","--server""#)));
-    assert!(of_codex.len() > 1 && of_codex.iter().all(|it| it.contains("--no-roots")), "{diff}");
     assert_lacks(&diff, KEY);
     assert_has(home.fails(&["setup"], 2), "--yes");
     let mut terminal = home.terminal(&["setup"]);
@@ -236,4 +233,14 @@ fn each_agent_gets_the_others_servers_unless_told_otherwise() {
     assert_eq!(answer_of(call)["pid"], json!(Fixture::new(&home, "journals/a", &[]).pids().last()));
     home.ok(&["setup", "--undo"]);
     assert_eq!(snapshot(&home), before);
+}
+
+#[test]
+fn an_agent_without_roots_gives_no_directory_to_a_server_that_it_did_not_have() {
+    let home = Home::new();
+    let servers = json!({ "notes": { "command": "notes-server" } });
+    home.merge(".gemini/settings.json", json!({ "mcpServers": servers }));
+    home.write(".codex/config.toml", "[mcp_servers.own]\ncommand = \"own-server\"\n");
+    let diff = home.ok(&["setup", "--dry-run"]);
+    assert_has(diff, r#""codex","--server","notes","--no-roots"]"#);
 }

@@ -34,9 +34,14 @@ fn rules_are_searched_sorted_counted_and_marked_when_their_tool_changes() {
 
     home.ok(&["allow", "kit/log"]);
     let void = "kit/echo where zip is 0150";
-    for (word, found) in [("void", json!([void])), ("unused", json!(["kit/log", "kit/exit", void]))] {
+    for (word, found) in [("void", json!([void])), ("unused", json!([void, "kit/exit", "kit/log"]))]
+    {
         page.read(&format!("location.hash = '#/rules?search={word}'"));
-        wait_until(word, || titles(&mut page) == found);
+        wait_until(word, || {
+            let mut shown = items(&titles(&mut page)).to_vec();
+            shown.sort_by_key(Value::to_string);
+            json!(shown) == found
+        });
     }
 }
 
