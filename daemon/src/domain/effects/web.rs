@@ -27,6 +27,28 @@ pub fn host_of(text: &str) -> Result<(String, Option<u16>), Doubt> {
     Ok((host.trim_end_matches('.').to_owned(), url.port()))
 }
 
+/// The same for a word of a command, which may have any scheme or none, and a login as in
+/// `git@example.com:repo`. Nothing if programs may find different hosts in it.
+pub fn host_in_command(text: &str) -> Option<(String, Option<u16>)> {
+    let is_scheme = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+    let (scheme, rest) = match text.split_once("://") {
+        Some((scheme, rest)) if is_scheme(scheme) => (Some(scheme), rest),
+        _ => (None, text),
+    };
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let url = match (scheme, authority.split_once('@')) {
+        (Some(scheme), _) if scheme.starts_with("http") => text.to_owned(),
+        // What looks like a port may be the start of a password that has a slash in it.
+        (Some(_), None) if authority.contains(':') && path.contains('@') => return None,
+        (_, None) => format!("http://{rest}"),
+        (Some(_), Some(_)) => format!("http://{}", authority.rsplit('@').next()?),
+        // To curl, `a:b@c` is a login at `c`. To git it is a path at `a`.
+        (None, Some((login, after))) if login.contains(':') || after.contains('@') => return None,
+        (None, Some((_, after))) => format!("http://{}", after.split(':').next()?),
+    };
+    host_of(&url.replace(' ', "%20")).ok()
+}
+
 /// Whether it is one bare address, which no mailer could split or route elsewhere.
 pub fn is_one_address(text: &str) -> bool {
     let has_only = |part: &str, marks: &str| {
@@ -65,6 +87,26 @@ mod tests {
             "https://a.test;.b.test",
         ];
         odd.iter().for_each(|url| assert!(host_of(url).is_err(), "{url}"));
+    }
+
+    #[test]
+    fn no_login_path_or_query_passes_for_the_host_of_a_command() {
+        for text in [
+            "a.test/x",
+            "me@a.test",
+            "git@a.test:owner/repo.git",
+            "postgres://me:secret@a.test/shop",
+            "git+https://a.test/owner/repo@main",
+            "ftp://a.test/x@b.test",
+            "a.test/?next=ftp://b.test",
+        ] {
+            assert_eq!(host_in_command(text), Some(("a.test".to_owned(), None)), "{text}");
+        }
+        for text in
+            ["me:b.test@a.test", "me@b.test@a.test", "a.test?to=me@b.test", "redis://me:12/3@a.test"]
+        {
+            assert_eq!(host_in_command(text), None, "{text}");
+        }
     }
 
     #[test]

@@ -244,19 +244,10 @@ impl Reader<'_> {
             ]
             .concat();
         }
-        let text = word.replace(mark::NAME, "0");
-        let text = Word(text).to_string();
-        let url = match text.split_once("://") {
-            Some((scheme, _)) if scheme.starts_with("http") => text.replace(' ', "%20"),
-            Some((_, rest)) => format!("http://{}", rest.rsplit('@').next().unwrap_or_default()),
-            None if text.split('/').next().is_some_and(|it| it.contains('@')) => {
-                format!("http://{}", text.split(['@', ':']).nth(1).unwrap_or_default())
-            }
-            None => format!("http://{}", text.replace(' ', "%20")),
-        };
-        let name = url.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
+        let text = Word(word.replace(mark::NAME, "0")).to_string();
+        let name = text.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
         self.downloads.extend(name.map(str::to_owned));
-        match web::host_of(&url).ok().filter(|_| !word.is_computed()) {
+        match web::host_in_command(&text).filter(|_| !word.is_computed()) {
             Some((host, port)) => vec![CallEffect::Connects { host, port }],
             None => vec![
                 CallEffect::Connects { host: String::new(), port: None },
