@@ -86,6 +86,7 @@ pub struct Step {
 #[derive(Debug, Clone)]
 pub enum CallEffect {
     File(Arc<FileUse>),
+    /// `host` is empty if it is not known.
     Connects {
         host: String,
         port: Option<u16>,

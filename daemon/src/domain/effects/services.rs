@@ -1,6 +1,7 @@
-//! Which commands change something on another machine. Only reports ask, and no rule does.
+//! Which commands change something on another machine, and on which. Only the audit log uses this,
+//! and no rule does.
 
-use super::{Does, Invocation, is_among};
+use super::{Does, Invocation, Word, is_among};
 
 /// Each of their commands goes to a service, unless one of `NOT_SENT` is among its names.
 const CLIENTS: &str = "aws az doctl firebase fly flyctl gcloud gh glab gsutil helm heroku kubectl netlify oc scp sftp \
@@ -14,15 +15,40 @@ const SENDING: &str = "bun:publish cargo:publish cargo:yank docker:push gem:push
     terraform:destroy tofu:apply tofu:destroy twine:upload uv:publish yarn:publish";
 const WITH_BODY: &str = "-d --data --data-ascii --data-binary --data-raw --data-urlencode --json -F --form --form-string -T \
     --upload-file --post-data --post-file --body-data --body-file";
+const BUCKET_SCHEMES: &str = "gs s3 s3a";
 const CHANGES_DATA: &str =
     "ALTER CREATE DEL DELETE DROP FLUSHALL FLUSHDB GRANT INSERT REVOKE SET TRUNCATE UPDATE";
 
 impl Invocation {
+    /// The hosts that it copies files from or to, or pushes an image to. They are not among its effects.
+    pub fn transfer_hosts(&self) -> Vec<String> {
+        let names = Vec::from_iter(self.names.iter().map(|name| &**name));
+        let host_in: fn(&str) -> Option<&str> = match names[..] {
+            ["scp" | "rsync"] => host_of_remote_path,
+            ["docker" | "podman", "push"] => registry_of_image,
+            _ => return Vec::new(),
+        };
+        let is_plain = |host: &&str| {
+            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
+        };
+        let hosts = self.operands.iter().filter_map(|operand| host_in(operand));
+        hosts.filter(is_plain).map(str::to_ascii_lowercase).collect()
+    }
+
+    /// Whether one of its words has this name as a bucket, which stands where a URL has its host.
+    pub fn names_bucket(&self, name: &str) -> bool {
+        self.written.iter().filter_map(|word| word.split_once("://")).any(|(start, rest)| {
+            let scheme = start.rsplit('=').next().unwrap_or_default();
+            let bucket = rest.split('/').next().unwrap_or_default();
+            is_among(BUCKET_SCHEMES, scheme) && bucket.eq_ignore_ascii_case(name)
+        })
+    }
+
     pub fn writes_to_service(&self) -> bool {
         let [program, names @ ..] = &self.words[..self.held] else { return false };
         let program = program.program();
         let has = |wanted: &str| self.options.iter().any(|(name, _)| is_among(wanted, name));
-        let is_sent = |name: &super::Word| {
+        let is_sent = |name: &Word| {
             !is_among(NOT_SENT, name) && !is_among("describe get list", first_part(name))
         };
         let has_method = self.options.iter().any(|(name, value)| {
@@ -47,4 +73,22 @@ impl Invocation {
 
 fn first_part(name: &str) -> &str {
     name.split('-').next().unwrap_or_default()
+}
+
+/// The host in `[USER@]HOST:PATH`, or in a URL.
+fn host_of_remote_path(operand: &str) -> Option<&str> {
+    let (start, path) = operand.split_once(':').filter(|(start, _)| !start.contains('/'))?;
+    let is_drive = start.len() == 1 && path.starts_with(['/', '\\']);
+    let authority = match path.strip_prefix("//") {
+        Some(rest) if is_among("rsync scp", start) => rest.split('/').next()?,
+        _ if is_drive => return None,
+        _ => start,
+    };
+    authority.rsplit('@').next()
+}
+
+/// An image that names no registry goes to the one that the engine is set to, which is not known.
+fn registry_of_image(image: &str) -> Option<&str> {
+    let (first, _) = image.split_once('/')?;
+    (first.contains(['.', ':']) || first == "localhost").then_some(first)
 }

@@ -49,6 +49,11 @@ pub fn host_in_command(text: &str) -> Option<(String, Option<u16>)> {
     host_of(&url.replace(' ', "%20")).ok()
 }
 
+/// `HOST`, or `HOST:PORT`.
+pub fn with_port(host: &str, port: Option<u16>) -> String {
+    port.map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+}
+
 /// Whether it is one bare address, which no mailer could split or route elsewhere.
 pub fn is_one_address(text: &str) -> bool {
     let has_only = |part: &str, marks: &str| {

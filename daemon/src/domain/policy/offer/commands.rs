@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use crate::domain::{
-    effects::{Access, CallEffect, Command, Does, FileUse, Part, Word, Zone, may_be_secret},
+    effects::{Access, CallEffect, Command, Does, FileUse, Part, Word, Zone, may_be_secret, web},
     policy::conditions::{
         Cover, Facts, is_only_read, is_open, is_plain_request, is_pure_read, judged_parts,
         obstacle_in, quoted,
@@ -62,10 +62,9 @@ fn of_part(part: &Part, cover: &Cover<'_>) -> Result<Vec<String>, String> {
                         .push(format!("{} {directory}", if is_read { "reads" } else { "within" }));
                 }
             }
-            CallEffect::Connects { host, port: Some(port) } => {
-                demands.push(format!("host {host}:{port}"))
+            CallEffect::Connects { host, port } => {
+                demands.push(format!("host {}", web::with_port(host, *port)));
             }
-            CallEffect::Connects { host, port: None } => demands.push(format!("host {host}")),
             CallEffect::Harm { .. } | CallEffect::Unknown(_) | CallEffect::RunsAnything(_) => {
                 return Err(effect.in_words(facts.home));
             }

@@ -223,10 +223,10 @@ fn demands(
         Kind::Text | Kind::Field => format!("is {}", quoted(&value.text)),
     };
     Some(vec![match (role, anchors.directory) {
-        (Role::Url, _) => match web::host_of(&value.text).ok()? {
-            (host, Some(port)) => format!("host {host}:{port}"),
-            (host, None) => format!("host {host}"),
-        },
+        (Role::Url, _) => {
+            let (host, port) = web::host_of(&value.text).ok()?;
+            format!("host {}", web::with_port(&host, port))
+        }
         (Role::Path, _) if Path::new(&value.text).is_absolute() && !anchors.has_repository => {
             format!("under {}", quoted(directory_for(&value.text, facts)?.to_str()?))
         }

@@ -8,21 +8,15 @@ use super::{Draft, MAX_LISTED};
 use crate::domain::{
     base::harmless::{self, LEFT_OUT},
     call::Call,
-    effects::{Access, CallEffect, FileUse, Part, Standing, Zone},
+    effects::{Access, CallEffect, FileUse, Part, Standing, Zone, web},
 };
 
 pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
     let all = call.arguments.commands().flat_map(|command| &command.parts);
     let parts = Vec::from_iter(all.filter(|part| part.standing == Standing::Runs));
-    for effect in parts.iter().flat_map(|part| part.effects()) {
-        match effect {
-            CallEffect::File(file) => add_file(draft, file),
-            CallEffect::Connects { host, port: Some(port) } => {
-                draft.add_host(&format!("{host}:{port}"))
-            }
-            CallEffect::Connects { host, port: None } => draft.add_host(host),
-            _ => {}
-        }
+    for part in &parts {
+        part.files().for_each(|file| add_file(draft, file));
+        add_hosts(draft, part);
     }
 
     let own_start = call.arguments.commands().next().map(|command| &*command.start);
@@ -59,6 +53,20 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
     if let Some(doubt) = doubt.or(call.arguments.commands().next().is_none().then_some(unseen)) {
         add_unread(draft, call, doubt);
     }
+}
+
+fn add_hosts(draft: &mut Draft<'_>, part: &Part) {
+    let program = &part.program().invocation;
+    for effect in part.effects() {
+        match effect {
+            CallEffect::Connects { host, .. } if host.is_empty() => draft.add_host(LEFT_OUT),
+            CallEffect::Connects { host, port } if !program.names_bucket(host) => {
+                draft.add_host(&web::with_port(host, *port));
+            }
+            _ => {}
+        }
+    }
+    program.transfer_hosts().iter().for_each(|host| draft.add_host(host));
 }
 
 fn add_file(draft: &mut Draft<'_>, file: &FileUse) {

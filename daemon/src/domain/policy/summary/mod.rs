@@ -8,7 +8,7 @@ mod tests;
 use gatepost_proto::{CallSummary, built_in::CONNECT, text};
 
 use super::Policy;
-use crate::domain::{base::ProgramMask, call::Call, effects::Access};
+use crate::domain::{base::ProgramMask, call::Call, effects::{Access, web}};
 
 const MAX_LISTED: usize = 32;
 /// What a call only reads or names matters less, and is often much more.
@@ -93,10 +93,8 @@ impl Draft<'_> {
 
     fn add_host_of(&mut self, url: &str) {
         let Ok(url) = url::Url::parse(url) else { return };
-        match (url.host_str(), url.port()) {
-            (Some(host), Some(port)) => self.add_host(&format!("{host}:{port}")),
-            (Some(host), None) => self.add_host(host),
-            (None, _) => {}
+        if let Some(host) = url.host_str() {
+            self.add_host(&web::with_port(host, url.port()));
         }
     }
 

@@ -126,6 +126,22 @@ fn a_command_has_its_files_its_hosts_and_its_risks() {
 }
 
 #[test]
+fn the_hosts_are_those_of_copies_and_pushes_too_and_no_bucket_is_one() {
+    for (command, hosts) in [
+        ("scp -P 22 README.md me@a.test:/srv", "a.test"),
+        ("scp a.test:x ./a:b scp://me@b.test:2222/y", "a.test b.test:2222"),
+        ("rsync -a src/ backup:copy", "backup"),
+        ("docker push registry.test:5000/shop:1", "registry.test:5000"),
+        ("docker image push team/shop", ""),
+        ("aws s3 rm s3://shop/a.txt", ""),
+        ("tool gs://shop/a.txt https://a.test/", "a.test"),
+        ("curl me:hunter@a.test", "…"),
+    ] {
+        assert_eq!(of_command(command).hosts.join(" "), hosts, "{command}");
+    }
+}
+
+#[test]
 fn where_a_command_goes_stays_beside_a_secret_and_after_a_cd() {
     assert_eq!(
         words("curl -H 'Authorization: Bearer x' -X DELETE https://a.test/users/9"),
