@@ -73,25 +73,24 @@ pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Condi
         return None;
     }
     let anchors = Anchors::among(&held, facts);
-    let mut written = Vec::new();
-    let mut lacks_demand = false;
+    let mut written: Vec<(&Argument, String)> = Vec::new();
+    let commands = Vec::from_iter(held.iter().filter(|it| it.1 == Role::Command).map(|it| it.0));
     for (name, role, value) in held {
         let demands = match role {
             Role::Command => {
                 let shares =
                     beside.iter().filter_map(|it| it.share(facts)).filter(|it| it.0 == name);
                 let cover = Cover { grants: shares.map(|it| it.1).collect(), facts };
-                let demands = commands::demands(call.arguments.command(value?).ok()?, &cover)?;
-                lacks_demand = demands.is_empty()
-                    && written.iter().all(|it: &(&Argument, String)| it.0 != name);
-                demands
+                commands::demands(call.arguments.command(value?).ok()?, &cover)?
             }
             _ => demands(role, value, &anchors, facts)?,
         };
         written.extend(demands.into_iter().map(|it| (name, it)));
     }
-    // A rule with no condition on the command would allow every command.
-    (!lacks_demand).then_some(())?;
+    // A rule with no condition on one of the commands would allow every command in that argument.
+    if commands.iter().any(|command| written.iter().all(|(name, _)| name != command)) {
+        return None;
+    }
     for name in wholes {
         written.extend(call.arguments.wholes(name)?.iter().map(|it| (name, format!("are {it}"))));
     }
@@ -99,7 +98,9 @@ pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Condi
     for (name, demand) in written {
         let condition = Condition::parse(&format!("{name} {demand}"), home).ok()?;
         conditions.extend((!conditions.contains(&condition)).then_some(condition));
-        (demand.len() <= MAX_VALUE_BYTES && conditions.len() <= MAX_CONDITIONS).then_some(())?;
+        if demand.len() > MAX_VALUE_BYTES || conditions.len() > MAX_CONDITIONS {
+ return None;
+ }
     }
     pin_directories(&mut conditions, facts);
     Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow_beside(beside, facts))

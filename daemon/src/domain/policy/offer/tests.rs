@@ -46,6 +46,14 @@ fn where_and_to_whom_stay_fixed_and_prose_and_measures_stay_free() {
 }
 
 #[test]
+fn nothing_is_offered_that_would_leave_one_of_several_commands_free() {
+    offers(json!([
+        [{ "build_command": "make", "command": "make test" }, ["build_command runs make", "command runs make test"]],
+        [{ "build_command": "", "command": "make test" }, null],
+    ]));
+}
+
+#[test]
 fn the_schema_says_what_a_name_and_a_value_do_not() {
     let mut call = call("tool", r#"{"text":"one two","x":"a b","y":"note"}"#).unwrap();
     let properties = json!({ "text": { "enum": ["one two"] }, "x": { "description": "The account to debit" }, "y": { "description": "A comment" } });
