@@ -139,7 +139,7 @@ impl Arguments {
     pub fn own_name<'a>(&self, argument: &'a Argument) -> Cow<'a, Argument> {
         match argument.keys() {
             [key] if self.implied.is_some() && shared_argument(&key.name) != key.name => {
-                Cow::Owned(Argument::of(&[Key::new(shared_argument(&key.name))]))
+                Cow::Owned(Argument::named(shared_argument(&key.name)))
             }
             _ => Cow::Borrowed(argument),
         }

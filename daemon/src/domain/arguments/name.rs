@@ -4,7 +4,7 @@ use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::effects::is_among;
+use crate::domain::base::is_among;
 
 const COMMANDS: &str = "cmd command commandline commands";
 const WORDS: &str = "arg args arguments argv cmd command flags opts switches";
@@ -31,6 +31,11 @@ impl Argument {
 
     pub fn of(keys: &[Key]) -> Self {
         Self(keys.to_vec())
+    }
+
+    /// An argument at the top level.
+    pub fn named(name: &str) -> Self {
+        Self(vec![Key::new(name)])
     }
 
     /// The name at the start of `text`, and what follows. A key may be in double quotes.

@@ -1,7 +1,7 @@
 //! What the audit log may keep of a value. A password can look like any word, so a value stays only
 //! where its form or its name says what else it is.
 
-use super::program_keys::Named;
+use super::{is_among, program_keys::{Named, has_login}};
 
 /// Stands for what was left out.
 pub const LEFT_OUT: &str = "\u{2026}";
@@ -31,11 +31,9 @@ pub fn word(text: &str) -> String {
     if is_url(text) {
         return url(text);
     }
-    // As in `scott/tiger@db`, a password may stand before the name of a host.
-    let has_login = text.split_once('@').is_some_and(|(user, _)| user.contains([':', '/']));
     let is_plain = text.len() <= MAX_WORD_BYTES
         && text.chars().all(|c| c.is_alphanumeric() || "-_./:@+,~^*?[]#%|\\\u{2026}".contains(c));
-    if is_plain && !has_login && !looks_like_key(text) { text.to_owned() } else { statement(text) }
+    if is_plain && !has_login(text) && !looks_like_key(text) { text.to_owned() } else { statement(text) }
 }
 
 /// For a word of which nothing is known. Most passwords have a capital, a digit or a sign, and
@@ -64,7 +62,7 @@ pub fn statement(text: &str) -> String {
     };
     let words = text.split_whitespace().map(|it| it.trim_end_matches(';'));
     let start = Vec::from_iter(words.take(3).take_while(is_name));
-    match start.first().is_some_and(|verb| SQL_VERBS.split(' ').any(|it| it == *verb)) {
+    match start.first().is_some_and(|verb| is_among(SQL_VERBS, verb)) {
         true => format!("{} {LEFT_OUT}", start.join(" ")),
         false => LEFT_OUT.to_owned(),
     }

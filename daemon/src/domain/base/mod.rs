@@ -13,6 +13,7 @@ mod program_keys;
 mod program_mask;
 pub mod root;
 pub mod template;
+mod word_list;
 
 pub use account::Account;
 pub use byte_budget::*;
@@ -25,5 +26,6 @@ pub use pieces::Pieces;
 pub use program_keys::ProgramKeys;
 pub use program_mask::ProgramMask;
 pub use root::{Root, parse_secure_url};
+pub use word_list::is_among;
 
 pub type SessionId = std::sync::Arc<str>;

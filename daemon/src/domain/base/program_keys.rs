@@ -7,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 use zeroize::Zeroizing;
 
-use super::mask::{SHORTEST, long_runs};
+use super::{is_among, mask::{SHORTEST, long_runs}};
 
 /// A name that has one of these as a word, or at the end of a word, is that of a key.
 const KEY_WORDS: [&str; 8] =
@@ -45,13 +45,10 @@ impl ProgramKeys {
         let is_key = match Named::of(name) {
             _ if is_path(value) => false,
             Named::Key => true,
-            _ if value.len() < SHORTEST_WORD && value.chars().all(char::is_alphabetic) => false,
+            _ if is_ordinary_word(value) => false,
             Named::Password => true,
             _ if url_in(value).is_some() => false,
-            // As in `scott/tiger@db`, a password may stand before the name of a host.
-            Named::Setting => {
-                value.split_once('@').is_some_and(|(user, _)| user.contains([':', '/']))
-            }
+            Named::Setting => has_login(value),
             Named::Other => true,
         };
         if is_key {
@@ -127,7 +124,7 @@ impl ProgramKeys {
 
     /// It does not look into the value, so that no text can make the search deep.
     fn add_if_named(&mut self, name: &str, value: &str) {
-        let is_word = value.len() < SHORTEST_WORD && value.chars().all(char::is_alphabetic);
+        let is_word = is_ordinary_word(value);
         let named = Named::of(name);
         if !is_path(value) && (named == Named::Key || named == Named::Password && !is_word) {
             self.add_whole(value);
@@ -151,13 +148,22 @@ impl Named {
             // `AWS_ACCESS_KEY_ID` and `VAULT_SECRET_ID` are halves of a credential.
             [.., "key" | "secret" | "session", "id"] => Self::Key,
             [.., "project", "key"] => Self::Setting,
-            [.., last] if SETTING_WORDS.split_whitespace().any(|it| it == last) => Self::Setting,
+            [.., last] if is_among(SETTING_WORDS, last) => Self::Setting,
             [.., "url" | "uri"] if !has(&["webhook", "secret"]) => Self::Setting,
             _ if has(&SHORT_KEY_WORDS) || KEY_WORDS.iter().any(ends_a_word) => Self::Key,
             _ if has(&PASSWORD_WORDS) || ends_a_word(&"password") => Self::Password,
             _ => Self::Other,
         }
     }
+}
+
+/// As in `scott/tiger@db`, a password may stand before the name of a host.
+pub(super) fn has_login(value: &str) -> bool {
+    value.split_once('@').is_some_and(|(user, _)| user.contains([':', '/']))
+}
+
+fn is_ordinary_word(value: &str) -> bool {
+    value.len() < SHORTEST_WORD && value.chars().all(char::is_alphabetic)
 }
 
 fn url_in(value: &str) -> Option<Url> {

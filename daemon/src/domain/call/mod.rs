@@ -23,9 +23,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::{
-    arguments::{Argument, Arguments, Key, words_of},
-    base::{Digest, Object, Payload},
-    effects::is_among,
+    arguments::{Argument, Arguments, words_of},
+    base::{Digest, Object, Payload, is_among},
     mcp::{Item, Method, Params},
 };
 
@@ -181,7 +180,7 @@ impl Call {
 
     /// Whether its tool runs whatever command it is given.
     pub fn is_to_shell(&self) -> bool {
-        let is_command = |name: &str| Argument::of(&[Key::new(name)]).names_command();
+        let is_command = |name: &str| Argument::named(name).names_command();
         let says_so = words_of(&self.tool).any(|it| {
             is_among("bash cmd command exec execute powershell process run sh shell terminal", &it)
         });

@@ -116,7 +116,7 @@ impl FileUse {
     /// Such as "reads ~/notes".
     pub fn in_words(&self, home: &Path) -> String {
         let path =
-            self.path.strip_prefix(home).map_or(self.path.clone(), |it| Path::new("~").join(it));
+            path::with_tilde(&self.path, home);
         let path = gatepost_proto::text::excerpt(path.to_string_lossy().trim_end_matches('/'), 200);
         let some = if self.is_partial { " some files in" } else { "" };
         format!("{}{some} {}", self.access.verb(), if path.is_empty() { "/" } else { &path })

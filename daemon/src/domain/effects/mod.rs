@@ -34,8 +34,13 @@ pub use shell::plain_words;
 pub use variables::may_be_secret;
 pub use word::{Word, tokens};
 
+use super::base::is_among;
+
 /// Why something cannot be judged, in words that follow "since".
 pub type Doubt = &'static str;
+
+pub const FOREIGN_SHELL: Doubt = "its shell is not a POSIX one";
+pub const UNCLEAR_URL: Doubt = "its URL is computed or may be read in two ways";
 
 /// All that one shell command does.
 #[derive(Debug, Default)]
@@ -170,8 +175,4 @@ impl CallEffect {
     fn harm(why: &'static str) -> Self {
         Self::Harm { why, concern: None }
     }
-}
-
-pub fn is_among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|listed| listed == word)
 }

@@ -115,6 +115,18 @@ pub fn lexical(path: &Path) -> PathBuf {
     })
 }
 
+/// The path with `~` in the place of the home, for a person to read.
+pub fn with_tilde(path: &Path, home: &Path) -> PathBuf {
+    path.strip_prefix(home).map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest))
+}
+
+/// The path without the directories that it has in common with the home. The home may itself lie
+/// under a hidden directory, which must not make all paths near it protected.
+pub fn beyond_home<'a>(path: &'a Path, home: &Path) -> &'a Path {
+    let shared = path.ancestors().find(|it| home.starts_with(it));
+    shared.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path)
+}
+
 /// Whether a part of this relative path is hidden, or names a file that steers an agent.
 pub fn is_protected(path: &Path) -> bool {
     let parts = path.iter().filter(|part| *part != ".");

@@ -10,7 +10,7 @@ use super::{
     conditions::{Condition, Conditions, Cover, Facts},
 };
 use crate::domain::{
-    arguments::{Argument, Key},
+    arguments::{Argument},
     call::Call,
 };
 
@@ -90,7 +90,7 @@ impl Policy {
     pub(super) fn allows_beside(&self, call: &Call) -> Vec<Conditions> {
         let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
         let standing = self.rules.about(&call.caller.profile, &subject, self.now);
-        let named = call.leaves_sandbox().then(|| Argument::of(&[Key::new(LEAVES_SANDBOX)]));
+        let named = call.leaves_sandbox().then(|| Argument::named(LEAVES_SANDBOX));
         let allows = counting(standing.candidates(facts), facts, named.as_ref());
         allows.into_iter().filter(|it| it.1.share(facts).is_some()).map(|it| it.1.clone()).collect()
     }

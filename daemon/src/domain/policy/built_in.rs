@@ -5,7 +5,7 @@ use gatepost_proto::built_in::{LEAVES_SANDBOX, Shared};
 
 use super::{Policy, Ruling, allows, conditions::is_protected};
 use crate::domain::{
-    arguments::{Argument, Found, Key},
+    arguments::{Argument, Found},
     call::{Call, Caller},
     effects::Command,
 };
@@ -28,9 +28,9 @@ impl Policy {
             (strict @ (Ruling::Refuse(_) | Ruling::AskByRule(_)), _) => strict,
             _ if call.hosted.needs_person => Ruling::AskEachTime(TOLD_TO_ASK),
             _ if call.leaves_sandbox() => {
-                allow_that_names(Some(&named(LEAVES_SANDBOX))).unwrap_or(Ruling::Ask)
+                allow_that_names(Some(&Argument::named(LEAVES_SANDBOX))).unwrap_or(Ruling::Ask)
             }
-            (_, Some(Shared::Edit)) if !call.arguments.find(&named("path")).iter().all(is_open) => {
+            (_, Some(Shared::Edit)) if !call.arguments.find(&Argument::named("path")).iter().all(is_open) => {
                 allow_that_names(None).unwrap_or(Ruling::AskEachTime(PROTECTED))
             }
             (Ruling::Ask, _) if call.is_only_fetch() => Ruling::Run(None),
@@ -43,14 +43,14 @@ impl Call {
     /// Whether it is a command that only sends one request through the gate, which judges that request.
     pub fn is_only_fetch(&self) -> bool {
         let is_usual =
-            |name: &Argument| Shared::Shell.arguments().iter().any(|usual| *name == named(usual));
+            |name: &Argument| Shared::Shell.arguments().iter().any(|usual| *name == Argument::named(usual));
         let is_it = |command: &Command| {
             command.is_only_fetch && command.unreadable.is_none() && !command.is_foreign
         };
         self.hosted.is_command()
             && !self.arguments.has_list()
             && self.arguments.leaves().iter().all(|(name, _)| is_usual(name))
-            && match &self.arguments.find(&named("command"))[..] {
+            && match &self.arguments.find(&Argument::named("command"))[..] {
                 [Found::Value(text)] => self.arguments.command(text).is_ok_and(is_it),
                 _ => false,
             }
@@ -59,14 +59,10 @@ impl Call {
     /// Whether it is a command that is to run outside its agent's sandbox.
     pub fn leaves_sandbox(&self) -> bool {
         self.hosted.shared == Some(Shared::Shell)
-            && self.arguments.find(&named(LEAVES_SANDBOX)).iter().any(|found| match found {
+            && self.arguments.find(&Argument::named(LEAVES_SANDBOX)).iter().any(|found| match found {
                 Found::Value(value) => value.text != "false",
                 Found::Unclear(_) => true,
                 Found::Missing => false,
             })
     }
-}
-
-fn named(name: &str) -> Argument {
-    Argument::of(&[Key::new(name)])
 }

@@ -6,9 +6,8 @@ use gatepost_proto::CallSummary;
 
 use super::{Policy, Rule, Ruling, conditions::Condition, offer};
 use crate::domain::{
-    base::{Pattern, ProgramMask, harmless},
+    base::{Pattern, ProgramMask, harmless, is_among},
     call::{Call, Contents},
-    effects::is_among,
 };
 
 const MAX_NAME_BYTES: usize = 512;
@@ -102,9 +101,7 @@ impl Policy {
 
 /// Whether it only names a directory, or each of its words is in the summary.
 fn tells_no_more(condition: &Condition, summary: &str) -> bool {
-    let written = condition.to_string();
-    let rest = written[condition.argument.to_string().len()..].trim_start();
-    let (test, value) = rest.split_once(' ').unwrap_or_default();
+    let (test, value) = condition.test_and_value();
     let mut words = value.split([' ', '"', '\'', '\\']).filter(|word| !word.is_empty());
     is_among("under inside reads within host", test) || words.all(|word| summary.contains(word))
 }

@@ -7,7 +7,7 @@ use super::{
     conditions::{Cover, Fit, judged_parts},
     offer,
 };
-use crate::domain::call::{Call, Unreadable};
+use crate::domain::{call::{Call, Unreadable}, effects::FOREIGN_SHELL};
 
 /// The newest so many are looked through for the one that a call came nearest to.
 const MAX_NEAR_RULES: usize = 1000;
@@ -76,7 +76,7 @@ impl Policy {
         let mut causes = indexmap::IndexSet::new();
         for command in call.arguments.commands() {
             let whole =
-                command.is_foreign.then_some("its shell is not a POSIX one").or(command.unreadable);
+                command.is_foreign.then_some(FOREIGN_SHELL).or(command.unreadable);
             if let Some(doubt) = whole {
                 return Some(format!("no allow covers the command by its words, since {doubt}"));
             }

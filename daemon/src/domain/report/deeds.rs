@@ -10,7 +10,7 @@ use gatepost_proto::{
 
 use super::list::{List, Listed, add_counts, digest};
 use super::remedy;
-use crate::domain::{call::PUSH, effects::is_among};
+use crate::domain::{base::is_among, call::PUSH};
 
 const MAX_TEXT_CHARS: usize = 600;
 const MAY_ONLY_READ: &str = "it has no class, and may be a read";

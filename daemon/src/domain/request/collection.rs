@@ -50,7 +50,7 @@ pub fn decoded(segment: &str) -> String {
 }
 
 /// `Books` for `Books(1)`. Nothing if a service could read more than one key out of the rest.
-pub fn keyed_name(segment: &str) -> Option<&str> {
+fn keyed_name(segment: &str) -> Option<&str> {
     let (name, key) = segment.strip_suffix(')')?.split_once('(')?;
     let pieces = Vec::from_iter(key.split('\''));
     let is_plain = |piece: &&str| !piece.contains(['(', ')', '/', '\\', '?', '#', ';']);

@@ -1,6 +1,7 @@
 //! What becomes of a runner's options when its package is installed.
 
 use super::Runner;
+use crate::domain::base::is_among;
 
 #[derive(Clone, Copy)]
 pub enum Use {
@@ -90,8 +91,8 @@ pub fn use_of(runner: Runner, option: &str) -> Option<Use> {
         Runner::Uv => OF_UV,
         Runner::Pipx => OF_PIPX,
     };
-    let lists = |options: &str| options.split_whitespace().any(|known| known == option);
-    own.iter().chain(OF_ALL).find(|(_, options)| lists(options)).map(|(its_use, _)| *its_use)
+    
+    own.iter().chain(OF_ALL).find(|(_, options)| is_among(options, option)).map(|(its_use, _)| *its_use)
 }
 
 /// Whether the installer can run behind a wrapper with this argument. Another option could, for

@@ -6,7 +6,7 @@ use gatepost_proto::Concern;
 
 use super::{Reader, builtins::joined, parameters::setting, scope::Scope};
 use crate::domain::effects::{
-    Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, Word, Zone, is_among,
+    Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, UNCLEAR_URL, Word, Zone, is_among,
     programs::{Argument, Reading, Role, is_like, scripts},
     web,
     word::mark,
@@ -14,7 +14,7 @@ use crate::domain::effects::{
 
 pub const RUNS_DOWNLOAD: CallEffect =
     CallEffect::Harm { why: "runs code that it downloads", concern: Some(Concern::DownloadedCode) };
-const COMPUTED: CallEffect = CallEffect::Unknown("a word of it is computed");
+pub const COMPUTED: CallEffect = CallEffect::Unknown("a word of it is computed");
 /// No further word of a text in another language is tried as a path.
 const MAX_MENTIONS: usize = 64;
 
@@ -227,10 +227,8 @@ impl Reader<'_> {
             .rsplit_once(['=', ':', '@'])
             .filter(|(_, end)| end.contains(['.', '/']) && !end.contains(' '))
         {
-            let end = end.strip_prefix("~/").map_or(end.into(), |rest| {
-                self.site.home.join(rest).to_string_lossy().into_owned()
-            });
-            effects.extend(self.files(&Word(end), directory, &access.alone()));
+            let end = self.with_home(end);
+            effects.extend(self.files(&end, directory, &access.alone()));
         }
         effects
     }
@@ -251,7 +249,7 @@ impl Reader<'_> {
             Some((host, port)) => vec![CallEffect::Connects { host, port }],
             None => vec![
                 CallEffect::Connects { host: String::new(), port: None },
-                CallEffect::Unknown("its URL is computed or may be read in two ways"),
+                CallEffect::Unknown(UNCLEAR_URL),
             ],
         }
     }
@@ -312,17 +310,19 @@ impl Reader<'_> {
         );
         let (likely, others): (Vec<&str>, Vec<&str>) =
             paths.into_iter().partition(|it| it.starts_with('.') || it.contains('/'));
-        let with_home = |path: &str| {
-            Word(path.strip_prefix("~/").map_or(path.into(), |rest| {
-                self.site.home.join(rest).to_string_lossy().into_owned()
-            }))
-        };
-        let paths =
-            Vec::from_iter(likely.into_iter().chain(others).take(MAX_MENTIONS).map(with_home));
+        let paths = likely.into_iter().chain(others).take(MAX_MENTIONS);
+        let paths = Vec::from_iter(paths.map(|path| self.with_home(path)));
         paths
             .iter()
             .flat_map(|path| self.files(path, directory, &Access::Mentions.alone()))
             .collect()
+    }
+
+    fn with_home(&self, path: &str) -> Word {
+        match path.strip_prefix("~/") {
+            Some(rest) => Word::new(self.site.home.join(rest).to_string_lossy()),
+            None => Word::new(path),
+        }
     }
 
     pub(super) fn code_from_input(

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     Reader,
+    arguments::COMPUTED,
     parameters::setting,
     scope::{Outcome, Scope},
     stream::Stream,
@@ -224,7 +225,7 @@ impl Reader<'_> {
         let find = Find::read(&words[1..]);
         let directory = scope.directory.as_deref();
         let mut effects = Vec::from_iter(
-            find.is_unclear.then_some(CallEffect::Unknown("a word of it is computed")),
+            find.is_unclear.then_some(COMPUTED),
         );
         let deleted = if find.deletes { &find.found[..] } else { &[] };
         for (paths, access) in [

@@ -18,6 +18,7 @@ use crate::domain::effects::{
     word::{self, mark},
 };
 
+const RUNS_INPUT: CallEffect = CallEffect::RunsAnything("it runs its input");
 const INPUTS: &str = "- /dev/stdin /dev/fd/0 /dev/fd/63";
 
 impl Reader<'_> {
@@ -98,9 +99,9 @@ impl Reader<'_> {
                 }
                 Stream::Text(text) => self.code_from_input(text, step.directory.as_deref()),
                 Stream::Downloaded => {
-                    vec![RUNS_DOWNLOAD, CallEffect::RunsAnything("it runs its input")]
+                    vec![RUNS_DOWNLOAD, RUNS_INPUT]
                 }
-                _ if is_shell => vec![CallEffect::RunsAnything("it runs its input")],
+                _ if is_shell => vec![RUNS_INPUT],
                 _ => vec![CallEffect::harm("runs its input")],
             };
             step.effects.extend(effects);
@@ -253,7 +254,7 @@ impl Reader<'_> {
                 [self.files(word, directory, &Access::Reads.alone()), self.written_before(word)]
                     .concat()
             }
-            _ => vec![CallEffect::RunsAnything("it runs its input")],
+            _ => vec![RUNS_INPUT],
         }
     }
 

@@ -1,13 +1,13 @@
 //! What a block, an ask rule or a protection finds among the things that a call does.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use gatepost_proto::Concern;
 
 use super::{Condition, Facts, Fit, Test, runs};
 use crate::domain::{
     arguments::{Argument, NOT_LOOKED_UP},
-    effects::{Access, CallEffect, Command, FileUse, Part, Standing},
+    effects::{Access, CallEffect, Command, FOREIGN_SHELL, FileUse, Part, Standing, Step, UNCLEAR_URL},
 };
 
 /// It never has [`Fit::Fails`].
@@ -60,7 +60,7 @@ pub fn in_command(
     let is_mentioned =
         |it: &Condition| matches!(&it.test, Test::Runs(start) if runs::mentions(start, text));
     let foreign = (command.is_foreign && group.iter().any(is_mentioned))
-        .then_some("its shell is not a POSIX one");
+        .then_some(FOREIGN_SHELL);
     let unreadable = command.unreadable.filter(|_| group.iter().any(Condition::is_of_parts));
     let whole = unreadable.or(foreign).and_then(|doubt| Hit::of_call(Fit::Unclear(doubt)));
     strongest(command.parts.iter().map(of_part).chain([whole]))
@@ -76,12 +76,12 @@ fn fit_of_part(test: &Test, part: &Part, may_go_on: bool, facts: Facts<'_>) -> F
     };
     let of_host = |effect: &CallEffect| match effect {
         CallEffect::Connects { host, .. } if host.is_empty() => {
-            Fit::Unclear("its URL is computed or may be read in two ways")
+            Fit::Unclear(UNCLEAR_URL)
         }
         CallEffect::Connects { host, port } => test.names_host(host, *port, false).into(),
         _ => Fit::Fails,
     };
-    let of_step = |step: &std::sync::Arc<crate::domain::effects::Step>| {
+    let of_step = |step: &Arc<Step>| {
         let words =
             Vec::from_iter(step.invocation.written.iter().map(ToString::to_string)).join(" ");
         match test.as_written() {
@@ -121,9 +121,7 @@ fn fit_of_directory(directories: &[Condition], part: &Part, facts: Facts<'_>) ->
 
 fn certainty(part: &Part) -> Fit {
     match part.standing {
-        Standing::Suspected => {
-            Fit::Unclear("it stands among the words of a program that may run it")
-        }
+        Standing::Suspected => runs::SUSPECTED,
         Standing::Runs | Standing::Prepares => Fit::Holds,
     }
 }

@@ -57,13 +57,7 @@ impl<'a> Facts<'a> {
     /// The project, unless it lies in a hidden directory such as `~/.ssh`. An offer leaves those
     /// out, and an agent must not gain one by working there.
     pub fn ordinary_project(self) -> Option<&'a Path> {
-        self.project().filter(|project| {
-            // The home may itself lie under a hidden directory, which does not count.
-            let shared = project.ancestors().find(|it| self.home.starts_with(it));
-            !path::is_protected(
-                shared.and_then(|it| project.strip_prefix(it).ok()).unwrap_or(project),
-            )
-        })
+        self.project().filter(|project| !path::is_protected(path::beyond_home(project, self.home)))
     }
 }
 

@@ -157,9 +157,8 @@ pub fn fit_inside(
 /// the home may themselves lie under a hidden directory, which does not count.
 pub fn is_protected(text: &str, pattern: Option<&Pattern>, facts: Facts<'_>) -> bool {
     let is_it = |path: &Path| {
-        let workspace = facts.project().filter(|it| path.starts_with(it));
-        let known = workspace.or_else(|| path.ancestors().find(|it| facts.home.starts_with(it)));
-        let own = known.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path);
+        let in_project = facts.project().and_then(|project| path.strip_prefix(project).ok());
+        let own = in_project.unwrap_or_else(|| path::beyond_home(path, facts.home));
         has_unnamed_protected(own, pattern)
     };
     match facts.arguments.place(text) {

@@ -1,11 +1,14 @@
 //! Whether a part of a command is the one that `runs` names. An allow must be sure of that, and a
 //! block must find it in every spelling.
 
+use std::sync::Arc;
+
 use super::Fit;
 use crate::domain::effects::{
     CallEffect, Does, Invocation, Part, Standing, Start, Step, Word, tokens,
 };
 
+pub const SUSPECTED: Fit = Fit::Unclear("it stands among the words of a program that may run it");
 const ANOTHER_FORM: Fit = Fit::Unclear("it may be that command in another form");
 /// In a text that is not read, so many words may stand between two of those that a block names.
 const MAX_GAP: usize = 8;
@@ -27,7 +30,7 @@ pub fn for_allow(start: &Start, part: &Part) -> Option<Named> {
     }
     let last = part.steps.len() - 1;
     // A rule need not name a runner, unless that brings programs or packages of its own.
-    let is_passed = |step: &&std::sync::Arc<Step>| {
+    let is_passed = |step: &&Arc<Step>| {
         let Invocation { does, words, names, held, .. } = &step.invocation;
         *does == Does::Wrap
             || *does == Does::Run && words[names.len()..*held].iter().all(|it| &**it == "-m")
@@ -74,7 +77,7 @@ pub fn for_block(start: &Start, part: &Part, may_go_on: bool) -> Fit {
             |it| matches!(it, CallEffect::Sets { assignment, .. } if assignment.may_be(wanted)),
         )
     };
-    let of_step = |(at, step): (usize, &std::sync::Arc<Step>)| {
+    let of_step = |(at, step): (usize, &Arc<Step>)| {
         let goes_through = |wanted: &Invocation| {
             part.steps[..at].iter().any(|it| it.invocation.names == wanted.names)
         };
@@ -94,7 +97,7 @@ pub fn for_block(start: &Start, part: &Part, may_go_on: bool) -> Fit {
         .filter(|_| start.assignments.iter().all(has));
     let own = own.unwrap_or(Fit::Fails);
     if part.standing == Standing::Suspected {
-        return own.min(Fit::Unclear("it stands among the words of a program that may run it"));
+        return own.min(SUSPECTED);
     }
     let hidden = part.effects().map(|effect| match effect {
         CallEffect::RunsAnything(doubt) => Fit::Unclear(doubt),

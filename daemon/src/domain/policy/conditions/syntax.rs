@@ -115,6 +115,12 @@ impl Condition {
         Ok(Self { text: format!("{argument} {word} {value}"), argument, test })
     }
 
+    /// The name of its test and its value, as they are written.
+    pub fn test_and_value(&self) -> (&str, &str) {
+        let rest = self.text[self.argument.to_string().len()..].trim_start();
+        rest.split_once(' ').unwrap_or_default()
+    }
+
     /// Whether it tests a whole list, and not each member.
     pub fn is_whole(&self) -> bool {
         matches!(self.test, Test::Are(_))

@@ -7,9 +7,10 @@ use url::Url;
 
 use super::Lookup;
 use crate::domain::{
-    arguments::{Argument, Found, Key, NamedFile, words_of},
+    arguments::{Argument, Found, NamedFile, words_of},
+    base::is_among,
     call::Call,
-    effects::{Access, FileUse, Narrowing, Reach, Site, is_among},
+    effects::{Access, FileUse, Narrowing, Reach, Site},
     policy::offer,
 };
 
@@ -35,11 +36,11 @@ pub fn named_by(call: &Call, lookup: &Lookup, usual: &Path, site: Site<'_>) -> V
         call.params
             .read::<String>("uri")
             .filter(|it| it.starts_with("file:"))
-            .map(|uri| (named("uri"), uri)),
+            .map(|uri| (Argument::named("uri"), uri)),
     );
     let tool = Tool::of(call, lookup.class);
     if tool.is_own_search && !texts.iter().any(|(name, _)| name.names_path()) {
-        texts.push((named("path"), usual.to_string_lossy().into_owned()));
+        texts.push((Argument::named("path"), usual.to_string_lossy().into_owned()));
     }
     let own_bases =
         texts.iter().filter(|(name, text)| offer::is_base(name) && Path::new(text).is_absolute());
@@ -163,7 +164,7 @@ fn is_filter(name: &Argument) -> bool {
 
 fn narrowing(call: &Call) -> Narrowing {
     let texts = |names: &str| {
-        let found = names.split(' ').flat_map(|name| call.arguments.find(&named(name)));
+        let found = names.split(' ').flat_map(|name| call.arguments.find(&Argument::named(name)));
         Vec::from_iter(found.filter_map(|it| {
             if let Found::Value(value) = it { Some(value.text.clone()) } else { None }
         }))
@@ -178,8 +179,4 @@ fn narrowing(call: &Call) -> Narrowing {
         Vec::from_iter(each.filter(|it| !it.starts_with('!') && !it.is_empty()).map(str::to_owned));
     let skips_ignored = includes.is_empty() && !texts("no_ignore").iter().any(|it| it != "false");
     Narrowing { includes, types: texts("type"), skips_ignored, ..Narrowing::default() }
-}
-
-fn named(name: &str) -> Argument {
-    Argument::of(&[Key::new(name)])
 }

@@ -12,9 +12,10 @@ use gatepost_proto::Class;
 
 use super::{Policy, Rule, conditions::Fit, offer};
 use crate::domain::{
-    arguments::{Argument, Arguments, Findings, Found, Key},
+    arguments::{Argument, Arguments, Findings, Found},
+    base::is_among,
     call::Call,
-    effects::{Command, Site, is_among, path},
+    effects::{Command, Site, path},
 };
 
 const MAX_COMMANDS: usize = 64;
@@ -157,7 +158,7 @@ fn has_foreign_shell(call: &Call) -> bool {
     is_named("powershell")
         || is_named("pwsh")
         || cfg!(windows) && !is_named("bash")
-        || call.arguments.find(&Argument::of(&[Key::new("shell")])).iter().any(is_other)
+        || call.arguments.find(&Argument::named("shell")).iter().any(is_other)
 }
 
 impl Guards {

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use super::{Scope, mutation, push};
 use crate::domain::{
     arguments::Kind,
-    base::Pattern,
+    base::{Pattern, is_among},
     call::{MUTATION, OVERRIDE, PUSH, PUSH_DELETE},
     policy::conditions::Test,
 };
@@ -85,9 +85,9 @@ pub fn check(scope: Scope<'_>) -> Result<()> {
     }
     for condition in scope.conditions {
         let first = condition.argument.keys().first().map_or("", |key| &key.name);
-        let is_method = |value: &str| METHODS.split(' ').any(|it| it == value);
+        
         let is_about_request = match (first, condition.test.as_written()) {
-            ("method", Test::Is(Kind::Text, value)) => is_method(value),
+            ("method", Test::Is(Kind::Text, value)) => is_among(METHODS, value),
             ("url" | "path", Test::Like(_) | Test::Under(_)) => true,
             _ => first == "headers",
         };

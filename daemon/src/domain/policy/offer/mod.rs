@@ -28,9 +28,10 @@ use super::{
     schema::Schema,
 };
 use crate::domain::{
-    arguments::{Argument, Key, Kind, LONG_TEXT, Leaf, Value},
+    arguments::{Argument, Kind, LONG_TEXT, Leaf, Value},
+    base::is_among,
     call::{Call, Contents},
-    effects::{is_among, path, web},
+    effects::{path, web},
 };
 
 const MAX_CONDITIONS: usize = 64;
@@ -137,7 +138,7 @@ fn free_arguments(call: &Call) -> Vec<Argument> {
         .filter(|it| matches!(it, Shared::Shell | Shared::Edit))
         .map_or(&[][..], Shared::arguments);
     let free = names.iter().filter(|it| !["command", "path", LEAVES_SANDBOX].contains(it));
-    free.map(|name| Argument::of(&[Key::new(name)])).collect()
+    free.map(|name| Argument::named(name)).collect()
 }
 
 /// A list is held whole unless each member says where or to whom, since fewer words may do more.
@@ -250,26 +251,18 @@ fn directory_for(text: &str, facts: Facts<'_>) -> Option<PathBuf> {
     }
     let directory =
         if place.is_directory { Some(&**real) } else { real.parent() }.filter(is_narrow)?;
-    // The home may itself lie under a hidden directory, which is no reason to offer nothing.
-    let shared = directory.ancestors().find(|it| facts.home.starts_with(it));
-    let own = shared.and_then(|it| directory.strip_prefix(it).ok()).unwrap_or(directory);
-    (!path::is_protected(own)).then(|| directory.to_owned())
+    (!path::is_protected(path::beyond_home(directory, facts.home))).then(|| directory.to_owned())
 }
 
 /// Such as "Allow write_file under ~/project".
 pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
     let mut phrases: IndexMap<String, Vec<String>> = IndexMap::new();
     for condition in conditions.all() {
-        let (name, written) = (&condition.argument, condition.to_string());
-        let rest = written[name.to_string().len()..].trim_start();
-        let (test, value) = rest.split_once(' ').unwrap_or_default();
+        let name = &condition.argument;
+        let (test, value) = condition.test_and_value();
         let (lead, value) = match condition.test.as_written() {
             Test::Under(directory) => {
-                let written = &directory.written;
-                let shown = written
-                    .strip_prefix(home)
-                    .map_or(written.clone(), |it| Path::new("~").join(it));
-                ("under".to_owned(), shown.display().to_string())
+                ("under".to_owned(), path::with_tilde(&directory.written, home).display().to_string())
             }
             Test::UnderWorkspace(part) if part.as_os_str().is_empty() => {
                 ("under".to_owned(), "the workspace".to_owned())
@@ -281,17 +274,11 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
             Test::Runs(_) => ("to run".to_owned(), value.to_owned()),
             Test::Reads(_) | Test::Within(_) => {
                 let lead = if test == "reads" { "to read in" } else { "to work in" };
-                let in_home = Path::new(value)
-                    .strip_prefix(home)
-                    .map(|it| Path::new("~").join(it).display().to_string());
-                (
-                    lead.to_owned(),
-                    if value == "workspace" {
-                        "the workspace".to_owned()
-                    } else {
-                        in_home.unwrap_or(value.to_owned())
-                    },
-                )
+                let place = match value {
+                    "workspace" => "the workspace".to_owned(),
+                    _ => path::with_tilde(value.as_ref(), home).display().to_string(),
+                };
+                (lead.to_owned(), place)
             }
             Test::Is(..) if name.to_string() == "to" => ("to".to_owned(), value.to_owned()),
             Test::Is(..) | Test::Are(_) => (format!("with {name}"), value.to_owned()),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::domain::arguments::{Argument, Kind, Value, words_of};
-use crate::domain::effects::is_among;
+use crate::domain::base::is_among;
 use crate::domain::policy::schema::Schema;
 
 const PROSE: &str = "answer body caption comment content contents cursor date description details explanation heading html \
