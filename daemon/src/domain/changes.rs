@@ -25,7 +25,8 @@ pub fn since(decided: (Digest, &Item), subject: &Subject<'_>) -> Vec<ToolChange>
 
 /// The tools that differ between two catalogs of one server.
 pub fn between(old: &Catalog, new: &Catalog) -> Vec<ChangedTool> {
-    let (old, new) = (old.list(List::Tools), new.list(List::Tools));
+    let old = old.list(List::Tools);
+    let new = new.list(List::Tools);
     let names: IndexSet<&str> = new.iter().chain(old.iter()).map(|(name, _)| &**name).collect();
     let changed = |name: &str| {
         let mut changes = Vec::new();

@@ -111,8 +111,12 @@ impl<W> Entry<W> {
 
 impl<W> Default for Inbox<W> {
     fn default() -> Self {
-        let (entries, session_answers, continuations, tickets) = Default::default();
-        Self { entries, session_answers, continuations, tickets }
+        Self {
+            entries: IndexMap::new(),
+            session_answers: HashMap::new(),
+            continuations: HashMap::new(),
+            tickets: 0,
+        }
     }
 }
 
@@ -233,12 +237,14 @@ impl<W> Inbox<W> {
         new: impl FnOnce() -> Approval,
     ) -> Result<(Ticket, InboxActions<W>)> {
         self.tickets += 1;
-        let (ticket, sameness) = (Ticket(self.tickets), call.sameness());
+        let ticket = Ticket(self.tickets);
+        let sameness = call.sameness();
         if let Some((id, entry)) =
             self.entries.iter_mut().find(|(_, entry)| entry.sameness == sameness)
         {
             entry.waiters.push_back((ticket, waiter));
-            let (id, unused) = (id.clone(), entry.unused.clone());
+            let id = id.clone();
+            let unused = entry.unused.clone();
             return Ok((
                 ticket,
                 unused.map_or(Vec::new(), |resolution| self.remove(&id, &resolution)),
@@ -247,7 +253,8 @@ impl<W> Inbox<W> {
         self.check_limits(call)?;
         let _reserved = call.caller.budget.reserve_one(call.params.bytes())?;
         let approval = new();
-        let (id, deadline) = (approval.id.clone(), approval.deadline);
+        let id = approval.id.clone();
+        let deadline = approval.deadline;
         let waiters = VecDeque::from([(ticket, waiter)]);
         let entry =
             Entry { call: call.clone(), sameness, approval, waiters, unused: None, _reserved };
@@ -267,8 +274,10 @@ impl<W> Inbox<W> {
                 bail!(InvalidRequest, message, "approve it once, or make a rule");
             }
             Answer::Session => {
-                let (session, pin) = (&call.caller.session, call.pin());
-                let (params, arguments) = (Params::own(Object::default()), Default::default());
+                let session = &call.caller.session;
+                let pin = call.pin();
+                let params = Params::own(Object::default());
+                let arguments = Default::default();
                 let answered =
                     Call { params, arguments, descriptions: Vec::new(), ..(*call).clone() };
                 let answer = SessionAnswer { id: id.to_owned(), call: answered };

@@ -76,8 +76,10 @@ fn split_origin(text: &str) -> (Option<&str>, &str) {
 
 /// The segments and the query. Inside a quoted key, as in `Files('a/b?')`, no character divides.
 fn split_path(text: &str) -> (Vec<&str>, &str) {
-    let (mut segments, mut start) = (Vec::new(), 0);
-    let (mut is_in_key, mut is_quoted) = (false, false);
+    let mut segments = Vec::new();
+    let mut start = 0;
+    let mut is_in_key = false;
+    let mut is_quoted = false;
     let last_quote = text.rfind('\'');
     for (at, byte) in text.bytes().enumerate() {
         match byte {

@@ -71,13 +71,13 @@ impl Answer {
             self.unfinished
                 .map(|why| format!("Only the start of the answer was read, since {why}.")),
         );
-        notes.extend(cuts.iter().take(MAX_NAMED_CUTS).map(|cut| self.told(cut)));
-        notes.extend(cuts.first().map(|cut| way_to_the_rest(asked, cut)));
+        notes.extend(cuts.iter().take(MAX_NAMED_CUTS).map(|cut| self.note_on_cut(cut)));
+        notes.extend(cuts.first().map(|cut| advice_on_cut(asked, cut)));
         let has_all_rows =
             self.unfinished.is_none() && cuts.iter().all(|it| it.place.contains("[0]"));
         let next_page = self.next_page(&asked.request.url).filter(|_| has_all_rows);
         notes.extend(next_page.map(|link| format!("The next page's path: {link}")));
-        notes.extend(self.way_out(asked));
+        notes.extend(self.advice_on_status(asked));
         notes.extend(version.and_then(|_| dialect::lacking_dollar(&asked.request)));
         notes.extend(version.and_then(|it| dialect::advice(it, &asked.request, has_failed)));
 
@@ -133,7 +133,7 @@ impl Answer {
         (text, vec![Cut { place: String::new(), unit: Unit::Characters, shown, total }])
     }
 
-    fn told(&self, cut: &Cut) -> String {
+    fn note_on_cut(&self, cut: &Cut) -> String {
         let unit = match cut.unit {
             Unit::Rows => "rows",
             Unit::Members => "members",
@@ -143,7 +143,8 @@ impl Answer {
             "" => "the answer".to_owned(),
             place => format!("\"{}\"", text::excerpt(place, 80)),
         };
-        let (shown, total) = (cut.shown, self.size(cut.total));
+        let shown = cut.shown;
+        let total = self.size(cut.total);
         format!("Gatepost cut {place} to fit: the first {shown} of {total} {unit} are shown.")
     }
 
@@ -151,7 +152,7 @@ impl Answer {
         if self.unfinished.is_some() { format!("at least {read}") } else { read.to_string() }
     }
 
-    fn way_out(&self, asked: &Asked) -> Option<String> {
+    fn advice_on_status(&self, asked: &Asked) -> Option<String> {
         let read = ApiTool::Read.name(&asked.label);
         let place = "from @odata.etag, __metadata.etag or the ETag line";
         let path = asked.request.url.path();
@@ -200,7 +201,7 @@ impl Answer {
     }
 }
 
-fn way_to_the_rest(asked: &Asked, cut: &Cut) -> String {
+fn advice_on_cut(asked: &Asked, cut: &Cut) -> String {
     if asked.request.method != Method::GET {
         let read = ApiTool::Read.name(&asked.label);
         return format!(

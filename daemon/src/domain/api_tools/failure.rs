@@ -63,7 +63,8 @@ fn of_markup(body: &str) -> String {
 /// formed, so a strict parser would give nothing.
 fn texts(mut rest: &str) -> Vec<(String, String)> {
     const MAX_TEXTS: usize = 1000;
-    let (mut texts, mut element) = (Vec::new(), String::new());
+    let mut texts = Vec::new();
+    let mut element = String::new();
     while !rest.is_empty() && texts.len() < MAX_TEXTS {
         let until = |text: &str, end: &str| text.find(end).unwrap_or(text.len());
         let (text, used) = if let Some(data) = rest.strip_prefix("<![CDATA[") {

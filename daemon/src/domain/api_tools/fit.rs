@@ -87,7 +87,8 @@ fn fit_list(
     if let Some(first) = list.children().next().filter(|_| rows.is_empty()) {
         rows.push(fit(&first, limit.saturating_sub(2), &format!("{place}[0]"), depth + 1, cuts));
     }
-    let (shown, total) = (rows.len(), list.children().count());
+    let shown = rows.len();
+    let total = list.children().count();
     cuts.extend((shown < total).then(|| Cut {
         place: place.to_owned(),
         unit: Unit::Rows,
@@ -115,11 +116,13 @@ fn fit_object(
     let share = limit.checked_sub(keys + 1).map(|room| fair_share(sizes(), room));
     let Some(share) = share.filter(|share| *share >= LEAST_SHARE) else {
         let kept = while_they_fit(members().map(|(key, value)| written(&key, value.get())), limit);
-        let (shown, total) = (kept.len(), members().count());
+        let shown = kept.len();
+        let total = members().count();
         cuts.push(Cut { place: place.to_owned(), unit: Unit::Members, shown, total });
         return format!("{{{}}}", kept.join(","));
     };
-    let (mut kept, mut has_lost_rows) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut has_lost_rows = false;
     for (key, value) in members() {
         let name = key.read::<String>().unwrap_or_default();
         let inner = if place.is_empty() { name.clone() } else { format!("{place}.{name}") };
@@ -172,7 +175,8 @@ fn compact(value: &Payload) -> Payload {
 
 /// Each character with its position, and whether it is part of a string.
 fn characters(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
-    let (mut is_in_string, mut is_escaped) = (false, false);
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     text.char_indices().map(move |(at, character)| {
         is_in_string ^= character == '"' && !is_escaped;
         is_escaped = character == '\\' && !is_escaped;

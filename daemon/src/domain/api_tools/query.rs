@@ -82,7 +82,8 @@ fn of_argument(given: &Payload) -> Result<Vec<String>> {
 /// signed it. A field with a space is from no link, so its `+` stands for itself.
 fn written(query: &str) -> Vec<String> {
     let mut fields = Vec::new();
-    let (mut start, mut is_quoted) = (0, false);
+    let mut start = 0;
+    let mut is_quoted = false;
     let last_quote = query.rfind('\'');
     for (at, byte) in query.bytes().enumerate() {
         match byte {

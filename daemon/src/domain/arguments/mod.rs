@@ -58,7 +58,8 @@ impl Arguments {
     }
 
     pub fn set_definition(&mut self, definition: Option<Payload>) {
-        (self.definition, self.defaults) = (definition, OnceLock::new());
+        self.definition = definition;
+        self.defaults = OnceLock::new();
     }
 
     /// The same as [`Self::find`], with what takes the place of a missing argument. That is its default
@@ -115,7 +116,8 @@ impl Arguments {
     pub fn find(&self, argument: &Argument) -> Vec<Found<'_>> {
         let Some(sources) = self.sources() else { return vec![Found::Unclear(TOO_MANY)] };
         let argument = self.own_name(argument);
-        let (mut found, keys) = (Vec::new(), argument.keys());
+        let mut found = Vec::new();
+        let keys = argument.keys();
         let sources = sources.iter().map(|(source, node)| (source, node));
         for (source, node) in sources.chain(self.implied.as_deref().map(|node| (&"", node))) {
             let inner = Some(&keys[1..]).filter(|it| !it.is_empty() && keys[0].name == *source);

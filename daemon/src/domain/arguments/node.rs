@@ -76,7 +76,8 @@ struct Allowance {
 impl Node {
     /// `json` has no key twice.
     pub fn of_json(json: &Payload) -> Self {
-        let (mut values, mut text_bytes) = (MAX_ALL_VALUES, MAX_ALL_LONG_TEXT_BYTES);
+        let mut values = MAX_ALL_VALUES;
+        let mut text_bytes = MAX_ALL_LONG_TEXT_BYTES;
         let mut bounded = |json: &Payload| {
             let mut left = Allowance { values: values.min(MAX_VALUES), text_bytes };
             values -= left.values;

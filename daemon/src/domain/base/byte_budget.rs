@@ -68,7 +68,9 @@ impl ByteBudget {
         &self,
         chunks: impl Stream<Item = Result<impl AsRef<[u8]>, Cause>>,
     ) -> Result<Vec<u8>, Full> {
-        let (mut chunks, mut reserved, mut body) = (pin!(chunks), self.nothing(), Vec::new());
+        let mut chunks = pin!(chunks);
+        let mut reserved = self.nothing();
+        let mut body = Vec::new();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Full::Own)?;
             reserved.grow(chunk.as_ref().len())?;

@@ -1,7 +1,10 @@
 //! What the audit log may keep of a value. A password can look like any word, so a value stays only
 //! where its form or its name says what else it is.
 
-use super::{is_among, program_keys::{Named, has_login}};
+use super::{
+    is_among,
+    program_keys::{Named, has_login},
+};
 
 /// Stands for what was left out.
 pub const LEFT_OUT: &str = "\u{2026}";
@@ -33,7 +36,11 @@ pub fn word(text: &str) -> String {
     }
     let is_plain = text.len() <= MAX_WORD_BYTES
         && text.chars().all(|c| c.is_alphanumeric() || "-_./:@+,~^*?[]#%|\\\u{2026}".contains(c));
-    if is_plain && !has_login(text) && !looks_like_key(text) { text.to_owned() } else { statement(text) }
+    if is_plain && !has_login(text) && !looks_like_key(text) {
+        text.to_owned()
+    } else {
+        statement(text)
+    }
 }
 
 /// For a word of which nothing is known. Most passwords have a capital, a digit or a sign, and

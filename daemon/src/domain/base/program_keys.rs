@@ -7,7 +7,10 @@ use serde_json::Value;
 use url::Url;
 use zeroize::Zeroizing;
 
-use super::{is_among, mask::{SHORTEST, long_runs}};
+use super::{
+    is_among,
+    mask::{SHORTEST, long_runs},
+};
 
 /// A name that has one of these as a word, or at the end of a word, is that of a key.
 const KEY_WORDS: [&str; 8] =

@@ -83,18 +83,16 @@ pub struct Caller {
 impl Caller {
     /// A caller outside any session.
     pub fn of_profile(profile: &Name) -> Self {
-        let (session, client, workspace, limits, host_timeout, budget) = Default::default();
-        let profile = profile.clone();
         Self {
-            session,
-            profile,
-            client,
-            workspace,
-            limits,
+            session: SessionId::default(),
+            profile: profile.clone(),
+            client: None,
+            workspace: None,
+            limits: Arc::default(),
             stateless: true,
             is_conversation: false,
-            host_timeout,
-            budget,
+            host_timeout: None,
+            budget: ByteBudget::default(),
             run: None,
         }
     }

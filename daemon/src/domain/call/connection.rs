@@ -34,7 +34,8 @@ impl Sandboxed {
     /// The caller stands for the server's process, or for the whole run.
     pub fn call(&self, caller: Arc<Caller>, destination: &Destination) -> Call {
         let name_of = |destination: &Destination| format!("{CONNECT}{destination}");
-        let (name, spellings) = (name_of(destination), destination.spellings());
+        let name = name_of(destination);
+        let spellings = destination.spellings();
         let aliases = Vec::from_iter(spellings.iter().map(name_of).filter(|it| *it != name));
         let subject = Subject::named(&self.label, self.identity, &name, Class::Unknown);
         let arguments = json!({ "host": destination.host.to_string(), "port": destination.port });

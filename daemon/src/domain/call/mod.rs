@@ -54,18 +54,16 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn named(label: &'a Name, identity: Digest, tool: &'a str, class: Class) -> Self {
-        let (aliases, block_aliases, definition, unreadable) = Default::default();
-        let arguments = None;
         Self {
             label,
             identity,
             tool,
-            aliases,
-            block_aliases,
-            definition,
+            aliases: &[],
+            block_aliases: &[],
+            definition: None,
             class,
-            unreadable,
-            arguments,
+            unreadable: None,
+            arguments: None,
         }
     }
 

@@ -165,7 +165,8 @@ impl Admin {
         self.check_readable()?;
         let objection = |source: &AdminSource| {
             let objection = source.document.as_ref().ok()?.objection(&self.user, definition)?;
-            let (label, place) = (&definition.label, &source.place);
+            let label = &definition.label;
+            let place = &source.place;
             Some(forbidden(format!(
                 "{label} is forbidden: the administrator's policy {place} {objection}"
             )))

@@ -23,7 +23,8 @@ pub fn replace_label(document: &mut DocumentMut, old: &Definition, new: &Definit
     let section = document.get_mut(section(old.is_api()));
     let entry = section.and_then(|section| section.get_mut(&*old.label)?.as_table_like_mut());
     let entry = entry.ok_or_else(|| Error::internal("the label is not in the file"))?;
-    let (old, new) = (table_of(&old.settings)?, table_of(&new.settings)?);
+    let old = table_of(&old.settings)?;
+    let new = table_of(&new.settings)?;
     let is_changed =
         |key: &str| old.get(key).map(Item::to_string) != new.get(key).map(Item::to_string);
     for (key, _) in old.iter().chain(&new).filter(|(key, _)| is_changed(key)) {

@@ -263,9 +263,10 @@ impl Config {
             let may_be_meant = is_shown || definition.settings.disabled && project.is_some();
             Some(((depth, may_be_meant, closeness, is_shown), definition))
         }));
-        covering.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
+        covering.sort_by_key(|&(rank, _)| std::cmp::Reverse(rank));
         match covering[..] {
-            [(depth, one), (same, other), ..] if depth == same && depth.3 => {
+            // Equal ranks are a mistake only among labels that the caller sees.
+            [(rank @ (.., true), one), (next_rank, other), ..] if rank == next_rank => {
                 let message =
                     format!("both {} and {} cover {}", one.label, other.label, shown(url));
                 bail!(InvalidRequest, message, "choose one with --label")

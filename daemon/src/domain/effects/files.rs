@@ -73,7 +73,7 @@ impl Access {
         Reach { access: self, below: Some(Narrowing::default()) }
     }
 
-    /// It follows "it", and the path follows it.
+    /// The verb in a sentence such as "it reads PATH".
     fn verb(self) -> &'static str {
         match self {
             Self::Mentions => "may reach",
@@ -115,15 +115,14 @@ impl FileUse {
 
     /// Such as "reads ~/notes".
     pub fn in_words(&self, home: &Path) -> String {
-        let path =
-            path::with_tilde(&self.path, home);
+        let path = path::with_tilde(&self.path, home);
         let path = gatepost_proto::text::excerpt(path.to_string_lossy().trim_end_matches('/'), 200);
         let some = if self.is_partial { " some files in" } else { "" };
         format!("{}{some} {}", self.access.verb(), if path.is_empty() { "/" } else { &path })
     }
 
     /// What its concern is, in words that follow its path.
-    pub fn gravity(&self) -> &'static str {
+    pub fn concern_in_words(&self) -> &'static str {
         match self.concern {
             Some(Concern::Secrets) => ", which may hold a secret",
             Some(Concern::StartUpFiles) => ", which a shell, git or an agent acts on later",
@@ -234,7 +233,8 @@ impl FileUse {
             real.iter().chain(place.is_none().then_some(&path)).map(|it| site.zone_of(it).1);
         let rests = Vec::from_iter(rests.chain(own_name));
         let exists = place.as_ref().is_some_and(|it| it.exists);
-        let found = Found { access: reach.access, below, real, rests: &rests, zone, exists, site };
+        let circumstances =
+            Circumstances { access: reach.access, below, real, rests: &rests, zone, exists, site };
         // Nothing in the temporary directory steers an agent, but git runs the hooks of a repository there.
         let is_protected =
             if zone == Zone::Temporary { sensitive::is_start_up_file } else { path::is_protected };
@@ -249,7 +249,9 @@ impl FileUse {
             is_partial: below.is_some_and(|it| !it.includes.is_empty()),
             contents,
             is_protected: rests.iter().any(|rest| is_protected(rest)),
-            concern: found.concern().or_else(|| reveals_secret().then_some(Concern::Secrets)),
+            concern: circumstances
+                .concern()
+                .or_else(|| reveals_secret().then_some(Concern::Secrets)),
             area,
             path,
             place,
@@ -258,7 +260,7 @@ impl FileUse {
 }
 
 /// What a concern about one path follows from.
-struct Found<'a> {
+struct Circumstances<'a> {
     access: Access,
     below: Option<&'a Narrowing>,
     /// It is empty if the path is computed.
@@ -270,7 +272,7 @@ struct Found<'a> {
     site: Site<'a>,
 }
 
-impl Found<'_> {
+impl Circumstances<'_> {
     fn concern(&self) -> Option<Concern> {
         let is_start_up = || self.rests.iter().any(|rest| sensitive::is_start_up_file(rest));
         if self.is_grave_deletion() {

@@ -41,11 +41,8 @@ impl Part {
         let files = self.surroundings.iter().filter_map(CallEffect::as_file);
         let outputs = files.filter(|file| file.access == Access::Writes).map(|file| {
             let inside = self.program().directory.as_ref().map(|it| file.path.strip_prefix(it));
-            format!(
-                "{} {}",
-                if self.text.contains(">>") { ">>" } else { ">" },
-                inside.and_then(Result::ok).unwrap_or(&file.path).display()
-            )
+            let operator = if self.text.contains(">>") { ">>" } else { ">" };
+            format!("{operator} {}", inside.and_then(Result::ok).unwrap_or(&file.path).display())
         });
         let words = settings.chain(runners).chain(words_of(self.program())).chain(outputs);
         Vec::from_iter(words).join(" ")
@@ -199,7 +196,7 @@ impl<'a> Keeper<'a> {
         found.map_or(option, |it| it.2)
     }
 
-    /// Whether the word is a file that exists.
+    /// Whether the word names a file that exists.
     fn names_file(&self, word: &Word) -> bool {
         let mut files = self.step.all_effects().filter_map(CallEffect::as_file);
         let name = Path::new(word.trim_start_matches("./"));
@@ -224,9 +221,21 @@ impl<'a> Keeper<'a> {
 }
 
 fn is_file(role: Role) -> bool {
-    use Role::{Delete, DeleteTree, Destination, Directory, List, Move, Read, Rewrite, Write};
-    matches!(role, Delete | DeleteTree | Destination | Directory | List | Move | Read | Rewrite)
-        || matches!(role, Write | Role::Search | Role::Script)
+    use Role::*;
+    matches!(
+        role,
+        Delete
+            | DeleteTree
+            | Destination
+            | Directory
+            | List
+            | Move
+            | Read
+            | Rewrite
+            | Script
+            | Search
+            | Write
+    )
 }
 
 fn setting(text: &str) -> Option<(&str, &str)> {

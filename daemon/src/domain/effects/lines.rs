@@ -87,7 +87,8 @@ fn from_fixed(text: &str) -> String {
 }
 
 fn from_basic(pattern: &str) -> String {
-    let (mut translated, mut chars) = (String::new(), pattern.chars().peekable());
+    let mut translated = String::new();
+    let mut chars = pattern.chars().peekable();
     while let Some(c) = chars.next() {
         match c {
             '\\' => match chars.next_if(|&next| ESCAPED_IN_BASIC.contains(next)) {

@@ -149,7 +149,7 @@ impl CallEffect {
     /// It follows the text of its part.
     pub fn in_words(&self, home: &Path) -> String {
         match self {
-            Self::File(file) => format!("{}{}", file.in_words(home), file.gravity()),
+            Self::File(file) => format!("{}{}", file.in_words(home), file.concern_in_words()),
             Self::Connects { host, .. } => format!("contacts {host}"),
             Self::Sets { .. } => "sets a variable".to_owned(),
             Self::Harm { why, .. } => (*why).to_owned(),

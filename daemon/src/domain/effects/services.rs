@@ -29,7 +29,8 @@ impl Invocation {
             _ => return Vec::new(),
         };
         let is_plain = |host: &&str| {
-            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
+            !host.is_empty()
+                && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
         };
         let hosts = self.operands.iter().filter_map(|operand| host_in(operand));
         hosts.filter(is_plain).map(str::to_ascii_lowercase).collect()

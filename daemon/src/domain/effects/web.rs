@@ -12,8 +12,8 @@ pub fn host_of(text: &str) -> Result<(String, Option<u16>), Doubt> {
     let url = url.ok_or("it is not an http or https URL")?;
     let (scheme, rest) = text.split_once("://").ok_or(AMBIGUOUS_URL)?;
     let (authority, after) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-    let (host, port) =
-        (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or(0);
     // A URL is clear only if it already spells its host as the parser would.
     let is_as_parsed = scheme.eq_ignore_ascii_case(url.scheme())
         && [host, &format!("{host}:{port}")].iter().any(|it| authority.eq_ignore_ascii_case(it));
@@ -107,9 +107,12 @@ mod tests {
         ] {
             assert_eq!(host_in_command(text), Some(("a.test".to_owned(), None)), "{text}");
         }
-        for text in
-            ["me:b.test@a.test", "me@b.test@a.test", "a.test?to=me@b.test", "redis://me:12/3@a.test"]
-        {
+        for text in [
+            "me:b.test@a.test",
+            "me@b.test@a.test",
+            "a.test?to=me@b.test",
+            "redis://me:12/3@a.test",
+        ] {
             assert_eq!(host_in_command(text), None, "{text}");
         }
     }

@@ -54,7 +54,7 @@ pub(super) type Exceptions = BTreeMap<(usize, Arc<str>), Name>;
 /// The lists of a session's servers under the names that its agent knows, before policy filters
 /// them. It never changes, and sessions with the same servers share one.
 pub struct View {
-    /// What [`View::key`] gives for the offers that it was merged from.
+    /// What [`View::key`] gives for the listings that it was merged from.
     pub key: Digest,
     listings: Vec<(Name, Listing)>,
     options: ViewOptions,
@@ -86,7 +86,7 @@ pub struct Entry {
 }
 
 impl View {
-    /// Equal for offers that merge to the same view.
+    /// Equal for listings that merge to the same view.
     pub fn key(listings: &[(Name, Listing)], options: ViewOptions) -> Digest {
         let parts = listings.iter().flat_map(|(label, listing)| match listing {
             Listing::Catalog(_, fingerprint) => [label.as_bytes(), fingerprint.as_ref()],
@@ -100,7 +100,7 @@ impl View {
         Self::merge_except(listings, options, &Exceptions::new())
     }
 
-    /// The same offers, with these names kept for their servers even if those offer nothing now.
+    /// The same listings, with these names kept for their servers even if those offer nothing now.
     pub(super) fn except(&self, exceptions: &Exceptions) -> Self {
         let key = self.key_except(exceptions);
         Self { key, ..Self::merge_except(&self.listings, self.options, exceptions) }
@@ -129,8 +129,11 @@ impl View {
         exceptions: &Exceptions,
     ) -> Self {
         let mut lists: [IndexMap<Arc<str>, Entry>; 4] = Default::default();
-        let (mut shadowed, mut losers, mut pages) = (Vec::new(), IndexMap::new(), IndexSet::new());
-        let (mut instructions, mut resource_servers) = (Vec::new(), Vec::new());
+        let mut shadowed = Vec::new();
+        let mut renamed = IndexMap::new();
+        let mut pages = IndexSet::new();
+        let mut instructions = Vec::new();
+        let mut resource_servers = Vec::new();
         for (server, listing) in listings {
             let catalog = match listing {
                 Listing::Catalog(catalog, _) => catalog,
@@ -140,7 +143,8 @@ impl View {
                         match holder.filter(|holder| *holder != server).cloned() {
                             None => drop(lists[List::Tools as usize].entry(name).or_insert(entry)),
                             Some(by) => {
-                                let (server, tool) = (server.clone(), name.to_string());
+                                let server = server.clone();
+                                let tool = name.to_string();
                                 shadowed.push(ShadowedTool { server, tool, by });
                             }
                         }
@@ -173,8 +177,9 @@ impl View {
                                 .filter_map(|ui| Some((ui.page.clone()?, server.clone()))),
                         );
                     } else if list == List::Tools {
-                        losers.entry(Arc::from(alias(server, key))).or_insert_with(new);
-                        let (server, by) = (server.clone(), winner.clone());
+                        renamed.entry(Arc::from(alias(server, key))).or_insert_with(new);
+                        let server = server.clone();
+                        let by = winner.clone();
                         shadowed.push(ShadowedTool { server, tool: key.to_string(), by });
                     }
                 }
@@ -189,14 +194,15 @@ impl View {
                 .entry(View::sign_in_name(server).into())
                 .or_insert_with(|| sign_in_tool(server, is_api));
         }
-        let (key, instructions) = (Self::key(listings, options), join_instructions(&instructions));
-        losers.retain(|name, _| !lists[List::Tools as usize].contains_key(name));
+        let key = Self::key(listings, options);
+        let instructions = join_instructions(&instructions);
+        renamed.retain(|name, _| !lists[List::Tools as usize].contains_key(name));
         Self {
             key,
             listings: listings.to_vec(),
             options,
             lists,
-            renamed: losers,
+            renamed,
             index: OnceLock::new(),
             pages,
             shadowed,

@@ -89,7 +89,8 @@ impl Pushes {
         let all: HashSet<&String> = approvals.iter().chain(consents).collect();
         self.waiting.retain(|id, _| all.contains(id));
         for (at, id) in approvals.iter().chain(consents).enumerate() {
-            let (due, is_approval) = (now + after.max(GATHERING), at < approvals.len());
+            let due = now + after.max(GATHERING);
+            let is_approval = at < approvals.len();
             self.waiting.entry(id.clone()).or_insert_with(|| Waiting {
                 due,
                 codes: codes(),

@@ -9,10 +9,7 @@ use super::{
     book::Standing,
     conditions::{Condition, Conditions, Cover, Facts},
 };
-use crate::domain::{
-    arguments::{Argument},
-    call::Call,
-};
+use crate::domain::{arguments::Argument, call::Call};
 
 /// Of more allows than this that have a share in a command, all count as needed.
 const MAX_SHARES_TRIED: usize = 16;
@@ -44,7 +41,7 @@ fn counting<'a>(
     named: Option<&Argument>,
 ) -> Vec<Allow<'a>> {
     rules.retain(|(rule, it)| {
-        rule.effect == Effect::Allow && named.is_none_or(|argument| it.name(argument, facts))
+        rule.effect == Effect::Allow && named.is_none_or(|argument| it.are_about(argument, facts))
     });
     rules
 }
@@ -65,7 +62,8 @@ impl Policy {
     }
 
     fn sharing_command(&self, first: &Rule, call: &Call) -> Vec<String> {
-        let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
+        let subject = call.subject();
+        let facts = self.facts(&call.caller, &call.arguments);
         let own = first.conditions.as_ref().filter(|it| !it.allow(facts));
         let Some((argument, _)) = own.and_then(|it| it.share(facts)) else { return Vec::new() };
         let standing = self.rules.about(&call.caller.profile, &subject, self.now);
@@ -88,7 +86,8 @@ impl Policy {
 
     /// The conditions of the allows that may cover some parts of the call's command.
     pub(super) fn allows_beside(&self, call: &Call) -> Vec<Conditions> {
-        let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
+        let subject = call.subject();
+        let facts = self.facts(&call.caller, &call.arguments);
         let standing = self.rules.about(&call.caller.profile, &subject, self.now);
         let named = call.leaves_sandbox().then(|| Argument::named(LEAVES_SANDBOX));
         let allows = counting(standing.candidates(facts), facts, named.as_ref());

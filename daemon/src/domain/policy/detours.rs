@@ -9,7 +9,7 @@ use crate::domain::call::{Call, Caller, Description, Detour, Subject};
 
 impl Policy {
     /// Whether a rule restricts this method on some path, so that it matters where a detour leads.
-    pub fn minds(&self, call: &Call, detour: &Detour) -> bool {
+    pub fn restricts_method_of(&self, call: &Call, detour: &Detour) -> bool {
         self.restricting(&call.caller, call, detour).next().is_some()
     }
 
@@ -19,11 +19,11 @@ impl Policy {
         caller: &'a Caller,
         call: &'a Call,
     ) -> Option<(&'a Arc<Rule>, Option<&'a str>)> {
-        let detours = call.descriptions.iter().filter_map(|description| match description {
+        let mut detours = call.descriptions.iter().filter_map(|description| match description {
             Description::Detour(detour) if detour.is_odata => Some(detour),
             _ => None,
         });
-        detours.into_iter().find_map(|detour| {
+        detours.find_map(|detour| {
             let rules = Vec::from_iter(self.restricting(caller, call, detour));
             let first = *rules.first()?;
             let by_name = detour.names.iter().find_map(|name| {

@@ -158,8 +158,9 @@ impl Policy {
 
     /// A token bypasses the rules, so every check must pass.
     pub fn check_export(&self, caller: &Caller, definition: &Definition) -> Result<()> {
-        let (label, profile, mode) =
-            (&definition.label, &caller.profile, self.config.mode_of(caller));
+        let label = &definition.label;
+        let profile = &caller.profile;
+        let mode = self.config.mode_of(caller);
         self.config.check_shown(caller, definition)?;
         self.config.admin.check(definition)?;
         let subject = Subject::named(label, definition.identity, "token", Class::Unknown);
@@ -226,7 +227,8 @@ impl Config {
 
     /// Whether the label exists as far as this caller is concerned.
     pub fn check_shown(&self, caller: &Caller, definition: &Definition) -> Result<()> {
-        let (label, name) = (&definition.label, &caller.profile);
+        let label = &definition.label;
+        let name = &caller.profile;
         let profile = caller.peer().rights(self)?;
         let started_in = caller.run.as_ref().map(|run| &*run.directory);
         let why = if !profile.servers.admits(|seen| seen == label) {
@@ -258,7 +260,8 @@ impl Config {
 
     /// Whether the profile may start, see and await the label's sign-ins.
     pub fn check_consents_of(&self, peer: &Peer, label: &Name) -> Result<()> {
-        let (definition, granted) = (self.label(label)?, peer.rights(self)?);
+        let definition = self.label(label)?;
+        let granted = peer.rights(self)?;
         let profile = &peer.profile;
         self.admin.check(definition)?;
         let is_on = self.mode_of(&Caller::of_profile(profile)) != Mode::Off

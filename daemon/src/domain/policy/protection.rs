@@ -98,7 +98,8 @@ impl Protection {
 
     /// It covers this very path, whatever characters that has, and all below it.
     pub fn of_path(path: PathBuf, writes_only: bool) -> Self {
-        let (start, real) = (Some(path.clone()), Some(path));
+        let start = Some(path.clone());
+        let real = Some(path);
         Self {
             start,
             real,
@@ -112,12 +113,10 @@ impl Protection {
     /// The path or glob, in a form that reads back as this protection.
     pub fn target(&self) -> String {
         let glob = self.glob.as_ref().map(Pattern::as_str);
-        match (
-            self.start.as_deref().map(|it| {
-                Pattern::literal(&it.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
-            }),
-            glob,
-        ) {
+        let start = self.start.as_deref().map(|it| {
+            Pattern::literal(&it.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+        });
+        match (start, glob) {
             (Some(start), Some(glob)) => format!("{}/{glob}", start.trim_end_matches('/')),
             (Some(start), None) => start,
             (None, Some(glob)) if glob.contains('/') => format!("**/{glob}"),

@@ -49,21 +49,19 @@ pub struct Rule {
 impl Rule {
     /// For all profiles and until it is revoked. It has no id yet.
     pub fn new(effect: Effect, label: Name, pattern: Pattern, identity: Digest) -> Self {
-        let (id, class, profile, expires_at, tools, conditions, reason, protection) =
-            Default::default();
         Self {
-            id,
+            id: String::new(),
             effect,
-            class,
+            class: None,
             label,
             pattern,
-            profile,
-            expires_at,
+            profile: None,
+            expires_at: None,
             identity,
-            tools,
-            conditions,
-            reason,
-            protection,
+            tools: None,
+            conditions: None,
+            reason: None,
+            protection: None,
             times_renewed: 0,
         }
     }

@@ -7,7 +7,10 @@ use super::{
     conditions::{Cover, Fit, judged_parts},
     offer,
 };
-use crate::domain::{call::{Call, Unreadable}, effects::FOREIGN_SHELL};
+use crate::domain::{
+    call::{Call, Unreadable},
+    effects::FOREIGN_SHELL,
+};
 
 /// The newest so many are looked through for the one that a call came nearest to.
 const MAX_NEAR_RULES: usize = 1000;
@@ -75,8 +78,7 @@ impl Policy {
         };
         let mut causes = indexmap::IndexSet::new();
         for command in call.arguments.commands() {
-            let whole =
-                command.is_foreign.then_some(FOREIGN_SHELL).or(command.unreadable);
+            let whole = command.is_foreign.then_some(FOREIGN_SHELL).or(command.unreadable);
             if let Some(doubt) = whole {
                 return Some(format!("no allow covers the command by its words, since {doubt}"));
             }
@@ -100,7 +102,8 @@ impl Policy {
 
     /// The block that could not be judged, or else what the nearest allow lacks.
     pub fn near_rule(&self, call: &Call) -> Option<String> {
-        let (subject, facts) = (call.subject(), self.facts(&call.caller, &call.arguments));
+        let subject = call.subject();
+        let facts = self.facts(&call.caller, &call.arguments);
         match self.judge_call(&call.caller, call).1 {
             Ruling::AskByRule(rule) => {
                 let doubt = rule.conditions.as_ref()?.doubt(facts)?;

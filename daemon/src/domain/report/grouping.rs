@@ -154,7 +154,8 @@ impl<T: Default> Groups<T> {
 
     /// The group of the same agent and project that acted last. A conversation goes before others.
     fn nearest(&self, key: &Key, entry: &AuditEntry) -> Option<u64> {
-        let (client, workspace) = (entry.client.as_deref(), entry.workspace.as_deref());
+        let client = entry.client.as_deref();
+        let workspace = entry.workspace.as_deref();
         let near = self.all.iter().filter(|(_, group)| group.is_near(entry.time));
         let last_acted = |group: &Group<T>| match group.key.source {
             Source::Conversation => (true, group.own_calls[1]),

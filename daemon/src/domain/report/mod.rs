@@ -1,37 +1,37 @@
-//! Folding the audit log into a report, whose memory and size are bounded however long the log is.
+//! ReportBuilder the audit log into a report, whose memory and size are bounded however long the log is.
 //!
-//! `grouping` says which session an entry belongs to, `deeds` which rows it adds there, and
+//! `grouping` says which session an entry belongs to, `session_lists` which rows it adds there, and
 //! `remedy` what would let a refused call run.
 
-mod deeds;
 mod grouping;
 mod list;
 mod remedy;
+mod session_lists;
 #[cfg(all(test, unix))]
 mod tests;
 
-use deeds::Deeds;
 use gatepost_proto::{AuditEntry, Report, ReportFilter, Rule};
 use grouping::{Group, Groups};
 use jiff::Timestamp;
 pub use remedy::narrow_rule;
+use session_lists::SessionLists;
 
 const MAX_SESSIONS: usize = 500;
 /// What the rows of all sessions may take together.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
 /// A report in the making. It takes the entries of its period, oldest first.
-pub struct Folding {
+pub struct ReportBuilder {
     filter: ReportFilter,
     /// The rules in force now.
     rules: Vec<Rule>,
-    groups: Groups<Deeds>,
+    groups: Groups<SessionLists>,
     /// No less than the rows take.
     bytes: usize,
     calls_left_out: u64,
 }
 
-impl Folding {
+impl ReportBuilder {
     pub fn new(filter: ReportFilter, rules: Vec<Rule>) -> Self {
         Self { filter, rules, groups: Groups::default(), bytes: 0, calls_left_out: 0 }
     }
@@ -48,11 +48,11 @@ impl Folding {
         group.contents.add(entry, group.workspace.as_deref(), &self.rules);
         self.bytes += group.contents.bytes() - before;
         if self.bytes > MAX_BYTES || self.groups.count() > MAX_SESSIONS {
-            self.make_room();
+            self.drop_sessions_over_limits();
         }
     }
 
-    fn make_room(&mut self) {
+    fn drop_sessions_over_limits(&mut self) {
         self.bytes = self.groups.all().map(|group| group.contents.bytes()).sum();
         while self.bytes > MAX_BYTES || self.groups.count() > MAX_SESSIONS {
             let wanted = self.filter.session.as_deref();
@@ -66,8 +66,9 @@ impl Folding {
 
     pub fn finish(self, since: Timestamp) -> Report {
         let ReportFilter { session, rows, .. } = self.filter;
-        let is_wanted = |group: &Group<Deeds>| session.as_ref().is_none_or(|id| *id == group.id);
-        let report_of = |group: Group<Deeds>| {
+        let is_wanted =
+            |group: &Group<SessionLists>| session.as_ref().is_none_or(|id| *id == group.id);
+        let report_of = |group: Group<SessionLists>| {
             let heading = group.heading();
             group.contents.fill(heading, rows.unwrap_or(usize::MAX))
         };

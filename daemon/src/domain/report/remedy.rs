@@ -11,7 +11,8 @@ const MAX_WORDS_CHARS: usize = 400;
 
 /// The allow that an entry names, if it is narrow. Older entries name all of the agent's shell.
 pub fn narrow_rule(entry: &AuditEntry) -> Option<NarrowRule> {
-    let (calls, conditions) = (entry.would_allow.as_ref()?, &entry.would_allow_where);
+    let calls = entry.would_allow.as_ref()?;
+    let conditions = &entry.would_allow_where;
     let is_shared_tool = entry.server == Some(Name::host())
         && entry.tool.as_deref().and_then(Shared::named).is_some();
     let bytes = calls.len() + conditions.iter().map(String::len).sum::<usize>();

@@ -28,9 +28,9 @@ fn own(name: &str, more: Value) -> AuditEntry {
 }
 
 fn folded(filter: ReportFilter, entries: impl IntoIterator<Item = AuditEntry>) -> Report {
-    let mut folding = Folding::new(filter, Vec::new());
-    entries.into_iter().zip(1..).for_each(|(entry, id)| folding.add(&AuditEntry { id, ..entry }));
-    folding.finish(Timestamp::UNIX_EPOCH)
+    let mut builder = ReportBuilder::new(filter, Vec::new());
+    entries.into_iter().zip(1..).for_each(|(entry, id)| builder.add(&AuditEntry { id, ..entry }));
+    builder.finish(Timestamp::UNIX_EPOCH)
 }
 
 /// Each session's id and its number of calls.

@@ -88,7 +88,8 @@ fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
     if !is_plain_envelope(request) {
         return Err("it is not a plain POST to $batch");
     }
-    let (kind, mut written) = (media_type(&request.headers)?, Vec::new());
+    let kind = media_type(&request.headers)?;
+    let mut written = Vec::new();
     match kind.essence.as_str() {
         "application/json" => written = in_json(&request.body)?,
         "multipart/mixed" => {
@@ -105,7 +106,9 @@ fn parts(request: &Outbound, root: &Root) -> Result<Vec<Part>, Cause> {
     if !(1..=MAX_PARTS).contains(&written.len()) {
         return Err("it has no parts, or more than 1,000");
     }
-    let (mut parts, mut earlier, mut name_bytes) = (Vec::new(), HashMap::new(), 0);
+    let mut parts = Vec::new();
+    let mut earlier = HashMap::new();
+    let mut name_bytes = 0;
     for Written { id, method, target, headers, body } in written {
         let (url, other) = resolve(&target, &request.url, &earlier)?;
         let method = method.to_ascii_uppercase().parse().map_err(|_| "a part has no method")?;
@@ -162,7 +165,8 @@ fn resolve(
         return Err("a part's URL is too long or has a control character or a #");
     }
     let join = |target: &str| batch.join(target).map_err(|_| "a part has no valid URL");
-    let (relative, service) = (target.trim_start_matches('/'), join("./")?);
+    let relative = target.trim_start_matches('/');
+    let service = join("./")?;
     let (first, rest) = relative.split_at(relative.find(['/', '?']).unwrap_or(relative.len()));
     // `$1` stands for the entity that part 1 made or read.
     if let Some(url) = first.strip_prefix('$').and_then(|id| earlier.get(id)) {
@@ -170,7 +174,8 @@ fn resolve(
         return Ok((join(&format!("{}{rest}", url.path()))?, Some(made)));
     }
     // By the standard a path with a slash starts at the host. Many services start it at their own root.
-    let (by_standard, in_service) = (join(target)?, join(&format!("./{relative}"))?);
+    let by_standard = join(target)?;
+    let in_service = join(&format!("./{relative}"))?;
     let is_service_path =
         target.starts_with('/') && !by_standard.path().starts_with(service.path());
     Ok(match is_service_path && !target.starts_with("//") {
@@ -236,7 +241,8 @@ fn in_multipart(
     const MALFORMED: Cause = "its multipart body is malformed";
     let boundary = kind.boundary.as_ref().ok_or("its content type names no boundary")?;
     // A parser that looks for the boundary anywhere must find the same parts.
-    let (mut expected, mut inner) = (1, 0);
+    let mut expected = 1;
+    let mut inner = 0;
     let boundaries = memmem::find_iter(&body, format!("--{boundary}").as_bytes()).count();
     let mut fields =
         multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body)]), boundary.as_str());
@@ -244,7 +250,8 @@ fn in_multipart(
     while let Some(field) =
         fields.next_field().now_or_never().and_then(Result::ok).ok_or(MALFORMED)?
     {
-        let (kind, id) = (media_type(field.headers())?, content_id(field.headers()));
+        let kind = media_type(field.headers())?;
+        let id = content_id(field.headers());
         let content = field.bytes().now_or_never().and_then(Result::ok).ok_or(MALFORMED)?;
         match kind.essence.as_str() {
             _ if found.len() > MAX_PARTS => return Ok(0),

@@ -24,7 +24,8 @@ pub fn names(request: &Outbound, root: &Root) -> Option<(Key, [String; 2])> {
     if request.method.is_safe() {
         return None;
     }
-    let (whole, under) = (request.url.path(), root.path_under(&request.url));
+    let whole = request.url.path();
+    let under = root.path_under(&request.url);
     let mut segments = Vec::from_iter(under.split('/').map(decoded));
     let mut key = None;
     for segment in &mut segments {
@@ -40,7 +41,8 @@ pub fn names(request: &Outbound, root: &Root) -> Option<(Key, [String; 2])> {
     {
         (*last, key) = (ANY_KEY.to_owned(), Some(Key::LastSegment));
     }
-    let (method, under_name) = (&request.method, segments.join("/"));
+    let method = &request.method;
+    let under_name = segments.join("/");
     let above = decoded(&whole[..whole.len() - under.len()]);
     Some((key?, [format!("{method}:{above}{under_name}"), format!("{method}:{under_name}")]))
 }

@@ -93,7 +93,9 @@ fn push(url: Url, deletes: bool, arguments: &Object) -> Result<Outbound> {
         let values = arguments.get(name).map(|it| it.items().unwrap_or_else(|| vec![it.clone()]));
         Vec::from_iter(values.iter().flatten().map(text_of))
     };
-    let (mut updated, mut deleted, options) = (texts("ref"), texts("deleted"), texts("option"));
+    let mut updated = texts("ref");
+    let mut deleted = texts("deleted");
+    let options = texts("option");
     if deletes && deleted.is_empty() {
         deleted.clone_from(&updated);
     }

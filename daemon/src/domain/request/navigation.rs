@@ -16,7 +16,8 @@ const MAX_SERVICE_DEPTH: usize = 4;
 const MAX_NAMES: usize = 128;
 
 pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
-    let (whole, under) = (request.url.path(), root.path_under(&request.url));
+    let whole = request.url.path();
+    let under = root.path_under(&request.url);
     let path = decodings(under).pop().unwrap_or_default();
     let plain = without_strings(&path);
     let segments = Vec::from_iter(plain.split(['/', '\\']).filter(|it| !it.is_empty()));
@@ -38,7 +39,8 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
         let may_be_any = may_be_any || names.len() > MAX_NAMES;
         let names = BTreeSet::from_iter(names.into_iter().take(MAX_NAMES));
         (may_be_any || start.is_some() || !names.is_empty()).then(|| {
-            let (method, services) = (method.to_owned(), services.clone());
+            let method = method.to_owned();
+            let services = services.clone();
             Description::Detour(Detour {
                 method,
                 services,
@@ -71,7 +73,8 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
 
     let in_body = if is_query { &request.body[..] } else { &[] };
     let fields = [query.as_bytes(), in_body];
-    let (mut by_query, mut expands_all) = (BTreeSet::new(), is_query && request.has_more);
+    let mut by_query = BTreeSet::new();
+    let mut expands_all = is_query && request.has_more;
     for (name, value) in fields.into_iter().flat_map(form_urlencoded::parse) {
         let option = name.trim().trim_start_matches('$').to_ascii_lowercase();
         // Some services also end a field at `;`.

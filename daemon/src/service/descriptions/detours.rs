@@ -15,7 +15,7 @@ impl Descriptions {
         api: &Arc<Definition>,
         call: &mut Call,
     ) -> Result<()> {
-        let is_minded = |it: &Description| matches!(it, Description::Detour(detour) if policy.minds(call, detour));
+        let is_minded = |it: &Description| matches!(it, Description::Detour(detour) if policy.restricts_method_of(call, detour));
         if !call.descriptions.iter().any(is_minded)
             || matches!(policy.judge_call(&call.caller, call).1, Ruling::Refuse(_))
         {

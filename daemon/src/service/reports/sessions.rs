@@ -9,7 +9,7 @@ use gatepost_proto::{
 use jiff::{SignedDuration, Timestamp};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
-use crate::domain::report::{Folding, narrow_rule};
+use crate::domain::report::{ReportBuilder, narrow_rule};
 use crate::service::rules::RuleEditor;
 use crate::service::state::{Audit, Configuration};
 use crate::store::Store;
@@ -35,7 +35,7 @@ impl SessionReports {
         let now = Timestamp::now();
         let since = filter.since.unwrap_or(now - USUAL_PERIOD);
         let mut next = Some(since.as_microsecond().max(self.config.get().audit.oldest(now)));
-        let mut folding = Folding::new(filter, self.rule_editor.list().await?);
+        let mut folding = ReportBuilder::new(filter, self.rule_editor.list().await?);
         while let Some(from) = next {
             let page = self.store.audit_from(from).await?;
             next = page.next;

@@ -89,7 +89,8 @@ impl Payload {
 
     /// The items of a list, or the keys and values of an object in turns.
     pub fn children(&self) -> impl Iterator<Item = Self> {
-        let (whole, at) = (&self.whole, self.range.start);
+        let whole = &self.whole;
+        let at = self.range.start;
         scan::children(self.get())
             .map(move |it| Self { whole: whole.clone(), range: at + it.start..at + it.end })
     }

@@ -61,7 +61,8 @@ impl Definition {
         let unattended = configured_grant(&settings.oauth).filter(|grant| !grant.needs_person());
         let whose =
             json::raw(&(url, issuer, token_endpoint, client_id, client_metadata_url, unattended));
-        let (identity, account) = (json::fingerprint(&what_runs), json::fingerprint(&whose));
+        let identity = json::fingerprint(&what_runs);
+        let account = json::fingerprint(&whose);
         Ok(Self { label, target, settings, identity, account })
     }
 
@@ -195,7 +196,8 @@ impl Definition {
 
     /// The error of a call that has had all of its time.
     pub fn timed_out(&self) -> Error {
-        let (label, limit) = (&self.label, self.call_timeout());
+        let label = &self.label;
+        let limit = self.call_timeout();
         outcome_unknown(&format!("{label} did not answer within its call_timeout of {limit}"))
     }
 

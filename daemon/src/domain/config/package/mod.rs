@@ -66,7 +66,8 @@ impl Package {
             return Err(unknown(word.split('=').next().unwrap_or(word)));
         }
         let installer = runner.installer();
-        let (mut specs, mut options) = (Vec::new(), Vec::new());
+        let mut specs = Vec::new();
+        let mut options = Vec::new();
         let mut runs_in_bun = false;
         let mut words = arguments.into_iter();
         let no_package = || cannot_pin("its command names no package".to_owned());
@@ -140,7 +141,8 @@ impl Package {
     }
 
     pub fn at_version(mut self, version: &str) -> Result<Self> {
-        let (spec, name) = (&self.specs[0], self.name());
+        let spec = &self.specs[0];
+        let name = self.name();
         if name.is_empty() || name.contains(':') || name.contains('/') != name.starts_with('@') {
             let hint = "leave the version out, or add the server anew with another command";
             bail!(

@@ -91,8 +91,11 @@ pub fn use_of(runner: Runner, option: &str) -> Option<Use> {
         Runner::Uv => OF_UV,
         Runner::Pipx => OF_PIPX,
     };
-    
-    own.iter().chain(OF_ALL).find(|(_, options)| is_among(options, option)).map(|(its_use, _)| *its_use)
+
+    own.iter()
+        .chain(OF_ALL)
+        .find(|(_, options)| is_among(options, option))
+        .map(|(its_use, _)| *its_use)
 }
 
 /// Whether the installer can run behind a wrapper with this argument. Another option could, for

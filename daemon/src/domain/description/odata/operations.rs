@@ -58,8 +58,12 @@ impl<'a> Operations<'a> {
         types: &mut Types<'a>,
         rows: &mut [Rows<'a>],
     ) -> Result<Self, Refusal> {
-        let (rows_by_type, callables, outcomes) = Default::default();
-        let mut all = Self { schemas, rows_by_type, callables, outcomes };
+        let mut all = Self {
+            schemas,
+            rows_by_type: HashMap::new(),
+            callables: Vec::new(),
+            outcomes: Vec::new(),
+        };
         for (at, rows) in rows.iter().enumerate() {
             rows.lineage.iter().for_each(|id| all.rows_by_type.entry(*id).or_default().push(at));
         }
@@ -178,7 +182,8 @@ impl<'a> Operations<'a> {
             returns: returns.clone(),
             ..Operation::default()
         };
-        let (method, label) = (method.clone(), label.clone());
+        let method = method.clone();
+        let label = label.clone();
         Ok(Callable { kind: Kind::Operation, name, method, path, label, parent: None, operation })
     }
 

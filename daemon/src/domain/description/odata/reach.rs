@@ -22,8 +22,8 @@ pub struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     pub fn new(types: &'a Types<'a>, rows: &'a [Rows<'a>], steps: &'a Steps) -> Self {
-        let (sets_of, sets_below) = Default::default();
-        let mut reach = Self { types, rows, steps, sets_of, sets_below };
+        let mut reach =
+            Self { types, rows, steps, sets_of: HashMap::new(), sets_below: HashMap::new() };
         for (at, set) in rows.iter().enumerate().filter(|(_, it)| it.kind == Kind::Set) {
             reach.sets_of.entry(set.set.shape).or_default().push(at);
             set.lineage[1..]

@@ -31,8 +31,13 @@ impl<'a> Schemas<'a> {
         let namespaces = (included.chain(used).chain(schemas.iter().copied()))
             .filter_map(|it| it.get("Alias").zip(it.get("Namespace")))
             .collect();
-        let (declared, external) = Default::default();
-        let mut all = Self { dialect, steps: &document.steps, declared, namespaces, external };
+        let mut all = Self {
+            dialect,
+            steps: &document.steps,
+            declared: Vec::new(),
+            namespaces,
+            external: HashMap::new(),
+        };
         for schema in schemas {
             let namespace = schema.value("Namespace");
             for child in schema.children() {
@@ -150,7 +155,8 @@ impl<'a> Annotations<'a> {
 
     /// The label and the note in one, for a field.
     pub fn label_with_note(&self) -> String {
-        let (label, note) = (self.label(), self.note());
+        let label = self.label();
+        let note = self.note();
         if label.contains(&note) {
             label
         } else if note.contains(&label) {

@@ -44,8 +44,13 @@ pub struct Types<'a> {
 impl<'a> Types<'a> {
     pub fn read(schemas: &'a Schemas<'a>) -> Result<Self, Refusal> {
         let associations = schemas.all("Association").collect();
-        let (shapes, structures, by_name) = Default::default();
-        let mut types = Self { schemas, shapes, structures, by_name, associations };
+        let mut types = Self {
+            schemas,
+            shapes: Vec::new(),
+            structures: Vec::new(),
+            by_name: HashMap::new(),
+            associations,
+        };
         for (name, element) in schemas.all("EnumType") {
             let members = Vec::from_iter(element.all("Member").map(|it| it.value("Name")));
             let example = members.first().map(|it| json_string(&shown_name(it)));

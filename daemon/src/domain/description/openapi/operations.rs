@@ -65,8 +65,8 @@ pub fn read<'a>(
         operation.media_type = (!is_json(media_type)).then(|| shown_name(media_type));
     }
     let responses = node.get("responses");
-    let success = ["200", "201", "202", "2XX"].iter().map(|status| responses.get(status));
-    if let Some(response) = { success }.find(|it| !it.is_null()) {
+    let mut success = ["200", "201", "202", "2XX"].iter().map(|status| responses.get(status));
+    if let Some(response) = success.find(|it| !it.is_null()) {
         let response = schemas.resolve(response);
         let schema = content_of(schemas, response)?.map_or(response.get("schema"), |it| it.1);
         operation.returns = type_if_given(schemas, schema)?;

@@ -30,8 +30,14 @@ pub struct Schemas<'a> {
 
 impl<'a> Schemas<'a> {
     pub fn new(document: &'a Node<'a>) -> Self {
-        let (steps, shapes, ids, undefined) = Default::default();
-        Self { document, steps, shapes, has_unread_reference: false, ids, undefined }
+        Self {
+            document,
+            steps: Steps::default(),
+            shapes: Vec::new(),
+            has_unread_reference: false,
+            ids: HashMap::new(),
+            undefined: Vec::new(),
+        }
     }
 
     /// What the node refers to, or the node itself. That is null for another document.
@@ -134,10 +140,9 @@ impl<'a> Schemas<'a> {
             (Mark::WriteOnly, says("writeOnly")),
             (Mark::Deprecated, says("deprecated")),
         ]);
-        let labels =
+        let mut labels =
             both.iter().flat_map(|it| [it.get("description").text(), it.get("title").text()]);
-        let label =
-            one_line({ labels }.find(|it| !it.is_empty()).unwrap_or_default(), MAX_LABEL_CHARS);
+        let label = one_line(labels.find(|it| !it.is_empty()).unwrap_or_default(), MAX_LABEL_CHARS);
         Ok(Field { name: shown_name(name), label, of: self.type_of(schema)?, marks })
     }
 
@@ -165,8 +170,8 @@ impl<'a> Schemas<'a> {
 
 /// In OpenAPI 3.1 a type may be a list, such as a string and null.
 fn kind_of<'a>(schema: &'a Node) -> &'a str {
-    let listed = schema.get("type").items().iter().take(2).map(Node::text);
-    { listed }.find(|kind| !["null", ""].contains(kind)).unwrap_or(schema.get("type").text())
+    let mut listed = schema.get("type").items().iter().take(2).map(Node::text);
+    listed.find(|kind| !["null", ""].contains(kind)).unwrap_or(schema.get("type").text())
 }
 
 /// The one schema inside another that only adds a description to it, or allows null.

@@ -87,7 +87,8 @@ impl<'a> Node<'a> {
 }
 
 fn from_json(text: &str) -> Result<Node<'_>, Refusal> {
-    let (values, refusal) = (Cell::new(0), Cell::new(None));
+    let values = Cell::new(0);
+    let refusal = Cell::new(None);
     let mut parser = serde_json::Deserializer::from_str(text);
     let parsed =
         JsonValue { depth: 0, values: &values, refusal: &refusal }.deserialize(&mut parser);

@@ -164,10 +164,10 @@ impl Context<'_> {
 
     /// An entry is hidden with the one through which it is reached.
     fn shows(&self, at: usize) -> bool {
-        let with_parents = std::iter::successors(self.headings.get(at), |heading| {
+        let mut with_parents = std::iter::successors(self.headings.get(at), |heading| {
             self.headings.get(heading.parent?)
         });
-        at < self.headings.len() && { with_parents }.all(|it| !self.hides(it.method, it.path))
+        at < self.headings.len() && with_parents.all(|it| !self.hides(it.method, it.path))
     }
 
     fn title(&self, heading: &Heading) -> String {

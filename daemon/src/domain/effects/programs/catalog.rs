@@ -1,6 +1,6 @@
 //! All entries, by the words that name them.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{cmp::Reverse, collections::HashMap, sync::LazyLock};
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -90,7 +90,7 @@ impl Catalog {
             let by_start = nodes.iter().flat_map(|node| &node.by_start);
             let mut by_start =
                 Vec::from_iter(by_start.filter(|(start, _)| word.starts_with(start)));
-            by_start.sort_by_key(|(start, _)| usize::MAX - start.len());
+            by_start.sort_by_key(|(start, _)| Reverse(start.len()));
             exact.chain(by_start.into_iter().map(|(_, node)| node)).collect()
         })
     }

@@ -93,7 +93,7 @@ pub enum Reveals {
     Nothing,
 }
 
-/// An entry, or one of its variants.
+/// An entry, or one of its variants. `docs/programs.md` says what each field and each role means.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Entry {
@@ -232,7 +232,7 @@ fn is_option(wanted: &str, (name, value): &GivenOption) -> bool {
     }
 }
 
-/// The glob has only `*`, and case does not count.
+/// The only wildcard is `*`, and case does not count.
 pub fn is_like(glob: &str, text: &str) -> bool {
     glob == "*" || is_like_in_case(&glob.to_lowercase(), &text.to_lowercase())
 }

@@ -6,7 +6,8 @@ use gatepost_proto::Concern;
 
 use super::{Reader, builtins::joined, parameters::setting, scope::Scope};
 use crate::domain::effects::{
-    Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, UNCLEAR_URL, Word, Zone, is_among,
+    Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, UNCLEAR_URL, Word, Zone,
+    is_among,
     programs::{Argument, Reading, Role, is_like, scripts},
     web,
     word::mark,
@@ -47,8 +48,10 @@ impl Reader<'_> {
         let narrowing = narrowing(reading);
         for argument in &reading.arguments {
             let effects = self.effects_of(argument, reading, &narrowing, directory);
-            if argument.is_global { &mut step.global_effects } else { &mut step.effects }
-                .extend(effects);
+            match argument.is_global {
+                true => step.global_effects.extend(effects),
+                false => step.effects.extend(effects),
+            }
         }
         let is_unclear = |it: &Argument| {
             it.word.may_be_options()

@@ -22,6 +22,7 @@ use crate::domain::effects::{
 const PUSHED: &str = "pushed directory";
 /// The start of the name that stands for one which `mktemp` chooses.
 pub const TEMPORARY_NAME: &str = "tmp.";
+const MAX_ALIASES: usize = 16;
 const SETTINGS: &str = "errexit errtrace noclobber nounset pipefail verbose xtrace";
 
 impl Reader<'_> {
@@ -53,20 +54,13 @@ impl Reader<'_> {
                 after.forget_values();
             }
             "trap" | "alias" => {
-                for word in rest
-                    .iter()
-                    .filter(|it| !it.is_option() && &***it != "-")
-                    .take(if &*words[0] == "trap" { 1 } else { 16 })
-                {
-                    let code = word
-                        .split_once('=')
-                        .filter(|_| &*words[0] == "alias")
-                        .map_or(&**word, |it| it.1);
+                let is_alias = &*words[0] == "alias";
+                let operands = rest.iter().filter(|it| !it.is_option() && &***it != "-");
+                for word in operands.take(if is_alias { MAX_ALIASES } else { 1 }) {
+                    let code = word.split_once('=').filter(|_| is_alias).map_or(&**word, |it| it.1);
                     self.shell_code(&Word::new(code), scope.clone(), &Stream::Unknown);
                 }
-                effects.extend(
-                    (&*words[0] == "alias").then_some(CallEffect::Unknown("it defines an alias")),
-                );
+                effects.extend(is_alias.then_some(CallEffect::Unknown("it defines an alias")));
             }
             "export" | "declare" | "typeset" | "local" | "readonly" => {
                 effects = self.declare(words, &mut after)
@@ -224,9 +218,7 @@ impl Reader<'_> {
     fn find(&mut self, words: &[Word], scope: &Scope) -> Outcome {
         let find = Find::read(&words[1..]);
         let directory = scope.directory.as_deref();
-        let mut effects = Vec::from_iter(
-            find.is_unclear.then_some(COMPUTED),
-        );
+        let mut effects = Vec::from_iter(find.is_unclear.then_some(COMPUTED));
         let deleted = if find.deletes { &find.found[..] } else { &[] };
         for (paths, access) in [
             (&find.roots[..], Access::Lists),
@@ -262,10 +254,10 @@ impl Reader<'_> {
 
     /// Adds a part, with the directory that it runs in unless that is the workspace.
     pub(super) fn add_in(&mut self, step: Step, scope: &Scope, only_prepares: bool) {
-        let is_home =
+        let is_workspace =
             scope.directory.is_some() && scope.directory.as_deref() == self.site.workspace;
         let is_suspected = self.context.standing == Standing::Suspected;
-        let directory = match is_home || is_suspected {
+        let directory = match is_workspace || is_suspected {
             true => Vec::new(),
             false => {
                 self.files(&Word::new("."), scope.directory.as_deref(), &Access::WorksIn.alone())

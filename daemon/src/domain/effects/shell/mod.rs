@@ -44,6 +44,7 @@ const MAX_BYTES: usize = 1024 * 1024;
 
 const TOO_LARGE: Doubt = "it has too many parts";
 
+/// Follows one command, and collects its parts. Each file of this module adds the methods for one kind of syntax.
 struct Reader<'a> {
     site: Site<'a>,
     /// The whole command, for a script that it writes and then runs.
@@ -66,6 +67,7 @@ struct Reader<'a> {
     downloads: IndexSet<String>,
     /// What each word has been found to stand for, in each directory.
     looked_up: HashMap<(Word, Option<PathBuf>, Reach), Vec<CallEffect>>,
+    /// These four count towards the limits above.
     nesting: usize,
     statements: usize,
     files: usize,

@@ -56,7 +56,7 @@ impl Reader<'_> {
             self.run_alone(&reading, step, &scope, input);
             return Outcome::either(vec![scope]).printing(output);
         }
-        let Inner { command, scripts, .. } = inner;
+        let Inner { command, scripts } = inner;
         let child = Scope::new(step.directory.clone());
         // These two run a builtin in the shell itself.
         let is_same_shell = is_among("builtin command", &reading.invocation.names[0]);
@@ -150,13 +150,9 @@ impl Reader<'_> {
     /// Follows the first known program among words that nothing is known of. Gives the number of its first part.
     fn suspected_among(&mut self, words: &[Word], scope: &Scope) -> usize {
         let first = self.parts.len();
-        let start = words
-            .iter()
-            .rev()
-            .skip(1)
-            .rev()
-            .take(32)
-            .position(|it| it.is_literal() && is_known(it));
+        // The last word has no words of its own, so it is more likely a name than a command.
+        let before_last = &words[..words.len().saturating_sub(1)];
+        let start = before_last.iter().take(32).position(|it| it.is_literal() && is_known(it));
         if let Some(start) = start.filter(|_| self.context.standing != Standing::Suspected) {
             let follow = |reader: &mut Self| {
                 reader.nested(|it| it.run(words[start..].to_vec(), scope.clone(), &Stream::Nothing))
@@ -276,13 +272,13 @@ impl Reader<'_> {
 fn takes_program_from_input(reading: &Reading) -> bool {
     let is_program = |role: Role| role.is_program() || role == Role::Module;
     let mut programs = reading.arguments.iter().filter(|it| is_program(it.role));
+    // After a shell's `-s`, the first operand is an argument and no script.
+    let reads_input = reading.facts.stdin == Some(Language::Shell)
+        && reading.invocation.options.iter().any(|it| it.0 == "-s");
     reading.facts.stdin.is_some()
         && reading.invocation.does != Does::Read
         && reading.command.is_empty()
         && programs.all(|it| {
-            it.role == Role::Script && is_among("- /dev/stdin", &it.word)
-                || it.role == Role::Script
-                    && reading.invocation.options.iter().any(|it| it.0 == "-s")
-                    && reading.facts.stdin == Some(Language::Shell)
+            it.role == Role::Script && (reads_input || is_among("- /dev/stdin", &it.word))
         })
 }

@@ -58,7 +58,8 @@ impl Index {
 
     /// For anything that has five texts, which count as those of a tool do.
     pub fn of_texts(all_texts: impl Iterator<Item = [String; 5]>) -> Self {
-        let (mut terms, mut lengths) = (Terms::new(), Vec::new());
+        let mut terms = Terms::new();
+        let mut lengths = Vec::new();
         let mut counts: HashMap<Box<str>, Vec<(u32, [u16; 5])>> = HashMap::new();
         for (texts, at) in all_texts.zip(0..) {
             let mut length = [0.0; 5];

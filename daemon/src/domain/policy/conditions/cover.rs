@@ -8,7 +8,7 @@ use crate::domain::{
     effects::{Access, CallEffect, Command, FileUse, Part, Standing, Start, Word, Zone},
 };
 
-/// What one allow says of a command.
+/// What one allow gives towards covering a command.
 #[derive(Clone, Copy)]
 pub struct Grant<'a> {
     pub conditions: &'a [Condition],
@@ -18,6 +18,7 @@ pub struct Grant<'a> {
     pub is_offer: bool,
 }
 
+/// The grants of several allows, each of which may cover some parts of one command.
 pub struct Cover<'a> {
     pub grants: Vec<Grant<'a>>,
     pub facts: Facts<'a>,
@@ -80,7 +81,7 @@ impl Cover<'_> {
                 Test::Reads(_) => only_reads,
                 Test::Host { .. } => {
                     is_plain_request(part)
-                        && part.effects().all(|it| self.is_tame(it, part, grant, &[]))
+                        && part.effects().all(|it| self.covers_effect(it, part, grant, &[]))
                 }
                 Test::Runs(start) => self.covers_run(start, part, command, grant),
                 _ => false,
@@ -112,15 +113,20 @@ impl Cover<'_> {
         if !start.assignments.iter().all(is_set) {
             return false;
         }
-        let assignments = [&start.assignments, start.written()].concat();
-        let is_tame = |effect: &CallEffect| self.is_tame(effect, part, grant, &assignments);
+        let named_words = [&start.assignments, start.written()].concat();
+        let covers_effect =
+            |effect: &CallEffect| self.covers_effect(effect, part, grant, &named_words);
         if grant.is_offer {
             // An older offer may have fewer words than today's, and still covers what only reads.
             return (named.is_whole || part.is_reader() && named.step + 1 == part.steps.len())
-                && part.effects().all(is_tame);
+                && part.effects().all(covers_effect);
         }
         // The person chose to leave free all that follows the rule's words, and the directory that the call names.
-        let is_start = |effect: &&CallEffect| matches!(effect, CallEffect::File(it) if it.access == Access::WorksIn && it.path == command.start);
+        let is_start = |effect: &&CallEffect| {
+            effect
+                .as_file()
+                .is_some_and(|it| it.access == Access::WorksIn && it.path == command.start)
+        };
         let before = part.steps[..named.step].iter().flat_map(|it| it.all_effects());
         let between = part.steps[named.step].global_effects.iter().filter(|_| !named.is_as_written);
         part.surroundings
@@ -128,19 +134,19 @@ impl Cover<'_> {
             .filter(|it| !is_start(it))
             .chain(before)
             .chain(between)
-            .all(is_tame)
+            .all(covers_effect)
             && !part
                 .effects()
                 .any(|it| matches!(it, CallEffect::Unknown(_) | CallEffect::RunsAnything(_)))
     }
 
-    /// Whether an allow may cover it without more words. `assignments` are those that the allow names.
-    fn is_tame(
+    /// Whether the effect needs no further condition. `named_words` are the allow's own, which may set variables.
+    fn covers_effect(
         &self,
         effect: &CallEffect,
         part: &Part,
         grant: &Grant<'_>,
-        assignments: &[Word],
+        named_words: &[Word],
     ) -> bool {
         match effect {
             CallEffect::File(file) => {
@@ -150,7 +156,7 @@ impl Cover<'_> {
                 grant.conditions.iter().any(|it| it.test.names_host(host, *port, grant.is_offer))
             }
             CallEffect::Sets { assignment, is_harmless } => {
-                *is_harmless || assignments.contains(assignment)
+                *is_harmless || named_words.contains(assignment)
             }
             CallEffect::Code(_) => true,
             CallEffect::Harm { .. } | CallEffect::Unknown(_) | CallEffect::RunsAnything(_) => false,
@@ -174,7 +180,10 @@ impl Cover<'_> {
     }
 
     fn is_within(&self, file: &FileUse, grant: &Grant<'_>) -> bool {
-        let holds = |it: &Condition| matches!(&it.test, Test::Within(test) if lies_in(file, |path| test.allows_path(path, self.facts)));
+        let holds = |it: &Condition| match &it.test {
+            Test::Within(test) => lies_in(file, |path| test.allows_path(path, self.facts)),
+            _ => false,
+        };
         grant.conditions.iter().any(holds)
     }
 
@@ -241,7 +250,7 @@ pub fn is_open(file: &FileUse, facts: Facts<'_>) -> bool {
 /// Why no offer covers the use of a file, in words that follow its path.
 pub fn obstacle_in(file: &FileUse) -> Option<&'static str> {
     match file.access {
-        _ if file.concern.is_some() => Some(file.gravity()),
+        _ if file.concern.is_some() => Some(file.concern_in_words()),
         Access::Runs | Access::Mentions => None,
         _ if file.place.is_none() => Some(", which is computed or cannot be followed"),
         Access::Deletes if file.zone != Zone::Temporary => Some(""),

@@ -7,10 +7,12 @@ use gatepost_proto::Concern;
 use super::{Condition, Facts, Fit, Test, runs};
 use crate::domain::{
     arguments::{Argument, NOT_LOOKED_UP},
-    effects::{Access, CallEffect, Command, FOREIGN_SHELL, FileUse, Part, Standing, Step, UNCLEAR_URL},
+    effects::{
+        Access, CallEffect, Command, FOREIGN_SHELL, FileUse, Part, Standing, Step, UNCLEAR_URL,
+    },
 };
 
-/// It never has [`Fit::Fails`].
+/// Something in a call that a rule is about, or may be about. Its `fit` is never [`Fit::Fails`].
 pub struct Hit {
     pub fit: Fit,
     /// Which part of the call it is and what that does, as the start of a sentence.
@@ -36,7 +38,7 @@ impl Hit {
     }
 }
 
-/// The first of the surest.
+/// The first hit that holds, or else the first that is unclear.
 pub fn strongest(hits: impl IntoIterator<Item = Option<Hit>>) -> Option<Hit> {
     let is_sure = |hit: &Hit| hit.fit == Fit::Holds;
     hits.into_iter()
@@ -59,8 +61,7 @@ pub fn in_command(
     };
     let is_mentioned =
         |it: &Condition| matches!(&it.test, Test::Runs(start) if runs::mentions(start, text));
-    let foreign = (command.is_foreign && group.iter().any(is_mentioned))
-        .then_some(FOREIGN_SHELL);
+    let foreign = (command.is_foreign && group.iter().any(is_mentioned)).then_some(FOREIGN_SHELL);
     let unreadable = command.unreadable.filter(|_| group.iter().any(Condition::is_of_parts));
     let whole = unreadable.or(foreign).and_then(|doubt| Hit::of_call(Fit::Unclear(doubt)));
     strongest(command.parts.iter().map(of_part).chain([whole]))
@@ -75,9 +76,7 @@ fn fit_of_part(test: &Test, part: &Part, may_go_on: bool, facts: Facts<'_>) -> F
             .max()
     };
     let of_host = |effect: &CallEffect| match effect {
-        CallEffect::Connects { host, .. } if host.is_empty() => {
-            Fit::Unclear(UNCLEAR_URL)
-        }
+        CallEffect::Connects { host, .. } if host.is_empty() => Fit::Unclear(UNCLEAR_URL),
         CallEffect::Connects { host, port } => test.names_host(host, *port, false).into(),
         _ => Fit::Fails,
     };
@@ -101,13 +100,11 @@ fn fit_of_part(test: &Test, part: &Part, may_go_on: bool, facts: Facts<'_>) -> F
 }
 
 fn fit_of_directory(directories: &[Condition], part: &Part, facts: Facts<'_>) -> Fit {
-    let Some(directory) = part.program().directory.as_deref().filter(|_| !directories.is_empty())
-    else {
-        return if directories.is_empty() {
-            Fit::Holds
-        } else {
-            Fit::Unclear("its directory is computed")
-        };
+    if directories.is_empty() {
+        return Fit::Holds;
+    }
+    let Some(directory) = part.program().directory.as_deref() else {
+        return Fit::Unclear("its directory is computed");
     };
     let place = part
         .files()
@@ -132,7 +129,9 @@ pub fn of_concern(concern: Concern, facts: Facts<'_>) -> Option<Hit> {
     };
     let named = files.iter().map(|it| &it.file).filter(|it| it.concern == Some(concern));
     let named = named.map(|file| {
-        Hit::new(Fit::Holds, || format!("the call {}{}", file.in_words(facts.home), file.gravity()))
+        Hit::new(Fit::Holds, || {
+            format!("the call {}{}", file.in_words(facts.home), file.concern_in_words())
+        })
     });
     let of_part = |part: &Part| {
         let effect = part.effects().find(|it| it.concern() == Some(concern))?;

@@ -106,7 +106,8 @@ impl Conditions {
     /// Whether both want plainly different values of one argument. In doubt they do not.
     pub fn exclude(&self, other: &Self) -> bool {
         let differ = |one: &Condition, other: &Condition| {
-            let (one_text, other_text) = (format!("{one} "), format!("{other} "));
+            let one_text = format!("{one} ");
+            let other_text = format!("{other} ");
             match (&one.test, &other.test) {
                 (Test::Is(..), Test::Is(..)) | (Test::Involves(_), Test::Involves(_)) => {
                     one != other
@@ -178,7 +179,7 @@ impl Conditions {
     }
 
     /// Whether one of them is about this argument.
-    pub fn name(&self, argument: &Argument, facts: Facts<'_>) -> bool {
+    pub fn are_about(&self, argument: &Argument, facts: Facts<'_>) -> bool {
         self.all.iter().any(|it| *facts.arguments.own_name(&it.argument) == *argument)
     }
 
@@ -195,7 +196,7 @@ impl Conditions {
         self.only.is_some()
     }
 
-    /// The same for a block, where any member or part will do.
+    /// How the call meets them as those of a block, where any member or part will do.
     #[cfg(any(test, fuzzing))]
     pub fn block(&self, facts: Facts<'_>) -> Fit {
         self.block_with_cause(facts).0
@@ -289,7 +290,7 @@ impl Conditions {
     fn free_protected_path(&self, facts: Facts<'_>) -> Option<Argument> {
         let mut leaves = facts.arguments.leaves().into_iter();
         let found = leaves.find(|(name, leaf)| {
-            !self.name(name, facts)
+            !self.are_about(name, facts)
                 && leaf
                     .as_text()
                     .is_some_and(|it| name.holds_path(it) && is_protected(it, None, facts))

@@ -69,7 +69,8 @@ impl Directory {
 
     /// Some file systems ignore case, and nothing tells which do, so that difference asks.
     pub fn fit_for_block(&self, below: &Below, path: &Path) -> Fit {
-        let (composed, folded) = (path::as_composed(path), path::as_folded(path));
+        let composed = path::as_composed(path);
+        let folded = path::as_folded(path);
         let of = |directory: &PathBuf| match composed.strip_prefix(path::as_composed(directory)) {
             Ok(rest) => below.fit(rest),
             Err(_) => folded

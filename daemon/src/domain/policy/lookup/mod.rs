@@ -66,7 +66,8 @@ impl Policy {
 }
 
 impl Lookup {
-    /// Whether there is anything to find out. This decodes the arguments, however large they are.
+    /// A directory that the look-up will use. Nothing if there is nothing to find out. This decodes
+    /// the arguments, however large they are.
     pub fn first_path(&self, call: &Call) -> Option<PathBuf> {
         let first =
             call.arguments.paths().into_iter().next().map(|it| Path::new(&it).with_file_name(""));
@@ -102,15 +103,11 @@ impl Lookup {
             };
             (text.to_owned(), Command { is_foreign, ..command })
         };
-        let commands = self.commands_of(call).into_iter().take(MAX_COMMANDS).map(read).collect();
+        let texts = self.commands_of(call);
+        let has_unread_commands = texts.len() > MAX_COMMANDS;
+        let commands = texts.into_iter().take(MAX_COMMANDS).map(read).collect();
         let files = self.wants_files.then(|| files::named_by(call, self, usual, site));
-        let is_cut_short = self.commands_of(call).len() > MAX_COMMANDS;
-        call.arguments.with_findings(Findings {
-            places,
-            commands,
-            files,
-            has_unread_commands: is_cut_short,
-        })
+        call.arguments.with_findings(Findings { places, commands, files, has_unread_commands })
     }
 
     fn commands_of<'c>(&self, call: &'c Call) -> indexmap::IndexSet<&'c str> {
@@ -193,6 +190,7 @@ impl Guards {
 }
 
 fn are_related(one: &Path, other: &Path) -> bool {
-    let (one, other) = (path::as_folded(one), path::as_folded(other));
+    let one = path::as_folded(one);
+    let other = path::as_folded(other);
     one.starts_with(&other) || other.starts_with(&one)
 }

@@ -46,7 +46,8 @@ fn names_only_pushes(method: &str) -> bool {
 }
 
 pub fn check(scope: Scope<'_>) -> Result<()> {
-    let (label, pattern) = (scope.label, scope.pattern.as_str());
+    let label = scope.label;
+    let pattern = scope.pattern.as_str();
     let example = format!("write it like '{label}/POST:/orders*'");
     if pattern != "*" {
         let split = pattern.split_once(':').filter(|(method, path)| {
@@ -85,7 +86,7 @@ pub fn check(scope: Scope<'_>) -> Result<()> {
     }
     for condition in scope.conditions {
         let first = condition.argument.keys().first().map_or("", |key| &key.name);
-        
+
         let is_about_request = match (first, condition.test.as_written()) {
             ("method", Test::Is(Kind::Text, value)) => is_among(METHODS, value),
             ("url" | "path", Test::Like(_) | Test::Under(_)) => true,

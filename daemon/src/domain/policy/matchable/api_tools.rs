@@ -34,7 +34,8 @@ impl ApiTool {
 
 /// Refuses a rule that names a tool, which would cover nothing.
 pub fn check_names_none(scope: Scope<'_>) -> Result<()> {
-    let (label, pattern) = (scope.label, scope.pattern);
+    let label = scope.label;
+    let pattern = scope.pattern;
     let is_named = |tool: &ApiTool| {
         pattern.matches_in_any_case(&tool.name(label))
             || ApiTool::named(label, pattern.as_str()) == Some(*tool)

@@ -22,8 +22,9 @@ pub fn tools_that_take(
         .iter()
         .filter_map(|it| if let Test::Inside(base) = &it.test { Some(base) } else { None });
     for argument in BTreeSet::from_iter(conditions.iter().map(|it| &it.argument).chain(bases)) {
-        let (count, first, mut others) =
-            (tools.len(), tools.keys().next().cloned(), BTreeSet::new());
+        let count = tools.len();
+        let first = tools.keys().next().cloned();
+        let mut others = BTreeSet::new();
         tools.retain(|_, tool| {
             Schema::of(Some(tool)).instead_of(argument).map(|it| others.extend(it)).is_none()
         });
@@ -60,7 +61,8 @@ fn check_value(condition: &Condition, schema: &Schema) -> Result<()> {
             each.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice)),
         )
     };
-    let (types, choices) = (listed("type"), listed("enum"));
+    let types = listed("type");
+    let choices = listed("enum");
     let takes = |wanted: &[&str]| types.iter().any(|it| wanted.iter().any(|wanted| it == wanted));
     let test = condition.test.as_written();
     let has_type = match test {

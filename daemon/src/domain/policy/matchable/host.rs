@@ -87,7 +87,8 @@ fn check_unknown(scope: Scope<'_>, known: Known<'_>) -> Result<()> {
 
 fn check_condition(tool: Shared, condition: &Condition) -> Result<()> {
     let written = condition.argument.to_string();
-    let (argument, name) = (shared_argument(&written), tool.name());
+    let argument = shared_argument(&written);
+    let name = tool.name();
     if !tool.arguments().contains(&argument) {
         let message = format!(
             "host/{name} has no argument {written}; it has {}",

@@ -151,7 +151,8 @@ fn nearest<'a>(
     let letters = |name: &str| {
         String::from_iter(name.chars().filter(|c| c.is_alphanumeric()).take(256)).to_lowercase()
     };
-    let (typed, is_start) = (letters(pattern), pattern.ends_with('*'));
+    let typed = letters(pattern);
+    let is_start = pattern.ends_with('*');
     let distance = |name: &str| {
         let length = if is_start { typed.chars().count() } else { usize::MAX };
         strsim::osa_distance(&typed, &String::from_iter(letters(name).chars().take(length)))

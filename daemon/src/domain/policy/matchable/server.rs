@@ -25,7 +25,8 @@ pub fn as_meant(pattern: &str) -> String {
 }
 
 pub fn check(scope: Scope<'_>, server: &Definition, catalog: Option<&Catalog>) -> Result<()> {
-    let (label, pattern) = (scope.label, scope.pattern.as_str());
+    let label = scope.label;
+    let pattern = scope.pattern.as_str();
     if pattern.starts_with(CONNECT) {
         if server.settings.sandbox.is_none() {
             let message =
@@ -85,7 +86,8 @@ pub fn tools_matching(
     label: &Name,
     pattern: &Pattern,
 ) -> Result<BTreeMap<String, Item>> {
-    let (tools, typed) = (catalog.list(List::Tools), pattern.as_str());
+    let tools = catalog.list(List::Tools);
+    let typed = pattern.as_str();
     let is_exact = tools.get(typed).is_some() && typed != "*";
     let is_meant = |name: &str| if is_exact { name == typed } else { pattern.matches(name) };
     let found = tools.iter().filter(|(name, _)| is_meant(name));

@@ -49,11 +49,13 @@ pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Condi
         let conditions = push::conditions(push).filter(|it| it.len() <= MAX_CONDITIONS)?;
         return with_arguments_of(call, conditions).filter(|offer| offer.allow(facts));
     }
-    let (schema, leaves) = (Schema::of(call.definition.as_ref()), call.arguments.leaves());
+    let schema = Schema::of(call.definition.as_ref());
+    let leaves = call.arguments.leaves();
     if leaves.len() > MAX_LEAVES {
         return None;
     }
-    let (mut held, mut wholes) = (Vec::new(), IndexSet::new());
+    let mut held = Vec::new();
+    let mut wholes = IndexSet::new();
     for (name, leaf) in &leaves {
         let value = match *leaf {
             Leaf::Value(value) => Some(value),
@@ -100,8 +102,8 @@ pub fn for_call(call: &Call, beside: &[Conditions], home: &Path) -> Option<Condi
         let condition = Condition::parse(&format!("{name} {demand}"), home).ok()?;
         conditions.extend((!conditions.contains(&condition)).then_some(condition));
         if demand.len() > MAX_VALUE_BYTES || conditions.len() > MAX_CONDITIONS {
- return None;
- }
+            return None;
+        }
     }
     pin_directories(&mut conditions, facts);
     Some(with_arguments_of(call, conditions)?).filter(|offer| offer.allow_beside(beside, facts))
@@ -117,6 +119,7 @@ pub fn command_arguments(call: &Call) -> BTreeSet<Argument> {
     };
     let by_name =
         BTreeSet::from_iter(texts().map(|it| it.0).filter(|it| it.names_command()).cloned());
+    // This finds "command" and "Command", and spares most calls the reading of their schema.
     let may_describe_one =
         call.definition.as_ref().is_some_and(|it| it.definition.get().contains("ommand"));
     if !by_name.is_empty() || !may_describe_one {
@@ -245,7 +248,8 @@ fn demands(
 /// The workspace if the path is in it, or else the directory that it names or lies in.
 fn directory_for(text: &str, facts: Facts<'_>) -> Option<PathBuf> {
     let place = facts.arguments.place(text).ok()?;
-    let (real, is_narrow) = (place.readings.first()?, |it: &&Path| !facts.home.starts_with(it));
+    let real = place.readings.first()?;
+    let is_narrow = |it: &&Path| !facts.home.starts_with(it);
     if let Some(workspace) = facts.project().filter(|it| place.in_workspace[0].starts_with(it)) {
         return Some(workspace.to_owned());
     }
@@ -261,9 +265,10 @@ pub fn in_words(tool: &str, conditions: &Conditions, home: &Path) -> String {
         let name = &condition.argument;
         let (test, value) = condition.test_and_value();
         let (lead, value) = match condition.test.as_written() {
-            Test::Under(directory) => {
-                ("under".to_owned(), path::with_tilde(&directory.written, home).display().to_string())
-            }
+            Test::Under(directory) => (
+                "under".to_owned(),
+                path::with_tilde(&directory.written, home).display().to_string(),
+            ),
             Test::UnderWorkspace(part) if part.as_os_str().is_empty() => {
                 ("under".to_owned(), "the workspace".to_owned())
             }

@@ -49,7 +49,8 @@ pub enum Role {
 
 /// `value` is absent for a text too long to read. Nothing if no rule could hold it safely.
 pub fn of(tool: &str, name: &Argument, schema: &Schema, value: Option<&Value>) -> Option<Role> {
-    let (words, about) = (name_words(name), schema.about(name));
+    let words = name_words(name);
+    let about = schema.about(name);
     let ends_in = |list: &str| words.last().is_some_and(|word| is_among(list, word));
     let has = |list: &str| words.iter().any(|word| is_among(list, word));
     let format_is = |list: &str| {

@@ -48,7 +48,7 @@ fn where_and_to_whom_stay_fixed_and_prose_and_measures_stay_free() {
 #[test]
 fn nothing_is_offered_that_would_leave_one_of_several_commands_free() {
     offers(json!([
-        [{ "build_command": "make", "command": "make test" }, ["build_command runs make", "command runs make test"]],
+        [{ "build_command": "make lint", "command": "make test" }, ["build_command runs make lint", "command runs make test"]],
         [{ "build_command": "", "command": "make test" }, null],
     ]));
 }

@@ -8,7 +8,11 @@ mod tests;
 use gatepost_proto::{CallSummary, built_in::CONNECT, text};
 
 use super::Policy;
-use crate::domain::{base::ProgramMask, call::Call, effects::{Access, web}};
+use crate::domain::{
+    base::ProgramMask,
+    call::Call,
+    effects::{Access, web},
+};
 
 const MAX_LISTED: usize = 32;
 /// What a call only reads or names matters less, and is often much more.

@@ -32,7 +32,8 @@ pub struct Commands {
 impl Commands {
     /// `body` may end anywhere after the commands and the options.
     pub fn read(mut body: &[u8]) -> Result<Self, Cause> {
-        let (mut updates, mut capabilities) = (Vec::<RefUpdate>::new(), "");
+        let mut updates = Vec::<RefUpdate>::new();
+        let mut capabilities = "";
         while let Some(mut line) = next_line(&mut body)? {
             if updates.is_empty() {
                 if line.strip_prefix("shallow ").is_some_and(is_object_id) {

@@ -66,7 +66,8 @@ impl Operations {
     }
 
     fn add(&mut self, envelope: &Envelope) -> Result<(), Cause> {
-        let (mut operations, mut fragments) = (Vec::new(), HashMap::new());
+        let mut operations = Vec::new();
+        let mut fragments = HashMap::new();
         for definition in parse(&envelope.document)?.definitions() {
             match definition {
                 Definition::OperationDefinition(operation) => operations.push(operation),
@@ -131,7 +132,8 @@ impl Operations {
         let selections_of =
             |set: Option<cst::SelectionSet>| set.map(|it| it.selections()).ok_or(MALFORMED);
         let mut open = vec![selections_of(operation.selection_set())?];
-        let (mut spread, count_before) = (HashSet::new(), self.mutations.len());
+        let mut spread = HashSet::new();
+        let count_before = self.mutations.len();
         while let Some(selections) = open.last_mut() {
             let Some(selection) = selections.next() else {
                 open.pop();
@@ -177,7 +179,8 @@ impl Operations {
         members: impl Iterator<Item = (Option<cst::Name>, Option<Value>)>,
         variables: &Variables,
     ) -> Result<Payload, Cause> {
-        let (mut names, mut written) = (HashSet::new(), Vec::new());
+        let mut names = HashSet::new();
+        let mut written = Vec::new();
         for (name, value) in members {
             let name = text_of(name)?;
             self.spend(name.len())?;

@@ -77,6 +77,7 @@ pub struct Reading {
 
 static NO_ENTRY: LazyLock<Entry> = LazyLock::new(Entry::default);
 
+/// Goes through a program's words from the left, and fills in a [`Reading`].
 struct Reader<'a> {
     reading: Reading,
     names: Vec<String>,

@@ -22,7 +22,7 @@ const MAX_GRAVE: usize = 100;
 
 /// The counts and the lists of a [`SessionReport`].
 #[derive(Default)]
-pub struct Deeds {
+pub struct SessionLists {
     calls: ReportCounts,
     reads: ReportCounts,
     without_summary: u64,
@@ -90,7 +90,7 @@ impl<'a> Counted<'a> {
     }
 }
 
-impl Deeds {
+impl SessionLists {
     /// Files are named from `project`. `rules` are those in force now.
     pub fn add(&mut self, entry: &AuditEntry, project: Option<&Path>, rules: &[Rule]) {
         let call = Counted::of(entry);
@@ -155,7 +155,8 @@ impl Deeds {
     }
 
     fn add_tool(&mut self, call: Counted<'_>, summary: &CallSummary) {
-        let (entry, tool) = (call.entry, call.tool());
+        let entry = call.entry;
+        let tool = call.tool();
         let changes_files = !summary.written.is_empty() || !summary.deleted.is_empty();
         let is_agents_own = entry.server == Some(Name::host());
         let shared = Shared::named(tool).filter(|_| is_agents_own);
