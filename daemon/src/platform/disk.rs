@@ -19,7 +19,7 @@ use crate::domain::{
 };
 
 const MAX_NAMES: usize = 10_000;
-/// One call may have so many entries of directories looked at.
+/// The most entries of directories that are looked at for one call.
 const MAX_ENTRIES: usize = 250_000;
 
 /// It serves one call, and remembers what it has seen.
@@ -65,7 +65,7 @@ impl<'a> RealDisk<'a> {
 
     /// Many paths lie side by side, and one look at their parent then serves them all. It gives
     /// nothing for a path that needs more care, such as a link.
-    fn beside_others(&self, path: &Path) -> Option<PathBuf> {
+    fn resolve_by_parent(&self, path: &Path) -> Option<PathBuf> {
         let is_plain = |it: &Path| it.to_str().is_some_and(|text| !path::has_look_alikes(text));
         let name =
             path.file_name().filter(|_| System::current() == System::Linux && is_plain(path))?;
@@ -81,14 +81,16 @@ impl<'a> RealDisk<'a> {
         (!own.is_symlink()).then_some(own)
     }
 
+    /// Each file that some program would take the path to mean.
     fn readings(&self, path: &Path, lexical: &Path) -> Option<Vec<PathBuf>> {
         let mut readings = Vec::new();
         for spelt in [path].into_iter().chain((lexical != path).then_some(lexical)) {
-            if let Some(real) = self.beside_others(spelt) {
+            if let Some(real) = self.resolve_by_parent(spelt) {
                 readings.push(real);
                 continue;
             }
-            let (exact, lenient) = (links::resolve(spelt).ok()?, resolve_leniently(spelt).ok()?);
+            let exact = links::resolve(spelt).ok()?;
+let lenient = resolve_leniently(spelt).ok()?;
             let is_elsewhere = path::as_composed(&exact) != path::as_composed(&lenient);
             readings.extend([lenient].into_iter().chain(is_elsewhere.then_some(exact)));
         }
@@ -100,7 +102,7 @@ impl<'a> RealDisk<'a> {
     fn moved(&self) -> &[Moved] {
         self.moved.get_or_init(|| {
             let follow =
-                |named: &Path| self.beside_others(named).or_else(|| resolve_leniently(named).ok());
+                |named: &Path| self.resolve_by_parent(named).or_else(|| resolve_leniently(named).ok());
             let moved = |named: PathBuf| {
                 follow(&named).filter(|now| *now != named).map(|now| Moved { named, now })
             };
@@ -108,6 +110,7 @@ impl<'a> RealDisk<'a> {
         })
     }
 
+    /// The same path in the workspace, if it lies in another worktree of that repository.
     fn in_workspace(&self, real: &Path) -> PathBuf {
         let twin = self.workspace.and_then(|workspace| {
             let others = self.worktrees.get_or_init(|| worktrees::twins_of(workspace));

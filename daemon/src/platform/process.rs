@@ -107,7 +107,7 @@ impl Launch {
         inherited.chain(self.env.iter().map(|(name, value)| (name.into(), value.expose().into())))
     }
 
-    /// The value of one of its variables, whose name may be in any case.
+    /// The path that one of its variables holds. The name may be in any case.
     pub fn path_in(&self, variable: &str) -> Option<PathBuf> {
         let found = self.variables().filter(|(name, _)| name.eq_ignore_ascii_case(variable)).last();
         found.map(|(_, value)| value).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -161,7 +161,8 @@ impl Spawner {
     pub fn spawn(&self, launch: &Launch) -> io::Result<(Process, Streams)> {
         // A child that hung before its program began would hold every descriptor of the daemon
         // open, so the directory and the program are looked at from here first.
-        let (_, located) = (launch.directory().read_dir(), launch.locate());
+        let _ = launch.directory().read_dir();
+let located = launch.locate();
         // Windows itself looks only for .exe, and npx is npx.cmd.
         let program = if cfg!(windows) { located? } else { launch.command.clone().into() };
         let mut command = Command::from(command(program));

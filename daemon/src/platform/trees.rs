@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, fs::File, io::Read, path::Path};
 
-use ignore::{WalkBuilder, overrides::OverrideBuilder, types::TypesBuilder};
+use ignore::{WalkBuilder, overrides::{Override, OverrideBuilder}, types::TypesBuilder};
 use indexmap::IndexSet;
 
 use crate::domain::{
@@ -34,8 +34,9 @@ pub fn guarded_below(
     }
     let root = &directory.readings[0];
     let mut walk = walker(root, narrowing);
-    let (wanted, own_root, names) =
-        (open.clone(), root.clone(), Vec::from_iter(spellings.iter().copied().cloned()));
+let wanted = open.clone();
+let own_root = root.clone();
+let names = Vec::from_iter(spellings.iter().copied().cloned());
     walk.filter_entry(move |entry| {
         let rest = entry.path().strip_prefix(&own_root).unwrap_or(entry.path());
         !entry.file_type().is_some_and(|it| it.is_dir()) || {
@@ -61,6 +62,7 @@ pub fn guarded_below(
             .iter()
             .map(|it| it.join(rest))
             .chain(target.into_iter().flat_map(|it| it.readings));
+        // Each path must take its guards out of `open`, so this does not stop at the first.
         if paths.filter(|path| open.take_covering(path)).count() > 0 {
             let named = directory.names.last().unwrap_or(root).join(rest);
             match disk.place(&named) {
@@ -109,26 +111,7 @@ fn walker(root: &Path, narrowing: &Narrowing) -> WalkBuilder {
         .parents(skips_ignored)
         .git_ignore(skips_ignored)
         .git_exclude(skips_ignored);
-    let is_small = |glob: &String| glob.len() <= 256 && glob.matches('{').count() <= 8;
-    let globs = || {
-        let mut globs = OverrideBuilder::new(root);
-        for exclude in narrowing.excludes.iter().filter(|it| is_small(it)).take(MAX_GLOBS) {
-            globs.add(&format!("!{exclude}")).ok()?;
-        }
-        globs.case_insensitive(true).ok()?;
-        (narrowing.includes.len() <= MAX_GLOBS && narrowing.includes.iter().all(is_small))
-            .then_some(())?;
-        for include in &narrowing.includes {
-            let name = Some(include)
-                .filter(|it| !it.contains('/') || !it.contains('{'))?
-                .trim_end_matches('/')
-                .rsplit('/')
-                .next()?;
-            globs.add(&format!("**/{name}")).ok()?.add(&format!("**/{name}/**")).ok()?;
-        }
-        globs.build().ok()
-    };
-    if let Some(globs) = globs() {
+    if let Some(globs) = globs(root, narrowing) {
         walk.overrides(globs);
     }
     if !narrowing.types.is_empty() {
@@ -138,4 +121,26 @@ fn walker(root: &Path, narrowing: &Narrowing) -> WalkBuilder {
         types.build().into_iter().for_each(|types| _ = walk.types(types));
     }
     walk
+}
+
+/// Nothing if one of the globs cannot be used.
+fn globs(root: &Path, narrowing: &Narrowing) -> Option<Override> {
+    let is_small = |glob: &String| glob.len() <= 256 && glob.matches('{').count() <= 8;
+    if narrowing.includes.len() > MAX_GLOBS || !narrowing.includes.iter().all(is_small) {
+        return None;
+    }
+    let mut globs = OverrideBuilder::new(root);
+    for exclude in narrowing.excludes.iter().filter(|it| is_small(it)).take(MAX_GLOBS) {
+        globs.add(&format!("!{exclude}")).ok()?;
+    }
+    globs.case_insensitive(true).ok()?;
+    for include in &narrowing.includes {
+        // Only the last name is kept, and a slash between braces would hide where that starts.
+        if include.contains('/') && include.contains('{') {
+            return None;
+        }
+        let name = include.trim_end_matches('/').rsplit('/').next()?;
+        globs.add(&format!("**/{name}")).ok()?.add(&format!("**/{name}/**")).ok()?;
+    }
+    globs.build().ok()
 }

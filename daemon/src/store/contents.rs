@@ -41,7 +41,7 @@ impl Contents {
         })
     }
 
-    /// It blocks, and the error says how to find the key by hand.
+    /// Deletes the store's key from the keyring. It blocks, and the error says how to do that by hand.
     pub fn forget_keyring_key(&self, is_expected: bool) -> Result<()> {
         let (sender, receiver) = mpsc::channel();
         let id = self.id.clone();

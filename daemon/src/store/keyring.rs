@@ -39,7 +39,7 @@ pub fn fetch(store_id: &str, new_key: Option<&str>) -> Result<Option<Zeroizing<V
     }
 }
 
-/// Deletes the store's key, if it is there.
+/// Deletes the store's key, if it is there. `is_expected` says that it should be.
 pub fn forget(store_id: &str, is_expected: bool) -> Result<()> {
     let delete = || entry(&format!("store-key-{store_id}"))?.delete_credential();
     match delete() {

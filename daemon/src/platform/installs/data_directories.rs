@@ -36,7 +36,7 @@ impl ServerFiles {
         let tree = self.tree(id).ok()??;
         let Shipped::Listed(listed) = &tree.shipped else { return None };
         let mut shipped = BTreeMap::new();
-        let mut room = MAX_SHIPPED;
+        let mut mounts_left = MAX_SHIPPED;
         for directory in candidates(&program.canonicalize().ok()?, &tree.root)? {
             let below = directory.strip_prefix(&tree.root).ok()?;
             let names = listed
@@ -47,8 +47,8 @@ impl ServerFiles {
             let can_be_mounted = |name: &String| {
                 directory.join(name).symlink_metadata().is_ok_and(|it| !it.is_symlink())
             };
-            if (1..=room).contains(&names.len()) && names.iter().all(can_be_mounted) {
-                room -= names.len();
+            if (1..=mounts_left).contains(&names.len()) && names.iter().all(can_be_mounted) {
+                mounts_left -= names.len();
                 shipped.insert(directory, names);
             }
         }

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use gatepost_proto::{Name, Result};
 
 use super::tree::{Digests, Tree};
-use super::{ServerFiles, cache::Cache, transfer::Transfer};
+use super::{ServerFiles, cache::Cache, transfer::{MOVE_IT_OUT, Transfer}};
 
-/// One switch of a server. In the place of an install's id, nothing stands for the cache.
+/// One switch of a server. `from` and `to` are ids of installs, and `None` is the runner's cache.
 #[derive(Clone)]
 pub struct Handover {
     pub files: ServerFiles,
@@ -95,11 +95,8 @@ impl Handover {
                 return Err(stranded("Gatepost puts no files into a sandbox's cache", hint));
             }
             _ => {
-                let hint = "move that file out of the install, and tell the server where it is, then try again";
-                return Err(stranded(
-                    "the place that it would run from was not found",
-                    hint.to_owned(),
-                ));
+let cause = "the place that it would run from was not found";
+return Err(stranded(cause, MOVE_IT_OUT.to_owned()));
             }
         };
         Ok(Some((from, sent)))

@@ -31,7 +31,7 @@ const MANIFEST: &str = "install.json";
 const FORMAT: u32 = 1;
 /// Lists what the installer made. An install without it is judged by the time of its manifest.
 const SHIPPED: &str = "shipped.json";
-/// Lists the written files of an install that may go with it.
+/// Lists the written files of an install that may be deleted with it.
 const SPARE: &str = "spare.json";
 /// The same for the cache, beside the installs.
 const SPARE_IN_CACHE: &str = "spare-in-cache.json";
@@ -135,8 +135,8 @@ impl ServerFiles {
         let Some(id) = id else {
             bail!(InvalidConfig, "{label} is pinned, but has no install yet", hint)
         };
-        let (Manifest { made_for, contents, .. }, directory) =
-            (self.manifest(id)?, self.install(id));
+let Manifest { made_for, contents, .. } = self.manifest(id)?;
+let directory = self.install(id);
         if made_for != package.digest() {
             bail!(
                 InvalidConfig,
@@ -237,7 +237,7 @@ impl ServerFiles {
         )
     }
 
-    /// Lets what the server has written so far go with the install, since it was only tried out.
+    /// Lets what the server has written so far be deleted with the install, since it was only tried out.
     pub fn note_trial(&self, id: &Name) -> Result<()> {
         self.tree(id)?.map_or(Ok(()), |tree| tree.set_spare(&tree.scan()?.digests()))
     }
@@ -255,7 +255,7 @@ impl ServerFiles {
     /// What the server wrote there is kept, unless another tree has it. If that fails, the install stays.
     pub fn remove_install(&self, id: &Name) -> Result<()> {
         if let Some(tree) = self.tree(id)? {
-            tree.rescue(&self.kept.join(&**id))?;
+            tree.move_out_written(&self.kept.join(&**id))?;
         }
         // One that is half removed must not pass for whole.
         let _ = fs::remove_file(self.install(id).join(MANIFEST));
@@ -308,10 +308,7 @@ impl ServerFiles {
     }
 
     fn forget_spare_in_cache(&self) -> Result<()> {
-        let list = self.directory.join(SPARE_IN_CACHE);
-        tree::unless_gone(fs::remove_file(&list))
-            .map(drop)
-            .map_err(|it| files::unwritable(&list, &it))
+tree::remove_digests(&self.directory.join(SPARE_IN_CACHE))
     }
 }
 

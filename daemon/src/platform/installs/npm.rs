@@ -118,7 +118,7 @@ pub fn cached_root(cache: &Path, package: &Package) -> PathBuf {
     let mut specs = package.specs.clone();
     specs.sort_by_key(|spec| spec.to_lowercase());
     let digest = Sha512::digest(specs.join("\n"));
-    cache.join("_npx").join(String::from_iter(digest[..8].iter().map(|byte| format!("{byte:02x}"))))
+    cache.join("_npx").join(format!("{:x}", base16ct::HexDisplay(&digest[..8])))
 }
 
 /// When the last package was put into a tree.

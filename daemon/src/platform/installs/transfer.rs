@@ -13,6 +13,8 @@ use crate::platform::files;
 /// A changed file of these kinds would put the old version's code into the new one.
 const CODE: [&str; 10] = ["cjs", "dll", "js", "mjs", "node", "pth", "py", "pyd", "so", "wasm"];
 
+pub const MOVE_IT_OUT: &str = "move that file out of the install, and tell the server where it is, then try again";
+
 /// What it takes to give one tree the written files of another. Making it changes nothing.
 pub struct Transfer<'a> {
     from: &'a Tree,
@@ -30,12 +32,11 @@ pub struct Transfer<'a> {
 impl<'a> Transfer<'a> {
     /// It fails if a file has no place in the second tree, or would replace one that exists nowhere else.
     pub fn new(from: &'a Tree, ours: &Scan, to: &'a Tree) -> Result<Self> {
-        let (copies, stale, sent, received) = Default::default();
-        let mut transfer = Self { from, to, copies, stale, sent, received };
+let mut transfer = Self { from, to, copies: Vec::new(), stale: Vec::new(), sent: Digests::new(), received: Digests::new() };
         let mut theirs = to.scan()?.written;
         let spare = to.spare();
         let is_spare = |place: &Path, digest: &String| spare.get(&key(place)) == Some(digest);
-        // A tree that was copied without its times seems to be written all over.
+        // In a tree that was copied without its times, the installer's files look like written ones.
         let is_unsure = ours.written.keys().any(|path| is_record(path) && !from.is_listed(path))
             && ours.written.len() > ours.shipped_directories.len();
         for (path, digest) in &ours.written {
@@ -138,12 +139,12 @@ fn check_place(from: &Tree, ours: &Scan, to: &Tree, path: &Path) -> Result<()> {
                 "the server has written {}, and the other version has no {directory} to hold it",
                 file.display()
             );
-            let hint = "move that file out of the install, and tell the server where it is, then try again";
-            Err(error!(InvalidRequest, message, hint))
+Err(error!(InvalidRequest, message, MOVE_IT_OUT))
         }
     }
 }
 
+/// Whether an installer writes this file for each package.
 fn is_record(path: &Path) -> bool {
     path.ends_with("package.json") || path.ends_with("RECORD")
 }

@@ -109,7 +109,7 @@ impl Tree {
             }
             Err(_) => drop(io::copy(&mut self.open(path)?, &mut hasher)?),
         }
-        Ok(base16ct::lower::encode_str(&hasher.finalize(), &mut [0; 64]).unwrap_or_default().into())
+        Ok(format!("{:x}", base16ct::HexDisplay(&hasher.finalize())))
     }
 
     pub fn open(&self, path: &Path) -> io::Result<File> {
@@ -136,8 +136,7 @@ impl Tree {
 
     pub fn set_spare(&self, spare: &Digests) -> Result<()> {
         if spare.is_empty() {
-            let removed = unless_gone(fs::remove_file(&self.spare_list));
-            return removed.map(drop).map_err(|cause| files::unwritable(&self.spare_list, &cause));
+return remove_digests(&self.spare_list);
         }
         write_digests(&self.spare_list, spare)
     }
@@ -150,8 +149,8 @@ impl Tree {
         Ok(written.into_keys().collect())
     }
 
-    /// Moves those into a directory of their own.
-    pub fn rescue(&self, into: &Path) -> Result<()> {
+    /// Moves the written files that exist nowhere else into a directory of their own.
+    pub fn move_out_written(&self, into: &Path) -> Result<()> {
         for path in self.written_only_here()? {
             let place = into.join(&path);
             files::private_dir(place.parent().unwrap_or(into))?;
@@ -178,6 +177,10 @@ pub fn read_digests(file: &Path) -> Option<Digests> {
 
 pub fn write_digests(file: &Path, digests: &Digests) -> Result<()> {
     files::replace(file, &serde_json::to_vec(digests).map_err(Error::internal)?)
+}
+
+pub fn remove_digests(file: &Path) -> Result<()> {
+unless_gone(fs::remove_file(file)).map(drop).map_err(|cause| files::unwritable(file, &cause))
 }
 
 /// A server that still runs makes and removes temporary files.

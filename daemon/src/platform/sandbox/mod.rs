@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use gatepost_proto::{Name, NewRun, Sandbox, SetAside};
 #[cfg(target_os = "linux")]
 pub use linux::{
-    Plan, ProjectWatch, Protection, ProxySocket, enter, finish_agent, keep_sign_ins_alike,
+    MountGuard, Plan, ProjectWatch, ProxySocket, enter, finish_agent, keep_sign_ins_alike,
     listening_on_loopback, plan_run, probe,
 };
 pub use trust::named_authorities;
@@ -24,6 +24,7 @@ pub use unsupported::*;
 use url::Url;
 
 use super::installs::ServerFiles;
+use crate::domain::Protection;
 
 /// The option of `gatepostd` that makes it the first program in a sandbox.
 pub const ENTRY_OPTION: &str = "--sandbox-entry";
@@ -44,7 +45,7 @@ pub struct Description {
     /// The `gatepostd` that is running, unless another program embeds the daemon.
     pub daemon: Option<PathBuf>,
     /// Those that bind every profile, since all may share the server.
-    pub protections: Vec<crate::domain::Protection>,
+    pub protections: Vec<Protection>,
 }
 
 /// What the daemon knows of the sandbox that a run is to have.
@@ -62,11 +63,22 @@ pub struct RunDescription {
     /// The `gatepostd` that is running, unless another program embeds the daemon.
     pub daemon: Option<PathBuf>,
     /// Those that bind the run's profile.
-    pub protections: Vec<crate::domain::Protection>,
+    pub protections: Vec<Protection>,
     /// The scheme, host and port of each API that the run's profile sees.
     pub api_origins: Vec<Url>,
     /// The certificate of the run's own authority as PEM, if it has one.
     pub authority: Option<String>,
+}
+
+impl RunDescription {
+    /// Where the command starts, with its links resolved.
+    fn start_directory(&self) -> gatepost_proto::Result<PathBuf> {
+        let given = &self.request.directory;
+        dunce::canonicalize(given).map_err(|cause| {
+            let message = format!("cannot start in {}: {cause}", given.display());
+            error!(InvalidRequest, message, "change to your project's directory")
+        })
+    }
 }
 
 /// What has happened in a project while a run lasts.

@@ -53,7 +53,8 @@ pub fn write<'a>(
     request: &NewRun,
     authority: &str,
     git_settings: impl Iterator<Item = &'a Setting>,
-    [directory, place]: [&Path; 2],
+    directory: &Path,
+    place: &Path,
 ) -> io::Result<BTreeMap<String, String>> {
     let of_git = git_settings.filter(|it| it.section == "http" && it.key == "sslcainfo");
     let of_git = of_git.filter_map(|it| Some(whole_path(request, it.value.as_ref()?)));

@@ -10,11 +10,7 @@ use crate::platform::{files, links, worktrees};
 
 /// Any step may hang with its file system.
 pub fn plan_unconfined(description: &RunDescription) -> Result<Run> {
-    let given = &description.request.directory;
-    let directory = dunce::canonicalize(given).map_err(|cause| {
-        let message = format!("cannot start in {}: {cause}", given.display());
-        error!(InvalidRequest, message, "change to your project's directory")
-    })?;
+    let directory = description.start_directory()?;
     // People keep the settings in their home in a repository, which then lies around every project.
     let top = worktrees::top_of(&directory).filter(|top| !links::home().starts_with(top));
     let mut run = Run { workspace: top.unwrap_or(&directory).to_owned(), ..Run::default() };
@@ -27,7 +23,7 @@ fn write_files(description: &RunDescription, run: &mut Run) -> io::Result<()> {
     let known = Vec::from_iter(request.git_settings.iter().filter_map(|it| Setting::listed(it)));
     if let Some(authority) = authority {
         let directory = record.join("trust");
-        run.binding_variables = trust::write(request, authority, known.iter(), [&*directory; 2])?;
+        run.binding_variables = trust::write(request, authority, known.iter(), &directory, &directory)?;
     }
     if !api_origins.is_empty() {
         let file = record.join("gitconfig");

@@ -12,9 +12,9 @@ use crate::platform::socket::Source;
 /// None can be made, so nothing can be started by one.
 pub enum Plan {}
 
-pub enum Handover {}
+pub enum EntryChannel {}
 
-pub enum Protection {}
+pub enum MountGuard {}
 
 pub enum ProxySocket {}
 
@@ -33,11 +33,11 @@ impl Plan {
         match *self {}
     }
 
-    pub fn lacks(&self, _: &Path) -> Option<PathBuf> {
+    pub fn missing_grant_for(&self, _: &Path) -> Option<PathBuf> {
         match *self {}
     }
 
-    pub fn only_reads(&self, _: &Path) -> Option<PathBuf> {
+    pub fn read_grant_of(&self, _: &Path) -> Option<PathBuf> {
         match *self {}
     }
 
@@ -45,12 +45,12 @@ impl Plan {
         match *self {}
     }
 
-    pub fn spawn(self, _: &Spawner) -> io::Result<(Process, Streams, (Handover, Protection))> {
+    pub fn spawn(self, _: &Spawner) -> io::Result<(Process, Streams, (EntryChannel, MountGuard))> {
         match self {}
     }
 }
 
-impl Handover {
+impl EntryChannel {
     pub fn complete(self, _: Vec<[u16; 2]>, _: Vec<u16>) -> io::Result<ProxySocket> {
         match self {}
     }
@@ -64,7 +64,7 @@ impl Source for ProxySocket {
     }
 }
 
-impl Protection {
+impl MountGuard {
     pub async fn lost(&self) -> PathBuf {
         match *self {}
     }

@@ -154,7 +154,7 @@ impl Sandboxes {
                     .iter()
                     .chain(&said)
                     .filter(|it| !it.is_empty())
-                    .filter_map(|it| plan.lacks(it.as_ref())),
+                    .filter_map(|it| plan.missing_grant_for(it.as_ref())),
             );
             let missing = missing.iter().map(|it| {
                 lack(
@@ -164,7 +164,7 @@ impl Sandboxes {
                 )
             });
             let unwritable =
-                IndexSet::<_>::from_iter(said.iter().filter_map(|it| plan.only_reads(it.as_ref())));
+                IndexSet::<_>::from_iter(said.iter().filter_map(|it| plan.read_grant_of(it.as_ref())));
             let unwritable = unwritable.iter().map(|it| {
                 lack(
                     format!("it names a file under {}, which it may only read", it.display()),

@@ -31,9 +31,9 @@ pub fn receive(channel: BorrowedFd<'_>) -> io::Result<(OwnedFd, Vec<OwnedFd>)> {
             RecvFlags::CMSG_CLOEXEC,
         )
     })?;
-    match beside.drain().next() {
+    let received = match beside.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(mut all)) => all.next().map(|it| (it, all.collect())),
         _ => None,
-    }
-    .ok_or_else(|| io::Error::other("it ended without a word"))
+    };
+    received.ok_or_else(|| io::Error::other("it ended without a word"))
 }

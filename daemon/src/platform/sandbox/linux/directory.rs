@@ -53,13 +53,13 @@ pub struct Entry {
 /// Opens directories whose owner has taken its own rights away, as a sandbox may do to hide what
 /// it has left there. Their modes are restored when this is dropped.
 #[derive(Default)]
-pub struct Opener {
+pub struct DirectoryOpener {
     /// No mode is changed outside these.
     writable: Vec<PathBuf>,
     modes: Vec<(OwnedFd, u32)>,
 }
 
-impl Opener {
+impl DirectoryOpener {
     pub fn within(writable: Vec<PathBuf>) -> Self {
         Self { writable, modes: Vec::new() }
     }
@@ -111,7 +111,7 @@ impl Opener {
     }
 }
 
-impl Drop for Opener {
+impl Drop for DirectoryOpener {
     fn drop(&mut self) {
         for (place, mode) in self.modes.drain(..).rev() {
             let _ = fs::set_permissions(path_of(&place), Permissions::from_mode(mode));
@@ -134,7 +134,7 @@ impl Directory {
         path_of(&self.0)
     }
 
-    /// It can be asked once.
+    /// Call this only once, since it reads the descriptor to its end.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
         let mut buffer = [MaybeUninit::uninit(); 32 * 1024];
         let mut listing = RawDir::new(&self.0, &mut buffer);
@@ -190,7 +190,7 @@ impl AsFd for Directory {
 
 /// Reads a regular file whose whole path has no link in it.
 pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
-    let directory = Opener::default().open(path.parent().unwrap_or(path))?;
+    let directory = DirectoryOpener::default().open(path.parent().unwrap_or(path))?;
     directory.read(path.file_name().unwrap_or_default(), max_bytes)
 }
 
@@ -215,7 +215,7 @@ mod tests {
         let paths = ["shut/inner", "shut"].map(|it| disk.0.join(it));
         paths.iter().for_each(|it| fs::set_permissions(it, Permissions::from_mode(0o0)).unwrap());
         let mode = || paths[1].metadata().unwrap().permissions().mode() & 0o777;
-        let mut opener = Opener::within(vec![disk.0.clone()]);
+        let mut opener = DirectoryOpener::within(vec![disk.0.clone()]);
         assert!(opener.open(&paths[0]).unwrap().read("file", 0).is_ok());
         assert_eq!(mode(), 0o100);
         drop(opener);

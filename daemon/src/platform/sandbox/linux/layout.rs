@@ -3,16 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
+use std::fs;
 
 use gatepost_proto::{Result, Sandbox};
 
+use super::open_sockets;
 use crate::platform::files;
 use crate::platform::links::MAX_LINKS;
-
-/// Where a desktop keeps the sockets of its bus, its display and its agents.
-const SOCKET_DIRECTORIES: [&str; 4] =
-    ["/run/user", "/run/dbus", "/tmp/.X11-unix", "/tmp/.ICE-unix"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Mount {
@@ -31,13 +28,19 @@ pub enum Mount {
         source: PathBuf,
         is_writable: bool,
     },
+    /// An empty, writable directory that does not last.
     Scratch,
+    /// An empty, read-only directory over the machine's.
     HiddenDirectory,
+    /// `/dev/null` over the machine's file.
     HiddenFile,
     /// An empty one, for the server to start in.
     Directory,
+    /// The sandbox's own `/proc`.
     Processes,
+    /// The sandbox's own `/dev`.
     Devices,
+    /// A symbolic link to this target.
     Link(PathBuf),
 }
 
@@ -177,11 +180,11 @@ impl Layout {
         for path in self.hidden.clone() {
             self.hide(path);
         }
-        for path in sockets() {
-            // What is granted by its very name is meant.
+        for path in open_sockets::paths() {
+            // A socket that a grant names exactly stays open.
             if self.shows(&path)
                 && !self.mounts.contains_key(&path)
-                && is_socket_or_directory(&path)
+                && open_sockets::is_socket_or_directory(&path)
             {
                 self.hide(path);
             }
@@ -256,7 +259,9 @@ impl Layout {
 
     /// Follows a path's links, and stops where it enters a directory that the server may write.
     fn follow(&self, path: &Path) -> (Option<PathBuf>, Vec<(PathBuf, PathBuf)>) {
-        let (mut real, mut rest, mut links) = (PathBuf::from("/"), path.to_owned(), Vec::new());
+        let mut real = PathBuf::from("/");
+let mut rest = path.to_owned();
+let mut links = Vec::new();
         while let Some(part) = rest.components().next().filter(|_| !self.is_writable(&real)) {
             let mut after = PathBuf::from_iter(rest.components().skip(1));
             match part {
@@ -310,6 +315,7 @@ impl Layout {
         written.map(|(path, _)| path.to_owned()).filter(|it| it.is_dir()).collect()
     }
 
+    /// Whether the sandbox lacks this path, and a grant of it would be accepted.
     pub fn could_grant(&self, real: &Path) -> bool {
         let is_own = matches!(self.mounts.get(real), Some(Mount::Scratch | Mount::PrivateHome(_)));
         let is_hidden = matches!(
@@ -344,6 +350,7 @@ impl Layout {
         }
     }
 
+    /// Whether it is Gatepost's own or the kernel's, which no grant can show.
     pub fn is_reserved(&self, path: &Path) -> bool {
         self.hidden.iter().any(|it| path.starts_with(it))
             || path.starts_with("/proc")
@@ -362,23 +369,6 @@ impl Layout {
             .find(|(_, mount)| !matches!(mount, Mount::Link(_) | Mount::Directory))
             .map(|(path, mount)| (&**path, mount))
     }
-}
-
-/// The sockets that are open on the machine, and the directories in which new ones usually appear.
-/// A read-only mount does not keep anyone from connecting to them.
-fn sockets() -> Vec<PathBuf> {
-    let named = ["XDG_RUNTIME_DIR", "SSH_AUTH_SOCK"].into_iter().filter_map(env::var_os);
-    let named = named.filter_map(|path| Path::new(&path).canonicalize().ok());
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let table = String::from_utf8_lossy(&table);
-    let open = table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..])));
-    SOCKET_DIRECTORIES.map(PathBuf::from).into_iter().chain(named).chain(open).collect()
-}
-
-/// The table of sockets keeps a path whose file has gone, or has become something else.
-fn is_socket_or_directory(path: &Path) -> bool {
-    let is_real = path.canonicalize().is_ok_and(|real| real == path);
-    is_real && path.metadata().is_ok_and(|it| it.is_dir() || it.file_type().is_socket())
 }
 
 #[cfg(test)]

@@ -5,15 +5,16 @@ mod descriptors;
 mod directory;
 mod entry;
 mod git;
-mod handover;
+mod entry_channel;
 mod layout;
 mod mounts;
 mod netlink;
+mod open_sockets;
 mod ports;
 mod private_home;
 mod probe;
 mod protected_files;
-mod protection;
+mod mount_guard;
 mod run;
 mod run_by_others;
 mod runtime;
@@ -30,13 +31,13 @@ use std::{env, io, iter};
 use bubblewrap::Bubblewrap;
 pub use entry::enter;
 use gatepost_proto::{Name, Result, Secret, entry::Start, environment};
-use handover::Handover;
-pub use handover::ProxySocket;
+use entry_channel::EntryChannel;
+pub use entry_channel::ProxySocket;
 use layout::Layout;
 pub use ports::listening_on_loopback;
 pub use probe::probe;
-pub use protection::Protection;
-use protection::Supports;
+pub use mount_guard::MountGuard;
+use mount_guard::MountedFiles;
 pub use run::{ProjectWatch, finish_agent, keep_sign_ins_alike, plan_run};
 
 use super::{Description, Support};
@@ -47,7 +48,7 @@ pub struct Plan {
     label: Name,
     bubblewrap: Bubblewrap,
     layout: Layout,
-    supports: Supports,
+    mounted: MountedFiles,
     start: Start,
     notes: Vec<String>,
 }
@@ -55,10 +56,11 @@ pub struct Plan {
 impl Plan {
     /// Any step of this may hang with the file system that it touches.
     pub fn new(description: &Description, launch: &Launch) -> Result<Self> {
-        let (label, directory) = (&description.label, launch.directory());
+        let label = &description.label;
+        let directory = launch.directory();
         let mut layout = server_files::outline(description)?;
         let mut variables = variables(launch, &description.own_variables, layout.home());
-        let supports = server_files::complete(&mut layout, description, launch, &mut variables)?;
+        let mounted = server_files::complete(&mut layout, description, launch, &mut variables)?;
 
         let search_path = [env::var_os("PATH"), launch.search_path()];
         let daemon = description.daemon.as_deref();
@@ -85,9 +87,9 @@ impl Plan {
         Ok(Self {
             label: label.clone(),
             bubblewrap,
-            notes: notes.chain(supports.covered.notes.clone()).collect(),
+            notes: notes.chain(mounted.covered.notes.clone()).collect(),
             layout,
-            supports,
+            mounted,
             start,
         })
     }
@@ -98,7 +100,7 @@ impl Plan {
     }
 
     /// The grant that would show a file that the machine has and the sandbox does not.
-    pub fn lacks(&self, path: &Path) -> Option<PathBuf> {
+    pub fn missing_grant_for(&self, path: &Path) -> Option<PathBuf> {
         self.start
             .directory
             .join(path)
@@ -108,7 +110,7 @@ impl Plan {
     }
 
     /// The grant under which the sandbox can read a path and not write it.
-    pub fn only_reads(&self, path: &Path) -> Option<PathBuf> {
+    pub fn read_grant_of(&self, path: &Path) -> Option<PathBuf> {
         self.layout.read_grant_of(path)
     }
 
@@ -121,22 +123,22 @@ impl Plan {
         }
     }
 
-    /// The server is not started until the handover is completed.
+    /// The server is not started until `EntryChannel::complete` is called.
     pub fn spawn(
         mut self,
         spawner: &Spawner,
-    ) -> io::Result<(Process, Streams, (Handover, Protection))> {
-        let protection = Protection::new(&mut self.layout, self.supports)?;
+    ) -> io::Result<(Process, Streams, (EntryChannel, MountGuard))> {
+        let mount_guard = MountGuard::new(&mut self.layout, self.mounted)?;
         private_home::prepare(&self.layout)?;
         let (input, stdin) = io::pipe()?;
-        let (handover, channel) = Handover::new(self.start, input.into())?;
+        let (channel, far_end) = EntryChannel::new(self.start, input.into())?;
         // The server's variables could make bubblewrap load its code outside, so it has none of them.
         let mut command = tokio::process::Command::new(&self.bubblewrap.program);
-        command.env_clear().current_dir("/").stdin(channel).arg("--new-session");
+        command.env_clear().current_dir("/").stdin(far_end).arg("--new-session");
         command.args(self.bubblewrap.arguments(&self.layout));
         let stdin = tokio::process::ChildStdin::from_std(ChildStdin::from(OwnedFd::from(stdin)))?;
         let (process, streams) = spawner.start(command, Some(stdin))?;
-        Ok((process, streams, (handover, protection)))
+        Ok((process, streams, (channel, mount_guard)))
     }
 }
 

@@ -6,7 +6,9 @@ use std::path::Path;
 use super::layout::{Layout, Mount};
 
 pub fn options(layout: &Layout) -> Vec<OsString> {
-    let (mut words, mut sealed) = (Vec::<OsString>::new(), Vec::new());
+    let mut words = Vec::<OsString>::new();
+// These are made read-only at the end, since the mounts below them need their directories first.
+let mut sealed = Vec::new();
     sealed.extend(layout.mounts().all(|(path, _)| path != "/").then_some(Path::new("/")));
     for (path, mount) in layout.mounts() {
         let (option, source) = match mount {

@@ -39,7 +39,9 @@ pub fn show_command(layout: &mut Layout, launch: &Launch) {
     if let Ok(program) = launch.locate() {
         show_runnable(layout, launch, &launch.directory().join(&program));
         // `uvx` only starts the `uv` beside it.
-        program.ends_with("uvx").then(|| layout.show_program(&program.with_file_name("uv")));
+if program.ends_with("uvx") {
+layout.show_program(&program.with_file_name("uv"));
+}
     }
 }
 
@@ -49,7 +51,7 @@ pub fn show_runnable(layout: &mut Layout, launch: &Launch, program: &Path) {
 }
 
 fn show_with_interpreters(layout: &mut Layout, launch: &Launch, program: &Path, depth: usize) {
-    // A script's first line is a stranger's word, and must not show a file that is no program.
+    // A script's first line is not trusted, and must not show a file that is no program.
     if depth == 0 || which::which(program).is_err() {
         return;
     }
@@ -107,11 +109,9 @@ pub fn show_prefix(layout: &mut Layout, program: &Path) {
         base.map(|it| Path::new(it).join("python3")).filter(|it| which::which(it).is_ok())
     {
         layout.show_program(&python);
-        python
-            .ancestors()
-            .nth(2)
-            .filter(|it| !layout.holds_real_home(it))
-            .map(|it| layout.show_program(&it.join("lib")));
+if let Some(prefix) = python.ancestors().nth(2).filter(|it| !layout.holds_real_home(it)) {
+layout.show_program(&prefix.join("lib"));
+}
     }
 }
 
@@ -136,10 +136,9 @@ fn show_script(layout: &mut Layout, script: &Path) {
 }
 
 fn show_modules(layout: &mut Layout, real: &Path) {
-    real.ancestors()
-        .filter(|it| it.ends_with("node_modules"))
-        .last()
-        .map(|it| layout.show_program(it));
+if let Some(outermost) = real.ancestors().filter(|it| it.ends_with("node_modules")).last() {
+layout.show_program(outermost);
+}
 }
 
 fn script_of(launch: &Launch) -> Option<&str> {

@@ -10,7 +10,7 @@ use super::git::{inside::Settings, program::Git, repository::Repository};
 use super::layout::{Layout, Mount, Outline};
 use super::protected_files;
 use super::{
-    protection::{self, Supports},
+    mount_guard::{self, MountedFiles},
     runtime,
 };
 use crate::platform::installs::DataDirectories;
@@ -37,7 +37,7 @@ pub fn complete(
     description: &Description,
     launch: &Launch,
     variables: &mut BTreeMap<String, Secret>,
-) -> Result<Supports> {
+) -> Result<MountedFiles> {
     let own = description.files.directory();
     let unwritable = |cause: io::Error| files::unwritable(own, &cause);
     let made = tempfile::Builder::new().prefix("sandbox-").tempdir_in(own).map_err(unwritable)?;
@@ -50,10 +50,10 @@ pub fn complete(
     let workspace = description.workspace.as_deref().filter(|it| layout.is_writable(it));
     let git_directories = Vec::from_iter(repositories.iter().filter_map(|it| it.git.as_ref()));
     let common = Vec::from_iter(git_directories.iter().map(|it| &*it.common));
-    let reserved = protection::protect(layout, workspace, &grants.write, &common);
-    let meant = [&grants.read[..], &grants.write].concat();
+    let reserved = mount_guard::make_read_only(layout, workspace, &grants.write, &common);
+    let granted = [&grants.read[..], &grants.write].concat();
     let stand_ins = made.path().join("hidden");
-    let covered = protected_files::cover(layout, &description.protections, &meant, &stand_ins)?;
+    let covered = protected_files::cover(layout, &description.protections, &granted, &stand_ins)?;
 
     let settings = git_settings(layout, launch, git_directories.first().map(|it| &*it.own));
     let of_git =
@@ -62,7 +62,7 @@ pub fn complete(
         variables.entry(name).or_insert(Secret::new(value));
     }
     layout.finish(&launch.directory());
-    Ok(Supports { reserved, covered, data, made })
+    Ok(MountedFiles { reserved, covered, data, made })
 }
 
 /// Git needs the git directory, which for a subdirectory, a linked worktree or a submodule lies

@@ -21,7 +21,7 @@ use gatepost_proto::entry::{Report, Start};
 use network::Network;
 pub use network::name_files;
 use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
-use starter::Starter;
+use starter::{Request, Starter};
 
 /// A name of this kind exists only in the sandbox's own network.
 const OWN_PROXY_SOCKET: &str = "gatepost-proxy";
@@ -33,8 +33,8 @@ pub fn enter() -> ExitCode {
         eprintln!("gatepost: this option is only for the first process of a sandbox");
         return ExitCode::from(NOT_STARTED);
     }
-    let (starter, start, input, mut others) = match Starter::hear() {
-        Ok(heard) => heard,
+    let (starter, Request { start, input, mut others }) = match Starter::receive() {
+        Ok(received) => received,
         Err(cause) => {
             eprintln!("gatepost: the sandbox was not told what to start: {cause}");
             return ExitCode::from(NOT_STARTED);
@@ -81,7 +81,9 @@ fn complete_sandbox(
     if let Some(cause) = network.why_only_proxy() {
         starter.tell(&Report::OnlyProxy(cause));
     }
-    own_socket.map(|socket| starter.hand_over(&socket)).transpose()?;
+if let Some(socket) = own_socket {
+starter.hand_over(&socket)?;
+}
     Ok(network)
 }
 

@@ -16,14 +16,22 @@ pub struct Starter {
     is_daemon: bool,
 }
 
+/// The starter's first message.
+pub struct Request {
+    pub start: Start,
+    /// The command's input.
+    pub input: OwnedFd,
+    /// The listeners for `start.ports`, and then the descriptors that are only to stay open.
+    pub others: Vec<OwnedFd>,
+}
+
 impl Starter {
-    /// Gives what is to be started, that command's input, and the other descriptors that came along.
-    pub fn hear() -> io::Result<(Self, Start, OwnedFd, Vec<OwnedFd>)> {
+    pub fn receive() -> io::Result<(Self, Request)> {
         let (input, others) = descriptors::receive(io::stdin().as_fd())?;
         let mut line = Zeroizing::new(String::new());
         io::stdin().read_line(&mut line)?;
         let start: Start = serde_json::from_str(&line)?;
-        Ok((Self { is_daemon: start.proxy.is_none() }, start, input, others))
+        Ok((Self { is_daemon: start.proxy.is_none() }, Request { start, input, others }))
     }
 
     pub fn hand_over(self, socket: &impl AsFd) -> io::Result<()> {

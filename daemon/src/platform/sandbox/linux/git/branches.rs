@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::config;
 use super::program::{self, Git};
 use super::repository::GitDirectories;
-use crate::platform::sandbox::linux::directory::{self, Opener};
+use crate::platform::sandbox::linux::directory::{self, DirectoryOpener};
 
-/// Each costs git a look at a commit for each path that it is asked about.
+/// Git looks into each of these commits for each path that it is asked about.
 const MAX_TIPS: usize = 32;
 const MAX_LOOSE_REFS: usize = 200;
 const MAX_FILE_BYTES: usize = 8 << 20;
@@ -113,7 +113,7 @@ fn loose_refs(common: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for _ in 0..MAX_LOOSE_REFS {
         let Some(path) = directories.pop().filter(|_| files.len() < MAX_LOOSE_REFS) else { break };
-        let entries = Opener::default().open(&path).and_then(|it| it.entries());
+        let entries = DirectoryOpener::default().open(&path).and_then(|it| it.entries());
         for entry in entries.into_iter().flatten().take(MAX_LOOSE_REFS) {
             let list =
                 if entry.kind == FileType::Directory { &mut directories } else { &mut files };

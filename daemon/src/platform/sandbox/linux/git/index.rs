@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::platform::sandbox::linux::directory::Opener;
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 
 const MAX_BYTES: usize = 256 << 20;
 /// An index that is split has most of its entries in a shared file, of which old ones are kept.
@@ -30,7 +30,7 @@ impl Tracked<'_> {
 
 /// Gives each entry of the index in a git directory to `take`. It is false if that cannot be read.
 pub fn each_entry(git_directory: &Path, mut take: impl FnMut(Tracked)) -> bool {
-    let Ok(directory) = Opener::default().open(git_directory) else { return false };
+    let Ok(directory) = DirectoryOpener::default().open(git_directory) else { return false };
     let names = directory.entries().into_iter().flatten().map(|it| it.name);
     let shared = names.filter(|it| it.as_bytes().starts_with(b"sharedindex."));
     let own = directory.kind_of("index").map(|_| "index".into());
@@ -49,6 +49,7 @@ fn read(content: &[u8], id_bytes: usize, take: &mut dyn FnMut(Tracked)) -> Optio
     let mut rest = content.get(12..)?;
     let mut name = Vec::new();
     for _ in 0..number(content, 8)? {
+        // An entry has ten numbers of four bytes, its id, two or four bytes of flags, and its name.
         let flags = u16::from_be_bytes(*rest.get(40 + id_bytes..)?.first_chunk()?);
         let has_more_flags = flags & 0x4000 != 0;
         let mut at = 42 + id_bytes + 2 * usize::from(has_more_flags);
@@ -67,7 +68,8 @@ fn read(content: &[u8], id_bytes: usize, take: &mut dyn FnMut(Tracked)) -> Optio
             size: number(rest, 36)?,
             modified: number(rest, 8)?,
         });
-        rest = rest.get(if version == 4 { at + length + 1 } else { (at + length + 8) & !7 }..)?;
+        let end = at + length + 1;
+        rest = rest.get(if version == 4 { end } else { end.next_multiple_of(8) }..)?;
     }
     Some(())
 }

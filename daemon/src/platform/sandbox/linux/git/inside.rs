@@ -84,7 +84,7 @@ impl Settings {
     pub fn has_secret_in_repository(&self) -> bool {
         self.of_repository.iter().any(|setting| {
             let addresses = [&setting.value, &setting.subsection].into_iter().flatten();
-            let mut addresses = addresses.filter_map(|it| url::Url::parse(it).ok());
+            let mut addresses = addresses.filter_map(|it| Url::parse(it).ok());
             setting.key == "extraheader" || addresses.any(|it| it.password().is_some())
         })
     }

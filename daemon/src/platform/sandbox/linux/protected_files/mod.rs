@@ -34,18 +34,18 @@ pub struct Covered {
 }
 
 /// Covers all that the layout shows and a protection names. A protection that covers one of the
-/// `meant` paths does not hold in that path. `directory` takes the stand-ins.
+/// `grants` does not hold in that path. `directory` takes the stand-ins.
 pub fn cover(
     layout: &mut Layout,
     protections: &[Protection],
-    meant: &[PathBuf],
+    grants: &[PathBuf],
     directory: &Path,
 ) -> Result<Covered> {
     let mut covered = Covered::default();
     if protections.is_empty() {
         return Ok(covered);
     }
-    let found = search::find(layout, protections, meant, &mut covered.notes);
+    let found = search::find(layout, protections, grants, &mut covered.notes);
     if let Some(last) = found.keys().nth(MAX_COVERED) {
         let message = format!(
             "the sandbox cannot hide over {MAX_COVERED} protected files, such as {}",
@@ -55,10 +55,10 @@ pub fn cover(
     }
     let mut hidden = Vec::new();
     for (path, cover) in &found {
-        let is_meant =
-            |it: &Path| meant.iter().any(|grant| it.starts_with(grant) && grant.starts_with(path));
+        let is_granted =
+            |it: &Path| grants.iter().any(|grant| it.starts_with(grant) && grant.starts_with(path));
         let below = layout.mounts().filter(|(it, mount)| {
-            it.starts_with(path) && mount.shows_the_machine() && !is_meant(it)
+            it.starts_with(path) && mount.shows_the_machine() && !is_granted(it)
         });
         for below in Vec::from_iter(below.map(|(it, _)| it.to_owned())) {
             if !cover.writes_only {

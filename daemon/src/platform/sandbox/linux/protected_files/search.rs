@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::FileType;
 
 use crate::domain::Protection;
-use crate::platform::sandbox::linux::directory::{self, Opener};
+use crate::platform::sandbox::linux::directory::{self, DirectoryOpener};
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
 use crate::platform::sandbox::linux::system::SYSTEM;
 use crate::platform::worktrees;
@@ -39,8 +39,8 @@ enum Area {
 struct Search<'a> {
     layout: &'a Layout,
     protections: Vec<Protection>,
-    meant: &'a [PathBuf],
-    opener: Opener,
+    grants: &'a [PathBuf],
+    opener: DirectoryOpener,
     found: BTreeMap<PathBuf, Cover>,
 }
 
@@ -48,14 +48,14 @@ struct Search<'a> {
 pub fn find(
     layout: &Layout,
     protections: &[Protection],
-    meant: &[PathBuf],
+    grants: &[PathBuf],
     notes: &mut Vec<String>,
 ) -> BTreeMap<PathBuf, Cover> {
     let mut search = Search {
         layout,
-        meant,
+        grants,
         protections: with_those_of_other_worktrees(protections, layout),
-        opener: Opener::within(layout.writable_directories()),
+        opener: DirectoryOpener::within(layout.writable_directories()),
         found: BTreeMap::new(),
     };
     let starts = search.look_at_named_paths();
@@ -185,7 +185,7 @@ impl Search<'_> {
     /// Notes the path if it is protected. It is true if it is hidden, with all below it.
     fn look_at(&mut self, path: &Path) -> bool {
         let is_lifted = |protection: &Protection| {
-            self.meant.iter().any(|grant| path.starts_with(grant) && protection.may_cover(grant))
+            self.grants.iter().any(|grant| path.starts_with(grant) && protection.may_cover(grant))
         };
         let covering = self.protections.iter().filter(|it| it.may_cover(path) && !is_lifted(it));
         let covering = Vec::from_iter(covering);

@@ -25,8 +25,9 @@ pub fn show(
     git: &Settings,
 ) -> io::Result<BTreeMap<String, String>> {
     let Some(authority) = &description.authority else { return Ok(BTreeMap::new()) };
-    let (request, directory) = (&description.request, description.record.join("trust"));
-    let variables = trust::write(request, authority, git.all(), [&directory, PLACE.as_ref()])?;
+    let request = &description.request;
+let directory = description.record.join("trust");
+    let variables = trust::write(request, authority, git.all(), &directory, Path::new(PLACE))?;
     let read_only = |source| Mount::Bound { source, is_writable: false };
     for bundle in shown(layout, trust::SYSTEM_BUNDLES.map(PathBuf::from)) {
         layout.insert(bundle, read_only(directory.join(trust::BUNDLE)));

@@ -16,7 +16,7 @@ use std::{env, io, iter, thread};
 pub use agent::{finish_agent, keep_sign_ins_alike};
 use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS, text};
 pub use project::ProjectWatch;
-use project::Stock;
+use project::GuardedFiles;
 use workspace::Workspace;
 
 use super::bubblewrap::Bubblewrap;
@@ -61,14 +61,14 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     let git = Git::find(launch.search_path().into_iter().chain(env::var_os("PATH")), &layout);
     let git_directory = workspace.git.as_ref().map(|it| &*it.own);
     // Git's answer takes as long as all the rest.
-    let (settings, mut stock, toolchains) = thread::scope(|threads| {
+    let (settings, mut guarded, toolchains) = thread::scope(|threads| {
         let read = || git.as_ref().map(|git| Settings::read(git, git_directory, variable));
         let reading = thread::Builder::new().spawn_scoped(threads, read);
-        let stock = Stock::take(description, &layout);
+        let guarded = GuardedFiles::find(description, &layout);
         system::show(&mut layout, variable);
         let toolchains = toolchains::show(&mut layout, &launch, &request.variables);
         show_programs(&mut layout, &launch, description);
-        (reading.ok().and_then(|it| it.join().ok()).unwrap_or_else(read), stock, toolchains)
+        (reading.ok().and_then(|it| it.join().ok()).unwrap_or_else(read), guarded, toolchains)
     });
     let settings = usable_settings(settings, &mut notes);
     let named = request.variables.values().chain(&request.command).map(Path::new);
@@ -87,7 +87,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
     let unwritable = |cause| files::unwritable(record, &cause);
     let branches = git.zip(workspace.git.as_ref());
     let branches = branches.and_then(|(git, it)| Branches::read(git, it, record.join("reader")));
-    stock.guard(&mut layout, &workspace, &settings, branches);
+    guarded.guard(&mut layout, &workspace, &settings, branches);
     let covered =
         protected_files::cover(&mut layout, &description.protections, &[], &record.join("hidden"))?;
     if !layout.shows(&workspace.directory) {
@@ -131,7 +131,7 @@ pub fn plan_run(description: &RunDescription) -> Result<(Run, ProjectWatch)> {
         notes: notes.iter().map(|it| text::visible(it)).collect(),
         ..Run::default()
     };
-    Ok((run, ProjectWatch::start(stock, covered.paths, record).map_err(unwritable)?))
+    Ok((run, ProjectWatch::start(guarded, covered.paths, record).map_err(unwritable)?))
 }
 
 /// There are none where git is not installed.

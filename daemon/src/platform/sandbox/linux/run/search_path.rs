@@ -29,16 +29,16 @@ pub fn show(layout: &mut Layout, launch: &Launch, directory: &Path) {
     layout.show_way_to(directory);
 
     // Installers such as pipx and uv put links here, to programs that lie elsewhere.
-    let mut room = MAX_SINGLE_FILES;
+    let mut mounts_left = MAX_SINGLE_FILES;
     for link in entries.iter().filter(|it| is_link(it)).map(DirEntry::path) {
         let leads_elsewhere = fs::read_link(&link).is_ok_and(|it| it.components().count() > 1);
         let Some(target) = leads_elsewhere.then(|| link.canonicalize().ok()).flatten() else {
             continue;
         };
-        if room > 0 && !layout.shows(&target) && is_program(&target) {
+        if mounts_left > 0 && !layout.shows(&target) && is_program(&target) {
             runtime::show_runnable(layout, launch, &link);
             show_package_in_opt(layout, &target);
-            room -= 1;
+            mounts_left -= 1;
         } else {
             layout.show_way_to(&link);
         }
@@ -49,12 +49,12 @@ fn show_entries(layout: &mut Layout, directory: &Path, real: &Path, entries: &[D
     let is_for_programs = ["bin", "sbin", ".bin", "shims"].iter().any(|it| real.ends_with(it));
     let others = entries.iter().filter(|it| !is_link(it) && !is_executable(&it.path()));
     let others = Vec::from_iter(others.map(DirEntry::path));
-    if is_for_programs
-        && entries.len() < MAX_ENTRIES
-        && 2 * others.len() <= entries.len().min(MAX_SINGLE_FILES)
-    {
+    // Hiding a few documents takes fewer mounts than showing each program.
+    let has_few_others = 2 * others.len() <= entries.len().min(MAX_SINGLE_FILES);
+    if is_for_programs && entries.len() < MAX_ENTRIES && has_few_others {
         layout.show_program(real);
-        return others.into_iter().for_each(|it| layout.hide(it));
+        others.into_iter().for_each(|it| layout.hide(it));
+return;
     }
     for program in entries.iter().filter(|it| is_program(&it.path())).take(MAX_SINGLE_FILES) {
         layout.show_program(&directory.join(program.file_name()));

@@ -13,48 +13,49 @@ use crate::platform::sandbox::linux::layout::{Layout, Mount};
 use crate::platform::sandbox::linux::system;
 
 /// A toolchain or a version manager whose programs look for each other in one directory.
-struct Kind {
+struct Toolchain {
     /// The variable that names that directory.
     variable: &'static str,
     /// Where it lies otherwise. `~` is the home, and `DATA` and `CACHE` are its directories for those.
     usual: &'static str,
+    /// The entries of that directory that hold programs, with spaces between them.
     parts: &'static str,
 }
 
-const fn kind(variable: &'static str, usual: &'static str, parts: &'static str) -> Kind {
-    Kind { variable, usual, parts }
+const fn toolchain(variable: &'static str, usual: &'static str, parts: &'static str) -> Toolchain {
+    Toolchain { variable, usual, parts }
 }
 
-const KINDS: [Kind; 21] = [
-    kind("RUSTUP_HOME", "~/.rustup", "settings.toml toolchains"),
-    kind("NVM_DIR", "~/.nvm", "alias nvm-exec nvm.sh versions"),
-    kind("FNM_DIR", "DATA/fnm ~/.fnm", "aliases fnm node-versions"),
-    kind("VOLTA_HOME", "~/.volta", "bin layout.v3 layout.v4 tools/image tools/shared tools/user"),
-    kind("BUN_INSTALL", "~/.bun", "bin install/global/node_modules"),
-    kind("PNPM_HOME", "DATA/pnpm", ".tools global nodejs"),
-    kind("PYENV_ROOT", "~/.pyenv", "bin libexec plugins pyenv.d shims version versions"),
-    kind("UV_PYTHON_INSTALL_DIR", "DATA/uv/python", "."),
-    kind("RBENV_ROOT", "~/.rbenv", "bin libexec plugins rbenv.d shims version versions"),
-    kind("SDKMAN_DIR", "~/.sdkman", "candidates"),
-    kind("MISE_DATA_DIR", "DATA/mise", "installs plugins shims"),
-    kind("ASDF_DATA_DIR", "~/.asdf", "bin installs lib libexec plugins shims version.txt"),
-    kind("ELAN_HOME", "~/.elan", "settings.toml toolchains"),
-    kind("GHCUP_DIR", "~/.ghcup", "bin ghc hls"),
-    kind("DOTNET_ROOT", "~/.dotnet", "dotnet host packs sdk sdk-manifests shared templates"),
-    kind(
+const KNOWN: [Toolchain; 21] = [
+    toolchain("RUSTUP_HOME", "~/.rustup", "settings.toml toolchains"),
+    toolchain("NVM_DIR", "~/.nvm", "alias nvm-exec nvm.sh versions"),
+    toolchain("FNM_DIR", "DATA/fnm ~/.fnm", "aliases fnm node-versions"),
+    toolchain("VOLTA_HOME", "~/.volta", "bin layout.v3 layout.v4 tools/image tools/shared tools/user"),
+    toolchain("BUN_INSTALL", "~/.bun", "bin install/global/node_modules"),
+    toolchain("PNPM_HOME", "DATA/pnpm", ".tools global nodejs"),
+    toolchain("PYENV_ROOT", "~/.pyenv", "bin libexec plugins pyenv.d shims version versions"),
+    toolchain("UV_PYTHON_INSTALL_DIR", "DATA/uv/python", "."),
+    toolchain("RBENV_ROOT", "~/.rbenv", "bin libexec plugins rbenv.d shims version versions"),
+    toolchain("SDKMAN_DIR", "~/.sdkman", "candidates"),
+    toolchain("MISE_DATA_DIR", "DATA/mise", "installs plugins shims"),
+    toolchain("ASDF_DATA_DIR", "~/.asdf", "bin installs lib libexec plugins shims version.txt"),
+    toolchain("ELAN_HOME", "~/.elan", "settings.toml toolchains"),
+    toolchain("GHCUP_DIR", "~/.ghcup", "bin ghc hls"),
+    toolchain("DOTNET_ROOT", "~/.dotnet", "dotnet host packs sdk sdk-manifests shared templates"),
+    toolchain(
         "ANDROID_HOME",
         "",
         "build-tools cmake cmdline-tools licenses ndk platform-tools platforms",
     ),
-    kind("PLAYWRIGHT_BROWSERS_PATH", "CACHE/ms-playwright", "."),
-    kind(
+    toolchain("PLAYWRIGHT_BROWSERS_PATH", "CACHE/ms-playwright", "."),
+    toolchain(
         "HOMEBREW_PREFIX",
         "/home/linuxbrew/.linuxbrew ~/.linuxbrew",
         "Cellar bin etc/ca-certificates etc/ld.so.cache etc/openssl@3 include lib opt sbin share",
     ),
-    kind("", "~", ".tool-versions"),
-    kind("", "~/.config/mise", "config.toml"),
-    kind("", "/snap", "."),
+    toolchain("", "~", ".tool-versions"),
+    toolchain("", "~/.config/mise", "config.toml"),
+    toolchain("", "/snap", "."),
 ];
 
 /// Each names a directory whose `bin` need not be on the `PATH`.
@@ -98,11 +99,11 @@ pub fn show(
         starts.iter().find_map(below).unwrap_or_else(|| usual.into())
     };
     let mut found = Toolchains { variables: BTreeMap::new(), prefixes: BTreeSet::new() };
-    for kind in &KINDS {
+    for toolchain in &KNOWN {
         let mut places =
-            named(kind.variable).into_iter().chain(kind.usual.split_whitespace().map(whole));
+            named(toolchain.variable).into_iter().chain(toolchain.usual.split_whitespace().map(whole));
         let Some(top) = places.find(|it| it.is_dir()) else { continue };
-        for part in kind.parts.split(' ') {
+        for part in toolchain.parts.split(' ') {
             layout.show_program(&top.join(part));
         }
         // Its programs write locks and downloads there, also where that is not in the private home.
@@ -110,8 +111,8 @@ pub fn show(
         if let Some(real) = real.filter(|it| layout.mount_of(it).is_none()) {
             layout.insert(real, Mount::Scratch);
         }
-        if layout.home() != layout.real_home() && !kind.variable.is_empty() {
-            found.variables.insert(kind.variable.to_owned(), top.to_string_lossy().into_owned());
+        if layout.home() != layout.real_home() && !toolchain.variable.is_empty() {
+            found.variables.insert(toolchain.variable.to_owned(), top.to_string_lossy().into_owned());
         }
         found.prefixes.extend(versions_in(&top));
         found.prefixes.insert(top);
@@ -127,7 +128,7 @@ pub fn show(
 }
 
 impl Toolchains {
-    /// Hides the settings that lie within a part that is shown. A grant that shows them is meant.
+    /// Hides the settings that lie within a part that is shown. Those under a grant stay.
     pub fn hide_settings(&self, layout: &mut Layout) {
         let files = self.prefixes.iter().flat_map(|it| SETTINGS.map(|name| it.join(name)));
         for file in files.filter(|it| it.is_file()).filter_map(|it| it.canonicalize().ok()) {

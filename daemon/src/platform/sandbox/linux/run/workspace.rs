@@ -23,11 +23,7 @@ impl Workspace {
         home: Option<&Path>,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let given = &description.request.directory;
-        let directory = given.canonicalize().map_err(|cause| {
-            let message = format!("cannot start in {}: {cause}", given.display());
-            error!(InvalidRequest, message, "change to your project's directory")
-        })?;
+        let directory = description.start_directory()?;
         let fault_of = |top: &Path| fault_of(top, description, home);
         if let Some(fault) = fault_of(&directory) {
             let message =

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Instance, Phase, RunHandle, State, listening::Listening};
 use crate::domain::{Catalog, Definition};
 use crate::mcp::{Connection, Running};
-use crate::platform::{process::Process, sandbox::Protection};
+use crate::platform::{process::Process, sandbox::MountGuard};
 use crate::runtime::until;
 use crate::service::{credentials::stopping, servers::closed_folder::ClosedFolder, state::Aspect};
 
@@ -36,7 +36,7 @@ pub struct Run {
     stderr: Option<AbortOnDropHandle<()>>,
     /// The way out of its sandbox, which closes with the process.
     proxy: Option<AbortOnDropHandle<()>>,
-    protection: Option<Protection>,
+    protection: Option<MountGuard>,
 }
 
 struct Attached {
@@ -135,7 +135,7 @@ impl Run {
             tokio::select! {
                 biased;
                 () = self.handle.replaced.cancelled() => {}
-                Some(path) = OptionFuture::from(self.protection.as_ref().map(Protection::lost)) => {
+                Some(path) = OptionFuture::from(self.protection.as_ref().map(MountGuard::lost)) => {
                     let path = path.display();
                     self.instance.log.note(&format!("it starts afresh, to keep the new {path} read-only"));
                     let mut state = self.instance.state.lock();
@@ -285,7 +285,7 @@ impl Run {
     async fn end_process(&mut self) -> Option<ExitStatus> {
         let status = self.process.take()?.end().await;
         self.proxy = None;
-        OptionFuture::from(self.protection.take().map(Protection::end)).await;
+        OptionFuture::from(self.protection.take().map(MountGuard::end)).await;
         let _ = timeout(DRAIN, self.stderr.take()?).await;
         status
     }

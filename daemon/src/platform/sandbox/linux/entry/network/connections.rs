@@ -21,7 +21,7 @@ pub struct Connections {
 }
 
 pub enum State {
-    /// The daemon has not answered, so neither is this, the client's latest SYN.
+    /// The client's latest SYN, which is held back until the daemon has answered.
     Held(Vec<u8>),
     /// It has this port of the neighbour, and its task waits for the listener's stream or has it.
     Released(u16, Option<oneshot::Sender<TcpStream>>),
@@ -87,7 +87,7 @@ impl Connections {
         self.ended.push(ends);
     }
 
-    /// This is for a moment when the device is empty.
+    /// Call this only while the device is empty, so that no packet of theirs is still to come.
     pub fn forget_ended(&mut self) {
         for ends in self.ended.drain(..) {
             if let Some(State::Released(port, _)) = self.states.remove(&ends) {

@@ -35,7 +35,8 @@ use unsent::Unsent;
 
 use crate::platform::descriptors;
 
-/// For each of the two ways out. It is above the daemon's limit, since that one is explained.
+/// For each of the two ways out. The daemon's limit is lower, so that its refusal, which gives a
+/// reason, comes first.
 const MAX_CONNECTIONS: usize = 2048;
 
 pub struct Network {

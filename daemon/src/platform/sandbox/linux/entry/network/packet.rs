@@ -71,7 +71,7 @@ pub fn read(packet: &[u8]) -> Option<(Ends, Content<'_>)> {
     Some((Ends { from: (from, from_port).into(), to: (to, to_port).into() }, content))
 }
 
-/// Gives a TCP packet that `read` has taken other ends of the same family.
+/// Replaces the ends of a TCP packet that `read` has accepted. The new ones are of the same family.
 pub fn readdress(packet: &mut [u8], ends: Ends) {
     let Ok(ip) = IpSlice::from_slice(packet) else { return };
     let tcp_at = packet.len() - ip.payload().payload.len();
@@ -111,7 +111,8 @@ pub fn udp(ends: Ends, payload: &[u8]) -> Option<Vec<u8>> {
 /// What a host answers when the port is closed. On that answer to UDP, QUIC gives way to TCP.
 pub fn refusal(packet: &[u8]) -> Option<Vec<u8>> {
     let (ends, content) = read(packet)?;
-    let (builder, mut refusal) = (ends.reversed().builder()?, Vec::new());
+    let builder = ends.reversed().builder()?;
+let mut refusal = Vec::new();
     let quoted = &packet[..packet.len().min(QUOTED_BYTES)];
     let written = match content {
         Content::Udp(_) if ends.to.is_ipv4() => builder

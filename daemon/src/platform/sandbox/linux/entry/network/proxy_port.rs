@@ -47,6 +47,7 @@ impl ProxyPort {
         let connections = listeners::accepted(self.listener)?.map(move |(stream, client)| {
             let counted = unsent.count();
             let has_closed = move || {
+                // The closure owns the count, so the connection counts for as long as it is served.
                 let _until_dropped = &counted;
                 own_sockets::has_closed(client, self.address)
             };

@@ -10,7 +10,7 @@ use rustix::fs::FileType;
 use serde_json::Value;
 
 use super::private_file::PrivateFile;
-use super::store::{self, Store};
+use super::store::{self, AgentStore};
 use crate::platform::files;
 
 /// Each start looks at the newest conversations of all projects.
@@ -24,11 +24,12 @@ const MAX_LINE_BYTES: u64 = 32 << 20;
 /// The length of each conversation when both sides last had it.
 type Lengths = BTreeMap<PathBuf, u64>;
 
-pub fn copy_in(mixed: &MixedHistory, project: &Path, store: &Store) -> io::Result<()> {
+pub fn copy_in(mixed: &MixedHistory, project: &Path, store: &AgentStore) -> io::Result<()> {
     let outside = PrivateFile { top: mixed.path.clone(), rest: PathBuf::new() };
     let inside = store.file(&mixed.path)?;
     let known: Lengths = store.recall(&mixed.path);
-    let (mut copied, mut budget) = (Lengths::new(), MAX_COPIED_BYTES);
+    let mut copied = Lengths::new();
+let mut budget = MAX_COPIED_BYTES;
     for name in conversations(&outside).into_iter().take(MAX_LOOKED_AT) {
         let Ok(source) = outside.join(&name).open() else { continue };
         let status = source.metadata()?;
@@ -51,10 +52,12 @@ pub fn copy_in(mixed: &MixedHistory, project: &Path, store: &Store) -> io::Resul
 }
 
 /// Adds to the person's history what has been said inside, and says what it could not add.
-pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &Store) -> Vec<String> {
+pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &AgentStore) -> Vec<String> {
     let Ok(inside) = store.file(&mixed.path) else { return Vec::new() };
     let known: Lengths = store.recall(&mixed.path);
-    let (mut copied, mut budget, mut notes) = (Lengths::new(), MAX_COPIED_BYTES, Vec::new());
+    let mut copied = Lengths::new();
+let mut budget = MAX_COPIED_BYTES;
+let mut notes = Vec::new();
     for name in conversations(&inside).into_iter().take(MAX_LOOKED_AT) {
         let Ok(source) = inside.join(&name).open() else { continue };
         let length = source.metadata().map_or(0, |it| it.len());
@@ -94,7 +97,8 @@ impl Added<'_> {
         }
         self.source.seek(SeekFrom::Start(self.start))?;
         let mut reader = BufReader::new(&self.source);
-        let (mut length, mut file) = (self.start, None);
+        let mut length = self.start;
+let mut opened = None;
         loop {
             let mut line = Vec::new();
             reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
@@ -110,11 +114,11 @@ impl Added<'_> {
                 }
                 line = self.emptied(value, line.len());
             }
-            match &mut file {
+            let file = match &mut opened {
                 Some(file) => file,
-                None => file.insert(open_to_append(target)?),
-            }
-            .write_all(&line)?;
+                None => opened.insert(open_to_append(target)?),
+            };
+            file.write_all(&line)?;
             length += line.len() as u64;
         }
     }
@@ -169,7 +173,7 @@ fn is_within(directory: &str, project: &Path) -> bool {
     real.starts_with(project) && !real.components().any(|it| it == Component::ParentDir)
 }
 
-fn note_lengths(copied: Lengths, mixed: &MixedHistory, store: &Store) -> io::Result<()> {
+fn note_lengths(copied: Lengths, mixed: &MixedHistory, store: &AgentStore) -> io::Result<()> {
     if copied.is_empty() {
         return Ok(());
     }
@@ -262,7 +266,7 @@ mod tests {
         let disk = Disk::with(&["kit/all/1/own.jsonl"]);
         let (directory, project) = (disk.0.join("kit"), Path::new("/app"));
         let needs = AgentNeeds::new("kit".parse().unwrap()).with_directories([directory.clone()]);
-        let store = Store::new(&needs, &disk.0.join("private"));
+        let store = AgentStore::new(&needs, &disk.0.join("private"));
         files::private_dir(&store.directory(&directory)).unwrap();
         let mixed = MixedHistory {
             path: directory.join("all"),

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use gatepost_proto::{AgentNeeds, CopiedFile, Result};
 use sign_in::Moment;
-use store::Store;
+use store::AgentStore;
 use watch::Writes;
 
 use crate::platform::files;
@@ -23,7 +23,7 @@ const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 
 /// Fills the agent's private directories, and adds them and the person's files for it to the layout.
 pub fn show(layout: &mut Layout, needs: &AgentNeeds, private_home: &Path) -> Result<()> {
-    let store = Store::new(needs, private_home);
+    let store = AgentStore::new(needs, private_home);
     mounts::add(layout, needs, &store)?;
     for copy in needs.copies.iter().filter(|copy| copy.left_at.is_some()) {
         let give = || store.file(&copy.path)?.replace(&std::fs::read(&copy.source)?);
@@ -47,11 +47,12 @@ pub async fn keep_sign_ins_alike(needs: AgentNeeds, private_home: PathBuf) {
     if needs.sign_ins.is_empty() {
         return std::future::pending().await;
     }
-    let store = Store::new(&needs, &private_home);
+    let store = AgentStore::new(&needs, &private_home);
     let writes = Writes::new();
     loop {
-        let (sign_ins, own_store, watcher) =
-            (needs.sign_ins.clone(), store.clone(), writes.watcher());
+let sign_ins = needs.sign_ins.clone();
+let own_store = store.clone();
+let watcher = writes.watcher();
         let step = move |_: &Path| {
             let mut is_settled = true;
             for sign_in in &sign_ins {
@@ -68,10 +69,11 @@ pub async fn keep_sign_ins_alike(needs: AgentNeeds, private_home: PathBuf) {
 
 /// Takes from a run that has ended what is to outlast it. It gives notes for the person.
 pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
-    let store = Store::new(needs, private_home);
+    let store = AgentStore::new(needs, private_home);
     let mut notes = Vec::new();
     for sign_in in &needs.sign_ins {
-        let (name, path) = (&needs.name, sign_in.path.display());
+        let name = &needs.name;
+let path = sign_in.path.display();
         match sign_in::reconcile(sign_in, &store, Moment::During) {
             Ok(sign_in::State::Shared) => {}
             Ok(sign_in::State::OnlyInside) => notes.push(format!(
@@ -95,7 +97,7 @@ pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
     notes
 }
 
-fn keep_as_left(copy: &CopiedFile, store: &Store) -> io::Result<()> {
+fn keep_as_left(copy: &CopiedFile, store: &AgentStore) -> io::Result<()> {
     let Some(left_at) = &copy.left_at else { return Ok(()) };
     let content = store.file(&copy.path)?.read(MAX_SETTINGS_BYTES)?;
     let _turn = store::take_turn();

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use gatepost_proto::{AgentNeeds, Result};
 
-use super::store::Store;
+use super::store::AgentStore;
 use crate::platform::files;
 use crate::platform::links::MAX_LINKS;
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
@@ -16,7 +16,7 @@ use crate::platform::sandbox::linux::layout::{Layout, Mount};
 /// Each link in a directory of skills or the like that leads out of it is a mount.
 const MAX_LINKED: usize = 200;
 
-pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &Store) -> Result<()> {
+pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &AgentStore) -> Result<()> {
     let mut directories = Vec::from_iter(&needs.directories);
     directories.sort();
     for directory in directories {
@@ -54,7 +54,9 @@ pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &Store) -> Result<()>
     }
     let originals =
         needs.copies.iter().map(|it| &it.path).chain(needs.sign_ins.iter().map(|it| &it.path));
-    originals.for_each(|path| drop(protect(layout, path)));
+    for path in originals {
+protect(layout, path);
+}
     Ok(())
 }
 
@@ -62,7 +64,7 @@ fn add_directory(
     layout: &mut Layout,
     needs: &AgentNeeds,
     directory: &Path,
-    store: &Store,
+    store: &AgentStore,
 ) -> Result<()> {
     let source = store.directory(directory);
     files::private_dir(&source)?;
@@ -122,7 +124,7 @@ fn show(layout: &mut Layout, path: &Path) -> bool {
 fn protect(layout: &mut Layout, path: &Path) -> Option<PathBuf> {
     let real = path.canonicalize().ok()?;
     match layout.mount_of(&real)? {
-        // What is granted by its very name is meant.
+        // A path that a grant names exactly stays writable.
         (granted, Mount::Write) if granted != real => layout.insert(real.clone(), Mount::Protected),
         (_, Mount::Write | Mount::Protected) => {}
         _ => return None,
@@ -131,7 +133,7 @@ fn protect(layout: &mut Layout, path: &Path) -> Option<PathBuf> {
 }
 
 /// A file that was once shown has left an empty one, which the agent would find broken.
-fn remove_mount_point(path: &Path, store: &Store) {
+fn remove_mount_point(path: &Path, store: &AgentStore) {
     let Ok(file) = store.file(path) else { return };
     if file.read(0).is_ok() {
         let _ = file.remove();
@@ -152,7 +154,9 @@ fn free_place(layout: &Layout, path: &Path) -> Option<PathBuf> {
 
 /// Where a path leads in the sandbox.
 fn place_of(layout: &Layout, path: &Path) -> Option<PathBuf> {
-    let (mut place, mut rest, mut links) = (PathBuf::from("/"), path.to_owned(), 0);
+    let mut place = PathBuf::from("/");
+let mut rest = path.to_owned();
+let mut links = 0;
     while let Some(part) = rest.components().next() {
         let mut after = PathBuf::from_iter(rest.components().skip(1));
         match part {
@@ -161,7 +165,10 @@ fn place_of(layout: &Layout, path: &Path) -> Option<PathBuf> {
             _ => place.push(part),
         }
         if let Some(target) = link_at(layout, &place) {
-            links = Some(links + 1).filter(|count| *count < MAX_LINKS)?;
+            links += 1;
+if links >= MAX_LINKS {
+return None;
+}
             after = target.join(after);
             place.pop();
         }
@@ -207,7 +214,7 @@ mod tests {
         let needs = AgentNeeds::new("kit".parse().unwrap())
             .with_directories([home.join(".kit")])
             .with_read(Vec::from_iter(read.iter().map(|it| home.join(".kit").join(it))));
-        add(&mut layout, &needs, &Store::new(&needs, &private_home)).unwrap();
+        add(&mut layout, &needs, &AgentStore::new(&needs, &private_home)).unwrap();
         let kind = |line: &String| line.split(['(', '{']).next().unwrap().trim().to_owned();
         disk.listed(&layout)
             .iter()

@@ -25,7 +25,7 @@ impl PrivateFile {
 
     /// Fails for anything but a regular file.
     pub fn open(&self) -> io::Result<File> {
-        let (directory, name) = self.place(false)?;
+        let (directory, name) = self.open_parent(false)?;
         let file =
             File::from(fs::openat(directory, name, NO_LINK | OFlags::NONBLOCK, Mode::empty())?);
         match file.metadata()?.is_file() {
@@ -49,7 +49,7 @@ impl PrivateFile {
 
     /// A reader finds the old content or the new, and only the owner may read it.
     pub fn replace_with(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-        let (directory, name) = self.place(true)?;
+        let (directory, name) = self.open_parent(true)?;
         let draft = format!(".{}", uuid::Uuid::new_v4());
         let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(fs::openat(&directory, &draft, flags, Mode::RUSR | Mode::WUSR)?);
@@ -65,15 +65,17 @@ impl PrivateFile {
 
     /// Removes anything but a directory.
     pub fn remove(&self) -> io::Result<()> {
-        let (directory, name) = self.place(false)?;
+        let (directory, name) = self.open_parent(false)?;
         Ok(fs::unlinkat(directory, name, AtFlags::empty())?)
     }
 
-    /// All that lies under this directory and is none itself, by its path from here. It also says
+    /// All entries under this directory but the directories, each by its path from here. It also says
     /// whether it could look everywhere.
     pub fn files(&self) -> (Vec<(PathBuf, FileType)>, bool) {
-        let (mut found, mut waiting) = (Vec::new(), vec![PathBuf::new()]);
-        let (mut budget, mut is_whole) = (MAX_ENTRIES, true);
+        let mut found = Vec::new();
+let mut waiting = vec![PathBuf::new()];
+        let mut budget = MAX_ENTRIES;
+let mut is_whole = true;
         while let Some(below) = waiting.pop() {
             let opened = self.enter(&self.rest.join(&below), false);
             let listed = opened.and_then(|it| Ok((Dir::read_from(&it)?, it)));
@@ -100,19 +102,20 @@ impl PrivateFile {
         (found, is_whole && budget > 0)
     }
 
-    fn place(&self, makes_way: bool) -> io::Result<(OwnedFd, &Path)> {
+    /// Also gives the file's name in that directory.
+    fn open_parent(&self, makes_directories: bool) -> io::Result<(OwnedFd, &Path)> {
         let name = self.rest.file_name().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok((self.enter(self.rest.parent().unwrap_or(Path::new("")), makes_way)?, Path::new(name)))
+        Ok((self.enter(self.rest.parent().unwrap_or(Path::new("")), makes_directories)?, Path::new(name)))
     }
 
-    fn enter(&self, path: &Path, makes_way: bool) -> io::Result<OwnedFd> {
+    fn enter(&self, path: &Path, makes_directories: bool) -> io::Result<OwnedFd> {
         let mut directory =
             fs::open(&self.top, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         for part in path.components() {
             let Component::Normal(name) = part else {
                 return Err(io::ErrorKind::InvalidInput.into());
             };
-            if makes_way {
+            if makes_directories {
                 // If this fails for any reason but that it is there, so does the opening.
                 let _ = fs::mkdirat(&directory, name, Mode::RWXU);
             }

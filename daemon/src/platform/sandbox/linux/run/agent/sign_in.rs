@@ -10,7 +10,7 @@ use gatepost_proto::{AgentSignIn, MAX_DOCUMENT_BYTES};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::store::{self, Store};
+use super::store::{self, AgentStore};
 use crate::platform::files::{self, Replacement};
 
 const MAX_TOKEN_BYTES: usize = 16 << 10;
@@ -44,7 +44,7 @@ enum Step {
 }
 
 /// Adds the sign-ins that earlier runs got from the same files, since the person may have removed one.
-pub fn with_earlier_ones(sign_ins: &[AgentSignIn], store: &Store) -> Vec<AgentSignIn> {
+pub fn with_earlier_ones(sign_ins: &[AgentSignIn], store: &AgentStore) -> Vec<AgentSignIn> {
     let mut all = sign_ins.to_vec();
     for sign_in in sign_ins.iter().filter(|it| it.key.is_some()) {
         for key in store.recall::<BTreeMap<String, Agreed>>(&sign_in.path).into_keys() {
@@ -57,7 +57,7 @@ pub fn with_earlier_ones(sign_ins: &[AgentSignIn], store: &Store) -> Vec<AgentSi
     all
 }
 
-pub fn reconcile(sign_in: &AgentSignIn, store: &Store, moment: Moment) -> io::Result<State> {
+pub fn reconcile(sign_in: &AgentSignIn, store: &AgentStore, moment: Moment) -> io::Result<State> {
     let _turn = store::take_turn();
     let private = store.file(&sign_in.path)?;
     let inside_text = private.read(MAX_DOCUMENT_BYTES as u64);
@@ -65,11 +65,11 @@ pub fn reconcile(sign_in: &AgentSignIn, store: &Store, moment: Moment) -> io::Re
         Err(cause) if cause.kind() == ErrorKind::NotFound => None,
         read => Some(read?),
     };
-    // A file that is written in place is empty or cut short for a moment. Its last write is heard.
+    // A file that is written in place is empty or cut short for a moment. Its last write brings another pass.
     let is_being_written =
         inside_text.as_ref().is_ok_and(Vec::is_empty) && moment == Moment::During;
     let outside_file = outside_text.as_deref().map_or(Ok(Value::Null), serde_json::from_str);
-    let (Ok(mut outside_file), false) = (outside_file, is_being_written) else {
+    let Some(mut outside_file) = outside_file.ok().filter(|_| !is_being_written) else {
         return Ok(State::Shared);
     };
     let mut inside_file: Value =
@@ -219,7 +219,7 @@ mod tests {
     /// A sign-in that has been copied in once.
     struct Sides {
         disk: Disk,
-        store: Store,
+        store: AgentStore,
         sign_in: AgentSignIn,
         inside: PathBuf,
         outside: PathBuf,
@@ -243,7 +243,7 @@ mod tests {
             let (directory, outside) = (disk.0.join("kit"), disk.0.join("kit/auth.json"));
             let needs =
                 AgentNeeds::new("kit".parse().unwrap()).with_directories([directory.clone()]);
-            let store = Store::new(&needs, &disk.0.join("private"));
+            let store = AgentStore::new(&needs, &disk.0.join("private"));
             files::private_dir(&store.directory(&directory)).unwrap();
             let sign_in = AgentSignIn {
                 path: outside.clone(),

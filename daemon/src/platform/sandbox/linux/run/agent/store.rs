@@ -13,12 +13,12 @@ use super::private_file::PrivateFile;
 use crate::platform::files;
 
 #[derive(Clone)]
-pub struct Store {
+pub struct AgentStore {
     top: PathBuf,
     directories: Vec<PathBuf>,
 }
 
-impl Store {
+impl AgentStore {
     pub fn new(needs: &AgentNeeds, private_home: &Path) -> Self {
         let mut name = name_for(&needs.project);
         if !needs.replaced_keys.is_empty() {
@@ -91,7 +91,7 @@ mod tests {
         let needs = AgentNeeds::new("kit".parse().unwrap());
         let needs = needs.with_directories(vec!["/data/kit".into(), "/data".into()]);
         let of =
-            |project: &str| Store::new(&needs.clone().with_project(project), "/homes/a".as_ref());
+            |project: &str| AgentStore::new(&needs.clone().with_project(project), "/homes/a".as_ref());
         let file = of("/one/app").file("/data/kit/a".as_ref()).unwrap();
         assert_eq!(file.rest, Path::new("a"));
         assert!(file.top.starts_with("/homes/a.agent"));

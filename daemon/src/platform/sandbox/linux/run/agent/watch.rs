@@ -10,13 +10,13 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::{sleep, timeout};
 
-use super::store::Store;
+use super::store::AgentStore;
 
-/// A sandbox that writes without end gets no more of the daemon's time than this leaves.
+/// The least time between two passes, so that a sandbox that writes without end cannot keep the daemon busy.
 const PAUSE: Duration = Duration::from_millis(20);
 const POLL_PAUSE: Duration = Duration::from_millis(500);
 
-/// Nothing for a user who has no watches left.
+/// It holds nothing for a user who has no inotify instances left, and then polls.
 pub struct Writes(Option<(Receiver, Arc<OwnedFd>)>);
 
 /// Adds watches, which touches the disk, from another thread.
@@ -54,7 +54,7 @@ impl Writes {
 
 impl Watcher {
     /// Says whether both sides of this file are watched.
-    pub fn add(&self, outside: &Path, store: &Store) -> bool {
+    pub fn add(&self, outside: &Path, store: &AgentStore) -> bool {
         let (Some(events), Ok(inside)) = (&self.0, store.file(outside)) else { return false };
         let real = outside.canonicalize().unwrap_or_else(|_| outside.to_owned());
         let flags = WatchFlags::CLOSE_WRITE

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scope::{Guard, Scope};
 use super::version::Version;
-use crate::platform::sandbox::linux::directory::Opener;
+use super::visit::{Role, Visit};
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 use crate::platform::sandbox::linux::git::branches::Branches;
 use crate::platform::sandbox::linux::protected_files::{FileId, id_at};
 
@@ -65,12 +66,19 @@ impl Baseline {
         let all = record.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
         let shares = |other: &PathBuf| {
             let content = fs::read(other.join(FILE)).unwrap_or_default();
-            serde_json::from_slice(&content).is_ok_and(|OnlyScope { scope: its }| {
-                its.roots.iter().any(|it| scope.root_of(it).is_some())
-                    || scope.roots.iter().any(|it| its.root_of(it).is_some())
+            serde_json::from_slice(&content).is_ok_and(|OnlyScope { scope: other }| {
+                other.roots.iter().any(|it| scope.root_of(it).is_some())
+                    || scope.roots.iter().any(|it| other.root_of(it).is_some())
             })
         };
         all.take(MAX_RECORDS).map(|it| it.path()).filter(|it| it != record).filter(shares).collect()
+    }
+
+    /// The visits that find all that it knows of, and all that is new.
+    pub fn all_visits(&self) -> Vec<Visit> {
+        let known = self.git_directories.iter().map(|it| Visit::new(it, Role::Git));
+        let within = self.for_worktrees.iter().map(|it| Visit::new(it, Role::Tree));
+        known.chain(within).chain(Visit::of_roots(&self.scope)).collect()
     }
 
     /// The read-only paths that still have their mounts.
@@ -87,9 +95,9 @@ impl Baseline {
 
     /// Takes over what an earlier run that still lasts has found. That run may have just planted a
     /// file, which this one would otherwise defend as the person's.
-    pub fn inherit(&mut self, earlier: Self, opener: &mut Opener) {
+    pub fn inherit(&mut self, earlier: Self, opener: &mut DirectoryOpener) {
         let unchanged = earlier.unchanged();
-        let is_its = |path: &Path, guard: Guard| {
+        let is_watched_by_earlier = |path: &Path, guard: Guard| {
             earlier.scope.root_of(path).is_some()
                 && !earlier.scope.is_opened(path, guard)
                 && !unchanged.iter().any(|it| path.starts_with(it))
@@ -97,11 +105,11 @@ impl Baseline {
         self.files.retain(|path, (guard, _)| {
             let mut is_new =
                 || Version::at(opener, path, 0).is_some_and(|it| earlier.scope.has_changed(&it.1));
-            !is_its(path, *guard) || !is_new()
+            !is_watched_by_earlier(path, *guard) || !is_new()
         });
         for (path, (guard, version)) in &earlier.files {
             let is_own = self.scope.root_of(path).is_some() && !self.scope.is_opened(path, *guard);
-            if is_own && is_its(path, *guard) {
+            if is_own && is_watched_by_earlier(path, *guard) {
                 self.files.entry(path.clone()).or_insert((*guard, version.clone()));
             }
         }

@@ -12,9 +12,9 @@ use super::baseline::Baseline;
 use super::keeping::{self, Keeper};
 use super::scope::{Guard, Kind};
 use super::survey::Survey;
-use super::verdict::{self, Change, Verdict};
+use super::treatment::{self, Change, Treatment};
 use super::version::{Content, MAX_CONTENT_BYTES, Version};
-use crate::platform::sandbox::linux::directory::Opener;
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 
 /// Git may change a config between the reading and the writing.
 const MAX_ATTEMPTS: usize = 3;
@@ -50,7 +50,7 @@ impl Checks {
         &mut self,
         baseline: &Baseline,
         survey: &Survey,
-        opener: &mut Opener,
+        opener: &mut DirectoryOpener,
         has_ended: bool,
     ) -> Vec<SetAside> {
         let mut all = Vec::new();
@@ -78,7 +78,7 @@ impl Checks {
         baseline: &Baseline,
         path: &Path,
         guard: Guard,
-        opener: &mut Opener,
+        opener: &mut DirectoryOpener,
         has_ended: bool,
     ) -> io::Result<Option<SetAside>> {
         let Some((now, status)) = Version::at(opener, path, MAX_CONTENT_BYTES) else {
@@ -96,29 +96,30 @@ impl Checks {
             return Ok(None);
         }
         let (content, settings) =
-            match verdict::judge(&Change { path, guard, before, now: &now }, baseline, has_ended) {
-                Verdict::Stays => return Ok(None),
-                Verdict::SetAside => (before.and_then(|it| it.content.clone()), Vec::new()),
-                Verdict::Mend { content, settings } => {
+            match treatment::judge(&Change { path, guard, before, now: &now }, baseline, has_ended) {
+                Treatment::Stays => return Ok(None),
+                Treatment::SetAside => (before.and_then(|it| it.content.clone()), Vec::new()),
+                Treatment::Mend { content, settings } => {
                     (Some(Content::File { bytes: content, mode: status.st_mode & 0o777 }), settings)
                 }
             };
-        let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let parent = path.parent().unwrap_or(path);
+let name = path.file_name().unwrap_or_default();
         let directory = opener.open_to_change(parent)?;
-        let is_known = now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
-        let is_still = |it: (Version, _)| it.0.is_like(&now);
+        let is_kept_already = now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
+        let is_as_judged = |it: (Version, _)| it.0.is_like(&now);
         let kept_at = match (&content, now.bytes()) {
             // Git must never find its config missing.
-            (Some(_), Some(bytes)) if guard.kind == Kind::GitConfig || is_known => {
-                if !Version::at(opener, path, MAX_CONTENT_BYTES).is_some_and(is_still) {
+            (Some(_), Some(bytes)) if guard.kind == Kind::GitConfig || is_kept_already => {
+                if !Version::at(opener, path, MAX_CONTENT_BYTES).is_some_and(is_as_judged) {
                     return Err(ErrorKind::Interrupted.into());
                 }
                 let mut copy = || {
                     self.keeper.copy(name, bytes).or_else(|_| self.keeper.take(&directory, path))
                 };
-                (!is_known).then(&mut copy).transpose()?
+                (!is_kept_already).then(&mut copy).transpose()?
             }
-            (None, Some(_)) if is_known => {
+            (None, Some(_)) if is_kept_already => {
                 rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::empty())?;
                 None
             }
@@ -154,7 +155,7 @@ impl Checks {
         &mut self,
         baseline: &Baseline,
         unchanged: &[PathBuf],
-        opener: &mut Opener,
+        opener: &mut DirectoryOpener,
     ) {
         for (path, (guard, version)) in &baseline.files {
             let (holder, name) = guard.split(path);
@@ -177,7 +178,7 @@ impl Checks {
 }
 
 fn put_back(
-    opener: &mut Opener,
+    opener: &mut DirectoryOpener,
     mut reached: PathBuf,
     name: &Path,
     content: &Content,
@@ -188,8 +189,8 @@ fn put_back(
             rustix::fs::mkdirat(opener.open_to_change(&reached)?, part, Mode::from_raw_mode(0o755));
         reached.push(part);
     }
-    let (directory, name) =
-        (opener.open_to_change(&reached)?, name.file_name().unwrap_or_default());
+let directory = opener.open_to_change(&reached)?;
+let name = name.file_name().unwrap_or_default();
     // A directory in its place has been emptied by now.
     let _ = rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::REMOVEDIR);
     keeping::put(&directory, name, content)

@@ -52,7 +52,7 @@ pub fn start() -> io::Result<(Watches, Receiver)> {
 }
 
 impl Watches {
-    /// A directory that has guarded files is also watched for writes, and whatever the bound.
+    /// A directory that has guarded files is also watched for writes, and even past `MAX_WATCHES`.
     pub fn add(&mut self, directory: &Directory, visit: &Visit, has_guarded: bool) {
         let role = if visit.role == Role::Top { Role::Tree } else { visit.role };
         if role == Role::Tree && !has_guarded && self.directories.len() >= MAX_WATCHES {
@@ -93,7 +93,10 @@ impl Watches {
         let mut buffer = [0; 32 * 1024];
         let count = match events.try_read(&mut buffer) {
             Ok(count) => count,
-            Err(cause) => return due.is_all |= cause.kind() != ErrorKind::WouldBlock,
+            Err(cause) => {
+due.is_all |= cause.kind() != ErrorKind::WouldBlock;
+return;
+}
         };
         let mut rest = &buffer[..count];
         while let Some((header, after)) = rest.split_first_chunk::<HEADER_BYTES>() {

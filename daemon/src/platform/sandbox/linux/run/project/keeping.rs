@@ -40,9 +40,9 @@ impl Keeper {
             }
             let _ = fs::remove_dir_all(place.with_file_name(""));
         }
-        let idle = idle_name();
-        rustix::fs::renameat(directory, name, directory, &idle)?;
-        Ok(path.with_file_name(idle))
+        let inert = inert_name();
+        rustix::fs::renameat(directory, name, directory, &inert)?;
+        Ok(path.with_file_name(inert))
     }
 
     /// Keeps what a file held, which stays where it is.
@@ -64,7 +64,8 @@ impl Keeper {
     }
 }
 
-fn idle_name() -> OsString {
+/// A new name that no program runs.
+fn inert_name() -> OsString {
     format!("{}{OWN_ENDING}", uuid::Uuid::new_v4().simple()).into()
 }
 
@@ -84,7 +85,7 @@ fn move_by_copy(directory: &Directory, name: &OsStr, place: &Path) -> io::Result
 
 /// Gives a name this content in one step, whatever file or link has that name now.
 pub fn put(directory: &Directory, name: &OsStr, content: &Content) -> io::Result<()> {
-    let draft = idle_name();
+    let draft = inert_name();
     let write = || -> io::Result<()> {
         match content {
             Content::Link(target) => rustix::fs::symlinkat(target, directory, &draft)?,
@@ -128,13 +129,13 @@ pub fn report(record: &Path) -> RunReport {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::platform::sandbox::linux::directory::Opener;
+    use crate::platform::sandbox::linux::directory::DirectoryOpener;
     use crate::platform::sandbox::linux::layout::tests::Disk;
 
     #[test]
     fn a_copy_to_another_disk_takes_a_link_as_a_link() {
         let disk = Disk::with(&["work/link -> ../user/key"]);
-        let work = Opener::default().open(&disk.0.join("work")).unwrap();
+        let work = DirectoryOpener::default().open(&disk.0.join("work")).unwrap();
         move_by_copy(&work, "link".as_ref(), &disk.0.join("kept")).unwrap();
         assert_eq!(fs::read_link(disk.0.join("kept")).unwrap(), Path::new("../user/key"));
         assert!(work.kind_of("link").is_none());
@@ -143,7 +144,7 @@ mod tests {
     #[test]
     fn what_cannot_be_moved_gets_a_name_that_nothing_runs() {
         let disk = Disk::with(&["work/pre-commit", "record"]);
-        let work = Opener::default().open(&disk.0.join("work")).unwrap();
+        let work = DirectoryOpener::default().open(&disk.0.join("work")).unwrap();
         let kept = Keeper::of(&disk.0.join("record")).take(&work, &disk.0.join("work/pre-commit"));
         assert!(kept.unwrap().is_file() && work.kind_of("pre-commit").is_none());
     }

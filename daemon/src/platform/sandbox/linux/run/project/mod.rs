@@ -10,9 +10,9 @@ mod keeping;
 mod named;
 mod read_only;
 mod scope;
-mod start;
+mod guarded_files;
 mod survey;
-mod verdict;
+mod treatment;
 mod version;
 mod visit;
 
@@ -27,15 +27,15 @@ use check::Checks;
 use events::{Due, Watches};
 use gatepost_proto::{RunReport, SetAside};
 use parking_lot::{Mutex, MutexGuard};
-pub use start::Stock;
-use survey::{Reach, Surveyor};
+pub use guarded_files::GuardedFiles;
+use survey::{Bounds, Surveyor};
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use visit::Visit;
 
 use crate::platform::sandbox::ProjectChange;
-use crate::platform::sandbox::linux::directory::Opener;
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 use crate::platform::sandbox::linux::protected_files::{FileId, id_at};
 
 /// Most short commands have ended by then, and need no watch. The first pass finds all that is older.
@@ -70,7 +70,9 @@ pub struct ProjectWatch {
     /// No pass starts before this, so that a busy run cannot keep the daemon busy.
     end_of_pause: Instant,
     next_poll: Instant,
+    /// The protected files that have lost their mounts, each of which is told once.
     exposed: BTreeSet<PathBuf>,
+    /// What `next` has yet to give to its caller.
     untold: VecDeque<ProjectChange>,
 }
 
@@ -94,12 +96,12 @@ struct Pass {
 impl ProjectWatch {
     /// `covered` has the protected paths that a mount lies on.
     pub(super) fn start(
-        stock: Stock,
+        guarded: GuardedFiles,
         covered: Vec<(PathBuf, Option<FileId>)>,
         record: &Path,
     ) -> io::Result<Self> {
         let _turn = take_turn();
-        let baseline = Baseline { covered, ..stock.into_baseline(record) };
+        let baseline = Baseline { covered, ..guarded.into_baseline(record) };
         baseline.store(record)?;
         Ok(Self::new(baseline, record))
     }
@@ -147,7 +149,8 @@ impl ProjectWatch {
     async fn listen(&mut self) {
         let (Some(events), Some(watches)) = (&self.events, &mut self.watches) else {
             sleep_until(self.next_poll).await;
-            return self.due.is_all = true;
+            self.due.is_all = true;
+            return;
         };
         let heard = match watches.is_partial {
             true => timeout_at(self.next_poll, events.readable()).await.is_ok(),
@@ -163,12 +166,13 @@ impl ProjectWatch {
         if self.watches.is_none() {
             (self.watches, self.events) = events::start().ok().unzip();
         }
-        let (project, mut watches) = (self.project.clone(), self.watches.take());
+        let project = self.project.clone();
+let mut watches = self.watches.take();
         let due = mem::take(&mut self.due);
         self.pass = Some(tokio::task::spawn_blocking(move || {
             let start = Instant::now();
             let visits = match due.is_all {
-                true => start::whole_survey(&project.baseline),
+                true => project.baseline.all_visits(),
                 false => due.visits.into_iter().collect(),
             };
             if let Some(watches) = watches.as_mut().filter(|_| due.is_all || due.has_path) {
@@ -183,7 +187,10 @@ impl ProjectWatch {
     fn end_pass(&mut self, pass: Option<Pass>) {
         self.pass = None;
         let now = Instant::now();
-        let Some(pass) = pass else { return self.next_poll = now + MIN_POLL_PAUSE };
+        let Some(pass) = pass else {
+ self.next_poll = now + MIN_POLL_PAUSE;
+ return;
+ };
         self.watches = pass.watches;
         self.end_of_pause = now + pass.took;
         if pass.was_whole {
@@ -203,7 +210,7 @@ impl ProjectWatch {
         if events.is_some() {
             let _ = thread::Builder::new().spawn(move || drop((events, watches, pass)));
         }
-        project.check(start::whole_survey(&project.baseline), None, true);
+        project.check(project.baseline.all_visits(), None, true);
         let _turn = take_turn();
         Baseline::remove(&project.record);
         let mut report = keeping::report(&project.record);
@@ -230,18 +237,18 @@ impl Project {
         let scope = &baseline.scope;
         let lasted = scope.started.elapsed().unwrap_or_default();
         let spare_time = (lasted.saturating_sub(SHORT_RUN) / 10).min(MAX_TIME_FOR_DEPENDENCIES);
-        let reach = Reach {
+        let bounds = Bounds {
             time: if has_ended { TIME_OF_LAST_PASS } else { TIME_OF_PASS },
             files: MAX_FILES,
             time_for_dependencies: has_ended.then_some(spare_time),
         };
-        let mut opener = Opener::within(scope.roots.clone());
+        let mut opener = DirectoryOpener::within(scope.roots.clone());
         let unchanged = baseline.unchanged();
         let observer = &mut |directory: &_, visit: &_, has_guarded| {
             watches.iter_mut().for_each(|it| it.add(directory, visit, has_guarded));
         };
         let survey =
-            Surveyor { scope, opener: &mut opener, reach, unchanged: &unchanged, observer }
+            Surveyor { scope, opener: &mut opener, bounds, unchanged: &unchanged, observer }
                 .survey(visits);
 
         let _turn = take_turn();
@@ -251,7 +258,8 @@ impl Project {
         if has_ended {
             checks.undo_removals(baseline, &unchanged, &mut opener);
             if let Some(first) = survey.left_out.first() {
-                let (first, count) = (first.display(), survey.left_out.len());
+                let first = first.display();
+let count = survey.left_out.len();
                 checks.note(format!(
                     "{count} places, such as {first}, could not be checked for hooks and settings"
                 ));

@@ -12,7 +12,7 @@ use super::scope::{Guard, Kind, Scope};
 use super::survey::{self, Survey};
 use crate::platform::sandbox::linux::git::{branches::Branches, index, repository};
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
-use crate::platform::sandbox::linux::protection;
+use crate::platform::sandbox::linux::mount_guard;
 use crate::platform::sandbox::linux::run::workspace::Workspace;
 
 const MAX_MOUNTS: usize = 24;
@@ -31,7 +31,8 @@ pub fn mount(
     let mut candidates = Vec::from_iter(survey.tops.iter().flat_map(|(path, guard)| {
         let is_due =
             belongs_to_project(path, *guard, scope, workspace) && !scope.is_opened(path, *guard);
-        if is_due { parts_of(path) } else { Vec::new() }.into_iter().map(move |it| (it, *guard))
+        let parts = if is_due { parts_of(path) } else { Vec::new() };
+        parts.into_iter().map(move |it| (it, *guard))
     }));
     candidates.retain(|(path, _)| layout.is_writable(path) && can_be_mounted(path));
     candidates.sort_by_key(|(path, _)| path.components().count());
@@ -46,7 +47,8 @@ pub fn mount(
     let changing = BTreeSet::from_iter(changing.map(|it| workspace.top.join(it)));
     let mut mounted = Vec::new();
     for (path, guard) in candidates {
-        // The packages in such a directory are too many to watch, and are not tracked.
+        // Settings that git may change stay writable. Their packages are untracked and too many to
+        // watch, so those still get the mount.
         let path = if changing.contains(&path) { path.join("node_modules") } else { path };
         let worktrees = path.join("worktrees");
         if survey::is_for_worktrees(&worktrees, guard) && can_be_mounted(&worktrees) {
@@ -109,7 +111,7 @@ fn parts_of(path: &Path) -> Vec<PathBuf> {
 /// A server's placeholder may be gone by the time that the sandbox is made.
 fn can_be_mounted(path: &Path) -> bool {
     let is_fit =
-        |it: fs::Metadata| (it.is_dir() || it.is_file()) && it.mode() & protection::MARK == 0;
+        |it: fs::Metadata| (it.is_dir() || it.is_file()) && it.mode() & mount_guard::PLACEHOLDER_MARK == 0;
     path.to_str().is_some() && path.symlink_metadata().is_ok_and(is_fit)
 }
 

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 
 use super::scope::{self, Guard, Kind, OWN_ENDING, Scope};
 use super::visit::{OF_GIT, Role, Visit, is_git};
-use crate::platform::sandbox::linux::directory::{self, Directory, Entry, Opener};
+use crate::platform::sandbox::linux::directory::{self, Directory, Entry, DirectoryOpener};
 use crate::platform::sandbox::linux::{git::index, run_by_others};
 
 const MAX_POINTER_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ const MAX_QUEUED: usize = 500_000;
 const MAX_INDEX_BYTES_ALWAYS_READ: i64 = 1 << 20;
 
 /// How far a survey goes.
-pub struct Reach {
+pub struct Bounds {
     pub time: Duration,
     /// The most files that it notes in guarded directories.
     pub files: usize,
@@ -44,8 +44,8 @@ pub struct Survey {
 
 pub struct Surveyor<'a> {
     pub scope: &'a Scope,
-    pub opener: &'a mut Opener,
-    pub reach: Reach,
+    pub opener: &'a mut DirectoryOpener,
+    pub bounds: Bounds,
     /// The guarded paths that the run cannot have changed.
     pub unchanged: &'a [PathBuf],
     /// It is told of each directory before that is listed, and again if that has a guarded file.
@@ -57,27 +57,27 @@ struct Walk<'a> {
     by: Surveyor<'a>,
     found: Survey,
     queue: VecDeque<Visit>,
-    /// Directories of dependencies that are looked at if time is left.
-    spare: VecDeque<PathBuf>,
+    /// These are looked at if time is left.
+    unchanged_dependencies: VecDeque<PathBuf>,
 }
 
 impl Surveyor<'_> {
     /// Makes these visits, and looks at the paths that the scope names.
     pub fn survey(self, visits: Vec<Visit>) -> Survey {
-        let end = Instant::now() + self.reach.time;
+        let end = Instant::now() + self.bounds.time;
         let mut walk = Walk {
             by: self,
             found: Survey::default(),
             queue: visits.into(),
-            spare: VecDeque::new(),
+            unchanged_dependencies: VecDeque::new(),
         };
         walk.by.scope.named.iter().for_each(|path| walk.note_named(path));
-        let mut end_of_spare = None;
+        let mut end_for_dependencies = None;
         loop {
             let visit = walk.queue.pop_front().or_else(|| {
-                let time = walk.by.reach.time_for_dependencies?;
-                let has_time = Instant::now() < *end_of_spare.get_or_insert(Instant::now() + time);
-                Some(Visit::new(walk.spare.pop_front().filter(|_| has_time)?, Role::Dependencies))
+                let time = walk.by.bounds.time_for_dependencies?;
+                let has_time = Instant::now() < *end_for_dependencies.get_or_insert(Instant::now() + time);
+                Some(Visit::new(walk.unchanged_dependencies.pop_front().filter(|_| has_time)?, Role::Dependencies))
             });
             match visit {
                 None => return walk.found,
@@ -96,10 +96,10 @@ impl Walk<'_> {
         match visit.role {
             _ if self.by.scope.own_files.contains(path) => return,
             Role::Git if !self.found.git_directories.insert(path.clone()) => return,
-            Role::Dependencies if self.by.reach.time_for_dependencies.is_none() => {
+            Role::Dependencies if self.by.bounds.time_for_dependencies.is_none() => {
                 return self.found.dependencies.push(visit.path);
             }
-            Role::Guarded(_) if self.found.files.len() > self.by.reach.files => {
+            Role::Guarded(_) if self.found.files.len() > self.by.bounds.files => {
                 return self.found.left_out.push(visit.path);
             }
             _ => {}
@@ -159,8 +159,8 @@ impl Walk<'_> {
         let below = path.join(&entry.name);
         if directory.status_of(&entry.name).is_ok_and(|it| self.by.scope.has_changed(&it)) {
             self.queue.push_back(Visit::new(below, Role::Dependencies));
-        } else if self.spare.len() < MAX_QUEUED {
-            self.spare.push_back(below);
+        } else if self.unchanged_dependencies.len() < MAX_QUEUED {
+            self.unchanged_dependencies.push_back(below);
         }
     }
 
@@ -190,18 +190,20 @@ impl Walk<'_> {
         let is_due = |it: rustix::fs::Stat| {
             it.st_size <= MAX_INDEX_BYTES_ALWAYS_READ || self.by.scope.has_changed(&it)
         };
-        if self.by.reach.time_for_dependencies.is_none() || !status.is_ok_and(is_due) {
+        if self.by.bounds.time_for_dependencies.is_none() || !status.is_ok_and(is_due) {
             return;
         }
         let is_read = index::each_entry(git_directory, |entry| {
-            let real = entry.is_submodule().then(|| self.by.scope.resolve(&top.join(entry.path)));
-            match real.flatten() {
+            if !entry.is_submodule() {
+                return;
+            }
+            let path = top.join(entry.path);
+            match self.by.scope.resolve(&path) {
                 Some(real) if real != top => {
                     self.queue.push_back(Visit::new(real, Role::Dependencies))
                 }
-                _ if !entry.is_submodule()
-                    || !self.by.scope.is_unguarded(&top.join(entry.path)) => {}
-                _ => self.found.left_out.push(top.join(entry.path)),
+                _ if self.by.scope.is_unguarded(&path) => self.found.left_out.push(path),
+                _ => {}
             }
         });
         self.found.left_out.extend((!is_read).then(|| git_directory.join("index")));
@@ -277,8 +279,8 @@ impl Walk<'_> {
     fn note(&mut self, directory: &Path, entry: &Entry, guard: Guard) {
         let path = directory.join(&entry.name);
         let ends_with = |end: &str| entry.name.as_encoded_bytes().ends_with(end.as_bytes());
-        let is_idle = ends_with(OWN_ENDING) || guard.kind == Kind::Hook && ends_with(".sample");
-        if is_idle || self.by.scope.is_opened(&path, guard) || self.by.unchanged.contains(&path) {
+        let is_inert = ends_with(OWN_ENDING) || guard.kind == Kind::Hook && ends_with(".sample");
+        if is_inert || self.by.scope.is_opened(&path, guard) || self.by.unchanged.contains(&path) {
             return;
         }
         let has_parts = entry.kind == FileType::Directory
@@ -349,8 +351,8 @@ mod tests {
         let time = Duration::from_secs(600);
         let surveyor = Surveyor {
             scope: &scope,
-            opener: &mut Opener::default(),
-            reach: Reach { time, files: 100, time_for_dependencies: Some(Duration::ZERO) },
+            opener: &mut DirectoryOpener::default(),
+            bounds: Bounds { time, files: 100, time_for_dependencies: Some(Duration::ZERO) },
             unchanged: &[],
             observer: &mut |_, _, _| (),
         };

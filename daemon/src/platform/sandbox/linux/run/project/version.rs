@@ -10,9 +10,11 @@ use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scope;
-use crate::platform::sandbox::linux::directory::Opener;
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 
 pub const MAX_CONTENT_BYTES: usize = 1 << 20;
+/// The owner's right to run a file.
+const EXECUTABLE: u32 = 0o100;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Version {
@@ -36,8 +38,9 @@ pub enum Content {
 
 impl Version {
     /// Nothing if there is no such file. A file with more than `max_bytes` is not read.
-    pub fn at(opener: &mut Opener, path: &Path, max_bytes: usize) -> Option<(Self, Stat)> {
-        let (directory, name) = (opener.open(path.parent()?).ok()?, path.file_name()?);
+    pub fn at(opener: &mut DirectoryOpener, path: &Path, max_bytes: usize) -> Option<(Self, Stat)> {
+        let directory = opener.open(path.parent()?).ok()?;
+let name = path.file_name()?;
         let status = directory.status_of(name).ok()?;
         let kind = FileType::from_raw_mode(status.st_mode);
         let content = match kind {
@@ -66,8 +69,8 @@ impl Version {
     /// Whether a program that runs either would do the same.
     pub fn is_like(&self, other: &Self) -> bool {
         match (&self.content, &other.content) {
-            (Some(Content::File { bytes, mode }), Some(Content::File { bytes: its, mode: of })) => {
-                bytes == its && (mode ^ of) & 0o100 == 0
+            (Some(Content::File { bytes, mode }), Some(Content::File { bytes: other_bytes, mode: other_mode })) => {
+                bytes == other_bytes && mode & EXECUTABLE == other_mode & EXECUTABLE
             }
             (Some(own), Some(other)) => own == other,
             _ => self.stamp == other.stamp,

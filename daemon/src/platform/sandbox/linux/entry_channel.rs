@@ -11,10 +11,10 @@ use zeroize::Zeroizing;
 use super::descriptors;
 use crate::platform::socket::Source;
 
-const HANDOVER_TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The server's variables go this way, so that they are on no command line of the machine.
-pub struct Handover {
+pub struct EntryChannel {
     channel: UnixStream,
     start: Start,
     /// The end of the pipe that the server reads.
@@ -27,16 +27,16 @@ pub struct ProxySocket {
     _channel: UnixStream,
 }
 
-impl Handover {
+impl EntryChannel {
     /// Also gives what the entry must have as its input.
     pub(super) fn new(start: Start, input: OwnedFd) -> io::Result<(Self, OwnedFd)> {
         let (channel, far) = UnixStream::pair()?;
-        channel.set_read_timeout(Some(HANDOVER_TIMEOUT))?;
-        channel.set_write_timeout(Some(HANDOVER_TIMEOUT))?;
+        channel.set_read_timeout(Some(TIMEOUT))?;
+        channel.set_write_timeout(Some(TIMEOUT))?;
         Ok((Self { channel, start, input }, far.into()))
     }
 
-    /// Blocks until the sandbox stands.
+    /// Tells the entry what to start, and blocks until it has completed the sandbox.
     pub fn complete(
         mut self,
         loopback_ports: Vec<[u16; 2]>,

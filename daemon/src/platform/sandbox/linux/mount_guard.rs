@@ -14,11 +14,11 @@ use crate::platform::{deletions::Deletions, installs::DataDirectories};
 use crate::runtime::{PATH_DEADLINE, use_path};
 
 /// The sticky bit tells a placeholder from a directory of the person's, also after a daemon was killed.
-pub const MARK: u32 = 0o1000;
+pub const PLACEHOLDER_MARK: u32 = 0o1000;
 const MAX_ATTEMPTS: usize = 3;
 
-/// What a server's layout depends on while its process runs.
-pub struct Supports {
+/// The files that a server's mounts lie on or come from, which must last while its process runs.
+pub struct MountedFiles {
     /// The read-only paths that need not exist.
     pub reserved: Vec<PathBuf>,
     pub covered: Covered,
@@ -27,9 +27,10 @@ pub struct Supports {
     pub made: TempDir,
 }
 
-/// What one process's read-only mounts in its workspace lie on. Dropping it removes the placeholders.
-pub struct Protection {
-    supports: Supports,
+/// Holds the files under one process's read-only mounts, and notices when one is replaced.
+/// Dropping it removes the placeholders.
+pub struct MountGuard {
+    mounted: MountedFiles,
     /// The directory whose file system may hang.
     workspace: PathBuf,
     _placeholders: Vec<Placeholder>,
@@ -37,15 +38,16 @@ pub struct Protection {
     deletions: Deletions,
 }
 
-/// An empty directory, or a file that changes nothing, for a mount to lie on. Each sandbox that needs it holds a shared lock on it.
+/// An empty directory, or a file that changes nothing, for a mount to lie on. Each sandbox that
+/// needs it holds a shared lock on it.
 struct Placeholder {
     path: PathBuf,
-    directory: File,
+    file: File,
 }
 
 /// Makes what other programs run from a writable directory read-only, unless a grant names it.
 /// Returns those of the paths that need not exist.
-pub fn protect(
+pub fn make_read_only(
     layout: &mut Layout,
     workspace: Option<&Path>,
     granted: &[PathBuf],
@@ -89,12 +91,12 @@ fn protected_paths(layout: &Layout) -> impl Iterator<Item = &Path> {
     layout.mounts().filter(|(_, mount)| **mount == Mount::Protected).map(|(path, _)| path)
 }
 
-impl Protection {
+impl MountGuard {
     /// Makes the placeholders that the layout needs, and clears the install of code that is not its own.
-    pub(super) fn new(layout: &mut Layout, supports: Supports) -> io::Result<Self> {
-        supports.data.iter().try_for_each(DataDirectories::move_out_code)?;
+    pub(super) fn new(layout: &mut Layout, mounted: MountedFiles) -> io::Result<Self> {
+        mounted.data.iter().try_for_each(DataDirectories::move_out_code)?;
         let mut placeholders = Vec::new();
-        for path in &supports.reserved {
+        for path in &mounted.reserved {
             if layout.mount_of(path) != Some((path, &Mount::Protected)) {
                 continue;
             }
@@ -116,13 +118,13 @@ impl Protection {
             }
         }
         let read_only = protected_paths(layout).map(|path| (path.to_owned(), id_at(path)));
-        let files = Vec::from_iter(read_only.chain(supports.covered.paths.clone()));
-        let workspace = files.first().map_or(supports.made.path(), |it| &it.0).with_file_name("");
+        let files = Vec::from_iter(read_only.chain(mounted.covered.paths.clone()));
+        let workspace = files.first().map_or(mounted.made.path(), |it| &it.0).with_file_name("");
         let mut deletions = Deletions::default();
         deletions.watch(&Vec::from_iter(
             files.iter().filter_map(|(path, _)| Some(path.parent()?.into())),
         ));
-        Ok(Self { supports, workspace, _placeholders: placeholders, files, deletions })
+        Ok(Self { mounted, workspace, _placeholders: placeholders, files, deletions })
     }
 
     /// Waits until one of the files has been replaced from outside, as git replaces its config at
@@ -146,7 +148,7 @@ impl Protection {
         let workspace = self.workspace.clone();
         let end = move |_: &Path| {
             // If this fails, the next start tries again.
-            let _ = self.supports.data.iter().try_for_each(DataDirectories::move_out_code);
+            let _ = self.mounted.data.iter().try_for_each(DataDirectories::move_out_code);
             drop(self);
         };
         let _ = use_path(&workspace, PATH_DEADLINE, end).await;
@@ -163,17 +165,16 @@ impl Placeholder {
                 made => made.is_ok(),
             };
             let Ok(found) = path.symlink_metadata() else { continue };
-            if found.is_dir() == path.ends_with(COMMON_DIR)
-                || found.is_symlink()
-                || !is_new && found.mode() & MARK == 0
-            {
+            // The placeholder for `commondir` is a file, and all others are directories.
+            let is_of_other_kind = found.is_symlink() || found.is_dir() == path.ends_with(COMMON_DIR);
+            if is_of_other_kind || !is_new && found.mode() & PLACEHOLDER_MARK == 0 {
                 return Ok(None);
             }
-            let Ok(directory) = File::open(path) else { continue };
+            let Ok(file) = File::open(path) else { continue };
             // A file system without locks still gets its placeholder.
-            let _ = directory.lock_shared();
-            if id_at(path).map(|(number, _)| number) == Some(directory.metadata()?.ino()) {
-                return Ok(Some(Self { path: path.to_owned(), directory }));
+            let _ = file.lock_shared();
+            if id_at(path).map(|(number, _)| number) == Some(file.metadata()?.ino()) {
+                return Ok(Some(Self { path: path.to_owned(), file }));
             }
         }
         Err(io::Error::other("it keeps being removed"))
@@ -181,29 +182,29 @@ impl Placeholder {
 
     fn make(path: &Path) -> io::Result<()> {
         if !path.ends_with(COMMON_DIR) {
-            return DirBuilder::new().mode(MARK | 0o755).create(path);
+            return DirBuilder::new().mode(PLACEHOLDER_MARK | 0o755).create(path);
         }
         // Git stops at an empty file, so this one appears with its content.
         let mut draft = NamedTempFile::new_in(path.with_file_name(""))?;
         draft.write_all(b".\n")?;
-        draft.as_file().set_permissions(Permissions::from_mode(MARK | 0o644))?;
+        draft.as_file().set_permissions(Permissions::from_mode(PLACEHOLDER_MARK | 0o644))?;
         draft.persist_noclobber(path).map(drop).map_err(|it| it.error)
     }
 }
 
 impl Drop for Placeholder {
     fn drop(&mut self) {
-        let _ = self.directory.unlock();
-        let Ok(own) = self.directory.metadata() else { return };
-        let is_needed = matches!(self.directory.try_lock(), Err(TryLockError::WouldBlock));
+        let _ = self.file.unlock();
+        let Ok(own) = self.file.metadata() else { return };
+        let is_needed = matches!(self.file.try_lock(), Err(TryLockError::WouldBlock));
         let is_there = id_at(&self.path).is_some_and(|(number, _)| number == own.ino());
         let remove =
             || if own.is_dir() { fs::remove_dir(&self.path) } else { fs::remove_file(&self.path) };
         if !is_needed && is_there && remove().is_err() {
             // The person has put files in it, so it is theirs from now on.
-            let _ = self.directory.set_permissions(Permissions::from_mode(own.mode() & !MARK));
+            let _ = self.file.set_permissions(Permissions::from_mode(own.mode() & !PLACEHOLDER_MARK));
         }
-        let _ = self.directory.unlock();
+        let _ = self.file.unlock();
     }
 }
 

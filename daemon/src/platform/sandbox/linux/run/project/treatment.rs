@@ -15,9 +15,10 @@ const STEPS: &str = "b break d drop e edit f fixup l label m merge noop p pick r
     squash t u update-ref";
 const STRATEGIES: [&str; 6] = ["octopus", "ort", "ours", "recursive", "resolve", "subtree"];
 
+/// What is done with a changed file.
 #[must_use]
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Treatment {
     Stays,
     /// The file is set aside, and what was there before is put back.
     SetAside,
@@ -38,13 +39,13 @@ pub struct Change<'a> {
 
 /// While the run lasts, what no program outside will run meanwhile may stay, so that git's work
 /// inside is not upset.
-pub fn judge(change: &Change, baseline: &Baseline, has_ended: bool) -> Verdict {
+pub fn judge(change: &Change, baseline: &Baseline, has_ended: bool) -> Treatment {
     let Change { path, guard, now, .. } = *change;
     let scope = &baseline.scope;
     let holder = guard.split(path).0;
     // A program that writes a file empties it first.
     if !has_ended && now.bytes().is_some_and(<[u8]>::is_empty) {
-        return Verdict::Stays;
+        return Treatment::Stays;
     }
     let may_stay = match (guard.kind, now.bytes()) {
         (Kind::GitConfig, Some(bytes)) => return judge_config(change, bytes, &holder, scope),
@@ -57,12 +58,12 @@ pub fn judge(change: &Change, baseline: &Baseline, has_ended: bool) -> Verdict {
         (Kind::CommonDirectory, Some(bytes)) => {
             let named =
                 scope::path_in(bytes, "").and_then(|it| links::resolve(&holder.join(it)).ok());
-            let is_its = |common: &Path| holder.parent() == Some(&common.join("worktrees"));
-            named.is_some_and(|it| it == holder || is_its(&it))
+            let is_its_repository = |common: &Path| holder.parent() == Some(&common.join("worktrees"));
+            named.is_some_and(|it| it == holder || is_its_repository(&it))
         }
         _ => false,
     };
-    if may_stay { Verdict::Stays } else { Verdict::SetAside }
+    if may_stay { Treatment::Stays } else { Treatment::SetAside }
 }
 
 /// A new worktree, or a directory that was renamed, has the settings that the person already had.
@@ -101,8 +102,8 @@ fn leads_to_surveyed(top: &Path, now: &Version, scope: &Scope) -> bool {
     target.is_none_or(|it| scope.resolve(&top.join(it)).is_some_and(|real| !real.is_file()))
 }
 
-fn judge_config(change: &Change, bytes: &[u8], git_directory: &Path, scope: &Scope) -> Verdict {
-    let Some(now) = config::parse(bytes) else { return Verdict::SetAside };
+fn judge_config(change: &Change, bytes: &[u8], git_directory: &Path, scope: &Scope) -> Treatment {
+    let Some(now) = config::parse(bytes) else { return Treatment::SetAside };
     let old_bytes = change.before.and_then(Version::bytes);
     let before = old_bytes.and_then(config::parse).unwrap_or_default();
     let top = git_directory.parent().unwrap_or(git_directory);
@@ -127,7 +128,7 @@ fn judge_config(change: &Change, bytes: &[u8], git_directory: &Path, scope: &Sco
     }
     names.extend(lacking.iter().map(|it| it.name()));
     if names.is_empty() {
-        return Verdict::Stays;
+        return Treatment::Stays;
     }
     names.sort();
     names.dedup();
@@ -137,11 +138,11 @@ fn judge_config(change: &Change, bytes: &[u8], git_directory: &Path, scope: &Sco
         Some(old_bytes) => old_bytes.to_vec(),
         None => config::write(kept.into_iter().chain(lacking)).into_bytes(),
     };
-    Verdict::Mend { content, settings: names }
+    Treatment::Mend { content, settings: names }
 }
 
 /// `git rebase --continue` runs each `exec` line, and the program that a strategy names.
-fn judge_sequence(change: &Change, bytes: &[u8]) -> Verdict {
+fn judge_sequence(change: &Change, bytes: &[u8]) -> Treatment {
     let is_strategy = |name: &str| STRATEGIES.contains(&name.trim_end());
     let may_stay = match change.path.file_name().and_then(OsStr::to_str) {
         Some("strategy") => is_strategy(&String::from_utf8_lossy(bytes)),
@@ -151,10 +152,10 @@ fn judge_sequence(change: &Change, bytes: &[u8]) -> Verdict {
         }),
         _ => return judge_steps(change.before.and_then(Version::bytes).unwrap_or_default(), bytes),
     };
-    if may_stay { Verdict::Stays } else { Verdict::SetAside }
+    if may_stay { Treatment::Stays } else { Treatment::SetAside }
 }
 
-fn judge_steps(before: &[u8], now: &[u8]) -> Verdict {
+fn judge_steps(before: &[u8], now: &[u8]) -> Treatment {
     let lines = |text| <[u8]>::split_inclusive(text, |it| *it == b'\n');
     let (kept, taken): (Vec<_>, Vec<_>) = lines(now).partition(|line| {
         let text = String::from_utf8_lossy(line);
@@ -164,8 +165,8 @@ fn judge_steps(before: &[u8], now: &[u8]) -> Verdict {
             || lines(before).any(|it| it == *line)
     });
     match taken.is_empty() {
-        true => Verdict::Stays,
-        false => Verdict::Mend { content: kept.concat(), settings: vec!["exec".to_owned()] },
+        true => Treatment::Stays,
+        false => Treatment::Mend { content: kept.concat(), settings: vec!["exec".to_owned()] },
     }
 }
 
@@ -176,9 +177,9 @@ mod tests {
     #[test]
     fn a_rebase_keeps_its_steps_and_the_persons_commands_and_loses_any_other_command() {
         let before = b"pick a\nexec make test\n";
-        assert_eq!(judge_steps(before, b"# exec\n\nexec make test\nsquash b"), Verdict::Stays);
+        assert_eq!(judge_steps(before, b"# exec\n\nexec make test\nsquash b"), Treatment::Stays);
         let mended = judge_steps(before, b"pick a\n\tx planted\nexec planted\npick b\n");
         let content = b"pick a\npick b\n".to_vec();
-        assert_eq!(mended, Verdict::Mend { content, settings: vec!["exec".into()] });
+        assert_eq!(mended, Treatment::Mend { content, settings: vec!["exec".into()] });
     }
 }

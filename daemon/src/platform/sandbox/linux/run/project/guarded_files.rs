@@ -1,4 +1,4 @@
-//! Taking stock of a project before a run starts in it.
+//! Finding a project's guarded files before a run starts in it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,11 +8,11 @@ use super::baseline::Baseline;
 use super::named::{self, OfWorkspace};
 use super::read_only;
 use super::scope::{Kind, Scope};
-use super::survey::{Reach, Survey, Surveyor};
+use super::survey::{Bounds, Survey, Surveyor};
 use super::version::{MAX_CONTENT_BYTES, Version};
-use super::visit::{Role, Visit};
+use super::visit::Visit;
 use crate::platform::sandbox::RunDescription;
-use crate::platform::sandbox::linux::directory::Opener;
+use crate::platform::sandbox::linux::directory::DirectoryOpener;
 use crate::platform::sandbox::linux::git::{branches::Branches, inside::Settings};
 use crate::platform::sandbox::linux::layout::{Layout, Mount};
 use crate::platform::sandbox::linux::protected_files::id_at;
@@ -28,18 +28,18 @@ const MAX_UNSURVEYED: usize = 2000;
 const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 /// The guarded files of a project that no sandbox has been made for yet.
-pub struct Stock {
+pub struct GuardedFiles {
     scope: Scope,
     survey: Survey,
-    opener: Opener,
+    opener: DirectoryOpener,
     branches: Option<(PathBuf, Branches)>,
     read_only: Vec<PathBuf>,
     for_worktrees: Vec<PathBuf>,
 }
 
-impl Stock {
+impl GuardedFiles {
     /// `layout` has the workspace and the grants, and nothing else that is writable.
-    pub fn take(description: &RunDescription, layout: &Layout) -> Self {
+    pub fn find(description: &RunDescription, layout: &Layout) -> Self {
         let homes = description.private_home.parent().and_then(|it| it.canonicalize().ok());
         let scope = Scope {
             roots: layout.writable_directories(),
@@ -49,7 +49,7 @@ impl Stock {
             homes: homes.unwrap_or_else(|| description.private_home.clone()),
             started: SystemTime::now() - CLOCK_LAG,
         };
-        let mut opener = Opener::within(scope.roots.clone());
+        let mut opener = DirectoryOpener::within(scope.roots.clone());
         let survey = survey(&scope, &mut opener, Visit::of_roots(&scope));
         Self {
             scope,
@@ -105,16 +105,18 @@ impl Stock {
     pub fn into_baseline(mut self, record: &Path) -> Baseline {
         let mut paths = Vec::from_iter(self.survey.files);
         paths.sort_by_key(|(path, _)| path.components().count());
-        let mut bytes_left = [MAX_KEPT_BYTES, MAX_KEPT_BYTES_OF_READ_ONLY];
+        let mut left_for_writable = MAX_KEPT_BYTES;
+let mut left_for_read_only = MAX_KEPT_BYTES_OF_READ_ONLY;
         let mut files = BTreeMap::new();
         for (path, guard) in paths {
             let mount = self.read_only.iter().position(|it| path.starts_with(it));
-            let left = &mut bytes_left[usize::from(mount.is_some())];
+            let left = if mount.is_some() { &mut left_for_read_only } else { &mut left_for_writable };
             let max_bytes = if guard.kind == Kind::GitConfig { MAX_CONTENT_BYTES } else { *left };
             let Some((version, _)) = Version::at(&mut self.opener, &path, max_bytes) else {
                 continue;
             };
             *left = left.saturating_sub(version.bytes().map_or(0, <[u8]>::len));
+            // A file with a hard link can change in spite of its mount, so it is checked too.
             if let Some(mount) = mount.filter(|_| version.has_other_names) {
                 self.read_only.remove(mount);
             }
@@ -149,14 +151,7 @@ impl Stock {
     }
 }
 
-fn survey(scope: &Scope, opener: &mut Opener, visits: Vec<Visit>) -> Survey {
-    let reach = Reach { time: TIME, files: MAX_FILES, time_for_dependencies: None };
-    Surveyor { scope, opener, reach, unchanged: &[], observer: &mut |_, _, _| () }.survey(visits)
-}
-
-/// The visits that find all that a baseline knows of, and all that is new.
-pub fn whole_survey(baseline: &Baseline) -> Vec<Visit> {
-    let known = baseline.git_directories.iter().map(|it| Visit::new(it, Role::Git));
-    let within = baseline.for_worktrees.iter().map(|it| Visit::new(it, Role::Tree));
-    known.chain(within).chain(Visit::of_roots(&baseline.scope)).collect()
+fn survey(scope: &Scope, opener: &mut DirectoryOpener, visits: Vec<Visit>) -> Survey {
+    let bounds = Bounds { time: TIME, files: MAX_FILES, time_for_dependencies: None };
+    Surveyor { scope, opener, bounds, unchanged: &[], observer: &mut |_, _, _| () }.survey(visits)
 }
