@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use super::git::config;
 use crate::platform::files;
 
 /// An agent, an editor, a shell or git's hooks run what these name, and nobody is asked.
@@ -126,12 +127,11 @@ fn find_in_repository(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) 
     }
 }
 
-/// The repository's `core.hooksPath`.
+/// The repository's `core.hooksPath`. Each line is read by itself, so that an odd one hides no other.
 fn hooks_path(repository: &Path) -> Option<PathBuf> {
-    let config = files::read_text(&repository.join("config")).ok()?;
-    let mut settings = config.lines().filter_map(|line| line.split_once('='));
-    let (_, path) = settings.rfind(|(name, _)| name.trim().eq_ignore_ascii_case("hookspath"))?;
-    Some(path.trim().trim_matches('"').into())
+    let text = files::read_text(&repository.join("config")).ok()?;
+    let lines = text.lines().filter_map(|line| config::parse(format!("[core]\n{line}").as_bytes()));
+    config::value_of(&Vec::from_iter(lines.flatten()), "core.hookspath").map(PathBuf::from)
 }
 
 #[cfg(test)]
@@ -165,5 +165,19 @@ mod tests {
             "servers.json",
         ];
         assert_eq!(find(&work), expected.map(|path| work.join(path)).into());
+    }
+
+    #[test]
+    fn the_directory_of_hooks_is_found_however_its_setting_is_written() {
+        let disk = Disk::with(&["work/.git/config"]);
+        let git = disk.0.join("work/.git");
+        for text in [
+            "[core]\n\thooksPath = tools/hooks # The team shares these.\n",
+            "[core] hookspath = \"tools\"/hooks\r\n",
+            "[alias]\n\tred = \u{1b}[31m\n[core]\n\thooksPath = tools/hooks\n",
+        ] {
+            fs::write(git.join("config"), text).unwrap();
+            assert_eq!(hooks_path(&git), Some("tools/hooks".into()), "{text:?}");
+        }
     }
 }
