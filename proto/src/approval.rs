@@ -19,8 +19,8 @@ pub struct Approval {
     pub session: String,
     /// Unrelated callers share its session, so it cannot be approved for the session.
     pub stateless: bool,
-    /// Whether a sandboxed server asks to connect to a host. Its `arguments` are then `host` and
-    /// `port`, its session is the server's process, and its `profile` says nothing.
+    /// Whether a sandbox asks to connect to a host. Its `arguments` are then `host` and `port`. If its
+    /// `server` is `host`, a run asks. Otherwise that server's process does, and `profile` says nothing.
     pub is_connection: bool,
     /// What the client calls itself. For display only.
     pub client: Option<String>,

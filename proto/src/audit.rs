@@ -40,7 +40,7 @@ pub struct AuditEntry {
     pub server: Option<Name>,
     /// The tool, the MCP method of a read, or `METHOD:PATH` for an API.
     pub tool: Option<String>,
-    /// What the call does. Older entries have none, and nor do any if `[audit]` says so.
+    /// What the call does. It is absent in entries of earlier releases, and with `summaries = false`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<CallSummary>,
     /// The call's class at the time.
@@ -94,7 +94,7 @@ impl AuditEntry {
             || self.run.is_some() && self.run.as_deref() == id.strip_prefix("run:")
     }
 
-    /// Whether its call asked, and got neither a no nor a run.
+    /// Whether its call asked, did not run, and was not denied.
     pub fn is_missed(&self) -> bool {
         let has_asked = self.would_allow.is_some() || self.why_no_allow.is_some();
         has_asked && self.decision != Some(Decision::Denied)
@@ -139,7 +139,7 @@ pub enum Decision {
     Hidden,
     /// It would have asked, and its profile is unattended.
     Missed,
-    /// Its caller ran out of patience, and may come back for the answer.
+    /// Its caller stopped waiting, and may come back for the answer.
     Waiting,
     /// Nobody answered in time.
     Expired,
@@ -178,7 +178,7 @@ pub enum Decider {
     Host,
     /// The person, from their phone.
     Phone,
-    /// A grant of a server's sandbox, for one of its own connections.
+    /// A grant of a sandbox, for one of its connections.
     Grant,
     /// A shell command is only a `gatepost fetch`, whose request is judged and has an entry of its own.
     Fetch,
@@ -219,7 +219,7 @@ pub struct AuditFilter {
     pub session: Option<String>,
     /// Only entries that have each of these words, in any case.
     pub search: Option<String>,
-    /// Only calls that asked, and got neither a no nor a run.
+    /// Only calls that asked, did not run, and were not denied.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub missed: bool,
     /// Only entries from this time on.

@@ -72,7 +72,7 @@ impl Shared {
         }
     }
 
-    /// Every name by which an agent's hook reports it.
+    /// The names by which agents' hooks report it. An agent's module may know further ones.
     pub fn own_names(self) -> &'static [&'static str] {
         match self {
             Self::Shell => &["Bash", "Monitor", "PowerShell", "bash", "run_shell_command", "shell"],

@@ -51,7 +51,7 @@ pub struct UseInstall {
 }
 
 impl UseInstall {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(install: Name) -> Self {
         Self { install }
     }
@@ -156,7 +156,7 @@ pub enum Difference {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 pub struct Confinement {
-    /// Whether its command is one of `npx` or `uvx` that can be pinned.
+    /// Whether its command starts a package by `npx`, `uvx` or the like, and so can be pinned.
     pub can_pin: bool,
     /// Whether it starts only from an install.
     pub pinned: bool,

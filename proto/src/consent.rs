@@ -41,7 +41,7 @@ pub struct StartConsent {
 }
 
 impl StartConsent {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(label: Name) -> Self {
         Self { label, grant: None, browser: None }
     }
@@ -58,7 +58,7 @@ pub struct PastedRedirect {
 }
 
 impl PastedRedirect {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(url: Secret) -> Self {
         Self { url }
     }

@@ -19,7 +19,8 @@ pub const RUN_VARIABLE: &str = "GATEPOST_RUN";
 pub const AGENT_SOCKET: &str = "agent.sock";
 pub const PROXY_SOCKET: &str = "proxy.sock";
 
-/// A daemon may start the entry of a newer install, so fields are only ever added.
+/// What the entry is to start. A daemon may start the entry of a newer install, so fields
+/// are only ever added.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Start {
@@ -31,9 +32,9 @@ pub struct Start {
     pub sockets: Vec<PathBuf>,
     /// The daemon's proxy. Without one, the entry opens a socket for it, and sends that back first.
     pub proxy: Option<PathBuf>,
-    /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
+    /// The ports of the machine's loopback that are to be forwarded, as ranges of a first and a last port.
     pub loopback_ports: Vec<[u16; 2]>,
-    /// The single ports of those that are granted. Without a TUN device, no others are forwarded.
+    /// Those that a grant names by their number. Without a TUN device, no others are forwarded.
     pub granted_ports: Vec<u16>,
     /// The ports inside that the person may connect to from outside.
     pub ports: Vec<u16>,
@@ -41,6 +42,7 @@ pub struct Start {
     pub takes_terminal: bool,
 }
 
+/// What the starter tells the entry while the command runs.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     /// Sends the signal with this number to the command's process group.
@@ -49,18 +51,19 @@ pub enum Order {
     Continue { takes_terminal: bool },
 }
 
+/// What the entry tells `gatepost run`, each on a line.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     /// Why only the proxy variables lead out of the sandbox.
     OnlyProxy(String),
     /// Why the sandbox could not be completed. The command was not started.
     NotEnforced(String),
-    NotStarted {
-        is_missing: bool,
-        cause: String,
-    },
-    /// Each of these three has the number of a signal or an exit code.
+    /// The sandbox was made, and the command could not be run in it.
+    NotStarted { is_missing: bool, cause: String },
+    /// This signal has stopped the command, which may be continued.
     Stopped(i32),
+    /// The command has ended with this exit code.
     Exited(i32),
+    /// This signal has ended the command.
     Killed(i32),
 }

@@ -31,7 +31,7 @@ pub struct Explain {
 }
 
 impl Explain {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(server: Name, tool: impl Into<String>) -> Self {
         Self {
             server,

@@ -19,6 +19,7 @@ const SHORT_BYTES: usize = 60;
 /// What is deeper or longer than these is shown as the JSON that it is.
 const MAX_DEPTH: usize = 8;
 const MAX_ROWS: usize = 4000;
+/// The longest values of the sizes `Short` and `Wide`.
 const NARROW_BYTES: usize = 300;
 const WIDE_BYTES: usize = 4096;
 /// A list of calls is drawn often, so longer arguments are previewed in the order that they have.
@@ -250,11 +251,15 @@ fn size_of(value: &RawValue) -> Size {
 /// A request's URL becomes the URL without its query, and a member for each parameter.
 fn with_readable_query(member: Member<'_>) -> Vec<Member<'_>> {
     let split = || {
-        (member.0 == "url").then_some(())?;
+        if member.0 != "url" {
+return None;
+}
         let url: String = serde_json::from_str(member.1.get()).ok()?;
         let (address, query) = url.split_once('?')?;
         let parameters = Vec::from_iter(query.split('&').take(MAX_PARAMETERS + 1));
-        (parameters.len() <= MAX_PARAMETERS).then_some(())?;
+if parameters.len() > MAX_PARAMETERS {
+return None;
+}
         let mut members = vec![("url".to_owned(), Cow::Owned(to_raw_value(address).ok()?))];
         for parameter in parameters {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));

@@ -30,7 +30,7 @@ pub struct PairPhone {
 }
 
 impl PairPhone {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),

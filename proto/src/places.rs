@@ -5,7 +5,7 @@ use std::{
 
 use directories::BaseDirs;
 
-use crate::{Error, ErrorCode, Name, Result};
+use crate::{Error, ErrorCode, Name, Result, entry::AGENT_SOCKET};
 
 /// The room in a socket address, less its terminator.
 const MAX_SOCKET_PATH: usize = if cfg!(windows) {
@@ -108,7 +108,7 @@ impl Places {
         fit_for_socket(self.run_sockets_dir(run).join(name))
     }
 
-    /// That directory.
+    /// The directory of a run's sockets.
     #[doc(hidden)]
     pub fn run_sockets_dir(&self, run: &Name) -> PathBuf {
         self.run_dir().join(format!(".{run}"))
@@ -169,7 +169,7 @@ impl Places {
 
     /// A profile's socket, alone in its directory so that a sandbox can be given just that.
     pub fn agent_socket(&self, profile: &Name) -> Result<PathBuf> {
-        fit_for_socket(self.run_dir().join(&**profile).join("agent.sock"))
+        fit_for_socket(self.run_dir().join(&**profile).join(AGENT_SOCKET))
     }
 }
 

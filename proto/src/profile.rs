@@ -56,7 +56,7 @@ pub struct AddProfile {
 }
 
 impl AddProfile {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(name: Name) -> Self {
         Self { name, settings: ProfileSettings::default() }
     }

@@ -86,7 +86,7 @@ pub struct NewRule {
 }
 
 impl NewRule {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(effect: Effect, label: Name, pattern: impl Into<String>) -> Self {
         Self {
             effect,
@@ -235,7 +235,7 @@ pub struct Classes {
 }
 
 impl Classes {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(tools: Vec<ToolClass>) -> Self {
         Self { tools, workspace: None }
     }
@@ -256,7 +256,7 @@ pub struct ToolClass {
 }
 
 impl ToolClass {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(tool: impl Into<String>, fingerprint: impl Into<String>, class: Class) -> Self {
         Self { tool: tool.into(), fingerprint: fingerprint.into(), class }
     }
@@ -298,7 +298,7 @@ pub struct BlockTool {
 }
 
 impl BlockTool {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(tool: impl Into<String>) -> Self {
         Self { tool: tool.into() }
     }

@@ -56,24 +56,9 @@ pub struct NewRun {
 }
 
 impl NewRun {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(id: Name, profile: Name, directory: PathBuf, command: Vec<String>) -> Self {
-        let (grants, variables, programs, ports, agent) = Default::default();
-        let (authorities, no_sandbox, git_settings) = Default::default();
-        Self {
-            id,
-            profile,
-            directory,
-            command,
-            grants,
-            variables,
-            programs,
-            ports,
-            agent,
-            authorities,
-            no_sandbox,
-            git_settings,
-        }
+Self { id, profile, directory, command, grants: Sandbox::default(), variables: BTreeMap::new(), programs: Vec::new(), ports: Vec::new(), agent: None, authorities: BTreeMap::new(), no_sandbox: false, git_settings: Vec::new() }
     }
 }
 
@@ -90,7 +75,7 @@ pub struct RunPlace {
 }
 
 impl RunPlace {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(profile: Name, directory: PathBuf) -> Self {
         Self { profile, directory }
     }
@@ -251,9 +236,9 @@ pub struct Run {
     pub variables: BTreeMap<String, String>,
     /// The machine's sockets that the command may connect to.
     pub sockets: Vec<PathBuf>,
-    /// The ports of the machine's loopback that are to be forwarded, each as its first and last.
+    /// The ports of the machine's loopback that are to be forwarded, as ranges of a first and a last port.
     pub loopback_ports: Vec<[u16; 2]>,
-    /// The single ports of those that are granted. Without a TUN device, no others are forwarded.
+    /// Those that a grant names by their number. Without a TUN device, no others are forwarded.
     pub granted_ports: Vec<u16>,
     /// The servers that have no sandbox, and could write files or run commands unasked.
     pub open_servers: Vec<Name>,
@@ -281,7 +266,7 @@ pub struct Run {
 pub struct RunInProgress {
     /// Its id.
     pub id: Name,
-    /// Its program and subcommand. This and `since` are absent if an older daemon began it.
+    /// Its program and subcommand. It is absent if the program has no name that can be shown.
     pub command: Option<String>,
     /// Its project.
     pub workspace: PathBuf,

@@ -64,7 +64,7 @@ pub struct SecretValue {
 }
 
 impl SecretValue {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(value: Secret) -> Self {
         Self { value }
     }
@@ -90,7 +90,7 @@ pub struct SecretCommand {
 }
 
 impl SecretCommand {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(command: Vec<String>) -> Self {
         Self { command, cwd: None, env: IndexMap::new(), timeout: None }
     }

@@ -41,7 +41,7 @@ pub struct NewSession {
     pub workspace: Option<PathBuf>,
     /// Only these servers and APIs. All of the profile's if empty.
     pub servers: Vec<Name>,
-    /// Take no offence at a server that does not exist, as after a reconnect.
+    /// Ignore the labels in `servers` that are not configured, as a bridge must after a reconnect.
     pub skip_unknown: bool,
     /// Name tools `label_tool`.
     pub prefix: bool,
@@ -92,7 +92,7 @@ pub struct HostTool {
 }
 
 impl HostTool {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(name: impl Into<String>, class: Class) -> Self {
         Self { name: name.into(), class, description: None }
     }
@@ -161,7 +161,7 @@ pub struct HostContext {
 #[non_exhaustive]
 pub enum HostStage {
     /// The host has yet to apply its permissions, so only blocks, ask rules and protections count.
-    /// A question fails with `approval_pending` once the session's patience is over.
+    /// A question fails with `approval_pending` when it has waited as long as the session allows.
     Before,
     /// The host would ask its person.
     Asking,
@@ -195,7 +195,7 @@ pub enum HostReport {
 }
 
 impl HostCall {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(tool: impl Into<String>) -> Self {
         Self {
             tool: tool.into(),
@@ -242,7 +242,7 @@ pub struct Session {
 pub struct Tools {
     /// What policy lets it see.
     pub tools: Vec<Tool>,
-    /// Each server that it sees, attached or skipped.
+    /// Each server that it sees, whatever its state.
     pub servers: Vec<ServerStatus>,
     /// The tools that lost their name to another.
     pub shadowed: Vec<ShadowedTool>,
@@ -302,7 +302,7 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(server: Name, tool: impl Into<String>) -> Self {
         Self { session: None, server, tool: tool.into(), arguments: None }
     }

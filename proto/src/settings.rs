@@ -48,7 +48,7 @@ pub struct AddLabel {
 }
 
 impl AddLabel {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(label: Name, settings: LabelSettings) -> Self {
         Self { label, api: false, settings, workspace: None, unattached: false }
     }
@@ -77,7 +77,7 @@ pub struct Projects {
 }
 
 impl Projects {
-    /// With all that it must have.
+    /// A value with only its required members set.
     pub fn new(projects: Vec<PathBuf>) -> Self {
         Self { projects }
     }
@@ -150,12 +150,13 @@ pub struct LabelSettings {
     pub bearer: Option<Secret>,
     /// A static `USER:PASSWORD`.
     pub basic: Option<Secret>,
-    /// Whether agents may have the access token. By default they may for an API, not for a server.
+    /// Whether agents may have the credential. By default they get only an API's OAuth token, and only
+    /// if no block on that API binds them.
     pub export: Option<bool>,
     /// The variables that hold a worthless value inside a run whose profile sees this API.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub placeholders: Vec<String>,
-    /// Whether an API gives agents its three tools. Adding one sets this, unless it is set.
+    /// Whether an API gives agents its three tools. Adding an API makes this true if it is absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<bool>,
     /// The URL or the file of an API's OpenAPI document. Without one, its `$metadata` describes it.

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// What a call does, as the gate judged it. It has no contents, prose, here-document or known secret,
-/// and `…` stands for each value that was left out. Whether the call ran is its entry's to say.
+/// and `…` stands for each value that was left out. It does not say whether the call ran.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -18,7 +18,7 @@ pub struct CallSummary {
     /// Those that it reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<String>,
-    /// Those that it gives to a tool of which Gatepost does not know what it does with them.
+    /// Those that it names, where Gatepost does not know what its tool does with them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<String>,
     /// The hosts that it contacts, each with its port if it names one.
@@ -47,7 +47,7 @@ pub struct CommandSummary {
     /// Whether it changes something on another machine, as `git push` and `gh pr merge` do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub writes_to_service: bool,
-    /// Whether its risk is one of a known loss or leak, and not only that it cannot be read.
+    /// Whether it is known to lose or leak something, and is not risky only because it cannot be read.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_grave: bool,
     /// Why it is risky, in words that follow "it".

@@ -12,18 +12,17 @@ impl AuditEntry {
         let name = Vec::from_iter(name).join("/");
         let Some(summary) = &self.summary else { return name };
         let rest = if summary.is_partial { " \u{2026}" } else { "" };
-        if self.server != Some(Name::host()) {
-            return format!("{name} {}{rest}", self.parts_in_words(summary)).trim_end().to_owned();
+        let parts = self.parts_in_words(summary) + rest;
+        let is_agents_own = self.server == Some(Name::host());
+        if is_agents_own && !summary.commands.is_empty() {
+            return parts;
         }
-        let tool = self.tool.as_deref().unwrap_or_default();
-        match summary.commands.is_empty() {
-            true => format!("{tool} {}{rest}", self.parts_in_words(summary)).trim_end().to_owned(),
-            false => format!("{}{rest}", self.parts_in_words(summary)),
-        }
+        let tool = if is_agents_own { self.tool.as_deref().unwrap_or_default() } else { &name };
+        format!("{tool} {parts}").trim_end().to_owned()
     }
 
     /// A path as it reads from the entry's workspace.
-    pub fn short_path<'a>(&self, path: &'a str) -> &'a str {
+    fn short_path<'a>(&self, path: &'a str) -> &'a str {
         let workspace = self.workspace.as_deref();
         let inside = workspace.and_then(|it| std::path::Path::new(path).strip_prefix(it).ok());
         match inside.and_then(|it| it.to_str()) {

@@ -12,8 +12,8 @@ impl AuditEntry {
             return self.detail.clone().unwrap_or_default();
         };
         let mut words = match decision {
-            Decision::Allowed | Decision::Approved => self.passage_in_words(decision),
-            _ => self.stop_in_words(decision),
+            Decision::Allowed | Decision::Approved => self.allowed_call_in_words(decision),
+            _ => self.stopped_call_in_words(decision),
         };
         // Older entries have a detail that only repeats this.
         let is_answered_in_agent =
@@ -24,23 +24,22 @@ impl AuditEntry {
         words
     }
 
-    /// For a call that was let through.
-    fn passage_in_words(&self, decision: Decision) -> String {
+    fn allowed_call_in_words(&self, decision: Decision) -> String {
         let agent = self.agent_in_words();
         let outcome = self.outcome.as_deref();
-        let is_agents_alone = decision == Decision::Allowed && self.by == Some(Decider::Host);
-        let start = match (is_agents_alone, outcome) {
+        let is_left_to_agent = decision == Decision::Allowed && self.by == Some(Decider::Host);
+        let start = match (is_left_to_agent, outcome) {
             (true, Some(outcome::OK | outcome::RAN | outcome::CANCELLED)) => {
                 capitalized(&format!("{agent} ran it"))
             }
             (true, Some(outcome::TOOL_ERROR)) => capitalized(&format!("{agent} tried it")),
             (true, _) => format!("It was left to {agent}"),
-            (false, _) => self.leave_in_words(decision),
+            (false, _) => self.permission_in_words(decision),
         };
         let end = match outcome {
             None => Some("no end is on record".to_owned()),
-            Some(outcome::OK) if is_agents_alone => None,
-            Some(outcome::RAN) if is_agents_alone => {
+            Some(outcome::OK) if is_left_to_agent => None,
+            Some(outcome::RAN) if is_left_to_agent => {
                 Some("whether it worked is not known".to_owned())
             }
             Some(outcome) => Some(outcome_in_words(outcome, &agent)),
@@ -53,7 +52,7 @@ impl AuditEntry {
     }
 
     /// Who let it through.
-    fn leave_in_words(&self, decision: Decision) -> String {
+    fn permission_in_words(&self, decision: Decision) -> String {
         let agent = self.agent_in_words();
         match self.by {
             Some(Decider::Owner) => "You said yes".to_owned(),
@@ -73,8 +72,7 @@ impl AuditEntry {
         }
     }
 
-    /// For a call that was not let through.
-    fn stop_in_words(&self, decision: Decision) -> String {
+    fn stopped_call_in_words(&self, decision: Decision) -> String {
         let agent = self.agent_in_words();
         let words = match (decision, self.by) {
             (Decision::Denied, Some(Decider::Phone)) => "You said no on your phone".to_owned(),
