@@ -5,7 +5,7 @@
 import { activityLink, filtersInAddress, offer, readAddress, writeAddress } from "./address.js";
 import { chart, RESULTS, table } from "./chart.js";
 import * as daemon from "./daemon.js";
-import { action, byId, empty, fill, make, option, redraw, toast } from "./dom.js";
+import { action, byId, empty, fill, hasSelectionIn, make, option, redraw, toast } from "./dom.js";
 import { Timeline } from "./timeline.js";
 
 const HOUR_MS = 3_600_000;
@@ -28,13 +28,18 @@ const search = input("search", "Search commands, files, hosts and reasons");
 const filters = [input("tool", "Tool name"), result, server, profile, client, workspace, kind, input("rule", "Rule id")];
 const controls = [search, hours, ...filters];
 
-const [figure, shares, list, foot] = [make("div"), make("div", "shares"), make("div", "card"), make("div")];
+const figure = make("div");
+const shares = make("div", "shares");
+const list = make("div", "card");
+const foot = make("div");
 const news = action("Show new entries", "first", () => load(true));
 const count = make("span", "faint");
 const notice = make("p", { className: "warn", role: "status", hidden: true });
 /** The list, and what it was drawn from. @type {{ timeline: Timeline, found: Activity } | undefined} */
 let listed;
-let [latestRequest, typingTimer, isPaged] = [0, 0, false];
+let latestRequest = 0;
+let typingTimer = 0;
+let isPaged = false;
 
 export const activity = {
   element: make(
@@ -78,9 +83,8 @@ function query() {
 
 /** Whether the person may be reading the list or the tables, whose rows then stay where they are. */
 function isBeingRead() {
-  const selection = getSelection();
   /** @param {HTMLElement} part */
-  const isIn = (part) => part.matches(":hover, :focus-within, :has([open])") || (!selection?.isCollapsed && selection?.containsNode(part, true));
+  const isIn = (part) => part.matches(":hover, :focus-within, :has([open])") || hasSelectionIn(part);
   return isPaged || byId("main").scrollTop > 0 || [list, shares, foot].some(isIn);
 }
 

@@ -4,7 +4,7 @@
 
 import { activityLink } from "./address.js";
 import * as daemon from "./daemon.js";
-import { action, actions, badge, counted, empty, entries, make, moment, redraw, report } from "./dom.js";
+import { action, actions, badge, counted, empty, entries, make, moment, redraw, toastOutcome } from "./dom.js";
 import { runs } from "./runs.js";
 import { confirmStopping } from "./stopping.js";
 
@@ -13,7 +13,7 @@ const content = make("div", "stack");
 export const agents = {
   element: make("section", "view", make("h2", {}, "Agents"), content, runs.element),
   async refresh() {
-    const [{ sessions, quiet = [], running = [] }] = await Promise.all([daemon.sessions(), runs.refresh()]);
+    const [{ sessions, quiet, running }] = await Promise.all([daemon.sessions(), runs.refresh()]);
     const none = empty("No agent is connected", "An agent appears here while it runs.");
     const about = make("p", "faint", "These have no connection and have asked nothing for two minutes, so their agents may have left. Their session answers still hold.");
     /** @param {OpenSession[]} some */
@@ -47,5 +47,5 @@ async function end(session) {
   const consequence =
     "Its waiting and running calls, its session answers and the servers that are its alone end. The agent is told that you ended it, and can open a new session under the same rules.";
   const words = { question: `End the session of ${nameOf(session)}?`, verb: "End it", consequence };
-  if (await confirmStopping(words, (call) => call.session === session.id)) await report(daemon.endSession(session.id), "The session has ended");
+  if (await confirmStopping(words, (call) => call.session === session.id)) await toastOutcome(daemon.endSession(session.id), "The session has ended");
 }

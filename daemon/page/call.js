@@ -3,7 +3,7 @@
 /** @import { Consent, Offer, Reach, Row } from "./api.js" */
 /** @import { Approval } from "./daemon.js" */
 
-import { badge, code, countdown, counted, make } from "./dom.js";
+import { badge, code, countdown, counted, factList, make } from "./dom.js";
 
 const CHUNK_CHARS = 8000;
 /** @type {Record<string, string>} */
@@ -13,10 +13,10 @@ const CLASS_TONES = { read: "good", write: "warn", destructive: "bad" };
 export function callSummary(call) {
   const kind = call.is_connection ? badge("network", "warn") : badge(call.class === "unknown" ? "unclassified" : call.class, CLASS_TONES[call.class]);
   const asker = call.is_connection ? { "Asked by": `${call.server === "host" ? `a run of ${call.profile}` : `the server ${call.server}`}, from its sandbox` } : { Profile: call.profile };
-  const facts = Object.entries({ ...asker, Client: call.client?.slice(0, 60), Workspace: call.workspace });
+  const facts = { ...asker, Client: call.client?.slice(0, 60), Workspace: call.workspace };
   return [
     make("header", {}, make("h2", {}, make("span", "faint", `${call.server}/`), call.tool), kind, countdown(call.deadline)),
-    make("dl", "facts", ...facts.flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : []))),
+    factList(facts),
   ];
 }
 

@@ -123,6 +123,18 @@ export const empty = (title, ...advice) => make("div", "empty", make("h2", {}, t
 export const entries = (rows, otherwise) => make("div", "card", rows.length ? make("ul", "entries", ...rows) : otherwise);
 
 /**
+ * Names with their values, leaving out those that have none.
+ * @param {Record<string, Child>} facts
+ */
+export const factList = (facts) => make("dl", "facts", ...Object.entries(facts).flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : [])));
+
+/** @param {Node} part */
+export function hasSelectionIn(part) {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && selection.containsNode(part, true);
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
@@ -161,7 +173,7 @@ export function toast(message, tone) {
  * @param {Promise<unknown>} request
  * @param {string} done
  */
-export async function report(request, done) {
+export async function toastOutcome(request, done) {
   try {
     await request;
     toast(done, "good");

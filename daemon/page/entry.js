@@ -12,7 +12,9 @@ import { badge, make, redraw } from "./dom.js";
  * @param {ActivityRow} logged
  */
 export function entryRow(logged) {
-  const [result, ending, body] = [make("span"), make("small", "faint"), make("div")];
+  const result = make("span");
+  const ending = make("small", "faint");
+  const body = make("div");
   const action = make("strong", logged.result ? "call" : "");
   const time = make("time", { className: "faint", dateTime: logged.entry.time }, new Date(logged.entry.time).toLocaleTimeString());
   const details = make("details", {}, make("summary", {}, time, result, make("span", "words", action, ending)), body);
@@ -49,7 +51,7 @@ const ruleLink = (rule) => make("p", {}, make("a", { href: activityLink({ rule, 
  * All that an entry says, leaving out what it does not have.
  * @param {AuditEntry} entry
  */
-export function entryFacts(entry) {
+function entryFacts(entry) {
   const summary = entry.summary ?? {};
   const rules = [...(entry.rule ? [entry.rule] : []), ...(entry.other_rules ?? [])];
   const hasArguments = entry.arguments !== null && entry.arguments !== undefined;

@@ -10,7 +10,7 @@
 import { answersTo, button } from "./answers.js";
 import { callRows, callSummary, consentReading, offerRows, openSignIn, reachNotes } from "./call.js";
 import * as daemon from "./daemon.js";
-import { byId, closeDialog, countdown, empty, fill, make, redraw, report, toast } from "./dom.js";
+import { byId, closeDialog, countdown, empty, fill, make, redraw, toast, toastOutcome } from "./dom.js";
 import { ARMING_MS, refreshYesDialog } from "./yes-dialog.js";
 
 /** @typedef {{ subject: Approval | Consent, row: HTMLButtonElement, ending?: string, isAnswering?: boolean,
@@ -33,7 +33,8 @@ const items = new Map();
 let front;
 /** The buttons that wait for the item in front to have been seen, once all of it is shown. @type {HTMLButtonElement[]} */
 let buttons = [];
-let [armingTimer, reachTimer] = [0, 0];
+let armingTimer = 0;
+let reachTimer = 0;
 /** Settles when no dialog of the inbox is open. @type {Promise<unknown> | undefined} */
 let dialog;
 
@@ -79,7 +80,8 @@ function updateReach() {
  * @param {Reach} reach
  */
 function showReach(item, reach) {
-  const [notes, call] = [pane.querySelector(".notes"), item.subject];
+  const notes = pane.querySelector(".notes");
+  const call = item.subject;
   item.reach = reach;
   if (item === front && notes && "tool" in call) redraw(notes, reach, () => reachNotes(call, reach));
 }
@@ -112,11 +114,11 @@ export function takeKey(event) {
     event.preventDefault();
     return front?.ending ? moveOn(STEPS[event.key]) : show(neighbour(STEPS[event.key]) ?? front);
   }
-  const button = [...pane.querySelectorAll("button")].find((found) => found.ariaKeyShortcuts === event.key);
+  const pressed = [...pane.querySelectorAll("button")].find((found) => found.ariaKeyShortcuts === event.key);
   // After a letter that did nothing the person may be typing words, whose next a is no answer.
-  if (!button || button.disabled || event.repeat) return void (event.key.length === 1 && arm());
+  if (!pressed || pressed.disabled || event.repeat) return void (event.key.length === 1 && arm());
   event.preventDefault();
-  button.click();
+  pressed.click();
 }
 
 const waiting = () => [...items.values()].filter((item) => !item.ending);
@@ -281,7 +283,7 @@ function arm() {
 async function conclude(item, request, done) {
   item.isAnswering = true;
   arm();
-  const isAnswered = await report(request, `${titleOf(item.subject).slice(0, 200)} ${done}`);
+  const isAnswered = await toastOutcome(request, `${titleOf(item.subject).slice(0, 200)} ${done}`);
   if (isAnswered) end(item.subject.id, "Answered");
   await dialog;
   item.isAnswering = false;

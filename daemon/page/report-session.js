@@ -4,7 +4,7 @@
 
 import { RESULTS } from "./chart.js";
 import * as daemon from "./daemon.js";
-import { action, badge, code, confirmDeliberately, counted, fill, make, moment, report } from "./dom.js";
+import { action, badge, code, confirmDeliberately, counted, fill, make, moment, toastOutcome } from "./dom.js";
 import { entryRow } from "./entry.js";
 
 /** The dialog's button comes on after this, so that a double click cannot make a rule. */
@@ -52,7 +52,7 @@ export function sessionCard(session, link, reload) {
     const list = make(
       "ul",
       `deeds of-${name} ${SHORT.has(name) ? "short" : ""}`,
-      ...rows.map((row) => make("li", {}, opening(row, !isAllUnknown), remedy(row, session, reload))),
+      ...rows.map((row) => make("li", {}, expandableRow(row, !isAllUnknown), remedy(row, session, reload))),
       more > 0 && make("li", "faint", link ? make("a", { href: link }, rest) : rest),
     );
     return make("div", "list", make("h4", {}, title, isAllUnknown && badge("outcome unknown")), list);
@@ -77,7 +77,7 @@ export function sessionCard(session, link, reload) {
  * @param {ReportRow} row
  * @param {boolean} marksUnknown
  */
-function opening(row, marksUnknown) {
+function expandableRow(row, marksUnknown) {
   const total = totalOf(row.calls);
   /** @type {(count: number, end: string, tone: string) => HTMLElement | false} */
   const mark = (count, end, tone) => count > 0 && badge(count === total ? end : `${count.toLocaleString()} ${end}`, tone);
@@ -139,6 +139,6 @@ async function makeRule(rule, entry, profile) {
     make("p", {}, `${whose} until you revoke it, also for calls that are waiting now. The call that was refused is not repeated.`),
   ];
   if (await confirmDeliberately("Let such calls run without asking?", "Make the rule", READING_MS, ...content)) {
-    await report(daemon.allowEntry(entry, rule), "The rule is made");
+    await toastOutcome(daemon.allowEntry(entry, rule), "The rule is made");
   }
 }

@@ -4,7 +4,7 @@
 
 import { filtersInAddress, offer, readAddress, writeAddress } from "./address.js";
 import * as daemon from "./daemon.js";
-import { action, counted, empty, make, moment, option, redraw, toast } from "./dom.js";
+import { action, counted, empty, hasSelectionIn, make, moment, option, redraw, toast } from "./dom.js";
 import { sessionCard } from "./report-session.js";
 
 const HOUR_MS = 3_600_000;
@@ -62,8 +62,7 @@ function query() {
 
 /** The report holds still while a row is open, or while the person points at it or selects in it. */
 function isBeingRead() {
-  const selection = getSelection();
-  return content.matches(":has(.deeds:hover, details[open])") || (!selection?.isCollapsed && selection?.containsNode(content, true));
+  return content.matches(":has(.deeds:hover, details[open])") || hasSelectionIn(content);
 }
 
 /** @param {boolean} isAskedFor */

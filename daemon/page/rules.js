@@ -4,7 +4,7 @@
 
 import { activityLink, readAddress, writeAddress } from "./address.js";
 import * as daemon from "./daemon.js";
-import { action, actions, badge, code, confirm, countdown, counted, empty, entries, make, moment, option, redraw, report } from "./dom.js";
+import { action, actions, badge, code, confirm, countdown, counted, empty, entries, make, moment, option, redraw, toastOutcome } from "./dom.js";
 
 /** @type {Record<string, string>} */
 export const TONES = { allow: "good", ask: "warn", block: "bad", protect: "bad" };
@@ -160,6 +160,6 @@ export async function revoke(rule) {
     listOf("Some of its calls may then run without asking, by:", freed),
   ];
   if (await confirm(rule.class ? "Remove this class?" : "Revoke this rule?", "Revoke", ...words)) {
-    await report(daemon.revoke(rule.id), `The rule is revoked${alike.length ? ", but another still covers some of its calls" : ""}`);
+    await toastOutcome(daemon.revoke(rule.id), `The rule is revoked${alike.length ? ", but another still covers some of its calls" : ""}`);
   }
 }

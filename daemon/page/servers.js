@@ -3,7 +3,7 @@
 /** @import { Confinement, ServerStatus, ShadowedTool } from "./api.js" */
 
 import * as daemon from "./daemon.js";
-import { action, actions, badge, code, counted, empty, entries, make, output, redraw, report, toast } from "./dom.js";
+import { action, actions, badge, code, counted, empty, entries, factList, hasSelectionIn, make, output, redraw, toast, toastOutcome } from "./dom.js";
 import { signIn } from "./sign-ins.js";
 import { confirmStopping, disable } from "./stopping.js";
 import { toolList } from "./tools.js";
@@ -35,7 +35,7 @@ export const servers = {
 
 /** @param {ServerStatus} server */
 function disabledEntry({ label, target }) {
-  const enable = action("Enable", label, () => report(daemon.setDisabled(label, false), `${label} is enabled`), "use");
+  const enable = action("Enable", label, () => toastOutcome(daemon.setDisabled(label, false), `${label} is enabled`), "use");
   return make("li", {}, make("h3", {}, label, badge("disabled")), make("p", "faint", `${target} · its rules and sign-in are kept`), actions(enable));
 }
 
@@ -58,7 +58,7 @@ function entry(server, shadowed) {
     log.length > 0 && output(`The last that ${label} wrote`, log),
     error && !needsSignIn && make("p", {}, `To mend it: ${error.hint}`),
     ...rivals.map(([by, lost = []]) => make("p", "warn", `Agents get the tools of ${by} with these names, and not its own: ${lost.map(({ tool }) => tool).join(", ")}`)),
-    confinement && reach(confinement),
+    confinement && confinementFacts(confinement),
     actions(
       needsSignIn && action("Sign in", `to ${label}`, () => signIn(label)),
       !isApi && action(error ? "Try again" : "Check", label, () => tryIt(label, "check"), "check"),
@@ -84,13 +84,13 @@ function logOf(label, lines) {
  * @param {HTMLElement} body
  */
 function isLogHeld(body) {
-  const [log, selection] = [body.querySelector(".output"), getSelection()];
+  const log = body.querySelector(".output");
   // A log is laid out from its end, where `scrollTop` is 0.
-  return log !== null && (log.scrollTop < -1 || (!selection?.isCollapsed && selection?.containsNode(log, true)));
+  return log !== null && (log.scrollTop < -1 || hasSelectionIn(log));
 }
 
 /** @param {Confinement} confinement */
-function reach({ pinned, install, sandbox, workspace, allowed_hosts }) {
+function confinementFacts({ pinned, install, sandbox, workspace, allowed_hosts }) {
   const listed = (/** @type {string[]} */ items, /** @type {string} */ none) => items.join(", ") || none;
   const facts = {
     "Pinned to": pinned && (install ? `${install.package} ${install.version}` : "an install that is missing"),
@@ -99,7 +99,7 @@ function reach({ pinned, install, sandbox, workspace, allowed_hosts }) {
     Writes: sandbox && listed([...(workspace ? ["the agent's workspace"] : []), ...(sandbox.write ?? [])], "only its private home"),
     "Connects to": sandbox && listed([...(sandbox.net ?? []), ...allowed_hosts], "no host without asking"),
   };
-  return make("dl", "facts", ...Object.entries(facts).flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : [])));
+  return factList(facts);
 }
 
 /**
@@ -112,7 +112,8 @@ function reach({ pinned, install, sandbox, workspace, allowed_hosts }) {
  * @param {number} [pace] How often to read it again, if no event tells of its changes.
  */
 function fold(key, title, read, draw, pace) {
-  const [body, details] = [make("div"), make("details", {}, make("summary"))];
+  const body = make("div");
+  const details = make("details", {}, make("summary"));
   const load = () =>
     read().then(
       (data) => void (isLogHeld(body) || redraw(body, data, () => [draw(data)])),

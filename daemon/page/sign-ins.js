@@ -4,7 +4,7 @@
 
 import { openSignIn } from "./call.js";
 import * as daemon from "./daemon.js";
-import { action, actions, badge, closeDialog, code, confirm, countdown, empty, entries, make, redraw, report, tell, toast } from "./dom.js";
+import { action, actions, badge, closeDialog, code, confirm, countdown, empty, entries, make, redraw, tell, toast, toastOutcome } from "./dom.js";
 import { consentOf } from "./inbox.js";
 import { disable } from "./stopping.js";
 
@@ -44,7 +44,7 @@ function entry({ slot, consent, isStarting, isApi }) {
   const problem = !isDisabled && !isSigningIn && warning;
   // An API that answers strangers may have more for those who sign in.
   const lacksSignIn = state === "signed_out" || (state === "not_needed" && isApi) || (state === "signed_in" && warning);
-  const enable = () => report(daemon.setDisabled(label, false), `${label} is enabled`);
+  const enable = () => toastOutcome(daemon.setDisabled(label, false), `${label} is enabled`);
   // Only a sign-out ends a grant that needs no person. There is no token to lose by it.
   const end = () => (slot.signs_in_itself && state === "signed_out" ? daemon.signOut(label) : daemon.cancelSignIn(label));
   return make(

@@ -3,7 +3,7 @@
 /** @import { RunningCall } from "./api.js" */
 
 import * as daemon from "./daemon.js";
-import { confirm, counted, make, redraw, report } from "./dom.js";
+import { confirm, counted, make, redraw, toastOutcome } from "./dom.js";
 
 const MAX_NAMED = 3;
 const LOOK_AGAIN_MS = 1000;
@@ -37,6 +37,6 @@ export async function disable(label, isApi) {
     ? { consequence: "No agent can use it until you enable it. Its rules and sign-in stay.", fate: "A request that has been sent is not called back." }
     : { consequence: "It stops with its running calls, and no agent sees its tools. Its rules and sign-in stay." };
   if (await confirmStopping({ question: `Disable ${label}?`, verb: "Disable it", ...effect }, ({ server }) => server === label)) {
-    await report(daemon.setDisabled(label, true), `${label} is disabled`);
+    await toastOutcome(daemon.setDisabled(label, true), `${label} is disabled`);
   }
 }

@@ -3,7 +3,7 @@
 /** @import { Class, KnownTool, ReviewedTool } from "./api.js" */
 
 import * as daemon from "./daemon.js";
-import { action, actions, badge, code, confirm, counted, fill, make, option, report } from "./dom.js";
+import { action, actions, badge, code, confirm, counted, fill, make, option, toastOutcome } from "./dom.js";
 import { TONES, inWords, revoke } from "./rules.js";
 
 /** @type {Record<string, string>} */
@@ -82,7 +82,7 @@ async function classify(label, tool) {
   choice.oninput = () => (meaning.textContent = MEANINGS[choice.value]);
   const hint = tool.suggested in MEANINGS && make("p", "faint", `Its server calls it ${tool.suggested}, which nothing has checked.`);
   if (await confirm(`Which class is ${label}/${tool.tool}?`, "Set the class", choice, meaning, hint)) {
-    await report(daemon.classify(label, tool, /** @type {Class} */ (choice.value)), `${label}/${tool.tool} is now ${choice.value}`);
+    await toastOutcome(daemon.classify(label, tool, /** @type {Class} */ (choice.value)), `${label}/${tool.tool} is now ${choice.value}`);
   }
 }
 
@@ -94,6 +94,6 @@ async function classify(label, tool) {
 async function block(label, { tool }, requests) {
   const reach = requests && make("p", {}, "The rule blocks ", code(`${label}/${requests}`), ", also for gatepost fetch and the programs of a run.");
   if (await confirm(`Block ${label}/${tool}?`, "Block it", make("p", {}, "No agent sees or runs it until you revoke the rule."), reach)) {
-    await report(daemon.block(label, tool), `${label}/${tool} is blocked`);
+    await toastOutcome(daemon.block(label, tool), `${label}/${tool} is blocked`);
   }
 }
