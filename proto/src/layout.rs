@@ -252,14 +252,14 @@ fn size_of(value: &RawValue) -> Size {
 fn with_readable_query(member: Member<'_>) -> Vec<Member<'_>> {
     let split = || {
         if member.0 != "url" {
-return None;
-}
+            return None;
+        }
         let url: String = serde_json::from_str(member.1.get()).ok()?;
         let (address, query) = url.split_once('?')?;
         let parameters = Vec::from_iter(query.split('&').take(MAX_PARAMETERS + 1));
-if parameters.len() > MAX_PARAMETERS {
-return None;
-}
+        if parameters.len() > MAX_PARAMETERS {
+            return None;
+        }
         let mut members = vec![("url".to_owned(), Cow::Owned(to_raw_value(address).ok()?))];
         for parameter in parameters {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));

@@ -58,7 +58,20 @@ pub struct NewRun {
 impl NewRun {
     /// A value with only its required members set.
     pub fn new(id: Name, profile: Name, directory: PathBuf, command: Vec<String>) -> Self {
-Self { id, profile, directory, command, grants: Sandbox::default(), variables: BTreeMap::new(), programs: Vec::new(), ports: Vec::new(), agent: None, authorities: BTreeMap::new(), no_sandbox: false, git_settings: Vec::new() }
+        Self {
+            id,
+            profile,
+            directory,
+            command,
+            grants: Sandbox::default(),
+            variables: BTreeMap::new(),
+            programs: Vec::new(),
+            ports: Vec::new(),
+            agent: None,
+            authorities: BTreeMap::new(),
+            no_sandbox: false,
+            git_settings: Vec::new(),
+        }
     }
 }
 

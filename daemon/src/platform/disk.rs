@@ -90,7 +90,7 @@ impl<'a> RealDisk<'a> {
                 continue;
             }
             let exact = links::resolve(spelt).ok()?;
-let lenient = resolve_leniently(spelt).ok()?;
+            let lenient = resolve_leniently(spelt).ok()?;
             let is_elsewhere = path::as_composed(&exact) != path::as_composed(&lenient);
             readings.extend([lenient].into_iter().chain(is_elsewhere.then_some(exact)));
         }
@@ -101,8 +101,9 @@ let lenient = resolve_leniently(spelt).ok()?;
     /// A directory that cannot be followed is still guarded by its name, and where it led before.
     fn moved(&self) -> &[Moved] {
         self.moved.get_or_init(|| {
-            let follow =
-                |named: &Path| self.resolve_by_parent(named).or_else(|| resolve_leniently(named).ok());
+            let follow = |named: &Path| {
+                self.resolve_by_parent(named).or_else(|| resolve_leniently(named).ok())
+            };
             let moved = |named: PathBuf| {
                 follow(&named).filter(|now| *now != named).map(|now| Moved { named, now })
             };

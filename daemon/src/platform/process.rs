@@ -162,7 +162,7 @@ impl Spawner {
         // A child that hung before its program began would hold every descriptor of the daemon
         // open, so the directory and the program are looked at from here first.
         let _ = launch.directory().read_dir();
-let located = launch.locate();
+        let located = launch.locate();
         // Windows itself looks only for .exe, and npx is npx.cmd.
         let program = if cfg!(windows) { located? } else { launch.command.clone().into() };
         let mut command = Command::from(command(program));

@@ -2,7 +2,11 @@
 
 use std::{cell::Cell, fs::File, io::Read, path::Path};
 
-use ignore::{WalkBuilder, overrides::{Override, OverrideBuilder}, types::TypesBuilder};
+use ignore::{
+    WalkBuilder,
+    overrides::{Override, OverrideBuilder},
+    types::TypesBuilder,
+};
 use indexmap::IndexSet;
 
 use crate::domain::{
@@ -34,9 +38,9 @@ pub fn guarded_below(
     }
     let root = &directory.readings[0];
     let mut walk = walker(root, narrowing);
-let wanted = open.clone();
-let own_root = root.clone();
-let names = Vec::from_iter(spellings.iter().copied().cloned());
+    let wanted = open.clone();
+    let own_root = root.clone();
+    let names = Vec::from_iter(spellings.iter().copied().cloned());
     walk.filter_entry(move |entry| {
         let rest = entry.path().strip_prefix(&own_root).unwrap_or(entry.path());
         !entry.file_type().is_some_and(|it| it.is_dir()) || {

@@ -130,7 +130,7 @@ impl Cache {
     /// Runs npm or uv, and gives the last line that it prints.
     fn ask<'a>(&self, arguments: impl Iterator<Item = &'a str>) -> Result<PathBuf> {
         let label = &self.files.label;
-let program = self.package.installer.program();
+        let program = self.package.installer.program();
         // In this directory it finds no project's settings or packages.
         files::private_dir(self.files.directory())?;
         let mut launch = installers_launch(&self.context, &self.package, self.files.directory())?;

@@ -8,7 +8,11 @@ use std::path::PathBuf;
 use gatepost_proto::{Name, Result};
 
 use super::tree::{Digests, Tree};
-use super::{ServerFiles, cache::Cache, transfer::{MOVE_IT_OUT, Transfer}};
+use super::{
+    ServerFiles,
+    cache::Cache,
+    transfer::{MOVE_IT_OUT, Transfer},
+};
 
 /// One switch of a server. `from` and `to` are ids of installs, and `None` is the runner's cache.
 #[derive(Clone)]
@@ -95,8 +99,8 @@ impl Handover {
                 return Err(stranded("Gatepost puts no files into a sandbox's cache", hint));
             }
             _ => {
-let cause = "the place that it would run from was not found";
-return Err(stranded(cause, MOVE_IT_OUT.to_owned()));
+                let cause = "the place that it would run from was not found";
+                return Err(stranded(cause, MOVE_IT_OUT.to_owned()));
             }
         };
         Ok(Some((from, sent)))

@@ -135,8 +135,8 @@ impl ServerFiles {
         let Some(id) = id else {
             bail!(InvalidConfig, "{label} is pinned, but has no install yet", hint)
         };
-let Manifest { made_for, contents, .. } = self.manifest(id)?;
-let directory = self.install(id);
+        let Manifest { made_for, contents, .. } = self.manifest(id)?;
+        let directory = self.install(id);
         if made_for != package.digest() {
             bail!(
                 InvalidConfig,
@@ -308,7 +308,7 @@ let directory = self.install(id);
     }
 
     fn forget_spare_in_cache(&self) -> Result<()> {
-tree::remove_digests(&self.directory.join(SPARE_IN_CACHE))
+        tree::remove_digests(&self.directory.join(SPARE_IN_CACHE))
     }
 }
 

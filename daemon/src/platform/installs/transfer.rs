@@ -13,7 +13,8 @@ use crate::platform::files;
 /// A changed file of these kinds would put the old version's code into the new one.
 const CODE: [&str; 10] = ["cjs", "dll", "js", "mjs", "node", "pth", "py", "pyd", "so", "wasm"];
 
-pub const MOVE_IT_OUT: &str = "move that file out of the install, and tell the server where it is, then try again";
+pub const MOVE_IT_OUT: &str =
+    "move that file out of the install, and tell the server where it is, then try again";
 
 /// What it takes to give one tree the written files of another. Making it changes nothing.
 pub struct Transfer<'a> {
@@ -32,7 +33,14 @@ pub struct Transfer<'a> {
 impl<'a> Transfer<'a> {
     /// It fails if a file has no place in the second tree, or would replace one that exists nowhere else.
     pub fn new(from: &'a Tree, ours: &Scan, to: &'a Tree) -> Result<Self> {
-let mut transfer = Self { from, to, copies: Vec::new(), stale: Vec::new(), sent: Digests::new(), received: Digests::new() };
+        let mut transfer = Self {
+            from,
+            to,
+            copies: Vec::new(),
+            stale: Vec::new(),
+            sent: Digests::new(),
+            received: Digests::new(),
+        };
         let mut theirs = to.scan()?.written;
         let spare = to.spare();
         let is_spare = |place: &Path, digest: &String| spare.get(&key(place)) == Some(digest);
@@ -139,7 +147,7 @@ fn check_place(from: &Tree, ours: &Scan, to: &Tree, path: &Path) -> Result<()> {
                 "the server has written {}, and the other version has no {directory} to hold it",
                 file.display()
             );
-Err(error!(InvalidRequest, message, MOVE_IT_OUT))
+            Err(error!(InvalidRequest, message, MOVE_IT_OUT))
         }
     }
 }

@@ -136,7 +136,7 @@ impl Tree {
 
     pub fn set_spare(&self, spare: &Digests) -> Result<()> {
         if spare.is_empty() {
-return remove_digests(&self.spare_list);
+            return remove_digests(&self.spare_list);
         }
         write_digests(&self.spare_list, spare)
     }
@@ -180,7 +180,7 @@ pub fn write_digests(file: &Path, digests: &Digests) -> Result<()> {
 }
 
 pub fn remove_digests(file: &Path) -> Result<()> {
-unless_gone(fs::remove_file(file)).map(drop).map_err(|cause| files::unwritable(file, &cause))
+    unless_gone(fs::remove_file(file)).map(drop).map_err(|cause| files::unwritable(file, &cause))
 }
 
 /// A server that still runs makes and removes temporary files.

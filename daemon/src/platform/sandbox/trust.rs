@@ -158,7 +158,7 @@ mod tests {
             .with_authorities(named.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let setting = Setting::named("http.https://b.test.sslcainfo", Some("~/git.pem"));
 
-        let variables = write(&request, &of_run.trusted, setting.iter(), [home; 2]).unwrap();
+        let variables = write(&request, &of_run.trusted, setting.iter(), home, home).unwrap();
         let has = |variable: &str| {
             let text = fs::read_to_string(&variables[variable]).unwrap();
             assert!(!text.contains("PRIVATE KEY"));

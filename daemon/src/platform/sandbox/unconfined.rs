@@ -23,7 +23,8 @@ fn write_files(description: &RunDescription, run: &mut Run) -> io::Result<()> {
     let known = Vec::from_iter(request.git_settings.iter().filter_map(|it| Setting::listed(it)));
     if let Some(authority) = authority {
         let directory = record.join("trust");
-        run.binding_variables = trust::write(request, authority, known.iter(), &directory, &directory)?;
+        run.binding_variables =
+            trust::write(request, authority, known.iter(), &directory, &directory)?;
     }
     if !api_origins.is_empty() {
         let file = record.join("gitconfig");

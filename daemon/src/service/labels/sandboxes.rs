@@ -163,8 +163,9 @@ impl Sandboxes {
                     it,
                 )
             });
-            let unwritable =
-                IndexSet::<_>::from_iter(said.iter().filter_map(|it| plan.read_grant_of(it.as_ref())));
+            let unwritable = IndexSet::<_>::from_iter(
+                said.iter().filter_map(|it| plan.read_grant_of(it.as_ref())),
+            );
             let unwritable = unwritable.iter().map(|it| {
                 lack(
                     format!("it names a file under {}, which it may only read", it.display()),

@@ -1,9 +1,9 @@
 //! Which of the machine's files a sandbox holds, and how.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
-use std::fs;
 
 use gatepost_proto::{Result, Sandbox};
 
@@ -24,10 +24,7 @@ pub enum Mount {
     /// With the place where it really lies.
     PrivateHome(PathBuf),
     /// A file or directory that lies elsewhere on the machine. It is no grant.
-    Bound {
-        source: PathBuf,
-        is_writable: bool,
-    },
+    Bound { source: PathBuf, is_writable: bool },
     /// An empty, writable directory that does not last.
     Scratch,
     /// An empty, read-only directory over the machine's.
@@ -260,8 +257,8 @@ impl Layout {
     /// Follows a path's links, and stops where it enters a directory that the server may write.
     fn follow(&self, path: &Path) -> (Option<PathBuf>, Vec<(PathBuf, PathBuf)>) {
         let mut real = PathBuf::from("/");
-let mut rest = path.to_owned();
-let mut links = Vec::new();
+        let mut rest = path.to_owned();
+        let mut links = Vec::new();
         while let Some(part) = rest.components().next().filter(|_| !self.is_writable(&real)) {
             let mut after = PathBuf::from_iter(rest.components().skip(1));
             match part {

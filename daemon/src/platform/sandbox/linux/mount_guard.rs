@@ -166,7 +166,8 @@ impl Placeholder {
             };
             let Ok(found) = path.symlink_metadata() else { continue };
             // The placeholder for `commondir` is a file, and all others are directories.
-            let is_of_other_kind = found.is_symlink() || found.is_dir() == path.ends_with(COMMON_DIR);
+            let is_of_other_kind =
+                found.is_symlink() || found.is_dir() == path.ends_with(COMMON_DIR);
             if is_of_other_kind || !is_new && found.mode() & PLACEHOLDER_MARK == 0 {
                 return Ok(None);
             }
@@ -202,7 +203,8 @@ impl Drop for Placeholder {
             || if own.is_dir() { fs::remove_dir(&self.path) } else { fs::remove_file(&self.path) };
         if !is_needed && is_there && remove().is_err() {
             // The person has put files in it, so it is theirs from now on.
-            let _ = self.file.set_permissions(Permissions::from_mode(own.mode() & !PLACEHOLDER_MARK));
+            let _ =
+                self.file.set_permissions(Permissions::from_mode(own.mode() & !PLACEHOLDER_MARK));
         }
         let _ = self.file.unlock();
     }

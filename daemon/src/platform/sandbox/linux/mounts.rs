@@ -7,8 +7,8 @@ use super::layout::{Layout, Mount};
 
 pub fn options(layout: &Layout) -> Vec<OsString> {
     let mut words = Vec::<OsString>::new();
-// These are made read-only at the end, since the mounts below them need their directories first.
-let mut sealed = Vec::new();
+    // These are made read-only at the end, since the mounts below them need their directories first.
+    let mut sealed = Vec::new();
     sealed.extend(layout.mounts().all(|(path, _)| path != "/").then_some(Path::new("/")));
     for (path, mount) in layout.mounts() {
         let (option, source) = match mount {

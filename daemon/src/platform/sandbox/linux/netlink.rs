@@ -46,7 +46,7 @@ impl Netlink {
     pub fn list(&self, kind: u16, parts: &[&[u8]], limit: usize) -> io::Result<Vec<Vec<u8>>> {
         self.send(kind, libc::NLM_F_DUMP, parts)?;
         let mut bodies = Vec::new();
-let mut buffer = vec![0; LIST_BYTES];
+        let mut buffer = vec![0; LIST_BYTES];
         while bodies.len() < limit {
             let (length, _) = net::recv(&self.0, &mut buffer[..], RecvFlags::DONTWAIT)?;
             let mut rest = &buffer[..length];

@@ -24,4 +24,3 @@ pub fn is_socket_or_directory(path: &Path) -> bool {
     let is_real = path.canonicalize().is_ok_and(|real| real == path);
     is_real && path.metadata().is_ok_and(|it| it.is_dir() || it.file_type().is_socket())
 }
-

@@ -39,9 +39,9 @@ pub fn show_command(layout: &mut Layout, launch: &Launch) {
     if let Ok(program) = launch.locate() {
         show_runnable(layout, launch, &launch.directory().join(&program));
         // `uvx` only starts the `uv` beside it.
-if program.ends_with("uvx") {
-layout.show_program(&program.with_file_name("uv"));
-}
+        if program.ends_with("uvx") {
+            layout.show_program(&program.with_file_name("uv"));
+        }
     }
 }
 
@@ -109,9 +109,9 @@ pub fn show_prefix(layout: &mut Layout, program: &Path) {
         base.map(|it| Path::new(it).join("python3")).filter(|it| which::which(it).is_ok())
     {
         layout.show_program(&python);
-if let Some(prefix) = python.ancestors().nth(2).filter(|it| !layout.holds_real_home(it)) {
-layout.show_program(&prefix.join("lib"));
-}
+        if let Some(prefix) = python.ancestors().nth(2).filter(|it| !layout.holds_real_home(it)) {
+            layout.show_program(&prefix.join("lib"));
+        }
     }
 }
 
@@ -136,9 +136,9 @@ fn show_script(layout: &mut Layout, script: &Path) {
 }
 
 fn show_modules(layout: &mut Layout, real: &Path) {
-if let Some(outermost) = real.ancestors().filter(|it| it.ends_with("node_modules")).last() {
-layout.show_program(outermost);
-}
+    if let Some(outermost) = real.ancestors().filter(|it| it.ends_with("node_modules")).last() {
+        layout.show_program(outermost);
+    }
 }
 
 fn script_of(launch: &Launch) -> Option<&str> {

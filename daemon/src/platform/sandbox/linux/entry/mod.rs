@@ -81,9 +81,9 @@ fn complete_sandbox(
     if let Some(cause) = network.why_only_proxy() {
         starter.tell(&Report::OnlyProxy(cause));
     }
-if let Some(socket) = own_socket {
-starter.hand_over(&socket)?;
-}
+    if let Some(socket) = own_socket {
+        starter.hand_over(&socket)?;
+    }
     Ok(network)
 }
 

@@ -26,7 +26,7 @@ pub fn show(
 ) -> io::Result<BTreeMap<String, String>> {
     let Some(authority) = &description.authority else { return Ok(BTreeMap::new()) };
     let request = &description.request;
-let directory = description.record.join("trust");
+    let directory = description.record.join("trust");
     let variables = trust::write(request, authority, git.all(), &directory, Path::new(PLACE))?;
     let read_only = |source| Mount::Bound { source, is_writable: false };
     for bundle in shown(layout, trust::SYSTEM_BUNDLES.map(PathBuf::from)) {

@@ -15,8 +15,8 @@ use std::{env, io, iter, thread};
 
 pub use agent::{finish_agent, keep_sign_ins_alike};
 use gatepost_proto::{NewRun, Result, Run, Secret, entry::RUN_SOCKETS, text};
-pub use project::ProjectWatch;
 use project::GuardedFiles;
+pub use project::ProjectWatch;
 use workspace::Workspace;
 
 use super::bubblewrap::Bubblewrap;

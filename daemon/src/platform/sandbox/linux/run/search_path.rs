@@ -54,7 +54,7 @@ fn show_entries(layout: &mut Layout, directory: &Path, real: &Path, entries: &[D
     if is_for_programs && entries.len() < MAX_ENTRIES && has_few_others {
         layout.show_program(real);
         others.into_iter().for_each(|it| layout.hide(it));
-return;
+        return;
     }
     for program in entries.iter().filter(|it| is_program(&it.path())).take(MAX_SINGLE_FILES) {
         layout.show_program(&directory.join(program.file_name()));

@@ -30,7 +30,11 @@ const KNOWN: [Toolchain; 21] = [
     toolchain("RUSTUP_HOME", "~/.rustup", "settings.toml toolchains"),
     toolchain("NVM_DIR", "~/.nvm", "alias nvm-exec nvm.sh versions"),
     toolchain("FNM_DIR", "DATA/fnm ~/.fnm", "aliases fnm node-versions"),
-    toolchain("VOLTA_HOME", "~/.volta", "bin layout.v3 layout.v4 tools/image tools/shared tools/user"),
+    toolchain(
+        "VOLTA_HOME",
+        "~/.volta",
+        "bin layout.v3 layout.v4 tools/image tools/shared tools/user",
+    ),
     toolchain("BUN_INSTALL", "~/.bun", "bin install/global/node_modules"),
     toolchain("PNPM_HOME", "DATA/pnpm", ".tools global nodejs"),
     toolchain("PYENV_ROOT", "~/.pyenv", "bin libexec plugins pyenv.d shims version versions"),
@@ -100,8 +104,9 @@ pub fn show(
     };
     let mut found = Toolchains { variables: BTreeMap::new(), prefixes: BTreeSet::new() };
     for toolchain in &KNOWN {
-        let mut places =
-            named(toolchain.variable).into_iter().chain(toolchain.usual.split_whitespace().map(whole));
+        let mut places = named(toolchain.variable)
+            .into_iter()
+            .chain(toolchain.usual.split_whitespace().map(whole));
         let Some(top) = places.find(|it| it.is_dir()) else { continue };
         for part in toolchain.parts.split(' ') {
             layout.show_program(&top.join(part));
@@ -112,7 +117,9 @@ pub fn show(
             layout.insert(real, Mount::Scratch);
         }
         if layout.home() != layout.real_home() && !toolchain.variable.is_empty() {
-            found.variables.insert(toolchain.variable.to_owned(), top.to_string_lossy().into_owned());
+            found
+                .variables
+                .insert(toolchain.variable.to_owned(), top.to_string_lossy().into_owned());
         }
         found.prefixes.extend(versions_in(&top));
         found.prefixes.insert(top);

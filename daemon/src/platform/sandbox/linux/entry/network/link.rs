@@ -43,7 +43,7 @@ impl Link {
 
     fn route(device: SyncDevice, forwarded: &[[u16; 2]], avoided: &[[u16; 2]]) -> io::Result<Self> {
         let routes = Routes::open()?;
-let index = device.if_index()?;
+        let index = device.if_index()?;
         routes.bring_up_device(index)?;
         let family = |addresses: routes::Addresses| {
             let to_loopback = raw_socket(addresses.own)?;

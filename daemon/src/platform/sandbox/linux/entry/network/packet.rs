@@ -112,7 +112,7 @@ pub fn udp(ends: Ends, payload: &[u8]) -> Option<Vec<u8>> {
 pub fn refusal(packet: &[u8]) -> Option<Vec<u8>> {
     let (ends, content) = read(packet)?;
     let builder = ends.reversed().builder()?;
-let mut refusal = Vec::new();
+    let mut refusal = Vec::new();
     let quoted = &packet[..packet.len().min(QUOTED_BYTES)];
     let written = match content {
         Content::Udp(_) if ends.to.is_ipv4() => builder

@@ -29,7 +29,7 @@ pub fn copy_in(mixed: &MixedHistory, project: &Path, store: &AgentStore) -> io::
     let inside = store.file(&mixed.path)?;
     let known: Lengths = store.recall(&mixed.path);
     let mut copied = Lengths::new();
-let mut budget = MAX_COPIED_BYTES;
+    let mut budget = MAX_COPIED_BYTES;
     for name in conversations(&outside).into_iter().take(MAX_LOOKED_AT) {
         let Ok(source) = outside.join(&name).open() else { continue };
         let status = source.metadata()?;
@@ -56,8 +56,8 @@ pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &AgentStore) -> Vec
     let Ok(inside) = store.file(&mixed.path) else { return Vec::new() };
     let known: Lengths = store.recall(&mixed.path);
     let mut copied = Lengths::new();
-let mut budget = MAX_COPIED_BYTES;
-let mut notes = Vec::new();
+    let mut budget = MAX_COPIED_BYTES;
+    let mut notes = Vec::new();
     for name in conversations(&inside).into_iter().take(MAX_LOOKED_AT) {
         let Ok(source) = inside.join(&name).open() else { continue };
         let length = source.metadata().map_or(0, |it| it.len());
@@ -98,7 +98,7 @@ impl Added<'_> {
         self.source.seek(SeekFrom::Start(self.start))?;
         let mut reader = BufReader::new(&self.source);
         let mut length = self.start;
-let mut opened = None;
+        let mut opened = None;
         loop {
             let mut line = Vec::new();
             reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;

@@ -50,9 +50,9 @@ pub async fn keep_sign_ins_alike(needs: AgentNeeds, private_home: PathBuf) {
     let store = AgentStore::new(&needs, &private_home);
     let writes = Writes::new();
     loop {
-let sign_ins = needs.sign_ins.clone();
-let own_store = store.clone();
-let watcher = writes.watcher();
+        let sign_ins = needs.sign_ins.clone();
+        let own_store = store.clone();
+        let watcher = writes.watcher();
         let step = move |_: &Path| {
             let mut is_settled = true;
             for sign_in in &sign_ins {
@@ -73,7 +73,7 @@ pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
     let mut notes = Vec::new();
     for sign_in in &needs.sign_ins {
         let name = &needs.name;
-let path = sign_in.path.display();
+        let path = sign_in.path.display();
         match sign_in::reconcile(sign_in, &store, Moment::During) {
             Ok(sign_in::State::Shared) => {}
             Ok(sign_in::State::OnlyInside) => notes.push(format!(

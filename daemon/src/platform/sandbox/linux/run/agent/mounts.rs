@@ -55,8 +55,8 @@ pub fn add(layout: &mut Layout, needs: &AgentNeeds, store: &AgentStore) -> Resul
     let originals =
         needs.copies.iter().map(|it| &it.path).chain(needs.sign_ins.iter().map(|it| &it.path));
     for path in originals {
-protect(layout, path);
-}
+        protect(layout, path);
+    }
     Ok(())
 }
 
@@ -155,8 +155,8 @@ fn free_place(layout: &Layout, path: &Path) -> Option<PathBuf> {
 /// Where a path leads in the sandbox.
 fn place_of(layout: &Layout, path: &Path) -> Option<PathBuf> {
     let mut place = PathBuf::from("/");
-let mut rest = path.to_owned();
-let mut links = 0;
+    let mut rest = path.to_owned();
+    let mut links = 0;
     while let Some(part) = rest.components().next() {
         let mut after = PathBuf::from_iter(rest.components().skip(1));
         match part {
@@ -166,9 +166,9 @@ let mut links = 0;
         }
         if let Some(target) = link_at(layout, &place) {
             links += 1;
-if links >= MAX_LINKS {
-return None;
-}
+            if links >= MAX_LINKS {
+                return None;
+            }
             after = target.join(after);
             place.pop();
         }

@@ -73,9 +73,9 @@ impl PrivateFile {
     /// whether it could look everywhere.
     pub fn files(&self) -> (Vec<(PathBuf, FileType)>, bool) {
         let mut found = Vec::new();
-let mut waiting = vec![PathBuf::new()];
+        let mut waiting = vec![PathBuf::new()];
         let mut budget = MAX_ENTRIES;
-let mut is_whole = true;
+        let mut is_whole = true;
         while let Some(below) = waiting.pop() {
             let opened = self.enter(&self.rest.join(&below), false);
             let listed = opened.and_then(|it| Ok((Dir::read_from(&it)?, it)));
@@ -105,7 +105,10 @@ let mut is_whole = true;
     /// Also gives the file's name in that directory.
     fn open_parent(&self, makes_directories: bool) -> io::Result<(OwnedFd, &Path)> {
         let name = self.rest.file_name().ok_or(io::ErrorKind::InvalidInput)?;
-        Ok((self.enter(self.rest.parent().unwrap_or(Path::new("")), makes_directories)?, Path::new(name)))
+        Ok((
+            self.enter(self.rest.parent().unwrap_or(Path::new("")), makes_directories)?,
+            Path::new(name),
+        ))
     }
 
     fn enter(&self, path: &Path, makes_directories: bool) -> io::Result<OwnedFd> {

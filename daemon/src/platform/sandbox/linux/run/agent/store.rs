@@ -90,8 +90,9 @@ mod tests {
     fn a_file_is_in_the_deepest_directory_that_holds_it_and_each_project_has_its_own() {
         let needs = AgentNeeds::new("kit".parse().unwrap());
         let needs = needs.with_directories(vec!["/data/kit".into(), "/data".into()]);
-        let of =
-            |project: &str| AgentStore::new(&needs.clone().with_project(project), "/homes/a".as_ref());
+        let of = |project: &str| {
+            AgentStore::new(&needs.clone().with_project(project), "/homes/a".as_ref())
+        };
         let file = of("/one/app").file("/data/kit/a".as_ref()).unwrap();
         assert_eq!(file.rest, Path::new("a"));
         assert!(file.top.starts_with("/homes/a.agent"));

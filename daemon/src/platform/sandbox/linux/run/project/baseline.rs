@@ -66,9 +66,9 @@ impl Baseline {
         let all = record.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
         let shares = |other: &PathBuf| {
             let content = fs::read(other.join(FILE)).unwrap_or_default();
-            serde_json::from_slice(&content).is_ok_and(|OnlyScope { scope: other }| {
-                other.roots.iter().any(|it| scope.root_of(it).is_some())
-                    || scope.roots.iter().any(|it| other.root_of(it).is_some())
+            serde_json::from_slice(&content).is_ok_and(|OnlyScope { scope: theirs }| {
+                theirs.roots.iter().any(|it| scope.root_of(it).is_some())
+                    || scope.roots.iter().any(|it| theirs.root_of(it).is_some())
             })
         };
         all.take(MAX_RECORDS).map(|it| it.path()).filter(|it| it != record).filter(shares).collect()

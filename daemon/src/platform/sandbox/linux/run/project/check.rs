@@ -96,7 +96,8 @@ impl Checks {
             return Ok(None);
         }
         let (content, settings) =
-            match treatment::judge(&Change { path, guard, before, now: &now }, baseline, has_ended) {
+            match treatment::judge(&Change { path, guard, before, now: &now }, baseline, has_ended)
+            {
                 Treatment::Stays => return Ok(None),
                 Treatment::SetAside => (before.and_then(|it| it.content.clone()), Vec::new()),
                 Treatment::Mend { content, settings } => {
@@ -104,9 +105,10 @@ impl Checks {
                 }
             };
         let parent = path.parent().unwrap_or(path);
-let name = path.file_name().unwrap_or_default();
+        let name = path.file_name().unwrap_or_default();
         let directory = opener.open_to_change(parent)?;
-        let is_kept_already = now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
+        let is_kept_already =
+            now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
         let is_as_judged = |it: (Version, _)| it.0.is_like(&now);
         let kept_at = match (&content, now.bytes()) {
             // Git must never find its config missing.
@@ -189,8 +191,8 @@ fn put_back(
             rustix::fs::mkdirat(opener.open_to_change(&reached)?, part, Mode::from_raw_mode(0o755));
         reached.push(part);
     }
-let directory = opener.open_to_change(&reached)?;
-let name = name.file_name().unwrap_or_default();
+    let directory = opener.open_to_change(&reached)?;
+    let name = name.file_name().unwrap_or_default();
     // A directory in its place has been emptied by now.
     let _ = rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::REMOVEDIR);
     keeping::put(&directory, name, content)

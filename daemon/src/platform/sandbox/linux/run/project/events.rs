@@ -94,9 +94,9 @@ impl Watches {
         let count = match events.try_read(&mut buffer) {
             Ok(count) => count,
             Err(cause) => {
-due.is_all |= cause.kind() != ErrorKind::WouldBlock;
-return;
-}
+                due.is_all |= cause.kind() != ErrorKind::WouldBlock;
+                return;
+            }
         };
         let mut rest = &buffer[..count];
         while let Some((header, after)) = rest.split_first_chunk::<HEADER_BYTES>() {

@@ -106,11 +106,12 @@ impl GuardedFiles {
         let mut paths = Vec::from_iter(self.survey.files);
         paths.sort_by_key(|(path, _)| path.components().count());
         let mut left_for_writable = MAX_KEPT_BYTES;
-let mut left_for_read_only = MAX_KEPT_BYTES_OF_READ_ONLY;
+        let mut left_for_read_only = MAX_KEPT_BYTES_OF_READ_ONLY;
         let mut files = BTreeMap::new();
         for (path, guard) in paths {
             let mount = self.read_only.iter().position(|it| path.starts_with(it));
-            let left = if mount.is_some() { &mut left_for_read_only } else { &mut left_for_writable };
+            let left =
+                if mount.is_some() { &mut left_for_read_only } else { &mut left_for_writable };
             let max_bytes = if guard.kind == Kind::GitConfig { MAX_CONTENT_BYTES } else { *left };
             let Some((version, _)) = Version::at(&mut self.opener, &path, max_bytes) else {
                 continue;

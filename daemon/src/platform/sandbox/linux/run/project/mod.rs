@@ -6,11 +6,11 @@
 mod baseline;
 mod check;
 mod events;
+mod guarded_files;
 mod keeping;
 mod named;
 mod read_only;
 mod scope;
-mod guarded_files;
 mod survey;
 mod treatment;
 mod version;
@@ -26,8 +26,8 @@ use baseline::Baseline;
 use check::Checks;
 use events::{Due, Watches};
 use gatepost_proto::{RunReport, SetAside};
-use parking_lot::{Mutex, MutexGuard};
 pub use guarded_files::GuardedFiles;
+use parking_lot::{Mutex, MutexGuard};
 use survey::{Bounds, Surveyor};
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::JoinHandle;
@@ -167,7 +167,7 @@ impl ProjectWatch {
             (self.watches, self.events) = events::start().ok().unzip();
         }
         let project = self.project.clone();
-let mut watches = self.watches.take();
+        let mut watches = self.watches.take();
         let due = mem::take(&mut self.due);
         self.pass = Some(tokio::task::spawn_blocking(move || {
             let start = Instant::now();
@@ -188,9 +188,9 @@ let mut watches = self.watches.take();
         self.pass = None;
         let now = Instant::now();
         let Some(pass) = pass else {
- self.next_poll = now + MIN_POLL_PAUSE;
- return;
- };
+            self.next_poll = now + MIN_POLL_PAUSE;
+            return;
+        };
         self.watches = pass.watches;
         self.end_of_pause = now + pass.took;
         if pass.was_whole {
@@ -259,7 +259,7 @@ impl Project {
             checks.undo_removals(baseline, &unchanged, &mut opener);
             if let Some(first) = survey.left_out.first() {
                 let first = first.display();
-let count = survey.left_out.len();
+                let count = survey.left_out.len();
                 checks.note(format!(
                     "{count} places, such as {first}, could not be checked for hooks and settings"
                 ));

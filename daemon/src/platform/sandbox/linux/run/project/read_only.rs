@@ -110,8 +110,9 @@ fn parts_of(path: &Path) -> Vec<PathBuf> {
 
 /// A server's placeholder may be gone by the time that the sandbox is made.
 fn can_be_mounted(path: &Path) -> bool {
-    let is_fit =
-        |it: fs::Metadata| (it.is_dir() || it.is_file()) && it.mode() & mount_guard::PLACEHOLDER_MARK == 0;
+    let is_fit = |it: fs::Metadata| {
+        (it.is_dir() || it.is_file()) && it.mode() & mount_guard::PLACEHOLDER_MARK == 0
+    };
     path.to_str().is_some() && path.symlink_metadata().is_ok_and(is_fit)
 }
 

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 
 use super::scope::{self, Guard, Kind, OWN_ENDING, Scope};
 use super::visit::{OF_GIT, Role, Visit, is_git};
-use crate::platform::sandbox::linux::directory::{self, Directory, Entry, DirectoryOpener};
+use crate::platform::sandbox::linux::directory::{self, Directory, DirectoryOpener, Entry};
 use crate::platform::sandbox::linux::{git::index, run_by_others};
 
 const MAX_POINTER_BYTES: usize = 1 << 20;
@@ -76,8 +76,12 @@ impl Surveyor<'_> {
         loop {
             let visit = walk.queue.pop_front().or_else(|| {
                 let time = walk.by.bounds.time_for_dependencies?;
-                let has_time = Instant::now() < *end_for_dependencies.get_or_insert(Instant::now() + time);
-                Some(Visit::new(walk.unchanged_dependencies.pop_front().filter(|_| has_time)?, Role::Dependencies))
+                let has_time =
+                    Instant::now() < *end_for_dependencies.get_or_insert(Instant::now() + time);
+                Some(Visit::new(
+                    walk.unchanged_dependencies.pop_front().filter(|_| has_time)?,
+                    Role::Dependencies,
+                ))
             });
             match visit {
                 None => return walk.found,

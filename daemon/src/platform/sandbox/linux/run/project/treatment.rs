@@ -58,7 +58,8 @@ pub fn judge(change: &Change, baseline: &Baseline, has_ended: bool) -> Treatment
         (Kind::CommonDirectory, Some(bytes)) => {
             let named =
                 scope::path_in(bytes, "").and_then(|it| links::resolve(&holder.join(it)).ok());
-            let is_its_repository = |common: &Path| holder.parent() == Some(&common.join("worktrees"));
+            let is_its_repository =
+                |common: &Path| holder.parent() == Some(&common.join("worktrees"));
             named.is_some_and(|it| it == holder || is_its_repository(&it))
         }
         _ => false,

@@ -40,7 +40,7 @@ impl Version {
     /// Nothing if there is no such file. A file with more than `max_bytes` is not read.
     pub fn at(opener: &mut DirectoryOpener, path: &Path, max_bytes: usize) -> Option<(Self, Stat)> {
         let directory = opener.open(path.parent()?).ok()?;
-let name = path.file_name()?;
+        let name = path.file_name()?;
         let status = directory.status_of(name).ok()?;
         let kind = FileType::from_raw_mode(status.st_mode);
         let content = match kind {
@@ -69,9 +69,10 @@ let name = path.file_name()?;
     /// Whether a program that runs either would do the same.
     pub fn is_like(&self, other: &Self) -> bool {
         match (&self.content, &other.content) {
-            (Some(Content::File { bytes, mode }), Some(Content::File { bytes: other_bytes, mode: other_mode })) => {
-                bytes == other_bytes && mode & EXECUTABLE == other_mode & EXECUTABLE
-            }
+            (
+                Some(Content::File { bytes, mode }),
+                Some(Content::File { bytes: other_bytes, mode: other_mode }),
+            ) => bytes == other_bytes && mode & EXECUTABLE == other_mode & EXECUTABLE,
             (Some(own), Some(other)) => own == other,
             _ => self.stamp == other.stamp,
         }
