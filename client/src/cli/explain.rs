@@ -1,5 +1,5 @@
 use clap::Args;
-use gatepost_proto::{self as proto, NewSession, Places, Prospect, Result};
+use gatepost_proto::{self as proto, NewSession, Places, Prospect, Result, built_in::Shared};
 
 use super::{
     arguments, candidates, host_rules, output, rules,
@@ -27,9 +27,10 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<()> {
         let (server, tool) = arguments::split_tool(&self.tool)?;
+        let is_built_in = server == proto::Name::host();
         let agent = self.as_agent.agent()?;
         let schema = || {
-            if server == proto::Name::host() {
+            if is_built_in {
                 return Ok(serde_json::Value::Null);
             }
             let options = NewSession::default().with_servers([server.clone()]);
@@ -41,7 +42,7 @@ impl Explain {
         };
         let (arguments, profile) =
             (arguments::read(&self.arguments, schema)?, agent.hello()?.profile);
-        let call = match server == proto::Name::host() {
+        let call = match is_built_in {
             true => {
                 let reported = hook::explained(profile.as_ref(), tool, &arguments)?;
                 proto::Explain::new(server.clone(), reported.tool)
@@ -66,9 +67,13 @@ impl Explain {
         if self.json {
             return output::json(&found);
         }
+        // Unless an ask rule covers it, Gatepost asks about an agent's own tool only where the agent would.
+        let is_left_to_agent =
+            is_built_in && Shared::named(&call.tool).is_some() && found.rule.is_none();
         let decision = match found.decision {
             Prospect::Runs => "It runs",
             Prospect::Refused => "It is refused",
+            _ if is_left_to_agent => "It is left to its agent",
             _ => "It asks",
         };
         output::say(proto::text::visible(&format!("{decision}: {}.", found.reason)))?;

@@ -60,3 +60,16 @@ fn an_explanation_names_the_rule_that_decides() {
     }
     assert_eq!(explained(&project, "sudo ls")["rule"]["name"], "careful/sudo");
 }
+
+#[test]
+fn a_command_that_no_rule_restricts_is_said_to_be_left_to_its_agent() {
+    let project = with_rules();
+    for (command, heading) in [
+        ("make deploy", "It is left to its agent:"),
+        ("npm publish", "It asks:"),
+        ("git push", "It is refused:"),
+    ] {
+        let arguments = json!({ "command": command }).to_string();
+        assert_has(project.home.ok(&["explain", "host/shell", &arguments]), heading);
+    }
+}
