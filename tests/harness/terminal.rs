@@ -1,6 +1,7 @@
-use std::{fs::File, io::Write, process::Command, thread};
+use std::{fs::File, io::Write, os::unix::process::CommandExt, process::Command, thread};
 
 use rustix::{
+    process::{Pid, Signal, kill_process_group},
     pty::{self, OpenptFlags},
     termios,
 };
@@ -15,11 +16,21 @@ pub struct Terminal {
     keys: File,
     screen: Capture,
     running: Running,
+    /// The process group that is killed with the command.
+    group: Option<Pid>,
 }
 
 impl Terminal {
     pub fn start(command: Command) -> Self {
         Self::of_width(command, COLUMNS)
+    }
+
+    /// For a launcher, whose children would go on running after it alone was killed.
+    pub fn in_own_group(mut command: Command) -> Self {
+        command.process_group(0);
+        let mut terminal = Self::start(command);
+        terminal.group = Some(Pid::from_child(&terminal.running.child));
+        terminal
     }
 
     pub fn of_width(mut command: Command, columns: u16) -> Self {
@@ -32,7 +43,7 @@ impl Terminal {
         let far_end = || pty::ioctl_tiocgptpeer(&keys, flags).unwrap();
         command.env("TERM", "xterm").stdin(far_end()).stdout(far_end()).stderr(far_end());
         let running = Running::as_set_up(&mut command);
-        Self { screen: Capture::of(keys.try_clone().unwrap()), keys, running }
+        Self { screen: Capture::of(keys.try_clone().unwrap()), keys, running, group: None }
     }
 
     /// All that was written, once it holds `text`.
@@ -102,6 +113,9 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
         if thread::panicking() {
             eprintln!("--- the terminal\n{}", self.emulated().contents());
         }

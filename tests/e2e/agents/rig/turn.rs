@@ -87,7 +87,10 @@ impl Turn {
     ) -> (Self, Terminal) {
         let mut command = agent.with_model(home, &model.origin);
         command.args(flags).args(agent.interactive());
-        let mut screen = Terminal::start(adapt(command));
+        let mut screen = match agent {
+            Real::Qwen => Terminal::in_own_group(adapt(command)),
+            _ => Terminal::start(adapt(command)),
+        };
         // It would send a prompt from its command line to its default model if the config is read late.
         if agent == Real::Opencode2 {
             screen.displays("scripted");
