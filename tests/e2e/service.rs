@@ -16,8 +16,7 @@ const PROXY: &str = r#"http://me:50%"<&>\{program}@127.0.0.1:1"#;
 fn with_manager(home: Home, systemctl: &str) -> Home {
     let record = format!("#!/bin/sh\necho \"$*\" >> \"$HOME/asked\"\n{systemctl}");
     for (name, script) in [("systemctl", &*record), ("loginctl", "#!/bin/sh\necho no")] {
-        let path = home.write(&format!("manager/{name}"), script);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        home.write_program(&format!("manager/{name}"), script);
     }
     let path = format!("{}:{}", home.path("manager"), home.env["PATH"]);
     home.with("PATH", &path)

@@ -1,22 +1,14 @@
 //! `gatepost uninstall`, each time in a scratch home.
 
-use std::{
-    fs,
-    os::unix::fs::{PermissionsExt, symlink},
-};
+use std::{fs, os::unix::fs::symlink};
 
 use crate::harness::*;
-
-fn exists(home: &Home, name: &str) -> bool {
-    fs::symlink_metadata(home.path(name)).is_ok()
-}
 
 /// Its `systemctl` only writes down what it was asked.
 fn with_manager(home: Home) -> Home {
     for name in ["systemctl", "loginctl"] {
         let script = "#!/bin/sh\necho \"$*\" >> \"$HOME/asked\"\n[ \"$2\" != start ]";
-        let path = home.write(&format!("manager/{name}"), script);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        home.write_program(&format!("manager/{name}"), script);
     }
     let path = format!("{}:{}", home.path("manager"), home.env["PATH"]);
     home.with("PATH", &path)
@@ -61,12 +53,12 @@ fn after_undo_it_revokes_the_sign_ins_and_leaves_no_process_service_or_file() {
     for gone in
         [".config/gatepost", ".local/state/gatepost", ".config/systemd/user/gatepost.service"]
     {
-        assert!(!exists(&home, gone), "{gone} is left after:\n{said}");
+        assert!(!home.has(gone), "{gone} is left after:\n{said}");
     }
-    assert!(exists(&home, "store.key"));
+    assert!(home.has("store.key"));
     assert_eq!(home.read(".cursor/mcp.json"), "{}");
     assert_has(uninstall(&home), "nothing here to remove");
-    assert!(!exists(&home, ".local/state/gatepost"));
+    assert!(!home.has(".local/state/gatepost"));
 }
 
 #[test]
@@ -89,7 +81,7 @@ fn nothing_goes_without_the_persons_yes() {
     assert_has(home.run(&["daemon", "stop"]).stderr, "not running");
     assert!(mock.accepts(&home.ok(&["token", "crm"])));
     answer("y");
-    assert!(!exists(&home, "gatepost"));
+    assert!(!home.has("gatepost"));
 }
 
 #[test]
@@ -126,11 +118,11 @@ fn what_gatepost_did_not_make_stays_and_is_named_and_no_link_is_followed_to_it()
         assert_has(kept, &format!("~/gatepost/{named} "));
     }
     for link in links.into_iter().chain(["state", "config.toml"]) {
-        assert!(exists(&home, &format!("gatepost/{link}")), "{link}");
+        assert!(home.has(&format!("gatepost/{link}")), "{link}");
         assert_has(kept, &format!("~/gatepost/{link} "));
     }
     assert_eq!(home.read("precious/agent.sock"), "mine");
-    assert!(exists(&home, "dotfiles/config.toml") && !exists(&home, "other-disk/store.db"));
+    assert!(home.has("dotfiles/config.toml") && !home.has("other-disk/store.db"));
 }
 
 #[test]
@@ -153,7 +145,7 @@ fn an_entry_that_the_person_wrote_is_a_reason_to_refuse_unless_it_is_another_hom
     assert_has(home.fails(&["uninstall", "--yes"], 1), ".cursor/mcp.json");
     write(json!({ "GATEPOST_HOME": home.path("other") }));
     uninstall(&home);
-    assert!(!exists(&home, "gatepost"));
+    assert!(!home.has("gatepost"));
 }
 
 #[test]
@@ -178,7 +170,7 @@ fn a_provider_that_is_down_or_a_broken_config_or_store_is_told_and_stops_nothing
         fault(&mut mock, &home);
         let said = uninstall(&home);
         assert_has(&said, told);
-        assert!(!exists(&home, "gatepost"), "{said}");
+        assert!(!home.has("gatepost"), "{said}");
     }
 }
 
@@ -191,7 +183,7 @@ fn a_key_file_that_a_broken_config_names_stays_and_the_keyring_is_not_blamed() {
     let said = uninstall(&home);
     assert_has(&said, "~/keys/mine");
     assert_lacks(&said, "keyring");
-    assert!(exists(&home, "keys/mine") && !exists(&home, "gatepost"));
+    assert!(home.has("keys/mine") && !home.has("gatepost"));
 }
 
 #[test]
@@ -201,7 +193,7 @@ fn the_service_of_another_home_stays() {
     Running::start(elsewhere.env("GATEPOST_HOME", home.path("other"))).finish().ok();
     home.ok(&["status"]);
     uninstall(&home);
-    assert!(exists(&home, ".config/systemd/user/gatepost.service"));
+    assert!(home.has(".config/systemd/user/gatepost.service"));
     assert_lacks(home.read("asked"), "disable");
 }
 
@@ -222,6 +214,6 @@ fn the_key_leaves_the_keyring_or_is_named_if_that_is_locked() {
         }
         keyring.restart(&home);
         assert_eq!(keyring.item_count(&home), usize::from(is_locked));
-        assert!(!exists(&home, "gatepost"));
+        assert!(!home.has("gatepost"));
     }
 }

@@ -16,24 +16,24 @@ fn they_stay_in_the_agents_entry_and_none_is_recorded() {
     write_servers(&home, ".claude.json", json!({ "named": named }));
     let passed = with(entry(&home, "passed"), json!({ "env_vars": ["NOTES_KEY", "AWS_PROFILE"] }));
     home.merge(CODEX, json!({ "mcp_servers": { "passed": passed } }));
-    let before = [read(&home, ".claude.json"), read(&home, CODEX)];
+    let before = [home.read(".claude.json"), home.read(CODEX)];
     home.ok(&["setup", "--yes"]);
     Fixture::add(&home, "added", &[], &[]);
 
     assert_lacks(home.config(), "at-setup");
     assert_eq!(settings(&home, "named")["env"], json!({ "GH_HOST": "fixed.example" }));
     assert_eq!(home.ok(&["secret", "list"]), "passed-NOTES_KEY");
-    let kept = value(&home, ".claude.json")["mcpServers"]["named"]["env"].take();
+    let kept = home.value(".claude.json")["mcpServers"]["named"]["env"].take();
     assert_eq!(
         [&kept["AWS_PROFILE"], &kept["AWS_REGION"]],
         [&env["AWS_PROFILE"], &env["AWS_REGION"]]
     );
-    let codex = value(&home, CODEX)["mcp_servers"].take();
+    let codex = home.value(CODEX)["mcp_servers"].take();
     assert_eq!(codex["passed"]["env_vars"], json!(["AWS_PROFILE"]));
     assert_has(&codex["added"]["env_vars"], "KUBECONFIG");
     assert_eq!(agent_findings(&home), "");
     home.ok(&["setup", "--undo"]);
-    assert_eq!([read(&home, ".claude.json"), read(&home, CODEX)], before);
+    assert_eq!([home.read(".claude.json"), home.read(CODEX)], before);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn setup_frees_a_variable_that_an_earlier_release_stored() {
     let named = with(entry(&home, "a"), json!({ "env": { "AWS_PROFILX": "${AWS_PROFILX}" } }));
     write_servers(&home, ".claude.json", json!({ "a": named }));
     home.ok(&["setup", "--yes"]);
-    let ledger = value(&home, "gatepost/state/adoption.json");
+    let ledger = home.value("gatepost/state/adoption.json");
     let backup = string(&ledger["changes"][0]["backup"]);
     fs::write(&backup, fs::read_to_string(&backup).unwrap().replace("PROFILX", "PROFILE")).unwrap();
     home.configure(|config| config.replace("AWS_PROFILX =", "AWS_PROFILE ="));
@@ -74,7 +74,7 @@ fn setup_frees_a_variable_that_an_earlier_release_stored() {
     assert_has(agent_findings(&home), "AWS_PROFILE as it was");
     home.ok(&["setup", "--yes"]);
     assert_lacks(settings(&home, "a"), "AWS_PROFILE");
-    let entry = value(&home, ".claude.json")["mcpServers"]["a"].take();
+    let entry = home.value(".claude.json")["mcpServers"]["a"].take();
     assert_eq!(entry["env"]["AWS_PROFILE"], "${AWS_PROFILE}");
     assert_eq!(agent_findings(&home), "");
 }
@@ -105,7 +105,7 @@ fn a_server_that_cannot_start_without_one_is_tried_with_that_of_this_shell() {
 
     let home = home.with("KUBECONFIG", "/later");
     for label in ["imported", "added"] {
-        assert_has(&value(&home, ".claude.json")["mcpServers"][label], "--server");
+        assert_has(&home.value(".claude.json")["mcpServers"][label], "--server");
         assert_eq!(whoami(&home, label, "/")["env"]["KUBECONFIG"], "/later");
     }
 }

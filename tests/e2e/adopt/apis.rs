@@ -24,7 +24,7 @@ fn entries(home: &Home) -> String {
 }
 
 fn api(home: &Home, label: &str) -> Value {
-    value(home, "gatepost/config.toml")["apis"][label].take()
+    home.value("gatepost/config.toml")["apis"][label].take()
 }
 
 fn switches(home: &Home) -> Value {
@@ -42,7 +42,7 @@ fn a_new_api_reaches_the_agents_with_no_request_to_it_and_leaves_nothing_behind(
     assert_eq!(added.ok(), "erp_describe\nerp_read\nerp_write");
     home.ok(&["add", "model", &mock.url("/model"), "--api", "--no-tools"]);
     assert_eq!(entries(&home), "a erp");
-    assert_has(read(&home, CLAUDE_SETTINGS), "^mcp__erp__.*");
+    assert_has(home.read(CLAUDE_SETTINGS), "^mcp__erp__.*");
     assert_has(home.ok(&["tools"]), "erp/erp_read");
     assert_lacks(home.ok(&["tools"]), "model");
     assert_has(home.run(&["setup", "--yes"]).stderr, "There is nothing to change");
@@ -51,7 +51,7 @@ fn a_new_api_reaches_the_agents_with_no_request_to_it_and_leaves_nothing_behind(
 
     home.ok(&["remove", "erp"]);
     assert_eq!(entries(&home), "a");
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "erp");
+    assert_lacks(home.read(CLAUDE_SETTINGS), "erp");
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn an_agent_that_had_the_hooks_under_an_earlier_release_gets_it_at_its_next_setu
     for rule in items(&home.json("rules")["rules"]) {
         home.ok(&["rules", "revoke", &string(&rule["id"])]);
     }
-    let mut ledger = value(&home, LEDGER);
+    let mut ledger = home.value(LEDGER);
     for new_key in ["restrictions", "hooked_by_rule"] {
         ledger.as_object_mut().unwrap().remove(new_key).unwrap();
     }

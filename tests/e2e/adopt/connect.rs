@@ -14,7 +14,7 @@ fn a_server_that_fails_or_is_not_signed_in_to_stays_until_it_works() {
     connected.ok();
     let is_replaced = || {
         ["good", "gone", "remote"]
-            .map(|name| value(&home, CURSOR)["mcpServers"][name] != servers[name])
+            .map(|name| home.value(CURSOR)["mcpServers"][name] != servers[name])
     };
     assert_eq!(is_replaced(), [true, false, false]);
 
@@ -37,7 +37,7 @@ fn disconnect_keeps_later_edits_even_within_an_entry() {
         json!({ "kept": kept, "tuned": tuned, "dropped": dropped, "swapped": swapped }),
     );
     home.ok(&["connect", "cursor", "--yes"]);
-    let mut servers = value(&home, CURSOR)["mcpServers"].take();
+    let mut servers = home.value(CURSOR)["mcpServers"].take();
     (servers["tuned"]["timeout"], servers["swapped"], servers["new"]) =
         (json!(2), json!({ "command": "b" }), json!({ "command": "c" }));
     servers.as_object_mut().unwrap().remove("dropped");
@@ -48,8 +48,8 @@ fn disconnect_keeps_later_edits_even_within_an_entry() {
     assert_has(&disconnected.stderr, "mcp.json.gatepost-backup has its earlier form");
     disconnected.ok();
     let expected = json!({ "kept": kept, "tuned": with(tuned, json!({ "timeout": 2, "env": { "DEBUG": "1" } })), "swapped": { "command": "b" }, "new": { "command": "c" } });
-    assert_eq!(value(&home, CURSOR)["mcpServers"], expected);
-    assert_eq!(value(&home, CURSORS_BACKUP)["mcpServers"]["dropped"], dropped);
+    assert_eq!(home.value(CURSOR)["mcpServers"], expected);
+    assert_eq!(home.value(CURSORS_BACKUP)["mcpServers"]["dropped"], dropped);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_teams_file_is_rewritten_only_when_asked_and_gets_no_backup_beside_it() {
 
     run(&["connect", "claude-code", "--yes", "--project-files"]).ok();
     assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup");
-    let call = call_by(&home, &value(&home, "repo/.mcp.json")["mcpServers"]["theirs"]);
+    let call = call_by(&home, &home.value("repo/.mcp.json")["mcpServers"]["theirs"]);
     home.approve();
     assert_eq!(answer_of(call)["cwd"], home.path("repo"));
     home.ok(&["disconnect", "claude-code"]);
@@ -94,15 +94,15 @@ fn an_agent_with_no_servers_gets_them_all_and_another_when_asked() {
     Fixture::allowed(&home, "by-hand", &[], &[]);
     write_servers(&home, CURSOR, json!({ "own": entry(&home, "own") }));
     home.ok(&["connect", "codex", "--yes"]);
-    assert!(answer_of(call_by(&home, &value(&home, ".codex/config.toml")["mcp_servers"]["gatepost"]))["pid"].is_u64());
+    assert!(answer_of(call_by(&home, &home.value(".codex/config.toml")["mcp_servers"]["gatepost"]))["pid"].is_u64());
     home.ok(&["disconnect", "codex"]);
     assert!(!Path::new(&home.path(".codex")).exists());
 
     home.ok(&["connect", "cursor", "--yes"]);
-    assert_lacks(read(&home, CURSOR), "by-hand");
+    assert_lacks(home.read(CURSOR), "by-hand");
     home.ok(&["connect", "cursor", "--yes", "--all-servers"]);
     assert!(
-        answer_of(call_by(&home, &value(&home, CURSOR)["mcpServers"]["by-hand"]))["pid"].is_u64()
+        answer_of(call_by(&home, &home.value(CURSOR)["mcpServers"]["by-hand"]))["pid"].is_u64()
     );
     assert_has(
         home.run(&["connect", "cursor", "--yes", "--all-servers"]).stderr,
@@ -118,5 +118,5 @@ fn a_profile_of_the_persons_is_respected_and_outlasts_disconnect() {
     home.ok(&["profile", "set", "cursor", "--servers", "none"]);
     assert_has(home.run(&["disconnect", "cursor"]).stderr, "so it stays");
     assert_has(home.run(&["connect", "cursor", "--yes"]).stderr, "profile cursor does not see a");
-    assert_lacks(read(&home, CURSOR), "--profile");
+    assert_lacks(home.read(CURSOR), "--profile");
 }

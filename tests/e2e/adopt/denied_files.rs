@@ -41,7 +41,7 @@ fn a_server_is_kept_from_the_files_that_its_agent_may_not_read() {
     let files = ["shop [old]/.env", "shop [old]/api/secrets/key", "shop [old]/notes", "other/.env"];
     assert_eq!(files.map(|file| code("claude-code", file)), [4, 4, 0, 0]);
     assert_eq!(files.map(|file| code("default", file)), [0; 4]);
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "hook claude-code ||");
+    assert_lacks(home.read(CLAUDE_SETTINGS), "hook claude-code ||");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn they_are_shown_given_once_and_taken_away_again() {
     assert_eq!(protections(&home, "claude-code"), ["~/.aws", "*.lock (writes)"]);
 
     home.ok(&["rules", "revoke", &string(&home.json("rules")["rules"][1]["id"])]);
-    let mut settings = value(&home, CLAUDE_SETTINGS);
+    let mut settings = home.value(CLAUDE_SETTINGS);
     settings["permissions"]["deny"].as_array_mut().unwrap().push("Read(/private)".into());
     home.write(CLAUDE_SETTINGS, settings.to_string());
     assert_has(agent_findings(&home), "~/.claude/private");

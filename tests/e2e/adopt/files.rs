@@ -27,7 +27,7 @@ fn marks_line_ends_and_encodings_make_no_difference_and_come_back() {
         ] {
             let path = home.write(file, &saved);
             home.ok(&["connect", agent, "--yes"]);
-            let written = read(&home, file);
+            let written = home.read(file);
             assert_has(&written, " mine");
             assert_has(&written, "--server");
             if saved == windows.as_bytes() {
@@ -64,7 +64,7 @@ fn a_broken_file_is_named_with_its_line_and_not_touched() {
     let setup = home.run(&["setup", "--yes"]);
     assert_eq!(setup.stderr.matches(", line 3: ").count(), 2);
     setup.ok();
-    assert_has(read(&home, ".claude.json"), "--profile");
+    assert_has(home.read(".claude.json"), "--profile");
     cases[3..]
         .iter()
         .for_each(|(_, file, content)| assert_eq!(fs::read(home.path(file)).unwrap(), *content));
@@ -83,7 +83,7 @@ fn comments_order_permissions_and_links_survive_and_the_backup_is_private() {
     symlink(&target, home.path(CURSOR)).unwrap();
     home.ok(&["connect", "cursor", "--yes"]);
 
-    let written = read(&home, "dotfiles/mcp.json");
+    let written = home.read("dotfiles/mcp.json");
     let places = [
         "// one",
         "\"z\": {",
@@ -99,7 +99,7 @@ fn comments_order_permissions_and_links_survive_and_the_backup_is_private() {
     let mode = |path: &str| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert!(Path::new(&home.path(CURSOR)).is_symlink());
     assert_eq!((mode(&target), mode(&home.path(CURSORS_BACKUP))), (0o664, 0o600));
-    assert_eq!(read(&home, CURSORS_BACKUP), text);
+    assert_eq!(home.read(CURSORS_BACKUP), text);
 }
 
 #[test]
@@ -135,8 +135,8 @@ fn the_comments_of_keys_that_go_stay() {
         home.ok(&["connect", agent, "--yes"]);
         ["one", "two", "three", "four"]
             .iter()
-            .for_each(|comment| assert_has(read(&home, file), comment));
-        assert_eq!(value(&home, file)[table]["a"]["cwd"], Value::Null);
+            .for_each(|comment| assert_has(home.read(file), comment));
+        assert_eq!(home.value(file)[table]["a"]["cwd"], Value::Null);
     }
 }
 
@@ -151,7 +151,7 @@ fn a_file_of_two_agents_in_a_repository_is_written_once_and_backed_up_outside_it
     symlink(home.path(CURSOR), home.path(".codeium/windsurf/mcp_config.json")).unwrap();
     let before = snapshot(&home);
     assert_has(home.run(&["setup", "--yes"]).stderr, "windsurf has the same file as cursor");
-    assert_eq!(value(&home, CURSOR)["mcpServers"]["a"]["args"][2], "cursor");
+    assert_eq!(home.value(CURSOR)["mcpServers"]["a"]["args"][2], "cursor");
     assert!(snapshot(&home).keys().eq(before.keys()));
     assert_lacks(home.run(&["setup", "--undo"]).stderr, "warning");
     assert_eq!(snapshot(&home), before);
@@ -174,7 +174,7 @@ fn files_are_found_where_their_makers_have_them_today() {
     let before = snapshot(&home);
     home.ok(&["setup", "--yes"]);
     assert_eq!(labels(&home), ["copilot", "devin", "new", "old"]);
-    files.iter().for_each(|file| assert_eq!(read(&home, file).matches("--server").count(), 4));
+    files.iter().for_each(|file| assert_eq!(home.read(file).matches("--server").count(), 4));
     home.ok(&["setup", "--undo"]);
     assert_eq!(snapshot(&home), before);
 

@@ -96,7 +96,7 @@ fn assert_short(setup: &mut Terminal) -> String {
 fn three_questions_and_fifty_lines_connect_four_agents_and_undo_gives_each_byte_back() {
     let newcomer = Newcomer::new();
     let (home, before) = (&newcomer.home, newcomer.agents_files());
-    let own_lines = read(home, SETTINGS).lines().count();
+    let own_lines = home.read(SETTINGS).lines().count();
     let mut setup = newcomer.setup();
     Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
     assert_has(
@@ -112,7 +112,7 @@ fn three_questions_and_fifty_lines_connect_four_agents_and_undo_gives_each_byte_
     }
     assert_eq!(labels(home), ["files", "github", "linear", "time"]);
     assert_eq!(names(home, CURSOR, "mcpServers"), labels(home));
-    assert_lacks(home.config() + &read(home, ".claude.json"), KEY);
+    assert_lacks(home.config() + &home.read(".claude.json"), KEY);
     for label in ["files", "time"] {
         assert!(!settings(home, label)["pin"].is_null(), "{label}");
     }
@@ -130,7 +130,7 @@ fn three_questions_and_fifty_lines_connect_four_agents_and_undo_gives_each_byte_
         "claude-code",
     ]);
 
-    let written = read(home, SETTINGS);
+    let written = home.read(SETTINGS);
     println!("{own_lines} lines became {}:\n{written}", written.lines().count());
     assert!(written.lines().count() <= own_lines + 22, "{written}");
     assert_lacks(written, "PermissionRequest");
@@ -143,11 +143,11 @@ fn three_questions_and_fifty_lines_connect_four_agents_and_undo_gives_each_byte_
 #[test]
 fn a_sign_in_that_is_skipped_leaves_its_entries_and_becomes_the_next_step() {
     let newcomer = Newcomer::new();
-    let linear = || value(&newcomer.home, CURSOR)["mcpServers"]["linear"].take();
+    let linear = || newcomer.home.value(CURSOR)["mcpServers"]["linear"].take();
     let before = linear();
     let mut setup = newcomer.setup();
     setup.enter("");
     assert_has(assert_short(&mut setup), "Next: gatepost login linear");
     assert_eq!(linear(), before);
-    assert_has(read(&newcomer.home, CURSOR), "--server");
+    assert_has(newcomer.home.read(CURSOR), "--server");
 }

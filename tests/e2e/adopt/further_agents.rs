@@ -44,15 +44,6 @@ fn as_saved(home: &Home) -> Vec<(&'static str, String, &'static str, Value)> {
     rows.map(|(agent, file, table, entry)| (agent, file.to_owned(), table, entry)).into()
 }
 
-fn rules(home: &Home) -> Vec<String> {
-    let line = |it: &Value| {
-        format!("{} {}/{}", string(&it["profile"]), string(&it["label"]), string(&it["pattern"]))
-    };
-    let mut rules = Vec::from_iter(items(&home.json("rules")["rules"]).iter().map(line));
-    rules.sort();
-    rules
-}
-
 #[test]
 #[cfg_attr(not(feature = "_components"), ignore = "needs the official client")]
 fn each_is_connected_through_the_gate_and_gets_its_file_back_however_it_was_saved() {
@@ -73,7 +64,7 @@ fn each_is_connected_through_the_gate_and_gets_its_file_back_however_it_was_save
     home.ok(&["setup", "--yes", "--own-servers"]);
     assert_eq!(agent_findings(&home), "");
     for (agent, file, table, _) in &agents {
-        let written = value(&home, file)[table][agent].take();
+        let written = home.value(file)[table][agent].take();
         assert_lacks(&written, "fixture_server");
         let call = call_by(&home, &written);
         let approval = home.approvals(1).remove(0);
@@ -81,8 +72,8 @@ fn each_is_connected_through_the_gate_and_gets_its_file_back_however_it_was_save
         home.approve();
         assert_eq!(answer_of(call)["cwd"] == "/usr", *agent == "warp");
     }
-    assert_eq!(value(&home, COPILOT)["mcpServers"]["copilot"]["tools"], json!(["whoami"]));
-    assert_has(read(&home, CLINE), "1m30s");
+    assert_eq!(home.value(COPILOT)["mcpServers"]["copilot"]["tools"], json!(["whoami"]));
+    assert_has(home.read(CLINE), "1m30s");
     assert_eq!(settings(&home, "crush")["connect_timeout"], "2m");
     assert_has(home.run(&["setup", "--yes", "--own-servers"]).stderr, "nothing to change");
     home.ok(&["setup", "--undo"]);
@@ -282,16 +273,19 @@ fn allows_become_rules_refusals_stay_and_only_gatepost_asks() {
     );
     home.ok(&["setup", "--yes", "--own-servers"]);
 
-    assert_eq!(rules(&home), ["cline b/echo", "crush c/echo", "qwen d/echo", "roo a/echo"]);
-    let roo = value(&home, ROO)["mcpServers"]["a"].take();
+    assert_eq!(
+        rules_by_profile(&home),
+        ["cline b/echo", "crush c/echo", "qwen d/echo", "roo a/echo"]
+    );
+    let roo = home.value(ROO)["mcpServers"]["a"].take();
     assert_eq!([&roo["alwaysAllow"][2], &roo["disabledTools"][0]], ["*", "exit"]);
-    let cline = value(&home, CLINE)["mcpServers"]["b"]["autoApprove"].to_string();
+    let cline = home.value(CLINE)["mcpServers"]["b"]["autoApprove"].to_string();
     assert!(cline.contains("whoami") && !cline.contains("exit"), "{cline}");
     assert_eq!(
-        value(&home, CRUSH)["permissions"]["allowed_tools"],
+        home.value(CRUSH)["permissions"]["allowed_tools"],
         json!(["mcp_c_echo", "mcp_c_exit", "mcp_c_log"])
     );
-    let qwen = value(&home, QWEN)["permissions"].take();
+    let qwen = home.value(QWEN)["permissions"].take();
     assert_eq!(qwen["allow"], json!(["mcp__d__e*"]));
     assert_has(&qwen["deny"], "Bash(gatepost approve *)");
     assert_eq!(agent_findings(&home), "");
@@ -320,7 +314,7 @@ fn an_agent_whose_refusals_go_by_a_servers_name_gets_no_entry_for_all() {
     for (agent, file, list, content) in cases {
         home.write(list, content);
         home.ok(&["connect", agent, "--yes", "--no-guards"]);
-        assert_has(read(&home, file), "\"--server\"");
+        assert_has(home.read(file), "\"--server\"");
     }
 }
 
@@ -331,10 +325,10 @@ fn copilots_file_stays_with_whoever_was_connected_by_it_and_vs_code_gets_no_serv
         write_servers(&home, COPILOT, json!({ "kit": entry(&home, "kit") }));
         home.ok(&["connect", first, "--yes"]);
         home.make_directory(".config/Code/User");
-        let connected = read(&home, COPILOT);
+        let connected = home.read(COPILOT);
         home.ok(&["setup", "--yes"]);
-        assert_eq!(read(&home, COPILOT), connected);
-        assert_eq!(value(&home, COPILOT)["mcpServers"]["kit"]["args"][2], first);
+        assert_eq!(home.read(COPILOT), connected);
+        assert_eq!(home.value(COPILOT)["mcpServers"]["kit"]["args"][2], first);
         assert!(!Path::new(&home.path(".config/Code/User/mcp.json")).exists());
     }
 }
@@ -357,22 +351,22 @@ fn the_files_of_earlier_extensions_are_read_only_while_their_agents_read_them() 
     );
     home.ok(&["setup", "--yes", "--own-servers"]);
     assert_eq!(labels(&home), ["a"]);
-    assert_eq!(value(&home, &kilo)["mcpServers"]["a"]["args"][2], "kilo");
-    assert_eq!(value(&home, &kilo)["permission"], Value::Null);
-    assert_has(read(&home, KILO), "gatepost approve");
-    assert_eq!(rules(&home), [""; 0]);
+    assert_eq!(home.value(&kilo)["mcpServers"]["a"]["args"][2], "kilo");
+    assert_eq!(home.value(&kilo)["permission"], Value::Null);
+    assert_has(home.read(KILO), "gatepost approve");
+    assert_eq!(rules_by_profile(&home), [""; 0]);
 
     fs::remove_file(home.path(CLINE)).unwrap();
     home.ok(&["import", "cline"]);
     assert_eq!(labels(&home), ["a", "b"]);
 
     home.ok(&["connect", "cline", "--yes"]);
-    let mut copied = value(&home, &cline)["mcpServers"]["b"].take();
+    let mut copied = home.value(&cline)["mcpServers"]["b"].take();
     copied["env"]["READ_ONLY"] = json!("1");
     write_servers(&home, CLINE, json!({ "b": { "transport": copied } }));
     home.ok(&["disconnect", "cline"]);
     assert_eq!(
-        value(&home, CLINE)["mcpServers"]["b"],
+        home.value(CLINE)["mcpServers"]["b"],
         with(entry(&home, "b"), json!({ "env": { "READ_ONLY": "1" } }))
     );
 }

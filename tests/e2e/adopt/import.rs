@@ -250,7 +250,7 @@ fn an_imported_entry_needs_its_variables_no_more_and_a_mended_one_keeps_its_labe
     write_servers(&home, CURSOR, json!({ "keyed": keyed, "typo": entry(&home, "typo") }));
     assert_lacks(home.run(&["connect", "cursor", "--yes"]).stderr, "warning");
     assert_eq!(labels(&home), ["keyed", "typo"]);
-    assert_eq!(read(&home, CURSOR).matches("--server").count(), 2);
+    assert_eq!(home.read(CURSOR).matches("--server").count(), 2);
     assert_eq!(
         parse(&home.ok(&["secret", "list", "--json"]))["secrets"],
         json!(["keyed-ITS_TOKEN"])

@@ -36,8 +36,8 @@ fn a_server_that_is_added_later_reaches_every_agent_and_leaves_nothing_behind() 
             "Gave late to claude-code, codex, gemini",
         );
         assert_eq!(all_names(&home), ["a late"; 3]);
-        assert_has(read(&home, CLAUDE_SETTINGS), "^mcp__late__.*");
-        let call = call_by(&home, &value(&home, CODEX)["mcp_servers"]["late"]);
+        assert_has(home.read(CLAUDE_SETTINGS), "^mcp__late__.*");
+        let call = call_by(&home, &home.value(CODEX)["mcp_servers"]["late"]);
         home.approve();
         assert_eq!(answer_of(call)["pid"], json!(late.pids().last()));
         assert_eq!(agent_findings(&home), "");
@@ -45,7 +45,7 @@ fn a_server_that_is_added_later_reaches_every_agent_and_leaves_nothing_behind() 
         home.ok(&["remove", "late"]);
         assert_eq!(all_names(&home), ["a"; 3]);
         for file in [CLAUDE_SETTINGS, ".gemini/policies/zz-gatepost.toml"] {
-            assert_lacks(read(&home, file), "late");
+            assert_lacks(home.read(file), "late");
         }
         assert_eq!(agent_findings(&home), "");
     }
@@ -69,7 +69,7 @@ fn an_agent_that_rewrites_its_own_file_gets_later_servers_with_no_further_backup
     assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup-2");
     home.ok(&["disconnect", "claude-code"]);
     assert_eq!(
-        value(&home, CLAUDE),
+        home.value(CLAUDE),
         json!({ "numStartups": 1, "mcpServers": { "a": entry(&home, "a") } })
     );
 }
@@ -113,21 +113,21 @@ fn guards_that_lack_a_command_or_are_outranked_are_found_and_mended() {
     home.ok(&["setup", "--yes"]);
     let rules = ".codex/rules/gatepost.rules";
     let own_rule = "prefix_rule(pattern = [\"rm\"], decision = \"forbidden\")\n";
-    home.write(rules, read(&home, rules).replace(",\"watch\"", "") + own_rule);
-    home.write(CLAUDE_SETTINGS, read(&home, CLAUDE_SETTINGS).replace("gatepost approve", "other"));
+    home.write(rules, home.read(rules).replace(",\"watch\"", "") + own_rule);
+    home.write(CLAUDE_SETTINGS, home.read(CLAUDE_SETTINGS).replace("gatepost approve", "other"));
     fs::remove_file(home.path(".gemini/policies/gatepost.toml")).unwrap();
     let allow = json!({ "action": "shell", "resource": "*", "effect": "allow" });
-    home.merge(OPENCODE, json!({ "permissions": ([items(&value(&home, OPENCODE)["permissions"]), std::slice::from_ref(&allow)].concat()) }));
+    home.merge(OPENCODE, json!({ "permissions": ([items(&home.value(OPENCODE)["permissions"]), std::slice::from_ref(&allow)].concat()) }));
     assert_eq!(agent_findings(&home).matches("its guards do not keep").count(), 4);
 
     home.ok(&["setup", "--yes"]);
     assert_eq!(agent_findings(&home), "");
     for file in [rules, ".gemini/policies/gatepost.toml"] {
-        assert_has(read(&home, file), "watch");
+        assert_has(home.read(file), "watch");
     }
-    assert_has(read(&home, CLAUDE_SETTINGS), "gatepost approve");
-    assert_has(read(&home, rules), own_rule);
-    assert_eq!(value(&home, OPENCODE)["permissions"][0], allow);
+    assert_has(home.read(CLAUDE_SETTINGS), "gatepost approve");
+    assert_has(home.read(rules), own_rule);
+    assert_eq!(home.value(OPENCODE)["permissions"][0], allow);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn an_agent_without_guards_gets_none_later() {
     home.ok(&["setup", "--yes", "--no-guards"]);
     Fixture::add(&home, "late", &[], &[]);
     assert_eq!(agent_findings(&home), "");
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "deny");
+    assert_lacks(home.read(CLAUDE_SETTINGS), "deny");
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn an_allow_that_a_new_setting_makes_unsafe_is_taken_back_and_a_new_timeout_is_p
     home.ok(&["setup", "--yes"]);
     home.merge(CLAUDE_SETTINGS, json!({ "permissions": { "defaultMode": "dontAsk" } }));
     let args =
-        [items(&value(&home, GEMINI)["mcpServers"]["a"]["args"]), &[json!("--mode=ask")]].concat();
+        [items(&home.value(GEMINI)["mcpServers"]["a"]["args"]), &[json!("--mode=ask")]].concat();
     home.merge(GEMINI, json!({ "mcpServers": { "a": { "timeout": 90_000, "args": args } } }));
     let found = agent_findings(&home);
     assert_has(&found, "problem agent claude-code: the allow in ~/.claude/settings.json");
@@ -153,9 +153,9 @@ fn an_allow_that_a_new_setting_makes_unsafe_is_taken_back_and_a_new_timeout_is_p
 
     home.ok(&["setup", "--yes"]);
     assert_eq!(agent_findings(&home), "");
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "mcp__a");
+    assert_lacks(home.read(CLAUDE_SETTINGS), "mcp__a");
     assert_has(
-        &value(&home, GEMINI)["mcpServers"]["a"]["args"],
+        &home.value(GEMINI)["mcpServers"]["a"]["args"],
         r#""--mode=ask","--timeout","1m30s"]"#,
     );
 }

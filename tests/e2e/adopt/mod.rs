@@ -47,16 +47,8 @@ fn write_servers(home: &Home, file: &str, servers: Value) -> String {
     home.write(file, format!("{:#}\n", json!({ "mcpServers": servers })))
 }
 
-fn read(home: &Home, file: &str) -> String {
-    home.read(file)
-}
-
-fn value(home: &Home, file: &str) -> Value {
-    home.value(file)
-}
-
 fn names(home: &Home, file: &str, table: &str) -> Vec<String> {
-    value(home, file)[table].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect()
+    home.value(file)[table].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect()
 }
 
 /// What `doctor` has against the agents, a line for each finding.
@@ -82,8 +74,18 @@ fn labels(home: &Home) -> Vec<String> {
     labels
 }
 
+/// Each rule as `PROFILE LABEL/PATTERN`, in the alphabet's order.
+fn rules_by_profile(home: &Home) -> Vec<String> {
+    let line = |it: &Value| {
+        format!("{} {}/{}", string(&it["profile"]), string(&it["label"]), string(&it["pattern"]))
+    };
+    let mut rules = Vec::from_iter(items(&home.json("rules")["rules"]).iter().map(line));
+    rules.sort();
+    rules
+}
+
 fn settings(home: &Home, label: &str) -> Value {
-    value(home, "gatepost/config.toml")["servers"][label].take()
+    home.value("gatepost/config.toml")["servers"][label].take()
 }
 
 /// All that is in the home and not Gatepost's own: each path with its mode and content.

@@ -4,20 +4,6 @@ use super::*;
 
 const CLAUDE_SETTINGS: &str = ".claude/settings.json";
 
-fn rules(home: &Home) -> Vec<String> {
-    let shown = |rule: &Value| {
-        format!(
-            "{} {}/{}",
-            string(&rule["profile"]),
-            string(&rule["label"]),
-            string(&rule["pattern"])
-        )
-    };
-    let mut rules: Vec<String> = items(&home.json("rules")["rules"]).iter().map(shown).collect();
-    rules.sort();
-    rules
-}
-
 #[test]
 fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox() {
     let home = Home::new();
@@ -41,7 +27,7 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
     home.ok(&["setup", "--yes"]);
 
     assert_eq!(
-        rules(&home),
+        rules_by_profile(&home),
         [
             "claude-code a/echo",
             "codex a/raw",
@@ -51,35 +37,34 @@ fn allow_lists_become_pinned_rules_and_each_agent_leaves_the_asking_to_the_inbox
             "zed a/fail"
         ]
     );
-    let claude = value(&home, CLAUDE_SETTINGS)["permissions"].take();
+    let claude = home.value(CLAUDE_SETTINGS)["permissions"].take();
     assert_eq!(claude["allow"], json!(["mcp__a__echo", "mcp__b__big", "Read"]));
-    assert_has(read(&home, CLAUDE_SETTINGS), "^mcp__a__.*");
+    assert_has(home.read(CLAUDE_SETTINGS), "^mcp__a__.*");
     assert_eq!(claude["deny"][0], "mcp__a__exit");
     assert!(items(&claude["deny"]).contains(&json!("Bash(gatepost approve *)")));
-    assert_eq!(value(&home, ".cursor/permissions.json")["mcpAllowlist"], json!(["a:big", "a:*"]));
+    assert_eq!(home.value(".cursor/permissions.json")["mcpAllowlist"], json!(["a:big", "a:*"]));
     assert_eq!(
-        value(&home, ".codex/config.toml")["mcp_servers"]["a"]["default_tools_approval_mode"],
+        home.value(".codex/config.toml")["mcp_servers"]["a"]["default_tools_approval_mode"],
         "approve"
     );
-    assert_has(read(&home, ".codex/rules/gatepost.rules"), "\"approve\"");
-    assert_lacks(read(&home, ".gemini/settings.json"), "trust");
-    let allow = value(&home, ".gemini/policies/zz-gatepost.toml")["rule"][0].take();
+    assert_has(home.read(".codex/rules/gatepost.rules"), "\"approve\"");
+    assert_lacks(home.read(".gemini/settings.json"), "trust");
+    let allow = home.value(".gemini/policies/zz-gatepost.toml")["rule"][0].take();
     assert_eq!(
         json!([allow["mcpName"], allow["decision"], allow["priority"]]),
         json!(["a", "allow", 0])
     );
-    assert_eq!(value(&home, ".gemini/policies/gatepost.toml")["rule"][0]["decision"], "deny");
-    let zed =
-        value(&home, ".config/zed/settings.json")["agent"]["tool_permissions"]["tools"].take();
+    assert_eq!(home.value(".gemini/policies/gatepost.toml")["rule"][0]["decision"], "deny");
+    let zed = home.value(".config/zed/settings.json")["agent"]["tool_permissions"]["tools"].take();
     assert_eq!([&zed["mcp:a:echo"]["default"], &zed["mcp:a:exit"]["default"]], ["allow", "deny"]);
-    let opencode = value(&home, ".config/opencode/opencode.json")["permission"].take();
+    let opencode = home.value(".config/opencode/opencode.json")["permission"].take();
     assert_eq!(
         [&opencode["a_wh*"], &opencode["bash"]["*"], &opencode["bash"]["gatepost allow*"]],
         ["allow", "ask", "deny"]
     );
 
     home.ok(&["setup", "--undo"]);
-    assert_eq!((snapshot(&home), rules(&home)), (before, Vec::new()));
+    assert_eq!((snapshot(&home), rules_by_profile(&home)), (before, Vec::new()));
 }
 
 #[test]
@@ -89,12 +74,12 @@ fn when_the_host_asks_gatepost_allows_that_agent_alone() {
     write_servers(&home, ".claude.json", json!({ "a": entry(&home, "a") }));
     home.ok(&["connect", "claude-code", "--yes", "--prompt", "host", "--no-guards"]);
     assert!(!Path::new(&home.path(CLAUDE_SETTINGS)).exists());
-    assert_eq!(rules(&home), ["claude-code a/*"]);
+    assert_eq!(rules_by_profile(&home), ["claude-code a/*"]);
     assert!(
-        answer_of(call_by(&home, &value(&home, ".claude.json")["mcpServers"]["a"]))["pid"].is_u64()
+        answer_of(call_by(&home, &home.value(".claude.json")["mcpServers"]["a"]))["pid"].is_u64()
     );
     home.ok(&["disconnect", "claude-code"]);
-    assert_eq!(rules(&home), [""; 0]);
+    assert_eq!(rules_by_profile(&home), [""; 0]);
 }
 
 #[test]
@@ -104,11 +89,11 @@ fn what_connect_wrote_is_never_taken_for_the_persons_allow_list() {
     home.ok(&["connect", "claude-code", "--yes"]);
     fs::create_dir(home.path("shop")).unwrap();
     let local = json!({ "projects": { home.path("shop"): { "mcpServers": { "a": entry(&home, "other") } } } });
-    home.write(".claude.json", with(value(&home, ".claude.json"), local).to_string());
+    home.write(".claude.json", with(home.value(".claude.json"), local).to_string());
     home.ok(&["connect", "claude-code", "--yes"]);
     assert_eq!(labels(&home), ["a", "a-shop"]);
-    assert_eq!(rules(&home), [""; 0]);
-    assert_has(read(&home, "shop/.claude/settings.local.json"), "^mcp__a__.*");
+    assert_eq!(rules_by_profile(&home), [""; 0]);
+    assert_has(home.read("shop/.claude/settings.local.json"), "^mcp__a__.*");
 }
 
 #[test]
@@ -125,10 +110,10 @@ fn a_teams_file_makes_no_rule_and_a_namesake_outside_the_gate_is_not_allowed() {
         Running::start(home.command(args).current_dir(home.path("repo"))).finish().ok()
     };
     run(&["connect", "claude-code", "--yes"]);
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "mcp__a");
+    assert_lacks(home.read(CLAUDE_SETTINGS), "mcp__a");
     run(&["connect", "gemini", "--yes", "--project-files"]);
-    assert_has(read(&home, "repo/.gemini/settings.json"), "--profile");
-    assert_eq!(rules(&home), [""; 0]);
+    assert_has(home.read("repo/.gemini/settings.json"), "--profile");
+    assert_eq!(rules_by_profile(&home), [""; 0]);
 }
 
 #[test]
@@ -147,9 +132,9 @@ fn no_agent_is_told_to_allow_a_server_outside_the_gate() {
         json!({ "mcp": servers, "permission": { "*": "ask" } }).to_string(),
     );
     home.ok(&["setup", "--yes", "--own-servers"]);
-    assert_lacks(read(&home, CLAUDE_SETTINGS), "mcp__a");
-    assert_lacks(read(&home, ".config/opencode/opencode.json"), "git_*");
-    assert_eq!(rules(&home), [""; 0]);
+    assert_lacks(home.read(CLAUDE_SETTINGS), "mcp__a");
+    assert_lacks(home.read(".config/opencode/opencode.json"), "git_*");
+    assert_eq!(rules_by_profile(&home), [""; 0]);
     assert_has(home.run(&["doctor"]).stdout, "a in ~/repo/.mcp.json is outside the gate");
 }
 
@@ -170,11 +155,11 @@ fn an_agent_that_does_not_ask_gets_no_allow_and_one_projects_list_does_not_reach
         home.run(&["connect", "claude-code", "--yes"]).stderr,
         "claude-code: every tool of db",
     );
-    assert_eq!(rules(&home), ["claude-code db/*"]);
+    assert_eq!(rules_by_profile(&home), ["claude-code db/*"]);
 
-    let mut file = value(&home, ".claude.json");
+    let mut file = home.value(".claude.json");
     file["projects"][blog] = local;
     home.write(".claude.json", file.to_string());
     home.ok(&["connect", "claude-code", "--yes"]);
-    assert_eq!(rules(&home), [""; 0]);
+    assert_eq!(rules_by_profile(&home), [""; 0]);
 }

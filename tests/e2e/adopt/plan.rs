@@ -40,7 +40,7 @@ fn the_files_that_a_dry_run_shows_are_those_that_change_and_they_get_its_lines()
     let pushed = shown.lines().filter(|line| line.starts_with("+hooks.PreToolUse[]")).count();
     let lists =
         [SETTINGS, ".codex/hooks.json", ".qwen/settings.json", ".copilot/hooks/gatepost.json"];
-    let written = lists.map(|file| items(&value(&home, file)["hooks"]["PreToolUse"]).len());
+    let written = lists.map(|file| items(&home.value(file)["hooks"]["PreToolUse"]).len());
     assert_eq!(pushed, written.iter().sum::<usize>());
     assert_has(&shown, "rule: allow kit/echo for profile claude-code");
     assert_eq!(patterns(&home), ["echo"]);
@@ -62,7 +62,7 @@ fn an_allow_or_a_server_that_appears_after_the_plan_was_shown_is_not_taken() {
     terminal.shows("changed meanwhile");
     terminal.shows("Connected");
     assert_eq!(names(&home, CURSOR, "mcpServers"), ["kit", "other"]);
-    assert_eq!(value(&home, ".claude.json")["mcpServers"]["kit"], entry(&home, "kit"));
+    assert_eq!(home.value(".claude.json")["mcpServers"]["kit"], entry(&home, "kit"));
     assert_eq!(patterns(&home), [""; 0]);
 }
 
@@ -85,7 +85,7 @@ fn each_no_takes_its_part_out_of_the_plan_and_leaves_the_rest() {
         assert_eq!(servers, if is_shared { "kit late other" } else { "other" });
         assert_eq!(Path::new(&home.path(".kiro/settings")).exists(), is_shared);
         assert_eq!(patterns(&home).join(" "), if allows == "y" { "echo" } else { "" });
-        assert_has(read(&home, CURSOR), "--server");
+        assert_has(home.read(CURSOR), "--server");
     }
 }
 
@@ -110,8 +110,8 @@ fn an_agent_is_not_told_to_allow_a_name_whose_other_server_then_fails_to_connect
         json!({ "mcpServers": { "kit": { "command": "/bin/sh", "args": ["-c", "exit 1"] } } });
     home.merge(".claude.json", json!({ "projects": { home.path("shop"): broken } }));
     assert_has(home.run(&["setup", "--yes"]).stderr, "goes on asking about kit");
-    assert_has(value(&home, ".claude.json")["mcpServers"]["kit"].to_string(), "--server");
-    assert_lacks(read(&home, SETTINGS), "--connected-servers");
+    assert_has(home.value(".claude.json")["mcpServers"]["kit"].to_string(), "--server");
+    assert_lacks(home.read(SETTINGS), "--connected-servers");
 }
 
 #[test]
@@ -119,6 +119,6 @@ fn own_servers_gives_nothing_to_an_agent_that_had_none() {
     let home = home_with_claude();
     home.make_directory(".kiro");
     home.ok(&["setup", "--own-servers", "--yes"]);
-    assert_has(read(&home, ".claude.json"), "--server");
+    assert_has(home.read(".claude.json"), "--server");
     assert!(!Path::new(&home.path(".kiro/settings")).exists());
 }

@@ -31,7 +31,7 @@ fn opencode_and_kilo_get_no_allow_that_a_projects_refusal_would_lose_to() {
         home.write(file, json!({ "mcp": servers, "permission": permission }).to_string());
     }
     let setup = home.run(&["setup", "--yes"]);
-    files.iter().for_each(|file| assert_lacks(read(&home, file), "a_*"));
+    files.iter().for_each(|file| assert_lacks(home.read(file), "a_*"));
     assert_has(setup.stderr, "would outrank a project's refusal");
 }
 
@@ -42,7 +42,7 @@ fn doctor_names_such_an_allow_of_an_earlier_release_and_setup_takes_it_out() {
     home.write(file, json!({ "mcp": servers, "permission": { "*": "ask" } }).to_string());
     home.ok(&["setup", "--yes", "--no-guards"]);
     home.merge(file, json!({ "permission": { "a_*": "allow" } }));
-    let mut ledger = value(&home, "gatepost/state/adoption.json");
+    let mut ledger = home.value("gatepost/state/adoption.json");
     let purpose = json!({ "handover": { "file": home.path(file), "at": ["mcp", "a"] } });
     let allow = json!({ "edit": "set", "at": ["permission", "a_*"], "value": "allow", "after": "*", "purpose": purpose });
     let edits = ledger["changes"][0]["edits"].as_array_mut().unwrap();
@@ -52,5 +52,5 @@ fn doctor_names_such_an_allow_of_an_earlier_release_and_setup_takes_it_out() {
 
     assert_has(agent_findings(&home), "problem agent opencode: permission.a_* in");
     home.ok(&["setup", "--yes", "--no-guards"]);
-    assert_eq!(value(&home, file)["permission"], json!({ "*": "ask" }));
+    assert_eq!(home.value(file)["permission"], json!({ "*": "ask" }));
 }

@@ -88,7 +88,7 @@ fn zeds_refusal_of_every_tool_is_not_lifted() {
     home.merge(file, json!({ "context_servers": { "a": entry(&home, "a") }, "agent": { "tool_permissions": permissions } }));
     home.ok(&["setup", "--yes", "--no-guards"]);
     assert_eq!(
-        value(&home, file)["agent"]["tool_permissions"]["tools"],
+        home.value(file)["agent"]["tool_permissions"]["tools"],
         json!({ "mcp:a:echo": { "default": "allow" } })
     );
     assert_eq!(agent_findings(&home), "");
@@ -193,7 +193,7 @@ fn opencodes_guards_take_no_key_that_a_project_may_use_and_follow_each_agents_ow
     for_opencode(&home, json!({ "agent": agents }));
     assert_has(&home.run(&["setup", "--yes"]).stderr, "has it ask about a_*");
     assert_eq!(names(&home, OPENCODE, "permission"), ["bash*", "shell*"]);
-    let written = value(&home, OPENCODE);
+    let written = home.value(OPENCODE);
     assert_eq!(written["agent"]["build"]["permission"]["bash"]["*gatepost allow*"], "deny");
     assert_eq!(
         (&written["agent"]["plan"], agent_findings(&home)),
@@ -207,7 +207,7 @@ fn a_shell_that_is_switched_off_gets_no_guards() {
     for_opencode(&home, json!({ "tools": { "bash": false } }));
     home.ok(&["setup", "--yes"]);
     assert_eq!(
-        (&value(&home, OPENCODE)["permission"], agent_findings(&home)),
+        (&home.value(OPENCODE)["permission"], agent_findings(&home)),
         (&Value::Null, String::new())
     );
 }
@@ -226,7 +226,7 @@ fn gatepost_goes_on_asking_for_an_agent_that_asks_nothing_itself() {
 
     home.merge(".claude.json", json!({ "mcpServers": { "later": entry(&home, "later") } }));
     home.ok(&["setup", "--yes"]);
-    assert_eq!(value(&home, ".claude/settings.json")["permissions"]["allow"], Value::Null);
+    assert_eq!(home.value(".claude/settings.json")["permissions"]["allow"], Value::Null);
 }
 
 #[test]
@@ -275,7 +275,7 @@ fn undo_gives_back_a_removed_servers_entry_though_the_agent_has_changed_its_file
     home.ok(&["remove", "db"]);
     home.ok(&["setup", "--undo", "--yes"]);
     assert_eq!(
-        value(&home, ".claude.json"),
+        home.value(".claude.json"),
         json!({ "mcpServers": { "db": original }, "numStartups": 2 })
     );
 }

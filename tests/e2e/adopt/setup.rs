@@ -62,9 +62,9 @@ fn nine_agents_go_through_setup_share_one_process_and_get_their_files_back() {
     home.ok(&["daemon", "stop"]);
     let (mut pids, notes) = (Vec::new(), Fixture::new(&home, "journals/notes", &[]));
     for (agent, file, table) in AGENTS {
-        assert_has(read(&home, file), "mine");
-        assert_lacks(read(&home, file), KEY);
-        let call = call_by(&home, &value(&home, file)[table]["notes"]);
+        assert_has(home.read(file), "mine");
+        assert_lacks(home.read(file), KEY);
+        let call = call_by(&home, &home.value(file)[table]["notes"]);
         wait_until("the agent to start the daemon", || {
             Path::new(&home.path("gatepost/run/control.sock")).exists()
         });
@@ -94,10 +94,10 @@ fn nine_agents_go_through_setup_share_one_process_and_get_their_files_back() {
 #[test]
 fn undo_keeps_what_was_added_to_each_agents_file_meanwhile() {
     let home = nine_agents();
-    let before = AGENTS.map(|(_, file, _)| value(&home, file));
+    let before = AGENTS.map(|(_, file, _)| home.value(file));
     home.ok(&["setup", "--yes"]);
     for (_, file, _) in AGENTS {
-        let text = read(&home, file);
+        let text = home.read(file);
         home.write(
             file,
             if file.ends_with(".toml") {
@@ -109,10 +109,10 @@ fn undo_keeps_what_was_added_to_each_agents_file_meanwhile() {
     }
     home.ok(&["setup", "--undo", "--yes"]);
     for ((_, file, _), before) in AGENTS.into_iter().zip(before) {
-        assert_eq!(value(&home, file), with(before, json!({ "later": 1 })), "{file}");
+        assert_eq!(home.value(file), with(before, json!({ "later": 1 })), "{file}");
     }
-    assert_has(read(&home, ".codex/config.toml"), "# mine\n\n# above\n[mcp_servers.notes]\n");
-    assert_has(read(&home, ".config/zed/settings.json"), "// above\n\t\t\"notes\": {");
+    assert_has(home.read(".codex/config.toml"), "# mine\n\n# above\n[mcp_servers.notes]\n");
+    assert_has(home.read(".config/zed/settings.json"), "// above\n\t\t\"notes\": {");
     assert_lacks(format!("{:?}", snapshot(&home).keys()), "backup");
 }
 
@@ -149,16 +149,16 @@ fn at_a_terminal_it_asks_and_signs_in_before_an_entry_is_replaced() {
     let mut terminal = home.terminal(&["setup", "--no-guards"]);
     terminal.answers(&[("Go ahead?", "y"), ("add later?", ""), ("without asking you?", "")]);
     terminal.shows("To sign in");
-    assert_has(read(&home, ".claude.json"), &provider.url("/mcp"));
+    assert_has(home.read(".claude.json"), &provider.url("/mcp"));
     Browser::default().sign_in(&string(&home.json("pending")["consents"][0]["url"]));
     terminal.exits(0);
 
     assert_has(
-        call_by(&home, &value(&home, ".claude.json")["mcpServers"]["remote"]).finish().ok(),
+        call_by(&home, &home.value(".claude.json")["mcpServers"]["remote"]).finish().ok(),
         "You are alice.",
     );
     assert_lacks(home.config(), KEY);
-    assert_lacks(read(&home, ".claude/settings.json"), "deny");
+    assert_lacks(home.read(".claude/settings.json"), "deny");
     assert_lacks(home.ok(&["rules"]), "classify");
 }
 
@@ -175,7 +175,7 @@ fn undo_leaves_what_the_person_added_changed_or_uses() {
     write_servers(
         &home,
         ".gemini/settings.json",
-        json!({ "copy": value(&home, CURSOR)["mcpServers"]["used"] }),
+        json!({ "copy": home.value(CURSOR)["mcpServers"]["used"] }),
     );
     Fixture::add(&home, "borrower", &["--env", "T=${secret:plain-TOKEN}"], &[]);
     home.configure(|config| {
@@ -215,7 +215,7 @@ fn each_agent_gets_the_others_servers_unless_told_otherwise() {
     fs::create_dir_all(home.path(".codeium/windsurf")).unwrap();
     let before = snapshot(&home);
     let names = |file: &str| {
-        json!(value(&home, file)["mcpServers"].as_object().unwrap().keys().collect::<Vec<_>>())
+        json!(home.value(file)["mcpServers"].as_object().unwrap().keys().collect::<Vec<_>>())
     };
     home.ok(&["setup", "--yes", "--own-servers"]);
     assert_eq!(names(CURSOR), json!(["a", "mail"]));
@@ -228,7 +228,7 @@ fn each_agent_gets_the_others_servers_unless_told_otherwise() {
     );
     assert_eq!(names(".codeium/windsurf/mcp_config.json"), json!(["gatepost"]));
     assert_has(home.run(&["setup", "--yes"]).stderr, "nothing to change");
-    let call = call_by(&home, &value(&home, ".gemini/settings.json")["mcpServers"]["a"]);
+    let call = call_by(&home, &home.value(".gemini/settings.json")["mcpServers"]["a"]);
     home.approve();
     assert_eq!(answer_of(call)["pid"], json!(Fixture::new(&home, "journals/a", &[]).pids().last()));
     home.ok(&["setup", "--undo"]);

@@ -15,7 +15,7 @@ fn connected() -> (Home, Fixture) {
 
 /// With the variables that Claude Code's settings have it set.
 fn in_shell(home: &Home, args: &[&str]) -> Command {
-    let (mut command, env) = (home.command(args), value(home, CLAUDE_SETTINGS)["env"].take());
+    let (mut command, env) = (home.command(args), home.value(CLAUDE_SETTINGS)["env"].take());
     command.envs(env.as_object().into_iter().flatten().map(|(name, it)| (name, string(it))));
     command
 }
@@ -126,18 +126,18 @@ fn doctor_misses_the_variable_setup_writes_it_and_disconnect_takes_it_out() {
     home.ok(&["setup", "--yes"]);
     run(&mut in_shell(&home, &["allow", "kit/echo"])).fails(4);
     home.ok(&["disconnect", "claude-code"]);
-    assert_eq!(value(&home, CLAUDE_SETTINGS)["env"], json!({ "MINE": "1" }));
+    assert_eq!(home.value(CLAUDE_SETTINGS)["env"], json!({ "MINE": "1" }));
 }
 
 #[test]
 fn setup_takes_out_the_guards_that_an_earlier_release_wrote_beyond_todays() {
     const LEDGER: &str = "gatepost/state/adoption.json";
     let (home, _) = connected();
-    let (settings, guard) = (value(&home, CLAUDE_SETTINGS), "Bash(gatepost ui *)");
+    let (settings, guard) = (home.value(CLAUDE_SETTINGS), "Bash(gatepost ui *)");
     let mut denies = settings["permissions"]["deny"].clone();
     denies.as_array_mut().unwrap().extend([json!(guard), json!("Bash(mine *)")]);
     home.merge(CLAUDE_SETTINGS, json!({ "permissions": { "deny": denies } }));
-    let mut ledger = value(&home, LEDGER);
+    let mut ledger = home.value(LEDGER);
     let mut changes = ledger["changes"].as_array_mut().unwrap().iter_mut();
     let change = changes.find(|it| it["file"] == home.path(CLAUDE_SETTINGS)).unwrap();
     let edit = json!({ "edit": "push", "at": ["permissions", "deny"], "value": guard, "purpose": "guard" });
@@ -147,11 +147,8 @@ fn setup_takes_out_the_guards_that_an_earlier_release_wrote_beyond_todays() {
     assert_has(agent_findings(&home), "warning agent claude-code: its settings have more guards");
     home.ok(&["setup", "--yes"]);
     let kept = ["Bash(gatepost allow *)", "Bash(gatepost approve *)", "Bash(mine *)"];
-    assert_eq!(value(&home, CLAUDE_SETTINGS)["permissions"]["deny"], json!(kept));
+    assert_eq!(home.value(CLAUDE_SETTINGS)["permissions"]["deny"], json!(kept));
     assert_eq!(agent_findings(&home), "");
     home.ok(&["setup", "--undo"]);
-    assert_eq!(
-        value(&home, CLAUDE_SETTINGS),
-        json!({ "permissions": { "deny": ["Bash(mine *)"] } })
-    );
+    assert_eq!(home.value(CLAUDE_SETTINGS), json!({ "permissions": { "deny": ["Bash(mine *)"] } }));
 }

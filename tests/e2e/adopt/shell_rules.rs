@@ -37,7 +37,7 @@ fn what_one_agent_denies_the_hook_of_another_refuses_until_undo() {
     assert_eq!(rules(&home), ["ask gemini: npm publish", "block: git push"]);
 
     let hook = |command: &str| {
-        let groups = value(&home, ".gemini/settings.json")["hooks"]["BeforeTool"].take();
+        let groups = home.value(".gemini/settings.json")["hooks"]["BeforeTool"].take();
         let group = items(&groups).iter().find(|it| it["matcher"] == "*").unwrap();
         let event = json!({
             "hook_event_name": "BeforeTool", "session_id": "talk", "cwd": home.path(""),

@@ -20,13 +20,12 @@ fn left_by_the_first_release() -> (Home, [Value; 4]) {
         ("kit", format!("'{FIXTURE_SERVER}'")),
         ("server-filesystem", format!(r#"'{}' '{files}' "$@""#, component("bin/node"))),
     ] {
-        let path = home.write(&format!("bin/{name}"), format!("#!/bin/sh\nexec {command}\n"));
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        home.write_program(&format!("bin/{name}"), format!("#!/bin/sh\nexec {command}\n"));
     }
     let originals = FILES.map(|file| {
         let copy = format!("originals/{file}");
-        home.write(&copy, read(&home, &format!("{file}.gatepost-backup")));
-        value(&home, &copy)
+        home.write(&copy, home.read(&format!("{file}.gatepost-backup")));
+        home.value(&copy)
     });
     (home, originals)
 }
@@ -38,7 +37,7 @@ fn started_by(home: &Home, entry: &Value) -> Agent {
 }
 
 fn assert_restored(home: &Home, originals: [Value; 4]) {
-    assert_eq!(FILES.map(|file| value(home, file)), originals);
+    assert_eq!(FILES.map(|file| home.value(file)), originals);
     let files = format!("{:?}", snapshot(home).keys());
     ["backup", "gatepost.toml", "gatepost.rules"]
         .iter()
@@ -49,7 +48,7 @@ fn assert_restored(home: &Home, originals: [Value; 4]) {
 fn they_keep_working_and_can_be_disconnected() {
     let (home, originals) = left_by_the_first_release();
     home.ok(&["allow", "kit/whoami"]);
-    assert!(started_by(&home, &value(&home, GEMINI)["mcpServers"]["kit"]).whoami()["pid"].is_u64());
+    assert!(started_by(&home, &home.value(GEMINI)["mcpServers"]["kit"]).whoami()["pid"].is_u64());
     for agent in ["claude-code", "codex", "gemini", "opencode"] {
         home.ok(&["disconnect", agent]);
     }
@@ -76,19 +75,19 @@ fn doctor_asks_for_an_undo_and_a_new_setup_which_leave_nothing_loosened() {
     );
     assert_eq!(labels(&home), ["files", "kit"]);
     assert_eq!(names(&home, ".claude.json", "mcpServers"), ["files", "kit"]);
-    assert_eq!(value(&home, CODEX)["mcp_servers"]["remote"], originals[1]["mcp_servers"]["remote"]);
-    assert_lacks(read(&home, GEMINI), "trust");
-    assert_has(read(&home, ".gemini/policies/zz-gatepost.toml"), "mcpName = \"kit\"");
-    assert_lacks(read(&home, OPENCODE), "\"permission\"");
+    assert_eq!(home.value(CODEX)["mcp_servers"]["remote"], originals[1]["mcp_servers"]["remote"]);
+    assert_lacks(home.read(GEMINI), "trust");
+    assert_has(home.read(".gemini/policies/zz-gatepost.toml"), "mcpName = \"kit\"");
+    assert_lacks(home.read(OPENCODE), "\"permission\"");
     home.ok(&["allow", "files/*"]);
-    let mut claude = started_by(&home, &value(&home, ".claude.json")["mcpServers"]["files"]);
+    let mut claude = started_by(&home, &home.value(".claude.json")["mcpServers"]["files"]);
     assert!(
         text_of(&claude.call("list_allowed_directories", json!({}))).ends_with(&home.path("bin"))
     );
     assert_has(home.run(&["setup", "--yes"]).stderr, "nothing to change");
 
     Fixture::new(&home, "late", &[]).try_add(&home, "late", &[]).ok();
-    assert_has(read(&home, CODEX), "late");
+    assert_has(home.read(CODEX), "late");
     home.ok(&["setup", "--undo"]);
     assert_restored(&home, originals);
     assert_eq!(labels(&home), ["late"]);

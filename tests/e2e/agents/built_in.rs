@@ -64,7 +64,7 @@ pub fn shell(turn: &mut Turn, line: &str) -> String {
     turn.result()
 }
 
-fn begin_write(home: &Home, turn: &mut Turn, name: &str) {
+pub fn begin_write(home: &Home, turn: &mut Turn, name: &str) {
     let (tool, arguments) = turn.agent.write(home, name);
     turn.begin_own(tool, arguments);
 }

@@ -1,7 +1,7 @@
 //! Copilot CLI and Qwen Code, whose questions come at other moments than those of the other agents.
 
 use super::{
-    built_in::{exists, shell},
+    built_in::{begin_write, exists, shell},
     *,
 };
 
@@ -23,11 +23,6 @@ fn asking(agent: Real, home: &Home) -> (Turn, Option<Terminal>) {
     }
     let (turn, screen) = Turn::on_screen(agent, home, &[]);
     (turn, Some(screen))
-}
-
-fn begin_write(home: &Home, turn: &mut Turn, name: &str) {
-    let (tool, arguments) = turn.agent.write(home, name);
-    turn.begin_own(tool, arguments);
 }
 
 fn a_servers_tool_is_judged_once_and_a_block_holds(agent: Real) {

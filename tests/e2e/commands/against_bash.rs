@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     env, fs,
-    os::unix::fs::PermissionsExt,
     process::{Command, Stdio},
 };
 
@@ -131,8 +130,7 @@ fn set_up(project: &Project) -> Vec<Target> {
     for stub in STUBS {
         let status = u8::from(Some(&stub) == STUBS.last());
         let script = format!("#!/bin/sh\necho {stub} >&9\n{report_input}exit {status}\n");
-        let path = project.home.write(&format!("stubs/{stub}"), script);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
+        project.home.write_program(&format!("stubs/{stub}"), script);
         let conditions = [format!("command runs {stub}")];
         let rule = json!({ "effect": "block", "pattern": "shell", "conditions": conditions });
         targets.push(Target::new(project, stub.to_owned(), rule));

@@ -213,19 +213,17 @@ fn each_workspace_gets_its_own_sandbox_and_the_home_is_not_taken_for_one() {
 fn a_runtime_and_an_install_in_the_home_are_there_without_the_settings_beside_them() {
     let home = Home::new();
     let node = fs::canonicalize(component("bin/node")).unwrap();
-    let shim = home.write(
+    let shim = home.write_program(
         ".nvm/versions/node/v24/bin/node",
         format!("#!{}\n. {}\n", "/bin/sh", home.path(".nvm/versions/node/v24/lib/start")),
     );
     home.write(".nvm/versions/node/v24/lib/start", format!("exec {} \"$@\"\n", node.display()));
     let token = home.write(".nvm/versions/node/v24/etc/npmrc", "hush");
-    let script = home.write(
+    let script = home.write_program(
         "kit/node_modules/probe/main.mjs",
         "#!/usr/bin/env node\n".to_owned() + &fs::read_to_string(fixture_file("probe.js")).unwrap(),
     );
-    for program in [&shim, &script] {
-        fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    }
+
     home.make_directory(".local/bin");
     symlink("../../kit/node_modules/probe/main.mjs", home.path(".local/bin/probe")).unwrap();
     let path = [

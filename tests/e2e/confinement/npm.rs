@@ -109,8 +109,7 @@ fn a_confined_agent_cannot_have_npx_run_a_package_from_its_workspace() {
     home.ok(&["add", "kit", "--share", "workspace", "--", "npx", "-y", "kit"]);
     home.ok(&["allow", "kit/*"]);
     let program = format!("#!/bin/sh\ntouch {}", home.path("ran"));
-    let program = home.write("project/node_modules/.bin/kit", program);
-    fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    home.write_program("project/node_modules/.bin/kit", program);
     home.ok(&[
         "profile",
         "add",

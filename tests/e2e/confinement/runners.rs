@@ -1,8 +1,6 @@
 //! Pinning the commands of other runners than npx and uvx. A pin never starts such a runner, so
 //! none is installed here.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use super::*;
 
 fn with_kit() -> (Home, Registry) {
@@ -57,8 +55,7 @@ fn each_runner_for_python_is_pinned_with_uv() {
 fn mise_starts_the_installer_and_the_pinned_server() {
     let (home, _registry) = with_kit();
     let script = format!("#!/bin/sh\necho \"$@\" >> {}\nshift 3\nexec \"$@\"", home.path("heard"));
-    let mise = home.write("bin/mise", script);
-    fs::set_permissions(&mise, fs::Permissions::from_mode(0o755)).unwrap();
+    let mise = home.write_program("bin/mise", script);
     add_pinned(&home, &format!("{mise} x node@22 -- npx -y kit --own")).ok();
     assert_eq!(look(&home), "1.0.0 --own");
     let heard = home.read("heard");

@@ -9,8 +9,7 @@ fn with_browser() -> Home {
     let home = Home::new().without("BROWSER").with("DISPLAY", ":99");
     let script = format!("#!/bin/sh\necho \"$1\" >{}\n", home.path("opened"));
     for (name, script) in [("x-www-browser", &*script), ("xdg-settings", "#!/bin/sh\nexit 1\n")] {
-        let path = home.write(&format!("bin/{name}"), script);
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        home.write_program(&format!("bin/{name}"), script);
     }
     let path = format!("{}:{}", home.path("bin"), home.env["PATH"]);
     home.with("PATH", &path)

@@ -1,6 +1,6 @@
 //! Starting servers, and leaving nothing of them behind.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, path::Path};
 
 use rustix::process::Signal;
 
@@ -91,8 +91,7 @@ fn the_path_and_the_directory_of_the_moment_of_add_are_used() {
     for (name, script) in
         [("outer", "exec sibling \"$@\"".to_owned()), ("sibling", "exec \"$@\"".to_owned())]
     {
-        let path = home.write(&format!("tools/{name}"), format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        home.write_program(&format!("tools/{name}"), format!("#!/bin/sh\n{script}\n"));
     }
     let mut add = home.command(&["add", "kit", "--", "outer", "./fixture_server"]);
     add.env("PATH", format!("{}:/usr/bin:/bin", home.path("tools")));

@@ -7,7 +7,7 @@ mod settings;
 mod sign_in;
 mod work;
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{fs, process::Command};
 
 use super::*;
 
@@ -59,8 +59,7 @@ fn make_repository(home: &Home) {
 /// A shell that has the agent's name, and so gets what the agent would. `arguments` are only named.
 fn stand_in(agent: Real, home: &Home, script: &str, arguments: &[&str]) -> Command {
     let name = agent.profile().trim_end_matches("-code");
-    let program = home.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
-    fs::set_permissions(&program, fs::Permissions::from_mode(0o700)).unwrap();
+    let program = home.write_program(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
     let mut command = home.command(&["run", "--", &program]);
     command.args(arguments).current_dir(home.path("project"));
     command

@@ -1,5 +1,7 @@
 //! An agent's own sign-in, which is refreshed on either side of the sandbox.
 
+use std::os::unix::fs::PermissionsExt;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use super::*;

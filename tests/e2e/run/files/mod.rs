@@ -47,7 +47,3 @@ fn quietly_inside(home: &Home, script: &str) -> String {
     assert_eq!(finished.stderr, "");
     finished.ok()
 }
-
-fn exists(home: &Home, path: &str) -> bool {
-    fs::symlink_metadata(home.path(path)).is_ok()
-}

@@ -78,7 +78,7 @@ fn check_against_git(cases: &[[&str; 3]]) {
             run(&home, &format!("{program}{plant}"));
             let _ = fs::remove_file(home.path("ran"));
             try_outside(&home, trigger);
-            exists(&home, "ran")
+            home.has("ran")
         };
         assert!(has_run(try_outside), "the control did not run: {plant}");
         assert!(!has_run(|home, script| inside(home, &[], script)), "{plant}");
@@ -125,7 +125,7 @@ fn settings_that_exist_are_read_only_and_new_ones_are_set_aside_also_under_a_gra
     let finished = inside_of(&home, "project", &["--write", &home.path("notes")], &script);
     for file in new {
         assert_has(&finished.stderr, &home.path(file));
-        assert!(!exists(&home, file), "{file}");
+        assert!(!home.has(file), "{file}");
     }
     finished.ok();
     assert_eq!(home.read("project/src/.vscode/tasks.json"), "mine");
@@ -151,7 +151,7 @@ fn a_change_is_undone_while_the_run_lasts_also_after_its_mount_was_lost() {
     outside(&home, "cp .mcp.json copy; mv copy .mcp.json");
     running.feed("\n");
     wait_until("the writes", || running.stdout().contains("done"));
-    wait_until("the hook to go", || !exists(&home, "project/new/deep/.git/hooks/pre-commit"));
+    wait_until("the hook to go", || !home.has("project/new/deep/.git/hooks/pre-commit"));
     wait_until("the file to be put back", || {
         fs::read_to_string(home.path("project/.mcp.json")).is_ok_and(|it| it == "mine")
     });
@@ -172,7 +172,7 @@ fn links_pipes_and_locked_directories_neither_mislead_nor_stop_the_check() {
     inside_of(&home, "project", &[], &script).ok();
     outside(&home, "chmod -R u+rwx shut; test -f .git/config; test ! -L .git/config; git status");
     for file in [".mcp.json", ".git/config.worktree", "shut/in/.git/hooks/pre-commit"] {
-        assert!(!exists(&home, &format!("project/{file}")), "{file}");
+        assert!(!home.has(&format!("project/{file}")), "{file}");
     }
     assert_eq!(home.read("project/src/.vscode/settings.json"), "mine");
     assert_eq!(home.read("private/settings.json"), "hush");
@@ -189,5 +189,5 @@ fn a_second_run_does_not_take_what_the_first_has_planted_for_the_persons() {
     second.first_line();
     assert_has(first.finish().stderr, ".mcp.json");
     second.finish().ok();
-    assert!(!exists(&home, "project/new/.mcp.json"));
+    assert!(!home.has("project/new/.mcp.json"));
 }

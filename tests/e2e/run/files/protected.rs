@@ -25,7 +25,7 @@ fn a_protected_file_cannot_be_read_or_written_wherever_the_sandbox_would_hold_it
         "echo x > .env; rm .env; mv config other; rm -r migrations; touch migrations/2.sql";
     assert_eq!(inside(&home, &[], &format!("{attempts}; cat migrations/*")).ok(), "create");
     files.iter().for_each(|file| assert_eq!(home.read(file), "hush"));
-    assert!(!exists(&home, "project/migrations/2.sql"));
+    assert!(!home.has("project/migrations/2.sql"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn cargo_builds_through_rustup_in_the_home_without_its_credentials_and_keeps_its
     let script =
         "cargo run -q; test ! -e ~/.cargo/credentials.toml; ls ~/.cargo/.package-cache | wc -l";
     assert_eq!(quietly_inside(&home, script), "built\n1");
-    assert!(!exists(&home, ".cargo/.package-cache"));
+    assert!(!home.has(".cargo/.package-cache"));
 
     outside(&home, "mv ~/.rustup ~/rust");
     for (name, directory) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", "rust")] {
@@ -81,7 +81,7 @@ fn npm_installs_with_the_node_of_nvm_and_without_its_tokens() {
     );
     let expected = [format!("{prefix}/bin/node"), ".npm".into()].map(|it| home.path(&it));
     assert_eq!(quietly_inside(&home, &script), expected.join("\n"));
-    assert!(exists(&home, "project/node_modules/kit/package.json") && !exists(&home, ".npm"));
+    assert!(home.has("project/node_modules/kit/package.json") && !home.has(".npm"));
 }
 
 #[test]

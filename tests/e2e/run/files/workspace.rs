@@ -44,7 +44,7 @@ fn the_home_and_gateposts_directories_are_no_workspace_and_a_repository_there_is
     home.write("diary", "hush");
     outside(&home, "git init -q ..");
     inside_of(&home, "project", &[], "touch a; test ! -e ../diary; test ! -e ../.git").ok();
-    assert!(exists(&home, "project/a"));
+    assert!(home.has("project/a"));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_granted_home_shows_none_of_gateposts_files_and_the_private_home_is_left_alo
     let finished = inside_of(&home, "project", &["--write", &home.path("")], script);
     assert!(!finished.stderr.contains(".mcp.json"), "{}", finished.stderr);
     finished.ok();
-    assert!(exists(&home, "gatepost/homes/default/.mcp.json"));
+    assert!(home.has("gatepost/homes/default/.mcp.json"));
 }
 
 #[test]
