@@ -1,6 +1,6 @@
 //! What a server needs of the shell that adds it, since the daemon may be started without it.
 
-use std::env;
+use std::{env, ffi::OsString};
 
 use gatepost_proto::environment::{DESKTOP, chooses_account, is_local_engine, names};
 use indexmap::IndexMap;
@@ -29,6 +29,11 @@ pub fn of_password_managers() -> impl Iterator<Item = (String, String)> {
         .iter()
         .filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?)));
     set.chain(of_this_shell().into_iter().filter(|(name, _)| !DESKTOP.contains(&name.as_str())))
+}
+
+/// Nothing for a variable whose name or value is not UTF-8.
+pub fn as_text((name, value): (OsString, OsString)) -> Option<(String, String)> {
+    Some((name.into_string().ok()?, value.into_string().ok()?))
 }
 
 /// `GATEPOST_HOME` as a whole path, for what an agent starts.

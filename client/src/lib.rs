@@ -21,6 +21,7 @@ mod bridge;
 mod cli;
 mod documents;
 mod environment;
+mod failure;
 mod files;
 mod hook;
 mod keys;

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use gatepost_proto::{
-    Error, LabelSettings, Name, Result, Secret, Settings, Status, system::System,
-};
+use gatepost_proto::{LabelSettings, Name, Result, Secret, Settings, Status, system::System};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
@@ -21,6 +19,7 @@ use crate::{
     Control,
     agents::{Folders, Host},
     documents::{members::Reason, transport::gatepost_command},
+    failure::with_hint,
 };
 
 /// The labels that are to be added or changed, and the entries that stay where they are.
@@ -136,7 +135,7 @@ impl Import {
             };
             match imported {
                 Ok(secrets) => server.record(secrets, how.by_setup, control, target.ledger)?,
-                Err(error) => failed.push((server.label.clone(), reason_of(error))),
+                Err(error) => failed.push((server.label.clone(), with_hint(&error))),
             }
         }
         for (label, reason) in &failed {
@@ -188,7 +187,10 @@ impl Placer<'_> {
             }
             None => {
                 let draft = draft?;
-                let found = self.control.find_match(&draft.in_clear()).map_err(reason_of)?;
+                let found = self
+                    .control
+                    .find_match(&draft.in_clear())
+                    .map_err(|error| with_hint(&error))?;
                 if found.is_gatepost {
                     return Ok(());
                 }
@@ -241,7 +243,7 @@ impl Placer<'_> {
         let sharing = sharing_of(&label, &self.written);
         let imported = self.ledger.made.labels.iter().find(|imported| imported.label == label);
         let is_unedited = imported.map(|imported| imported.is_unedited(&self.written)).transpose();
-        let is_as_imported = is_unedited.map_err(reason_of)? == Some(true);
+        let is_as_imported = is_unedited.map_err(|error| with_hint(&error))? == Some(true);
         Ok((label, Known { projects, sharing, is_as_imported }))
     }
 
@@ -270,10 +272,6 @@ impl Placer<'_> {
             && earlier.reason_to_keep(None, self.control)?.is_none();
         Ok(is_spare.then(|| earlier.clone()))
     }
-}
-
-fn reason_of(error: Error) -> Reason {
-    format!("{error}; {}", error.hint)
 }
 
 /// Its own name, or failing that one that says where it came from.

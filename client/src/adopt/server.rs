@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{AddLabel, Name, Projects, Result, Secret, Sharing};
+use gatepost_proto::{AddLabel, Name, Projects, Result, Secret, Share, Sharing};
 use indexmap::IndexSet;
 
 use super::{
@@ -49,6 +49,11 @@ impl Server {
             Some(known) if known.is_as_imported => self.draft.need.raised(known.sharing),
             Some(known) => known.sharing,
         }
+    }
+
+    /// Whether one process serves all of the person's agents.
+    pub fn is_shared_by_all(&self) -> bool {
+        self.sharing().share.is_none_or(|share| share == Share::User)
     }
 
     /// Whether settings of the person's give it another directory or other roots than its entries did.

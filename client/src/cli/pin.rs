@@ -1,6 +1,6 @@
 //! `pin` and `unpin`, and the install that they share with `upgrade`.
 
-use std::{collections::BTreeSet, env, ffi::OsString, path::Path};
+use std::{collections::BTreeSet, env, path::Path};
 
 use clap::Args;
 use gatepost_proto::{
@@ -10,7 +10,7 @@ use gatepost_proto::{
 use indexmap::IndexMap;
 
 use super::{candidates, output, terminal};
-use crate::{Control, api::workspace};
+use crate::{Control, api::workspace, environment::as_text};
 
 #[derive(Args)]
 pub struct Pin {
@@ -108,13 +108,11 @@ pub fn is_runner(command: &str) -> bool {
 
 /// Makes an install that is not yet in use. At a terminal it asks whether its scripts may run.
 pub fn install(control: &Control, label: &Name, flags: &InstallFlags) -> Result<Installed> {
-    let as_text = |(name, value): (OsString, OsString)| {
-        Some((name.into_string().ok()?, Secret::new(value.into_string().ok()?)))
-    };
+    let variables = env::vars_os().filter_map(as_text).map(|(name, it)| (name, Secret::new(it)));
     let request = NewInstall::default()
         .with_version(flags.to.clone())
         .with_same_version(flags.same_version)
-        .with_environment(IndexMap::from_iter(env::vars_os().filter_map(as_text)))
+        .with_environment(IndexMap::from_iter(variables))
         .with_workspace(workspace());
     let run = |scripts: bool| {
         terminal::with_progress(&format!("Installing {label}"), |show| {

@@ -1,6 +1,9 @@
 //! Reading the values of flags.
 
-use std::path::{self, Path, PathBuf};
+use std::{
+    fs::Metadata,
+    path::{self, Path, PathBuf},
+};
 
 use gatepost_proto::{Error, Result};
 use http::{HeaderName, HeaderValue};
@@ -42,6 +45,11 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     path::absolute(in_home(path)?).map_err(|cause| {
         Error::invalid(format!("cannot use \"{}\": {cause}", path.display()), "give the whole path")
     })
+}
+
+/// Whether the daemon can read this file later. A stream of this process's is none that it could.
+pub fn is_regular_file(path: &Path, metadata: &Metadata) -> bool {
+    metadata.is_file() && !path.starts_with("/dev/fd") && path != Path::new("/dev/stdin")
 }
 
 /// A session's workspace is compared with its links resolved.

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, env, ffi::OsString};
 
 use gatepost_proto::{Error, PLACEHOLDER, Result, environment, text};
 
+use crate::environment::as_text;
+
 const OF_SESSION: &str = "HOME LANG LANGUAGE LOGNAME PATH SHELL TZ USER CI EDITOR VISUAL PAGER \
     CLICOLOR CLICOLOR_FORCE COLORFGBG COLORTERM COLUMNS FORCE_COLOR LINES LS_COLORS NO_COLOR \
     TERM TERM_PROGRAM TERM_PROGRAM_VERSION VTE_VERSION";
@@ -21,10 +23,6 @@ pub fn harmless(all: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<Str
 /// Those that name certificate authorities. Of two with one name, the later counts.
 pub fn of_authorities(all: impl Iterator<Item = (OsString, OsString)>) -> BTreeMap<String, String> {
     all.filter_map(as_text).filter(|(name, _)| environment::names_authorities(name)).collect()
-}
-
-fn as_text((name, value): (OsString, OsString)) -> Option<(String, String)> {
-    Some((name.into_string().ok()?, value.into_string().ok()?))
 }
 
 /// The variables of `--env`, under those that the daemon has fixed.

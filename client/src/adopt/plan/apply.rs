@@ -21,6 +21,7 @@ use crate::{
     },
     agents::{Host, Obstacle, Settings},
     documents::{Edits, Place, Step, by_file},
+    failure::with_hint,
 };
 
 /// A label, and the project in which it is tried.
@@ -67,7 +68,7 @@ impl Plan {
 
         for (command, &denier) in &self.shell_rules.blocks {
             if let Err(error) = shell_rules::block(command, denier, target.control, target.ledger) {
-                target.console.warn(&format!("{command} is not blocked: {error}; {}", error.hint));
+                target.console.warn(&format!("{command} is not blocked: {}", with_hint(&error)));
             }
         }
 
@@ -99,7 +100,7 @@ impl Plan {
         });
         for (trial, links) in failed {
             let Some(Err(error)) = tried.get(&trial) else { continue };
-            let reason = format!("{error}; {}, then run this again", error.hint);
+            let reason = format!("{}, then run this again", with_hint(error));
             let own = Vec::from_iter(links.iter().filter(|link| !link.is_extra()));
             let hosts = IndexSet::<_>::from_iter(own.iter().map(|link| link.host.name()));
             target.console.warn(&match own[..] {
@@ -125,7 +126,7 @@ impl Plan {
             let reason = match connection.is_current(&live, &own) {
                 Ok(true) => return true,
                 Ok(false) => "its file was changed meanwhile; run this again".to_owned(),
-                Err(error) => format!("{error}; {}", error.hint),
+                Err(error) => with_hint(&error),
             };
             target.console.warn(&connection.link.why_not_made(&reason, target.folders));
             false
@@ -208,7 +209,7 @@ impl Writer<'_, '_> {
             for Connection { link, .. } in
                 agent.connections.extract_if(.., |it| it.link.file == file)
             {
-                let reason = format!("{error}; {}", error.hint);
+                let reason = with_hint(&error);
                 self.target.console.warn(&link.why_not_made(&reason, self.target.folders));
             }
             failure = Some(error);
@@ -246,7 +247,7 @@ impl Writer<'_, '_> {
         for rule in rules {
             match self.target.control.make_rule(&rule) {
                 Ok(rule) => self.target.ledger.made.rules.push((self.host, rule.id)),
-                Err(error) => self.target.console.warn(&format!("{error}; {}", error.hint)),
+                Err(error) => self.target.console.warn(&with_hint(&error)),
             }
         }
         Ok(())
@@ -259,7 +260,7 @@ impl Writer<'_, '_> {
         for rule in rules {
             if let Err(error) = rule.give(&existing, control, ledger) {
                 let (host, name) = (self.host, &rule.name);
-                console.warn(&format!("{host} lacks the rule to {name}: {error}; {}", error.hint));
+                console.warn(&format!("{host} lacks the rule to {name}: {}", with_hint(&error)));
             }
         }
         Ok(())
@@ -286,7 +287,7 @@ impl Writer<'_, '_> {
     fn write_or_warn(&mut self, edits: Edits) {
         for (file, steps) in by_file(edits) {
             if let Err(error) = self.write(&file, steps) {
-                self.target.console.warn(&format!("{error}; {}", error.hint));
+                self.target.console.warn(&with_hint(&error));
             }
         }
     }

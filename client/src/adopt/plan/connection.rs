@@ -9,6 +9,7 @@ use crate::{
     adopt::{ledger::Prompt, link::Link},
     agents::{Settings, Stance},
     documents::{Edits, Place, Purpose, Step},
+    failure::with_hint,
 };
 
 pub struct Connection {
@@ -62,8 +63,10 @@ impl Connection {
         // A settings file that is broken costs only what would have come from it or gone into it.
         let stance = link.stance(together.settings).inspect_err(|error| {
             remarks.push(asks_twice(format!(
-                "{} goes on asking about {}: {error}; {}",
-                link.host, link.name, error.hint
+                "{} goes on asking about {}: {}",
+                link.host,
+                link.name,
+                with_hint(error)
             )));
         });
         let rules = match together.prompt {

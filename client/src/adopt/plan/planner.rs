@@ -26,6 +26,7 @@ use crate::{
         survey::Survey,
     },
     agents::{Host, Reach, Settings},
+    failure::with_hint,
 };
 
 pub struct Planner<'a> {
@@ -114,7 +115,7 @@ impl Planner<'_> {
         let mut links = Vec::new();
         for &host in &hosts {
             if let Some(fault) = self.survey.fault_of(host) {
-                start.warnings.push(format!("{fault}; {}", fault.hint));
+                start.warnings.push(with_hint(fault));
             } else if self.ledger.agent(host).is_some_and(|agent| agent.takes_all == Some(true)) {
                 let lacking = self.additions(import).lacking(host, std::slice::from_ref(label));
                 links.extend(or_warn(lacking, &mut start.warnings));
@@ -329,9 +330,7 @@ fn empty_plan() -> Plan {
 
 /// A settings file that is broken costs only what would have come from it or gone into it.
 fn or_warn<T: Default>(result: Result<T>, warnings: &mut Vec<String>) -> T {
-    result
-        .inspect_err(|error| warnings.push(format!("{error}; {}", error.hint)))
-        .unwrap_or_default()
+    result.inspect_err(|error| warnings.push(with_hint(error))).unwrap_or_default()
 }
 
 /// Why a link could not work whatever its server does.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gatepost_proto::{HostReport, HostStage, Result};
+use gatepost_proto::{HostReport, Result};
 use serde_json::Value;
 
 use super::HOST;
@@ -16,16 +16,8 @@ pub const EVENTS: Groups = Groups {
     before: "PreToolUse",
     question: Some("PermissionRequest"),
     after: &[ends::SUCCESS, ends::FAILURE, DENIAL],
-    second: 1,
+    units_per_second: 1,
 };
-
-const STAGES: [(&str, HostStage); 5] = [
-    ("PreToolUse", HostStage::Before),
-    ("PermissionRequest", HostStage::Asking),
-    (ends::SUCCESS, HostStage::After),
-    (ends::FAILURE, HostStage::After),
-    (DENIAL, HostStage::After),
-];
 
 static TOOLS: Tools = Tools {
     shell: "Bash Monitor PowerShell",
@@ -81,7 +73,7 @@ impl Hooks for ClaudeHooks {
         let report = report(&members);
         let duration = ends::milliseconds(ends::member(&members, "duration_ms"));
         let transcript = transcript(&members);
-        let event = Event::in_usual_form(members, &STAGES)?;
+        let event = Event::in_usual_form(members, &EVENTS.stages())?;
         let event = event.map(|it| it.started_in("CLAUDE_PROJECT_DIR").ended(report, duration));
         Ok(event.map(|event| Event { server, transcript, ..event }))
     }

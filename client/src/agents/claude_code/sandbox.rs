@@ -285,10 +285,7 @@ fn switch_own_sandbox_off(needs: &mut Needs) -> Result<()> {
         given["sandbox"] = json!({ "enabled": false });
         let copy = given_document(needs, &given)?;
         give_settings(needs, &copy)?;
-        needs.notes.push(format!(
-            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits \
-             on files and hosts do not hold"
-        ));
+        needs.note_own_sandbox_is_off();
     }
     Ok(())
 }

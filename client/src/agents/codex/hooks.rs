@@ -19,14 +19,8 @@ const EVENTS: Groups = Groups {
     before: "PreToolUse",
     question: Some("PermissionRequest"),
     after: &[ends::SUCCESS],
-    second: 1,
+    units_per_second: 1,
 };
-
-const STAGES: [(&str, HostStage); 3] = [
-    ("PreToolUse", HostStage::Before),
-    ("PermissionRequest", HostStage::Asking),
-    (ends::SUCCESS, HostStage::After),
-];
 
 static TOOLS: Tools = Tools {
     shell: "Bash",
@@ -81,7 +75,9 @@ impl Hooks for CodexHooks {
     }
 
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
-        let Some(mut event) = Event::in_usual_form(members, &STAGES)? else { return Ok(None) };
+        let Some(mut event) = Event::in_usual_form(members, &EVENTS.stages())? else {
+            return Ok(None);
+        };
         // For a command, `cwd` is where the model has it run.
         if event.tool == "Bash" {
             event.knows_workspace = false;

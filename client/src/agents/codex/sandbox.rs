@@ -148,10 +148,10 @@ fn take_config(needs: &mut Needs, file: &Path, config: &Value) -> Result<()> {
             || Path::new(path).starts_with(&needs.agent.project)
             || main.as_deref() == Some(path.as_ref())
     });
-    keep_only(&mut copy, &at(&["shell_environment_policy", "set"]), |name, value| {
+    let for_commands = at(&["shell_environment_policy", "set"]);
+    keep_only(&mut copy, &for_commands, |name, value| {
         !keys::is_key(name, value.as_str().unwrap_or_default())
     });
-    let for_commands = at(&["shell_environment_policy", "set"]);
     needs.take_fixed_variables(&mut copy, &for_commands);
     // Its settings may keep every variable with a name such as these from its commands.
     for name in needs.placeholders() {
@@ -206,8 +206,8 @@ fn take_hooks(needs: &mut Needs, directory: &Path, config: &Value) -> Result<()>
         fix: "leave that option out".to_owned(),
     }))?;
     let distrust = HOST.required_hooks()?.obstacle(needs.settings)?;
-    let states = config["hooks"]["state"].as_object().into_iter().flat_map(|it| it.values());
-    let is_any_off = states.into_iter().any(|state| state["enabled"] == false);
+    let mut states = config["hooks"]["state"].as_object().into_iter().flat_map(|it| it.values());
+    let is_any_off = states.any(|state| state["enabled"] == false);
     match distrust {
         Some(_) if needs.has_hooks && !is_any_off && needs.invocation.has_flag(ANY_HOOK) => {}
         // It has no way to trust only some hooks for one start.

@@ -6,6 +6,8 @@ use gatepost_proto::{Error, HostReport, HostStage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::failure::with_hint;
+
 /// An event as the agent wrote it.
 pub type Members = serde_json::Map<String, Value>;
 
@@ -141,5 +143,5 @@ impl Response {
 }
 
 fn for_model(error: &Error) -> String {
-    format!("Gatepost: {error}; {}", error.hint)
+    format!("Gatepost: {}", with_hint(error))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gatepost_proto::{Error, Places, Result, system::System};
+use gatepost_proto::{Error, HostStage, Places, Result, system::System};
 use serde_json::{Value, json};
 
 use super::{hooks::Reach, windows_hooks};
@@ -26,15 +26,23 @@ pub struct Groups {
     pub question: Option<&'static str>,
     /// The events that tell what became of a call.
     pub after: &'static [&'static str],
-    /// What a second is in the unit of its timeouts.
-    pub second: u32,
+    /// It is 1000 for an agent whose timeouts are in milliseconds.
+    pub units_per_second: u32,
 }
 
 impl Groups {
+    /// Each event with the stage of a call that it stands for.
+    pub fn stages(&self) -> Vec<(&'static str, HostStage)> {
+        let mut stages = vec![(self.before, HostStage::Before)];
+        stages.extend(self.question.map(|event| (event, HostStage::Asking)));
+        stages.extend(self.after.iter().map(|&event| (event, HostStage::After)));
+        stages
+    }
+
     pub fn edits(&self, host: Host, file: &Path, reach: Reach) -> Result<Edits> {
         let hook = |line: Result<String>, seconds: u32| {
             let mut hook = running(host, &arguments(host), line)?;
-            hook["timeout"] = (seconds * self.second).into();
+            hook["timeout"] = (seconds * self.units_per_second).into();
             Ok::<_, Error>(hook)
         };
         let mut hooks = vec![(self.before, hook(refusing(host), CALL_SECONDS)?)];

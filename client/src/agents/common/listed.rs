@@ -8,6 +8,7 @@ use super::settings::Settings;
 use crate::{
     agents::Host,
     documents::{Place, members::Reason},
+    failure::with_hint,
 };
 
 #[derive(Clone, Copy)]
@@ -40,7 +41,7 @@ impl Listed<'_> {
     /// A file that cannot be read may hold anything, so it is a barrier too.
     pub fn barrier(&self, settings: &Settings) -> Option<Barrier> {
         let found = self.host.barrier(self, settings);
-        found.unwrap_or_else(|error| Some(Barrier::ByTarget(format!("{error}; {}", error.hint))))
+        found.unwrap_or_else(|error| Some(Barrier::ByTarget(with_hint(&error))))
     }
 
     /// The files whose lists of names decide. Another project's list goes on holding there by itself.

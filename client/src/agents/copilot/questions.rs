@@ -66,8 +66,8 @@ pub fn has_own_say(event: &Event, settings: &Settings) -> bool {
 /// Whether it most likely runs the command unasked. After a wrong guess it asks by itself.
 pub fn only_looks(command: &str) -> bool {
     let looks = |part: &str| {
-        let rest = LOOKING.iter().filter_map(|start| part.trim().strip_prefix(start));
-        rest.into_iter().any(|rest| rest.is_empty() || rest.starts_with(' '))
+        let mut rests = LOOKING.iter().filter_map(|start| part.trim().strip_prefix(start));
+        rests.any(|rest| rest.is_empty() || rest.starts_with(' '))
     };
     let mut parts = command.split(['|', '&', ';', '\n']).filter(|part| !part.trim().is_empty());
     !command.contains(['>', '`', '(']) && parts.all(looks)

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{Error, ErrorCode, HostReport, HostStage, Result};
+use gatepost_proto::{Error, ErrorCode, HostReport, Result};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -16,10 +16,8 @@ use crate::documents::{Edit, Edits, transport::gatepost_command};
 /// It looks through 50 directories, but passes over those that git ignores.
 const MAX_SEARCHED: usize = 2000;
 
-const AFTER: &str = "AfterTool";
-
 pub const EVENTS: Groups =
-    Groups { before: "BeforeTool", question: None, after: &[AFTER], second: 1000 };
+    Groups { before: "BeforeTool", question: None, after: &["AfterTool"], units_per_second: 1000 };
 
 static TOOLS: Tools = Tools {
     shell: "run_shell_command",
@@ -60,8 +58,7 @@ impl Hooks for GeminiHooks {
     fn event(&self, members: Members) -> serde_json::Result<Option<Event>> {
         let server = members.get("mcp_context").cloned().unwrap_or_default();
         let report = report(&members);
-        let stages = [(EVENTS.before, HostStage::Before), (AFTER, HostStage::After)];
-        let event = Event::in_usual_form(members, &stages)?;
+        let event = Event::in_usual_form(members, &EVENTS.stages())?;
         Ok(event.map(|event| Event { server, ..event.ended(Some(report), None) }))
     }
 
@@ -195,6 +192,8 @@ fn files_that_end_in(text: &str, top: &Path) -> Vec<PathBuf> {
 #[cfg(all(test, unix))]
 mod tests {
     use std::fs;
+
+    use gatepost_proto::HostStage;
 
     use super::*;
 

@@ -146,10 +146,7 @@ fn switch_own_sandbox_off(needs: &mut Needs, own: &mut Document) -> Result<()> {
         }
     }
     if is_enabled {
-        needs.notes.push(format!(
-            "the sandbox of {HOST} cannot start inside Gatepost's, so it is off, and its limits \
-             on files and hosts do not hold"
-        ));
+        needs.note_own_sandbox_is_off();
     }
     Ok(())
 }

@@ -14,15 +14,8 @@ const EVENTS: Groups = Groups {
     before: "PreToolUse",
     question: Some("PermissionRequest"),
     after: &[ends::SUCCESS, ends::FAILURE],
-    second: 1000,
+    units_per_second: 1000,
 };
-
-const STAGES: [(&str, HostStage); 4] = [
-    ("PreToolUse", HostStage::Before),
-    ("PermissionRequest", HostStage::Asking),
-    (ends::SUCCESS, HostStage::After),
-    (ends::FAILURE, HostStage::After),
-];
 
 /// What its rules may call the shared tools.
 const ALIASES: [(&str, Shared); 8] = [
@@ -83,7 +76,8 @@ impl Hooks for QwenHooks {
             report => report,
         };
         let duration = ends::milliseconds(ends::member(&members, "duration_ms"));
-        let event = Event::in_usual_form(members, &STAGES)?.map(|it| it.ended(report, duration));
+        let event =
+            Event::in_usual_form(members, &EVENTS.stages())?.map(|it| it.ended(report, duration));
         // While it plans, it asks about a command that may not be a read. No standing allow means that.
         let event = event.filter(|event| !is_planning || event.stage != HostStage::Asking);
         Ok(event.map(|event| event.started_in("QWEN_PROJECT_DIR")))

@@ -7,7 +7,10 @@ use gatepost_proto::{Error, LabelSettings, Name, Result, ServerState, SlotState,
 
 use crate::{
     Control,
-    cli::{connect, output, values::absolute},
+    cli::{
+        connect, output,
+        values::{absolute, is_regular_file},
+    },
 };
 
 #[derive(Args)]
@@ -33,10 +36,9 @@ impl ApiFlags {
 
 fn whole_path(file: &str) -> Result<String> {
     let path = absolute(Path::new(file))?;
-    let is_a_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdin");
     let fault = match (fs::metadata(&path), path.to_str()) {
         (Err(cause), _) => cause.to_string(),
-        (Ok(found), _) if !found.is_file() || is_a_stream => {
+        (Ok(found), _) if !is_regular_file(&path, &found) => {
             "the daemon reads it later, so it must be a regular file".to_owned()
         }
         (_, Some(path)) => return Ok(path.to_owned()),

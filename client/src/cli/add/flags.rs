@@ -1,16 +1,11 @@
 //! The flags of `add` that only a URL has.
 
-use std::{
-    env,
-    ffi::OsString,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{env, ffi::OsString, fs, path::PathBuf};
 
 use clap::Args;
 use gatepost_proto::{Error, Grant, LabelSettings, OAuthSettings, Result, Secret};
 
-use crate::cli::values::{absolute, either, split_header, split_pair, word};
+use crate::cli::values::{absolute, either, is_regular_file, split_header, split_pair, word};
 use crate::keys;
 
 #[derive(Args)]
@@ -202,11 +197,7 @@ fn in_file(path: Option<PathBuf>) -> Result<Option<Secret>> {
     let Some(path) = path.as_deref().map(absolute).transpose()? else { return Ok(None) };
     let fault = match (fs::metadata(&path), path.to_str()) {
         (Err(cause), _) => cause.to_string(),
-        (Ok(found), _)
-            if !found.is_file()
-                || path.starts_with("/dev/fd")
-                || path == Path::new("/dev/stdin") =>
-        {
+        (Ok(found), _) if !is_regular_file(&path, &found) => {
             "the daemon reads it at each use, so it must be a regular file".to_owned()
         }
         (_, Some(path)) if !path.contains('}') => {

@@ -7,6 +7,7 @@ use crate::{
     adopt::{Hookup, Ledger, Survey, take_out},
     agents::{Folders, Host},
     cli::{daemon, output},
+    failure::with_hint,
 };
 
 /// Gives a new server to each agent that takes all servers, and names those that do not get it.
@@ -68,7 +69,7 @@ pub fn take_from_agents(label: &Name) -> Result<()> {
             Some(host) => match take_out(host, &place, &mut ledger) {
                 Ok(()) => output::note(format!("Took out {shown}.")),
                 Err(error) => {
-                    output::warn(&format!("{shown} still names it: {error}; {}", error.hint))
+                    output::warn(&format!("{shown} still names it: {}", with_hint(&error)))
                 }
             },
             None => output::warn(&format!("{shown} still names it; that entry is yours to edit")),

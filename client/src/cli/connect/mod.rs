@@ -23,6 +23,7 @@ use crate::{
         Target, Trial, Tried,
     },
     agents::{Folders, Host},
+    failure::with_hint,
 };
 
 #[derive(Args)]
@@ -166,7 +167,7 @@ impl Adoption {
         closing::report(&applied, &self.ledger, &Places::from_env()?, &self.folders);
         for label in pins.iter().filter(|pin| applied.servers.iter().any(|(it, _)| it == *pin)) {
             if let Err(error) = pin::pin_as_planned(&self.control, label) {
-                output::warn(&format!("{label} is not pinned: {error}; {}", error.hint));
+                output::warn(&format!("{label} is not pinned: {}", with_hint(&error)));
             }
         }
         output::fail_with_last(mem::take(&mut applied.failures))?;

@@ -1,6 +1,6 @@
 //! A plan in a few plain lines: one for each server, one for each agent, and what else will happen.
 
-use gatepost_proto::{Name, Result, Share, text};
+use gatepost_proto::{Name, Result, text};
 use indexmap::IndexSet;
 
 use super::wording::{self, WIDTH, some_of};
@@ -69,7 +69,6 @@ fn show_servers(plan: &Plan, folders: &Folders) -> Result<()> {
 fn notes(server: &Server, folders: &Folders) -> Vec<String> {
     let projects = server.projects();
     let shown = some_of(projects.iter().map(|project| folders.shown(project)), LIST);
-    let is_for_all = server.sharing().share.is_none_or(|share| share == Share::User);
     let base = &server.draft.base;
     let variables = server.held(Source::Variable);
     let unset = &server.draft.unset;
@@ -78,7 +77,7 @@ fn notes(server: &Server, folders: &Folders) -> Vec<String> {
         (!projects.is_empty(), format!("only in {shown}")),
         (projects.is_empty() && server.changes_projects(), "now in every project".to_owned()),
         (
-            is_for_all && base.command.is_some() && base.cwd.is_none(),
+            server.is_shared_by_all() && base.command.is_some() && base.cwd.is_none(),
             "runs in your home".to_owned(),
         ),
         (!variables.is_empty(), format!("with today's {}", variables.join(", "))),

@@ -14,6 +14,7 @@ use crate::{
     api::workspace,
     cli::{export, host_rules, output, store, terminal},
     environment,
+    failure::with_hint,
     portable::{
         Loosening, Portable, PortableProtection, PortableRule, Replaced, forget_machine,
         has_key_to_write, loosening_of_tools, loosenings_of_label, loosenings_of_profile,
@@ -313,7 +314,7 @@ impl Importer<'_> {
             }
             Err(error) => {
                 self.failures += 1;
-                output::warn(&format!("{part} was not imported: {error}; {}", error.hint));
+                output::warn(&format!("{part} was not imported: {}", with_hint(&error)));
             }
         }
     }

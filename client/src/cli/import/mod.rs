@@ -196,14 +196,13 @@ fn details(server: &Server, folders: &Folders) -> Vec<String> {
 
 /// Where a program runs and what it may take for its roots, in words that follow "it".
 fn surroundings(server: &Server, folders: &Folders) -> String {
-    let sharing = server.sharing();
-    let is_for_all = sharing.share.is_none_or(|share| share == Share::User);
+    let is_for_all = server.is_shared_by_all();
     let directory = match &server.draft.base.cwd {
         Some(cwd) => folders.shown(cwd),
         None if is_for_all => "your home directory, wherever the agent works".to_owned(),
         None => "the agent's directory".to_owned(),
     };
-    let roots = match sharing.roots {
+    let roots = match server.sharing().roots {
         Some(Roots::Agent) => "the agent's roots",
         None if !is_for_all => "that as its root",
         _ => "no roots",

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     Control,
     cli::{browser, question},
+    failure::with_hint,
 };
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -255,7 +256,7 @@ impl Screen {
                 self.inbox.dismiss();
                 Ok(done)
             }
-            Some(Err(error)) => Err(format!("{error}; {}", error.hint)),
+            Some(Err(error)) => Err(with_hint(&error)),
             None => Err("The daemon has not answered yet; your answer may still count".to_owned()),
         });
     }

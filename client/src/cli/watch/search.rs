@@ -6,6 +6,7 @@ use gatepost_proto::{AuditEntry, AuditKind, Result};
 use ratatui::crossterm::event::KeyCode;
 
 use super::line_editor::LineEditor;
+use crate::failure::with_hint;
 
 pub const MAX_FOUND: usize = 500;
 const MAX_WORDS_BYTES: usize = 200;
@@ -69,7 +70,7 @@ impl Search {
                 entries.into_iter().for_each(|entry| self.add(entry));
                 State::Done
             }
-            Err(error) => State::Failed(format!("{error}; {}", error.hint)),
+            Err(error) => State::Failed(with_hint(&error)),
         };
     }
 

@@ -14,6 +14,7 @@ use std::{env, io, thread};
 use gatepost_proto::{Error, Places, Result, Run, entry::AGENT_SOCKET, environment};
 
 use super::{Command, Draft, Ending, OpenRun, Request};
+use crate::failure::with_hint;
 
 const CONFINES_NOTHING: &str = "This run has no sandbox, and confines nothing: the command can \
     read, change and reach all that you can.";
@@ -69,7 +70,7 @@ impl Unconfined {
         let watch = move || {
             let error = fault();
             if Weak::upgrade(&is_running).is_some() {
-                say(&format!("The command has lost its proxy, since {error}; {}.", error.hint));
+                say(&format!("The command has lost its proxy, since {}.", with_hint(&error)));
             }
         };
         thread::Builder::new().spawn(watch).map_err(Error::internal)?;

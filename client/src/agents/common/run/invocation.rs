@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::agents::Host;
+use crate::{agents::Host, environment::as_text};
 
 /// Programs that run what a later argument names.
 const LAUNCHERS: &str =
@@ -116,10 +116,7 @@ impl Invocation {
 
     /// The caller's variables, as the agent would get them with no sandbox.
     pub fn variables(&self) -> BTreeMap<String, String> {
-        let as_text = env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        as_text.chain(self.assigned.clone()).collect()
+        env::vars_os().filter_map(as_text).chain(self.assigned.clone()).collect()
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {

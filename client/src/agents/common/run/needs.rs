@@ -190,6 +190,14 @@ impl<'a> Needs<'a> {
         });
     }
 
+    pub fn note_own_sandbox_is_off(&mut self) {
+        let host = self.host();
+        self.notes.push(format!(
+            "the sandbox of {host} cannot start inside Gatepost's, so it is off, and its limits \
+             on files and hosts do not hold"
+        ));
+    }
+
     /// Refuses to start an agent that has Gatepost's hooks and would skip them.
     pub fn require_hooks(&self, obstacle: Option<Obstacle>) -> Result<()> {
         let Some(Obstacle { cause, fix }) = obstacle.filter(|_| self.has_hooks) else {

@@ -13,7 +13,10 @@ use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Wrap};
 
 use super::{Dialog, Screen};
-use crate::cli::{output, watch::inbox::Item};
+use crate::{
+    cli::{output, watch::inbox::Item},
+    failure::with_hint,
+};
 
 /// A rule is confirmed only with all of its words in sight.
 pub fn height(screen: &Screen, width: u16) -> u16 {
@@ -28,7 +31,7 @@ fn rule_lines(screen: &Screen, width: u16) -> Vec<Line<'static>> {
     }
     let mut parts = match screen.previews.shown() {
         None => vec![("Working out the rule…".to_owned(), Style::new().dim())],
-        Some(Err(error)) => vec![(format!("{error}; {}", error.hint), Style::new().red())],
+        Some(Err(error)) => vec![(with_hint(error), Style::new().red())],
         Some(Ok(preview)) => {
             let mut details = preview.details.clone();
             let released = details.pop_if(|_| !preview.released.is_empty());
