@@ -107,13 +107,13 @@ impl Import {
     }
 
     /// The labels of the servers that only a project's own files vouch for.
-    pub fn strangers(&self) -> Vec<Name> {
+    pub fn untrusted(&self) -> Vec<Name> {
         self.servers.iter().filter(|it| it.needs_trust()).map(|it| it.label.clone()).collect()
     }
 
-    /// Gives the warnings that name them.
+    /// Leaves these labels' entries in the project's files, and gives the warnings that name them.
     #[must_use]
-    pub fn leave_strangers(&mut self, labels: &[Name], folders: &Folders) -> Vec<String> {
+    pub fn leave_untrusted(&mut self, labels: &[Name], folders: &Folders) -> Vec<String> {
         let reason = "anyone may have written it; --project-files takes it";
         self.leave(reason, folders, |label, entry| labels.contains(label) && entry.is_shared())
     }
@@ -217,7 +217,7 @@ impl Placer<'_> {
             Some((label, _)) => server.label == *label,
             None => {
                 server.is_new()
-                    && essence(server.draft.in_clear()) == essence(draft.in_clear())
+                    && identity(server.draft.in_clear()) == identity(draft.in_clear())
                     && server.entries[0].account().own_sources() == entry.account().own_sources()
             }
         };
@@ -251,7 +251,7 @@ impl Placer<'_> {
     fn twin_of(&self, entry: &Entry) -> Option<Name> {
         let settings = entry.draft_anyway(&self.context).ok()?.in_clear();
         let is_same =
-            |server: &&Server| essence(server.draft.in_clear()) == essence(settings.clone());
+            |server: &&Server| identity(server.draft.in_clear()) == identity(settings.clone());
         let planned = self.servers.iter().find(is_same).map(|server| server.label.clone());
         planned.or_else(|| self.control.find_match(&settings).ok()?.label)
     }
@@ -288,7 +288,7 @@ fn label_for(entry: &Entry, taken: &mut Vec<String>) -> Name {
 }
 
 /// What makes it that server, as the daemon tells them apart.
-fn essence(settings: LabelSettings) -> impl PartialEq {
+fn identity(settings: LabelSettings) -> impl PartialEq {
     let LabelSettings { command, args, env, cwd, url, headers, oauth, .. } = settings;
     let headers = headers.into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value));
     let url = url.map(|url| Secret::new(url.expose().trim_end_matches('/')));

@@ -137,7 +137,9 @@ impl Server {
         stores_keys: bool,
     ) -> Result<Vec<Name>> {
         if self.is_new() {
-            self.supersedes.as_ref().map(|earlier| earlier.remove(control)).transpose()?;
+            if let Some(earlier) = &self.supersedes {
+                earlier.remove(control)?;
+            }
             return self.add(control, stores_keys);
         }
         if !self.changes_projects() {

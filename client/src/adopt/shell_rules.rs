@@ -78,7 +78,9 @@ pub fn block(command: &str, denier: Host, control: &Control, ledger: &mut Ledger
 /// The ask rules go with their agents' profiles.
 pub fn undo(control: &Control, ledger: &mut Ledger) -> Result<()> {
     while let Some(SharedBlock { rule, .. }) = ledger.made.shared_blocks.pop() {
-        rule.map(|id| unless_gone(control.revoke_rule(&id))).transpose()?;
+        if let Some(id) = rule {
+            unless_gone(control.revoke_rule(&id))?;
+        }
         ledger.save()?;
     }
     Ok(())

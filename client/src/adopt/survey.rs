@@ -218,9 +218,10 @@ fn entries_in(file: &File, document: &Document, settings: &Settings) -> Result<V
     if entries.len() > MAX_ENTRIES {
         return Err(unfit(file, &format!("it has more than {MAX_ENTRIES} servers")));
     }
-    for entry in &mut entries {
-        let Some(host) = file.host else { break };
-        entry.barrier = entry.listed(host).barrier(settings);
+    if let Some(host) = file.host {
+        for entry in &mut entries {
+            entry.barrier = entry.listed(host).barrier(settings);
+        }
     }
     Ok(entries)
 }

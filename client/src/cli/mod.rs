@@ -266,7 +266,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Pending(command) => command.run(),
         Command::Approve(command) => command.run(),
         Command::Deny(command) => command.run(),
-        Command::Allow(command) => command.allow(),
+        Command::Allow(command) => command.run(),
         Command::Block(command) => command.run(Effect::Block),
         Command::Ask(command) => command.run(Effect::Ask),
         Command::Protect(command) => command.run(),

@@ -59,7 +59,7 @@ pub struct Scope {
 }
 
 impl Allow {
-    pub fn allow(self) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         make(&self.rule.request(Effect::Allow)?.with_only(self.only))
     }
 }

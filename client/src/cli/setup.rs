@@ -171,6 +171,8 @@ fn steps(ledger: &Ledger) -> Vec<String> {
     let listed = |what: &str, names: Vec<String>| {
         (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
     };
+    let labels = ledger.made.labels.iter().filter(|it| it.by_setup);
+    let blocks = ledger.made.shared_blocks.iter().filter(|it| it.rule.is_some());
     let switched = |is_on: bool| {
         let apis = ledger.made.api_tools.iter().filter(|it| it.is_on == is_on);
         apis.map(|it| it.label.to_string()).collect()
@@ -179,24 +181,9 @@ fn steps(ledger: &Ledger) -> Vec<String> {
         listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
         listed(
             "Remove, unless you have changed them or signed in:",
-            ledger
-                .made
-                .labels
-                .iter()
-                .filter(|it| it.by_setup)
-                .map(|it| it.label.to_string())
-                .collect(),
+            labels.map(|it| it.label.to_string()).collect(),
         ),
-        listed(
-            "Unblock",
-            ledger
-                .made
-                .shared_blocks
-                .iter()
-                .filter(|it| it.rule.is_some())
-                .map(|it| it.command.clone())
-                .collect(),
-        ),
+        listed("Unblock", blocks.map(|it| it.command.clone()).collect()),
         listed("Take back the tools of", switched(true)),
         listed("Forget your no to the tools of", switched(false)),
         listed("Remove the profiles", ledger.made.profiles.iter().map(Host::to_string).collect()),

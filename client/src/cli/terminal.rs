@@ -17,7 +17,7 @@ use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use crate::adopt::shell;
 
 /// A wait shorter than this shows nothing.
-const PATIENCE: Duration = Duration::from_millis(300);
+const SPINNER_DELAY: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(80);
 
 /// The spinners on standard error. It is hidden unless that is a terminal which can redraw a line.
@@ -47,7 +47,7 @@ pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
     let (done, is_done) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
-            if is_done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if is_done.recv_timeout(SPINNER_DELAY) == Err(RecvTimeoutError::Timeout) {
                 let _spinner = spinner(message);
                 let _ = is_done.recv();
             }

@@ -34,18 +34,18 @@ const DEADLINE: Duration = Duration::from_secs(55);
 /// A question before a call waits for half of this, and so ends before the deadline.
 const HOST_TIMEOUT: Period = Period::seconds(90);
 /// A daemon that takes longer to open a session will not bring an answer either.
-const OPENING: Duration = Duration::from_secs(30);
+const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 /// Where no rule restricts its tools, the agent waits only for its call to be recorded.
-const RECORDING: Duration = Duration::from_secs(10);
+const RECORDING_TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent waits for a report too, which a daemon that hangs must not hold up for longer.
-const REPORTING: Duration = Duration::from_secs(2);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// It fails only if the event cannot be read and a rule may restrict the call.
 pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> {
     let hooks = host.required_hooks()?;
     let start = Instant::now();
     let may_be_blocked = blocks::may_hold(host);
-    let deadline = start + if may_be_blocked { DEADLINE } else { RECORDING };
+    let deadline = start + if may_be_blocked { DEADLINE } else { RECORDING_TIMEOUT };
     let event = match until(deadline, "the agent's event did not come in time", move || {
         input::read(hooks, input)
     }) {
@@ -63,7 +63,8 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
     if is_question {
         transcript::watch(hooks, &event, move |declined| report(host, hooks, declined));
     }
-    let opening = if is_question { start + OPENING } else { deadline.min(start + OPENING) };
+    let opening =
+        if is_question { start + OPENING_TIMEOUT } else { deadline.min(start + OPENING_TIMEOUT) };
     let late = "the agent's files or the daemon did not answer in time";
     let checked = match until(opening, late, move || Check::prepare(host, hooks, &event)) {
         Ok(None) => return Ok(Outcome::Silent),
@@ -77,7 +78,7 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
 /// A report decides nothing, so its failure is silent. The call's entry then says that its end is not known.
 fn report(host: Host, hooks: &'static dyn Hooks, event: Event) {
     let send = move || Check::prepare(host, hooks, &event)?.map_or(Ok(()), Check::run);
-    let _ = until(Instant::now() + REPORTING, "the daemon did not answer in time", send);
+    let _ = until(Instant::now() + REPORT_TIMEOUT, "the daemon did not answer in time", send);
 }
 
 /// For the hook beside a connected server's entry.
@@ -88,16 +89,11 @@ pub fn check_server(host: Host, input: impl Read + Send + 'static) -> Result<Out
         let event = input::read(hooks, input)?.filter(|event| event.stage == HostStage::Before);
         Ok(event.and_then(|event| hooks.check_server(&event, &Settings::new(&folders))))
     };
-    Ok(
-        match until(
-            Instant::now() + OPENING,
-            "the agent's event or files were not read in time",
-            check,
-        ) {
-            Ok(response) => response.map_or(Outcome::Silent, Outcome::Says),
-            Err(error) => Outcome::Unable(error),
-        },
-    )
+    let late = "the agent's event or files were not read in time";
+    Ok(match until(Instant::now() + OPENING_TIMEOUT, late, check) {
+        Ok(response) => response.map_or(Outcome::Silent, Outcome::Says),
+        Err(error) => Outcome::Unable(error),
+    })
 }
 
 /// What the gate is to be asked, and the session to ask it in.

@@ -22,7 +22,7 @@ use signal_hook::consts::SIGTERM;
 use crate::agents::{Event, Hooks};
 
 /// The agent writes its transcript a moment after it has stopped the hook, and later on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(3);
+const WAIT_AFTER_STOP: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(50);
 const MAX_READ_BYTES: u64 = 1024 * 1024;
 
@@ -46,7 +46,8 @@ pub fn watch(hooks: &'static dyn Hooks, question: &Event, report: impl Fn(Event)
             for id in hooks.declined_calls(&transcript.new_lines().unwrap_or_default()) {
                 report(Event { id: Some(id), ..declined.clone() });
             }
-            deadline = deadline.or(is_stopped.load(Relaxed).then(|| Instant::now() + PATIENCE));
+            deadline =
+                deadline.or(is_stopped.load(Relaxed).then(|| Instant::now() + WAIT_AFTER_STOP));
         }
         process::exit(128 + SIGTERM);
     });

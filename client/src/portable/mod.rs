@@ -127,7 +127,8 @@ impl Portable {
 
 /// A pinned server stays pinned, and so does not start until it is installed where it goes.
 pub fn forget_machine(settings: &mut LabelSettings) {
-    (settings.path, settings.inherited_env) = Default::default();
+    settings.path = None;
+    settings.inherited_env.clear();
     settings.pin = settings.pin.as_ref().map(|_| Pin::default());
 }
 

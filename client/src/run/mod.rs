@@ -198,7 +198,9 @@ fn await_fault(control: &Control, id: &Name, certificate: Option<&RunCertificate
             Err(_) => thread::sleep(RESTART_PAUSE),
         }
         // If this fails, the daemon refuses the next wait, and it is tried again.
-        let _ = certificate.map(|leaf| control.restore_run_certificate(id, leaf));
+        if let Some(leaf) = certificate {
+            let _ = control.restore_run_certificate(id, leaf);
+        }
     }
 }
 

@@ -68,7 +68,7 @@ impl Sandboxed {
         say: fn(&str),
     ) -> Result<Ending> {
         let (start, listeners) = (mem::take(&mut self.start), mem::take(&mut self.listeners));
-        self.supervisor.run(sandbox, start, (lock, listeners), fault, say)
+        self.supervisor.run(sandbox, start, lock, listeners, fault, say)
     }
 
     pub fn pass_on(&self, signal: i32) {

@@ -21,7 +21,8 @@ impl Supervisor {
         &mut self,
         _: &[String],
         _: Start,
-        _: (&File, Vec<TcpListener>),
+        _: &File,
+        _: Vec<TcpListener>,
         _: impl FnOnce() -> Error,
         _: fn(&str),
     ) -> Result<Ending> {

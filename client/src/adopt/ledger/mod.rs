@@ -191,7 +191,10 @@ impl Ledger {
         let extended = last.map(|last| earlier[last].extended(&prepared)).transpose()?.flatten();
         let Prepared { mut change, before, after } = prepared;
         match last.zip(extended) {
-            Some((last, extended)) => (self.made.changes[last], change.backup) = (extended, None),
+            Some((last, extended)) => {
+                self.made.changes[last] = extended;
+                change.backup = None;
+            }
             None => {
                 if let Some((backup, before)) = change.backup.as_ref().zip(before.as_ref()) {
                     files::replace(backup, before)?;
@@ -300,7 +303,9 @@ impl Ledger {
         let is_whole = self.made.changes[index].undo()?;
         let mut change = self.made.changes.remove(index);
         self.save()?;
-        change.backup.take_if(|_| is_whole).as_deref().map(files::remove).transpose()?;
+        if let Some(backup) = change.backup.take_if(|_| is_whole) {
+            files::remove(&backup)?;
+        }
         Ok(change)
     }
 
@@ -309,7 +314,9 @@ impl Ledger {
         let file = self.made.changes[index].file.clone();
         let mut holder = Some(file.clone());
         for change in self.made.changes[index..].iter_mut().rev().filter(|it| it.file == file) {
-            holder.map(|holder| change.revise(&holder, alter)).transpose()?;
+            if let Some(holder) = &holder {
+                change.revise(holder, alter)?;
+            }
             holder = change.backup.clone();
         }
         Ok(())

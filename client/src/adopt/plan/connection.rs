@@ -40,7 +40,7 @@ enum Rules {
 pub type Namesakes = HashMap<String, Option<Rc<[Place]>>>;
 
 /// What the connections of one agent have in common.
-pub struct Together<'a> {
+pub struct AgentContext<'a> {
     pub prompt: Option<Prompt>,
     pub choices: &'a Choices,
     pub namesakes: Namesakes,
@@ -53,7 +53,7 @@ pub struct Together<'a> {
 }
 
 impl Connection {
-    pub(super) fn of(link: Link, together: &Together, remarks: &mut Vec<Remark>) -> Self {
+    pub(super) fn of(link: Link, context: &AgentContext, remarks: &mut Vec<Remark>) -> Self {
         let asks_twice = |detail| Remark {
             topic: Topic::AsksTwice,
             host: link.host,
@@ -61,7 +61,7 @@ impl Connection {
             detail,
         };
         // A settings file that is broken costs only what would have come from it or gone into it.
-        let stance = link.stance(together.settings).inspect_err(|error| {
+        let stance = link.stance(context.settings).inspect_err(|error| {
             remarks.push(asks_twice(format!(
                 "{} goes on asking about {}: {}",
                 link.host,
@@ -69,19 +69,19 @@ impl Connection {
                 with_hint(error)
             )));
         });
-        let rules = match together.prompt {
+        let rules = match context.prompt {
             Some(Prompt::Host) => Rules::OfAgentsQuestions,
-            Some(Prompt::Inbox) if together.choices.makes_rules && link.replaces.is_some() => {
+            Some(Prompt::Inbox) if context.choices.makes_rules && link.replaces.is_some() => {
                 Rules::OfAllowList
             }
             _ => Rules::None,
         };
         let mut handover_covers = None;
-        if let (Ok(stance), Some(Prompt::Inbox)) = (&stance, together.prompt) {
-            if together.choices.makes_rules {
-                remarks.extend(uncarried_allows(&link, stance, together.settings));
+        if let (Ok(stance), Some(Prompt::Inbox)) = (&stance, context.prompt) {
+            if context.choices.makes_rules {
+                remarks.extend(uncarried_allows(&link, stance, context.settings));
             }
-            handover_covers = together.namesakes.get(&link.name).cloned().flatten();
+            handover_covers = context.namesakes.get(&link.name).cloned().flatten();
             let reason = match stance.hands_over() && handover_covers.is_none() {
                 true => Some("an allow would also cover a server of that name outside the gate"),
                 false => stance.keeps_asking.as_deref(),
@@ -94,8 +94,8 @@ impl Connection {
             }));
         }
         let mut labels =
-            link.label.clone().map_or_else(|| together.offered.to_vec(), |label| vec![label]);
-        labels.retain(|label| !together.apis.contains(label));
+            link.label.clone().map_or_else(|| context.offered.to_vec(), |label| vec![label]);
+        labels.retain(|label| !context.apis.contains(label));
         Self {
             entry: link.edit().to(&link.file, Purpose::Structure),
             labels,

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 
 use super::{
     AgentPlan, Choices, Plan, Remark, Topic,
-    connection::{Connection, Namesakes, Together},
+    connection::{AgentContext, Connection, Namesakes},
 };
 use crate::{
     Control,
@@ -194,8 +194,8 @@ impl Planner<'_> {
         let prompt =
             choices.prompt.or(earlier.and_then(|agent| agent.prompt)).or(choices.usual_prompt);
         let namesakes = self.namesakes(host, &links);
-        let together = Together { prompt, choices, namesakes, offered, apis, settings };
-        let connect = |link| Connection::of(link, &together, remarks);
+        let context = AgentContext { prompt, choices, namesakes, offered, apis, settings };
+        let connect = |link| Connection::of(link, &context, remarks);
         let connections = Vec::from_iter(links.into_iter().map(connect));
         let are_hooks_chosen = reach == Some(Reach::Questions) && host.hooks().is_some();
         let careful_rules = match are_hooks_chosen || choices.careful && self.can_have_hook(host) {
@@ -309,7 +309,8 @@ impl Planner<'_> {
     }
 }
 
-/// What is said of an agent whose record has format 1, in words that follow its name.
+/// What is said of an agent whose record has format 1, in words that follow its name. Such a record
+/// still opens, but only an undo and a new setup take back what that release wrote too widely.
 pub const UNCHECKED: &str =
     "was connected by release 0.1, which could give it or its servers more than you had";
 pub const UNCHECKED_FIX: &str = "gatepost setup --undo, and then gatepost setup";

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Has an entry pass those variables on again, and takes the stored ones out of its label.
-pub struct Mending {
+pub struct AccountRepair {
     place: Place,
     /// The key of the entry's table of variables.
     table: &'static str,
@@ -59,12 +59,12 @@ impl Inspection<'_> {
             None => format!("{shown} does not pass on the variables that choose an account"),
         };
         let loosens = stored.is_some();
-        let actions = vec![Action::PassAccount(Mending { place, table, account, stored })];
+        let actions = vec![Action::PassAccount(AccountRepair { place, table, account, stored })];
         Ok(Some(Repair { host, fault, loosens, actions }))
     }
 }
 
-impl Mending {
+impl AccountRepair {
     /// The entry comes first, so that the server never runs with no account chosen.
     pub fn apply(self, ledger: &mut Ledger, control: &Control) -> Result<()> {
         ledger.revise_entry(&self.place, &|document| {

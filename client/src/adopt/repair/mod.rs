@@ -41,7 +41,7 @@ enum Action {
     Retract(Edits),
     Write(Edits),
     MoveBackups,
-    PassAccount(accounts::Mending),
+    PassAccount(accounts::AccountRepair),
     WriteHooks(Installation),
     SetWords(Place, Vec<String>),
     TakeOut(Place),
@@ -228,7 +228,7 @@ impl Repair {
                 })?,
                 Action::Write(edits) => ledger.write_all(host, edits)?,
                 Action::MoveBackups => ledger.move_backups(host)?,
-                Action::PassAccount(mending) => mending.apply(ledger, control)?,
+                Action::PassAccount(repair) => repair.apply(ledger, control)?,
                 Action::WriteHooks(hooks) => hooks.apply(ledger)?,
                 Action::SetWords(place, words) => ledger.revise_entry(&place, &|document| {
                     let at = &program_place(document, &place.at);

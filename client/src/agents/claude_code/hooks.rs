@@ -132,7 +132,9 @@ fn transcript(members: &Members) -> Option<PathBuf> {
 
 /// Nothing for a tool of no server, and for a server that is in no file.
 fn is_server_gated(event: &Event, settings: &Settings) -> Option<bool> {
-    event.tool.starts_with("mcp__").then_some(())?;
+    if !event.tool.starts_with("mcp__") {
+        return None;
+    }
     let source = event.server["source"].as_str();
     // A server from the command line or a plugin outranks the connected one whose name it has.
     let is_of_no_file = source.is_some() && event.server["name"] != "gatepost";

@@ -189,7 +189,7 @@ impl Conventions for ClaudeCode {
             &file,
             &["permissions", "deny"],
             &["gatepost".to_owned()],
-            &guards::GIVING_LEAVE,
+            &guards::ALLOWING,
             rule,
         );
         edits.push(

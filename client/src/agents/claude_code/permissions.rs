@@ -6,7 +6,6 @@ use gatepost_proto::Result;
 
 use super::{HOST, hooks::EVENTS};
 use crate::agents::*;
-
 use crate::documents::{at, texts};
 
 pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {

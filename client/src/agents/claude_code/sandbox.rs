@@ -38,11 +38,11 @@ const SWITCHES: [(&str, &str); 4] = [
 
 const READ: &str = "CLAUDE.md agents commands hooks keybindings.json local output-styles plugins \
     rules scripts skills themes workflows";
-const SIGN_IN: [&str; 3] = [
-    "/accessToken /refreshToken /expiresAt /refreshTokenExpiresAt",
-    "/expiresAt",
-    "/accountUuid /organizationUuid",
-];
+const SIGN_IN: SignInPointers = SignInPointers {
+    tokens: "/accessToken /refreshToken /expiresAt /refreshTokenExpiresAt",
+    time: "/expiresAt",
+    account: "/accountUuid /organizationUuid",
+};
 /// The answers to the questions of its first start.
 const LASTING: &str = "customApiKeyResponses hasCompletedOnboarding oauthAccount theme";
 /// It cuts the name of a project's directory of history at this length.

@@ -3,7 +3,6 @@
 use gatepost_proto::Result;
 
 use crate::agents::*;
-
 use crate::documents::{Edit, below, texts};
 
 const MODE: &str = "default_tools_approval_mode";

@@ -31,7 +31,9 @@ pub fn of_shell(settings: &Settings) -> Result<Vec<ShellRule>> {
         let files = files_in(&directory.join("rules"), ".rules");
         for file in files.iter().filter(|file| !file.ends_with(GUARDS)) {
             let rules = in_text(&read_text(file)?.unwrap_or_default()).into_iter();
-            found.extend(rules.map(|it| it.unless(directory != own, Untranslatable::OfProject)));
+            found.extend(
+                rules.map(|it| it.untranslatable_if(directory != own, Untranslatable::OfProject)),
+            );
         }
     }
     Ok(found)
@@ -46,7 +48,9 @@ fn in_text(text: &str) -> Vec<ShellRule> {
         let before = &text[..found[index].start()];
         let is_at_top = before.is_empty() || before.ends_with('\n');
         let own = of_call(&members(&tokens[index + 2..])).into_iter();
-        rules.extend(own.map(|rule| rule.unless(!is_at_top, Untranslatable::Conditional)));
+        rules.extend(
+            own.map(|rule| rule.untranslatable_if(!is_at_top, Untranslatable::Conditional)),
+        );
     }
     rules
 }

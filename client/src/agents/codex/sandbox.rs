@@ -22,11 +22,11 @@ const KEYS: &str = "CODEX_ACCESS_TOKEN CODEX_API_KEY OPENAI_API_KEY";
 
 const READ: &str =
     "AGENTS.md AGENTS.override.md agents hooks hooks.json packages plugins prompts rules themes";
-const SIGN_IN: [&str; 3] = [
-    "/tokens/access_token /tokens/refresh_token /tokens/id_token /last_refresh",
-    "/last_refresh",
-    "/tokens/account_id",
-];
+const SIGN_IN: SignInPointers = SignInPointers {
+    tokens: "/tokens/access_token /tokens/refresh_token /tokens/id_token /last_refresh",
+    time: "/last_refresh",
+    account: "/tokens/account_id",
+};
 const SWITCHED_OFF: [&[&str]; 4] = [
     &["check_for_update_on_startup"],
     &["analytics", "enabled"],

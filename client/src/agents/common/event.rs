@@ -131,7 +131,13 @@ impl Response {
     pub fn in_usual_form(&self) -> Value {
         let answer =
             |decision: Value| json!({ "hookEventName": "PermissionRequest", "decision": decision });
-        let before = |decision: &str, reason: &str| json!({ "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason });
+        let before = |decision: &str, reason: &str| {
+            json!({
+                "hookEventName": "PreToolUse",
+                "permissionDecision": decision,
+                "permissionDecisionReason": reason,
+            })
+        };
         let output = match self {
             Self::LeftToGate => before("allow", "Gatepost judges this call"),
             Self::Yes => answer(json!({ "behavior": "allow" })),

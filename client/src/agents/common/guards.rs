@@ -7,7 +7,7 @@ use crate::{
     programs,
 };
 
-/// The commands by which an agent could give itself leave.
+/// The commands by which an agent could let its own calls through.
 pub const COMMANDS: [&str; 28] = [
     "add",
     "allow",
@@ -39,9 +39,9 @@ pub const COMMANDS: [&str; 28] = [
     "watch",
 ];
 
-/// The two that give leave at once. A list of guards needs no more where the tests show that Gatepost
+/// The two that allow a call at once. A list of guards needs no more where the tests show that Gatepost
 /// knows the agent's shell, since it then refuses all of [`COMMANDS`] there by itself.
-pub const GIVING_LEAVE: [&str; 2] = ["allow", "approve"];
+pub const ALLOWING: [&str; 2] = ["allow", "approve"];
 
 /// An agent sets this to its name for the commands that it runs, if it has a setting for that.
 pub const AGENT_VARIABLE: &str = "GATEPOST_AGENT";

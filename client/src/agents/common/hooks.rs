@@ -19,7 +19,7 @@ use crate::{
 /// A call's arguments. A name may stand more than once, and each value is then judged.
 pub type Given = Vec<(String, Value)>;
 
-/// How an agent brings its own tools to the gate. The hooks give it no leave by themselves.
+/// How an agent brings its own tools to the gate. The hooks allow nothing by themselves.
 pub trait Hooks: Sync {
     fn tools(&self) -> &'static Tools;
 

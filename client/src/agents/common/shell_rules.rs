@@ -51,8 +51,8 @@ pub enum Bare {
 }
 
 impl ShellRule {
-    /// Keeps an earlier reason.
-    pub fn unless(self, holds: bool, reason: Untranslatable) -> Self {
+    /// A rule that is already untranslatable keeps its earlier reason.
+    pub fn untranslatable_if(self, holds: bool, reason: Untranslatable) -> Self {
         let command = self.command.and_then(|words| if holds { Err(reason) } else { Ok(words) });
         Self { command, ..self }
     }
@@ -71,7 +71,9 @@ pub fn in_permissions(
         for (list, permission) in [("deny", Permission::Deny), ("ask", Permission::Ask)] {
             let rules = texts(&settings.get(&file, &["permissions", list])?);
             let rules = rules.iter().filter_map(|rule| listed(rule, permission, tools, bare));
-            found.extend(rules.map(|it| it.unless(project.is_some(), Untranslatable::OfProject)));
+            found.extend(
+                rules.map(|it| it.untranslatable_if(project.is_some(), Untranslatable::OfProject)),
+            );
         }
     }
     Ok(found)

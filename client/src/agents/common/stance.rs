@@ -209,10 +209,10 @@ impl Stance {
         // A name may be followed by its arguments.
         let own = only.iter().filter_map(|tool| tool.as_str()?.split('(').next());
         let kept = Vec::from_iter(own.map(|tool| (tool.to_owned(), self.permission(tool))));
-        let refusals = self
+        let taken_out = self
             .rules
             .extract_if(.., |rule| rule.permission != Permission::Deny || !rule.is_general);
-        let narrow = Vec::from_iter(refusals.filter(|rule| !rule.is_general));
+        let narrow = Vec::from_iter(taken_out.filter(|rule| !rule.is_general));
         kept.iter().for_each(|(tool, permission)| self.add_own(listed, [tool], *permission));
         self.add_own(listed, ["*"], Permission::Deny);
         self.rules.extend(narrow);

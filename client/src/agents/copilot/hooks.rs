@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::{HOST, questions};
 use crate::agents::*;
-
 use crate::documents::{Edit, Edits, Purpose, at};
 
 /// With an event's name spelled so, it reports its tools under the names that Claude Code has.

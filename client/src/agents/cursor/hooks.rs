@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::HOST;
 use crate::agents::*;
-
 use crate::documents::{Edit, Edits, Purpose, at};
 
 const BEFORE: &str = "preToolUse";
@@ -56,11 +55,13 @@ impl Hooks for CursorHooks {
 
     fn edits(&self, _: Reach, settings: &Settings) -> Result<Edits> {
         let file = HOST.directory(settings.folders).join("hooks.json");
-        let hook = json!({ "command": hook_commands::refusing(HOST)?, "timeout": hook_commands::CALL_SECONDS });
+        let hook =
+            |command: String, seconds: u32| json!({ "command": command, "timeout": seconds });
+        let refusing = hook(hook_commands::refusing(HOST)?, hook_commands::CALL_SECONDS);
         let version =
             settings.get(&file, &["version"])?.is_null().then(|| Edit::set(at(&["version"]), 1));
-        let reporting = json!({ "command": hook_commands::reporting(HOST)?, "timeout": hook_commands::REPORT_SECONDS });
-        let hooks = [(BEFORE, hook), (SUCCESS, reporting.clone()), (FAILURE, reporting)];
+        let reporting = hook(hook_commands::reporting(HOST)?, hook_commands::REPORT_SECONDS);
+        let hooks = [(BEFORE, refusing), (SUCCESS, reporting.clone()), (FAILURE, reporting)];
         let hooks = hooks.map(|(event, hook)| Edit::push(at(&["hooks", event]), hook));
         let edits = version.into_iter().chain(hooks);
         Ok(edits.map(|edit| edit.to(&file, Purpose::Structure)).collect())

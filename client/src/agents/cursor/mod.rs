@@ -93,7 +93,7 @@ impl Conventions for Cursor {
             let listed = shell_rules::listed(rule, Permission::Deny, &["Shell"], bare)?;
             // After a colon comes a pattern for the program's arguments.
             let has_arguments = listed.command.as_ref().is_ok_and(|words| words.contains(':'));
-            Some(listed.unless(has_arguments, shell_rules::Untranslatable::Pattern))
+            Some(listed.untranslatable_if(has_arguments, shell_rules::Untranslatable::Pattern))
         };
         Ok(texts(&settings.get(&file, &["permissions", "deny"])?).iter().filter_map(rule).collect())
     }

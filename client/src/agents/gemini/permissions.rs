@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::{HOST, hooks::EVENTS};
 use crate::agents::*;
-
 use crate::documents::{Edit, Edits, Purpose, at, files_in, texts};
 
 /// Of equal priorities the first that is loaded wins, so this file's name puts it last.

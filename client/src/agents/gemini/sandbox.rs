@@ -25,8 +25,11 @@ const MOVING: &str = "GEMINI_CLI_HOME GEMINI_CLI_SYSTEM_DEFAULTS_PATH GEMINI_CLI
 
 const READ: &str = "GEMINI.md acknowledgments agents commands extension_integrity.json extensions \
     google_accounts.json hooks keybindings.json mcp-server-enablement.json policies skills system.md tmp/bin";
-const SIGN_IN: [&str; 3] =
-    ["/access_token /refresh_token /id_token /expiry_date", "/expiry_date", ""];
+const SIGN_IN: SignInPointers = SignInPointers {
+    tokens: "/access_token /refresh_token /id_token /expiry_date",
+    time: "/expiry_date",
+    account: "",
+};
 /// The kind of sign-in that is a key of the Gemini API.
 const BY_KEY: &str = "gemini-api-key";
 const SWITCHED_OFF: [&[&str]; 5] = [

@@ -17,7 +17,9 @@ pub fn rules(settings: &Settings) -> Result<Vec<ShellRule>> {
     for (file, project) in settings.layers_in(HOST, &projects_here()) {
         for tool in texts(&settings.get(&file, &["tools", "exclude"])?) {
             let rule = shell_rules::listed(&tool, Permission::Deny, &SHELL, Bare::FirstWords);
-            found.extend(rule.map(|it| it.unless(project.is_some(), Untranslatable::OfProject)));
+            found.extend(
+                rule.map(|it| it.untranslatable_if(project.is_some(), Untranslatable::OfProject)),
+            );
         }
     }
     let mut policies = permissions::written_policies(&projects_here(), settings)?;
@@ -34,9 +36,11 @@ pub fn rules(settings: &Settings) -> Result<Vec<ShellRule>> {
             };
             let command = shell_rules::of_words(prefix.split_whitespace());
             let rule = ShellRule { written: prefix.clone(), permission, command };
-            let rule = rule.unless(is_conditional, Untranslatable::Conditional);
-            found
-                .push(rule.unless(policies.iter().any(is_exception), Untranslatable::HasException));
+            let rule = rule.untranslatable_if(is_conditional, Untranslatable::Conditional);
+            found.push(rule.untranslatable_if(
+                policies.iter().any(is_exception),
+                Untranslatable::HasException,
+            ));
         }
         for written in ["commandRegex", "argsPattern"].iter().flat_map(|it| texts(&policy.rule[it]))
         {

@@ -47,7 +47,10 @@ pub fn of_shell(host: Host, settings: &Settings) -> Result<Vec<ShellRule>> {
         let lines = shell_lines(&*settings.document(&file)?, &[]);
         match project {
             Some(_) => found.extend(
-                lines.iter().filter_map(rule).map(|it| it.unless(true, Untranslatable::OfProject)),
+                lines
+                    .iter()
+                    .filter_map(rule)
+                    .map(|it| it.untranslatable_if(true, Untranslatable::OfProject)),
             ),
             None => general.extend(lines),
         }
@@ -59,7 +62,9 @@ pub fn of_shell(host: Host, settings: &Settings) -> Result<Vec<ShellRule>> {
                 && shell_rules::may_overlap(&later.resource, &line.resource)
         };
         let has_exception = general[index + 1..].iter().any(is_exception);
-        found.extend(rule(line).map(|it| it.unless(has_exception, Untranslatable::HasException)));
+        found.extend(
+            rule(line).map(|it| it.untranslatable_if(has_exception, Untranslatable::HasException)),
+        );
     }
     Ok(found)
 }

@@ -6,7 +6,7 @@ use gatepost_proto::Result;
 use serde_json::json;
 
 use super::permissions::{LIST, Line, TABLE, agents, lines, make_table};
-use crate::agents::{Host, Permission, Settings, guards::GIVING_LEAVE, wildcard};
+use crate::agents::{Host, Permission, Settings, guards::ALLOWING, wildcard};
 use crate::documents::{At, Document, Edit, Edits, Purpose, below};
 
 /// The shell's action in version 1 and in version 2.
@@ -35,7 +35,7 @@ pub fn refuses_all(document: &Document) -> bool {
     [At::new()].into_iter().chain(agents_with_shell_rules(document)).all(|holder| {
         let lines = shell_lines(document, &holder);
         lines.is_empty()
-            || GIVING_LEAVE.map(|command| format!("gatepost {command} x")).iter().all(|command| {
+            || ALLOWING.map(|command| format!("gatepost {command} x")).iter().all(|command| {
                 let last = lines.iter().rfind(|line| wildcard::matches(&line.resource, command));
                 last.is_some_and(|line| line.permission == Permission::Deny)
             })

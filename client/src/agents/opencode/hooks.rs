@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{HOST, permissions};
 use crate::agents::*;
-
 use crate::documents::{Edit, Edits, Purpose};
 use crate::{environment, programs};
 

@@ -145,7 +145,7 @@ impl Conventions for Opencode {
     }
 
     fn guards(&self, settings: &Settings) -> Result<Edits> {
-        guards::edits(HOST, &super::guards::GIVING_LEAVE, settings)
+        guards::edits(HOST, &super::guards::ALLOWING, settings)
     }
 
     fn outranks_guards(&self, document: &Document) -> bool {

@@ -9,7 +9,6 @@ use gatepost_proto::Result;
 use serde_json::{Value, json};
 
 use crate::agents::*;
-
 use crate::documents::{At, Document, Edit, Edits, Purpose, at, below};
 
 pub const TABLE: &str = "permission";

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use gatepost_proto::{PLACEHOLDER, Result};
 use serde_json::Value;
 
-use crate::agents::run::{CLOUD_SIGN_IN, Needs};
+use crate::agents::run::{CLOUD_SIGN_IN, Needs, SignInPointers};
 use crate::documents::{Document, at, read_text, texts};
 
 /// Each has its name, its host, and the variables that may hold its key, which open nothing else.
@@ -36,8 +36,11 @@ const CLOUDS: [&str; 2] = ["amazon-bedrock", "google-vertex"];
 const TABLES: [(&str, &str); 2] = [("provider", "options"), ("providers", "settings")];
 /// It has the sign-ins in the place of their file.
 const GIVEN_SIGN_INS: &str = "OPENCODE_AUTH_CONTENT";
-const SIGN_IN: [&str; 3] =
-    ["/access /refresh /expires", "/expires", "/type /accountId /enterpriseUrl"];
+const SIGN_IN: SignInPointers = SignInPointers {
+    tokens: "/access /refresh /expires",
+    time: "/expires",
+    account: "/type /accountId /enterpriseUrl",
+};
 
 /// `layers` are the person's own settings, and `catalogue` is its list of all providers.
 pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalogue: &Path) {
@@ -54,7 +57,9 @@ pub fn take(needs: &mut Needs, layers: &[Value], sign_ins: Option<&Path>, catalo
     if used.is_empty() {
         let is_set =
             |variables: &str| variables.split(' ').any(|name| needs.variable(name).is_some());
-        used.extend(KNOWN.iter().filter(|it| is_set(it.2)).map(|it| it.0.to_owned()));
+        used.extend(
+            KNOWN.iter().filter(|(_, _, keys)| is_set(keys)).map(|&(name, ..)| name.to_owned()),
+        );
     }
     used.extend(
         layers

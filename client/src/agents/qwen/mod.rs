@@ -122,7 +122,7 @@ impl Conventions for Qwen {
             &file,
             &["permissions", "deny"],
             &guards::spellings(),
-            &guards::GIVING_LEAVE,
+            &guards::ALLOWING,
             rule,
         ))
     }

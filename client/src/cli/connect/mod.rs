@@ -190,7 +190,7 @@ impl Adoption {
         let mut warnings =
             if flags.dry_run { Vec::new() } else { import::warnings(&import, &self.folders) };
         if !flags.project_files {
-            warnings.extend(import.leave_strangers(&import.strangers(), &self.folders));
+            warnings.extend(import.leave_untrusted(&import.untrusted(), &self.folders));
         }
         let pins = import
             .servers

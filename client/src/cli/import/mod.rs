@@ -68,7 +68,7 @@ impl Import {
         if asks {
             stores_keys = ask(&mut plan, &folders);
         } else if !takes_project && (self.yes || !self.dry_run) {
-            warn(&plan.leave_strangers(&plan.strangers(), &folders));
+            warn(&plan.leave_untrusted(&plan.untrusted(), &folders));
         }
         if !self.dry_run {
             let mut target = Target {
@@ -212,13 +212,13 @@ fn surroundings(server: &Server, folders: &Folders) -> String {
 
 /// Takes out each server of a project's own files that is not wanted. Says whether keys go into the store.
 fn ask(plan: &mut adopt::Import, folders: &Folders) -> bool {
-    let mut unwanted = plan.strangers();
+    let mut unwanted = plan.untrusted();
     unwanted.retain(|label| {
         !terminal::confirm(&format!(
             "{label} comes from this project's own files, which anyone may have written. Import it?"
         ))
     });
-    warn(&plan.leave_strangers(&unwanted, folders));
+    warn(&plan.leave_untrusted(&unwanted, folders));
     !plan.has_keys_in_clear()
         || terminal::agrees("Keep the keys in the store? Otherwise config.toml has them in clear.")
 }

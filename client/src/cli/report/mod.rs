@@ -101,6 +101,7 @@ pub fn of_run(control: &Control, run: &Name, began: Timestamp) -> Result<Vec<Str
     }
     let mut screen = Screen::of(&session, Size::SHORT);
     if screen.is_cut {
+        // The command must still reach back to the start of the run if it is typed an hour from now.
         let hours = Timestamp::now().duration_since(began).as_hours();
         let since = if hours < 11 { String::new() } else { format!(" --since {began:.0}") };
         screen.command("The rest", &format!("gatepost report --session {id}{since}"));

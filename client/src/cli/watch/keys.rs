@@ -27,7 +27,7 @@ const MAX_CONDITIONS_BYTES: usize = 8000;
 /// How long a call that the person moved to is on the screen before a yes counts.
 const GLANCE: Duration = Duration::from_millis(400);
 /// A daemon that hangs must not take the keyboard with it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Screen {
     /// Says whether to go on.
@@ -180,8 +180,9 @@ impl Screen {
     fn take_draft(&mut self) {
         let Some((id, answer)) = self.draft() else { return };
         let draft = (id.clone(), answer.clone());
-        let Some(preview) = self.patiently(move |control| control.preview(&id, &answer)) else {
-            return self.message = Some(Err("The daemon does not answer; try again".to_owned()));
+        let Some(preview) = self.ask_daemon(move |control| control.preview(&id, &answer)) else {
+            self.message = Some(Err("The daemon does not answer; try again".to_owned()));
+            return;
         };
         self.message = None;
         let is_refused = preview.is_err();
@@ -222,7 +223,8 @@ impl Screen {
         let answer = Deny::default().with_reason(reason.text().to_owned());
         let Some(item) = self.seen() else {
             let ending = self.inbox.ending().unwrap_or("It is not on the screen");
-            return self.message = Some(Err(format!("Not denied. {ending}.")));
+            self.message = Some(Err(format!("Not denied. {ending}.")));
+            return;
         };
         let (id, done) = (item.id().to_owned(), format!("{} denied", item.title()));
         self.conclude(move |control| control.deny(&id, &answer).map(|()| done));
@@ -241,17 +243,17 @@ impl Screen {
     }
 
     /// Nothing if the daemon takes too long.
-    fn patiently<T: Send + 'static>(
+    fn ask_daemon<T: Send + 'static>(
         &self,
         send: impl FnOnce(&Control) -> T + Send + 'static,
     ) -> Option<T> {
         let (control, (sender, sent)) = (self.control.clone(), mpsc::channel());
         thread::spawn(move || drop(sender.send(send(&control))));
-        sent.recv_timeout(PATIENCE).ok()
+        sent.recv_timeout(DAEMON_TIMEOUT).ok()
     }
 
     fn conclude(&mut self, send: impl FnOnce(&Control) -> Result<String> + Send + 'static) {
-        self.message = Some(match self.patiently(send) {
+        self.message = Some(match self.ask_daemon(send) {
             Some(Ok(done)) => {
                 self.inbox.dismiss();
                 Ok(done)

@@ -51,7 +51,8 @@ impl LineEditor {
     pub fn take_chord(&mut self, code: KeyCode) {
         self.input.handle(match code {
             KeyCode::Char('u') => {
-                return self.input = Input::from(self.halves()[1]).with_cursor(0);
+                self.input = Input::from(self.halves()[1]).with_cursor(0);
+                return;
             }
             KeyCode::Char('a') => InputRequest::GoToStart,
             KeyCode::Char('e') => InputRequest::GoToEnd,

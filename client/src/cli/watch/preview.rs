@@ -24,11 +24,17 @@ pub struct Previews {
 impl Previews {
     /// Takes what has arrived, and asks again if the draft or the inbox has changed.
     pub fn follow(&mut self, control: &Control, draft: Option<Draft>) {
-        let Some(draft) = draft else { return *self = Self::default() };
+        let Some(draft) = draft else {
+            *self = Self::default();
+            return;
+        };
         if let Some((asked, answer)) = self.asking.take() {
             match answer.try_recv() {
                 Ok(preview) => self.latest = Some((asked, preview)),
-                Err(TryRecvError::Empty) => return self.asking = Some((asked, answer)),
+                Err(TryRecvError::Empty) => {
+                    self.asking = Some((asked, answer));
+                    return;
+                }
                 Err(TryRecvError::Disconnected) => {}
             }
         }

@@ -46,7 +46,8 @@ impl Supervisor {
         &mut self,
         sandbox: &[String],
         mut start: Start,
-        (lock, listeners): (&File, Vec<TcpListener>),
+        lock: &File,
+        listeners: Vec<TcpListener>,
         fault: impl FnOnce() -> Error + Send + 'static,
         say: fn(&str),
     ) -> Result<Ending> {
@@ -78,7 +79,7 @@ impl Supervisor {
             thread::Builder::new().spawn(move || found.send(fault()).map(|()| ending.hang_up()))?;
             self.follow_reports(&channel, &stops, say)
         };
-        let last = { supervise }();
+        let last = supervise();
         channel.hang_up();
         let status = bubblewrap.wait().map_err(Error::internal)?;
         self.had_terminal = self.terminal.is_lent();

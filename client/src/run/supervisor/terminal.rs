@@ -47,7 +47,9 @@ impl Terminal {
     pub fn take_back(&mut self, restores_modes: bool) {
         if let Some((device, modes)) = self.device.as_ref().zip(self.lent.take()) {
             let _ = tcsetpgrp(device, getpgrp());
-            let _ = restores_modes.then(|| tcsetattr(device, OptionalActions::Now, &modes));
+            if restores_modes {
+                let _ = tcsetattr(device, OptionalActions::Now, &modes);
+            }
         }
     }
 

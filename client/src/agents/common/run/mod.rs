@@ -8,5 +8,8 @@ mod placeholders;
 mod variables;
 
 pub use copies::keep_only;
-pub use needs::{CLOUD_SIGN_IN, Needs, SandboxNeeds, main_checkout, own_sandbox_required, refusal};
+pub use needs::{
+    CLOUD_SIGN_IN, Needs, SandboxNeeds, SignInPointers, main_checkout, own_sandbox_required,
+    refusal,
+};
 pub use variables::{OwnVariables, is_on};

@@ -39,6 +39,16 @@ pub struct SandboxNeeds {
     pub notes: Vec<String>,
 }
 
+/// Where the parts of an agent's sign-in are. Each text is a list of JSON pointers.
+pub struct SignInPointers {
+    /// The values that a refresh changes.
+    pub tokens: &'static str,
+    /// The one value that tells which of two sign-ins is the newer.
+    pub time: &'static str,
+    /// The values that tell whose sign-in it is.
+    pub account: &'static str,
+}
+
 /// The needs that have been found so far, and what they are found from.
 pub struct Needs<'a> {
     pub invocation: Invocation,
@@ -173,13 +183,9 @@ impl<'a> Needs<'a> {
         }
     }
 
-    /// `tokens` and `account` are lists of JSON pointers.
-    pub fn share_sign_in(
-        &mut self,
-        path: &Path,
-        key: Option<&str>,
-        [tokens, time, account]: [&str; 3],
-    ) {
+    /// Shares the sign-in that is in this file, or under this key of it.
+    pub fn share_sign_in(&mut self, path: &Path, key: Option<&str>, pointers: SignInPointers) {
+        let SignInPointers { tokens, time, account } = pointers;
         let list = |words: &str| words.split_whitespace().map(str::to_owned).collect();
         self.agent.sign_ins.push(AgentSignIn {
             path: path.to_owned(),
@@ -255,7 +261,9 @@ pub fn main_checkout(worktree: &Path) -> Option<PathBuf> {
     let own = dunce::canonicalize(worktree.join(text.strip_prefix("gitdir:")?.trim())).ok()?;
     // Anyone may have written that file, so the repository must name the worktree in turn.
     let named = read_text(&own.join("gitdir")).ok()??;
-    (dunce::canonicalize(own.join(named.trim())).ok()? == link).then_some(())?;
+    if dunce::canonicalize(own.join(named.trim())).ok()? != link {
+        return None;
+    }
     own.ancestors().nth(3).map(Path::to_owned)
 }
 

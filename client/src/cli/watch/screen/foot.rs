@@ -86,7 +86,14 @@ fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
         (Some(_), _) => return vec![("Enter", "make the rule"), ("Esc", "back")],
         (_, Some(_)) if screen.inbox.ending().is_some() => vec![("Enter", "next")],
         (_, Some((_, Item::Approval(approval)))) => {
-            let is_alike = |other: &&Item| matches!(other, Item::Approval(it) if (&it.session, &it.server, &it.tool) == (&approval.session, &approval.server, &approval.tool));
+            let is_alike = |other: &&Item| match other {
+                Item::Approval(it) => {
+                    it.session == approval.session
+                        && it.server == approval.server
+                        && it.tool == approval.tool
+                }
+                Item::Consent(_) => false,
+            };
             let has_alike = screen.inbox.items.values().filter(is_alike).count() > 1;
             let answers = [
                 ("y", "once"),
