@@ -135,7 +135,8 @@ impl Additions<'_> {
     fn link(&self, host: Host, label: Option<&Name>) -> Result<Link> {
         let folders = self.settings.folders;
         let file = File { host: Some(host), path: host.main_file(folders), project: None };
-        let (document, name) = (Document::open(&file.path)?, label.map_or(FOR_ALL, |label| label));
+        let document = Document::open(&file.path)?;
+        let name = label.map_or(FOR_ALL, |label| label);
         Ok(Link {
             host,
             at: below(&file.main_table(&document, folders), name),

@@ -44,8 +44,8 @@ impl Change {
         backups: &Path,
     ) -> Result<Option<Prepared>> {
         let Some(first) = wanted.first() else { return Ok(None) };
-        let (mut document, mut edits) =
-            (first.edit.document(file, documents::read(file)?)?, Vec::new());
+        let mut document = first.edit.document(file, documents::read(file)?)?;
+        let mut edits = Vec::new();
         for step in wanted {
             if !edits.contains(&step) && step.edit.is_needed(&document) {
                 step.edit.apply(&mut document)?;
@@ -55,7 +55,8 @@ impl Change {
         if edits.is_empty() {
             return Ok(None);
         }
-        let (after, before) = (document.bytes(), document.original);
+        let after = document.bytes();
+        let before = document.original;
         let change = Self {
             host,
             file: file.to_owned(),
@@ -74,7 +75,8 @@ impl Change {
 
     /// This change with the edits of a later one, if its own backup does for both.
     pub fn extended(&self, later: &Prepared) -> Result<Option<Self>> {
-        let (backup, is_untouched) = (self.before()?, self.wrote(later.before.as_deref()));
+        let backup = self.before()?;
+        let is_untouched = self.wrote(later.before.as_deref());
         let now = self.document(later.before.clone())?;
         let mut places = later.change.edits.iter().filter_map(|step| step.edit.replaces_at());
         let only_adds = places.all(|at| now.get(at).is_null() && backup.get(at).is_null());
@@ -198,7 +200,8 @@ impl Change {
 
 pub fn free_name(directory: &Path, file: &Path) -> PathBuf {
     let stem = format!("{}.gatepost-backup", file.file_name().unwrap_or_default().display());
-    let (mut name, mut number) = (directory.join(&stem), 1);
+    let mut name = directory.join(&stem);
+    let mut number = 1;
     while name.symlink_metadata().is_ok() {
         number += 1;
         name = directory.join(format!("{stem}-{number}"));

@@ -26,7 +26,8 @@ impl<'a> Hookup<'a> {
             };
             words.windows(2).filter_map(value).collect()
         };
-        let (profile, labels) = (values("--profile").pop(), values("--server"));
+        let profile = values("--profile").pop();
+        let labels = values("--server");
         Some(Self { entry, program: words.first()?.clone(), profile, labels, words })
     }
 }

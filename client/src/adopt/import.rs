@@ -71,7 +71,8 @@ impl Import {
         takes_protected: bool,
     ) -> Result<Self> {
         let minds_privacy = System::current() == System::MacOs && !takes_protected;
-        let (status, secrets) = (control.status()?, control.secrets()?.secrets);
+        let status = control.status()?;
+        let secrets = control.secrets()?.secrets;
         let labels = status
             .servers
             .iter()
@@ -176,7 +177,8 @@ impl Placer<'_> {
         {
             return Err(reason);
         }
-        let (draft, origin) = (entry.draft(&self.context), Origin::of(entry));
+        let draft = entry.draft(&self.context);
+        let origin = Origin::of(entry);
         // An entry that is as it was imported has its label, whatever this shell's variables are.
         let mut imports = self.ledger.made.labels.iter().filter(|it| it.origins.contains(&origin));
         let (draft, known) = match imports.find_map(|imported| imported.server(&self.status)) {

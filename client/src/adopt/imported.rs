@@ -114,7 +114,8 @@ impl Imported {
         original: Option<&LabelSettings>,
         control: &Control,
     ) -> Result<Option<&'static str>> {
-        let (label, status) = (&self.label, control.status()?);
+        let label = &self.label;
+        let status = control.status()?;
         let slot = status.slots.iter().find(|slot| slot.label == *label);
         let exists = slot.is_some() || status.servers.iter().any(|server| server.label == *label);
         // A program can set a secret without the ledger's hearing of it, so the values are compared too.

@@ -15,7 +15,8 @@ pub fn fit(wanted: &str) -> Name {
 
 /// The name that is closest to `wanted` and not `taken`, which it then is.
 pub fn claim(wanted: &str, taken: &mut Vec<String>) -> Name {
-    let (stem, mut number) = (fit(wanted), 1);
+    let stem = fit(wanted);
+    let mut number = 1;
     let mut name = stem.clone();
     while taken.iter().any(|other| other.eq_ignore_ascii_case(&name)) {
         number += 1;

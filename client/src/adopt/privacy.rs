@@ -57,7 +57,8 @@ impl<'a> Privacy<'a> {
     }
 
     fn need(&self, entry: &Entry, draft: &Draft) -> Option<String> {
-        let (settings, home) = (draft.in_clear(), &self.folders.home);
+        let settings = draft.in_clear();
+        let home = &self.folders.home;
         let command = settings.command.as_deref()?;
         let shown = |path: &Path| text::excerpt(&self.folders.shown(path), 80);
         let arguments = Vec::from_iter(settings.args.iter().map(Secret::expose));

@@ -183,7 +183,8 @@ impl Server {
 
     /// After a failure none of its secrets is left.
     fn add(&self, control: &Control, stores_keys: bool) -> Result<Vec<Name>> {
-        let (mut taken, mut secrets) = (control.secrets()?.secrets, Vec::<(Name, Secret)>::new());
+        let mut taken = control.secrets()?.secrets;
+        let mut secrets = Vec::<(Name, Secret)>::new();
         let mut settings = self.draft.settings(|held| {
             if held.source == Source::Key && !stores_keys {
                 return held.value.expose().to_owned();

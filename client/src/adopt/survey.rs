@@ -38,7 +38,8 @@ pub struct Survey {
 impl Survey {
     /// The person's own files, and those of the project that this command runs in.
     pub fn of_hosts(hosts: &[Host], folders: &Folders) -> Self {
-        let (mut survey, projects) = (Self::default(), projects_here());
+        let mut survey = Self::default();
+        let projects = projects_here();
         let settings = Settings::new(folders);
         for &host in hosts {
             let mut own = Vec::new();
@@ -166,12 +167,14 @@ impl Survey {
                 format!("name a file, or one of {}", agents.join(", ")),
             )
         })?;
-        let (mut survey, mut file) = (Self::default(), File::at(&path, folders));
+        let mut survey = Self::default();
+        let mut file = File::at(&path, folders);
         // A plugin's servers are for wherever the agent works, not for the plugin's own directory.
         let mut plugins = Host::all().iter().filter_map(|host| host.facts().plugins.as_ref());
         let is_plugin = plugins.any(|plugins| path.with_file_name(plugins.marker).is_dir());
         if is_plugin || Document::open(&path).is_ok_and(|document| file.is_flat(&document)) {
-            (file.host, file.project) = (None, None);
+            file.host = None;
+            file.project = None;
         }
         survey.read(file, &Settings::new(folders));
         Ok(survey)

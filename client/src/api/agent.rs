@@ -180,7 +180,8 @@ impl Agent {
     /// The service's answer, whatever its status. An error is the daemon's own refusal.
     pub fn fetch(&self, fetch: Fetch) -> Result<Response<Body>> {
         let mut request = self.0.request(fetch.method, "/v1/fetch").patient();
-        (request.headers, request.body) = (fetch.headers, fetch.body);
+        request.headers = fetch.headers;
+        request.body = fetch.body;
         for (name, value) in [
             (header::URL, Some(fetch.url.trim())),
             (header::LABEL, fetch.label.as_deref()),

@@ -159,7 +159,8 @@ impl Request<'_> {
 }
 
 fn read_head(source: &mut impl BufRead) -> io::Result<Response<()>> {
-    let (mut source, mut bytes) = (source.take(MAX_HEAD_BYTES), Vec::new());
+    let mut source = source.take(MAX_HEAD_BYTES);
+    let mut bytes = Vec::new();
     while !bytes.ends_with(b"\r\n\r\n") {
         if source.read_until(b'\n', &mut bytes)? == 0 {
             return Err(io::Error::other("it hung up"));

@@ -58,7 +58,8 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self) -> Result<()> {
-        let (control, mut filter) = (Control::from_env()?, self.filter());
+        let control = Control::from_env()?;
+        let mut filter = self.filter();
         if self.follow {
             let print = |entry: AuditEntry| match self.json {
                 true => output::say(output::one_line(&entry)),
@@ -86,9 +87,12 @@ impl Audit {
     fn filter(&self) -> AuditFilter {
         let mut filter = AuditFilter::default();
         filter.since = self.since.as_ref().map(|since| since.moment);
-        (filter.decision, filter.missed) = (self.decision, self.missed);
-        (filter.kind, filter.tool) = (self.kind, self.tool.clone());
-        (filter.profile, filter.server) = (self.profile.clone(), self.server.clone());
+        filter.decision = self.decision;
+        filter.missed = self.missed;
+        filter.kind = self.kind;
+        filter.tool = self.tool.clone();
+        filter.profile = self.profile.clone();
+        filter.server = self.server.clone();
         let words = Vec::from_iter(self.words.iter().chain(&self.search).cloned());
         filter.search = (!words.is_empty()).then(|| words.join(" "));
         filter.session = self.session.clone();
@@ -144,10 +148,12 @@ fn missed(entries: &[AuditEntry]) -> String {
             (None, why) => (why.clone().unwrap_or_default(), entry.action_in_words()),
         };
         let (count, last) = wanted.entry(key).or_insert((0, entry));
-        (*count, *last) = (*count + 1, entry);
+        *count = *count + 1;
+        *last = entry;
     }
     let lines = |((remedy, _), (count, last)): ((String, String), (usize, &AuditEntry))| {
-        let (calls, time) = (output::counted(count, "call"), local(last.time));
+        let calls = output::counted(count, "call");
+        let time = local(last.time);
         let action = text::visible(&last.action_in_words());
         format!("{calls}, last at {time}: {action}\n    {}", text::visible(&remedy))
     };

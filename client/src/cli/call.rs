@@ -46,7 +46,9 @@ impl Call {
         let session = CommandSession::open(self.as_agent.own_agent()?, "gatepost call", options)?;
         let arguments =
             arguments::read(&self.arguments, || arguments::schema(&session, &server, tool))?;
-        let (agent, tool, arguments) = (session.agent.clone(), tool.to_owned(), Some(arguments));
+        let agent = session.agent.clone();
+        let tool = tool.to_owned();
+        let arguments = Some(arguments);
         let call =
             ToolCall::new(server, tool).with_session(session.id.clone()).with_arguments(arguments);
         self.print(&question::through_gate(&session, move || agent.call(&call))?)

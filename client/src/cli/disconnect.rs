@@ -19,7 +19,8 @@ pub struct Disconnect {
 
 impl Disconnect {
     pub fn run(self) -> Result<()> {
-        let (host, folders) = (self.agent, Folders::from_env()?);
+        let host = self.agent;
+        let folders = Folders::from_env()?;
         let mut ledger = Ledger::open(&Places::from_env()?)?;
         let was_connected = ledger.hosts().contains(&host);
         restore_files(host, &mut ledger, &folders)?;
@@ -70,7 +71,8 @@ pub fn retire_profile(
     ledger.made.rules.retain(|(whose, _)| *whose != host);
     ledger.made.restrictions.retain(|(whose, _)| *whose != host);
     if ledger.made.profiles.contains(&host) {
-        let (name, survey) = (host.profile()?, Survey::of_hosts(Host::all(), folders));
+        let name = host.profile()?;
+        let survey = Survey::of_hosts(Host::all(), folders);
         let is_used =
             Hookup::all_in(&survey).iter().any(|hookup| hookup.profile.as_deref() == Some(&name))
                 || control

@@ -40,8 +40,8 @@ impl Explain {
                 tool,
             )
         };
-        let (arguments, profile) =
-            (arguments::read(&self.arguments, schema)?, agent.hello()?.profile);
+        let arguments = arguments::read(&self.arguments, schema)?;
+        let profile = agent.hello()?.profile;
         let call = match is_built_in {
             true => {
                 let reported = hook::explained(profile.as_ref(), tool, &arguments)?;

@@ -51,7 +51,8 @@ impl Fetch {
             NewSession::default(),
         )?;
         request.session = Some(session.id.clone());
-        let (agent, is_head) = (session.agent.clone(), request.method == Method::HEAD);
+        let agent = session.agent.clone();
+        let is_head = request.method == Method::HEAD;
         let response = question::through_gate(&session, move || agent.fetch(request))?;
         if self.include || is_head {
             print_head(&response)?;
@@ -122,8 +123,8 @@ fn print_body(body: Body) -> Result<()> {
         let message = format!("the answer broke off before its end: {cause}");
         Error::new(ErrorCode::ServerError, message, "what was printed is incomplete")
     };
-    let (mut body, at_terminal) =
-        (BufReader::with_capacity(1 << 16, body), io::stdout().is_terminal());
+    let mut body = BufReader::with_capacity(1 << 16, body);
+    let at_terminal = io::stdout().is_terminal();
     while !body.fill_buf().map_err(broke)?.is_empty() {
         if at_terminal {
             let mut line = Vec::new();

@@ -94,7 +94,9 @@ const GROUPS: [(&str, &[&str]); 9] = [
 
 /// Gives each command its example, and lists the commands by task. `-h` leaves the examples out.
 pub fn with_groups(mut cli: Command) -> Command {
-    let (mut short, mut long, style) = (String::new(), String::new(), cli.get_styles().clone());
+    let mut short = String::new();
+    let mut long = String::new();
+    let style = cli.get_styles().clone();
     let (heading, literal) = (style.get_header(), style.get_literal());
     for (title, examples) in GROUPS {
         for list in [&mut short, &mut long] {

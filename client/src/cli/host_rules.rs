@@ -42,7 +42,8 @@ pub fn enforce(rules: &[Rule]) -> Result<()> {
         }
         return Ok(());
     }
-    let (folders, mut ledger) = (Folders::from_env()?, Ledger::open(&Places::from_env()?)?);
+    let folders = Folders::from_env()?;
+    let mut ledger = Ledger::open(&Places::from_env()?)?;
     let mut failures = Vec::new();
     for host in ledger.hosts().into_iter().filter(|host| are_needed(rules, *host)) {
         let lacking =

@@ -41,7 +41,8 @@ impl Login {
     }
 
     fn sign_in(&self, without_keyring: WithoutKeyring, attend: Attend) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         let browser = !self.no_browser && browser::is_at_hand();
         let request = StartConsent::new(label.clone()).with_grant(self.grant).with_browser(browser);
         let started = store::with_key_or(without_keyring, &control, || {

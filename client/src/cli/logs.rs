@@ -75,9 +75,11 @@ pub fn relaying<T>(control: &Control, label: &Name, work: impl FnOnce() -> T) ->
     let (done, is_done) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let relay = scope.spawn(move || {
-            let (mut pause, mut shown) = (SLOW_START, Vec::new());
+            let mut pause = SLOW_START;
+            let mut shown = Vec::new();
             while is_done.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                (pause, shown) = (PAUSE, show_last(control, label, &shown));
+                pause = PAUSE;
+                shown = show_last(control, label, &shown);
             }
             shown
         });

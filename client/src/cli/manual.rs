@@ -25,7 +25,8 @@ pub struct Man {
 impl Completions {
     /// The script asks this program for each word, which can then offer labels, tools and ids.
     pub fn run(self) -> Result<()> {
-        let (name, mut script) = (self.shell.to_string(), Vec::new());
+        let name = self.shell.to_string();
+        let mut script = Vec::new();
         let shells = Shells::builtins();
         let shell = shells.completer(&name).ok_or_else(|| Error::internal("no such shell"))?;
         shell

@@ -71,7 +71,8 @@ pub fn table(rows: &[Vec<String>], indent: &str) -> String {
 
 /// Breaks a text between its words, and inside a word that is wider than a line.
 pub fn wrapped(words: &str, width: usize) -> Vec<String> {
-    let (mut lines, mut line) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut line = String::new();
     let measure = console::measure_text_width;
     for word in text::visible(words).split_inclusive(' ') {
         if !line.is_empty() && measure(&line) + measure(word.trim_end()) > width {

@@ -14,7 +14,8 @@ pub fn run() -> Result<()> {
             "This shell was given the socket {socket}.\n\nNext: gatepost tools\n{HELP}"
         ));
     }
-    let (places, control) = (Places::from_env()?, Control::from_env()?);
+    let places = Places::from_env()?;
+    let control = Control::from_env()?;
     // Someone who only wonders what this is gets no daemon and no files.
     if !places.state_dir().exists() && !places.config_dir().join("config.toml").exists() {
         return output::say(format!(
@@ -22,7 +23,8 @@ pub fn run() -> Result<()> {
              It is not set up yet.\n\nNext: gatepost setup\n{HELP}"
         ));
     }
-    let (status, waiting) = (control.status()?, control.pending()?.approvals.len());
+    let status = control.status()?;
+    let waiting = control.pending()?.approvals.len();
     let agents = Vec::from_iter(Ledger::read(&places)?.hosts().iter().map(ToString::to_string));
     let signed_in = status.slots.iter().filter(|slot| slot.state == SlotState::SignedIn).count();
     let (step, reason) =

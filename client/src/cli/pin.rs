@@ -46,7 +46,8 @@ pub struct InstallFlags {
 
 impl Pin {
     pub fn run(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         match confinement(&control, label)?.and_then(|it| it.install) {
             // Pinning twice must not be an upgrade that nobody has looked at.
             Some(install) if self.flags.to.as_ref().is_some_and(|to| *to != install.version) => {
@@ -72,7 +73,8 @@ impl Pin {
 
 impl Unpin {
     pub fn run(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         noting_kept(label, || terminal::waiting("Unpinning it", || control.unpin(label)))?;
         output::note(format!("{label} is not pinned, and starts by its command."));
         Ok(())

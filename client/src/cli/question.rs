@@ -102,7 +102,8 @@ pub fn through_gate<T: Send + 'static>(
     request: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, steps) = mpsc::channel();
-    let (mut events, tell) = (session.agent.events(Some(&session.id))?, sender.clone());
+    let mut events = session.agent.events(Some(&session.id))?;
+    let tell = sender.clone();
     // What the snapshot holds was asked by others in this session.
     events.next();
     thread::spawn(move || {

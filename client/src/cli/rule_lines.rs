@@ -24,7 +24,8 @@ pub fn of(rules: &[Rule]) -> String {
 fn lines(rule: &Rule, column: Option<usize>) -> Vec<String> {
     let lead = format!("{}  ", text::visible(&rule.id));
     let room = WIDTH.saturating_sub(lead.len());
-    let (words, facts) = (words(rule), facts(rule));
+    let words = words(rule);
+    let facts = facts(rule);
     let column = column.filter(|it| it + 2 + measure_text_width(&facts) <= room);
     let mut lines = broken(&words, room);
     match column {

@@ -91,7 +91,8 @@ pub fn new_rule(effect: Effect, calls: &str) -> Result<NewRule> {
 }
 
 pub fn make(rule: &NewRule) -> Result<()> {
-    let (control, label) = (Control::from_env()?, &rule.label);
+    let control = Control::from_env()?;
+    let label = &rule.label;
     let made = terminal::waiting(&format!("Looking up {label}"), || control.make_rule(rule))?;
     print(std::slice::from_ref(&made))?;
     host_rules::note_as_own(std::slice::from_ref(&made))?;

@@ -53,7 +53,8 @@ impl Run {
         let grants = grants.added_to(proto::Sandbox::default())?;
         let program = command.first().cloned().unwrap_or_default();
         let request = Request { profile, grants, variables, ports, command, no_sandbox };
-        let (control, began) = (Control::from_env()?, Timestamp::now());
+        let control = Control::from_env()?;
+        let began = Timestamp::now();
         let mut run = OpenRun::prepare(control.clone(), request)?;
         run.plan.notes.iter().for_each(|note| say(note));
         warn_of_servers(&run.plan.open_servers);

@@ -42,7 +42,8 @@ const EXAMPLES: &str = "Examples:
 
 impl Sandbox {
     pub fn run(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         if self.off {
             control.set_sandbox(label, None)?;
             output::note(format!("{label} has no sandbox, and may reach all that you may."));

@@ -48,7 +48,8 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self) -> Result<()> {
-        let (folders, places) = (Folders::from_env()?, Places::from_env()?);
+        let folders = Folders::from_env()?;
+        let places = Places::from_env()?;
         if self.undo {
             return undo(&self.flags, &folders, &places);
         }
@@ -193,7 +194,8 @@ fn steps(ledger: &Ledger) -> Vec<String> {
 }
 
 fn remove_labels(ledger: &mut Ledger, control: &Control, folders: &Folders) -> Result<()> {
-    let (survey, secrets) = (Survey::of_hosts(Host::all(), folders), control.secrets()?.secrets);
+    let survey = Survey::of_hosts(Host::all(), folders);
+    let secrets = control.secrets()?.secrets;
     let context = Context { folders, secrets: &secrets };
     let hookups = Hookup::all_in(&survey);
     let user_of = |label: &Name| {

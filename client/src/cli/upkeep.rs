@@ -14,7 +14,8 @@ pub struct OneLabel {
 
 impl OneLabel {
     pub fn disable(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         terminal::waiting(&format!("Stopping {label}"), || control.set_disabled(label, true))?;
         output::note(format!(
             "Disabled {label}. Its rules and sign-in stay, and gatepost enable {label} brings it back."
@@ -29,7 +30,8 @@ impl OneLabel {
     }
 
     pub fn restart(self) -> Result<()> {
-        let (control, label) = (Control::from_env()?, &self.label);
+        let control = Control::from_env()?;
+        let label = &self.label;
         let status = terminal::waiting(&format!("Restarting {label}"), || control.restart(label))?;
         if let Some(error) = status.error {
             logs::show_last(&control, label, &[]);

@@ -130,7 +130,8 @@ impl Tree {
         let parent = self.node(parents)?.as_object()?;
         let comments =
             || parent.children().into_iter().filter(CstNode::is_comment).map(|it| it.to_string());
-        let (before, property) = (comments().collect::<Vec<_>>(), parent.get(key)?);
+        let before = comments().collect::<Vec<_>>();
+        let property = parent.get(key)?;
         let start = format!("{}{}", self.newline(), property.indent_text().unwrap_or_default());
         property.remove();
         let lost = before.iter().filter(|comment| !comments().any(|kept| kept == **comment));

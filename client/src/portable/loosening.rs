@@ -28,10 +28,12 @@ pub fn loosenings_of_label(
     own_secrets: &[String],
     reserved: &mut Vec<String>,
 ) -> Vec<Loosening<LabelSettings>> {
-    let (mut found, mut seen) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut seen = Vec::new();
     for (setting, value) in templates(&mut settings.clone()) {
         for reference in REFERENCE.captures_iter(value.expose()) {
-            let (whole, name) = (reference[0].to_owned(), &reference[2]);
+            let whole = reference[0].to_owned();
+            let name = &reference[2];
             let source = match &reference[1] {
                 _ if seen.contains(&whole) => continue,
                 "secret" if !own_secrets.iter().any(|own| own == name) => continue,

@@ -66,8 +66,8 @@ pub fn holds_key(name: &str, value: &str) -> bool {
 
 /// Whether a value under this name is a key, whatever it looks like.
 pub fn names_key(name: &str) -> bool {
-    let (words, is_switch) =
-        (words_of(name), name.starts_with("--no-") || name.starts_with("--use-"));
+    let words = words_of(name);
+    let is_switch = name.starts_with("--no-") || name.starts_with("--use-");
     (PASSWORD_NAME.is_match(&words) || KEY_NAME.is_match(&words))
         && !ABOUT_A_KEY.is_match(&words)
         && !is_switch

@@ -42,8 +42,8 @@ pub fn are_in(directory: &Path) -> bool {
 /// since agents' entries name them. Gives their directory if it wrote to it.
 pub fn keep_copies() -> Result<Option<PathBuf>> {
     let Some((own, directory)) = own_file().zip(directory()) else { return Ok(None) };
-    let (names, version_file) =
-        (["gatepostd", "gatepost"].map(file_name), directory.join("version"));
+    let names = ["gatepostd", "gatepost"].map(file_name);
+    let version_file = directory.join("version");
     let copied = fs::read_to_string(&version_file).ok();
     let is_whole = names.iter().all(|name| directory.join(name).is_file());
     let is_needed = match copied {

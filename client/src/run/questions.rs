@@ -14,7 +14,8 @@ const MAX_NAME_LENGTH: usize = 120;
 /// Says once of each connection and request that the run waits for it. It returns when the daemon stops.
 pub fn follow(control: &Control, run: &Name, say: fn(&str)) {
     thread::sleep(FIRST_PAUSE);
-    let (session, mut told) = (format!("run:{run}"), HashSet::new());
+    let session = format!("run:{run}");
+    let mut told = HashSet::new();
     let events = control.without_starting().events().into_iter().flatten();
     let approvals = events.flat_map(|event| match event {
         Event::Snapshot(all) => all.approvals,

@@ -67,7 +67,8 @@ impl Sandboxed {
         fault: impl FnOnce() -> Error + Send + 'static,
         say: fn(&str),
     ) -> Result<Ending> {
-        let (start, listeners) = (mem::take(&mut self.start), mem::take(&mut self.listeners));
+        let start = mem::take(&mut self.start);
+        let listeners = mem::take(&mut self.listeners);
         self.supervisor.run(sandbox, start, lock, listeners, fault, say)
     }
 

@@ -38,7 +38,8 @@ pub struct Draft {
 impl Draft {
     pub fn new(entry: &Entry, written: Written, context: &Context) -> Result<Self, Reason> {
         let syntax = if written.was_wrapped { Syntax::Any } else { entry.syntax };
-        let (filler, mut draft) = (Filler { entry, context, syntax }, Self::default());
+        let filler = Filler { entry, context, syntax };
+        let mut draft = Self::default();
         draft.base.connect_timeout = written.connect_timeout;
         draft.base.call_timeout =
             entry.timeout().filter(|timeout| timeout.get() > USUAL_CALL_TIMEOUT.get());
@@ -67,7 +68,8 @@ impl Draft {
             Secret::new(pieces.collect::<String>())
         };
         let mut settings = self.base.clone();
-        (settings.share, settings.roots) = (self.need.sharing.share, self.need.sharing.roots);
+        settings.share = self.need.sharing.share;
+        settings.roots = self.need.sharing.roots;
         settings.args = self.args.iter().map(&mut spell).collect();
         settings.env = self.env.iter().map(|(name, value)| (name.clone(), spell(value))).collect();
         settings.headers =
@@ -111,7 +113,8 @@ impl Draft {
         if let Some(socket) = url.strip_prefix("unix://") {
             return Err(format!("it speaks HTTP on the socket {socket}, which Gatepost does not"));
         }
-        (self.base.url, self.need) = (Some(Secret::new(url)), Need::of_url(url, filler.entry));
+        self.base.url = Some(Secret::new(url));
+        self.need = Need::of_url(url, filler.entry);
         for (name, value) in &written.headers {
             self.headers.insert(name.clone(), named_value(name, value, filler)?);
         }
@@ -125,7 +128,8 @@ impl Draft {
         if self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
             return Ok(());
         }
-        let (given, oauth) = (&written.oauth, &mut self.base.oauth);
+        let given = &written.oauth;
+        let oauth = &mut self.base.oauth;
         let plain = |value: &Option<String>| {
             value.as_deref().map(|value| filler.plain("OAuth setting", value)).transpose()
         };

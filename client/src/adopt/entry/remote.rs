@@ -34,7 +34,8 @@ pub fn unwrapped(wrapper: &Written) -> Option<Written> {
         connect_timeout: wrapper.connect_timeout,
         ..Written::default()
     };
-    let (mut words, mut port) = (wrapper.command[start + 1..].iter(), None);
+    let mut words = wrapper.command[start + 1..].iter();
+    let mut port = None;
     while let Some(word) = words.next() {
         match word.as_str() {
             "--debug" | "--silent" | "--allow-http" => {}

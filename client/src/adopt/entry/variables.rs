@@ -148,7 +148,8 @@ pub struct Filler<'a> {
 
 impl Filler<'_> {
     pub fn pieces(&self, written: &str) -> Result<Vec<Piece>, Reason> {
-        let (mut pieces, mut end) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut end = 0;
         for found in self.syntax.pattern().iter().flat_map(|pattern| pattern.captures_iter(written))
         {
             let whole = found.get(0).map_or(0..0, |whole| whole.range());

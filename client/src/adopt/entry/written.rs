@@ -36,7 +36,8 @@ pub struct Written {
 
 impl Written {
     pub fn read(whole: &Entry) -> Result<Self, Reason> {
-        let (entry, dialect) = (transport_of(&whole.value), whole.file.dialect());
+        let entry = transport_of(&whole.value);
+        let dialect = whole.file.dialect();
         let is_beside = |key: &&str| {
             *key != "transport" && !whole.value[key].is_null() && !key.starts_with("oauth")
         };

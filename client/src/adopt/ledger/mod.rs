@@ -226,8 +226,8 @@ impl Ledger {
     /// Takes back some of the edits to an agent's files, as if they had never been made.
     pub fn retract(&mut self, host: Host, is_meant: impl Fn(&Path, &Step) -> bool) -> Result<()> {
         for index in (0..self.made.changes.len()).rev() {
-            let (mut meant, file) =
-                (self.made.changes[index].clone(), &self.made.changes[index].file);
+            let mut meant = self.made.changes[index].clone();
+            let file = &self.made.changes[index].file;
             let kept = Vec::from_iter(meant.edits.extract_if(.., |step| !is_meant(file, step)));
             if meant.host != host || meant.edits.is_empty() {
                 continue;
@@ -274,7 +274,8 @@ impl Ledger {
     pub fn undo_last(&mut self, host: Host, folders: &Folders) -> Result<Option<Change>> {
         let last = self.made.changes.iter().rposition(|change| change.host == host);
         // The agent may since have copied its file to a new place, and read only the copy.
-        let (change, live) = (last.map(|index| &self.made.changes[index]), host.main_file(folders));
+        let change = last.map(|index| &self.made.changes[index]);
+        let live = host.main_file(folders);
         if let Some(change) =
             change.filter(|change| host.facts().moves_its_file && change.file != live)
         {
@@ -330,7 +331,8 @@ impl Ledger {
 }
 
 fn lock(path: &Path) -> io::Result<File> {
-    let (file, deadline) = (File::create(path)?, Instant::now() + LOCK_WAIT);
+    let file = File::create(path)?;
+    let deadline = Instant::now() + LOCK_WAIT;
     loop {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) if Instant::now() < deadline => {

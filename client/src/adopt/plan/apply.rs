@@ -259,7 +259,8 @@ impl Writer<'_, '_> {
         let existing = if rules.is_empty() { Vec::new() } else { control.rules()?.rules };
         for rule in rules {
             if let Err(error) = rule.give(&existing, control, ledger) {
-                let (host, name) = (self.host, &rule.name);
+                let host = self.host;
+                let name = &rule.name;
                 console.warn(&format!("{host} lacks the rule to {name}: {}", with_hint(&error)));
             }
         }

@@ -339,7 +339,8 @@ fn obstacle(link: &Link, profiles: &[ProfileStatus]) -> Option<String> {
     if link.project().is_some_and(|project| !project.is_dir()) {
         return Some("its project's directory does not exist".to_owned());
     }
-    let (host, label) = (link.host, link.label.as_ref()?);
+    let host = link.host;
+    let label = link.label.as_ref()?;
     let profile = profiles.iter().find(|profile| *profile.name == host.to_string())?;
     (!profile.servers.admits(|seen| seen == label))
         .then(|| format!("profile {host} does not see {label}; change that with gatepost profile set {host} --servers"))

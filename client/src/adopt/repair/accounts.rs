@@ -27,7 +27,8 @@ pub struct AccountRepair {
 impl Inspection<'_> {
     /// What the person has written into the entry or the label since stays as they have it.
     pub(super) fn of_accounts(&self, host: Host, hookup: &Hookup) -> Result<Option<Repair>> {
-        let (entry, place) = (hookup.entry, hookup.entry.place());
+        let entry = hookup.entry;
+        let place = hookup.entry.place();
         let table = if host.dialect_of(&place.file).facts().form == Form::CommandList {
             "environment"
         } else {

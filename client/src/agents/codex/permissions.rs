@@ -28,8 +28,8 @@ pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {
     let usual_sandbox =
         settings.get(&listed.host.main_file(settings.folders), &["sandbox_mode"])?;
     for (file, _) in settings.layers(listed.host, listed.project).into_iter() {
-        let (policy, sandbox) =
-            (settings.get(&file, &["approval_policy"])?, settings.get(&file, &["sandbox_mode"])?);
+        let policy = settings.get(&file, &["approval_policy"])?;
+        let sandbox = settings.get(&file, &["sandbox_mode"])?;
         // With full access it runs what it would ask about.
         let has_full_access = [&sandbox, &usual_sandbox].iter().find_map(|it| it.as_str())
             == Some("danger-full-access");

@@ -142,7 +142,8 @@ fn merge(config: &mut Value, over: Value) {
 fn take_config(needs: &mut Needs, file: &Path, config: &Value) -> Result<()> {
     let mut copy = Document::open(file)?;
     replace_providers_keys(needs, &mut copy, config)?;
-    let (here, main) = (needs.here.clone(), main_checkout(&needs.agent.project));
+    let here = needs.here.clone();
+    let main = main_checkout(&needs.agent.project);
     keep_only(&mut copy, &at(&["projects"]), |path, _| {
         here.starts_with(path)
             || Path::new(path).starts_with(&needs.agent.project)

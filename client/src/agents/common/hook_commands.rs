@@ -112,7 +112,8 @@ fn running(host: Host, arguments: &str, line: Result<String>) -> Result<Value> {
 }
 
 fn command(arguments: &str) -> Result<String> {
-    let (program, home) = (programs::client().display().to_string(), environment::gatepost_home());
+    let program = programs::client().display().to_string();
+    let home = environment::gatepost_home();
     if System::current() == System::Windows {
         return windows_hooks::line(&program, arguments);
     }

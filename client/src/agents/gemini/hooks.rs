@@ -172,7 +172,8 @@ fn distrust(settings: &Settings) -> Result<Option<Obstacle>> {
 }
 
 fn files_that_end_in(text: &str, top: &Path) -> Vec<PathBuf> {
-    let (mut waiting, mut found) = (VecDeque::from([top.to_owned()]), Vec::new());
+    let mut waiting = VecDeque::from([top.to_owned()]);
+    let mut found = Vec::new();
     for _ in 0..MAX_SEARCHED {
         let Some(directory) = waiting.pop_front() else { break };
         for entry in directory.read_dir().into_iter().flatten().flatten() {

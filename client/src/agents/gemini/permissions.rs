@@ -128,7 +128,8 @@ fn policies(settings: &Settings) -> Result<Vec<Policy>> {
 
 pub fn written_policies(projects: &[PathBuf], settings: &Settings) -> Result<Vec<Written>> {
     const LOWER: i64 = -1000;
-    let (folders, directory) = (settings.folders, HOST.directory(settings.folders));
+    let folders = settings.folders;
+    let directory = HOST.directory(settings.folders);
     let moved = texts(&settings.get(&HOST.main_file(folders), &["policyPaths"])?);
     let mut places = Vec::from_iter(moved.iter().map(|path| (folders.expand(path), 0)));
     places.extend(moved.is_empty().then(|| (directory.join("policies"), 0)));
@@ -158,8 +159,8 @@ pub fn written_policies(projects: &[PathBuf], settings: &Settings) -> Result<Vec
                 let modes = texts(&rule["modes"]);
                 let always = CONDITIONS.iter().all(|key| rule[key].is_null())
                     && (modes.is_empty() || modes.iter().any(|it| it == "default"));
-                let (rank, is_general) =
-                    (tier + rule["priority"].as_i64().unwrap_or(0), always && tier > LOWER);
+                let rank = tier + rule["priority"].as_i64().unwrap_or(0);
+                let is_general = always && tier > LOWER;
                 found.push(Written {
                     rule: rule.clone(),
                     rank,

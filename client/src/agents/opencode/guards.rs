@@ -13,7 +13,8 @@ use crate::documents::{At, Document, Edit, Edits, Purpose, below};
 const SHELLS: [&str; 2] = ["bash", "shell"];
 
 pub fn edits(host: Host, commands: &[&str], settings: &Settings) -> Result<Edits> {
-    let (mut edits, main) = (Edits::new(), host.main_file(settings.folders));
+    let mut edits = Edits::new();
+    let main = host.main_file(settings.folders);
     let mut wildcards = String::new();
     for file in
         host.user_files(settings.folders).into_iter().filter(|it| host.dialect_of(it) == host)

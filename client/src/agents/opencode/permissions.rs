@@ -59,7 +59,9 @@ pub fn lines(document: &Document, holder: &[String]) -> Vec<Line> {
         };
         Line { action: action.to_owned(), resource: resource.to_owned(), permission, form }
     };
-    let (tools, table, mut lines) = (below(holder, "tools"), below(holder, TABLE), Vec::new());
+    let tools = below(holder, "tools");
+    let table = below(holder, TABLE);
+    let mut lines = Vec::new();
     for tool in document.keys(&tools) {
         lines.push(line(&tool, "*", &document.get(&below(&tools, &tool)), Form::Switch));
     }
@@ -94,7 +96,9 @@ pub fn make_table(file: &Path, document: &Document, place: &[String]) -> Edits {
 pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {
     let prefix = format!("{}_", in_tool(listed.name));
     let mut stance = Stance { rewrites_names: true, ..Stance::new(prefix.clone()) };
-    let (mut asks, mut agents_rules, mut refusal) = (Vec::new(), Vec::new(), None);
+    let mut asks = Vec::new();
+    let mut agents_rules = Vec::new();
+    let mut refusal = None;
     for (file, project) in settings.layers(listed.host, listed.project) {
         // A tool's call has the resource `*`.
         let is_about_tools = |line: &Line| {

@@ -95,7 +95,9 @@ const EXAMPLES: &str = "Examples:
 
 impl Add {
     pub fn run(self) -> Result<()> {
-        let (label, api, control) = (self.label.clone(), self.api, Control::from_env()?);
+        let label = self.label.clone();
+        let api = self.api;
+        let control = Control::from_env()?;
         let install = InstallFlags { allow_scripts: self.allow_scripts, ..InstallFlags::default() };
         let offers_pin = !self.pin && !self.no_pin && terminal::is_attended();
         let target = self.url.clone().unwrap_or_else(|| self.command.join(" "));
@@ -120,7 +122,8 @@ impl Add {
             settings.inherited_env = environment::to_record();
         }
         let request = AddLabel::new(label, settings).with_api(api).with_workspace(workspace());
-        let (label, is_pinned) = (&request.label, request.settings.pin.is_some());
+        let label = &request.label;
+        let is_pinned = request.settings.pin.is_some();
         if is_pinned {
             add_pinned(&control, &request, &install)?;
         }
@@ -174,8 +177,9 @@ impl Add {
             settings.env.insert(name.to_owned(), Secret::new(value));
         }
         settings.cwd = self.cwd.as_deref().map(absolute).transpose()?.or(settings.cwd);
-        (settings.share, settings.roots, settings.revision) =
-            (self.share, self.roots, self.revision);
+        settings.share = self.share;
+        settings.roots = self.roots;
+        settings.revision = self.revision;
         settings.projects = self.projects.iter().map(resolved).collect::<Result<_>>()?;
         if !self.sandbox && !self.grants.is_empty() {
             return Err(Error::invalid(

@@ -25,7 +25,8 @@ pub fn try_servers(control: &Control, trials: Vec<Trial>) -> Tried {
             Err(_) if sign_in::was_skipped() => Err(error),
             // The server still needs the sign-in, and the failure says why it has none.
             Err(failure) => {
-                (error.message, error.hint) = (failure.message, failure.hint);
+                error.message = failure.message;
+                error.hint = failure.hint;
                 Err(error)
             }
         }

@@ -50,7 +50,8 @@ pub fn give_to_agents(label: &Name, tools: &[String]) -> Result<()> {
 
 /// Takes out the entries that Gatepost wrote for a server that is gone, and names any others.
 pub fn take_from_agents(label: &Name) -> Result<()> {
-    let (places, folders) = (Places::from_env()?, Folders::from_env()?);
+    let places = Places::from_env()?;
+    let folders = Folders::from_env()?;
     let read = Ledger::read(&places)?;
     if read.hosts().is_empty() && !read.made.api_tools.iter().any(|it| it.label == *label) {
         return Ok(());
@@ -60,7 +61,8 @@ pub fn take_from_agents(label: &Name) -> Result<()> {
     survey.faults.iter().for_each(|(_, error)| output::report("warning", error));
     for hookup in Hookup::all_in(&survey).iter().filter(|it| it.labels.contains(&label.to_string()))
     {
-        let (place, shown) = (hookup.entry.place(), hookup.entry.shown(&folders));
+        let place = hookup.entry.place();
+        let shown = hookup.entry.shown(&folders);
         match ledger
             .writer_of(&place)
             .map(|change| change.host)

@@ -19,7 +19,8 @@ pub fn findings(
     places: &Places,
     folders: &Folders,
 ) -> Vec<Finding> {
-    let (mut findings, survey) = (Vec::new(), Survey::of_hosts(Host::all(), folders));
+    let mut findings = Vec::new();
+    let survey = Survey::of_hosts(Host::all(), folders);
     let hookups = Hookup::all_in(&survey);
     let settings = Settings::new(folders);
     let connected = Ledger::read(places).map(|ledger| ledger.hosts()).unwrap_or_default();

@@ -15,8 +15,9 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self) -> Result<()> {
-        let (places, folders, control) =
-            (Places::from_env()?, Folders::from_env()?, Control::from_env()?);
+        let places = Places::from_env()?;
+        let folders = Folders::from_env()?;
+        let control = Control::from_env()?;
         // First, since a daemon that starts mends some of these.
         let mut findings = permissions(&places);
         let status = control.status();
@@ -81,7 +82,8 @@ fn permissions(places: &Places) -> Vec<Finding> {
     use std::{os::unix::fs::MetadataExt, path::Path};
 
     let exposed = |path: &Path| {
-        let (metadata, shown) = (path.metadata().ok()?, path.display());
+        let metadata = path.metadata().ok()?;
+        let shown = path.display();
         let quoted = shlex::try_quote(path.to_str()?).ok()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() {
             return Some(Finding::problem(

@@ -172,8 +172,8 @@ impl Importer<'_> {
         loosenings.extend(loosening_of_tools(label, &settings, own_tools));
         self.leave_out_unless_agreed(loosenings, &mut settings);
         if settings.command.is_some() {
-            (settings.path, settings.inherited_env) =
-                (env::var("PATH").ok(), environment::to_record());
+            settings.path = env::var("PATH").ok();
+            settings.inherited_env = environment::to_record();
         }
         if let Some((now, known)) = &own {
             self.keep_own(label, now, known, &mut settings)?;
@@ -218,7 +218,8 @@ impl Importer<'_> {
             new.pin = now.pin.clone().or(new.pin.take());
         }
         if (&new.url, &new.proxy) == (&known.url, &known.proxy) && has_key_to_write(known) {
-            (new.url, new.proxy) = (now.url.clone(), now.proxy.clone());
+            new.url = now.url.clone();
+            new.proxy = now.proxy.clone();
             if new.openapi == known.openapi {
                 new.openapi = now.openapi.clone();
             }

@@ -33,7 +33,8 @@ pub struct Import {
 
 impl Import {
     pub fn run(self) -> Result<()> {
-        let (folders, control) = (Folders::from_env()?, Control::from_env()?);
+        let folders = Folders::from_env()?;
+        let control = Control::from_env()?;
         let survey =
             match self.source.as_deref().map(|source| (source, Host::from_str(source, true))) {
                 None => Survey::of_hosts(Host::all(), &folders),
@@ -126,7 +127,8 @@ pub fn show(plan: &adopt::Import, folders: &Folders) -> Result<()> {
 pub fn warnings(plan: &adopt::Import, folders: &Folders) -> Vec<String> {
     let mut warnings = Vec::new();
     for server in &plan.servers {
-        let (label, mut passed_over) = (&server.label, server.draft.passed_over.clone());
+        let label = &server.label;
+        let mut passed_over = server.draft.passed_over.clone();
         passed_over.sort();
         passed_over.dedup();
         if server.is_new() && !passed_over.is_empty() {

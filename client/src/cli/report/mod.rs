@@ -57,7 +57,8 @@ impl Report {
 
     fn lines(&self, session: &SessionReport, size: Size) -> Vec<String> {
         let mut screen = Screen::of(session, size);
-        let (id, since) = (paste::word(&session.id), paste::word(&self.since.written));
+        let id = paste::word(&session.id);
+        let since = paste::word(&self.since.written);
         if screen.is_cut && self.session.is_none() {
             let since = (since != USUAL_PERIOD).then(|| format!(" --since {since}"));
             let since = since.unwrap_or_default();

@@ -100,7 +100,8 @@ impl<'a> Screen<'a> {
 
     /// Short rows, as many on each line as fit.
     fn words(&mut self, title: &str, list: &ReportList, word_of: fn(&ReportRow, &str) -> String) {
-        let (mut lines, mut shown) = (Vec::<String>::new(), 0);
+        let mut lines = Vec::<String>::new();
+        let mut shown = 0;
         // An agent that reports no outcomes would have the same mark on each row.
         let is_unknown = |row: &ReportRow| row.calls.unknown == row.calls.total();
         let is_all_unknown = list.rows.len() > 1 && list.rows.iter().all(is_unknown);
@@ -137,7 +138,8 @@ impl<'a> Screen<'a> {
     }
 
     fn refusals(&mut self) {
-        let (list, mut lines) = (&self.session.refused, Vec::new());
+        let list = &self.session.refused;
+        let mut lines = Vec::new();
         for row in list.rows.iter().take(self.size.refusals) {
             lines.extend(wrapped(&counted(row, ""), ROWS_AT));
             lines.extend(row.reason.iter().flat_map(|reason| wrapped(reason, DETAILS_AT)));

@@ -8,7 +8,9 @@ pub fn join(conditions: &[String]) -> String {
 
 /// An `and` between double quotes belongs to its value.
 pub fn split(line: &str) -> Vec<String> {
-    let (mut conditions, mut is_quoted, mut is_escaped) = (vec![String::new()], false, false);
+    let mut conditions = vec![String::new()];
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     for c in line.chars() {
         let last = conditions.len() - 1;
         conditions[last].push(c);

@@ -107,7 +107,8 @@ impl Screen {
     }
 
     fn step(&mut self, by: isize) {
-        (self.message, self.glanced_at) = (None, Instant::now() + GLANCE);
+        self.message = None;
+        self.glanced_at = Instant::now() + GLANCE;
         self.inbox.step(by);
     }
 
@@ -135,7 +136,8 @@ impl Screen {
         let item = self
             .seen()
             .filter(|item| matches!(item, Item::Approval(_)) && self.takes_yes(Instant::now()))?;
-        let (id, title) = (item.id().to_owned(), item.title());
+        let id = item.id().to_owned();
+        let title = item.title();
         self.conclude(move |control| {
             Ok(format!("{title} approved {}", question::approve(control, &id, &answer)?.how))
         });
@@ -145,7 +147,8 @@ impl Screen {
     fn ask_for_rule(&mut self, answer: Approve) -> Option<()> {
         let now = Instant::now();
         self.seen().filter(|item| matches!(item, Item::Approval(_)) && self.takes_yes(now))?;
-        (self.dialog, self.message) = (Some(Dialog::Confirm(answer, now + GLANCE)), None);
+        self.dialog = Some(Dialog::Confirm(answer, now + GLANCE));
+        self.message = None;
         Some(())
     }
 
@@ -194,7 +197,8 @@ impl Screen {
     }
 
     fn close_dialog(&mut self) {
-        (self.dialog, self.glanced_at) = (None, Instant::now() + GLANCE);
+        self.dialog = None;
+        self.glanced_at = Instant::now() + GLANCE;
     }
 
     /// A no is never held back. It only opens the prompt for a reason, with its call in sight.
@@ -210,8 +214,8 @@ impl Screen {
             }
             (_, Item::Consent(consent)) => {
                 self.seen().filter(|_| !self.is_typing)?;
-                let (id, done) =
-                    (consent.id.clone(), format!("The sign-in to {} is cancelled", consent.label));
+                let id = consent.id.clone();
+                let done = format!("The sign-in to {} is cancelled", consent.label);
                 self.conclude(move |control| control.consents().cancel(&id).map(|()| done));
             }
         }
@@ -226,7 +230,8 @@ impl Screen {
             self.message = Some(Err(format!("Not denied. {ending}.")));
             return;
         };
-        let (id, done) = (item.id().to_owned(), format!("{} denied", item.title()));
+        let id = item.id().to_owned();
+        let done = format!("{} denied", item.title());
         self.conclude(move |control| control.deny(&id, &answer).map(|()| done));
     }
 
@@ -247,7 +252,8 @@ impl Screen {
         &self,
         send: impl FnOnce(&Control) -> T + Send + 'static,
     ) -> Option<T> {
-        let (control, (sender, sent)) = (self.control.clone(), mpsc::channel());
+        let control = self.control.clone();
+        let (sender, sent) = mpsc::channel();
         thread::spawn(move || drop(sender.send(send(&control))));
         sent.recv_timeout(DAEMON_TIMEOUT).ok()
     }

@@ -9,7 +9,8 @@ pub fn of(event: &Event) -> Vec<String> {
         let Approval { id, server, tool, arguments, extra, .. } = approval;
         let extra =
             extra.as_ref().map(|extra| format!(" and {}", text::readable_json(extra.get())));
-        let (arguments, extra) = (text::readable_json(arguments.get()), extra.unwrap_or_default());
+        let arguments = text::readable_json(arguments.get());
+        let extra = extra.unwrap_or_default();
         let why = approval.why.as_ref().map(|why| format!("; why it asks: {why}"));
         let why = why.unwrap_or_default();
         format!("approval {id}: {server}/{tool} for {} {arguments}{extra}{why}", approval.asker())

@@ -148,10 +148,13 @@ impl Wrapped {
 
     /// Breaks after a space where one is near the edge, and drops no character.
     fn flow(&mut self, first: Span<'static>, further: Span<'static>, text: &str, style: Style) {
-        let (mut lead, mut rest) = (first, text);
+        let mut lead = first;
+        let mut rest = text;
         loop {
             let room = usize::from(self.width).saturating_sub(lead.width()).max(2);
-            let (mut used, mut after_space, mut end) = (0, None, rest.len());
+            let mut used = 0;
+            let mut after_space = None;
+            let mut end = rest.len();
             for (at, grapheme) in rest.grapheme_indices(true) {
                 used += grapheme.width();
                 if used > room && at > 0 {
@@ -167,7 +170,8 @@ impl Wrapped {
             if left.is_empty() {
                 return;
             }
-            (lead, rest) = (further.clone(), left);
+            lead = further.clone();
+            rest = left;
         }
     }
 }

@@ -120,7 +120,8 @@ fn keys(screen: &Screen) -> Vec<(&'static str, &'static str)> {
 }
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
-    let (rule, said) = (rule_lines(screen, area.width), said(screen));
+    let rule = rule_lines(screen, area.width);
+    let said = said(screen);
     let said_height = u16::from(said.is_some());
     let room = area.height.saturating_sub(said_height + 1);
     let rule_height = u16::try_from(rule.len()).unwrap_or(u16::MAX).min(room);

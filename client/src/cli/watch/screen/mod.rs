@@ -153,7 +153,8 @@ impl Screen {
         mut terminal: DefaultTerminal,
         inputs: &Receiver<Input>,
     ) -> io::Result<()> {
-        let (mut titled, mut may_ring_at) = (None, Instant::now());
+        let mut titled = None;
+        let mut may_ring_at = Instant::now();
         loop {
             let now = Instant::now();
             let due = self.dialog.is_none().then(|| self.inbox.settle(now)).flatten();
