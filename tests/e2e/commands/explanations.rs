@@ -63,7 +63,9 @@ fn an_explanation_names_the_rule_that_decides() {
 
 #[test]
 fn a_command_that_no_rule_restricts_is_said_to_be_left_to_its_agent() {
-    let project = with_rules();
+    let project = Project::new();
+    project.block("git push");
+    project.rule("ask", "host/shell", &["command runs npm publish"]);
     for (command, heading) in [
         ("make deploy", "It is left to its agent:"),
         ("npm publish", "It asks:"),

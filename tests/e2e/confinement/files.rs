@@ -213,7 +213,7 @@ fn each_workspace_gets_its_own_sandbox_and_the_home_is_not_taken_for_one() {
 fn a_runtime_and_an_install_in_the_home_are_there_without_the_settings_beside_them() {
     let home = Home::new();
     let node = fs::canonicalize(component("bin/node")).unwrap();
-    let shim = home.write_program(
+    home.write_program(
         ".nvm/versions/node/v24/bin/node",
         format!("#!{}\n. {}\n", "/bin/sh", home.path(".nvm/versions/node/v24/lib/start")),
     );
