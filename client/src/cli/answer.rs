@@ -37,7 +37,9 @@ impl Approve {
         let answer = answer.with_all_agents(self.all_agents).with_all_projects(self.all_projects);
         let approved = question::approve(&Control::from_env()?, self.id.trim(), &answer)?;
         output::note(format!("Approved {}.", approved.how));
-        approved.rule.inspect(|words| output::note(format!("The rule: {words}")));
+        if let Some(words) = approved.rule {
+            output::note(format!("The rule: {words}"));
+        }
         Ok(())
     }
 }

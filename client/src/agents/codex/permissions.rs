@@ -27,7 +27,7 @@ pub fn stance(listed: &Listed, settings: &Settings) -> Result<Stance> {
     let mut refusing = None;
     let usual_sandbox =
         settings.get(&listed.host.main_file(settings.folders), &["sandbox_mode"])?;
-    for (file, _) in settings.layers(listed.host, listed.project).into_iter() {
+    for (file, _) in settings.layers(listed.host, listed.project) {
         let policy = settings.get(&file, &["approval_policy"])?;
         let sandbox = settings.get(&file, &["sandbox_mode"])?;
         // With full access it runs what it would ask about.

@@ -18,9 +18,8 @@ pub fn barrier(listed: &Listed, settings: &Settings) -> Result<Option<Barrier>> 
     for (file, project) in &settings.layers(listed.host, listed.project) {
         // Another project's list of names goes on holding there by itself.
         let is_own = project.is_none() || listed.project.is_some();
-        let [denied, allowed] =
-            ["deniedMcpServers", "allowedMcpServers"].map(|list| settings.get(file, &[list]));
-        let (denied, allowed) = (denied?, allowed?);
+        let denied = settings.get(file, &["deniedMcpServers"])?;
+        let allowed = settings.get(file, &["allowedMcpServers"])?;
         let is_named = |list: &Value| items(list).any(|item| item["serverName"] == name);
         let is_url = entry["url"].is_string();
         if is_own && is_named(&denied) {

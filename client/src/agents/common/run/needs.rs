@@ -43,7 +43,7 @@ pub struct SandboxNeeds {
 pub struct SignInPointers {
     /// The values that a refresh changes.
     pub tokens: &'static str,
-    /// The one value that tells which of two sign-ins is the newer.
+    /// The one time that each refresh moves forward.
     pub time: &'static str,
     /// The values that tell whose sign-in it is.
     pub account: &'static str,
