@@ -41,7 +41,7 @@ pub struct Admission<S> {
     source: S,
     /// Each open connection holds a clone.
     pool: Arc<Pool>,
-    /// Given up to tell a caller that there is no other.
+    /// When the descriptors have run out, this one is closed, so that a caller can be told so.
     spare: Option<File>,
 }
 
@@ -86,6 +86,7 @@ impl<S: Source> axum::serve::Listener for Admission<S> {
         loop {
             match self.source.next().await.map(|stream| (stream, self.take_descriptor())) {
                 Ok((stream, Ok(taken))) => {
+                    // The reader only serves to keep `taken` for as long as the stream.
                     let until_closed = move |_: &[u8]| {
                         let _held = &taken;
                     };

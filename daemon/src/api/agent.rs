@@ -18,8 +18,7 @@ use super::budget::within_budget;
 use super::fetch::fetch;
 use super::replies::{Created, EventStream, Large, Upgraded};
 use super::routes::routes;
-use super::shared;
-use super::shared::{AgentApi, while_open};
+use super::shared::{self, AgentApi, while_open};
 use super::wire::{ApiResult, Document, Parameters, Segment};
 use crate::domain::inbox;
 use crate::mcp::serve_stream;
@@ -216,7 +215,7 @@ async fn forward_deny(
     body: Document<Deny>,
 ) -> ApiResult<NoContent> {
     let session = api.session(&id)?;
-    shared::done(api.hosts.forward_answer(&session, &approval, shared::no(body.0)?))
+    shared::done(api.hosts.forward_answer(&session, &approval, shared::denial(body.0)?))
 }
 
 async fn end_session(api: Api, id: Segment<String>) -> ApiResult<NoContent> {
@@ -234,7 +233,8 @@ async fn mcp(api: Api, id: Segment<String>, request: Request) -> ApiResult<Upgra
     let bridge = request.headers().get(BRIDGE).and_then(|id| id.to_str().ok()?.parse().ok());
     tokio::spawn(async move {
         if let Ok(upgraded) = hyper::upgrade::on(request).await {
-            let (stop, budget) = (session.ended.child_token(), session.caller().budget.clone());
+            let stop = session.ended.child_token();
+            let budget = session.caller().budget.clone();
             let names = api.lists.names.of_bridge(&session, bridge).await;
             let relay = SessionRelay::new(api.calls.clone(), api.lists.clone(), session, names);
             serve_stream(TokioIo::new(upgraded), relay, &budget, stop).await;

@@ -40,7 +40,8 @@ pub async fn within_budget(
 
 /// An answer of known size is refused if it does not fit. A stream breaks off where it does not.
 pub fn counted(budget: &ByteBudget, response: Response) -> Result<Response, Error> {
-    let (budget, size) = (budget.part(usize::MAX), response.body().size_hint().exact());
+    let budget = budget.part(usize::MAX);
+    let size = response.body().size_hint().exact();
     if size.is_some_and(|size| size < LARGE_BYTES as u64) {
         return Ok(response);
     }

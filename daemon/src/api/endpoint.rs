@@ -21,7 +21,7 @@ pub struct McpEndpoint {
     services: Arc<Services>,
     port: u16,
     stop: CancellationToken,
-    /// Apart, so that one profile's session id means nothing to another.
+    /// Each profile has its own endpoint, so that one profile's session id means nothing to another.
     profiles: Mutex<HashMap<Name, (HttpEndpoint, CancellationToken)>>,
 }
 
@@ -61,7 +61,9 @@ async fn serve(State(mcp): State<Arc<McpEndpoint>>, mut request: Request) -> Api
     let Services { calls, lists, sessions, .. } = &*mcp.services;
     let budget = sessions.limits_of(&profile).bytes.clone();
     let open = || {
-        let (calls, lists, sessions) = (calls.clone(), lists.clone(), sessions.clone());
+        let calls = calls.clone();
+        let lists = lists.clone();
+        let sessions = sessions.clone();
         let relays = Arc::new(ProfileRelays { calls, lists, sessions, profile: profile.clone() });
         let stop = mcp.stop.child_token();
         (HttpEndpoint::new(relays, budget.clone(), stop.clone()), stop)

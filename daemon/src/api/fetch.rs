@@ -28,13 +28,15 @@ const HOP_HEADERS: [&str; 10] = [
 pub async fn fetch(State(api): State<AgentApi>, request: Request) -> Response {
     let is_head = request.method() == Method::HEAD;
     relay(api, request).await.unwrap_or_else(|error| {
+        // The answer to a HEAD has no body, so the error goes in a header.
         let told = error.as_header().filter(|_| is_head).map(|error| [(header::ERROR, error)]);
         (told, error).into_response()
     })
 }
 
 async fn relay(api: AgentApi, request: Request) -> ApiResult<Response> {
-    let (method, headers) = (request.method().clone(), request.headers().clone());
+    let method = request.method().clone();
+    let headers = request.headers().clone();
     let own = |name: &str| {
         headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
     };

@@ -22,10 +22,10 @@ mod shared;
 mod unread;
 mod wire;
 
-pub use listeners::Listeners;
 use std::sync::Arc;
 
 use gatepost_proto::Result;
+pub use listeners::Listeners;
 
 use crate::{platform::manager::Manager, service::Services};
 

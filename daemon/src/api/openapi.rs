@@ -148,7 +148,8 @@ impl Part for Request {}
 
 impl<T: JsonSchema> Part for Segment<T> {
     fn describe(route: &mut Description) {
-        let (path, schema) = (route.path, route.request_schema::<T>());
+        let path = route.path;
+        let schema = route.request_schema::<T>();
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         for (at, name) in names.enumerate() {
             let own = schema["prefixItems"].get(at).unwrap_or(&schema);

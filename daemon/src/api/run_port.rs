@@ -14,8 +14,8 @@ use crate::platform::socket::Source;
 use crate::{proxy::Accepted, service::ProxyPort};
 
 /// Past this many connections that have not shown the password yet, the oldest is closed.
-const MAX_UNKNOWN: usize = 256;
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_UNCHECKED: usize = 256;
+const PASSWORD_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEAD_BYTES: u64 = 64 * 1024;
 const MAX_HEADERS: usize = 128;
 
@@ -28,7 +28,7 @@ struct Port {
     listener: TcpListener,
     checks: JoinSet<Option<Accepted>>,
     /// The checks that may still be running, the oldest first.
-    unknown: VecDeque<AbortHandle>,
+    unchecked: VecDeque<AbortHandle>,
 }
 
 pub fn connections(
@@ -36,7 +36,7 @@ pub fn connections(
     listener: TcpListener,
 ) -> BoxStream<'static, io::Result<Accepted>> {
     let port =
-        Port { port: port.into(), listener, checks: JoinSet::new(), unknown: VecDeque::new() };
+        Port { port: port.into(), listener, checks: JoinSet::new(), unchecked: VecDeque::new() };
     Box::pin(unfold(port, async |mut port| Some((port.next().await, port))))
 }
 
@@ -56,12 +56,12 @@ impl Port {
     }
 
     fn start_check(&mut self, stream: TcpStream) {
-        self.unknown.retain(|check| !check.is_finished());
-        if self.unknown.len() == MAX_UNKNOWN {
-            self.unknown.pop_front().inspect(|oldest| oldest.abort());
+        self.unchecked.retain(|check| !check.is_finished());
+        if self.unchecked.len() == MAX_UNCHECKED {
+            self.unchecked.pop_front().inspect(|oldest| oldest.abort());
         }
-        let checking = timeout(PATIENCE, check(stream, self.port.clone()));
-        self.unknown.push_back(self.checks.spawn(async { checking.await.ok()? }));
+        let checking = timeout(PASSWORD_TIMEOUT, check(stream, self.port.clone()));
+        self.unchecked.push_back(self.checks.spawn(async { checking.await.ok()? }));
     }
 }
 

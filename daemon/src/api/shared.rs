@@ -75,7 +75,8 @@ pub fn done(result: gatepost_proto::Result<()>) -> ApiResult<NoContent> {
     Ok(result.map(|()| NoContent)?)
 }
 
-pub fn no(deny: Deny) -> ApiResult<inbox::Answer> {
+/// The answer that a request to deny stands for. A blank reason counts as none.
+pub fn denial(deny: Deny) -> ApiResult<inbox::Answer> {
     let reason = deny.reason.filter(|reason| !reason.trim().is_empty());
     if reason.as_ref().is_some_and(|reason| reason.chars().count() > MAX_REASON_CHARS) {
         let message =

@@ -7,12 +7,12 @@ use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::Request;
 use futures::{StreamExt, TryStreamExt, future, stream};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 pub async fn discard_unread(request: Request) -> Request {
     let discard = |rest: BodyDataStream| {
         if !rest.is_end_stream() {
-            tokio::spawn(tokio::time::timeout(PATIENCE, rest.try_for_each(|_| future::ok(()))));
+            tokio::spawn(tokio::time::timeout(DISCARD_TIME, rest.try_for_each(|_| future::ok(()))));
         }
     };
     request.map(|body| {

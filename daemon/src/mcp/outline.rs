@@ -1,3 +1,5 @@
+//! Telling whose message a line was, when the line itself cannot be kept.
+
 const MAX_OUTLINE: usize = 4096;
 
 /// The top level of a message that cannot be kept, with `0` for all that is nested. It shows whose

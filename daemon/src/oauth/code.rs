@@ -51,12 +51,18 @@ impl CodeFlow {
         params.extend(provider.resource.as_deref().map(|resource| ("resource", resource)));
         // OpenID Connect ignores offline_access without this. Entra does not need it, and with it
         // turns away every user who may not consent for themselves.
-        let needs_prompt = !provider.is_entra && scopes.iter().any(|scope| scope == OFFLINE_ACCESS);
+        let needs_consent =
+            !provider.is_entra && scopes.iter().any(|scope| scope == OFFLINE_ACCESS);
         let has_chooser = provider.is_entra
             || WITH_CHOOSER.iter().any(|it| provider.metadata.issuer.starts_with(it));
-        let who = asks_who.then_some(if has_chooser { "select_account" } else { "login" });
-        let prompt =
-            Vec::from_iter(who.into_iter().chain(needs_prompt.then_some("consent"))).join(" ");
+        let mut prompts = Vec::new();
+        if asks_who {
+            prompts.push(if has_chooser { "select_account" } else { "login" });
+        }
+        if needs_consent {
+            prompts.push("consent");
+        }
+        let prompt = prompts.join(" ");
         params.insert("prompt", &prompt);
         let extra = settings.authorize_params.iter();
         params.extend(extra.map(|(name, value)| (name.as_str(), value.as_str())));

@@ -98,7 +98,7 @@ pub async fn discover(
     let takes_dpop = metadata.takes_dpop && service.may_take_dpop;
     let by_challenge = clues.challenge.as_ref().is_some_and(|it| it.authorization_uri.is_some());
     Ok(Provider {
-        is_entra: by_challenge || metadata.is_entras,
+        is_entra: by_challenge || metadata.is_entra,
         metadata,
         takes_dpop,
         resource,

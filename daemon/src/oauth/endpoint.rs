@@ -16,7 +16,6 @@ const PUBLIC_PARAMS: [&str; 6] =
     ["audience", "client_id", "grant_type", "resource", "scope", "token_type_hint"];
 
 pub type Form = Vec<(String, String)>;
-type ClientProof = (Option<Secret>, Option<ClientKey>);
 
 pub fn form<const N: usize>(pairs: [(&str, &str); N]) -> Form {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
@@ -36,7 +35,13 @@ pub struct TokenEndpoint {
 }
 
 impl TokenEndpoint {
-    pub fn new(reach: Reach, source: Source, extra: Form, (secret, key): ClientProof) -> Self {
+    pub fn new(
+        reach: Reach,
+        source: Source,
+        extra: Form,
+        secret: Option<Secret>,
+        key: Option<ClientKey>,
+    ) -> Self {
         Self { reach, source, extra, secret, key, accepted: Mutex::default() }
     }
 

@@ -1,3 +1,5 @@
+//! Why a request to a provider failed, what that means for the grant, and which setting may mend it.
+
 use std::fmt;
 
 use derive_more::{Display, From};
@@ -61,8 +63,8 @@ impl Refusal {
     fn names_dead_token(&self) -> bool {
         let error = self.error.as_deref().unwrap_or_default().to_ascii_lowercase();
         let is_code = error.chars().all(|c| c.is_ascii_lowercase() || "_.-".contains(c));
-        let is_oauths = is_code && matches!(self.status.as_u16(), 200 | 400 | 401);
-        error.contains("token") && (is_oauths || error.contains("refresh"))
+        let is_oauth_error = is_code && matches!(self.status.as_u16(), 200 | 400 | 401);
+        error.contains("token") && (is_oauth_error || error.contains("refresh"))
     }
 
     /// Providers have no common code for this, and mostly name the parameter in their description.
@@ -239,7 +241,8 @@ impl std::error::Error for Failure {}
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        let (is_unsent, is_untrusted) = (error.is_connect(), crate::net::is_untrusted(&error));
+        let is_unsent = error.is_connect();
+        let is_untrusted = crate::net::is_untrusted(&error);
         let cause = crate::net::cause_of(error);
         match (is_untrusted, is_unsent) {
             (true, _) => Self::Unreachable(format!("{cause}; ca_file can name its authority")),

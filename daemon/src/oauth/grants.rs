@@ -3,8 +3,6 @@
 //! The oauth2 crate writes and reads the standard grants. It is strict, so it sees only replies
 //! that were normalised here, and its errors, which quote bodies, are never shown.
 
-use std::future::Future;
-
 use futures::{FutureExt, future::BoxFuture};
 use gatepost_proto::Secret;
 use jiff::Timestamp;
@@ -110,12 +108,12 @@ impl TokenEndpoint {
     /// Revokes both tokens. `false` if the provider has no endpoint for it.
     pub async fn revoke(&self, tokens: &TokenSet) -> Result<bool, Failure> {
         let Some(url) = &self.source.revocation_endpoint else { return Ok(false) };
-        let revoke = async |token: &Secret, kind: &str| match self
-            .post(url, form([("token", token.expose()), ("token_type_hint", kind)]), None)
-            .await
-        {
-            Ok(_) | Err(Failure::Unreadable(_)) => Ok(true),
-            Err(failure) => Err(failure),
+        let revoke = async |token: &Secret, kind: &str| {
+            let form = form([("token", token.expose()), ("token_type_hint", kind)]);
+            match self.post(url, form, None).await {
+                Ok(_) | Err(Failure::Unreadable(_)) => Ok(true),
+                Err(failure) => Err(failure),
+            }
         };
         let Some(refresh) = &tokens.refresh else {
             return revoke(&tokens.access, "access_token").await;

@@ -10,9 +10,8 @@ use http::Method;
 use reqwest::RequestBuilder;
 use url::{Host, Origin, Url};
 
-use crate::domain::is_public;
 use crate::domain::{
-    Definition, parse_secure_url,
+    Definition, is_public, parse_secure_url,
     root::{is_loopback, shown},
 };
 use crate::net::{Net, NetPath};

@@ -32,7 +32,7 @@ pub struct Metadata {
     pub sends_iss: bool,
     pub takes_client_metadata_url: bool,
     pub takes_dpop: bool,
-    pub is_entras: bool,
+    pub is_entra: bool,
     /// For these three, `None` means that the provider did not say.
     pub grants: Option<Vec<String>>,
     pkce_methods: Option<Vec<String>>,
@@ -59,7 +59,7 @@ impl Metadata {
             document.list("dpop_signing_alg_values_supported").unwrap_or_default();
         Ok(Self {
             issuer: issuer.to_owned(),
-            is_entras: ENTRA_MEMBERS.iter().any(|name| document.text(name).is_some())
+            is_entra: ENTRA_MEMBERS.iter().any(|name| document.text(name).is_some())
                 || token_endpoint
                     .host_str()
                     .is_some_and(|host| ENTRA_HOSTS.iter().any(|own| host.ends_with(own))),

@@ -106,8 +106,8 @@ impl RedirectListener {
             let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
             axum::serve(Capped { socket, permits }, router.clone()).into_future()
         };
-        let (ended, serving) =
-            (CancellationToken::new(), future::join_all(self.sockets.into_iter().map(serve)));
+        let ended = CancellationToken::new();
+        let serving = future::join_all(self.sockets.into_iter().map(serve));
         let lingering = ended.clone().cancelled_owned().then(|()| tokio::time::sleep(LINGER));
         let serving = tokio::spawn(future::select(serving, lingering.boxed()).map(drop));
         let _lingers = scopeguard::guard(serving, |serving| {
@@ -121,10 +121,10 @@ impl RedirectListener {
         loop {
             tokio::select! {
                 Some(redirect) = arrivals.recv() => return redirect,
-                Some((pasted, verdict)) = pastes.recv() => {
+                Some((pasted, is_accepted)) = pastes.recv() => {
                     let url = Url::parse(pasted.expose().trim()).ok();
                     let redirect = url.and_then(|url| expected.recognise(url.query()?));
-                    let _ = verdict.send(redirect.is_some());
+                    let _ = is_accepted.send(redirect.is_some());
                     if let Some(redirect) = redirect {
                         return redirect;
                     }
@@ -159,6 +159,7 @@ impl Listener for Capped {
         let permit = self.permits.clone().acquire_owned().await;
         let (stream, _) = Listener::accept(&mut self.socket).await;
         let _ = stream.set_nodelay(true);
+        // The reader only serves to keep the permit for as long as the stream.
         let until_closed = move |_: &[u8]| {
             let _held = &permit;
         };

@@ -43,6 +43,7 @@ pub async fn register(
     let name = if grant == Grant::Device { DEVICE_GRANT } else { CODE_GRANT };
     // Refresh is asked for even where it is not listed: glewlwyd has it, and does not say so.
     let mut result = application.send(&[name, REFRESH_GRANT], redirect_uri).await;
+    // After a refusal: the same with a redirect, the other name of the device grant, and no refresh.
     for (is_worth_trying, grant_types) in [
         (grant == Grant::Device, &[name, REFRESH_GRANT][..]),
         (grant == Grant::Device, &[DEVICE_GRANT_ALIAS, REFRESH_GRANT]),
@@ -79,7 +80,6 @@ struct Application<'a> {
     reach: &'a Reach,
     provider: &'a Provider,
     endpoint: &'a Url,
-
     scopes: Option<&'a [String]>,
 }
 

@@ -151,7 +151,8 @@ mod tests {
         let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider);
         let verifier = verifier.build().unwrap();
         let time = Timestamp::now().as_duration().unsigned_abs() + days_later * DAY;
-        let (name, time) = (ServerName::try_from(host).unwrap(), UnixTime::since_unix_epoch(time));
+        let name = ServerName::try_from(host).unwrap();
+        let time = UnixTime::since_unix_epoch(time);
         verifier.verify_server_cert(&der(&made.leaf.certificate), &[], &name, &[], time).is_ok()
     }
 

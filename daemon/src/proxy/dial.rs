@@ -24,7 +24,7 @@ const MAX_REFUSAL_BYTES: usize = 16 * 1024;
 
 /// What a connection is for.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Use {
+pub enum Purpose {
     /// One request of plain HTTP.
     Request,
     /// Whatever follows a `CONNECT`.
@@ -59,17 +59,17 @@ pub struct Refusal {
 pub struct Upstream(Intercept);
 
 impl Upstream {
-    pub fn of(destination: &Destination, purpose: Use) -> Option<Self> {
+    pub fn of(destination: &Destination, purpose: Purpose) -> Option<Self> {
         let matcher = Matcher::from_system();
         let for_scheme =
             |scheme: &str| matcher.intercept(&format!("{scheme}://{destination}").parse().ok()?);
         // Node's fetch makes a tunnel for plain HTTP too.
-        let is_plain = purpose == Use::Request || destination.port == 80;
+        let is_plain = purpose == Purpose::Request || destination.port == 80;
         for_scheme(if is_plain { "http" } else { "https" }).map(Self)
     }
 
     /// The destination's name is that proxy's to resolve.
-    pub async fn dial(self, destination: &Destination, purpose: Use) -> Result<Outgoing> {
+    pub async fn dial(self, destination: &Destination, purpose: Purpose) -> Result<Outgoing> {
         let uri = self.0.uri();
         if uri.scheme_str() != Some("http") {
             let message = "the daemon's own proxy is not an http:// one, which a sandbox needs";
@@ -84,7 +84,7 @@ impl Upstream {
         let stream = in_time(TcpStream::connect(address), "the daemon's own proxy").await?;
         let _ = stream.set_nodelay(true);
         let outgoing = Outgoing::to_proxy(stream, self.0.basic_auth().cloned());
-        if purpose == Use::Request {
+        if purpose == Purpose::Request {
             return Ok(outgoing);
         }
         let tunnel = timeout(CONNECT_TIMEOUT, outgoing.tunnel(destination)).await;

@@ -10,7 +10,7 @@ pub const SERVER_CONNECTIONS: usize = 128;
 const MAX_RUN_CONNECTIONS: usize = 1024;
 
 /// How long a connection past the limit waits for another to end.
-const PATIENCE: Duration = Duration::from_secs(2);
+const ADMISSION_WAIT: Duration = Duration::from_secs(2);
 
 /// Package managers open hundreds at once. A run may hold a quarter of the daemon's descriptors.
 pub fn run_connections(descriptors: usize) -> usize {
@@ -36,7 +36,7 @@ impl Limit {
         }
         self.wanted.add_permits(1);
         scopeguard::defer! { self.wanted.forget_permits(1); }
-        tokio::time::timeout(PATIENCE, self.free.clone().acquire_owned()).await.ok()?.ok()
+        tokio::time::timeout(ADMISSION_WAIT, self.free.clone().acquire_owned()).await.ok()?.ok()
     }
 
     /// Returns when the caller should end for a new connection. The first to call is the first to end.

@@ -18,7 +18,7 @@ use std::{convert::Infallible, io, sync::Arc, time::Duration};
 pub use authority::{RunAuthority, server_config};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-pub use dial::{Outgoing, Stream, Upstream, Use};
+pub use dial::{Outgoing, Purpose, Stream, Upstream};
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
 use gatepost_proto::Result;
 use http::{Request, StatusCode};
@@ -59,7 +59,7 @@ pub trait Opener: Send + Sync + 'static {
     fn open(
         &self,
         destination: Destination,
-        purpose: Use,
+        purpose: Purpose,
     ) -> impl Future<Output = Result<Opened>> + Send;
 
     /// Whom to trust when a client leaves TLS to the proxy. With none, such a request is refused.
@@ -124,7 +124,8 @@ pub async fn serve(
         let proxy = proxy.clone();
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             let permit = proxy.limit.admit().await;
-            let _refused = Some(waiting).filter(|_| permit.is_none());
+            // Only a connection that is refused goes on counting among those past the limit.
+            let _past_limit = permit.is_none().then_some(waiting);
             Arc::new(Client { proxy, has_closed, permit }).serve(stream, None).await;
         }));
     }
@@ -155,10 +156,11 @@ impl<O: Opener> Client<O> {
         server.preserve_header_case(true).auto_date_header(false);
         server.half_close(self.has_closed.is_some());
         // Whatever goes wrong with a connection is the client's to notice.
-        let served = server.serve_connection(TokioIo::new(stream), answer).with_upgrades().boxed();
+        let connection =
+            server.serve_connection(TokioIo::new(stream), answer).with_upgrades().boxed();
         Box::pin(async move {
             tokio::select! {
-                _ = served => {}
+                _ = connection => {}
                 () = self.closed(), if self.has_closed.is_some() => {}
             }
         })
@@ -208,7 +210,7 @@ impl<O: Opener> Client<O> {
         authorities: Option<&Authorities>,
     ) -> Result<Response> {
         let opener = &self.proxy.opener;
-        let purpose = if target.kind == Kind::Plain { Use::Request } else { Use::Tunnel };
+        let purpose = if target.kind == Kind::Plain { Purpose::Request } else { Purpose::Tunnel };
         let Opened { outgoing, revoked } = opener.open(target.destination.clone(), purpose).await?;
         if target.kind == Kind::Plain {
             return self.forward(request, target, outgoing, revoked).await;

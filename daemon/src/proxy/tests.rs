@@ -14,7 +14,7 @@ const CONNECT: &str = "CONNECT a.test:1 HTTP/1.1\r\n\r\n";
 struct Hosts(Arc<Mutex<Vec<UnixStream>>>);
 
 impl Opener for Hosts {
-    async fn open(&self, _: Destination, _: Use) -> Result<Opened> {
+    async fn open(&self, _: Destination, _: Purpose) -> Result<Opened> {
         let (near, far) = UnixStream::pair().unwrap();
         self.0.lock().push(far);
         Ok(Opened { outgoing: Outgoing::to_host(near), revoked: std::future::pending().boxed() })

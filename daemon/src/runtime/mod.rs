@@ -29,6 +29,13 @@ pub async fn offload<T: Send + 'static>(
     }
 }
 
+/// Does work on another thread whatever its size, such as work on the disk.
+pub fn on_another_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    offload(usize::MAX, work)
+}
+
 /// Starts a task, unless the runtime has ended, which a destructor cannot rule out.
 pub fn spawn_if_running(task: impl Future<Output: Send> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {

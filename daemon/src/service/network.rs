@@ -3,14 +3,14 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use gatepost_proto::{Error, ErrorCode, Result};
+use gatepost_proto::{Error, ErrorCode, Result, outcome};
 use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::gate::{Claim, Cleared, Gate, call_span};
 use crate::domain::{Call, Caller, Destination, Ruling, Sandboxed, forbidden, is_public};
 use crate::platform::sandbox;
-use crate::proxy::{Authorities, Opened, Opener, Outgoing, Upstream, Use};
+use crate::proxy::{Authorities, Opened, Opener, Outgoing, Purpose, Upstream};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -104,12 +104,12 @@ impl Network {
         }
         // A program that waits for a server of its own to start tries that port again and again.
         let is_loopback = destination.loopback().is_some();
-        match is_loopback
+        if is_loopback
             && self.listening_ports().await.is_some_and(|it| !it.contains(&destination.port))
         {
-            true => Err(nothing_listens(destination)),
-            false => Ok(()),
+            return Err(nothing_listens(destination));
         }
+        Ok(())
     }
 
     /// A name is looked up only after its yes, since the lookup itself can carry data out. Each
@@ -117,7 +117,7 @@ impl Network {
     async fn dial(
         &self,
         destination: &Destination,
-        purpose: Use,
+        purpose: Purpose,
         claims: &mut Vec<Claim>,
     ) -> Result<Outgoing> {
         if let Some(addresses) = destination.loopback() {
@@ -139,7 +139,7 @@ impl Network {
                     error
                 })?;
                 claims.push(cleared.claim());
-                cleared.finish("ok");
+                cleared.finish(outcome::OK);
                 usable.push(address);
             }
         }
@@ -156,7 +156,7 @@ impl Network {
         async move { while all_hold(&gate, &claims, &caller) && revision.changed().await.is_ok() {} }
     }
 
-    async fn open_if_cleared(&self, destination: Destination, purpose: Use) -> Result<Opened> {
+    async fn open_if_cleared(&self, destination: Destination, purpose: Purpose) -> Result<Opened> {
         if destination.loopback().is_some() && self.own_ports.contains(&destination.port) {
             return Err(nothing_listens(&destination));
         }
@@ -166,7 +166,7 @@ impl Network {
         match dialled.inspect_err(|error| self.journal.note(&destination, Progress::Failed(error)))
         {
             Ok(outgoing) if all_hold(&self.gate, &claims, &self.caller) => {
-                cleared.finish("ok");
+                cleared.finish(outcome::OK);
                 Ok(Opened { outgoing, revoked: self.revoked(claims).boxed() })
             }
             Ok(_) => Err(cleared.refuse(forbidden(format!(
@@ -191,7 +191,7 @@ fn nothing_listens(destination: &Destination) -> Error {
 }
 
 impl Opener for Network {
-    async fn open(&self, destination: Destination, purpose: Use) -> Result<Opened> {
+    async fn open(&self, destination: Destination, purpose: Purpose) -> Result<Opened> {
         let profile = self.caller.run.as_ref().map(|_| &self.caller.profile);
         let span = call_span(profile, &self.sandboxed.label, "connect");
         self.open_if_cleared(destination, purpose).instrument(span).await
@@ -259,9 +259,9 @@ mod tests {
         let port = site.local_addr().unwrap().port();
         let (rig, network) = network(&format!("'localhost:{port}', '*'"));
         for host in ["localhost", "127.0.0.1", "::1"] {
-            network.open(Destination::new(host, port).unwrap(), Use::Tunnel).await.unwrap();
+            network.open(Destination::new(host, port).unwrap(), Purpose::Tunnel).await.unwrap();
         }
-        let closed = network.open(Destination::new("localhost", 1).unwrap(), Use::Tunnel).await;
+        let closed = network.open(Destination::new("localhost", 1).unwrap(), Purpose::Tunnel).await;
         assert_eq!(failure(closed).code, ErrorCode::ServerUnavailable);
         assert_eq!(rig.audited(AuditKind::Call).await.len(), 3);
     }
@@ -291,7 +291,7 @@ mod tests {
     async fn an_unwanted_host_is_spared_its_question_only_once() {
         let (rig, network) = network("");
         network.unwanted.lock().push("a.test:1".to_owned());
-        let open = || network.open(Destination::new("a.test", 1).unwrap(), Use::Tunnel);
+        let open = || network.open(Destination::new("a.test", 1).unwrap(), Purpose::Tunnel);
         assert_eq!(failure(open().await).code, ErrorCode::Forbidden);
         let deny =
             async { rig.gate.answer(&rig.approval().await, Answer::Deny(None), Decider::Owner) };
@@ -323,9 +323,9 @@ mod tests {
         let (rig, network) = network("");
         let answer =
             async { rig.gate.answer(&rig.approval().await, Answer::Session, Decider::Owner) };
-        tokio::try_join!(network.open(destination.clone(), Use::Tunnel), answer).unwrap();
+        tokio::try_join!(network.open(destination.clone(), Purpose::Tunnel), answer).unwrap();
         let by_name = Destination::new("localhost", destination.port).unwrap();
-        network.open(by_name, Use::Tunnel).await.unwrap();
+        network.open(by_name, Purpose::Tunnel).await.unwrap();
         drop(network);
         assert!(rig.gate.session_answers().is_empty());
     }

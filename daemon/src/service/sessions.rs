@@ -90,7 +90,8 @@ impl Sessions {
 
     /// A session that lasts until it is ended or has been idle for too long.
     pub async fn open(self: &Arc<Self>, peer: &Peer, mut options: NewSession) -> Result<Hold> {
-        let (config, profile) = (self.config.get(), &peer.profile);
+        let config = self.config.get();
+        let profile = &peer.profile;
         let granted = peer.rights(&config)?;
         options.conversation = options.conversation.map(|name| self.conversation_id(peer, name));
         let begun = |id: &Option<String>| self.find(peer, id.as_ref()?).ok();
@@ -229,7 +230,8 @@ impl Sessions {
 
     /// The sessions that agents have opened, oldest first, without the running calls.
     pub fn of_agents(&self) -> OpenSessions {
-        let (config, waiting) = (self.config.get(), self.gate.waiting_calls());
+        let config = self.config.get();
+        let waiting = self.gate.waiting_calls();
         let shown = |session: Arc<Session>| {
             let caller = session.caller();
             Some(OpenSession {
@@ -290,7 +292,8 @@ impl Sessions {
         stateless: bool,
         host_tools: (HostTools, Option<Reserved>),
     ) -> Result<Hold> {
-        let (config, profile) = (self.config.get(), &peer.profile);
+        let config = self.config.get();
+        let profile = &peer.profile;
         config.profile(profile)?;
         options.workspace = peer.caller().workspace.or(options.workspace);
         if !options.skip_unknown {
@@ -309,7 +312,8 @@ impl Sessions {
                 .retryable());
             }
         };
-        let (sessions, hold) = (self.clone(), Hold::of(&session));
+        let sessions = self.clone();
+        let hold = Hold::of(&session);
         tokio::spawn(async move {
             let idle = idle_for(session.holds.subscribe(), idle_timeout);
             session.ended.run_until_cancelled(idle).await;
@@ -371,7 +375,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_run_has_its_own_workspace_and_finds_no_session_of_its_profile_outside() {
-        let (rig, inside) = (Rig::new(""), peer_in_run("/work"));
+        let rig = Rig::new("");
+        let inside = peer_in_run("/work");
         let options = NewSession::default().with_conversation("talk".to_owned());
         let outside = rig.session(options.clone()).await;
         let own =

@@ -43,7 +43,8 @@ impl Rig {
         fs::write(places.config_dir().join("config.toml"), config).unwrap();
         fs::write(&policy, "").unwrap();
 
-        let (mut factories, journal) = (Factories::new(), heard.clone());
+        let mut factories = Factories::new();
+        let journal = heard.clone();
         let connect = move || {
             let (near, far) = tokio::io::duplex(4096);
             tokio::spawn(serve(far, journal.clone()));
@@ -51,7 +52,8 @@ impl Rig {
             async { Ok(Pipe::lines(source, sink)) }.boxed()
         };
         factories.insert(name("kit"), Box::new(connect));
-        let (file, key) = (ConfigFile::locate(&places).unwrap(), directory.path().join("key"));
+        let file = ConfigFile::locate(&places).unwrap();
+        let key = directory.path().join("key");
         let config = Configuration::load(file, vec![name("kit")], Some(key)).unwrap();
         let spawner = Spawner::new(&places, None);
         Self {
@@ -85,7 +87,8 @@ impl Rig {
 
     /// A call to `kit` as the gate sees it, without a definition.
     pub fn call_of(&self, session: &Hold, tool: &str) -> Call {
-        let (label, config) = (name("kit"), self.config.get());
+        let label = name("kit");
+        let config = self.config.get();
         let subject = Subject::named(
             &label,
             config.labels[&label].identity,

@@ -49,5 +49,5 @@ pub async fn deny(
     id: Segment<String>,
     body: Document<Deny>,
 ) -> ApiResult<NoContent> {
-    done(services.gate.answer(&id, shared::no(body.0)?, Decider::Owner))
+    done(services.gate.answer(&id, shared::denial(body.0)?, Decider::Owner))
 }

@@ -67,8 +67,8 @@ pub async fn settings(services: Daemon) -> ApiResult<Json<Settings>> {
     Ok(Json(services.config.written_settings().await?))
 }
 
-pub async fn reload(listeners: State<Owner>) -> ApiResult<NoContent> {
-    done(listeners.reload().await)
+pub async fn reload(owner: State<Owner>) -> ApiResult<NoContent> {
+    done(owner.reload().await)
 }
 
 pub async fn stop(services: Daemon) -> Json<Stopped> {

@@ -17,13 +17,13 @@ pub async fn profiles(services: Daemon) -> ApiResult<Json<Profiles>> {
 }
 
 pub async fn add_profile(
-    listeners: State<Owner>,
+    owner: State<Owner>,
     body: Document<AddProfile>,
 ) -> ApiResult<Created<ProfileStatus>> {
     let name = body.0.name.clone();
-    listeners.services.profiles.add(body.0).await?;
-    listeners.open_profiles().await?;
-    Ok(Created(listeners.services.profiles.get(&name)?))
+    owner.services.profiles.add(body.0).await?;
+    owner.open_profiles().await?;
+    Ok(Created(owner.services.profiles.get(&name)?))
 }
 
 pub async fn change_profile(
@@ -35,7 +35,7 @@ pub async fn change_profile(
     Ok(Json(services.profiles.get(&name)?))
 }
 
-pub async fn remove_profile(listeners: State<Owner>, name: Segment<Name>) -> ApiResult<NoContent> {
-    let removed = listeners.services.profiles.remove(&name).await;
-    done(listeners.open_profiles().await.and(removed))
+pub async fn remove_profile(owner: State<Owner>, name: Segment<Name>) -> ApiResult<NoContent> {
+    let removed = owner.services.profiles.remove(&name).await;
+    done(owner.open_profiles().await.and(removed))
 }

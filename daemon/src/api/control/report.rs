@@ -13,7 +13,7 @@ const BYTES_PER_CALL: usize = 4096;
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-pub struct OfRow {
+pub struct EntryIds {
     /// The ids of up to 20 entries, with commas between them.
     ids: String,
 }
@@ -27,7 +27,7 @@ pub async fn report(services: Daemon, query: Parameters<ReportFilter>) -> ApiRes
 
 pub async fn report_entries(
     services: Daemon,
-    query: Parameters<OfRow>,
+    query: Parameters<EntryIds>,
 ) -> ApiResult<Json<ReportEntries>> {
     Ok(Json(services.session_reports.entries(&query.0.ids).await?))
 }

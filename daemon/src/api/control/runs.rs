@@ -24,8 +24,13 @@ pub async fn begin_run(owner: State<Owner>, body: Document<NewRun>) -> ApiResult
     let mut loopback_ports = network.loopback_ports().await;
     let mut granted_ports = network.granted_ports();
     for port in run.loopback_api_ports() {
-        loopback_ports.extend(Some([port; 2]).filter(|it| !loopback_ports.contains(it)));
-        granted_ports.extend(Some(port).filter(|it| !granted_ports.contains(it)));
+        // Each of the loopback ports is a range, from its first port to its last.
+        if !loopback_ports.contains(&[port, port]) {
+            loopback_ports.push([port, port]);
+        }
+        if !granted_ports.contains(&port) {
+            granted_ports.push(port);
+        }
     }
     owner.open_run(&run, network)?;
     Ok(Created(Run { loopback_ports, granted_ports, ..plan }))

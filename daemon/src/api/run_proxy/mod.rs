@@ -17,7 +17,7 @@ use url::Url;
 use super::fetch::{as_response, passed_on};
 use super::shared::while_open;
 use crate::domain::{Caller, Config, Definition, Destination, Outbound};
-use crate::proxy::{Authorities, Opened, Opener, Origin, Use, names_websocket};
+use crate::proxy::{Authorities, Opened, Opener, Origin, Purpose, names_websocket};
 use crate::service::{Fetched, Hold, Network, OpenRun, Program, Services, Upload};
 
 /// How long a program may go on sending a body that has been refused.
@@ -54,7 +54,7 @@ impl RunProxy {
 }
 
 impl Opener for RunProxy {
-    async fn open(&self, destination: Destination, purpose: Use) -> Result<Opened> {
+    async fn open(&self, destination: Destination, purpose: Purpose) -> Result<Opened> {
         self.network.open(destination, purpose).await
     }
 
@@ -90,9 +90,10 @@ impl Programs {
         found.into_iter().map(|(_, api)| api).collect()
     }
 
-    /// The owner may have ended the last session.
+    /// The run's session, which is opened anew if the owner has ended the last one.
     fn session(&self) -> Result<Hold> {
-        let (sessions, mut held) = (&self.services.sessions, self.session.lock());
+        let sessions = &self.services.sessions;
+        let mut held = self.session.lock();
         if held.as_ref().is_none_or(|it| it.ended.is_cancelled()) {
             *held = Some(sessions.own(sessions.of_run(&self.caller)?));
         }

@@ -10,7 +10,8 @@ use crate::domain::Outbound;
 use crate::proxy::{status_of, text_of};
 
 pub fn of(request: &Outbound, error: &Error) -> Response {
-    let (status, text) = (status_of(error), text_of(error));
+    let status = status_of(error);
+    let text = text_of(error);
     let header = |name: HeaderName| request.headers.get(name).and_then(|it| it.to_str().ok());
     // Git shows nothing of an HTTP error in answer to a push but its number.
     let is_git = header(header::USER_AGENT).is_some_and(|it| it.starts_with("git/"));

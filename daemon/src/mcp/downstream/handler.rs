@@ -40,8 +40,12 @@ impl Handler {
     }
 
     pub fn among(relays: Arc<dyn Relays>) -> Self {
-        let (relay, channel, accepted) = Default::default();
-        Self { relay, relays: Some(relays), channel, accepted }
+        Self {
+            relay: OnceLock::new(),
+            relays: Some(relays),
+            channel: Arc::default(),
+            accepted: Mutex::default(),
+        }
     }
 
     /// The agent of a request that need not pass through rmcp, since it has accepted its like.
@@ -76,13 +80,15 @@ impl Handler {
             .or_else(|| extensions.get_mut::<http::request::Parts>()?.extensions.remove());
         let (request, channel) = carried
             .ok_or_else(|| ErrorData::internal_error("the request lost its payload", None))?;
-        let (agent, is_http) = (Agent::of(&context, channel.clone()), self.relays.is_some());
+        let agent = Agent::of(&context, channel.clone());
+        let is_http = self.relays.is_some();
         if !is_http {
             let hop = request.hop.to_payload().detached().object();
             *self.accepted.lock() = Some((hop, agent.clone()));
         }
-        let (relay, request) = (self.relay(&agent, false)?, (request.method, request.params));
-        let mut reply = respond(&**relay, request, &agent, &context.ct).await;
+        let relay = self.relay(&agent, false)?;
+        let mut reply =
+            respond(&**relay, request.method, request.params, &agent, &context.ct).await;
         if let (Reply::Result(result), true) = (&reply, is_http) {
             match channel.budget.reserve_one(result.bytes()) {
                 Ok(reserved) => *channel.reserved.lock() = Some(reserved),
@@ -101,7 +107,8 @@ impl Handler {
             }
             Reply::Result(result) => Ok(seal(Some(&result))),
             Reply::Error(error) => {
-                let (code, data) = (describe_error(&error).0, seal(Some(&error)).0.into());
+                let code = describe_error(&error).0;
+                let data = seal(Some(&error)).0.into();
                 Err(ErrorData::new(ErrorCode(code), "", Some(data)))
             }
         }
@@ -147,7 +154,9 @@ impl ServerHandler for Handler {
         let agent = Agent::of(&context, self.channel.clone());
         let relay = self.relay(&agent, true)?;
         // Each era has its own way to say that there are tasks, and earlier revisions have none.
-        result.capabilities.extensions.as_mut().map(|all| all.remove(task::EXTENSION));
+        if let Some(extensions) = &mut result.capabilities.extensions {
+            extensions.remove(task::EXTENSION);
+        }
         if result.protocol_version == ProtocolVersion::LATEST_WITH_INITIALIZE {
             let tasks =
                 json!({ "list": {}, "cancel": {}, "requests": { "tools": { "call": {} } } });

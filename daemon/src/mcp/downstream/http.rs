@@ -62,7 +62,9 @@ impl HttpEndpoint {
                 Ok(message) => message,
                 Err(refusal) => return (status, Json(refusal)).into_response(),
             };
-            relayed.map(|relayed| parts.extensions.insert((relayed, channel.clone())));
+            if let Some(relayed) = relayed {
+                parts.extensions.insert((relayed, channel.clone()));
+            }
             parts.headers.remove(header::CONTENT_LENGTH);
             body = stub.into();
         }
@@ -76,7 +78,8 @@ impl HttpEndpoint {
         }
         let events = SseStream::new(body).filter_map(|event| future::ready(event.ok()));
         let events = events.then(move |event| {
-            let (_open_until_dropped, channel) = (&connection, channel.clone());
+            let _open_until_dropped = &connection;
+            let channel = channel.clone();
             let bytes = channel.large_reply.lock().as_ref().map_or(0, Object::bytes);
             offload(bytes, move || {
                 let data = event.data.map(|data| unsealed(data, &channel));

@@ -46,6 +46,7 @@ impl Inbound {
     fn of(Frame { kind, envelope }: Frame) -> Self {
         let id = match kind {
             Kind::Response { id: Some(id), reply } => return Self::answer(&id, reply),
+            // A response without an id answers nothing, so rmcp gets a notification that it ignores.
             Kind::Response { id: None, .. } => {
                 return Self::Other(
                     json!({ "jsonrpc": "2.0", "method": "notifications/unplaced" }),
@@ -59,7 +60,8 @@ impl Inbound {
             Kind::Request { id, method, mut params } => match Method::parse(&method) {
                 None | Some(Method::Listen | Method::Ping) => Some(id),
                 Some(method) => {
-                    let (hop, unchecked) = (meta::take_hop(&mut params), params.clone());
+                    let hop = meta::take_hop(&mut params);
+                    let unchecked = params.clone();
                     let params = Params::check(params);
                     return Self::Relayed(Relayed { id, method, params, hop, unchecked }.into());
                 }
@@ -105,16 +107,17 @@ impl Relayed {
         let member = |&name: &&str| Some((name.to_owned(), self.unchecked.read(name)?));
         stub.extend(self.needed().iter().filter_map(member));
         let hop = self.hop.iter().filter_map(|(key, value)| Some((key, value.read::<Value>()?)));
-        stub.extend((!self.hop.is_empty()).then(|| ("_meta".to_owned(), hop.collect())));
+        if !self.hop.is_empty() {
+            stub.insert("_meta".to_owned(), hop.collect());
+        }
         let method = match self.method {
             // rmcp knows only the tasks of 2026, and would refuse those of 2025 by their names.
             Method::Task(_) if self.hop.get(meta::PROTOCOL_VERSION).is_none() => LEGACY_TASK_METHOD,
             method => method.name(),
         };
-        stub.extend(
-            (self.method == Method::Task(TaskMethod::Update))
-                .then(|| ("inputResponses".to_owned(), json!({}))),
-        );
+        if self.method == Method::Task(TaskMethod::Update) {
+            stub.insert("inputResponses".to_owned(), json!({}));
+        }
         json!({ "jsonrpc": "2.0", "id": self.id, "method": method, "params": stub })
     }
 

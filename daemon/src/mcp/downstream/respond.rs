@@ -12,7 +12,8 @@ use crate::domain::{
 /// Puts the request to the relay. If `stop` comes first, the reply says whether it may have run.
 pub async fn respond(
     relay: &dyn Relay,
-    (method, params): (Method, Result<Params>),
+    method: Method,
+    params: Result<Params>,
     agent: &Agent,
     stop: &CancellationToken,
 ) -> Reply {
@@ -35,14 +36,16 @@ fn for_era(reply: Reply, method: Method, era: Era) -> Reply {
             Reply::Error(error.with("code", json::raw(&code)))
         }
         Reply::Result(mut result) if is_complete => {
-            let defaults =
-                [("resultType", r#""complete""#), ("ttlMs", "0"), ("cacheScope", r#""private""#)];
-            let is_cacheable = matches!(method, Method::List(_) | Method::ReadResource);
-            for (name, value) in &defaults[..if is_cacheable { 3 } else { 1 }] {
-                if result.get(name).is_none() {
-                    result.set(name, Payload::unchecked((*value).to_owned()));
-                }
-            }
+            let mut add_default = |name: &str, value: &str| {
+if result.get(name).is_none() {
+result.set(name, Payload::unchecked(value.to_owned()));
+}
+};
+add_default("resultType", r#""complete""#);
+if matches!(method, Method::List(_) | Method::ReadResource) {
+add_default("ttlMs", "0");
+add_default("cacheScope", r#""private""#);
+}
             Reply::Result(result)
         }
         reply => reply,

@@ -4,7 +4,6 @@
 //! that one go straight to the relay, and their replies straight to the socket.
 
 use std::collections::{HashMap, VecDeque};
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{future, io};
@@ -43,8 +42,14 @@ pub async fn serve_stream(
     let outbox = Arc::new(Outbox::new(sink, budget));
     let channel = Arc::new(Channel { outbox: Some(Arc::downgrade(&outbox)), ..Channel::default() });
     let handler = Arc::new(Handler::of(relay.clone(), channel.clone()));
-    let (hung_up, (running, tasks)) = (channel.hung_up.clone(), Default::default());
-    let requests = Arc::new(Requests { relay, channel, stop, running, tasks });
+    let hung_up = channel.hung_up.clone();
+    let requests = Arc::new(Requests {
+        relay,
+        channel,
+        stop,
+        running: Mutex::default(),
+        tasks: TaskTracker::new(),
+    });
     let lines = lines::read(source, budget, None, Inbound::all);
     let transport = SocketTransport {
         lines: lines.take_until(hung_up.clone().cancelled_owned()).boxed(),
@@ -82,9 +87,11 @@ struct Requests {
 
 impl Requests {
     fn start(self: &Arc<Self>, Relayed { id, method, params, .. }: Relayed, agent: Agent) {
-        let (requests, own_id, mut running) = (self.clone(), id.clone(), self.running.lock());
+        let requests = self.clone();
+        let own_id = id.clone();
+        let mut running = self.running.lock();
         let task = self.tasks.spawn(async move {
-            let reply = respond(&*requests.relay, (method, params), &agent, &requests.stop).await;
+            let reply = respond(&*requests.relay, method, params, &agent, &requests.stop).await;
             requests.channel.answer(&own_id, &reply);
             requests.running.lock().remove(&own_id);
         });

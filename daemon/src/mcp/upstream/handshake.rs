@@ -138,13 +138,13 @@ impl Dial {
 
     /// However the server turns `server/discover` away, `initialize` is tried on a new transport.
     pub async fn http(&self, sender: Arc<dyn HttpSender>) -> Greeted {
-        let newer = async { self.post_greeting(&sender, Era::Modern).await.0 };
-        let newer = match self.era {
+        let modern = async { self.post_greeting(&sender, Era::Modern).await.0 };
+        let modern = match self.era {
             Some(Era::Legacy) => None,
-            Some(Era::Modern) => Some(newer.await),
-            None => timeout(self.patience * 2, newer).await.ok(),
+            Some(Era::Modern) => Some(modern.await),
+            None => timeout(self.patience * 2, modern).await.ok(),
         };
-        let refusal = match newer {
+        let refusal = match modern {
             Some(Err(Failed { error, .. })) if self.revision.is_none() && is_by_server(&error) => {
                 Some(error)
             }
@@ -231,15 +231,18 @@ impl Dial {
             Era::Legacy => ClientLifecycleMode::Initialize,
             Era::Modern => ClientLifecycleMode::Discover { preferred_versions },
         };
-        let (stop, client) = (board.stop.clone(), self.client_info());
-        let (guard, own_meta) = (stop.clone().drop_guard(), own_meta(&json!(client.capabilities)));
+        let stop = board.stop.clone();
+        let client = self.client_info();
+        let guard = stop.clone().drop_guard();
+        let own_meta = own_meta(&json!(client.capabilities));
         let service = serve_client_with_lifecycle_and_ct(client, transport, lifecycle, stop).await;
         let service = service.map_err(|error| self.explain(error, era, &board))?;
 
         let is_legacy =
             service.peer_info().is_none_or(|info| info.protocol_version.has_initialize());
         let wire = board.wire.get().cloned().unwrap_or_else(|| Wire::Http(service.peer().clone()));
-        let (_, hello) = (board.wire.set(wire.clone()), board.hello());
+        let _ = board.wire.set(wire.clone());
+        let hello = board.hello();
         let versions: Vec<ProtocolVersion> = hello.read("supportedVersions").unwrap_or_default();
         let is_earlier = |version: &ProtocolVersion| {
             ProtocolVersion::KNOWN_VERSIONS.contains(version) && version.has_initialize()

@@ -33,9 +33,8 @@ pub enum CallEvent {
 }
 
 /// What a request has to do with a task, which is known by the server's own id.
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 pub(super) enum TaskLink {
-    #[default]
     None,
     /// The server may answer it with one.
     Invited,
@@ -80,19 +79,17 @@ pub(super) struct OpenRequest {
 
 impl OpenRequest {
     pub fn new(owner: Option<SessionId>, budget: ByteBudget) -> Self {
-        let (wants_progress, shows_tools, refusal, task, order, events, is_done, waker) =
-            Default::default();
         Self {
-            wants_progress,
-            shows_tools,
-            refusal,
-            task,
-            order,
+            wants_progress: false,
+            shows_tools: false,
+            refusal: None,
+            task: TaskLink::None,
+            order: 0,
             owner,
             budget,
-            events,
-            is_done,
-            waker,
+            events: VecDeque::new(),
+            is_done: false,
+            waker: None,
         }
     }
 
@@ -160,7 +157,9 @@ impl InFlight {
         else {
             return false;
         };
-        request.owner.into_iter().for_each(|owner| self.note_cancelled(id.clone(), owner));
+        if let Some(owner) = request.owner {
+            self.note_cancelled(id.clone(), owner);
+        }
         true
     }
 
@@ -171,8 +170,9 @@ impl InFlight {
 
     pub fn expect_completion(&mut self, call: Option<&RequestId>, asked: &Object) {
         let owner = call.and_then(|call| self.open.get(call)?.owner.clone());
-        self.elicitations
-            .extend(asked.read::<String>("elicitationId").map(|id| Digest::of([id])).zip(owner));
+        if let Some((id, owner)) = asked.read::<String>("elicitationId").zip(owner) {
+            self.elicitations.push_back((Digest::of([id]), owner));
+        }
         if self.elicitations.len() > MAX_ELICITATIONS {
             self.elicitations.pop_front();
         }

@@ -36,8 +36,13 @@ impl Connection {
     /// If paging cannot finish, what was gathered is kept.
     async fn read_list<'a>(self: &'a Arc<Self>, list: List) -> Result<Pages<'a>> {
         let declared = |list: List| offers(&self.capabilities, list.capability(), None);
-        let (items, left_out) = Default::default();
-        let mut pages = Pages { connection: self, list, items, left_out, bytes: 0 };
+        let mut pages = Pages {
+            connection: self,
+            list,
+            items: Items::default(),
+            left_out: Vec::new(),
+            bytes: 0,
+        };
         // A server that declares nothing at all usually has tools.
         if !(declared(list) || list == List::Tools && !List::ALL.into_iter().any(declared)) {
             return Ok(pages);
@@ -84,7 +89,8 @@ struct Pages<'a> {
 impl Pages<'_> {
     /// Reads one page, and gives the cursor of the next.
     async fn read(&mut self, cursor: Option<&str>) -> Result<Option<String>> {
-        let (connection, method) = (self.connection, Method::List(self.list));
+        let connection = self.connection;
+        let method = Method::List(self.list);
         let (label, observer) = (&connection.label, &connection.board.observer);
         let params = cursor.map_or_else(|| json!({}), |cursor| json!({ "cursor": cursor }));
         let page = match connection.send(Request::own(method, &params)).await?.answer().await? {

@@ -5,7 +5,6 @@ mod handshake;
 mod http;
 mod in_flight;
 mod lists;
-
 mod observer;
 mod pipe;
 mod refusal;

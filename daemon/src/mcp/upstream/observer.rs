@@ -1,3 +1,5 @@
+//! Where a server's messages go when they belong to no call.
+
 use futures::future::BoxFuture;
 
 use crate::domain::{Object, Reply, SessionId};

@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 use std::convert::identity;
 use std::future;
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 

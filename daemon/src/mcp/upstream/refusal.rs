@@ -1,3 +1,5 @@
+//! A server's refusal, kept to tell whether its session is gone.
+
 use gatepost_proto::Result;
 use http::StatusCode;
 

@@ -37,7 +37,8 @@ pub fn events(response: Response) -> BoxStream<'static, Result<Sse, Option<Fault
                 event.data.as_ref().is_some_and(|data| data.len() > MAX_MESSAGE_BYTES)
             });
         let event = if too_large { Err(Some(Fault::TooLarge)) } else { event.map_err(|_| None) };
-        future::ready((!std::mem::replace(failed, event.is_err())).then_some(event))
+        let had_failed = std::mem::replace(failed, event.is_err());
+        future::ready((!had_failed).then_some(event))
     };
     SseStream::from_bytes_stream(bytes).scan(false, checked).boxed()
 }
@@ -68,7 +69,8 @@ pub async fn open_legacy(sender: Arc<dyn HttpSender>) -> Result<Pipe> {
     let write = move |text: Pieces| {
         let (sender, endpoint) = (sender.clone(), endpoint.clone());
         async move {
-            let (kind, body) = (headers(header::CONTENT_TYPE, JSON), text.to_line().into());
+            let kind = headers(header::CONTENT_TYPE, JSON);
+            let body = text.to_line().into();
             let status =
                 sender.send(Method::POST, Some(endpoint), kind, body, None).await?.status();
             if status.is_success() { Ok(()) } else { Err(unexpected_status(status)) }

@@ -19,7 +19,8 @@ pub fn greeting_stub(
     let refusal = |error: Value| typed(json!({ "id": id, "error": error }));
     let result = match reply {
         Reply::Error(error) => {
-            let ((code, message), data) = (describe_error(error), error.read::<Value>("data"));
+            let (code, message) = describe_error(error);
+            let data = error.read::<Value>("data");
             return refusal(json!({ "code": code, "message": message, "data": data }));
         }
         Reply::Result(hello) if is_initialize => json!({

@@ -54,8 +54,13 @@ struct State {
 
 impl Switchboard {
     pub fn new(label: &Name, observer: &Arc<dyn Observer>) -> Arc<Self> {
-        let (wire, stop, state) = Default::default();
-        Arc::new(Self { label: label.clone(), observer: observer.clone(), wire, stop, state })
+        Arc::new(Self {
+            label: label.clone(),
+            observer: observer.clone(),
+            wire: SetOnce::new(),
+            stop: CancellationToken::new(),
+            state: Mutex::default(),
+        })
     }
 
     /// The result of `initialize` or `server/discover`, as it came.
@@ -97,7 +102,9 @@ impl Switchboard {
     pub fn end(&self, id: &RequestId, reply: Option<Result<Reply>>) {
         let reply = reply.unwrap_or_else(|| Err(self.lost()));
         self.with(id, |request| {
-            (!request.has_task()).then(|| request.push(CallEvent::Done(reply)))
+            if !request.has_task() {
+                request.push(CallEvent::Done(reply));
+            }
         });
     }
 
@@ -261,7 +268,8 @@ impl Switchboard {
         id: RequestId,
         reply: impl Future<Output = Reply> + Send + 'static,
     ) {
-        let (board, cancelled) = (self.clone(), self.stop.child_token());
+        let board = self.clone();
+        let cancelled = self.stop.child_token();
         self.state.lock().questions.insert(id.clone(), cancelled.clone());
         tokio::spawn(cancelled.run_until_cancelled_owned(async move {
             let text = envelope::response(&id, &reply.await);
@@ -270,6 +278,7 @@ impl Switchboard {
         }));
     }
 
+    /// It always gives `None`. The `Option` only lets `?` drop a notification that fits no call.
     fn notification(
         &self,
         method: &str,
@@ -309,7 +318,8 @@ impl Switchboard {
                 self.observer.elicitation_completed(&session, params);
             }
             "notifications/resources/updated" => {
-                drop((state, meta::take_hop(&mut params)));
+                drop(state);
+                meta::take_hop(&mut params);
                 self.observer.resource_updated(params);
             }
             _ if method.ends_with("/list_changed") => {
@@ -327,7 +337,8 @@ impl Switchboard {
     }
 
     fn dropped(&self, fault: Fault) -> Error {
-        let (label, cause) = (&self.label, fault.describe());
+        let label = &self.label;
+        let cause = fault.describe();
         let message =
             format!("the answer of {label} {cause}, and was dropped; the call itself did run");
         match fault {

@@ -51,9 +51,11 @@ impl Wire {
                 }
             }
             Self::Http(peer) => {
-                let ((sender, outgoing), peer) = (Outgoing::new(None), peer.clone());
+                let (sender, outgoing) = Outgoing::new(None);
+                let peer = peer.clone();
                 let mut stub = CustomNotification::new("notifications/message", None);
-                let _ = (sender.send(text), stub.extensions.insert(outgoing));
+                let _ = sender.send(text);
+                stub.extensions.insert(outgoing);
                 let stub = ClientNotification::CustomNotification(stub);
                 spawn_if_running(async move { peer.send_notification(stub).await });
             }
@@ -104,7 +106,8 @@ impl Post {
     ) -> Option<Self> {
         let mirrored = mirrored.cloned().unwrap_or_default();
         let values = offload(mirrored.bytes(), move || meta::header_values(&mirrored)).await;
-        let ((text, outgoing), options) = (Outgoing::new(check), PeerRequestOptions::no_options());
+        let (text, outgoing) = Outgoing::new(check);
+        let options = PeerRequestOptions::no_options();
         let mut stub = CustomRequest::new(method.name(), Some(values.into()));
         stub.extensions.insert(outgoing);
         let sent = peer.send_cancellable_request(ClientRequest::CustomRequest(stub), options).await;

@@ -76,7 +76,8 @@ impl AdminClient {
             .then_some((header::CONTENT_TYPE, HeaderValue::from_static("application/json")));
         let request = Outbound::new(method, url.url().clone(), HeaderMap::from_iter(kind), body);
         let ask = async {
-            let (config, is_read) = (self.config.get(), request.method == Method::GET);
+            let config = self.config.get();
+            let is_read = request.method == Method::GET;
             let response = match config.covering(&request.url, None, None, Definition::is_api).ok()
             {
                 // The owner's label lends its credential. Its proxy, authorities and other

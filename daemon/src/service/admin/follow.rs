@@ -44,7 +44,8 @@ impl PolicyFollower {
 
     /// Takes from a session the servers that it may no longer see, with its subscriptions there.
     fn release_hidden(&self, session: &Session) {
-        let (config, caller) = (self.config.get(), session.caller());
+        let config = self.config.get();
+        let caller = session.caller();
         let is_hidden =
             |label: &Name| config.labels.get(label).is_some_and(|it| !config.shows(&caller, it));
         self.servers.release(&session.id, is_hidden);
@@ -62,8 +63,9 @@ mod tests {
     async fn tightening_a_session_wakes_no_other_and_an_empty_change_not_even_that_one() {
         let rig = Rig::new("");
         let session = rig.plain_session().await;
-        let (rules, servers, limits) =
-            (rig.gate.revision(), rig.servers.version(), session.watch_limits());
+        let rules = rig.gate.revision();
+        let servers = rig.servers.version();
+        let limits = session.watch_limits();
         let woken = || {
             [rules.has_changed(), servers.has_changed(), limits.has_changed()].map(|it| it.unwrap())
         };

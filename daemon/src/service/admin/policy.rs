@@ -71,8 +71,15 @@ impl AdminPolicy {
         audit: Arc<Audit>,
         further_files: Vec<PathBuf>,
     ) -> Self {
-        let (config, (began, checked_at)) = (client.config.clone(), Default::default());
-        Self { config, audit, client, follower, further_files, began, checked_at }
+        Self {
+            config: client.config.clone(),
+            audit,
+            client,
+            follower,
+            further_files,
+            began: tokio::sync::Mutex::default(),
+            checked_at: watch::Sender::new(None),
+        }
     }
 
     pub fn watch_checks(&self) -> watch::Receiver<Option<Timestamp>> {

@@ -15,7 +15,8 @@ const GATHERING: Duration = Duration::from_millis(200);
 /// Tells each `report_url` what is attached, whenever that differs from what it was last told.
 pub async fn keep_reporting(policy: &AdminPolicy, servers: &Servers) {
     let client = &policy.client;
-    let (mut version, mut checked_at) = (servers.version(), policy.watch_checks());
+    let mut version = servers.version();
+    let mut checked_at = policy.watch_checks();
     let mut told = HashMap::<String, Digest>::new();
     loop {
         tokio::select! {

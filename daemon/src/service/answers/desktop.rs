@@ -28,8 +28,10 @@ struct Notifications {
 
 /// Ends once the daemon stops. A desktop that fails holds up nothing else.
 pub async fn keep_notifying(feed: Arc<Feed>) {
-    let (mut changes, mut notifications) = (feed.events.subscribe(), Notifications::default());
-    let (mut is_stale, mut not_before) = (true, Instant::now());
+    let mut changes = feed.events.subscribe();
+    let mut notifications = Notifications::default();
+    let mut is_stale = true;
+    let mut not_before = Instant::now();
     loop {
         tokio::select! {
             () = feed.stop.cancelled() => break,

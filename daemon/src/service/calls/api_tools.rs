@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use gatepost_proto::{Error, ErrorCode, Result, text};
 
-use super::fetch::{Asker, Fetched, Fetches, OrAsked};
+use super::fetch::{Asker, Fetched, Fetches, SendOutcome};
 use super::{finish::finish, route::Target, search::for_model};
 use crate::domain::api_tools::{
     Answer, Asked, MAX_READ_BYTES, dialect, request_of, url_of, visibility, words_to_describe,
@@ -74,7 +74,8 @@ impl ApiTools {
 
     async fn describe(&self, call: ApiCall<'_>) -> Result<Reply> {
         let ApiCall { session, asker: Asker { agent, from_host, .. }, api, root, params } = call;
-        let (label, bytes) = (api.label.clone(), params.bytes());
+        let label = api.label.clone();
+        let bytes = params.bytes();
         let words = move || words_to_describe(&label, params.inner("arguments"));
         let words = offload(bytes, words).await?;
         let read = Outbound::get(url_of(root, "$metadata")?.0);
@@ -95,7 +96,9 @@ impl ApiTools {
 
     async fn send(&self, tool: ApiTool, call: ApiCall<'_>) -> Result<Reply> {
         let ApiCall { session, asker, api, root, params } = call;
-        let (label, own_root, bytes) = (api.label.clone(), root.clone(), params.bytes());
+        let label = api.label.clone();
+        let own_root = root.clone();
+        let bytes = params.bytes();
         let request = move || request_of(tool, &label, &own_root, params.inner("arguments"));
         let request = offload(bytes, request).await?;
         // The version is told to nobody who may not use the API.
@@ -112,8 +115,8 @@ impl ApiTools {
         }
         let fetched =
             match self.fetches.fetch_for_agent(session, asker, api, request.clone()).await? {
-                OrAsked::Sent(fetched) => fetched,
-                OrAsked::Forwarded(question) => return Ok(question),
+                SendOutcome::Sent(fetched) => fetched,
+                SendOutcome::Forwarded(question) => return Ok(question),
             };
         let mut reserved = session.caller().budget.part(usize::MAX).nothing();
         let answer = read_answer(fetched, api, &mut reserved).await;
@@ -128,7 +131,8 @@ impl ApiTools {
         root: &Root,
         request: &Outbound,
     ) -> Result<bool> {
-        let (request, caller) = (request.clone(), session.caller());
+        let request = request.clone();
+        let caller = session.caller();
         let (api, root) = (api.clone(), root.clone());
         let call = offload(request.body.len(), move || request.as_call(caller, &api, &root)).await;
         let (.., ruling) = self.gate.preview(call).await?;

@@ -57,8 +57,10 @@ pub enum Clearance {
 
 impl<'a> Clearing<'a> {
     pub fn new(
-        (gate, servers): (&'a Arc<Gate>, &'a Servers),
-        (session, agent): (&'a Arc<Session>, &'a Agent),
+        gate: &'a Arc<Gate>,
+        servers: &'a Servers,
+        session: &'a Arc<Session>,
+        agent: &'a Agent,
         server: &'a Arc<Definition>,
         mut target: Target,
     ) -> Self {
@@ -165,8 +167,8 @@ impl<'a> Clearing<'a> {
     /// Brings the call up to date with its caller, and with its tool as this very connection defines it.
     fn define(&mut self, live: &Live) -> Result<()> {
         let call = Arc::make_mut(&mut self.call);
-        (call.caller, call.identity) =
-            (self.session.caller_of(self.agent), live.definition.identity);
+        call.caller = self.session.caller_of(self.agent);
+        call.identity = live.definition.identity;
         let tool = live
             .catalog
             .list(List::Tools)

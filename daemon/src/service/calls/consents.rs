@@ -43,21 +43,23 @@ impl SignIns {
     /// For an agent that asks for a sign-in by itself. A refusal is audited here, and a sign-in when it ends.
     pub async fn check_start(&self, peer: &Peer, label: &Name) -> Result<()> {
         let definition = self.config.get().label(label)?.clone();
-        let subject = Subject::named(label, definition.identity, SIGN_IN, Class::Read);
+        let subject = sign_in_to(&definition);
         let call = Call::new(peer.caller().into(), subject, Params::own(Object::default()));
         self.rules.load().await?;
         if self.blocks_sign_in(peer, &definition) { self.gate.screen(&call).await } else { Ok(()) }
     }
 
     fn blocks_sign_in(&self, peer: &Peer, definition: &Definition) -> bool {
-        let subject = Subject::named(&definition.label, definition.identity, SIGN_IN, Class::Read);
+        let subject = sign_in_to(definition);
         let policy = self.gate.policy();
         policy.rules.about(&peer.profile, &subject, policy.now).block().is_some()
     }
 
+    /// Puts the consent into the error, if the peer may see it.
     pub fn showing(&self, peer: &Peer, consent: Consent, mut error: Error) -> Error {
         if self.config.get().check_consents_of(peer, &consent.label).is_ok() {
-            (error.code, error.consent) = (ErrorCode::ConsentRequired, Some(consent.into()));
+            error.code = ErrorCode::ConsentRequired;
+            error.consent = Some(consent.into());
         }
         error
     }
@@ -65,6 +67,10 @@ impl SignIns {
     pub fn check_consent(&self, peer: &Peer, id: &str) -> Result<()> {
         self.config.get().check_consents_of(peer, &self.slots.label_of_consent(id)?)
     }
+}
+
+fn sign_in_to(definition: &Definition) -> Subject<'_> {
+    Subject::named(&definition.label, definition.identity, SIGN_IN, Class::Read)
 }
 
 #[cfg(test)]
@@ -76,7 +82,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_block_keeps_an_agent_from_starting_a_sign_in() {
-        let (rig, profile, label) = (Rig::new(""), peer("default"), name("kit"));
+        let rig = Rig::new("");
+        let profile = peer("default");
+        let label = name("kit");
         rig.sign_ins.check_start(&profile, &label).await.unwrap();
         rig.rule(Effect::Block, SIGN_IN).await;
         assert_eq!(

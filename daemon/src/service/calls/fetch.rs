@@ -28,7 +28,8 @@ const MAX_PATH_BYTES: usize = 16 * 1024;
 const MAX_CLEARINGS: usize = 3;
 const MAX_CSRF_DIRECTORIES: usize = 3;
 /// A program has no way to name a label.
-const TIE_HINT: &str = "ask the user to keep one of them to its project, or from this profile";
+const AMBIGUOUS_API_HINT: &str =
+    "ask the user to keep one of them to its project, or from this profile";
 
 pub struct Fetch {
     pub label: Option<Name>,
@@ -44,7 +45,8 @@ pub struct Fetched {
 impl Fetched {
     /// The body may stream for ever, but fails after a silence as long as `patience`.
     fn new(response: Response, patience: Duration) -> Self {
-        let (status, headers) = (response.status(), Sender::mask_headers(&response));
+        let status = response.status();
+        let headers = Sender::mask_headers(&response);
         let body = stream::try_unfold(response, move |mut response| async move {
             let chunk = tokio::time::timeout(patience, response.chunk()).await?;
             let chunk = chunk.map_err(|error| io::Error::other(error.without_url()))?;
@@ -71,13 +73,14 @@ pub struct Asker<'a> {
     pub is_of_tool: bool,
 }
 
-pub enum OrAsked<T> {
+/// What came of a request that was not refused.
+pub enum SendOutcome<T> {
     Sent(T),
     /// The question is put to a 2026 agent's host as this result.
     Forwarded(Reply),
 }
 
-impl<T> OrAsked<T> {
+impl<T> SendOutcome<T> {
     /// For a caller that is not an MCP agent, and so is never asked in a result.
     fn plain(self) -> Result<T> {
         match self {
@@ -126,16 +129,18 @@ impl Fetches {
         asker: Asker<'_>,
         api: &Arc<Definition>,
         mut request: Outbound,
-    ) -> Result<OrAsked<Fetched>> {
+    ) -> Result<SendOutcome<Fetched>> {
         for hop in 0..=MAX_REDIRECTS {
             let sending = Sending { session, api, asker, program: None, is_redirected: hop > 0 };
             let response = match self.send(sending, &mut request).await? {
-                OrAsked::Sent(response) => response,
-                OrAsked::Forwarded(question) => return Ok(OrAsked::Forwarded(question)),
+                SendOutcome::Sent(response) => response,
+                SendOutcome::Forwarded(question) => return Ok(SendOutcome::Forwarded(question)),
             };
             match next_hop(api, &request, &response) {
                 Some(url) => request.url = url,
-                None => return Ok(OrAsked::Sent(Fetched::new(response, api.call_timeout().get()))),
+                None => {
+                    return Ok(SendOutcome::Sent(Fetched::new(response, api.call_timeout().get())));
+                }
             }
         }
         Err(too_many_redirects(&api.label))
@@ -154,7 +159,7 @@ impl Fetches {
         let (_in_flight, mut reserved) = session.reserve_call(0)?;
         let config = self.admin.refresh(Freshness::ForSession(session)).await.config();
         let api = config.label_for(&session.caller(), None, Some(request.url.as_str()));
-        let api = api.map_err(|error| error!(Forbidden, error.message, TIE_HINT))?;
+        let api = api.map_err(|error| error!(Forbidden, error.message, AMBIGUOUS_API_HINT))?;
         let patience = api.call_timeout().get();
         let reading = async {
             let reading = request.reading();
@@ -182,7 +187,7 @@ impl Fetches {
         &self,
         sending: Sending<'_>,
         request: &mut Outbound,
-    ) -> Result<OrAsked<Response>> {
+    ) -> Result<SendOutcome<Response>> {
         let Sending { session, api, .. } = sending;
         let root = api.root().ok_or_else(|| Error::internal("a URL under no root"))?;
         check(api, root, request)?;
@@ -199,7 +204,7 @@ impl Fetches {
         sending: Sending<'_>,
         root: &Root,
         request: &Outbound,
-    ) -> Result<OrAsked<Response>> {
+    ) -> Result<SendOutcome<Response>> {
         let Sending {
             session,
             api,
@@ -207,13 +212,17 @@ impl Fetches {
             program,
             is_redirected,
         } = sending;
-        let (label, limit) = (&api.label, api.call_timeout());
+        let label = &api.label;
+        let limit = api.call_timeout();
         for _ in 0..MAX_CLEARINGS {
-            let (asked, caller, of) =
-                (request.clone(), session.caller_of(agent), (api.clone(), root.clone()));
             let as_call = if is_of_tool { Outbound::as_call_of_tool } else { Outbound::as_call };
-            let mut call =
-                offload(request.body.len(), move || as_call(&asked, caller, &of.0, &of.1)).await;
+            let make_call = {
+                let caller = session.caller_of(agent);
+                let request = request.clone();
+                let (api, root) = (api.clone(), root.clone());
+                move || as_call(&request, caller, &api, &root)
+            };
+            let mut call = offload(request.body.len(), make_call).await;
             // The gate refuses the call if the rules cannot be read.
             if self.rules.load().await.is_ok() {
                 self.descriptions.follow_detours(&self.gate.policy(), api, &mut call).await?;
@@ -225,7 +234,7 @@ impl Fetches {
             });
             let mut cleared = match cleared? {
                 GateOutcome::Cleared(cleared) => cleared,
-                GateOutcome::Forwarded(question) => return Ok(OrAsked::Forwarded(question)),
+                GateOutcome::Forwarded(question) => return Ok(SendOutcome::Forwarded(question)),
             };
             let recheck = Recheck::new(&self.gate, session, &cleared);
             let options = SendOptions {
@@ -247,7 +256,7 @@ impl Fetches {
                 Err(error) => error.code.to_string(),
             });
             if !recheck.has_failed() {
-                return sent.map(OrAsked::Sent);
+                return sent.map(SendOutcome::Sent);
             }
             agent.note_sent(false);
         }
@@ -278,7 +287,8 @@ impl Fetches {
 
     /// This is no clearance, and leaves no trace.
     fn runs_unasked(&self, session: &Session, api: &Definition, request: &Outbound) -> bool {
-        let (policy, caller) = (self.gate.policy(), session.caller());
+        let policy = self.gate.policy();
+        let caller = session.caller();
         api.root().is_some_and(|root| {
             let call = request.as_call(caller.clone(), api, root);
             matches!(policy.judge_call(&caller, &call).1, Ruling::Run(_))

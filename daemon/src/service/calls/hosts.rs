@@ -202,7 +202,8 @@ pub async fn host_call(
     is_from_hook: bool,
 ) -> Result<Call> {
     let HostCall { tool, arguments, stage, reason, context, .. } = asked;
-    let (label, context) = (Name::host(), context.unwrap_or_default());
+    let label = Name::host();
+    let context = context.unwrap_or_default();
     let subject = match declared {
         Some((class, definition)) => {
             Subject { class: *class, ..Subject::tool(&label, *HOST_IDENTITY, &tool, definition) }

@@ -10,11 +10,11 @@ use super::names::Names;
 use crate::domain::api_tools::visibility;
 use crate::domain::search::tools::{FIND, MAX_QUERY_BYTES, MAX_RESULTS, USE, fixed_tools};
 use crate::domain::{
-    Digest, Entry, List, Method, Object, Payload, Reader, Reply, Ruling, SIGN_IN, SessionId,
-    Subject, View, read_names,
+    Digest, Entry, List, Method, Object, Payload, Profile, Reader, Reply, Ruling, SIGN_IN,
+    SessionId, Subject, View, read_names,
 };
 use crate::mcp::Agent;
-use crate::runtime::offload;
+use crate::runtime::{offload, on_another_thread};
 use crate::service::{
     admin::{AdminPolicy, Freshness},
     gate::Gate,
@@ -22,8 +22,15 @@ use crate::service::{
     state::{Rules, Session},
 };
 
-/// All that decides what a session sees of a view. One with host tools is like no other.
-type Likeness = (Digest, Name, u8, Option<SessionId>);
+/// All that decides what a session sees of a view.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness {
+    view: Digest,
+    profile: Name,
+    mode: u8,
+    /// Set for a session with host tools, which is like no other.
+    session: Option<SessionId>,
+}
 
 /// The sessions that look at one view are few, so this is reached only as they come and go.
 const MAX_REMEMBERED: usize = 4096;
@@ -78,10 +85,13 @@ impl Lists {
                     [name.as_bytes(), entry.item.fingerprint.as_ref()]
                 }))
             };
-        let own = session.host_tools.names().next().map(|_| session.id.clone());
-        let mut digests = *known
-            .entry((view.key, session.peer.profile.clone(), mode as u8, own))
-            .or_insert_with(|| List::ALL.map(digest));
+        let likeness = Likeness {
+            view: view.key,
+            profile: session.peer.profile.clone(),
+            mode: mode as u8,
+            session: session.host_tools.names().next().map(|_| session.id.clone()),
+        };
+        let mut digests = *known.entry(likeness).or_insert_with(|| List::ALL.map(digest));
         if self.searches(session) {
             let listed = self.with_search(session, Some(view), Reader::Modern);
             digests[List::Tools as usize] = Digest::of(listed.iter().map(Payload::get));
@@ -105,11 +115,13 @@ impl Lists {
         let shown = visible.by_ref().take(limit).filter_map(|(name, entry, class)| {
             Some((name.to_string(), entry.key.as_deref()?.to_owned(), class, entry.clone()))
         });
-        let (shown, mut servers) = (Vec::from_iter(shown), self.servers.statuses_for(session));
+        let shown = Vec::from_iter(shown);
+        let mut servers = self.servers.statuses_for(session);
         let further_matches = visible.count();
         let by_host = session.host_tools.names().filter_map(|name| {
             let hidden = view.get(List::Tools, name)?;
-            let (server, tool) = (hidden.server.clone(), hidden.key.as_deref()?.to_owned());
+            let server = hidden.server.clone();
+            let tool = hidden.key.as_deref()?.to_owned();
             Some(ShadowedTool { server, tool, by: Name::host() })
         });
         let names: HashSet<&str> = shown.iter().map(|(name, ..)| &**name).collect();
@@ -138,9 +150,11 @@ impl Lists {
         list: List,
         entries: Entries,
     ) -> impl Iterator<Item = (&'a Arc<str>, &'a Entry, Class)> + use<'a, Entries> {
-        let (policy, caller) = (self.gate.policy(), session.caller());
+        let policy = self.gate.policy();
+        let caller = session.caller();
         entries.filter_map(move |(name, entry)| {
-            let (label, key) = (&entry.server, entry.key.as_deref().unwrap_or(name));
+            let label = &entry.server;
+            let key = entry.key.as_deref().unwrap_or(name);
             let definition = policy.config.labels.get(label)?;
             if let Some(tool) = entry.api_tool {
                 let class = visibility::class_if_shown(&policy, &caller, definition, tool)?;
@@ -164,35 +178,20 @@ impl Lists {
             (!matches!(ruling, Ruling::Refuse(_))).then_some((name, entry, class))
         })
     }
-}
 
-pub fn listed<'a>(list: List, items: impl Iterator<Item = &'a Payload>) -> Reply {
-    let items =
-        Payload::unchecked(format!("[{}]", Vec::from_iter(items.map(Payload::get)).join(",")));
-    Reply::Result(Object::default().with(list.member(), items))
-}
-
-impl Lists {
+    /// Whether the session gets `find_tools` and `use_tool` in the place of the list of tools.
     pub fn searches(&self, session: &Session) -> bool {
-        session.options.search
-            || self
-                .gate
-                .policy()
-                .config
-                .profiles
-                .get(&session.peer.profile)
-                .is_some_and(|it| it.search)
+        session.options.search || self.holds_for_profile(session, |profile| profile.search)
     }
 
+    /// Whether some tools stay listed beside those two.
     pub fn keeps_tools(&self, session: &Session) -> bool {
         !session.kept_tools.is_empty()
-            || self
-                .gate
-                .policy()
-                .config
-                .profiles
-                .get(&session.peer.profile)
-                .is_some_and(|it| !it.kept_tools.is_empty())
+            || self.holds_for_profile(session, |profile| !profile.kept_tools.is_empty())
+    }
+
+    fn holds_for_profile(&self, session: &Session, test: fn(&Profile) -> bool) -> bool {
+        self.gate.policy().config.profiles.get(&session.peer.profile).is_some_and(test)
     }
 
     /// The two tools, and those that the person keeps listed. The two change only with the config.
@@ -202,7 +201,8 @@ impl Lists {
         view: Option<&View>,
         reader: Reader,
     ) -> Vec<Payload> {
-        let (config, caller) = (self.gate.policy().config, session.caller());
+        let config = self.gate.policy().config;
+        let caller = session.caller();
         let servers = config.labels.values().filter(|it| !it.is_api() || it.has_tools());
         let servers = servers.filter(|server| config.shows(&caller, server)).map(|it| &*it.label);
         let of_profile = config.profiles.get(&session.peer.profile).map(|it| &it.kept_tools);
@@ -235,10 +235,16 @@ impl Lists {
         }
         if !view.has_index() {
             let view = view.clone();
-            offload(usize::MAX, move || _ = view.index()).await;
+            on_another_thread(move || _ = view.index()).await;
         }
         Ok(())
     }
+}
+
+pub fn listed<'a>(list: List, items: impl Iterator<Item = &'a Payload>) -> Reply {
+    let items =
+        Payload::unchecked(format!("[{}]", Vec::from_iter(items.map(Payload::get)).join(",")));
+    Reply::Result(Object::default().with(list.member(), items))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use super::name_files;
 use crate::domain::{Catalog, GivenNames, Holder, Holders, List, SessionId, View};
-use crate::runtime::offload;
+use crate::runtime::on_another_thread;
 use crate::service::{
     servers::Servers,
     state::{Configuration, Session},
@@ -55,7 +55,7 @@ impl Names {
             return Arc::default();
         };
         let file = self.directory("bridges").join(&*session.peer.profile).join(bridge.to_string());
-        let (recalled, file) = offload(usize::MAX, move || (name_files::read(&file), file)).await;
+        let (recalled, file) = on_another_thread(move || (name_files::read(&file), file)).await;
         let given = GivenNames::recalled(recalled.unwrap_or_default());
         Arc::new(AgentNames { given: given.into(), file: Some(file.into()) })
     }
@@ -69,8 +69,10 @@ impl Names {
 
     /// The names of the session's servers that are missing from the view. It needs [`Self::load`].
     pub fn reserved(&self, session: &Session, view: &View) -> Holders {
-        let (config, caller) = (self.config.get(), session.caller());
-        let (mut reserved, mut earlier) = (Holders::default(), Vec::new());
+        let config = self.config.get();
+        let caller = session.caller();
+        let mut reserved = Holders::default();
+        let mut earlier = Vec::new();
         let Some(last_listed) = self.state.last_listed.get() else { return reserved };
         earlier.extend(config.labels.values().filter(|it| it.has_tools()).map(|api| &api.label));
         for server in config.servers().filter(|server| config.shows(&caller, server)) {
@@ -93,7 +95,7 @@ impl Names {
                 };
                 Mutex::new(name_files::all_in(&files).into_iter().filter_map(of_label).collect())
             };
-            offload(usize::MAX, read).await
+            on_another_thread(read).await
         };
         self.state.last_listed.get_or_init(load).await
     }
@@ -119,7 +121,7 @@ impl Names {
             let gone = Vec::from_iter(last_listed.lock().extract_if(|label, _| is_gone(label)));
             for (label, _) in gone {
                 let file = self.directory("labels").join(&*label);
-                offload(usize::MAX, move || drop(fs::remove_file(file))).await;
+                on_another_thread(move || drop(fs::remove_file(file))).await;
             }
         }
     }
@@ -128,7 +130,7 @@ impl Names {
         let before = self.load().await.lock().insert(label.clone(), names.clone());
         if before.is_none_or(|before| before != names) {
             let file = self.directory("labels").join(&**label);
-            offload(usize::MAX, move || name_files::write(&file, &names)).await;
+            on_another_thread(move || name_files::write(&file, &names)).await;
         }
     }
 
@@ -154,11 +156,12 @@ impl AgentNames {
     async fn store(&self) {
         let Some(file) = &self.file else { return };
         let file = file.lock().await;
-        let (path, given) = (file.clone(), self.given.lock().clone());
+        let path = file.clone();
+        let given = self.given.lock().clone();
         let write = move || {
             name_files::make_room_for(&path);
             name_files::write(&path, &given.into_holders());
         };
-        offload(usize::MAX, write).await;
+        on_another_thread(write).await;
     }
 }

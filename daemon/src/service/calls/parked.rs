@@ -43,13 +43,15 @@ impl ParkedCalls {
             bail!(LimitReached, message, "answer some of them first");
         }
         let state = Uuid::new_v4().to_string();
-        let (ended, calls, expiring) =
-            (session.ended.clone(), Arc::downgrade(&self.0), state.clone());
+        let ended = session.ended.clone();
+        let calls = Arc::downgrade(&self.0);
+        let expiring = state.clone();
         let _expiry = AbortOnDropHandle::new(tokio::spawn(async move {
             let _ = tokio::time::timeout(LIFETIME, ended.cancelled()).await;
             calls.upgrade().and_then(|calls| calls.lock().remove(&expiring));
         }));
-        let (session, rounds_key) = (session.id.clone(), call.rounds_key());
+        let session = session.id.clone();
+        let rounds_key = call.rounds_key();
         all.insert(state.clone(), Parked { session, rounds_key, exchange, question, _expiry });
         Ok(state)
     }

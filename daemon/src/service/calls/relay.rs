@@ -10,8 +10,7 @@ use tracing::Instrument;
 use super::finish::failure;
 use super::lists::Lists;
 use super::names::AgentNames;
-use super::route;
-use super::route::Route;
+use super::route::{self, Route};
 use super::run::Calls;
 use super::search;
 use super::seen::SeenLists;
@@ -37,7 +36,7 @@ impl SessionRelay {
         session: Hold,
         names: Arc<AgentNames>,
     ) -> Arc<Self> {
-        let seen = SeenLists::with_names(lists, Arc::clone(&session), names);
+        let seen = SeenLists::new(lists, Arc::clone(&session), names);
         Arc::new(Self { calls, seen, session })
     }
 
@@ -65,14 +64,12 @@ impl SessionRelay {
             Method::CallTool | Method::GetPrompt | Method::ReadResource | Method::Complete => {
                 let params = params?;
                 let name = params.read::<&str>("name").filter(|_| method == Method::CallTool);
-                let route = match name
-                    .filter(|name| [FIND, USE].contains(name) && self.seen.lists.searches(session))
-                {
+                let is_of_search =
+                    |name: &&str| [FIND, USE].contains(name) && self.seen.lists.searches(session);
+                let route = match name.filter(is_of_search) {
                     Some(FIND) => {
-                        return Ok(search::find(&self.seen, agent, &params)
-                            .boxed()
-                            .await
-                            .unwrap_or_else(|it| search::for_model(&it)));
+                        let found = search::find(&self.seen, agent, &params).boxed().await;
+                        return Ok(found.unwrap_or_else(|error| search::for_model(&error)));
                     }
                     Some(_) => match search::route_use(&self.seen, agent, &params).boxed().await {
                         Ok(route) => route,

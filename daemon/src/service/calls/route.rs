@@ -182,7 +182,8 @@ async fn resource_server(seen: &SeenLists, uri: &str) -> Option<Name> {
     if let Some(server) = listed(&view) {
         return Some(server);
     }
-    let (reserved, given) = (seen.reserved(&view), seen.names.given.lock());
+    let reserved = seen.reserved(&view);
+    let given = seen.names.given.lock();
     // The names of a server that has just gone are still in the latest list that the agent was given.
     let by_list = given.holder(List::Resources, uri).map(|holder| holder.label);
     let missing: [&Holders; 2] = [given.others(), &reserved];
@@ -226,13 +227,14 @@ mod tests {
 
     async fn routed(rig: &Rig, options: NewSession, tool: &str) -> Result<Route> {
         let session = rig.session(options).await;
-        let seen = SeenLists::new(rig.lists.clone(), Arc::clone(&session));
+        let seen = SeenLists::new(rig.lists.clone(), Arc::clone(&session), Arc::default());
         find(&seen, Method::CallTool, Params::of_tool(tool, None)?).await
     }
 
     #[tokio::test]
     async fn a_prefixed_name_is_sent_as_the_servers_own() {
-        let (rig, prefixed) = (Rig::new(""), || NewSession::default().with_prefix(true));
+        let rig = Rig::new("");
+        let prefixed = || NewSession::default().with_prefix(true);
         let Ok(Route::Server(target)) = routed(&rig, prefixed(), "kit_echo").await else {
             panic!("no route")
         };

@@ -90,9 +90,10 @@ impl Calls {
         server: &Arc<Definition>,
         target: Target,
     ) -> Result<Reply> {
-        let (gate, parked, method) = (&self.gate, &self.parked, target.method);
-        let mut clearing = Clearing::new((gate, &self.servers), (session, agent), server, target);
-        let (mut unused, mut is_resent) = (None, false);
+        let method = target.method;
+        let mut clearing = Clearing::new(&self.gate, &self.servers, session, agent, server, target);
+        let mut unused = None;
+        let mut is_resent = false;
         for _ in 0..MAX_ATTEMPTS {
             let Ready { mut cleared, live } = match clearing.clear(unused.take()).await? {
                 Clearance::Ready(ready) => ready,
@@ -108,8 +109,8 @@ impl Calls {
             };
             let invites_task = invitation.is_some();
             let sending = Sending {
-                gate,
-                parked,
+                gate: &self.gate,
+                parked: &self.parked,
                 session,
                 agent,
                 method,
@@ -155,7 +156,8 @@ impl Calls {
     /// A call from the JSON API. It gives the tool's result as the server wrote it.
     pub async fn call(&self, session: &Arc<Session>, call: ToolCall) -> Result<Object> {
         let ToolCall { server: label, tool, arguments, .. } = call;
-        let (params, tool) = (tool_params(&tool, arguments).await?, Some(tool.into()));
+        let params = tool_params(&tool, arguments).await?;
+        let tool = Some(tool.into());
         let target = Target { label: label.clone(), method: Method::CallTool, tool, params };
         let refreshed = self.admin.refresh(Freshness::ForSession(session)).await;
         let (code, message) = match self.run(refreshed, session, &Agent::plain(), target).await? {
@@ -205,7 +207,8 @@ impl Calls {
 
 /// The checked parameters of a call that came through the JSON API.
 pub async fn tool_params(tool: &str, arguments: Option<Box<RawValue>>) -> Result<Params> {
-    let (tool, arguments) = (tool.to_owned(), arguments.map(Payload::from));
+    let tool = tool.to_owned();
+    let arguments = arguments.map(Payload::from);
     let bytes = arguments.as_ref().map_or(0, Payload::len);
     offload(bytes, move || Params::of_tool(&tool, arguments)).await
 }
@@ -222,7 +225,8 @@ mod tests {
     #[tokio::test]
     async fn a_warm_allowed_call_is_judged_once_and_audited_with_its_rule() {
         let rig = Rig::new("");
-        let (rule, session) = (rig.rule(Effect::Allow, "echo").await, rig.plain_session().await);
+        let rule = rig.rule(Effect::Allow, "echo").await;
+        let session = rig.plain_session().await;
         rig.call(&session, "echo").await.unwrap();
 
         JUDGEMENTS.set(0);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gatepost_proto::{Error, Name, Result, text};
+use gatepost_proto::{Error, Result, text};
 
 use super::lists::Lists;
 use super::route::{Route, Target};
@@ -17,7 +17,9 @@ use crate::runtime::offload;
 
 /// Answers `find_tools`. It only reads the lists, so like them it does not pass the gate.
 pub async fn find(seen: &Arc<SeenLists>, agent: &Agent, params: &Params) -> Result<Reply> {
-    let (arguments, lists, session) = (params.inner("arguments"), &seen.lists, &seen.session);
+    let arguments = params.inner("arguments");
+    let lists = &seen.lists;
+    let session = &seen.session;
     let words = arguments.read::<String>("query").unwrap_or_default();
     let limit = arguments.read::<f64>("limit").map(|it| it as usize);
     let limit =
@@ -81,10 +83,9 @@ pub async fn route_use(seen: &Arc<SeenLists>, agent: &Agent, params: &Params) ->
             "search for it with {FIND}"
         )
     })?;
-    let (label, tool): (Name, _) =
-        (entry.server.clone(), entry.key.clone().unwrap_or_else(|| listed.clone()));
-    let (rest, given) =
-        (Object::clone(params).with("name", json::raw(&tool)), outer.get("arguments").cloned());
+    let tool = entry.key.clone().unwrap_or_else(|| listed.clone());
+    let rest = Object::clone(params).with("name", json::raw(&tool));
+    let given = outer.get("arguments").cloned();
     let checked = move || {
         let given = given.filter(|it| it.get() != "null").unwrap_or_else(Payload::empty_object);
         // Some models can fill an object that has no schema only as text.
@@ -92,7 +93,7 @@ pub async fn route_use(seen: &Arc<SeenLists>, agent: &Agent, params: &Params) ->
         Params::check(rest.with("arguments", as_text.unwrap_or(given)))
     };
     let target = Target {
-        label,
+        label: entry.server.clone(),
         method: Method::CallTool,
         tool: Some(tool),
         params: offload(params.bytes(), checked).await?,
@@ -117,8 +118,8 @@ mod tests {
     async fn no_index_is_built_before_the_first_search_and_a_blocked_tool_is_never_found() {
         let rig = Rig::new("");
         let session = rig.session(NewSession::default().with_search(true)).await;
-        let (seen, agent) =
-            (SeenLists::new(rig.lists.clone(), Arc::clone(&session)), Agent::plain());
+        let seen = SeenLists::new(rig.lists.clone(), Arc::clone(&session), Arc::default());
+        let agent = Agent::plain();
         seen.list(List::Tools, &agent).await.unwrap();
         assert!(!seen.current(&agent).await.unwrap().has_index());
 

@@ -36,16 +36,7 @@ struct State {
 }
 
 impl SeenLists {
-    #[cfg(test)]
-    pub fn new(lists: Arc<Lists>, session: Arc<Session>) -> Arc<Self> {
-        Self::with_names(lists, session, Arc::default())
-    }
-
-    pub fn with_names(
-        lists: Arc<Lists>,
-        session: Arc<Session>,
-        names: Arc<AgentNames>,
-    ) -> Arc<Self> {
+    pub fn new(lists: Arc<Lists>, session: Arc<Session>, names: Arc<AgentNames>) -> Arc<Self> {
         Arc::new(Self { lists, session, names, state: Mutex::default() })
     }
 
@@ -84,7 +75,8 @@ impl SeenLists {
 
     /// The servers' merged view, with no name passed from one label to another.
     fn adapt(&self, merged: Arc<View>) -> Arc<View> {
-        let (key, reserved) = (merged.key, self.reserved(&merged));
+        let key = merged.key;
+        let reserved = self.reserved(&merged);
         let last = self.state.lock().adapted.take();
         let view = self.names.given.lock().adapt(merged, &reserved, last.as_ref());
         self.state.lock().adapted = (view.key != key).then(|| view.clone());
@@ -129,8 +121,10 @@ impl SeenLists {
             return;
         }
         self.replace(view.clone());
-        let (seen, mut rules) = (Arc::downgrade(self), self.lists.gate.revision());
-        let (mut servers, mut limits) = (self.lists.servers.version(), self.session.watch_limits());
+        let seen = Arc::downgrade(self);
+        let mut rules = self.lists.gate.revision();
+        let mut servers = self.lists.servers.version();
+        let mut limits = self.session.watch_limits();
         let watcher = tokio::spawn(async move {
             loop {
                 // The servers come first, since a new config changes them and the policy at once.
@@ -162,7 +156,8 @@ impl SeenLists {
 
     /// Takes in a view, and gives the lists that now look different to the session.
     fn replace(&self, view: Arc<View>) -> Vec<List> {
-        let (now, mut state) = (self.lists.digests(&self.session, &view), self.state.lock());
+        let now = self.lists.digests(&self.session, &view);
+        let mut state = self.state.lock();
         state.view = Some(view);
         let before = state.digests.replace(now).unwrap_or(now);
         let mut changed = Vec::from_iter(
@@ -190,10 +185,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_rule_is_judged_once_for_sessions_that_are_alike_and_each_is_told() {
-        let (rig, mut agents) = (Rig::new(""), Vec::new());
+        let rig = Rig::new("");
+        let mut agents = Vec::new();
         for _ in 0..10 {
             let session = rig.plain_session().await;
-            let seen = SeenLists::new(rig.lists.clone(), Arc::clone(&session));
+            let seen = SeenLists::new(rig.lists.clone(), Arc::clone(&session), Arc::default());
             seen.list(List::Tools, &Agent::plain()).await.unwrap();
             agents.push((session.listen(), seen, session));
         }

@@ -83,7 +83,8 @@ impl ToolCall<'_> {
     }
 
     async fn call_stand_in(&self) -> Result<Reply> {
-        let (Self { calls, session, .. }, label) = (self, &self.target.label);
+        let Self { calls, session, .. } = self;
+        let label = &self.target.label;
         let server = self.refreshed.config().label(label)?.clone();
         let call = self.target.clone().into_call(session.caller_of(self.agent), &server);
         let call = Call { aliases: vec![SIGN_IN.to_owned()], ..call };

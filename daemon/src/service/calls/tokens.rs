@@ -124,7 +124,8 @@ impl Tokens {
         let refreshed = self.admin.refresh(Freshness::ForToken).await;
         self.rules.load().await?;
         self.audit.check_backlog()?;
-        let (config, mut caller) = (refreshed.config(), peer.caller());
+        let config = refreshed.config();
+        let mut caller = peer.caller();
         // Most requests need no look at the disk, since few labels with a URL are a project's.
         let is_by_project = |it: &Arc<Definition>| {
             it.root().is_some()
@@ -180,7 +181,8 @@ impl Tokens {
             let message = format!("the credential of {label} is static, so it cannot be refreshed");
             bail!(CredentialRejected, message, "its owner must set a new one");
         }
-        let (access_token, token_type) = (Secret::new(token), scheme.to_owned());
+        let access_token = Secret::new(token);
+        let token_type = scheme.to_owned();
         Ok(Token { label, access_token, token_type, expires_at: None, scopes: Vec::new() })
     }
 }

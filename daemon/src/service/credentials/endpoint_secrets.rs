@@ -52,7 +52,8 @@ impl EndpointSecrets {
             let digests = self.store.endpoint_digests().await?;
             *self.digests.lock() = Some(digests);
         }
-        let (digest, digests) = (digest_of(secret), self.digests.lock());
+        let digest = digest_of(secret);
+        let digests = self.digests.lock();
         let found = digests.iter().flatten().find(|(_, held)| *held == digest);
         let profile = found.and_then(|(profile, _)| profile.parse().ok());
         Ok(profile.filter(|profile| self.config.get().profiles.contains_key(profile)))
@@ -73,7 +74,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_secret_stays_the_same_until_it_is_rotated() {
-        let (rig, profile) = (Rig::new(""), name("default"));
+        let rig = Rig::new("");
+        let profile = name("default");
         let secret =
             async |rotate| rig.endpoint_secrets.of_profile(&profile, rotate).await.unwrap();
         let first = secret(false).await;

@@ -67,7 +67,8 @@ impl SecretCommands {
 }
 
 async fn run(name: Name, source: SecretCommand) -> Result<Secret> {
-    let (launch, timeout) = (launch_of(&source), source.timeout.unwrap_or(USUAL_TIMEOUT));
+    let launch = launch_of(&source);
+    let timeout = source.timeout.unwrap_or(USUAL_TIMEOUT);
     let program = locate(&name, &launch).await?;
     let output = output_of(&launch, &program, MAX_DOCUMENT_BYTES);
     // What it wrote may hold the secret, and an agent reads this error, so none of that is quoted.
@@ -91,7 +92,8 @@ async fn run(name: Name, source: SecretCommand) -> Result<Secret> {
 }
 
 async fn locate(name: &Name, launch: &Launch) -> Result<PathBuf> {
-    let (path, sought) = (launch.first_path(), launch.clone());
+    let path = launch.first_path();
+    let sought = launch.clone();
     use_path(&path, PATH_DEADLINE, move |_| sought.locate()).await.flatten().map_err(|cause| {
         failure(
             name,
@@ -136,7 +138,8 @@ mod tests {
     #[tokio::test]
     #[cfg(unix)]
     async fn callers_at_one_time_share_a_run_and_a_later_one_has_its_own() {
-        let (rig, name) = (Rig::new(""), name("crm"));
+        let rig = Rig::new("");
+        let name = name("crm");
         let source = SecretCommand::new(["sh", "-c", "echo $$"].map(String::from).into());
         let value = || rig.secret_editor.commands.value(&name, source.clone());
         let (one, other) = tokio::join!(value(), value());

@@ -15,8 +15,11 @@ impl Descriptions {
         api: &Arc<Definition>,
         call: &mut Call,
     ) -> Result<()> {
-        let is_minded = |it: &Description| matches!(it, Description::Detour(detour) if policy.restricts_method_of(call, detour));
-        if !call.descriptions.iter().any(is_minded)
+        let is_restricted = |description: &Description| match description {
+            Description::Detour(detour) => policy.restricts_method_of(call, detour),
+            _ => false,
+        };
+        if !call.descriptions.iter().any(is_restricted)
             || matches!(policy.judge_call(&call.caller, call).1, Ruling::Refuse(_))
         {
             return Ok(());

@@ -22,10 +22,10 @@ use self::{cache::Kept, origin::Origin};
 use super::credentials::Sender;
 use crate::domain::description::{Damaged, Description, Navigations, ODataVersion, describe};
 use crate::domain::{Definition, Digest};
-use crate::runtime::offload;
+use crate::runtime::on_another_thread;
 
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(24);
-/// How long it is believed that a service has no description, and how long a failed renewal rests.
+/// How long it is believed that a service has no description, and how long a renewal that failed is not repeated.
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// The daemon's thread serves others after this many questions to the policy.
 const NAMES_PER_TURN: usize = 200;
@@ -63,15 +63,17 @@ impl Descriptions {
         // and written again if one of the names that it depends on is.
         let mut hidden = HashSet::<String>::new();
         loop {
-            let (label, query, known) =
-                (api.label.clone(), query.map(str::to_owned), hidden.clone());
+            let label = api.label.clone();
+            let query = query.map(str::to_owned);
+            let known = hidden.clone();
             let write = move |description: &Description| {
                 let assumed = RefCell::new(HashSet::new());
                 let is_hidden = |name: &str| {
-                    known.contains(name) || {
+                    let is_known = known.contains(name);
+                    if !is_known {
                         assumed.borrow_mut().insert(name.to_owned());
-                        false
                     }
+                    is_known
                 };
                 let text = describe(description, &label, query.as_deref(), &is_hidden)?;
                 Ok((text, assumed.into_inner()))
@@ -95,7 +97,8 @@ impl Descriptions {
     /// What the stored `$metadata` says, however old it is. This sends nothing.
     pub async fn known_version(&self, api: &Definition) -> Option<ODataVersion> {
         let origin = Origin::metadata(&Arc::new(api.clone())).ok()?;
-        let (path, key) = (self.file_of(&origin), origin.key().await.ok()?);
+        let path = self.file_of(&origin);
+        let key = origin.key().await.ok()?;
         on_another_thread(move || Description::open(&Kept::open(&path, key)?).ok()?.odata_version())
             .await
     }
@@ -151,8 +154,8 @@ impl Descriptions {
                 Ok(none)
             }
             Some(old) if !old.is_nothing() => {
-                let rests = failed_at.is_some_and(|at| is_within(at, ASK_AGAIN_AFTER));
-                if rests || is_within(old.fetched_at, RENEW_AFTER) {
+                let has_just_failed = failed_at.is_some_and(|at| is_within(at, ASK_AGAIN_AFTER));
+                if has_just_failed || is_within(old.fetched_at, RENEW_AFTER) {
                     return Ok(old);
                 }
                 self.fetch(origin, key, &shared, Some(old)).await
@@ -180,7 +183,8 @@ impl Descriptions {
                 return Ok(old);
             }
             let kept = Arc::new(Kept::new(fetched?));
-            let (path, state) = (self.file_of(origin), state.clone());
+            let path = self.file_of(origin);
+            let state = state.clone();
             Ok(on_another_thread(move || {
                 let is_forgotten = state.is_forgotten.lock();
                 if !*is_forgotten && let Err(cause) = kept.write(&path, key) {
@@ -223,12 +227,6 @@ impl LabelState {
 /// A time in the future is from a clock that was wrong.
 fn is_within(time: Timestamp, period: SignedDuration) -> bool {
     (SignedDuration::ZERO..period).contains(&Timestamp::now().duration_since(time))
-}
-
-fn on_another_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> impl Future<Output = T> {
-    offload(usize::MAX, work)
 }
 
 fn without_description(label: &Name) -> String {

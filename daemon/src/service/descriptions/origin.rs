@@ -93,11 +93,8 @@ impl Origin {
         };
         let Some(document) = document else { return Ok(None) };
         let root = (!self.is_metadata()).then(|| self.root.clone());
-        match reader
-            .read(document, root)
-            .await
-            .map_err(|cause| self.unavailable(&cause.to_string()))?
-        {
+        let read = reader.read(document, root).await;
+        match read.map_err(|cause| self.unavailable(&cause.to_string()))? {
             Err(Refusal::OtherKind) if self.is_metadata() => Ok(None),
             read => read.map(Some).map_err(|refusal| self.refused(&refusal)),
         }
@@ -106,9 +103,9 @@ impl Origin {
     async fn download(&self, sender: &Sender, url: &Url) -> Result<Option<Vec<u8>>> {
         let response = self.follow(sender, url.clone()).await?;
         let status = response.status();
-        let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 425 | 429);
+        let is_transient = status.is_server_error() || matches!(status.as_u16(), 408 | 425 | 429);
         let is_turned_away = matches!(status.as_u16(), 401 | 403 | 407);
-        if may_pass && status != StatusCode::NOT_IMPLEMENTED {
+        if is_transient && status != StatusCode::NOT_IMPLEMENTED {
             return Err(self.unavailable(&format!("the answer was {status}")));
         } else if !status.is_success() && self.is_metadata() && !is_turned_away {
             return Ok(None);

@@ -12,7 +12,7 @@ use crate::domain::{
     Root,
     description::{Refusal, read_metadata, read_openapi},
 };
-use crate::runtime::offload;
+use crate::runtime::on_another_thread;
 
 /// Makes `gatepostd` such a process.
 pub const READER_OPTION: &str = "--read-description";
@@ -41,7 +41,7 @@ impl Reader {
     ) -> io::Result<Result<Vec<u8>, Refusal>> {
         match self {
             // A small document can stand for much work, so its size does not count.
-            Self::Thread => Ok(offload(usize::MAX, move || read(&document, root.as_ref())).await),
+            Self::Thread => Ok(on_another_thread(move || read(&document, root.as_ref())).await),
             Self::Process => read_in_process(&document, root.as_ref()).await,
         }
     }
@@ -83,7 +83,8 @@ async fn read_in_process(
 /// The whole of that process.
 pub fn read_description() -> ExitCode {
     let run = || -> io::Result<bool> {
-        let (mut root, mut document) = (String::new(), Vec::new());
+        let mut root = String::new();
+        let mut document = Vec::new();
         let mut input = io::stdin().lock();
         input.read_line(&mut root)?;
         input.read_to_end(&mut document)?;

@@ -81,7 +81,8 @@ impl Scene {
 async fn racing_callers_share_one_fetch_which_is_kept_until_the_label_goes() {
     let scene = Scene::new("").await;
     scene.answer("/root/$metadata", 200, METADATA);
-    let (descriptions, api) = (&scene.rig.descriptions, scene.api());
+    let descriptions = &scene.rig.descriptions;
+    let api = scene.api();
     assert_eq!((descriptions.known_version(&api).await, scene.requests()), (None, 0));
     for text in join_all((0..8).map(|_| scene.describe())).await {
         let text = text.unwrap();

@@ -20,7 +20,7 @@ pub async fn find_match(
     let is_gatepost = matches!(&target, Target::Http(root) if is_endpoint(root));
     for server in config.servers().filter(|server| server.target == target) {
         let (its_shape, its_values) = split(&server.settings);
-        if essence(&its_shape) == essence(&shape)
+        if identifying_settings(&its_shape) == identifying_settings(&shape)
             && are_equal(secrets, &its_values, &values).await?
         {
             let (label, projects) = (server.label.clone(), server.settings.projects.clone());
@@ -57,7 +57,7 @@ fn split(settings: &LabelSettings) -> (LabelSettings, Vec<Secret>) {
 }
 
 /// What makes it that server. Sharing, timeouts and the like are the owner's to tune.
-fn essence(shape: &LabelSettings) -> impl PartialEq {
+fn identifying_settings(shape: &LabelSettings) -> impl PartialEq {
     let LabelSettings { args, env, cwd, headers, bearer, basic, oauth, .. } = shape;
     (args, env, cwd, headers, bearer, basic, &oauth.client_id, &oauth.client_secret)
 }
@@ -77,7 +77,8 @@ mod tests {
             .unwrap();
         for (argument, label) in [("right", Some(name("db"))), ("wrong", None)] {
             let mut wanted = LabelSettings::default();
-            (wanted.command, wanted.args) = (Some("db".into()), vec![Secret::new(argument)]);
+            wanted.command = Some("db".into());
+            wanted.args = vec![Secret::new(argument)];
             let found = find_match(&rig.config.get(), &rig.secrets, wanted).await.unwrap();
             assert_eq!(found.label, label);
         }

@@ -1,6 +1,6 @@
 //! Setting a server's sandbox, and finding the grant that it lacks.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use gatepost_proto::{Finding, Name, Result, Sandbox, Secret, Share, text};
 use indexmap::IndexSet;
@@ -32,13 +32,13 @@ pub struct Sandboxes {
 }
 
 /// Something that a sandboxed server seems to want, and the option that would grant it.
-struct Lack {
+struct MissingGrant {
     seen: String,
     option: &'static str,
     value: String,
 }
 
-impl Lack {
+impl MissingGrant {
     fn command(&self, label: &Name) -> String {
         let value = shlex::try_quote(&self.value).unwrap_or_default();
         format!("if it should have that, run gatepost sandbox {label} {} {value}", self.option)
@@ -93,7 +93,8 @@ impl Sandboxes {
     }
 
     pub async fn findings(&self, server: &Definition) -> Vec<Finding> {
-        let (label, subject) = (&server.label, format!("sandbox {}", server.label));
+        let label = &server.label;
+        let subject = format!("sandbox {}", server.label);
         match self.examine(server, true).await {
             Ok(lacks) if lacks.is_empty() => vec![Finding::ok(subject, "it can be enforced")],
             Ok(lacks) => lacks
@@ -118,8 +119,9 @@ impl Sandboxes {
     }
 
     /// Fails if the sandbox cannot be made. `probes` has an empty one made, to be sure.
-    async fn examine(&self, server: &Definition, probes: bool) -> Result<Vec<Lack>> {
-        let (log, settings) = (self.servers.log(&server.label), &server.settings);
+    async fn examine(&self, server: &Definition, probes: bool) -> Result<Vec<MissingGrant>> {
+        let log = self.servers.log(&server.label);
+        let settings = &server.settings;
         let values = settings.args.iter().chain(settings.env.values()).map(|it| it.expose());
         let values = values
             .filter(|it| !it.contains("${"))
@@ -143,44 +145,35 @@ impl Sandboxes {
             if server.share() == Share::User { "" } else { " unless an agent works there" };
         let look = move |Prepared { sandbox, .. }| {
             let Some(plan) = sandbox else { return Ok(Vec::new()) };
-            probes.then(|| plan.probe()).transpose()?;
-            let lack = |seen: String, option, path: &Path| Lack {
-                seen,
-                option,
-                value: path.display().to_string(),
-            };
+            if probes {
+                plan.probe()?;
+            }
+            let named = given.iter().chain(&said).filter(|it| !it.is_empty());
             let missing = IndexSet::<_>::from_iter(
-                given
-                    .iter()
-                    .chain(&said)
-                    .filter(|it| !it.is_empty())
-                    .filter_map(|it| plan.missing_grant_for(it.as_ref())),
+                named.filter_map(|it| plan.missing_grant_for(it.as_ref())),
             );
-            let missing = missing.iter().map(|it| {
-                lack(
-                    format!("it names {}, which is not in its sandbox{unless}", it.display()),
-                    "--read",
-                    it,
-                )
+            let missing = missing.iter().map(|path| MissingGrant {
+                seen: format!("it names {}, which is not in its sandbox{unless}", path.display()),
+                option: "--read",
+                value: path.display().to_string(),
             });
             let unwritable = IndexSet::<_>::from_iter(
                 said.iter().filter_map(|it| plan.read_grant_of(it.as_ref())),
             );
-            let unwritable = unwritable.iter().map(|it| {
-                lack(
-                    format!("it names a file under {}, which it may only read", it.display()),
-                    "--write",
-                    it,
-                )
+            let unwritable = unwritable.iter().map(|path| MissingGrant {
+                seen: format!("it names a file under {}, which it may only read", path.display()),
+                option: "--write",
+                value: path.display().to_string(),
             });
             Ok(missing.chain(unwritable).take(MAX_SUGGESTIONS).collect())
         };
-        let mut lacks: Vec<Lack> = self.deps.with_prepared(server, workspace, launch, look).await?;
+        let mut lacks: Vec<MissingGrant> =
+            self.deps.with_prepared(server, workspace, launch, look).await?;
         let hosts = log
             .lacking_hosts()
             .into_iter()
             .filter(|host| !settings.sandbox.iter().any(|it| it.net.contains(host)));
-        lacks.extend(hosts.map(|host| Lack {
+        lacks.extend(hosts.map(|host| MissingGrant {
             seen: format!("it was not let through to {host}"),
             option: "--net",
             value: host,

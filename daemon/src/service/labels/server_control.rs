@@ -40,7 +40,8 @@ impl ServerControl {
         refreshed: Refreshed<'_>,
         server: &Arc<Definition>,
     ) -> Result<ServerStatus> {
-        let (label, limit) = (&server.label, server.connect_timeout());
+        let label = &server.label;
+        let limit = server.connect_timeout();
         let trial = refreshed.trial(None).await?;
         let instance = self.servers.instance(server, &trial)?;
         instance.end_pause();
@@ -85,8 +86,8 @@ mod tests {
     #[tokio::test]
     async fn a_check_keeps_the_connection_and_a_restart_replaces_it() {
         let rig = Rig::new("");
-        let (session, kit) =
-            (rig.plain_session().await, rig.config.get().labels[&name("kit")].clone());
+        let session = rig.plain_session().await;
+        let kit = rig.config.get().labels[&name("kit")].clone();
         let connection = || rig.servers.running(&kit, &session).unwrap().1.connection;
         assert_eq!(
             rig.server_control.check(&kit.label).await.unwrap().state,

@@ -30,7 +30,8 @@ impl Activities {
         });
         let (mut activity, facets) = summing.await.map_err(Error::internal)?;
 
-        let (facets, mut before) = (Arc::new(facets), filter.before.unwrap_or(i64::MAX));
+        let facets = Arc::new(facets);
+        let mut before = filter.before.unwrap_or(i64::MAX);
         let wanted = activity.total.min(ROWS as u64 + 1) as usize;
         while activity.rows.len() < wanted {
             before = self.store.skip_audit(counted_from..before, facets.clone()).await?;
@@ -50,7 +51,8 @@ impl Activities {
     async fn search(&self, filter: ActivityFilter, words: String, since: i64) -> Result<Activity> {
         self.audit.flush().await?;
         let mut tally = new_tally(filter.clone(), since).await?;
-        let (mut found, mut before) = (Vec::new(), i64::MAX);
+        let mut found = Vec::new();
+        let mut before = i64::MAX;
         while let Some((page, lowest)) = self.store.read_audit(since..before, usize::MAX).await? {
             let (filter, words) = (filter.clone(), words.clone());
             let sift = move || {
@@ -121,7 +123,8 @@ mod tests {
 
     #[tokio::test]
     async fn counts_and_pages_agree_with_the_entries_as_they_are_rewritten_and_dropped() {
-        let (rig, mut random) = (Rig::new("audit.max_mib = 1"), fastrand::Rng::with_seed(1));
+        let rig = Rig::new("audit.max_mib = 1");
+        let mut random = fastrand::Rng::with_seed(1);
         let now = Timestamp::now().as_microsecond();
         let ago = |seconds: i64| now - seconds * 1_000_000;
         let mut seconds =
@@ -131,7 +134,8 @@ mod tests {
         for batch in seconds.chunks(500) {
             let drafts = Vec::from_iter(batch.iter().map(|&seconds| {
                 let mut entry = rig.audit.entry(AuditKind::Call);
-                (entry.id, entry.decision) = (ago(seconds), Some(Decision::Allowed));
+                entry.id = ago(seconds);
+                entry.decision = Some(Decision::Allowed);
                 (entry.server, entry.tool) =
                     (Some(name("kit")), Some(format!("T{}", random.u8(..3))));
                 rig.audit.draft(&entry);
@@ -159,9 +163,11 @@ mod tests {
                 all.iter().rev().filter(|it| it.result() == Some(result)).map(|it| it.id),
             );
 
-            let (mut filter, mut ids) = (ActivityFilter::default(), Vec::new());
-            (filter.since, filter.tool, filter.result) =
-                (since, Some("kit/t1".to_owned()), Some(result));
+            let mut filter = ActivityFilter::default();
+            let mut ids = Vec::new();
+            filter.since = since;
+            filter.tool = Some("kit/t1".to_owned());
+            filter.result = Some(result);
             loop {
                 let page = rig.activities.read(filter.clone()).await.unwrap();
                 let in_bars: u64 =

@@ -24,7 +24,7 @@ use crate::service::{
 };
 use crate::store::{KeySource, Store};
 
-const AT_ONCE: usize = 16;
+const LABELS_AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(20);
 const CHECK_THE_WAY: &str = "check its URL, the network and the proxy";
 
@@ -66,7 +66,7 @@ impl Checkups {
         let checks =
             stream::iter(definitions).map(|definition| self.clone().check_label(definition));
         let (of_labels, phone) =
-            tokio::join!(checks.buffered(AT_ONCE).collect::<Vec<_>>(), self.phone.examine());
+            tokio::join!(checks.buffered(LABELS_AT_ONCE).collect::<Vec<_>>(), self.phone.examine());
         findings.extend(of_labels);
         findings.push(self.sandboxes.finding_of_run().await);
         for server in config.servers().filter(|server| server.settings.sandbox.is_some()) {

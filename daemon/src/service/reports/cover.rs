@@ -25,7 +25,8 @@ impl RuleReports {
     /// else stops them. Those without conditions come first.
     pub async fn cover(&self, id: &str) -> Result<Vec<proto::Rule>> {
         let shown = self.rule_editor.find(id).await?;
-        let (book, config) = (self.rules.current(), self.config.get());
+        let book = self.rules.current();
+        let config = self.config.get();
         let catalog = config.labels.get(&shown.label).and_then(|it| self.servers.known_catalog(it));
         let stored = book.all().iter().find(|rule| rule.id == id).cloned();
         let revoked = Revoked { shown, stored, config, catalog };
@@ -43,7 +44,8 @@ impl RuleReports {
 
 impl Revoked {
     fn others_among(&self, rules: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
-        let (own, now) = (&self.shown, Timestamp::now());
+        let own = &self.shown;
+        let now = Timestamp::now();
         let candidates = Vec::from_iter(rules.iter().rev().filter(|other| {
             other.id != own.id
                 && other.label == own.label

@@ -37,8 +37,9 @@ impl RuleReports {
         }
         // The owner must see the rules even while the log cannot be written, which the status reports.
         if let Ok(tally) = self.activities.count_all().await {
-            let (sums, times_made, book) =
-                (tally.by_rule(), tally.times_made(), self.rules.current());
+            let sums = tally.by_rule();
+            let times_made = tally.times_made();
+            let book = self.rules.current();
             let renewals: HashMap<&str, u32> =
                 book.all().iter().map(|rule| (&*rule.id, rule.times_renewed)).collect();
             for rule in &mut rules {
@@ -58,7 +59,8 @@ impl RuleReports {
 
     /// One for each stored rule that cannot match, or not as it was meant. It starts nothing.
     pub async fn findings(&self) -> Result<Vec<Finding>> {
-        let (book, now) = (self.rules.load().await?, Timestamp::now());
+        let book = self.rules.load().await?;
+        let now = Timestamp::now();
         self.servers.recalled().await;
         let mut findings = Vec::new();
         for rule in book.all().iter().filter(|rule| rule.is_live(now) && rule.protection.is_none())
@@ -92,8 +94,9 @@ impl RuleReports {
         match &rule.tools {
             Some(tools) => matchable::tools_that_take(conditions, tools.clone()).map(drop),
             None => {
-                let (effect, label, pattern) = (rule.effect, &rule.label, &rule.pattern);
-                self.rule_editor.check_against_known(Scope { effect, label, pattern, conditions })
+                let Rule { effect, label, pattern, .. } = rule;
+                let scope = Scope { effect: *effect, label, pattern, conditions };
+                self.rule_editor.check_against_known(scope)
             }
         }
     }
@@ -107,8 +110,8 @@ impl RuleReports {
         let Some(catalog) = self.servers.recalled().await.known_catalog(&server) else {
             return Ok(Vec::new());
         };
-        let (review, book) =
-            (self.rule_editor.review_of(&server, &catalog).await?, self.rules.current());
+        let review = self.rule_editor.review_of(&server, &catalog).await?;
+        let book = self.rules.current();
         let with_rules = move || {
             let is_own =
                 |rule: &&Arc<Rule>| rule.label == server.label && rule.is_live(Timestamp::now());
@@ -131,7 +134,8 @@ impl RuleReports {
 
     /// Classes belong to requests, so each tool has the one that its requests have by nature.
     async fn tools_of_api(&self, api: &Definition) -> Result<Vec<KnownTool>> {
-        let (label, book) = (&api.label, self.rules.load().await?);
+        let label = &api.label;
+        let book = self.rules.load().await?;
         let is_own = |rule: &&Arc<Rule>| rule.label == *label && rule.is_live(Timestamp::now());
         let known = |tool: ApiTool| {
             let item = Item::new(&tool.definition(label, &api.shown_target()));

@@ -17,7 +17,7 @@ use crate::store::Store;
 const USUAL_PERIOD: SignedDuration = SignedDuration::from_hours(12);
 
 /// Each report in the making holds memory and a thread.
-static IN_THE_MAKING: Semaphore = Semaphore::const_new(4);
+static REPORTS_AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 pub struct SessionReports {
     pub config: Arc<Configuration>,
@@ -30,7 +30,7 @@ impl SessionReports {
     /// It reads only the entries of the period. The store is held just to copy a page of them, and
     /// they are decoded and folded on another thread.
     pub async fn read(&self, filter: ReportFilter) -> Result<Report> {
-        let _turn = IN_THE_MAKING.acquire().await.map_err(Error::internal)?;
+        let _turn = REPORTS_AT_ONCE.acquire().await.map_err(Error::internal)?;
         self.audit.flush().await?;
         let now = Timestamp::now();
         let since = filter.since.unwrap_or(now - USUAL_PERIOD);

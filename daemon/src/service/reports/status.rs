@@ -1,3 +1,5 @@
+//! What `gatepost status` shows.
+
 use std::sync::Arc;
 
 use gatepost_proto::{DaemonStatus, Places, Result, Status, VERSION};
@@ -71,7 +73,8 @@ mod tests {
     #[tokio::test]
     async fn the_status_counts_sessions_and_starts_no_server() {
         let rig = Rig::new("");
-        let (_session, status) = (rig.plain_session().await, rig.overview.status().await.unwrap());
+        let _session = rig.plain_session().await;
+        let status = rig.overview.status().await.unwrap();
         assert_eq!((status.daemon.sessions, status.servers[0].state), (1, ServerState::Idle));
     }
 }

@@ -20,7 +20,8 @@ impl RefusedHosts {
     pub fn add_to(&self, report: &mut RunReport) {
         let hosts = self.0.lock();
         report.refused.extend(hosts.keys().cloned());
-        report.blocked.extend(hosts.iter().filter(|it| *it.1).map(|it| it.0.clone()));
+        let blocked = hosts.iter().filter(|&(_, &is_blocked)| is_blocked);
+        report.blocked.extend(blocked.map(|(host, _)| host.clone()));
         let more =
             format!("Only the first {MAX_HOSTS} refused hosts are named; gatepost audit has all.");
         report.notes.extend((hosts.len() == MAX_HOSTS).then_some(more));
@@ -29,7 +30,8 @@ impl RefusedHosts {
 
 impl Journal for RefusedHosts {
     fn note(&self, destination: &Destination, progress: Progress<'_>) {
-        let (mut hosts, host) = (self.0.lock(), destination.to_string());
+        let mut hosts = self.0.lock();
+        let host = destination.to_string();
         match progress {
             Progress::Cleared => drop(hosts.shift_remove(&host)),
             Progress::Failed(_) => {}
@@ -84,7 +86,8 @@ mod tests {
 
     #[test]
     fn a_host_that_got_its_yes_is_not_reported_and_the_list_has_an_end() {
-        let (hosts, mut report) = (RefusedHosts::default(), RunReport::default());
+        let hosts = RefusedHosts::default();
+        let mut report = RunReport::default();
         let at = |port| Destination::new("a.test", port).unwrap();
         hosts.note(&at(1), Progress::Asks);
         hosts.note(&at(1), Progress::Cleared);

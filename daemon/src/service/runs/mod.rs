@@ -60,7 +60,8 @@ impl Runs {
     pub async fn begin(self: &Arc<Self>, request: NewRun) -> Result<(Arc<OpenRun>, Run)> {
         self.admin.refresh(Freshness::FilesOnly).await;
         self.rules.load().await?;
-        let (policy, files) = (self.gate.policy(), RunFiles::of(&self.places, &request.id)?);
+        let policy = self.gate.policy();
+        let files = RunFiles::of(&self.places, &request.id)?;
         policy.config.profile(&request.profile)?;
         self.check_may_begin(&request, &files)?;
         let description = RunDescription {
@@ -134,7 +135,8 @@ impl Runs {
         }
         let net = hosts_of(&request);
         let NewRun { id, profile, directory, command, ports, agent, no_sandbox, .. } = request;
-        let (workspace, is_agent) = (plan.workspace.clone(), agent.is_some());
+        let workspace = plan.workspace.clone();
+        let is_agent = agent.is_some();
         let home = plan.variables.get("HOME").map(Path::new);
         let siblings = home.and_then(|home| Siblings::of(&workspace, home, &private_home));
         let record = Record {
@@ -182,7 +184,8 @@ impl Runs {
 
     /// Refuses where an agent would lack one of its servers, and notes the servers that lead out.
     fn check_servers(&self, peer: &Peer, plan: &mut Run, is_agent: bool) -> Result<()> {
-        let (policy, caller) = (self.gate.policy(), peer.caller());
+        let policy = self.gate.policy();
+        let caller = peer.caller();
         let config = &policy.config;
         let outside = Caller { run: None, ..caller.clone() };
         for server in config.labels.values().filter(|it| config.shows(&outside, it)) {

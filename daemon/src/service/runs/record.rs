@@ -22,7 +22,7 @@ const UNTOLD: &str = "untold.txt";
 /// These stay when the run has ended.
 const KEPT: [&str; 2] = ["set-aside", UNTOLD];
 /// A command makes a run's directory a moment before it locks it.
-const YOUNG: Duration = Duration::from_secs(60);
+const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
 /// It holds no secret. Fields are only ever added.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,12 +39,9 @@ pub struct Record {
     #[serde(default)]
     pub apis: Apis,
     /// Only a run without a sandbox has one.
-    #[serde(default)]
     pub proxy_port: Option<ProxyPort>,
     /// As [`command_in_words`] gives it.
-    #[serde(default)]
     pub command: Option<String>,
-    #[serde(default)]
     pub since: Option<Timestamp>,
 }
 
@@ -103,7 +100,8 @@ impl RunFiles {
 
     /// The answer comes when neither the command nor its sandbox holds the lock any more.
     pub fn unlocked(&self) -> io::Result<oneshot::Receiver<()>> {
-        let ((tell, unlocked), lock) = (oneshot::channel(), self.lock.clone());
+        let (tell, unlocked) = oneshot::channel();
+        let lock = self.lock.clone();
         thread::Builder::new().spawn(move || {
             // A lock that cannot be read is held by nobody whom the daemon could wait for.
             let _ = File::open(lock).and_then(|it| it.lock_shared());
@@ -146,7 +144,7 @@ impl RunFiles {
 
     pub fn remove_if_abandoned(&self) {
         let age = self.directory.metadata().and_then(|it| it.modified()).map(|it| it.elapsed());
-        if !self.is_locked() && age.is_ok_and(|age| age.is_ok_and(|age| age > YOUNG)) {
+        if !self.is_locked() && age.is_ok_and(|age| age.is_ok_and(|age| age > TIME_TO_LOCK)) {
             self.remove();
         }
     }

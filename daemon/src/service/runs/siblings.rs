@@ -12,7 +12,7 @@ const CLOCK_LAG: Duration = Duration::from_millis(4);
 const MAX_ENTRIES: usize = 1000;
 const MAX_NAMED: usize = 10;
 /// Go keeps its caches under this name, where others use a hidden one.
-const OF_GO: &str = "go";
+const GO_CACHE: &str = "go";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Siblings {
@@ -37,11 +37,12 @@ impl Siblings {
             let Ok(found) = entry.metadata() else { return false };
             let time = if found.is_dir() { found.created() } else { found.modified() };
             let name = entry.file_name();
-            let is_cache = name.as_encoded_bytes().starts_with(b".") || name == OF_GO;
+            let is_cache = name.as_encoded_bytes().starts_with(b".") || name == GO_CACHE;
             !is_cache && time.is_ok_and(|time| time > self.since) && has_content(entry.path())
         };
         let note = |entry: DirEntry| {
-            let (seen, kept) = (self.seen.join(entry.file_name()), entry.path());
+            let seen = self.seen.join(entry.file_name());
+            let kept = entry.path();
             format!(
                 "{} lies outside the project, so it was written to the private home, at {}",
                 seen.display(),

@@ -52,7 +52,8 @@ impl Servers {
     /// An API without a token may be open to all, so only one that has shown otherwise is signed out.
     pub(super) async fn review_sign_ins(&self) {
         let _one_at_a_time = self.sign_ins.reviewing.lock().await;
-        let (deps, config) = (&self.shared.deps, self.config.get());
+        let deps = &self.shared.deps;
+        let config = self.config.get();
         self.sign_ins.used.lock().retain(|label, _| config.labels.contains_key(label));
         let mut now = HashMap::new();
         for api in with_tools(&config).filter(|api| api.unattended_grant().is_none()) {
@@ -89,7 +90,8 @@ impl Servers {
         &self,
         is_shown: impl Fn(&Definition) -> bool,
     ) -> Vec<(Name, Listing)> {
-        let (config, mut listings) = (self.config.get(), Vec::new());
+        let config = self.config.get();
+        let mut listings = Vec::new();
         for api in
             with_tools(&config).filter(|api| is_shown(api) && config.check_usable(api).is_ok())
         {

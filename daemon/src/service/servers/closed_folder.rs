@@ -148,7 +148,8 @@ mod tests {
         let [not_found, by_mode, refused] = [2, 13, 1].map(io::Error::from_raw_os_error);
         assert_eq!((after(not_found), after(by_mode)), (None, None));
 
-        let (refused, label) = (after(refused).unwrap(), name("files"));
+        let refused = after(refused).unwrap();
+        let label = name("files");
         assert!(refused.error_in(true, &label).hint.contains("Files & Folders"));
         assert!(refused.error_in(false, &label).hint.contains("gatepost daemon install"));
         let waiting = after(io::ErrorKind::TimedOut.into()).unwrap().error_in(true, &label);

@@ -63,8 +63,14 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(deps: Arc<ServerDeps>) -> Self {
-        let (version, changed, tasks, stop, paused) = Default::default();
-        Self { deps, version, changed, tasks, stop, paused }
+        Self {
+            deps,
+            version: watch::Sender::new(0),
+            changed: Notify::new(),
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            paused: Mutex::default(),
+        }
     }
 
     pub fn announce(&self) {

@@ -64,7 +64,8 @@ impl Group {
             scope = Scope::InAccount(scope.into(), account);
         }
         if session.shows_apps() && definition.share() != Share::Session {
-            let (plain, apps) = (self.instances.get(&scope), Scope::Apps(scope.clone().into()));
+            let plain = self.instances.get(&scope);
+            let apps = Scope::Apps(scope.clone().into());
             if !self
                 .instances
                 .get(&apps)

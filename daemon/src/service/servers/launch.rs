@@ -95,7 +95,8 @@ impl ServerDeps {
         mut launch: Launch,
         work: impl FnOnce(Prepared) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (label, files) = (&definition.label, ServerFiles::of(&self.places, &definition.label));
+        let label = &definition.label;
+        let files = ServerFiles::of(&self.places, &definition.label);
         let pin = definition
             .settings
             .pin
@@ -103,7 +104,8 @@ impl ServerDeps {
             .map(|pin| Ok::<_, Error>((pin, Package::of(&definition.settings)?)))
             .transpose()?;
         let sandbox = self.describe_sandbox(definition, workspace, &files).await;
-        let (workspace, directory) = (workspace.map(Path::to_owned), launch.first_path());
+        let workspace = workspace.map(Path::to_owned);
+        let directory = launch.first_path();
         let prepare = move |_: &Path| {
             check_workspace(workspace)?;
             if let Some((Pin { install, .. }, package)) = pin {
@@ -214,7 +216,8 @@ pub fn check_code_is_not_the_agents(
 }
 
 fn directory_of(definition: &Definition, workspace: Option<&Path>) -> Option<PathBuf> {
-    let (own, workspace) = (definition.settings.cwd.clone(), workspace.map(Path::to_owned));
+    let own = definition.settings.cwd.clone();
+    let workspace = workspace.map(Path::to_owned);
     if definition.share() == Share::Workspace { workspace.or(own) } else { own.or(workspace) }
 }
 

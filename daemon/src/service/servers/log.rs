@@ -107,7 +107,9 @@ impl Log {
 
     /// Of a very long line only the start is kept.
     pub async fn follow(&self, source: impl AsyncRead + Unpin) {
-        let (mut source, mut line, mut is_start) = (BufReader::new(source), Vec::new(), true);
+        let mut source = BufReader::new(source);
+        let mut line = Vec::new();
+        let mut is_start = true;
         loop {
             let has_ended = !source.fill_buf().await.is_ok_and(|unread| !unread.is_empty());
             let mut rest = (&mut source).take(MAX_READ_BYTES - line.len() as u64);

@@ -21,7 +21,6 @@ use deps::Shared;
 pub use deps::{Factories, ServerDeps};
 use gatepost_proto::{Name, Result, Share};
 use group::{Group, Scope, place_of};
-
 use instance::Surroundings;
 pub use instance::{Instance, Live};
 pub use launch::{Prepared, cannot_start, check_code_is_not_the_agents, without_call};
@@ -47,8 +46,13 @@ pub struct Servers {
 
 impl Servers {
     pub fn new(config: Arc<Configuration>, deps: Arc<ServerDeps>) -> Self {
-        let (groups, views, sign_ins) = Default::default();
-        Self { config, shared: Shared::new(deps).into(), groups, views, sign_ins }
+        Self {
+            config,
+            shared: Shared::new(deps).into(),
+            groups: Mutex::default(),
+            views: Mutex::default(),
+            sign_ins: ApiSignIns::default(),
+        }
     }
 
     /// The instance that this session uses, if it is running and its lists are current.
@@ -69,7 +73,8 @@ impl Servers {
         definition: &Arc<Definition>,
         session: &Arc<Session>,
     ) -> Result<Arc<Instance>> {
-        let (config, label) = (self.config.get(), &definition.label);
+        let config = self.config.get();
+        let label = &definition.label;
         config.check_usable(definition)?;
         check_code_is_not_the_agents(definition, &session.caller(), &config)?;
         let mut groups = self.groups.lock();

@@ -11,16 +11,14 @@ use crate::service::state::Aspect;
 impl Servers {
     /// Reads the stored tools and failures of the servers that nobody has needed yet. It starts nothing.
     pub async fn recalled(&self) -> &Self {
-        let (deps, config) = (&self.shared.deps, self.config.get());
+        let deps = &self.shared.deps;
+        let config = self.config.get();
         deps.health.load().await;
         self.review_sign_ins().await;
         for server in config.servers().filter(|_| deps.store.exists()) {
-            let (label, identity) = (&server.label, server.catalog_identity());
-            let is_known = self
-                .groups
-                .lock()
-                .get(label)
-                .is_some_and(|it| it.stored.as_ref().is_some_and(|it| it.0 == identity));
+            let label = &server.label;
+            let identity = server.catalog_identity();
+            let is_known = self.stored_listing(server).is_some();
             if !is_known
                 && self.latest(label).is_none()
                 && let Ok(stored) = deps.store.latest_catalog(label, identity).await
@@ -100,15 +98,13 @@ impl Servers {
     }
 
     fn known_listing(&self, definition: &Definition) -> Option<Listing> {
-        let stored = || {
-            self.groups
-                .lock()
-                .get(&definition.label)?
-                .stored
-                .clone()
-                .filter(|it| it.0 == definition.catalog_identity())?
-                .1
-        };
+        let stored = || self.stored_listing(definition).flatten();
         self.latest(&definition.label).map_or_else(stored, |instance| instance.listing())
+    }
+
+    /// What the store had for these settings, if it has been asked.
+    fn stored_listing(&self, definition: &Definition) -> Option<Option<Listing>> {
+        let (identity, listing) = self.groups.lock().get(&definition.label)?.stored.clone()?;
+        (identity == definition.catalog_identity()).then_some(listing)
     }
 }

@@ -22,14 +22,16 @@ impl Servers {
 
     /// A session's servers, in the order of the config.
     pub fn of_session(&self, session: &Arc<Session>) -> Vec<Arc<Instance>> {
-        let (config, caller) = (self.config.get(), session.caller());
+        let config = self.config.get();
+        let caller = session.caller();
         let visible = config.servers().filter(|server| config.shows(&caller, server));
         visible.filter_map(|server| self.instance(server, session).ok()).collect()
     }
 
     /// What became of each of them, and of those that the administrator forbids.
     pub fn statuses_for(&self, session: &Arc<Session>) -> Vec<ServerStatus> {
-        let (config, caller) = (self.config.get(), session.caller());
+        let config = self.config.get();
+        let caller = session.caller();
         let status = |server: &Arc<Definition>| match self.instance(server, session) {
             Ok(own) => own.status(),
             Err(refusal) if refusal.code == ErrorCode::Forbidden => {
@@ -74,7 +76,8 @@ impl Servers {
             let instances = self.of_session(session);
             instances.iter().for_each(|instance| instance.prepare(false));
             let view = self.view_of(&instances, session);
-            let (owner, patient) = (owner(&view), Instant::now() < refresh_until);
+            let owner = owner(&view);
+            let patient = Instant::now() < refresh_until;
             let mut rivals =
                 instances.iter().take_while(|instance| Some(&instance.label) != owner.as_ref());
             let is_api =
@@ -93,14 +96,16 @@ impl Servers {
     }
 
     fn view_of(&self, instances: &[Arc<Instance>], session: &Session) -> Arc<View> {
-        let (config, caller) = (self.config.get(), session.caller());
+        let config = self.config.get();
+        let caller = session.caller();
         let mut listings = self.api_listings(|api| config.shows(&caller, api));
         listings.extend(instances.iter().filter_map(|it| Some((it.label.clone(), it.listing()?))));
         self.merged(&listings, session.view_options())
     }
 
     pub(super) fn merged(&self, listings: &[(Name, Listing)], options: ViewOptions) -> Arc<View> {
-        let (key, mut views) = (View::key(listings, options), self.views.lock());
+        let key = View::key(listings, options);
+        let mut views = self.views.lock();
         views.get(&key).and_then(|view| view.upgrade()).unwrap_or_else(|| {
             let view = Arc::new(View::merge(listings, options));
             views.retain(|_, view| view.strong_count() > 0);

@@ -113,7 +113,8 @@ mod tests {
     async fn a_reload_wakes_the_sessions_only_if_the_file_has_changed() {
         let rig = Rig::new("");
         rig.admin.refresh(Freshness::Fetched).await;
-        let (rules, servers) = (rig.gate.revision(), rig.servers.version());
+        let rules = rig.gate.revision();
+        let servers = rig.servers.version();
         rig.editor.reload().await.unwrap();
         assert!(!rules.has_changed().unwrap() && !servers.has_changed().unwrap());
         std::fs::write(rig.config.path(), "notifications = false").unwrap();

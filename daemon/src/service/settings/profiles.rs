@@ -102,7 +102,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_removed_profile_loses_its_sessions_and_its_endpoint_secret() {
-        let (rig, profile) = (Rig::new("[profiles.night]"), name("night"));
+        let rig = Rig::new("[profiles.night]");
+        let profile = name("night");
         let session = rig.sessions.plain(&peer(&profile)).unwrap();
         let secret = rig.endpoint_secrets.of_profile(&profile, false).await.unwrap();
         rig.profiles.remove(&profile).await.unwrap();

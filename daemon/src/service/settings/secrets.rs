@@ -90,7 +90,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_setting_is_filled_with_a_secret_until_that_is_removed() {
-        let (rig, setting) = (Rig::new(""), Secret::new("key ${secret:crm}"));
+        let rig = Rig::new("");
+        let setting = Secret::new("key ${secret:crm}");
         rig.secret_editor
             .set(&name("crm"), Some(&StoredSecret::Value(Secret::new("one"))))
             .await

@@ -8,7 +8,6 @@ use rmcp::model::RequestId;
 use super::Connection;
 use crate::domain::{METHOD_NOT_FOUND, Object, Payload, Reply, TaskMethod, describe_error, task};
 use crate::mcp::upstream::{in_flight::CallEvent, refusal::Refusal};
-
 use crate::runtime::spawn_if_running;
 
 const LATE_TASK_WAIT: Duration = Duration::from_secs(30);
@@ -95,17 +94,15 @@ async fn cancel_late_task(mut exchange: Exchange) {
             match exchange.next().await {
                 CallEvent::Done(_) => return None,
                 CallEvent::Task(result) => {
-                    let (id, connection) =
-                        (task::created_in(&result)?.read("taskId")?, exchange.connection.clone());
-                    return connection
-                        .about_task(
-                            TaskMethod::Cancel,
-                            id,
-                            Object::default(),
-                            Payload::empty_object(),
-                        )
-                        .await
-                        .ok();
+                    let id = task::created_in(&result)?.read("taskId")?;
+                    let connection = exchange.connection.clone();
+                    let cancelling = connection.about_task(
+                        TaskMethod::Cancel,
+                        id,
+                        Object::default(),
+                        Payload::empty_object(),
+                    );
+                    return cancelling.await.ok();
                 }
                 _ => {}
             }

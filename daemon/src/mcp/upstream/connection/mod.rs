@@ -78,19 +78,16 @@ pub struct Request {
 
 impl Request {
     pub fn own(method: Method, params: &Value) -> Self {
-        let (params, budget) = (json::raw(params).object(), ByteBudget::new(OWN_EVENT_BYTES));
-        let (owner, capabilities, log_level, wants_progress, invites_task, check) =
-            Default::default();
         Self {
             method,
-            params,
-            owner,
-            budget,
-            capabilities,
-            log_level,
-            wants_progress,
-            invites_task,
-            check,
+            params: json::raw(params).object(),
+            owner: None,
+            budget: ByteBudget::new(OWN_EVENT_BYTES),
+            capabilities: None,
+            log_level: None,
+            wants_progress: false,
+            invites_task: false,
+            check: None,
         }
     }
 }
@@ -153,7 +150,9 @@ impl Connection {
                 }
                 hop.set(CAPABILITIES, capabilities);
             }
-            request.log_level.inspect(|level| hop.set(LOG_LEVEL, json::raw(level)));
+            if let Some(level) = &request.log_level {
+                hop.set(LOG_LEVEL, json::raw(level));
+            }
         }
         if request.wants_progress { hop.with(PROGRESS_TOKEN, json::raw(id)) } else { hop }
     }

@@ -56,7 +56,8 @@ pub(super) struct HttpClient {
 impl HttpClient {
     pub fn into_transport(self) -> StreamableHttpClientTransport<Self> {
         let mut retry = ExponentialBackoff::default();
-        (retry.max_times, retry.base_duration) = (Some(MAX_RECONNECTS), Duration::from_millis(500));
+        retry.max_times = Some(MAX_RECONNECTS);
+        retry.base_duration = Duration::from_millis(500);
         // rmcp is not told the URL, which may hold a key.
         let mut config = StreamableHttpClientTransportConfig::with_uri("")
             // A server that has forgotten a session may have changed, and rmcp would resend unseen.
@@ -209,10 +210,11 @@ impl StreamableHttpClient for HttpClient {
         if !response.status().is_success() {
             return self.refused(response, &message, session.is_some()).await;
         }
-        let (ClientJsonRpcMessage::Request(request), false) =
-            (message, response.status() == StatusCode::ACCEPTED)
-        else {
-            return Ok(StreamableHttpPostResponse::Accepted);
+        let request = match message {
+            ClientJsonRpcMessage::Request(request) if response.status() != StatusCode::ACCEPTED => {
+                request
+            }
+            _ => return Ok(StreamableHttpPostResponse::Accepted),
         };
         let session =
             response.headers().get(SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);

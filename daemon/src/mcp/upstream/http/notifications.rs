@@ -36,15 +36,14 @@ pub async fn open(
         Err(Failure::Client(error)) if error.retryable => stream::empty().boxed(),
         Err(_) => return Err(Failure::ServerDoesNotSupportSse),
     };
-    let (last_event, opened_at, pause) = (None, Instant::now(), FIRST_PAUSE);
     let start = Notifications {
         client,
         session,
         headers,
         events,
-        last_event,
-        opened_at,
-        pause,
+        last_event: None,
+        opened_at: Instant::now(),
+        pause: FIRST_PAUSE,
         wants_polling: false,
     };
     Ok(stream::unfold(start, async |mut stream| Some((Ok(stream.next().await), stream))).boxed())
@@ -80,10 +79,12 @@ impl Notifications {
                 attempt == 0 && was_closed && self.wants_polling && self.last_event.is_some();
             sleep(self.pause).await;
             self.pause = LONGEST_PAUSE.min(self.pause * 2);
-            let (session, last_event) = (self.session.as_deref(), self.last_event.as_deref());
+            let session = self.session.as_deref();
+            let last_event = self.last_event.as_deref();
             match self.client.get(session, last_event, self.headers.clone()).await {
                 Ok(events) => {
-                    (self.events, self.opened_at) = (events, Instant::now());
+                    self.events = events;
+                    self.opened_at = Instant::now();
                     // A server that has its clients poll replays what they missed, and few others do.
                     if !is_poll {
                         observer.lists_changed();

@@ -114,12 +114,9 @@ impl Phone {
     pub async fn status(&self) -> PhoneStatus {
         match self.pairing().await {
             Ok(Some(Pairing { topics, after, no_arguments, .. })) => {
-                let failure = self.state.push_failure.lock().clone().or(self
-                    .state
-                    .listen_failure
-                    .lock()
-                    .clone());
-                let error = self.config.get().last_known_admin().check_phone().err().or(failure);
+                let push_failure = self.state.push_failure.lock().clone();
+                let failure = push_failure.or_else(|| self.state.listen_failure.lock().clone());
+                let error = self.check_allowed().err().or(failure);
                 PhoneStatus { server: Some(topics.server), after: Some(after), no_arguments, error }
             }
             // A store that cannot be read at all is reported elsewhere, and may have no phone.
@@ -132,9 +129,7 @@ impl Phone {
 
     /// The same after trying the server.
     pub async fn examine(&self) -> PhoneStatus {
-        if let (Ok(Some(pairing)), Ok(())) =
-            (self.pairing().await, self.config.get().last_known_admin().check_phone())
-        {
+        if let (Ok(Some(pairing)), Ok(())) = (self.pairing().await, self.check_allowed()) {
             let probed = self.ntfy(pairing.topics).probe().await;
             // A server that can be reached may still refuse pushes.
             let is_refusing = self
@@ -148,6 +143,11 @@ impl Phone {
             }
         }
         self.status().await
+    }
+
+    /// Fails if the administrator's policy, as it was last known, forbids a phone.
+    fn check_allowed(&self) -> Result<()> {
+        self.config.get().last_known_admin().check_phone()
     }
 
     async fn pairing(&self) -> Result<Option<Pairing>> {
@@ -172,7 +172,8 @@ fn random(start: &str) -> String {
 
 fn plain_server(url: &str) -> Result<String> {
     let root = Root::parse(url)?;
-    let (url, shown) = (root.url(), root.to_string());
+    let url = root.url();
+    let shown = root.to_string();
     if url.query().is_some()
         || !url.username().is_empty()
         || url.password().is_some()

@@ -70,7 +70,12 @@ impl Ntfy {
         let header = credential.header().filter(|_| *token_in_buttons);
         let headers = header.map_or(json!({}), |it| json!({ "Authorization": it.expose() }));
         let url = format!("{server}/{}", answers.expose());
-        let button = |(label, code): (&str, &String)| json!({ "action": "http", "label": label, "method": "POST", "url": url, "headers": headers, "body": code, "clear": true });
+        let button = |(label, code): (&str, &String)| {
+            json!({
+                "action": "http", "label": label, "method": "POST", "url": url,
+                "headers": headers, "body": code, "clear": true,
+            })
+        };
         let approve = codes.filter(|_| message.is_whole).map(|it| ("Approve", &it.approve));
         let buttons = Vec::from_iter(
             approve.into_iter().chain(codes.map(|it| ("Deny", &it.deny))).map(button),
@@ -79,9 +84,8 @@ impl Ntfy {
             "topic": questions.expose(), "sequence_id": id, "title": message.title, "message": message.body,
             "priority": if is_quiet { LOW } else { HIGH }, "actions": buttons,
         });
-        self.accepted(self.signed(Method::POST, "").await?.body(push.to_string()).timeout(PATIENCE))
-            .await
-            .map(drop)
+        let request = self.signed(Method::POST, "").await?.body(push.to_string());
+        self.accepted(request.timeout(PATIENCE)).await.map(drop)
     }
 
     pub async fn clear(&self, id: &str) -> Result<()> {
@@ -134,9 +138,8 @@ impl Ntfy {
         let body = read_body(response, MAX_LINE_BYTES)
             .await
             .map_err(|cause| self.unreachable(&cause_of(cause)))?;
-        if serde_json::from_slice::<Value>(&body.unwrap_or_default()).unwrap_or_default()["healthy"]
-            != true
-        {
+        let health: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        if health["healthy"] != true {
             return Err(if status.is_server_error() {
                 self.unreachable(&format!("it answered {status}"))
             } else {
@@ -151,25 +154,21 @@ impl Ntfy {
     /// the server keeps strangers from reading them.
     pub async fn needs_token_in_buttons(&self) -> Result<bool> {
         let Topics { server, credential, questions, answers, .. } = &self.topics;
-        let (has_credential, noun) = (credential.header().is_some(), credential.noun());
-        let is_refused = async |request: RequestBuilder| match self
-            .send(request.timeout(PATIENCE))
-            .await?
-            .status()
-        {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if has_credential => Ok(true),
-            status => self.check(status).map(|()| false),
+        let has_credential = credential.header().is_some();
+        let noun = credential.noun();
+        let is_refused = async |request: RequestBuilder| {
+            let response = self.send(request.timeout(PATIENCE)).await?;
+            match response.status() {
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if has_credential => Ok(true),
+                status => self.check(status).map(|()| false),
+            }
         };
-        if !is_refused(self.unsigned(Method::POST, answers.expose()).await?.body("pairing")).await?
-        {
+        let answer = self.unsigned(Method::POST, answers.expose()).await?.body("pairing");
+        if !is_refused(answer).await? {
             return Ok(false);
         }
-        if !is_refused(
-            self.unsigned(Method::GET, &format!("{}/json?poll=1&since=1s", questions.expose()))
-                .await?,
-        )
-        .await?
-        {
+        let poll = format!("{}/json?poll=1&since=1s", questions.expose());
+        if !is_refused(self.unsigned(Method::GET, &poll).await?).await? {
             let message = format!(
                 "{server} takes an answer only with your {noun}, and would show that {noun} to anyone who knows the topic"
             );
@@ -179,11 +178,8 @@ impl Ntfy {
                 "on that server, run: ntfy access everyone 'gatepost-answers-*' write-only"
             );
         }
-        self.accepted(
-            self.signed(Method::POST, answers.expose()).await?.body("pairing").timeout(PATIENCE),
-        )
-        .await
-        .map(|_| true)
+        let answer = self.signed(Method::POST, answers.expose()).await?.body("pairing");
+        self.accepted(answer.timeout(PATIENCE)).await.map(|_| true)
     }
 
     async fn unsigned(&self, method: Method, path: &str) -> Result<RequestBuilder> {

@@ -17,8 +17,9 @@ use tokio::{
 use super::{Ntfy, Pairing, Phone, random};
 use crate::domain::phone::{App, Codes, Message, Pushes, Step};
 
-/// The pause after a failure doubles between these. ntfy grants one request every five seconds.
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(15)];
+/// The pause after a failure doubles up to the longest. ntfy grants one request every five seconds.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A server may ban an address that goes on after it was refused.
 const REFUSED_PAUSE: Duration = Duration::from_secs(60);
 /// The server counts in whole seconds.
@@ -41,7 +42,8 @@ impl Phone {
     /// Ends once the daemon stops.
     pub async fn keep_pushing(self: Arc<Self>) {
         while !self.feed.stop.is_cancelled() {
-            let (mut changes, mut pusher) = (self.state.changes.subscribe(), None);
+            let mut changes = self.state.changes.subscribe();
+            let mut pusher = None;
             let serve = async {
                 let pusher = pusher.insert(Pusher::new(&self, self.pairing_once_needed().await));
                 tokio::join!(pusher.keep_sending(), pusher.keep_listening());
@@ -52,9 +54,7 @@ impl Phone {
                 _ = changes.changed() => {}
                 () = Box::pin(serve) => {}
             }
-            if let Some(pusher) =
-                pusher.filter(|_| self.config.get().last_known_admin().check_phone().is_ok())
-            {
+            if let Some(pusher) = pusher.filter(|_| self.check_allowed().is_ok()) {
                 let shown = pusher.pushes.lock().abandon();
                 let _ =
                     timeout(CLOSING_WAIT, join_all(shown.iter().map(|id| pusher.ntfy.clear(id))))
@@ -73,7 +73,7 @@ impl Phone {
             match self.pairing().await {
                 Ok(Some(pairing)) => return pairing,
                 Ok(None) => future::pending().await,
-                Err(_) => sleep(RETRY_PAUSES[1]).await,
+                Err(_) => sleep(LONGEST_PAUSE).await,
             }
         }
     }
@@ -100,8 +100,9 @@ impl<'a> Pusher<'a> {
     }
 
     async fn keep_sending(&self) {
-        let (mut events, mut not_before, mut failures) =
-            (self.phone.feed.events.subscribe(), Instant::now(), 0);
+        let mut events = self.phone.feed.events.subscribe();
+        let mut not_before = Instant::now();
+        let mut failures = 0;
         loop {
             let next = self.next_step().map(|(due, step)| (due.max(not_before), step));
             let step = match next {
@@ -136,11 +137,11 @@ impl<'a> Pusher<'a> {
     }
 
     fn next_step(&self) -> Option<(Instant, Step)> {
-        if self.phone.config.get().last_known_admin().check_phone().is_err() {
+        if self.phone.check_allowed().is_err() {
             self.pushes.lock().abandon();
         } else {
-            let ([approvals, consents], codes) =
-                (self.phone.waiting(), || Codes { approve: random(""), deny: random("") });
+            let [approvals, consents] = self.phone.waiting();
+            let codes = || Codes { approve: random(""), deny: random("") };
             self.pushes.lock().follow([&approvals, &consents], Instant::now(), self.after, codes);
         }
         self.update_listening();
@@ -175,8 +176,8 @@ impl<'a> Pusher<'a> {
     }
 
     async fn keep_listening(&self) {
-        let (mut answerable, failure) =
-            (self.answerable.subscribe(), &self.phone.state.listen_failure);
+        let mut answerable = self.answerable.subscribe();
+        let failure = &self.phone.state.listen_failure;
         while answerable.wait_for(Option::is_some).await.is_ok() {
             let listen = async {
                 let mut failures = 0;
@@ -202,11 +203,8 @@ impl<'a> Pusher<'a> {
     }
 
     fn take(&self, code: &str) {
-        let found = self
-            .pushes
-            .lock()
-            .answer_of(code)
-            .filter(|_| self.phone.config.get().last_known_admin().check_phone().is_ok());
+        let found =
+            self.pushes.lock().answer_of(code).filter(|_| self.phone.check_allowed().is_ok());
         // An answer from elsewhere may have come first.
         if let Some((id, answer)) = found {
             let _ = self.phone.feed.gate.answer(&id, answer, Decider::Phone);
@@ -221,7 +219,7 @@ fn pause_after(error: &Error, failures: &mut u32) -> Duration {
     *failures = failures.saturating_add(1);
     match error.code {
         ErrorCode::Forbidden | ErrorCode::LimitReached => REFUSED_PAUSE,
-        _ => RETRY_PAUSES[1].min(RETRY_PAUSES[0] * 2u32.pow((*failures - 1).min(8))),
+        _ => LONGEST_PAUSE.min(FIRST_PAUSE * 2u32.pow((*failures - 1).min(8))),
     }
 }
 
@@ -231,7 +229,8 @@ mod tests {
 
     #[test]
     fn retries_slow_down_and_a_refusal_is_left_alone_longest() {
-        let (outage, mut failures) = (error!(ServerUnavailable, "down", "wait"), 0);
+        let outage = error!(ServerUnavailable, "down", "wait");
+        let mut failures = 0;
         assert_eq!(
             [(); 6].map(|()| pause_after(&outage, &mut failures).as_secs()),
             [1, 2, 4, 8, 15, 15]

@@ -60,8 +60,9 @@ impl Made {
     ) -> Self {
         let (connection, server) =
             (sending.live.connection.clone(), sending.live.definition.clone());
-        let (capabilities, roots, log_level) =
-            (sending.capabilities(), sending.roots(), sending.log_level());
+        let capabilities = sending.capabilities();
+        let roots = sending.roots();
+        let log_level = sending.log_level();
         Self { exchange, created, connection, server, capabilities, roots, log_level, invitation }
     }
 
@@ -113,7 +114,6 @@ impl Follower {
         } else {
             Duration::ZERO
         };
-        let (requests, awaits_result, has_cancelled, questions, answered) = Default::default();
         Self {
             id: seed.read("taskId").unwrap_or_default(),
             is_passed_through: made.is_handed_over()
@@ -123,12 +123,12 @@ impl Follower {
             made,
             task,
             cleared,
-            requests,
-            awaits_result,
-            has_cancelled,
-            questions,
+            requests: Default::default(),
+            awaits_result: false,
+            has_cancelled: false,
+            questions: Default::default(),
             questions_asked: 0,
-            answered,
+            answered: Default::default(),
         }
     }
 

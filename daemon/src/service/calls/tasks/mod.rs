@@ -88,7 +88,8 @@ impl Tasks {
         agent: &Agent,
     ) -> Result<Reply> {
         let task = Task::new(session, &cleared, Some(agent));
-        let (is_handed_over, meta) = (made.is_handed_over(), made.meta_for(agent.era));
+        let is_handed_over = made.is_handed_over();
+        let meta = made.meta_for(agent.era);
         let follower = Follower::new(made, task.clone(), cleared, agent);
         self.keep(task.clone(), session, follower.run(session.clone()));
         if !is_handed_over {
@@ -98,9 +99,10 @@ impl Tasks {
             tokio::spawn(self.clone().tell_owner(task.clone(), session.clone(), agent.clone()));
         }
         let created = task.state().view.created(agent.era);
-        Ok(Reply::Result(
-            meta.into_iter().fold(created, |created, meta| created.with("_meta", meta)),
-        ))
+        Ok(Reply::Result(match meta {
+            Some(meta) => created.with("_meta", meta),
+            None => created,
+        }))
     }
 
     /// For a 2025 agent that asked for a task, where the server has simply answered.

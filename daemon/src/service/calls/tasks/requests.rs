@@ -94,7 +94,8 @@ impl Tasks {
 
     /// Waits until the task's call could no longer be made.
     pub(super) async fn refusal(&self, task: &Task, session: &Session) -> Error {
-        let (mut rules, mut limits) = (self.gate.revision(), session.watch_limits());
+        let mut rules = self.gate.revision();
+        let mut limits = session.watch_limits();
         loop {
             if let Err(refusal) = self.check(task, session) {
                 return refusal;

@@ -64,19 +64,18 @@ impl Task {
         let id = Uuid::new_v4().to_string();
         // The call's own bytes were counted only for as long as its request.
         let reserved = session.caller().budget.reserve_one(cleared.call().params.bytes());
-        let (has_own_progress, wants_poll, wants_cancel, answers, being_asked) = Default::default();
         let state = State {
             view: TaskView::new(id.clone(), Timestamp::now()),
             listener: listener.cloned(),
             reserved: Vec::from_iter(reserved),
             delivered_bytes: None,
-            has_own_progress,
+            has_own_progress: false,
             polls_begun: 0,
             polls_ended: 0,
-            wants_poll,
-            wants_cancel,
-            answers,
-            being_asked,
+            wants_poll: false,
+            wants_cancel: false,
+            answers: Vec::new(),
+            being_asked: HashSet::new(),
         };
         Arc::new(Self {
             id,
@@ -162,7 +161,8 @@ impl Task {
                 Ending::Answered(failure(Method::Task(TaskMethod::Result), &full))
             };
             state.view.ending = Some(kept.map_or_else(lost, |()| ending));
-            (state.view.inputs, state.listener) = Default::default();
+            state.view.inputs = Default::default();
+            state.listener = None;
             state.view.note_change(Timestamp::now());
         });
     }
@@ -170,7 +170,8 @@ impl Task {
     /// Puts each question to a 2025 agent, until the future is dropped. `is_named` says whether the
     /// agent knows that there is a task.
     pub async fn put_questions(&self, agent: &Agent, is_named: bool) {
-        let (mut changes, mut asking) = (self.changes(), FuturesUnordered::new());
+        let mut changes = self.changes();
+        let mut asking = FuturesUnordered::new();
         loop {
             self.state.send_if_modified(|State { view, being_asked, .. }| {
                 let new = view.inputs.iter().filter(|(key, _)| being_asked.insert((*key).clone()));

@@ -82,16 +82,16 @@ impl Sender {
     ) -> Result<Response> {
         let sent = self.send_renewing(definition, request, options).await;
         // An MCP server need not open its stream of changes, or end a session, when it is asked to.
-        let is_telling = definition.is_api() || request.method == Method::POST;
+        let shows_health = definition.is_api() || request.method == Method::POST;
         match &sent {
             _ if options.only_lends_credential => {}
             Err(error)
                 if error.code == ErrorCode::ServerUnavailable
-                    || is_telling && is_refusal(error) =>
+                    || shows_health && is_refusal(error) =>
             {
                 self.health.failed(definition, Aspect::Reach, error);
             }
-            Ok(response) if is_telling && matches!(response.status().as_u16(), 502..=504) => {
+            Ok(response) if shows_health && matches!(response.status().as_u16(), 502..=504) => {
                 let message = format!("{} answers {}", definition.label, response.status());
                 let down = error!(ServerUnavailable, message, "check that it is running");
                 self.health.failed(definition, Aspect::Reach, &down);
@@ -99,7 +99,7 @@ impl Sender {
             // An API may refuse or fail on one path. A server has only the one, so it is no better.
             Ok(response)
                 if !definition.is_api() && matches!(response.status().as_u16(), 403 | 500..) => {}
-            Ok(response) if is_telling || response.status().is_success() => {
+            Ok(response) if shows_health || response.status().is_success() => {
                 self.health.clear(&definition.label, Aspect::Reach)
             }
             _ => {}

@@ -85,7 +85,8 @@ impl Upload {
     ) -> Option<impl Stream<Item = Result<Bytes>> + use<>> {
         let mut state = self.0.lock();
         let sent_before = state.kept.as_ref()?.0.clone();
-        let (turn, upload) = (state.take_turn(), self.clone());
+        let turn = state.take_turn();
+        let upload = self.clone();
         let rest = stream::poll_fn(move |context| upload.0.lock().pass_on(turn, context));
         Some(stream::iter([start].into_iter().chain(sent_before).map(Ok)).chain(rest))
     }

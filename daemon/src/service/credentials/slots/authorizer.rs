@@ -162,7 +162,7 @@ impl Authorizer {
         let reach = Reach::new(&self.net, definition, source.public_root);
         let extra = Vec::from_iter(oauth.authorize_params.clone());
         if source.client.registered {
-            return Ok(TokenEndpoint::new(reach, source, extra, (None, None)));
+            return Ok(TokenEndpoint::new(reach, source, extra, None, None));
         }
         let secret = self.secrets.fill_optional(&oauth.client_secret).await?;
         let pem = self.secrets.fill_optional(&oauth.private_key).await?;
@@ -175,7 +175,7 @@ impl Authorizer {
             }
             (.., auth) => auth,
         };
-        Ok(TokenEndpoint::new(reach, source, extra, (secret, key)))
+        Ok(TokenEndpoint::new(reach, source, extra, secret, key))
     }
 
     pub(super) async fn renew(&self, input: &GrantInput) -> Result<TokenSet, RenewFailure> {
@@ -259,7 +259,8 @@ impl Authorizer {
         input: &GrantInput,
         grant: Grant,
     ) -> Result<(TokenEndpoint, Vec<String>)> {
-        let (definition, found) = (&input.definition, self.find_provider(input).await?);
+        let definition = &input.definition;
+        let found = self.find_provider(input).await?;
         let nobody = Client::configured(None, ClientAuth::None);
         let client =
             Self::configured_client(definition, &found.provider.metadata).unwrap_or(nobody);
@@ -301,7 +302,7 @@ impl Authorizer {
             dpop_key: None,
             ..target.source.clone()
         };
-        let idp = TokenEndpoint::new(reach, source, Vec::new(), (secret, None));
+        let idp = TokenEndpoint::new(reach, source, Vec::new(), secret, None);
         idp.identity_assertion(&self.secrets.fill(id_token).await?, &target.source.issuer, scopes)
             .await
     }

@@ -56,10 +56,12 @@ impl Authorizer {
         patience: Period,
     ) -> Result<Prepared> {
         let definition = &input.definition;
-        let (label, scopes) = (definition.label.clone(), found.scopes(input, grant));
+        let label = definition.label.clone();
+        let scopes = found.scopes(input, grant);
         let (mut endpoint, listener) = self.client_for(input, found, grant, &scopes).await?;
 
-        let (outcome, (pastes, pasted)) = (watch::Sender::new(None), mpsc::channel(4));
+        let outcome = watch::Sender::new(None);
+        let (pastes, pasted) = mpsc::channel(4);
         let consent = |url: String, user_code: Option<String>, lasts| Consent {
             id: Uuid::new_v4().to_string(),
             label: definition.label.clone(),
@@ -121,8 +123,9 @@ impl Authorizer {
         scopes: &[String],
     ) -> Result<(TokenEndpoint, Option<RedirectListener>)> {
         let definition = &input.definition;
-        let (label, oauth, metadata) =
-            (&definition.label, &definition.settings.oauth, &found.provider.metadata);
+        let label = &definition.label;
+        let oauth = &definition.settings.oauth;
+        let metadata = &found.provider.metadata;
         let listen = async |uri: Option<&str>| match grant {
             Grant::Code => RedirectListener::bind(uri).await.map(Some),
             _ => Ok(None),

@@ -102,9 +102,16 @@ impl Slots {
         health: Arc<Health>,
         events: Events,
     ) -> Self {
-        let (account_listener, stop, lost) = Default::default();
-        let deps =
-            SlotDeps { config, authorizer, audit, health, events, account_listener, stop, lost };
+        let deps = SlotDeps {
+            config,
+            authorizer,
+            audit,
+            health,
+            events,
+            account_listener: OnceLock::new(),
+            stop: CancellationToken::new(),
+            lost: Mutex::default(),
+        };
         Self { deps: Arc::new(deps), slots: Mutex::default(), tasks: TaskTracker::new() }
     }
 
@@ -203,8 +210,8 @@ impl Slots {
     }
 
     pub async fn paste(&self, id: &str, url: Secret) -> Result<()> {
-        let (verdict, accepted) = oneshot::channel();
-        let sent = self.find(id, true)?.1.pastes.try_send((url, verdict));
+        let (tell_accepted, accepted) = oneshot::channel();
+        let sent = self.find(id, true)?.1.pastes.try_send((url, tell_accepted));
         if sent.is_ok() && accepted.await == Ok(true) {
             return Ok(());
         }
@@ -222,7 +229,8 @@ impl Slots {
 
     /// `None` for a label that has no URL.
     pub async fn status(&self, definition: &Definition) -> Option<SlotStatus> {
-        let (mut status, health) = (self.state_of(definition).await?, &self.deps.health);
+        let mut status = self.state_of(definition).await?;
+        let health = &self.deps.health;
         health.load().await;
         let refusal = health
             .failure(definition, Aspect::Reach)

@@ -35,7 +35,9 @@ impl UnknownRefresh {
     }
 
     pub fn note_repeat(&mut self) {
-        (self.repeats, self.repeat_at, self.is_repeating) = (self.repeats + 1, None, true);
+        self.repeats = self.repeats + 1;
+        self.repeat_at = None;
+        self.is_repeating = true;
     }
 
     /// Whether the refresh that has just ended was a repeat.
@@ -50,7 +52,8 @@ mod tests {
 
     #[test]
     fn the_first_repeat_is_at_once_and_the_repeats_end() {
-        let (mut unknown_refresh, now) = (UnknownRefresh::default(), Instant::now());
+        let mut unknown_refresh = UnknownRefresh::default();
+        let now = Instant::now();
         let repeat = || {
             unknown_refresh.raise(now);
             unknown_refresh.repeat_at().inspect(|_| unknown_refresh.note_repeat())

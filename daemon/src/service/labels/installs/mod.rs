@@ -58,7 +58,8 @@ impl Installs {
         let refreshed = self.admin.refresh(Freshness::Fetched).await;
         let id = short_id().parse::<Name>()?;
         let current = refreshed.config().server(&label)?.clone();
-        let (mut candidate, mut pin) = (Definition::clone(&current), Pin::default());
+        let mut candidate = Definition::clone(&current);
+        let mut pin = Pin::default();
         Package::of(&current.settings)?;
         pin.install = Some(id.clone());
         candidate.settings.pin = Some(pin);
@@ -134,8 +135,10 @@ impl Installs {
         request: &NewInstall,
         steps: &mpsc::Sender<InstallStep>,
     ) -> Result<Manifest> {
-        let (label, mut package) = (&server.label, Package::of(&server.settings)?);
-        let (made_for, mut used) = (package.digest(), Vec::new());
+        let label = &server.label;
+        let mut package = Package::of(&server.settings)?;
+        let made_for = package.digest();
+        let mut used = Vec::new();
         let current =
             self.deps.manifest(label, in_use(server)).await.filter(|it| it.made_for == made_for);
         let wanted = request.version.clone().or_else(|| current.as_ref()?.wanted.clone());
@@ -146,11 +149,14 @@ impl Installs {
         } else if let Some(version) = &wanted {
             package = package.at_version(version)?;
         }
-        let (installer, spec) = (package.installer.program(), package.name().to_owned());
+        let installer = package.installer.program();
+        let spec = package.name().to_owned();
         let mut context = self.installers_context(server, &mut package, &mut used).await?;
         context.env.splice(0..0, request.environment.clone());
 
-        let (new, scripts, filled) = (id.clone(), request.scripts, package.clone());
+        let new = id.clone();
+        let scripts = request.scripts;
+        let filled = package.clone();
         let model = repeated.and(in_use(server).cloned());
         let begin = move |files: ServerFiles| {
             let launch = files.begin(&new, &filled, scripts, &context)?;
@@ -211,16 +217,10 @@ impl Installs {
         }
         let wrapper = package.wrapper.iter_mut().flatten();
         for word in package.options.iter_mut().chain(&mut package.specs).chain(wrapper) {
-            *word = self
-                .deps
-                .secrets
-                .fill_noting(&Secret::new(&*word), used)
-                .await?
-                .expose()
-                .to_owned();
-            used.extend(
-                (word.contains("://") && word.contains(['@', '?'])).then(|| Secret::new(&*word)),
-            );
+            let filled = self.deps.secrets.fill_noting(&Secret::new(&*word), used).await?;
+*word = filled.expose().to_owned();
+// A URL with a user or a query may hold a key.
+if word.contains("://") && word.contains(['@', '?']) { used.push(filled); }
         }
         let mut bare = server.clone();
         bare.settings.args.clear();
@@ -263,8 +263,8 @@ impl Installs {
         request: &NewInstall,
         trial: &Arc<Session>,
     ) -> Installed {
-        let (old, log) =
-            (self.deps.manifest(&current.label, in_use(current)).await, Arc::<Log>::default());
+        let old = self.deps.manifest(&current.label, in_use(current)).await;
+        let log = Arc::<Log>::default();
         let listed = self.servers.try_out(candidate.into(), trial, log.clone()).await;
         let lines = log.lines();
         let last_lines = &lines[lines.len().saturating_sub(LAST_LINES)..];

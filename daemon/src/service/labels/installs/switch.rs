@@ -39,7 +39,8 @@ impl Installs {
 
     /// A sandbox has a cache of its own, so a server that is not pinned would find its data gone.
     pub async fn check_no_data_is_left_behind(&self, server: &Definition) -> Result<()> {
-        let (label, handover) = (&server.label, self.handover(server, None).await);
+        let label = &server.label;
+        let handover = self.handover(server, None).await;
         match self.on_disk(label, move |_| Ok(handover.written_in_cache())).await? {
             Some(file) => {
                 let message =
@@ -112,7 +113,9 @@ impl Installs {
 
         let mut drained = pin!(self.servers.drained(label));
         if timeout(DRAIN_PATIENCE, &mut drained).await.is_err() {
-            answer.take().map(|answer| answer.send(Ok(())));
+            if let Some(answer) = answer.take() {
+                let _ = answer.send(Ok(()));
+            }
             // Two processes must not each change their own copy of the data.
             paused.take_if(|_| !has_data);
             drained.await;

@@ -102,7 +102,8 @@ mod tests {
 
     #[test]
     fn an_install_is_wanted_while_anyone_holds_it_or_it_is_offered() {
-        let (turns, label) = (Turns::default(), name("kit"));
+        let turns = Turns::default();
+        let label = name("kit");
         let [one, other] = [name("one"), name("other")];
         let held = [turns.hold(&label, &one), turns.hold(&label, &one)];
         turns.offer(&label, &other);

@@ -91,7 +91,9 @@ impl Stream {
             self.lists_of.upgrade().inspect(|it| it.state.lock().may_have_missed = true);
             pause = if opened_at.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
             sleep(pause).await;
-            (pause, reopened, is_acknowledged) = (LONGEST_PAUSE.min(pause * 2), true, false);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            reopened = true;
+            is_acknowledged = false;
             exchange = self.open().await.ok()?;
         }
     }

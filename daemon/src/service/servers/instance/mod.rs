@@ -3,6 +3,7 @@
 mod apps;
 mod eras;
 mod listening;
+mod lists;
 mod observer;
 mod roots;
 mod run;
@@ -31,9 +32,6 @@ use crate::store::CatalogKey;
 
 /// A caller sits out a pause this short, rather than be told to come back.
 const SHORT_PAUSE: Duration = Duration::from_secs(2);
-
-/// How long the lists of a running server are trusted if it does not announce their changes.
-const SILENT_LISTS_AGE: Duration = Duration::from_secs(5);
 
 /// How long a request waits for lists that a server has said are out of date.
 pub const REFRESH_WAIT: Duration = Duration::from_secs(3);
@@ -144,7 +142,9 @@ impl Instance {
         has_apps: bool,
         log: Arc<Log>,
     ) -> Arc<Self> {
-        let (label, now, run) = (definition.label.clone(), Instant::now(), RunHandle::default());
+        let label = definition.label.clone();
+        let now = Instant::now();
+        let run = RunHandle::default();
         run.ended.cancel();
         let state = State {
             definition,
@@ -169,7 +169,6 @@ impl Instance {
             subscriptions: HashMap::new(),
             changed_at: now,
         };
-        let (state, (is_like_plain, wake, got_roots, queue)) = (state.into(), Default::default());
         Arc::new(Self {
             label,
             shared,
@@ -177,12 +176,12 @@ impl Instance {
             account,
             owner,
             has_apps,
-            is_like_plain,
+            is_like_plain: OnceLock::new(),
             log,
-            state,
-            wake,
-            got_roots,
-            queue,
+            state: state.into(),
+            wake: Notify::new(),
+            got_roots: watch::Sender::new(false),
+            queue: tokio::sync::Mutex::default(),
         })
     }
 
@@ -199,7 +198,6 @@ impl Instance {
             {
                 self.start(&mut state, if was_late { Phase::Late } else { Phase::Starting });
             }
-
             _ => {}
         }
     }
@@ -211,52 +209,10 @@ impl Instance {
         }
     }
 
-    fn lists_changed(&self) {
-        self.state.lock().announced += 1;
-        self.wake.notify_one();
-    }
-
-    /// Waits until the running server has listed its tools anew, or no longer runs.
-    pub async fn reread_lists(&self) {
-        self.lists_changed();
-        let wanted = self.state.lock().announced;
-        let is_due = || {
-            let state = self.state.lock();
-            matches!(state.phase, Phase::Running(_)) && state.reflected < wanted
-        };
-        loop {
-            let changed = self.shared.changed.notified();
-            if !is_due() {
-                return;
-            }
-            changed.await;
-        }
-    }
-
-    /// The lists are refreshed only on a request, to avoid retrying a broken server forever.
-    fn catch_up(&self) {
-        if std::mem::take(&mut self.state.lock().may_have_missed) {
-            self.lists_changed();
-        }
-    }
-
-    /// Has the lists read again if the server would not say that they changed. One that is in a
-    /// call may be unable to answer, and nobody should wait for that.
-    pub(super) fn refresh_stale_lists(&self) {
-        self.catch_up();
-        let mut state = self.state.lock();
-        let is_free = matches!(&state.phase, Phase::Running(connection) if !connection.is_busy());
-        let may_be_old =
-            state.called_at > state.listed_at || state.listed_at.elapsed() > SILENT_LISTS_AGE;
-        if is_free && may_be_old && state.is_silent() {
-            state.announced = state.reflected + 1;
-            self.wake.notify_one();
-        }
-    }
-
     /// What [`Self::connect`] would give, if that needs no wait and overtakes nobody who waits.
     pub(super) fn live(&self) -> Option<Live> {
-        let (_turn, state) = (self.queue.try_lock().ok()?, self.state.lock());
+        let _turn = self.queue.try_lock().ok()?;
+        let state = self.state.lock();
         state.live().filter(|_| !state.may_have_missed && state.announced == state.reflected)
     }
 
@@ -347,8 +303,10 @@ impl Instance {
         if definition.identity != state.definition.identity {
             state.era = None;
         }
-        (state.definition, state.catalog, state.failure, state.backoff) =
-            (definition, None, None, Backoff::default());
+        state.definition = definition;
+        state.catalog = None;
+        state.failure = None;
+        state.backoff = Backoff::default();
         self.end_run(&mut state, Phase::Unknown, drains)
     }
 
@@ -452,14 +410,9 @@ impl Instance {
 impl State {
     fn live(&self) -> Option<Live> {
         let Phase::Running(connection) = &self.phase else { return None };
-        let (definition, catalog) = (self.definition.clone(), self.catalog.as_ref()?.0.clone());
+        let definition = self.definition.clone();
+        let catalog = self.catalog.as_ref()?.0.clone();
         let connection = Some(connection).filter(|it| !it.is_closed())?.clone();
         Some(Live { definition, connection, catalog })
-    }
-
-    fn is_silent(&self) -> bool {
-        let lists = ["tools", "prompts", "resources"];
-        let Some((catalog, _)) = &self.catalog else { return false };
-        lists.iter().any(|it| catalog.offers(it, None) && !catalog.offers(it, Some("listChanged")))
     }
 }

@@ -71,7 +71,9 @@ impl Instance {
     /// A server that was started again has forgotten who watches what.
     pub(super) fn resubscribe(self: &Arc<Self>, connection: &Arc<Connection>) {
         for uri in self.state.lock().subscriptions.keys() {
-            let (instance, connection, uri) = (self.clone(), connection.clone(), uri.clone());
+            let instance = self.clone();
+            let connection = connection.clone();
+            let uri = uri.clone();
             tokio::spawn(async move { instance.open(&connection, &uri, None).await });
         }
     }

@@ -71,8 +71,13 @@ impl<'a> Attempt<'a> {
         let keys = query.filter(|(name, _)| Definition::is_key_header(name));
         secrets.extend(keys.map(|(_, key)| Secret::new(key)));
 
-        let (jar, mask, fetching_csrf_token, dpop_nonce) = Default::default();
-        let mut state = Arc::new(LabelState { user, jar, mask, fetching_csrf_token, dpop_nonce });
+        let mut state = Arc::new(LabelState {
+            user,
+            jar: Mutex::default(),
+            mask: Mutex::default(),
+            fetching_csrf_token: tokio::sync::Mutex::default(),
+            dpop_nonce: Mutex::default(),
+        });
         if !options.only_lends_credential {
             let mut states = sender.states.lock();
             let known = states.entry(definition.label.clone()).or_insert_with(|| state.clone());
@@ -140,7 +145,8 @@ impl<'a> Attempt<'a> {
         if self.is_agents_request() {
             url = root.with_own_query(&url);
         }
-        let _ = (url.set_username(""), url.set_password(None));
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
         for (name, value) in &self.credentials {
             self.set(&mut headers, name, value.expose())?;
         }
@@ -220,7 +226,8 @@ impl<'a> Attempt<'a> {
     }
 
     fn keep(&self, response: &Response, jar: &Mutex<Jar>) {
-        let (mut jar, headers) = (jar.lock(), response.headers());
+        let mut jar = jar.lock();
+        let headers = response.headers();
         if let Some(nonce) = Dpop::nonce_in(headers) {
             *self.state.dpop_nonce.lock() = Some(nonce);
         }

@@ -21,7 +21,8 @@ pub(super) enum ConsentStep {
 
 impl Driver {
     pub(super) fn start_consent(&mut self, generation: Generation) {
-        let (deps, input) = (self.deps.clone(), self.grant_input(self.machine.held().cloned()));
+        let deps = self.deps.clone();
+        let input = self.grant_input(self.machine.held().cloned());
         let prepare = async move {
             let prepared = deps.authorizer.prepare(input, deps.config.get().sign_in_timeout).await;
             prepared

@@ -215,8 +215,9 @@ impl Driver {
             return self.apply(actions).await;
         };
         if std::mem::replace(&mut self.definition, current).account != self.definition.account {
-            (self.loaded, self.unsaved, self.unknown_refresh) =
-                (false, None, UnknownRefresh::default());
+            self.loaded = false;
+            self.unsaved = None;
+            self.unknown_refresh = UnknownRefresh::default();
             self.forget_challenges();
             let actions = self.machine.void(self.definition.unattended_grant().is_some());
             self.apply(actions).await;
@@ -246,7 +247,8 @@ impl Driver {
         {
             return drop(reply.send(Err(locked.clone())));
         }
-        (self.logout, self.loaded) = (Some(reply), true);
+        self.logout = Some(reply);
+        self.loaded = true;
         self.forget_challenges();
         if self.machine.held().is_some() {
             self.note("signed out by the owner");
@@ -283,7 +285,8 @@ impl Driver {
                 SlotAction::RunConsent(generation) => self.start_consent(generation),
                 SlotAction::Revoke(tokens) => {
                     let (deps, definition) = (self.deps.clone(), self.definition.clone());
-                    let (reply, saved) = (self.logout.take(), self.saved());
+                    let reply = self.logout.take();
+                    let saved = self.saved();
                     self.revocations.spawn(async move {
                         let done = deps.authorizer.revoke(&definition, &tokens).await;
                         if let Some(cause) = &done.warning {
@@ -331,12 +334,15 @@ impl Driver {
 
     fn forget_challenges(&self) {
         let mut published = self.published.lock();
-        (published.step_ups, published.challenge, published.agent_challenge) = (0, None, None);
+        published.step_ups = 0;
+        published.challenge = None;
+        published.agent_challenge = None;
     }
 
     fn publish(&self) {
         let mut published = self.published.lock();
-        (published.loaded, published.tokens) = (self.loaded, self.machine.held().cloned());
+        published.loaded = self.loaded;
+        published.tokens = self.machine.held().cloned();
         let unsaved =
             |error| format!("not saved, so it will not survive a restart; retrying: {error}");
         published.warning = self.saved().err().map(unsaved);
@@ -352,7 +358,8 @@ impl Driver {
     }
 
     fn grant_input(&mut self, held: Option<Arc<TokenSet>>) -> GrantInput {
-        let (published, mut ask) = (self.published.lock(), std::mem::take(&mut self.ask));
+        let published = self.published.lock();
+        let mut ask = std::mem::take(&mut self.ask);
         ask.agent_challenge = ask.agent_challenge.or_else(|| published.agent_challenge.clone());
         let challenge = published.challenge.clone();
         GrantInput { definition: self.definition.clone(), held, challenge, ask }

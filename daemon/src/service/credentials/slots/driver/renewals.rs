@@ -21,7 +21,8 @@ const RENEWAL_PATIENCE: Duration = Duration::from_secs(5);
 impl Driver {
     pub(super) fn start_renewal(&mut self, generation: Generation, old: Option<Arc<TokenSet>>) {
         self.patience_ends = Some(Instant::now() + RENEWAL_PATIENCE);
-        let (deps, input) = (self.deps.clone(), self.grant_input(old));
+        let deps = self.deps.clone();
+        let input = self.grant_input(old);
         match self.definition.unattended_grant() {
             Some(_) => self.published.lock().challenge = None,
             None => self.has_refresh_note = true,
@@ -50,7 +51,10 @@ impl Driver {
         let mut actions = self.machine.renewed(generation, result, Timestamp::now());
         if self.unknown_refresh.take_repeat() {
             // A repeat may have hung since before these callers came, so they get a try of their own.
-            let failed = actions.extract_if(.., |it| matches!(it, SlotAction::GiveToken(caller, Err(error)) if error.retryable && !caller.is_closed()));
+            let failed = actions.extract_if(.., |action| match action {
+                SlotAction::GiveToken(caller, Err(error)) => error.retryable && !caller.is_closed(),
+                _ => false,
+            });
             for action in Vec::from_iter(failed) {
                 if let SlotAction::GiveToken(caller, _) = action {
                     actions.extend(self.force_refresh(caller));
@@ -68,7 +72,8 @@ impl Driver {
 
     pub(super) async fn repeat_refresh(&mut self) {
         if self.machine.held().is_none_or(|held| held.refresh.is_none()) {
-            return self.unknown_refresh = UnknownRefresh::default();
+            self.unknown_refresh = UnknownRefresh::default();
+            return;
         }
         self.unknown_refresh.note_repeat();
         let actions = self.force_refresh(oneshot::channel().0);

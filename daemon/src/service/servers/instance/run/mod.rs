@@ -43,7 +43,7 @@ struct Attached {
     connection: Arc<Connection>,
     running: Running,
     /// A 2026 server announces changes only to those who listen.
-    _listening: Option<Listening>,
+    listening: Option<Listening>,
 }
 
 impl Run {
@@ -52,16 +52,15 @@ impl Run {
         definition: Arc<Definition>,
         handle: RunHandle,
     ) -> Self {
-        let (process, stderr, proxy, protection) = Default::default();
         Self {
             instance,
             definition,
             handle,
             began: Instant::now(),
-            process,
-            stderr,
-            proxy,
-            protection,
+            process: None,
+            stderr: None,
+            proxy: None,
+            protection: None,
         }
     }
 
@@ -128,8 +127,9 @@ impl Run {
     }
 
     async fn serve(&mut self, attached: Attached) {
-        let Attached { connection, running, _listening } = attached;
-        let (started_at, mut process) = (Instant::now(), self.process.take());
+        let Attached { connection, running, listening } = attached;
+        let started_at = Instant::now();
+        let mut process = self.process.take();
 
         let finished_calls = async {
             tokio::select! {
@@ -170,7 +170,7 @@ impl Run {
             tracing::info!(%label, "stopping");
             self.update(|state| state.phase = Phase::Stopped);
         }
-        drop(_listening);
+        drop(listening);
         running.close().await;
         self.process = process;
         self.end_process().await;
@@ -182,7 +182,8 @@ impl Run {
         let instance = self.instance.clone();
         let state = self.instance.state.lock();
         if state.announced > state.reflected && !state.users.is_empty() {
-            let (stop, not_before) = (self.handle.stop.clone(), started_at + RENEWAL_PAUSE);
+            let stop = self.handle.stop.clone();
+            let not_before = started_at + RENEWAL_PAUSE;
             self.instance.shared.tasks.spawn(stop.run_until_cancelled_owned(async move {
                 sleep_until(not_before).await;
                 let _ = instance.connect().await;
@@ -192,7 +193,8 @@ impl Run {
 
     /// Keeps the lists current, and returns when the server has been idle for long enough.
     async fn keep_current(&self, connection: &Arc<Connection>) {
-        let (instance, limit) = (&self.instance, self.definition.idle_timeout());
+        let instance = &self.instance;
+        let limit = self.definition.idle_timeout();
         while !self.handle.replaced.is_cancelled() {
             let (announced, is_stale, idle_at) = {
                 let state = instance.state.lock();
@@ -204,7 +206,8 @@ impl Run {
                     _ if connection.is_forgotten() => break,
                     Ok(Ok(catalog)) => self.publish(catalog, announced, connection).await,
                     _ => self.update(|state| {
-                        (state.reflected, state.listed_at) = (announced, Instant::now());
+                        state.reflected = announced;
+                        state.listed_at = Instant::now();
                         state.may_have_missed = true;
                     }),
                 }
@@ -225,7 +228,8 @@ impl Run {
     async fn publish(&self, mut catalog: Catalog, announced: u64, connection: &Arc<Connection>) {
         let seen = connection.is_told_of_roots().then(|| *self.instance.got_roots.borrow());
         catalog.asks_for_roots = seen.or_else(|| self.instance.asks_for_roots());
-        let (instance, fingerprint) = (&self.instance, catalog.fingerprint());
+        let instance = &self.instance;
+        let fingerprint = catalog.fingerprint();
         let store = &instance.shared.deps.store;
         let is_new =
             instance.state.lock().catalog.as_ref().is_none_or(|(_, known)| *known != fingerprint);
@@ -240,10 +244,12 @@ impl Run {
             tracing::warn!(label = %connection.label, %error, "cannot store the catalog");
         }
         self.update(|state| {
-            (state.phase, state.failure, state.era) =
-                (Phase::Running(connection.clone()), None, Some(catalog.era));
+            state.phase = Phase::Running(connection.clone());
+            state.failure = None;
+            state.era = Some(catalog.era);
             self.note_health(None);
-            (state.reflected, state.listed_at) = (announced, Instant::now());
+            state.reflected = announced;
+            state.listed_at = Instant::now();
             if is_new {
                 state.catalog = Some((Arc::new(catalog), fingerprint));
             }
@@ -266,8 +272,8 @@ impl Run {
             let was_slow =
                 matches!(state.phase, Phase::Starting) && self.began.elapsed() > SLOW_FAILURE;
             let was_late = matches!(state.phase, Phase::Late) || was_slow && !is_mendable;
-            (state.phase, state.failure) =
-                (Phase::Failed { retry_at: Instant::now() + pause, was_late }, Some(error));
+            state.phase = Phase::Failed { retry_at: Instant::now() + pause, was_late };
+            state.failure = Some(error);
         });
     }
 

@@ -31,7 +31,8 @@ const LONGEST_PROBE: Duration = Duration::from_secs(5);
 impl Run {
     pub(super) async fn start_in_time(&mut self, previous: &RunHandle) -> Result<Attached> {
         let (instance, handle) = (self.instance.clone(), self.handle.clone());
-        let (label, limit) = (self.definition.label.clone(), self.definition.connect_timeout());
+        let label = self.definition.label.clone();
+        let limit = self.definition.connect_timeout();
         let late = |waited: String, outlook: &str| {
             let hint = format!("see gatepost logs {label}, or give it a longer connect_timeout");
             let message = format!("{label} did not answer within {waited}{outlook}");
@@ -39,7 +40,8 @@ impl Run {
         };
         let give_up = async {
             sleep(limit.get()).await;
-            let error = match !previous.ended.is_cancelled() || instance.shared.paused.lock().contains_key(&label) {
+            let is_paused = instance.shared.paused.lock().contains_key(&label);
+            let error = match is_paused || !previous.ended.is_cancelled() {
                 true => error!(
                     ServerUnavailable,
                     "{label} was changed, and starts again when the calls to its old process have finished",
@@ -99,7 +101,7 @@ impl Run {
         self.instance.resubscribe(&connection);
         let shown = self.definition.shown_target();
         tracing::info!(label = %connection.label, target = shown, era = ?connection.era, "attached");
-        Ok(Attached { connection, running, _listening: listening })
+        Ok(Attached { connection, running, listening })
     }
 
     async fn dial(&mut self, era: Option<Era>) -> Result<(Arc<Connection>, Running), Failed> {
@@ -116,13 +118,15 @@ impl Run {
             answered_late: CancellationToken::new(),
         };
         let unreachable = |cause: io::Error| {
-            let (label, target) = (&definition.label, definition.shown_target());
+            let label = &definition.label;
+            let target = definition.shown_target();
             let message = format!("cannot connect to {label} at {target}: {cause}");
             error!(ServerUnavailable, message, "start the server, then try again").retryable()
         };
         let pipe = match &definition.target {
             Target::Http(root) | Target::Api(root) => {
-                let (sender, root) = (shared.deps.sender.clone(), root.url().clone());
+                let sender = shared.deps.sender.clone();
+                let root = root.url().clone();
                 let sender = ServerSender { sender, definition: definition.clone(), root };
                 return dial.http(Arc::new(sender)).await;
             }
@@ -149,8 +153,9 @@ impl Run {
 
     async fn spawn(&mut self) -> Result<Pipe> {
         let (definition, deps) = (self.definition.clone(), self.instance.shared.deps.clone());
-        let (workspace, log, mut used) =
-            (self.instance.workspace.as_deref(), self.instance.log.clone(), Vec::new());
+        let workspace = self.instance.workspace.as_deref();
+        let log = self.instance.log.clone();
+        let mut used = Vec::new();
         let mut keys = ProgramKeys::default();
         let account = self.instance.account.as_ref();
         let launch = deps.launch_in(&definition, workspace, account, &mut used, &mut keys).await?;
@@ -161,7 +166,9 @@ impl Run {
             launch.env.iter().rev().take(definition.settings.env.len()).map(|(_, value)| value);
         log.hide(launch.args.iter().chain(own).chain(&used));
 
-        let (label, spawner, notes) = (definition.label.clone(), deps.spawner.clone(), log.clone());
+        let label = definition.label.clone();
+        let spawner = deps.spawner.clone();
+        let notes = log.clone();
         let start = move |Prepared { launch, sandbox }| {
             sandbox.iter().flat_map(Plan::notes).for_each(|note| notes.note(&note));
             match sandbox {

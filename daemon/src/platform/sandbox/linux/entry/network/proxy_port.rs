@@ -11,7 +11,7 @@ use gatepost_proto::Result;
 
 use super::{daemon::Daemon, listeners, name_files, names, own_sockets, unsent::Unsent};
 use crate::domain::Destination;
-use crate::proxy::{self, Accepted, Authorities, Opened, Opener, Outgoing, Use};
+use crate::proxy::{self, Accepted, Authorities, Opened, Opener, Outgoing, Purpose};
 
 /// These name the authorities of the programs that leave TLS to a proxy, which are Node's and OpenSSL's.
 const AUTHORITY_VARIABLES: [&str; 3] = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"];
@@ -68,7 +68,7 @@ pub fn authorities_of(variables: &BTreeMap<String, OsString>, directory: &Path) 
 }
 
 impl Opener for InsideFirst {
-    async fn open(&self, destination: Destination, _: Use) -> Result<Opened> {
+    async fn open(&self, destination: Destination, _: Purpose) -> Result<Opened> {
         let is_held = self.held_ports.contains(&destination.port);
         let inside = match loopback_address(&destination).filter(|_| !is_held) {
             Some(address) => own_sockets::connect((address, destination.port).into()).await,
