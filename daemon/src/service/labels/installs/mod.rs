@@ -13,7 +13,7 @@ use gatepost_proto::{InstallStep, Installed, Name, NewInstall, Pin, Result, Secr
 use tokio::io::AsyncRead;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 use tokio_util::task::AbortOnDropHandle;
 use turns::Turns;
 
@@ -218,9 +218,11 @@ impl Installs {
         let wrapper = package.wrapper.iter_mut().flatten();
         for word in package.options.iter_mut().chain(&mut package.specs).chain(wrapper) {
             let filled = self.deps.secrets.fill_noting(&Secret::new(&*word), used).await?;
-*word = filled.expose().to_owned();
-// A URL with a user or a query may hold a key.
-if word.contains("://") && word.contains(['@', '?']) { used.push(filled); }
+            *word = filled.expose().to_owned();
+            // A URL with a user or a query may hold a key.
+            if word.contains("://") && word.contains(['@', '?']) {
+                used.push(filled);
+            }
         }
         let mut bare = server.clone();
         bare.settings.args.clear();
@@ -337,10 +339,19 @@ fn is_for_installers(variable: &str) -> bool {
         || name.ends_with("_PROXY")
 }
 
+/// A line that is too long is left out. The rest is still read, or the installer would wait to write it.
 fn lines_of(source: impl AsyncRead + Send + 'static) -> BoxStream<'static, String> {
     let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), Vec::new(), MAX_LINE_BYTES);
-    let lines = FramedRead::new(source, codec)
-        .map(|line| String::from_utf8_lossy(&line.unwrap_or_default()).into_owned());
+    let lines = stream::unfold(Box::pin(FramedRead::new(source, codec)), async |mut lines| {
+        loop {
+            match lines.next().await? {
+                Ok(line) => return Some((String::from_utf8_lossy(&line).into_owned(), lines)),
+                // After an error the reader gives one `None`, and then goes on.
+                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => drop(lines.next().await),
+                Err(AnyDelimiterCodecError::Io(_)) => return None,
+            }
+        }
+    });
     lines.filter(|line| std::future::ready(!line.trim().is_empty())).boxed()
 }
 
@@ -348,6 +359,13 @@ fn lines_of(source: impl AsyncRead + Send + 'static) -> BoxStream<'static, Strin
 mod tests {
     use super::*;
     use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn an_installers_output_is_read_on_after_a_line_that_is_too_long() {
+        let output = format!("first\n{}\nlast\n", "x".repeat(3 * MAX_LINE_BYTES));
+        let lines: Vec<String> = lines_of(std::io::Cursor::new(output)).collect().await;
+        assert_eq!(lines, ["first", "last"]);
+    }
 
     #[tokio::test]
     async fn only_what_the_config_names_outlasts_a_restart_and_an_unfinished_install_is_never_used()
