@@ -37,15 +37,15 @@ fn for_era(reply: Reply, method: Method, era: Era) -> Reply {
         }
         Reply::Result(mut result) if is_complete => {
             let mut add_default = |name: &str, value: &str| {
-if result.get(name).is_none() {
-result.set(name, Payload::unchecked(value.to_owned()));
-}
-};
-add_default("resultType", r#""complete""#);
-if matches!(method, Method::List(_) | Method::ReadResource) {
-add_default("ttlMs", "0");
-add_default("cacheScope", r#""private""#);
-}
+                if result.get(name).is_none() {
+                    result.set(name, Payload::unchecked(value.to_owned()));
+                }
+            };
+            add_default("resultType", r#""complete""#);
+            if matches!(method, Method::List(_) | Method::ReadResource) {
+                add_default("ttlMs", "0");
+                add_default("cacheScope", r#""private""#);
+            }
             Reply::Result(result)
         }
         reply => reply,

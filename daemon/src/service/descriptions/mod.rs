@@ -25,7 +25,8 @@ use crate::domain::{Definition, Digest};
 use crate::runtime::on_another_thread;
 
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(24);
-/// How long it is believed that a service has no description, and how long a renewal that failed is not repeated.
+/// How long it is believed that a service has no description, and how long a renewal that failed
+/// is not repeated.
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// The daemon's thread serves others after this many questions to the policy.
 const NAMES_PER_TURN: usize = 200;
