@@ -142,6 +142,14 @@ impl Sessions {
         Ok(self.own(self.insert(peer, NewSession::default(), false, Default::default())?))
     }
 
+    /// The session that a caller of the HTTP endpoint has begun, which ends with its hold.
+    pub fn of_endpoint(self: &Arc<Self>, profile: &Name) -> Result<Hold> {
+        let session = self.plain(&Peer::outside(profile))?;
+        session.is_held_by_endpoint.store(true, Relaxed);
+        self.note_agent(&session);
+        Ok(session)
+    }
+
     /// The session of a run's own programs, which has the id of its connections.
     pub fn of_run(self: &Arc<Self>, caller: &Caller) -> Result<Hold> {
         let peer = caller.peer();
@@ -371,6 +379,17 @@ mod tests {
         );
         drop(session);
         assert!(rig.sessions.find(&peer("default"), &id).is_err());
+    }
+
+    #[tokio::test]
+    async fn a_session_of_the_endpoint_is_listed_among_the_agents_until_it_ends() {
+        let rig = Rig::new("");
+        let session = rig.sessions.of_endpoint(&name("default")).unwrap();
+        let listed =
+            || Vec::from_iter(rig.sessions.of_agents().sessions.into_iter().map(|it| it.id));
+        assert_eq!(listed(), [session.id.to_string()]);
+        drop(session);
+        assert!(listed().is_empty());
     }
 
     #[tokio::test]

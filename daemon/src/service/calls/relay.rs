@@ -17,7 +17,7 @@ use super::seen::SeenLists;
 use super::sign_in::ToolCall;
 use super::tasks::asks_for_task;
 use crate::domain::search::tools::{FIND, USE};
-use crate::domain::{List, Method, Notice, Object, Params, Payload, Peer, Reply, TaskMethod, json};
+use crate::domain::{List, Method, Notice, Object, Params, Payload, Reply, TaskMethod, json};
 use crate::mcp::{Agent, Relay, Relays};
 use crate::service::admin::{Freshness, Refreshed};
 use crate::service::sessions::{Hold, Sessions};
@@ -200,8 +200,7 @@ pub struct ProfileRelays {
 
 impl Relays for ProfileRelays {
     fn open(&self) -> Result<Arc<dyn Relay>> {
-        let session = self.sessions.plain(&Peer::outside(&self.profile))?;
-        session.is_held_by_endpoint.store(true, Relaxed);
+        let session = self.sessions.of_endpoint(&self.profile)?;
         Ok(SessionRelay::new(self.calls.clone(), self.lists.clone(), session, Arc::default()))
     }
 
