@@ -20,6 +20,7 @@ mod memory;
 mod neighbours;
 mod paths;
 mod report;
+mod rules;
 mod runs;
 mod scale;
 mod search;
@@ -27,9 +28,10 @@ mod setup;
 mod start;
 mod token;
 
-const PARTS: [(&str, fn()); 17] = [
+const PARTS: [(&str, fn()); 18] = [
     ("calls", calls::measure),
     ("conditions", conditions::measure),
+    ("rules", rules::measure),
     ("token", token::measure),
     ("commands", commands::measure),
     ("start", start::measure),

@@ -123,7 +123,7 @@ pub fn shared_argument(name: &str) -> &str {
 
 /// What a hook must know of a block, an ask rule or a protection while the daemon cannot tell it.
 /// The daemon keeps these in one file, one on each line, so the file is empty if there is none.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostBlock {
     /// Absent for every profile.
     pub profile: Option<Name>,

@@ -6,7 +6,7 @@ use super::source_file;
 
 /// POSIX guarantees each of these. A plain `cargo test` finds no others, whatever the machine has.
 const POSIX_UTILITIES: &str = "awk cat chmod cp date dirname echo env false find grep head id ln ls mkdir \
-                               mkfifo mv printf rm sed sh sleep test touch tr true";
+                               mkfifo mv printf rm sed sh sleep tee test touch tr true";
 
 /// The directories that follow Gatepost's own on a test's `PATH`.
 pub static SYSTEM_PATH: LazyLock<String> = LazyLock::new(|| {

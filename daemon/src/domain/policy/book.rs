@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use gatepost_proto::{Class, Effect, Name, built_in::shared_argument};
+use gatepost_proto::{Class, Effect, Name, built_in::{HostBlock, shared_argument}};
 use jiff::Timestamp;
 
 use super::{
@@ -14,15 +14,19 @@ use super::{
 };
 use crate::domain::{arguments::Argument, base::Digest, call::Subject, mcp::Item};
 
-/// The rules, oldest first, indexed so that a decision looks at few of them.
-#[derive(Default)]
+/// The rules, oldest first, indexed so that a decision looks at few of them, and so does adding one.
+#[derive(Clone, Default)]
 pub struct RuleBook {
     rules: Vec<Arc<Rule>>,
     by_label: HashMap<Name, LabelRules>,
+    by_wording: HashMap<Digest, Vec<Arc<Rule>>>,
     about_files: Vec<Arc<Rule>>,
+    /// When each rule that has an end reaches it, earliest first.
+    ends: Vec<Timestamp>,
+    host_blocks: BTreeSet<HostBlock>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct LabelRules {
     by_tool: HashMap<String, RuleSet>,
     by_pattern: RuleSet,
@@ -30,7 +34,7 @@ struct LabelRules {
 }
 
 /// Each list has the oldest first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct RuleSet {
     plain: Vec<Arc<Rule>>,
     conditional: Vec<Arc<Rule>>,
@@ -42,6 +46,20 @@ struct RuleSet {
     /// The arguments that a rule reads as commands.
     command_arguments: BTreeSet<Argument>,
     asks_about_files: bool,
+}
+
+impl LabelRules {
+    fn add(&mut self, rule: &Arc<Rule>) {
+        if rule.effect.restricts() {
+            self.restricting.push(rule.clone());
+        }
+        if rule.tools.is_none() {
+            self.by_pattern.add(rule);
+        }
+        for tool in rule.tools.iter().flat_map(BTreeMap::keys) {
+            self.by_tool.entry(tool.clone()).or_default().add(rule);
+        }
+    }
 }
 
 impl RuleSet {
@@ -65,28 +83,42 @@ impl RuleSet {
 
 impl RuleBook {
     pub fn new(rules: Vec<Arc<Rule>>) -> Self {
-        let mut by_label: HashMap<Name, LabelRules> = HashMap::new();
-        let is_about_files = |rule: &&Arc<Rule>| {
-            let is_of_path = |it: &super::Condition| {
-                it.test.is_of_paths() && shared_argument(&it.argument.to_string()) == "path"
-            };
-            let has_only_paths =
-                rule.conditions.is_some() && rule.all_conditions().iter().all(is_of_path);
-            rule.protection.is_some()
-                || rule.effect.restricts() && rule.label == Name::host() && has_only_paths
-        };
-        let about_files = rules.iter().filter(is_about_files).cloned().collect();
-        for rule in rules.iter().filter(|it| it.protection.is_none()) {
-            let rules_of_label = by_label.entry(rule.label.clone()).or_default();
-            rules_of_label.restricting.extend(rule.effect.restricts().then(|| rule.clone()));
-            if rule.tools.is_none() {
-                rules_of_label.by_pattern.add(rule);
-            }
-            for tool in rule.tools.iter().flat_map(BTreeMap::keys) {
-                rules_of_label.by_tool.entry(tool.clone()).or_default().add(rule);
-            }
+        let mut book = Self::default();
+        rules.into_iter().for_each(|rule| book.add(rule));
+        book
+    }
+
+    /// Makes it the newest rule.
+    pub fn add(&mut self, rule: Arc<Rule>) {
+        if rule.protection.is_none() {
+            self.by_label.entry(rule.label.clone()).or_default().add(&rule);
         }
-        Self { rules, by_label, about_files }
+        if is_about_files(&rule) {
+            self.about_files.push(rule.clone());
+        }
+        if let Some(end) = rule.expires_at {
+            self.ends.insert(self.count_expired(end), end);
+        }
+        self.host_blocks.extend(rule.as_host_block());
+        self.by_wording.entry(wording(&rule)).or_default().push(rule.clone());
+        self.rules.push(rule);
+    }
+
+    /// The rules whose place a new one can take, oldest first.
+    pub fn replaced_by<'a>(&'a self, new: &'a Rule) -> impl Iterator<Item = &'a Arc<Rule>> {
+        self.by_wording.get(&wording(new)).into_iter().flatten().filter(|old| new.replaces(old))
+    }
+
+    pub fn count_expired(&self, now: Timestamp) -> usize {
+        self.ends.partition_point(|&end| end <= now)
+    }
+
+    pub fn next_end(&self, now: Timestamp) -> Option<Timestamp> {
+        self.ends.get(self.count_expired(now)).copied()
+    }
+
+    pub fn host_blocks(&self) -> &BTreeSet<HostBlock> {
+        &self.host_blocks
     }
 
     /// The protections, and the rules that restrict the agents' own tools by a path alone.
@@ -130,6 +162,19 @@ impl RuleBook {
         let rule = self.by_label.get(subject.label)?.by_tool.get(subject.tool)?.newest.as_ref()?;
         Some((rule.identity, rule.tools.as_ref()?.get(subject.tool)?))
     }
+}
+
+fn wording(rule: &Rule) -> Digest {
+    Digest::of([&*rule.label, rule.in_words().as_str()])
+}
+
+fn is_about_files(rule: &Rule) -> bool {
+    let is_of_path = |it: &super::Condition| {
+        it.test.is_of_paths() && shared_argument(&it.argument.to_string()) == "path"
+    };
+    let has_only_paths = rule.conditions.is_some() && rule.all_conditions().iter().all(is_of_path);
+    rule.protection.is_some()
+        || rule.effect.restricts() && rule.label == Name::host() && has_only_paths
 }
 
 /// What the rules say of one subject, for one profile.

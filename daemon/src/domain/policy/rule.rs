@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{self as proto, Class, Effect, Name, built_in::Shared};
+use gatepost_proto::{self as proto, Class, Effect, Name, built_in::{HostBlock, Shared}};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -174,6 +174,12 @@ impl Rule {
             usage: None,
             is_unused: false,
         }
+    }
+
+    /// What a hook must know of it while no daemon answers, if it can stop an agent's own tool.
+    pub fn as_host_block(&self) -> Option<HostBlock> {
+        (self.effect.restricts() && self.shown().needs_hook())
+            .then(|| HostBlock { profile: self.profile.clone(), expires_at: self.expires_at })
     }
 
     /// Whether it can take the place of `old`. A shorter allow does, since that only tightens.

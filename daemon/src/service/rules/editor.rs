@@ -176,28 +176,8 @@ impl RuleEditor {
         self.add_rules(rules.collect::<Result<_>>()?).await
     }
 
-    /// A rule that takes the place of its like keeps that one's id, and so its uses in the log.
-    pub(super) async fn add_rules(&self, mut rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
-        let mut by_pattern = BTreeMap::<String, Vec<usize>>::new();
-        for (at, rule) in rules.iter().enumerate() {
-            by_pattern.entry(rule.pattern.to_string()).or_default().push(at);
-        }
-        let successor = |old: &Rule, rules: &[Rule]| {
-            let alike = by_pattern.get(old.pattern.as_str())?;
-            alike.iter().copied().find(|&at| rules[at].replaces(old))
-        };
-        for old in self.rules.load().await?.all() {
-            if let Some(at) = successor(old, &rules) {
-                rules[at].id.clone_from(&old.id);
-                rules[at].times_renewed = old.times_renewed.saturating_add(1);
-            }
-        }
-        let made: Vec<proto::Rule> = rules.iter().map(Rule::shown).collect();
-        let is_replaced = |old: &Rule| {
-            successor(old, &rules).is_some()
-                || old.times_renewed > 0 && rules.iter().any(|new| new.id == old.id)
-        };
-        self.rules.edit(is_replaced, rules.clone()).await?;
+    pub(super) async fn add_rules(&self, rules: Vec<Rule>) -> Result<Vec<proto::Rule>> {
+        let made: Vec<proto::Rule> = self.rules.add(rules).await?.iter().map(Rule::shown).collect();
         self.rules_changed("made", &made);
         Ok(made)
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use gatepost_proto::{Error, Places, Result, built_in::HostBlock};
 use serde_json::json;
 
-use crate::{domain::Rule, platform::files};
+use crate::platform::files;
 
 /// It follows from the rules in the store, and is written anew whenever it differs from them.
 pub struct HostBlocksFile {
@@ -33,16 +33,7 @@ impl HostBlocksFile {
         }
     }
 
-    pub fn write<'a>(
-        &self,
-        rules: impl Iterator<Item = &'a Rule>,
-    ) -> impl Future<Output = Result<()>> {
-        let blocks = rules.filter(|rule| rule.effect.restricts() && rule.shown().needs_hook());
-        let blocks =
-            BTreeSet::from_iter(blocks.map(|rule| HostBlock {
-                profile: rule.profile.clone(),
-                expires_at: rule.expires_at,
-            }));
+    pub fn write(&self, blocks: &BTreeSet<HostBlock>) -> impl Future<Output = Result<()>> + use<> {
         let lines = String::from_iter(blocks.iter().map(|block| format!("{}\n", json!(block))));
         let path = self.path.clone();
         let write = move || match fs::read_to_string(&path).is_ok_and(|old| old == lines) {

@@ -1,6 +1,6 @@
 //! The owner's standing decisions, held in memory so that a call never waits for the disk.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use gatepost_proto::{Places, Result};
 use jiff::Timestamp;
@@ -46,7 +46,8 @@ impl Rules {
         }
         let _using_store = self.using_store.lock().await;
         if self.book.lock().is_none() {
-            self.set(self.store.rules().await?.into_iter().map(Arc::new).collect());
+            let stored = self.store.rules().await?;
+            self.put_in_force(&HashSet::new(), stored);
             self.note_host_blocks().await;
         }
         Ok(self.current())
@@ -64,50 +65,71 @@ impl Rules {
 
     /// A file that cannot be written lists too many blocks or none at all, and both make a hook refuse.
     async fn note_host_blocks(&self) {
-        if let Err(error) =
-            self.host_blocks.write(self.current().all().iter().map(|it| &**it)).await
-        {
+        let writing = self.host_blocks.write(self.current().host_blocks());
+        if let Err(error) = writing.await {
             tracing::warn!(%error, "the list of host blocks is out of date");
         }
     }
 
-    /// Drops some rules and adds others, all or nothing. It also sweeps out expired ones once there are many.
-    pub async fn edit(&self, is_dropped: impl Fn(&Rule) -> bool, added: Vec<Rule>) -> Result<()> {
+    /// Adds all or none, and gives them as they are stored. A rule that takes the place of its like
+    /// keeps that one's id, and so its uses in the log.
+    pub async fn add(&self, mut added: Vec<Rule>) -> Result<Vec<Rule>> {
         self.load().await?;
-        let (_using_store, now) = (self.using_store.lock().await, Timestamp::now());
-        let book = self.current();
-        let expired = book.all().iter().filter(|rule| !rule.is_live(now)).count();
-        let sweeps = expired > MAX_EXPIRED || book.all().len() + added.len() > MAX_RULES;
-        let goes = |rule: &Arc<Rule>| is_dropped(rule) || sweeps && !rule.is_live(now);
-        let (dropped, mut kept): (Vec<_>, Vec<_>) = book.all().iter().cloned().partition(goes);
-        if kept.len() + added.len() > MAX_RULES {
+        let _using_store = self.using_store.lock().await;
+        let mut replaced = HashSet::new();
+        for rule in &mut added {
+            let book = self.current();
+            let is_unclaimed = |old: &&Arc<Rule>| replaced.insert(old.id.clone());
+            let newest = book.replaced_by(rule).filter(is_unclaimed).last().cloned();
+            if let Some(old) = newest {
+                rule.id.clone_from(&old.id);
+                rule.times_renewed = old.times_renewed.saturating_add(1);
+            }
+        }
+        self.change(replaced, added.clone()).await.map(|()| added)
+    }
+
+    pub async fn forget(&self, is_dropped: impl Fn(&Rule) -> bool) -> Result<()> {
+        self.load().await?;
+        let _using_store = self.using_store.lock().await;
+        self.change(self.ids_where(is_dropped), Vec::new()).await
+    }
+
+    /// It also sweeps out expired rules once there are many. The caller holds `using_store`.
+    async fn change(&self, mut dropped: HashSet<String>, added: Vec<Rule>) -> Result<()> {
+        let now = Timestamp::now();
+        let total = self.current().all().len() + added.len();
+        if self.current().count_expired(now) > MAX_EXPIRED || total > MAX_RULES {
+            dropped.extend(self.ids_where(|rule| !rule.is_live(now)));
+        }
+        if total - dropped.len() > MAX_RULES {
             let message = format!("that would be more than {MAX_RULES} rules, which is the limit");
             bail!(LimitReached, message, "revoke some");
         }
         // A new block is listed before it is accepted, and an old one until it has gone.
-        self.host_blocks.write(book.all().iter().map(|it| &**it).chain(&added)).await?;
-        let stored = self
-            .store
-            .replace_rules(dropped.iter().map(|it| it.id.clone()).collect(), &added)
-            .await;
+        let mut blocks = self.current().host_blocks().clone();
+        blocks.extend(added.iter().filter_map(Rule::as_host_block));
+        self.host_blocks.write(&blocks).await?;
+        let stored = self.store.replace_rules(dropped.iter().cloned().collect(), &added).await;
         if stored.is_ok() {
-            kept.extend(added.into_iter().map(Arc::new));
-            self.set(kept);
+            self.put_in_force(&dropped, added);
         }
-        self.note_host_blocks().await;
+        if *self.current().host_blocks() != blocks {
+            self.note_host_blocks().await;
+        }
         stored
     }
 
-    pub async fn forget(&self, is_dropped: impl Fn(&Rule) -> bool) -> Result<()> {
-        self.edit(is_dropped, Vec::new()).await
+    fn ids_where(&self, is_wanted: impl Fn(&Rule) -> bool) -> HashSet<String> {
+        self.current().all().iter().filter(|it| is_wanted(it)).map(|it| it.id.clone()).collect()
     }
 
     /// Waits until a rule has reached its end.
     pub async fn next_expiry(&self) {
         loop {
-            let (now, book) = (Timestamp::now(), self.current());
-            let end =
-                book.all().iter().filter_map(|rule| rule.expires_at).filter(|&end| end > now).min();
+            // The book is not held during the wait, or each new rule would have to copy it.
+            let now = Timestamp::now();
+            let end = self.current().next_end(now);
             let at = end.map(|end| Instant::now() + end.duration_since(now).unsigned_abs());
             tokio::select! {
                 () = self.changed.notified() => {}
@@ -116,8 +138,16 @@ impl Rules {
         }
     }
 
-    fn set(&self, rules: Vec<Arc<Rule>>) {
-        *self.book.lock() = Some(Arc::new(RuleBook::new(rules)));
+    fn put_in_force(&self, dropped: &HashSet<String>, added: Vec<Rule>) {
+        let mut current = self.book.lock();
+        let book = current.get_or_insert_default();
+        if !dropped.is_empty() {
+            let kept = book.all().iter().filter(|rule| !dropped.contains(&rule.id));
+            *book = Arc::new(RuleBook::new(kept.cloned().collect()));
+        }
+        // The book is copied only if somebody still judges by it.
+        let book = Arc::make_mut(book);
+        added.into_iter().for_each(|rule| book.add(Arc::new(rule)));
         self.changed.notify_one();
     }
 }
@@ -140,5 +170,18 @@ mod tests {
         {
             assert_eq!(Vec::from_iter(book.all().iter().map(|rule| &rule.id)), [&kept]);
         }
+    }
+
+    #[tokio::test]
+    async fn a_new_rule_copies_the_book_only_for_somebody_who_still_holds_it() {
+        let rig = Rig::new("");
+        rig.rule(Effect::Block, "a").await;
+        let address = Arc::as_ptr(&rig.rules.current());
+        rig.rule(Effect::Block, "b").await;
+        let held = rig.rules.current();
+        assert_eq!(Arc::as_ptr(&held), address);
+
+        rig.rule(Effect::Block, "c").await;
+        assert_eq!((held.all().len(), rig.rules.current().all().len()), (2, 3));
     }
 }

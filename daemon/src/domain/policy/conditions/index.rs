@@ -24,7 +24,7 @@ use crate::domain::{
 const FEW_KEYS: usize = 16;
 
 /// The numbers of rules, by one of the arguments that each is about.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Index {
     filed: HashMap<(Argument, Reading), Keys>,
     /// The rules that no probe could find.
@@ -46,7 +46,7 @@ enum Reading {
     Any,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Keys {
     rules: BTreeMap<String, Vec<usize>>,
     lengths: BTreeSet<usize>,
