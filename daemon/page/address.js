@@ -51,18 +51,22 @@ export function offer(list, values, label) {
 export const activityLink = (filters) =>
   `#/activity?${new URLSearchParams(Object.entries(filters).flatMap(([name, value]) => (value ? [[name, value]] : [])))}`;
 
-// A new link opens a new tab, so the address goes by the storage that tabs share. Nothing secret may.
-const WANTED = "wanted address";
-const WANTED_FOR_MS = 3_600_000;
+// A new link opens a new tab, and may have the browser clear its storage first. A cookie outlasts both.
+// Every port of the host can read it, so nothing secret may go this way.
+const WANTED = "gatepost_address";
+const WANTED_FOR_SECONDS = 3600;
+
+/** @type {(hash: string, seconds: number) => void} */
+const setWanted = (hash, seconds) => void (document.cookie = `${WANTED}=${hash.replaceAll(";", "%3B")}; max-age=${seconds}; samesite=strict`);
 
 /** Keeps the address of a tab that cannot get in, for the next link to lead to. */
 export function keepAddress() {
-  if (location.hash.startsWith("#/")) localStorage.setItem(WANTED, `${Date.now()} ${location.hash}`);
+  if (location.hash.startsWith("#/")) setWanted(location.hash, WANTED_FOR_SECONDS);
 }
 
 /** Gives the kept address once, if it is recent. */
 export function takeKeptAddress() {
-  const [, time, hash] = /^(\d+) (#\/.*)$/.exec(localStorage.getItem(WANTED) ?? "") ?? [];
-  localStorage.removeItem(WANTED);
-  return Date.now() - Number(time) < WANTED_FOR_MS ? hash : "";
+  const kept = new RegExp(`(?:^|; )${WANTED}=([^;]*)`).exec(document.cookie)?.[1] ?? "";
+  setWanted("", 0);
+  return kept.startsWith("#/") ? kept : "";
 }

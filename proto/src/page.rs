@@ -12,6 +12,9 @@ use crate::Secret;
 pub struct OpenPage {
     /// If absent, the one that the page had last, or else a free one. 0 is a free one.
     pub port: Option<u16>,
+    /// Whether to give a `clearing_url` if one is needed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clearing: bool,
 }
 
 /// A link to the owner's page.
@@ -25,4 +28,8 @@ pub struct Page {
     /// The port that the page had before, if it had to move because another program took that one.
     #[serde(default)]
     pub taken_port: Option<u16>,
+    /// The same link by way of a new port, where the browser first drops what it keeps for the page's
+    /// address. It is there if another user could have held the page's port since a browser was last cleared.
+    #[serde(default)]
+    pub clearing_url: Option<Secret>,
 }

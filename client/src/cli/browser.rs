@@ -24,8 +24,12 @@ pub fn is_at_hand() -> bool {
         || if cfg!(target_os = "linux") {
             ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].into_iter().any(is_set)
         } else {
-            !is_set("SSH_CONNECTION")
+            !is_over_ssh()
         }
+}
+
+pub fn is_over_ssh() -> bool {
+    is_set("SSH_CONNECTION")
 }
 
 /// A browser in the terminal keeps this from returning until it is closed.

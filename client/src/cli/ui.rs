@@ -23,8 +23,15 @@ impl Ui {
         if self.off {
             return control.close_pages().map(|()| output::note("The page is closed."));
         }
-        let Page { url, port, taken_port } =
-            control.open_page(&OpenPage::default().with_port(self.port))?;
+        let request = OpenPage::default().with_port(self.port);
+        let opens_browser = browser::is_at_hand() && !self.no_browser;
+        // SSH forwards one port, which leaves no way to clear the browser. A new port needs no clearing.
+        let may_move = self.port.is_none() && !opens_browser && browser::is_over_ssh();
+        let mut page = control.open_page(&request.with_clearing(opens_browser || may_move))?;
+        if may_move && page.clearing_url.is_some() {
+            page = control.open_page(&OpenPage::default().with_port(0))?;
+        }
+        let Page { url, port, taken_port, clearing_url } = page;
         output::say(url.expose())?;
         output::note("This link works once, within 5 minutes.");
         if let Some(taken) = taken_port {
@@ -34,8 +41,8 @@ impl Ui {
         }
         if !browser::is_at_hand() {
             output::note(format!("From another machine: ssh -L {port}:127.0.0.1:{port} THIS-HOST"));
-        } else if !self.no_browser {
-            browser::open(url.expose()).unwrap_or_else(output::warn);
+        } else if opens_browser {
+            browser::open(clearing_url.unwrap_or(url).expose()).unwrap_or_else(output::warn);
         }
         Ok(())
     }

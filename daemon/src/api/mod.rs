@@ -13,6 +13,7 @@ mod loopback;
 mod openapi;
 mod page;
 mod page_access;
+mod page_clearing;
 mod page_port;
 mod replies;
 mod routes;

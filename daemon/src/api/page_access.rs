@@ -1,5 +1,6 @@
 //! Who may use the page on one port. All of it is in memory, and ends when the port closes.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use gatepost_proto::{Page, Secret};
@@ -7,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{domain::Digest, service::random_secret};
 
@@ -25,12 +26,46 @@ pub struct Access {
     bearers: Mutex<VecDeque<Digest>>,
     used: Notify,
     tabs: watch::Sender<()>,
+    needs_clearing: AtomicBool,
+    /// Keeps the port open by which the newest link has the browser cleared.
+    clearing: Mutex<Option<DropGuard>>,
 }
 
 impl Access {
-    pub fn new(port: u16, stop: CancellationToken) -> Arc<Self> {
-        let (links, bearers, used) = Default::default();
-        Arc::new(Self { port, stop, links, bearers, used, tabs: watch::Sender::new(()) })
+    /// Another user could have waited on a port that `was_foreseeable`, and left a script in the browser.
+    pub fn new(port: u16, was_foreseeable: bool, stop: CancellationToken) -> Arc<Self> {
+        Arc::new(Self {
+            port,
+            stop,
+            links: Mutex::default(),
+            bearers: Mutex::default(),
+            used: Notify::new(),
+            tabs: watch::Sender::new(()),
+            needs_clearing: was_foreseeable.into(),
+            clearing: Mutex::default(),
+        })
+    }
+
+    pub fn needs_clearing(&self) -> bool {
+        self.needs_clearing.load(Relaxed)
+    }
+
+    /// The token is cancelled when the clearing is done, or another has begun.
+    pub fn start_clearing(&self) -> CancellationToken {
+        let stop = self.stop.child_token();
+        *self.clearing.lock() = Some(stop.clone().drop_guard());
+        stop
+    }
+
+    /// Whether the secret is that of a link, which is not spent by this.
+    pub fn finish_clearing(&self, secret: &Secret) -> bool {
+        let digest = Digest::of([secret.expose()]);
+        let is_link = self.links.lock().iter().any(|(held, _)| *held == digest);
+        if is_link {
+            self.needs_clearing.store(false, Relaxed);
+            *self.clearing.lock() = None;
+        }
+        is_link
     }
 
     pub fn new_link(&self) -> Page {
@@ -38,7 +73,7 @@ impl Access {
         hold(&mut self.links.lock(), (Digest::of([secret.expose()]), Timestamp::now()));
         self.used.notify_one();
         let url = Secret::new(format!("http://127.0.0.1:{port}/#{}", secret.expose()));
-        Page { url, port, taken_port: None }
+        Page { url, port, taken_port: None, clearing_url: None }
     }
 
     /// Spends a link's secret on a bearer.
@@ -94,7 +129,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_port_closes_a_while_after_its_last_tab() {
-        let (access, idle) = (Access::new(1, CancellationToken::new()), Duration::from_millis(10));
+        let (access, idle) = (Access::new(1, false, CancellationToken::new()), Duration::from_millis(10));
         let tab = access.tab();
         tokio::spawn(access.clone().close_after(idle));
         sleep(idle * 3).await;

@@ -39,10 +39,15 @@ impl KeptPort {
         }
     }
 
-    pub fn note_closed(places: &Places, port: u16) {
-        if Self::read(places).is_some_and(|kept| kept.port == port && kept.state == PortState::Open)
-        {
-            Self { port, state: PortState::Closed }.write(places);
+    pub fn note_closed(self, places: &Places) {
+        if self.state == PortState::Open {
+            Self { state: PortState::Closed, ..self }.write(places);
+        }
+    }
+
+    pub fn note_taken(places: &Places, port: u16) {
+        if Self::read(places).is_some_and(|kept| kept.port == port) {
+            Self { port, state: PortState::Taken }.write(places);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use super::*;
 
 /// The desktop's browser only notes what it was started with.
-fn with_browser() -> Home {
+pub(super) fn with_browser() -> Home {
     let home = Home::new().without("BROWSER").with("DISPLAY", ":99");
     let script = format!("#!/bin/sh\necho \"$1\" >{}\n", home.path("opened"));
     for (name, script) in [("x-www-browser", &*script), ("xdg-settings", "#!/bin/sh\nexit 1\n")] {
@@ -17,7 +17,7 @@ fn with_browser() -> Home {
 
 /// The private file that the browser was given.
 #[track_caller]
-fn opened(home: &Home) -> String {
+pub(super) fn opened(home: &Home) -> String {
     let read = || fs::read_to_string(home.path("opened")).ok().filter(|it| it.ends_with('\n'));
     let given = wait_for("the browser", read);
     fs::remove_file(home.path("opened")).unwrap();

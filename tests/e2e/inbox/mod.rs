@@ -7,6 +7,7 @@ mod desktop;
 #[cfg(feature = "_components")]
 mod dialogs;
 #[cfg(feature = "_components")]
+mod kept_port;
 mod page;
 #[cfg(feature = "_components")]
 mod phone;

@@ -12,15 +12,18 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use gatepost_proto::Secret;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 
 use super::page_access::Access;
+use super::page_port::KeptPort;
 use super::wire::{ApiError, Document};
 use super::{control, loopback, shared, wire};
 use crate::service::Services;
 
 const HINT: &str = "run gatepost ui for a new link";
+
+const CLEAR: [(&str, &str); 1] = [("clear-site-data", r#""cache", "storage""#)];
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -67,6 +70,8 @@ pub fn router(services: Arc<Services>, access: Arc<Access>) -> Router {
         .route("/v1/bearer", post(exchange))
         .merge(assets::routes())
         .layer(middleware::from_fn_with_state(site.clone(), guard))
+        // Its caller has another origin, and proves itself by a link's secret.
+        .route("/v1/clearing", post(clear))
         .with_state(site)
 }
 
@@ -74,12 +79,29 @@ async fn guard(State(site): State<Site>, request: Request, next: Next) -> Respon
     let checked =
         loopback::check_addressed(request.headers(), &["127.0.0.1"], site.access.port, HINT);
     let mut response = match checked {
+        Ok(()) if request.headers().contains_key("service-worker") => leave_port(&site),
         Ok(()) => next.run(request).await,
         Err(error) => ApiError::from(error).into_response(),
     };
     let header = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
     response.headers_mut().extend(HEADERS.map(header));
     response
+}
+
+/// The page has no service worker. A browser that asks for one's update has run another program's.
+fn leave_port(site: &Site) -> Response {
+    let port = site.access.port;
+    tracing::warn!(port, "closed the page, since a browser has a foreign service worker for it");
+    KeptPort::note_taken(&site.services.places, port);
+    site.access.stop.cancel();
+    (StatusCode::GONE, CLEAR).into_response()
+}
+
+async fn clear(State(site): State<Site>, Document(link): Document<Exchanged, 1024>) -> Response {
+    match site.access.finish_clearing(&link.secret) {
+        true => (StatusCode::NO_CONTENT, CLEAR).into_response(),
+        false => loopback::unauthorized("this link has been used", HINT),
+    }
 }
 
 async fn require_bearer(State(site): State<Site>, request: Request, next: Next) -> Response {

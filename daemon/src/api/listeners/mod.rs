@@ -1,5 +1,7 @@
 //! The sockets and ports that are open, kept in line with the config.
 
+mod pages;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -8,7 +10,7 @@ use std::time::Duration;
 use axum::Router;
 use futures::{StreamExt, TryStreamExt};
 use gatepost_proto::entry::{AGENT_SOCKET, PROXY_SOCKET};
-use gatepost_proto::{Endpoint, Name, OpenEndpoint, OpenPage, Page, Result};
+use gatepost_proto::{Endpoint, Name, OpenEndpoint, Result};
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -17,7 +19,6 @@ use tokio_util::task::TaskTracker;
 use super::admission::{Admission, Pool};
 use super::endpoint::McpEndpoint;
 use super::page_access::Access;
-use super::page_port::{KeptPort, PortState};
 use super::run_proxy::RunProxy;
 use super::shared::AgentApi;
 use super::{agent, endpoint, loopback, run_port};
@@ -31,7 +32,6 @@ use crate::{domain::Peer, proxy};
 
 /// For the last answers to leave.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
-const MAX_PAGE_PORTS: usize = 8;
 
 /// The routers of the owner's socket and of the page. They are handed in, since their handlers use the listeners.
 pub struct OwnerRouters {
@@ -161,69 +161,6 @@ impl Listeners {
             services.editor.set_top_level("endpoint_port", Some(i64::from(port).into())).await?;
         }
         Ok(Endpoint { profile, url: format!("http://127.0.0.1:{port}{}", endpoint::PATH), secret })
-    }
-
-    pub(super) async fn open_page(&self, request: OpenPage) -> Result<Page> {
-        let mut open = self.open.lock().await;
-        open.pages.retain(|page| !page.stop.is_cancelled());
-        let is_wanted = |page: &&Arc<Access>| request.port.is_none_or(|port| port == page.port);
-        if let Some(page) = open.pages.iter().rev().find(is_wanted) {
-            return Ok(page.new_link());
-        }
-        if open.pages.len() == MAX_PAGE_PORTS {
-            let message = format!("the page is open on {MAX_PAGE_PORTS} ports, which is the limit");
-            bail!(LimitReached, message, "run gatepost ui --off");
-        }
-        let kept = KeptPort::read(&self.services.places).filter(|_| request.port.is_none());
-        let usable = kept.filter(|kept| kept.state != PortState::Taken).map(|kept| kept.port);
-        let (port, listener) =
-            match loopback::bind(request.port.or(usable).unwrap_or(0), "gatepost ui").await {
-                Err(_) if usable.is_some() => loopback::bind(0, "gatepost ui").await?,
-                bound => bound?,
-            };
-        KeptPort { port, state: PortState::Open }.write(&self.services.places);
-        let access = self.serve_page(port, listener);
-        open.pages.push(access.clone());
-        Ok(Page {
-            taken_port: kept.map(|kept| kept.port).filter(|&kept| kept != port),
-            ..access.new_link()
-        })
-    }
-
-    /// Takes back the port that was open when the last daemon stopped. No link or tab of that one works.
-    async fn reopen_page(&self) {
-        let kept =
-            KeptPort::read(&self.services.places).filter(|kept| kept.state == PortState::Open);
-        let Some(KeptPort { port, .. }) = kept else { return };
-        match loopback::bind(port, "gatepost ui").await {
-            Ok((port, listener)) => {
-                self.open.lock().await.pages.push(self.serve_page(port, listener))
-            }
-            Err(error) => {
-                tracing::warn!(%error, "the page stays closed");
-                KeptPort { port, state: PortState::Taken }.write(&self.services.places);
-            }
-        }
-    }
-
-    fn serve_page(&self, port: u16, listener: TcpListener) -> Arc<Access> {
-        let access = Access::new(port, self.services.stop.child_token());
-        let router = (self.routers.page)(self.services.clone(), access.clone());
-        self.serve(listener, router, access.stop.clone());
-        let (services, unused) = (self.services.clone(), access.clone().close_when_unused());
-        self.tasks.spawn(async move {
-            unused.await;
-            if !services.stop.is_cancelled() {
-                KeptPort::note_closed(&services.places, port);
-            }
-        });
-        access
-    }
-
-    pub(super) async fn close_pages(&self) {
-        self.open.lock().await.pages.drain(..).for_each(|page| page.stop.cancel());
-        let places = &self.services.places;
-        KeptPort::read(places).inspect(|kept| KeptPort::note_closed(places, kept.port));
     }
 
     pub(super) async fn open_profiles(&self) -> Result<()> {
