@@ -20,6 +20,7 @@ pub fn measure() {
         Path::gatepost(std::slice::from_ref(&server)),
         Path::rmcp_mux(&server),
         Path::copying(&server),
+        Path::without_bridge(&server),
         Path::direct(&server),
         Path::mcp_proxy(&server),
     ];
@@ -29,6 +30,7 @@ pub fn measure() {
         }
         show_ratio(&format!("{what}, Gatepost to rmcp-mux"), &samples[0], &samples[1]);
         show_ratio(&format!("{what}, copying to rmcp-mux"), &samples[2], &samples[1]);
+        show_ratio(&format!("{what}, no bridge to rmcp-mux"), &samples[3], &samples[1]);
     };
     let mut one = paths.each_ref().map(Path::agent);
     report("Round trip p50", "µs", interleave(ROUNDS, &mut one, |it| round_trip(it, "echo_0")));

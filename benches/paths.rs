@@ -6,7 +6,7 @@ use crate::{client::Client, copy, harness::*};
 
 pub struct Path {
     pub name: &'static str,
-    /// What an agent is configured with.
+    /// What an agent is configured with. With nothing, it speaks on the daemon's socket.
     entry: Vec<String>,
     pub home: Home,
 }
@@ -31,6 +31,10 @@ impl Path {
             home.ok(&["allow", &format!("{label}/*")]);
         }
         Self { name: "Gatepost", entry: vec!["gatepost".into(), "mcp".into()], home }
+    }
+
+    pub fn without_bridge(server: &[String]) -> Self {
+        Self { name: "no bridge", entry: Vec::new(), ..Self::gatepost(&[server.to_vec()]) }
     }
 
     pub fn rmcp_mux(server: &[String]) -> Self {
@@ -58,7 +62,10 @@ impl Path {
     }
 
     pub fn agent(&self) -> Client {
-        let mut agent = Client::start(self.command());
+        let mut agent = match self.entry.is_empty() {
+            true => Client::on_socket(&self.home),
+            false => Client::start(self.command()),
+        };
         agent.list();
         agent
     }

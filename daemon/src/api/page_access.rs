@@ -129,7 +129,8 @@ mod tests {
 
     #[tokio::test]
     async fn the_port_closes_a_while_after_its_last_tab() {
-        let (access, idle) = (Access::new(1, false, CancellationToken::new()), Duration::from_millis(10));
+        let (access, idle) =
+            (Access::new(1, false, CancellationToken::new()), Duration::from_millis(10));
         let tab = access.tab();
         tokio::spawn(access.clone().close_after(idle));
         sleep(idle * 3).await;

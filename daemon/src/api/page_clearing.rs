@@ -13,8 +13,9 @@ const SCRIPT: &str = include_str!("../../page/clearing.js");
 
 pub fn router(page_port: u16) -> Router {
     let origin = format!("http://127.0.0.1:{page_port}");
-    let policy =
-        format!("default-src 'none'; script-src 'self'; connect-src {origin}; frame-ancestors 'none'");
+    let policy = format!(
+        "default-src 'none'; script-src 'self'; connect-src {origin}; frame-ancestors 'none'"
+    );
     let file = |kind: &str, content: String| {
         let headers = [
             (CONTENT_TYPE, format!("{kind}; charset=utf-8")),

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use gatepost_proto::{Class, Effect, Name, built_in::{HostBlock, shared_argument}};
+use gatepost_proto::{
+    Class, Effect, Name,
+    built_in::{HostBlock, shared_argument},
+};
 use jiff::Timestamp;
 
 use super::{

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gatepost_proto::{self as proto, Class, Effect, Name, built_in::{HostBlock, Shared}};
+use gatepost_proto::{
+    self as proto, Class, Effect, Name,
+    built_in::{HostBlock, Shared},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
