@@ -47,6 +47,7 @@ mod session;
 mod sessions;
 mod setup;
 mod since;
+mod spinner;
 mod status;
 mod store;
 mod terminal;

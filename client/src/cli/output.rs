@@ -42,8 +42,9 @@ pub fn relay(content: &str) -> Result<()> {
     if io::stdout().is_terminal() {
         return say(content);
     }
-    write(content.as_bytes())?;
-    if content.ends_with('\n') { Ok(()) } else { write(b"\n") }
+    // One write wakes the reader once.
+    let end = if content.ends_with('\n') { "" } else { "\n" };
+    write([content, end].concat().as_bytes())
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {

@@ -2,56 +2,29 @@
 
 use std::{
     io::{self, IsTerminal, Read, Write},
-    sync::{
-        LazyLock,
-        mpsc::{self, RecvTimeoutError},
-    },
+    sync::mpsc,
     thread,
-    time::Duration,
 };
 
 use gatepost_proto::{Error, MAX_DOCUMENT_BYTES, Result, Secret, text};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
+use super::spinner;
 use crate::adopt::shell;
-
-/// A wait shorter than this shows nothing.
-const SPINNER_DELAY: Duration = Duration::from_millis(300);
-const TICK: Duration = Duration::from_millis(80);
-
-/// The spinners on standard error. It is hidden unless that is a terminal which can redraw a line.
-static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// An agent may run its commands under a pseudo-terminal, where its model would answer.
 pub fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal() && shell::agent().is_none()
 }
 
-/// Shows a spinner and a message on one line, until it is dropped.
-fn spinner(message: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {wide_msg}");
-    let style =
-        style.unwrap_or_else(|_| ProgressStyle::default_spinner()).tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ");
-    let spinner = ProgressBar::hidden().with_style(style).with_message(text::visible(message));
-    let spinner = SPINNERS.add(spinner);
-    spinner.enable_steady_tick(TICK);
-    spinner
-}
-
 /// Runs `work`, with a spinner if it takes a while.
 pub fn waiting<T>(message: &str, work: impl FnOnce() -> T) -> T {
-    if SPINNERS.is_hidden() {
+    if !spinner::can_show() {
         return work();
     }
     let (done, is_done) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        scope.spawn(move || {
-            if is_done.recv_timeout(SPINNER_DELAY) == Err(RecvTimeoutError::Timeout) {
-                let _spinner = spinner(message);
-                let _ = is_done.recv();
-            }
-        });
+        scope.spawn(move || spinner::show_until(&is_done, message));
         let _until_done = done;
         work()
     })
@@ -63,7 +36,7 @@ pub fn with_progress<T>(
     work: impl FnOnce(&mut dyn FnMut(&str)) -> Result<T>,
 ) -> Result<T> {
     const KEPT: usize = 40;
-    if SPINNERS.is_hidden() {
+    if !spinner::can_show() {
         interject(message);
     }
     let mut last = Vec::new();
@@ -77,7 +50,7 @@ pub fn with_progress<T>(
 
 /// Writes a line while a spinner may be showing.
 pub fn interject(line: &str) {
-    let _ = SPINNERS.suspend(|| writeln!(io::stderr(), "{}", text::visible(line)));
+    spinner::replace_with(&(text::visible(line) + "\n"));
 }
 
 pub fn show_qr_code(url: &str) {

@@ -22,6 +22,9 @@ pub async fn read_policies(
         // A link that leads nowhere is a policy that cannot be read.
         let is_absent = |cause: io::Error| cause.kind() == io::ErrorKind::NotFound;
         let is_optional = std::ptr::eq(path, &system);
+        if is_optional && is_known_absent(path) {
+            continue;
+        }
         let read_if_there = move |path: &Path| {
             (!is_optional || !path.symlink_metadata().is_err_and(is_absent))
                 .then(|| super::files::read_text(path))
@@ -41,4 +44,34 @@ pub async fn read_policies(
         sources.push(AdminSource { place, document });
     }
     sources
+}
+
+/// Most machines have no policy. The kernel's cache can say so without a wait, and so without another thread.
+#[cfg(target_os = "linux")]
+fn is_known_absent(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let opened = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::CACHED);
+    opened.is_err_and(|cause| cause == rustix::io::Errno::NOENT)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_known_absent(_: &Path) -> bool {
+    false
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_has_just_appeared_and_a_link_that_leads_nowhere_are_not_absent() {
+        let directory = tempfile::tempdir().unwrap();
+        let [file, link] = ["file", "link"].map(|name| directory.path().join(name));
+        // This has the kernel remember that neither is there.
+        assert!(!file.exists() && !link.exists());
+        std::fs::write(&file, "").unwrap();
+        std::os::unix::fs::symlink("nowhere", &link).unwrap();
+        assert!(!is_known_absent(&file) && !is_known_absent(&link));
+    }
 }

@@ -228,6 +228,7 @@ impl Services {
             }
         };
         tokio::join!(
+            self.rules.load_if_stored(),
             self.slots.resume_refreshes(),
             self.editor.remember_key_file(),
             self.installs.remove_leftovers(),

@@ -33,7 +33,11 @@ impl Store {
         let read =
             self.database.run(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect());
         let records: Vec<String> = read.await?;
-        records.iter().map(|record| serde_json::from_str(record).map_err(Error::internal)).collect()
+        // Each tool of each rule has its pin worked out, which is done beside the daemon's other work.
+        let parse = move || records.iter().map(|record| serde_json::from_str(record)).collect();
+        let parsed: serde_json::Result<_> =
+            tokio::task::spawn_blocking(parse).await.map_err(Error::internal)?;
+        parsed.map_err(Error::internal)
     }
 
     /// Deletes some rules and adds others, all or nothing.

@@ -11,7 +11,6 @@ use axum::Router;
 use futures::{StreamExt, TryStreamExt};
 use gatepost_proto::entry::{AGENT_SOCKET, PROXY_SOCKET};
 use gatepost_proto::{Endpoint, Name, OpenEndpoint, Result};
-use tokio::net::TcpListener;
 use tokio::sync::{Mutex, Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;

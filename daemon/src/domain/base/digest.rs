@@ -5,7 +5,19 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 fingerprint, which pins a decision to what it was made about.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, AsRef, derive_more::Debug)]
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    AsRef,
+    derive_more::Debug,
+)]
 #[as_ref([u8])]
 #[debug("{self}")]
 pub struct Digest([u8; 32]);

@@ -1,7 +1,5 @@
 //! The digest of a tool's definition, which changes only when its meaning may have.
 
-use std::borrow::Cow;
-
 use crate::domain::base::{Digest, Object, Payload, json};
 
 /// The lists of JSON Schema whose order means nothing. Many servers build them from hash sets.
@@ -65,35 +63,35 @@ pub fn of_member(path: &[String], value: &Payload) -> Digest {
 
 /// The value's text with each set in one fixed order. Nothing if it holds no set.
 fn with_sorted_sets(value: &Payload, kind: Kind, is_set: bool, depth: usize) -> Option<String> {
-    let (inner, mut has_set) = (depth.checked_sub(1)?, false);
-    let mut text_of = |value: &Payload, kind: Kind, is_set: bool| {
-        let sorted = with_sorted_sets(value, kind, is_set, inner);
-        has_set |= sorted.is_some();
-        sorted.unwrap_or_else(|| value.get().to_owned())
-    };
+    let inner = depth.checked_sub(1)?;
     match value.get().as_bytes().first()? {
         b'{' if kind != Kind::Data => {
-            let member = |(name, value): (Cow<'_, str>, &Payload)| {
-                format!(
-                    "{}:{}",
-                    json::raw(&name).get(),
-                    text_of(value, kind.of_member(&name), kind.holds_set(&name))
-                )
-            };
-            let mut members = Vec::from_iter(Object::parse(value)?.iter().map(member));
+            let object = Object::parse(value)?;
+            let sorted = Vec::from_iter(object.iter().map(|(name, value)| {
+                with_sorted_sets(value, kind.of_member(&name), kind.holds_set(&name), inner)
+            }));
+            if sorted.iter().all(Option::is_none) {
+                return None;
+            }
+            let members = object.iter().zip(sorted).map(|((name, value), sorted)| {
+                [json::raw(&name).get(), ":", sorted.as_deref().unwrap_or(value.get())].concat()
+            });
+            let mut members = Vec::from_iter(members);
             members.sort_unstable();
-            has_set.then(|| format!("{{{}}}", members.join(",")))
+            Some(["{", &members.join(","), "}"].concat())
         }
         b'[' if is_set || kind == Kind::Schema => {
-            let mut items =
-                Vec::from_iter(value.items()?.iter().map(|item| text_of(item, kind, false)));
+            let mut has_set = is_set;
+            let mut items = Vec::from_iter(value.children().map(|item| {
+                let sorted = with_sorted_sets(&item, kind, false, inner);
+                has_set |= sorted.is_some();
+                sorted.map_or(item, Payload::unchecked)
+            }));
             if is_set {
-                let order = |item: &String| {
-                    json::fingerprint(&Payload::unchecked(item.clone())).to_string()
-                };
-                items.sort_by_cached_key(order);
+                items.sort_by_cached_key(json::fingerprint);
             }
-            (is_set || has_set).then(|| format!("[{}]", items.join(",")))
+            let items = Vec::from_iter(items.iter().map(Payload::get));
+            has_set.then(|| ["[", &items.join(","), "]"].concat())
         }
         _ => None,
     }

@@ -155,7 +155,7 @@ impl Gate {
     }
 
     /// The timers stand still while the machine sleeps, and the deadlines do not.
-    fn expire_overdue(self: &Arc<Self>) {
+    pub(super) fn expire_overdue(self: &Arc<Self>) {
         self.update(|inbox| inbox.expire_overdue(Timestamp::now()));
     }
 

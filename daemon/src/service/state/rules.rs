@@ -53,6 +53,13 @@ impl Rules {
         Ok(self.current())
     }
 
+    /// Reads them before the first list needs them. Each call reports a store that cannot be read.
+    pub async fn load_if_stored(&self) {
+        if self.store.exists() {
+            drop(self.load().await);
+        }
+    }
+
     /// While the file is missing, a hook that gets no decision must refuse every call.
     pub async fn note_host_blocks_if_unknown(&self) {
         match self.host_blocks.state() {

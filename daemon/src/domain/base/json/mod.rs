@@ -229,23 +229,20 @@ fn is_named(key: &Payload, name: &str) -> bool {
 
 /// A digest that ignores white space and key order, but not one digit of a number.
 pub fn fingerprint(value: &Payload) -> Digest {
-    fingerprint_to_depth(value, CANONICAL_DEPTH)
+    fingerprint_to_depth(value.get(), CANONICAL_DEPTH)
 }
 
-fn fingerprint_to_depth(value: &Payload, depth: usize) -> Digest {
-    let text = value.get();
-    let inner = |value: &Payload| fingerprint_to_depth(value, depth - 1);
+fn fingerprint_to_depth(text: &str, depth: usize) -> Digest {
+    let inner = |text: &str| fingerprint_to_depth(text, depth - 1);
+    let mut children = scan::children(text).map(|range| &text[range]);
     match text.as_bytes().first() {
         Some(b'{') if depth > 0 => {
-            let mut members = value.object().members;
-            members.sort_by(|(a, _), (b, _)| a.get().cmp(b.get()));
-            let parts = members.iter().flat_map(|(key, value)| [inner(key), inner(value)]);
-            Digest::of([b"object", Digest::of(parts).as_ref()])
+            let members = std::iter::from_fn(|| Some([children.next()?, children.next()?]));
+            let mut members = Vec::from_iter(members);
+            members.sort_by_key(|[key, _]| *key);
+            Digest::of([b"object", Digest::of(members.into_iter().flatten().map(inner)).as_ref()])
         }
-        Some(b'[') if depth > 0 => {
-            let items = value.items().unwrap_or_default();
-            Digest::of([b"array", Digest::of(items.iter().map(inner)).as_ref()])
-        }
+        Some(b'[') if depth > 0 => Digest::of([b"array", Digest::of(children.map(inner)).as_ref()]),
         _ => Digest::of([text]),
     }
 }

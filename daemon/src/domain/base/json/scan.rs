@@ -64,8 +64,12 @@ pub fn check_unambiguous(text: &str) -> Result<(), Ambiguity> {
 
 /// Where the closing quote is.
 fn string_end(text: &[u8], mut at: usize) -> usize {
-    while let Some(&byte) = text.get(at).filter(|&&byte| byte != b'"') {
-        at += 1 + usize::from(byte == b'\\');
+    while let Some(rest) = text.get(at..) {
+        at += memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len());
+        if text.get(at) != Some(&b'\\') {
+            break;
+        }
+        at += 2;
     }
     at
 }
