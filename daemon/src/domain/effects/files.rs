@@ -17,7 +17,7 @@ const DEVICES: &str = "- /dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty /
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// Its name stands in code that Gatepost does not read.
+    /// Its name stands in code that Gatepost does not read, or in a path on another machine.
     Mentions,
     /// It is the program.
     Runs,

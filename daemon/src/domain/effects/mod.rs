@@ -8,6 +8,7 @@ mod kept_words;
 mod lines;
 pub mod path;
 mod programs;
+mod remotes;
 mod sensitive;
 mod services;
 mod shell;
@@ -170,6 +171,11 @@ impl CallEffect {
             Self::Harm { concern, .. } => *concern,
             _ => None,
         }
+    }
+
+    fn connects(host: Option<(String, Option<u16>)>) -> Self {
+        let (host, port) = host.unwrap_or_default();
+        Self::Connects { host, port }
     }
 
     fn harm(why: &'static str) -> Self {

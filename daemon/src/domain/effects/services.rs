@@ -1,4 +1,4 @@
-//! Which commands change something on another machine, and on which. Only the audit log uses this,
+//! Which commands change something on another machine. Only the audit log uses this,
 //! and no rule does.
 
 use super::{Does, Invocation, Word, is_among};
@@ -20,22 +20,6 @@ const CHANGES_DATA: &str =
     "ALTER CREATE DEL DELETE DROP FLUSHALL FLUSHDB GRANT INSERT REVOKE SET TRUNCATE UPDATE";
 
 impl Invocation {
-    /// The hosts that it copies files from or to, or pushes an image to. They are not among its effects.
-    pub fn transfer_hosts(&self) -> Vec<String> {
-        let names = Vec::from_iter(self.names.iter().map(|name| &**name));
-        let host_in: fn(&str) -> Option<&str> = match names[..] {
-            ["scp" | "rsync"] => host_of_remote_path,
-            ["docker" | "podman", "push"] => registry_of_image,
-            _ => return Vec::new(),
-        };
-        let is_plain = |host: &&str| {
-            !host.is_empty()
-                && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
-        };
-        let hosts = self.operands.iter().filter_map(|operand| host_in(operand));
-        hosts.filter(is_plain).map(str::to_ascii_lowercase).collect()
-    }
-
     /// Whether one of its words has this name as a bucket, which stands where a URL has its host.
     pub fn names_bucket(&self, name: &str) -> bool {
         self.written.iter().filter_map(|word| word.split_once("://")).any(|(start, rest)| {
@@ -74,22 +58,4 @@ impl Invocation {
 
 fn first_part(name: &str) -> &str {
     name.split('-').next().unwrap_or_default()
-}
-
-/// The host in `[USER@]HOST:PATH`, or in a URL.
-fn host_of_remote_path(operand: &str) -> Option<&str> {
-    let (start, path) = operand.split_once(':').filter(|(start, _)| !start.contains('/'))?;
-    let is_drive = start.len() == 1 && path.starts_with(['/', '\\']);
-    let authority = match path.strip_prefix("//") {
-        Some(rest) if is_among("rsync scp", start) => rest.split('/').next()?,
-        _ if is_drive => return None,
-        _ => start,
-    };
-    authority.rsplit('@').next()
-}
-
-/// An image that names no registry goes to the one that the engine is set to, which is not known.
-fn registry_of_image(image: &str) -> Option<&str> {
-    let (first, _) = image.split_once('/')?;
-    (first.contains(['.', ':']) || first == "localhost").then_some(first)
 }

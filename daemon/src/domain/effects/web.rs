@@ -44,9 +44,23 @@ pub fn host_in_command(text: &str) -> Option<(String, Option<u16>)> {
         (Some(_), Some(_)) => format!("http://{}", authority.rsplit('@').next()?),
         // To curl, `a:b@c` is a login at `c`. To git it is a path at `a`.
         (None, Some((login, after))) if login.contains(':') || after.contains('@') => return None,
-        (None, Some((_, after))) => format!("http://{}", after.split(':').next()?),
+        (None, Some((_, after))) => {
+            let (host, end) = after.split_once(':').unwrap_or((after, ""));
+            format!("http://{}", with_port(host, end.parse().ok()))
+        }
     };
     host_of(&url.replace(' ', "%20")).ok()
+}
+
+/// The same for `[USER@]HOST[:PORT]` as ssh reads it, where a slash does not end the user's name.
+pub fn host_in_login(text: &str) -> Option<(String, Option<u16>)> {
+    let login = text.strip_prefix("ssh://").map_or(text, |it| it.trim_end_matches('/'));
+    let (user, host) = login.rsplit_once('@').unwrap_or(("", login));
+    // Such a user may hold another host, as in a list of jumps.
+    if user.contains([':', '@', ',']) || host.contains(['/', '?', '#']) {
+        return None;
+    }
+    host_of(&format!("http://{host}")).ok()
 }
 
 /// `HOST`, or `HOST:PORT`.
@@ -115,6 +129,12 @@ mod tests {
         ] {
             assert_eq!(host_in_command(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn a_port_after_a_login_is_kept() {
+        assert_eq!(host_in_command("me@a.test:8080/x"), Some(("a.test".to_owned(), Some(8080))));
+        assert_eq!(host_in_login("ssh://me@a.test:22/"), Some(("a.test".to_owned(), Some(22))));
     }
 
     #[test]

@@ -41,6 +41,7 @@ pub enum Role {
     Directory,
     Data,
     Url,
+    Login,
     Include,
     Exclude,
     Type,
@@ -93,6 +94,16 @@ pub enum Reveals {
     Nothing,
 }
 
+/// How a program's operands name what lies on another machine.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remotes {
+    Paths,
+    Hosts,
+    Buckets,
+    Images,
+}
+
 /// An entry, or one of its variants. `docs/programs.md` says what each field and each role means.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -114,6 +125,7 @@ pub struct Entry {
     pub options: HashMap<String, Role>,
     #[serde(deserialize_with = "by_name")]
     pub shared_options: HashMap<String, Role>,
+    pub remotes: Option<Remotes>,
     pub single_dash: bool,
     pub assignments: bool,
     pub any_words: bool,

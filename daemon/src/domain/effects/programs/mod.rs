@@ -11,7 +11,7 @@ mod unknown;
 #[cfg(test)]
 pub use catalog::FILES;
 pub use entry::Does;
-pub(super) use entry::{GivenOption, Language, Prints, Reveals, Role, is_like};
+pub(super) use entry::{GivenOption, Language, Prints, Remotes, Reveals, Role, is_like};
 pub use invocation::Invocation;
 pub(super) use invocation::{Argument, Reading};
 pub use start::Start;

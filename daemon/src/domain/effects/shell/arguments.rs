@@ -66,7 +66,7 @@ impl Reader<'_> {
         }
         let names_file = |it: &Argument| {
             it.is_operand()
-                && !matches!(it.role, Role::Text | Role::Name | Role::Any | Role::Url)
+                && !matches!(it.role, Role::Text | Role::Name | Role::Any | Role::Url | Role::Login)
                 && !it.role.is_program()
         };
         if let Some(role) = reading.facts.here.filter(|_| !reading.arguments.iter().any(names_file))
@@ -74,6 +74,7 @@ impl Reader<'_> {
             let here = Argument { role, word: Word::new("."), is_global: false, option: None };
             step.effects.extend(self.effects_of(&here, reading, &narrowing, directory));
         }
+        step.effects.extend(reading.remote_hosts());
         step.effects.extend(self.effects_of_unknown(reading, directory));
         step.global_effects.extend(reading.global_harm.map(|it| harm(it.why, it.concern)));
         step.global_effects.extend(reading.invocation.is_ambiguous.then_some(CallEffect::Unknown(
@@ -144,6 +145,7 @@ impl Reader<'_> {
                 };
             }
             Role::Url => return self.url(word, directory),
+            Role::Login => return contact(word, web::host_in_login),
             Role::Script if is_among("- /dev/stdin", word) => return Vec::new(),
             Role::Script => return self.script_file(Some(word), directory),
             Role::Sed if checked(scripts::sed_only_prints) => return Vec::new(),
@@ -169,7 +171,18 @@ impl Reader<'_> {
             }
             _ => return Vec::new(),
         };
-        self.files(word, directory, &reach)
+        let effects = self.files(word, directory, &reach);
+        let is_remote_source = argument.role == Role::Search
+            && argument.is_operand()
+            && reading.remote_path(word).is_some();
+        // No local file is read, but a copy of a secret or of a protected name must still ask.
+        if is_remote_source
+            && !word.is_computed()
+            && effects.iter().all(|it| it.concern().is_none())
+        {
+            return self.files(word, directory, &Access::Mentions.alone());
+        }
+        effects
     }
 
     fn effects_of_unknown(
@@ -245,16 +258,10 @@ impl Reader<'_> {
             ]
             .concat();
         }
-        let text = Word(word.replace(mark::NAME, "0")).to_string();
+        let text = sample_text(word);
         let name = text.split(['?', '#']).next().and_then(|it| it.rsplit('/').next());
         self.downloads.extend(name.map(str::to_owned));
-        match web::host_in_command(&text).filter(|_| !word.is_computed()) {
-            Some((host, port)) => vec![CallEffect::Connects { host, port }],
-            None => vec![
-                CallEffect::Connects { host: String::new(), port: None },
-                CallEffect::Unknown(UNCLEAR_URL),
-            ],
-        }
+        contact(word, web::host_in_command)
     }
 
     /// A directory gets a file of each source's name.
@@ -281,7 +288,8 @@ impl Reader<'_> {
             let files = Vec::from_iter(uses.iter().filter_map(CallEffect::as_file));
             leaves_project |= source.role == Role::Move
                 && files.iter().any(|it| it.zone == Zone::Project && it.is_directory());
-            let last = source.word.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let path = reading.remote_path(&source.word).unwrap_or(&source.word);
+            let last = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
             match source.word.is_pattern() && !source.word.contains(mark::BELOW) {
                 true => names.extend(
                     files.iter().filter_map(|it| it.path.file_name()?.to_str()).map(str::to_owned),
@@ -362,6 +370,18 @@ impl Reader<'_> {
         let effects = uses.into_iter().map(|it| CallEffect::File(Arc::new(it))).chain(doubt);
         self.looked_up.entry(key).or_insert(effects.collect()).clone()
     }
+}
+
+/// The effects of contacting the host that `host_in` finds in the word.
+fn contact(word: &Word, host_in: fn(&str) -> Option<(String, Option<u16>)>) -> Vec<CallEffect> {
+    let host = host_in(&sample_text(word)).filter(|_| !word.is_computed());
+    let doubt = host.is_none().then_some(CallEffect::Unknown(UNCLEAR_URL));
+    [CallEffect::connects(host)].into_iter().chain(doubt).collect()
+}
+
+/// The word with a digit in the place of each name or number that is not known.
+fn sample_text(word: &Word) -> String {
+    Word(word.replace(mark::NAME, "0")).to_string()
 }
 
 /// The effects of a program in a language that Gatepost does not read.

@@ -259,13 +259,10 @@ impl Reader<'_> {
         let name = word.rsplit('/').next().unwrap_or_default();
         let is_written =
             self.spend(self.changes.len()) && self.changes.iter().any(|it| it.path.ends_with(name));
-        match self.downloads.contains(name) {
-            true => vec![RUNS_DOWNLOAD],
-            false if is_written && self.spend(self.whole.len()) => {
-                vec![CallEffect::Code(self.whole.into())]
-            }
-            false => Vec::new(),
-        }
+        let download = self.downloads.contains(name).then_some(RUNS_DOWNLOAD);
+        let has_own_text = is_written && self.spend(self.whole.len());
+        let own_text = has_own_text.then(|| CallEffect::Code(self.whole.into()));
+        download.into_iter().chain(own_text).collect()
     }
 }
 

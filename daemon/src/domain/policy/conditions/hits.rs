@@ -209,7 +209,9 @@ fn fit_of_file(file: &FileUse, uses: Uses, covers: &dyn Fn(&Path) -> Fit) -> Fit
     let most = match (uses, file.access) {
         (Uses::AsDirectory, WorksIn) => Fit::Holds,
         (Uses::AsDirectory, _) => Fit::Fails,
-        (_, Mentions) => Fit::Unclear("it is named in code that Gatepost does not read"),
+        (_, Mentions) => {
+            Fit::Unclear("it is named in code that Gatepost does not read, or in a remote path")
+        }
         (Uses::All, _)
         | (Uses::Reading, MayRead | Reads | MayWrite | Moves)
         | (Uses::Writing, Writes | Moves | Deletes) => Fit::Holds,

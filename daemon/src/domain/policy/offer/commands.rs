@@ -5,7 +5,10 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use crate::domain::{
-    effects::{Access, CallEffect, Command, Does, FileUse, Part, Word, Zone, may_be_secret, web},
+    effects::{
+        Access, CallEffect, Command, Does, FileUse, Part, UNCLEAR_URL, Word, Zone, may_be_secret,
+        web,
+    },
     policy::conditions::{
         Cover, Facts, is_only_read, is_open, is_plain_request, is_pure_read, judged_parts,
         obstacle_in, quoted,
@@ -61,6 +64,9 @@ fn of_part(part: &Part, cover: &Cover<'_>) -> Result<Vec<String>, String> {
                     demands
                         .push(format!("{} {directory}", if is_read { "reads" } else { "within" }));
                 }
+            }
+            CallEffect::Connects { host, .. } if host.is_empty() => {
+                return Err(CallEffect::Unknown(UNCLEAR_URL).in_words(facts.home));
             }
             CallEffect::Connects { host, port } => {
                 demands.push(format!("host {}", web::with_port(host, *port)));

@@ -66,7 +66,6 @@ fn add_hosts(draft: &mut Draft<'_>, part: &Part) {
             _ => {}
         }
     }
-    program.transfer_hosts().iter().for_each(|host| draft.add_host(host));
 }
 
 fn add_file(draft: &mut Draft<'_>, file: &FileUse) {

@@ -9,6 +9,8 @@ mod fetches;
 #[cfg(unix)]
 mod files;
 #[cfg(unix)]
+mod hosts;
+#[cfg(unix)]
 mod offers;
 #[cfg(unix)]
 mod programs;
