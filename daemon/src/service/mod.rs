@@ -102,8 +102,8 @@ pub struct Services {
 
 /// Makes a part from handles of the parts that it names. What follows `;` is its own state.
 macro_rules! wire {
-    ($part:ident: $($handle:ident)+ $(; $own:ident)?) => {
-        Arc::new($part { $($handle: $handle.clone(),)+ $($own: Default::default())? })
+    ($part:ident: $($handle:ident)+ $(; $($own:ident)+)?) => {
+        Arc::new($part { $($handle: $handle.clone(),)+ $($($own: Default::default(),)+)? })
     };
 }
 
@@ -182,7 +182,7 @@ impl Services {
             calls: wire!(Calls: gate servers admin sign_ins tasks api_tools; parked),
             lists: wire!(Lists: rules gate servers admin names; digests),
             fetches,
-            runs: wire!(Runs: places stop audit rules gate sessions admin deps; open),
+            runs: wire!(Runs: places stop audit rules gate sessions admin deps; open beginning),
             hosts: wire!(Hosts: config gate audit admin),
             tokens: wire!(Tokens: rules audit gate slots sender admin sign_ins),
             labels: wire!(Labels: config editor health admin servers slots sender descriptions store rules installs; editing),

@@ -8,8 +8,15 @@ mod plan;
 mod port;
 mod record;
 mod siblings;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use gatepost_proto::{
     Error, Exposure, Name, NewRun, Places, Result, Run, RunApis, RunCertificate, RunPlace,
@@ -53,6 +60,8 @@ pub struct Runs {
     pub admin: Arc<AdminPolicy>,
     pub deps: Arc<ServerDeps>,
     pub open: Mutex<HashMap<Name, Arc<OpenRun>>>,
+    /// The ids of the runs that are being planned, which count as taken and towards the limit.
+    pub beginning: Mutex<HashSet<Name>>,
 }
 
 impl Runs {
@@ -64,6 +73,10 @@ impl Runs {
         let files = RunFiles::of(&self.places, &request.id)?;
         policy.config.profile(&request.profile)?;
         self.check_may_begin(&request, &files)?;
+        self.beginning.lock().insert(request.id.clone());
+        let _reserved = scopeguard::guard(request.id.clone(), |id| {
+            self.beginning.lock().remove(&id);
+        });
         let description = RunDescription {
             private_home: self.places.homes_dir().join(home_name(&request)),
             record: files.directory.clone(),
@@ -101,11 +114,13 @@ impl Runs {
             bail!(InvalidRequest, message, "leave agent or no_sandbox out");
         }
         let open = self.open.lock();
-        if open.len() >= MAX_RUNS {
+        let beginning = self.beginning.lock();
+        if open.len() + beginning.len() >= MAX_RUNS {
             let message = format!("{MAX_RUNS} runs are open, which is the limit");
             return Err(error!(LimitReached, message, "wait for one to end").retryable());
         }
-        if open.contains_key(&request.id) || !files.is_locked() || request.command.is_empty() {
+        let is_taken = open.contains_key(&request.id) || beginning.contains(&request.id);
+        if is_taken || !files.is_locked() || request.command.is_empty() {
             let message = "a run needs a command, and a new id whose lock its caller holds";
             bail!(InvalidRequest, message, "start it with gatepost run");
         }
