@@ -4,6 +4,7 @@
 use std::{
     io::{self, BufRead, Read, Write},
     process::{ExitCode, Stdio},
+    time::Duration,
 };
 
 use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
@@ -18,6 +19,9 @@ use crate::runtime::on_another_thread;
 pub const READER_OPTION: &str = "--read-description";
 /// It stays the daemon's own code, even after an upgrade has replaced the file.
 const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// It covers the wait for a turn too. A process that is still reading then is killed.
+const READ_DEADLINE: Duration = Duration::from_secs(120);
 
 static READERS: Semaphore = Semaphore::const_new(4);
 
@@ -42,7 +46,12 @@ impl Reader {
         match self {
             // A small document can stand for much work, so its size does not count.
             Self::Thread => Ok(on_another_thread(move || read(&document, root.as_ref())).await),
-            Self::Process => read_in_process(&document, root.as_ref()).await,
+            Self::Process => {
+                let mut command = Command::from(crate::platform::process::command(OWN_PROGRAM));
+                command.arg(READER_OPTION);
+                in_turn(&READERS, READ_DEADLINE, read_in_process(command, &document, root.as_ref()))
+                    .await
+            }
         }
     }
 }
@@ -54,15 +63,27 @@ fn read(document: &[u8], root: Option<&Root>) -> Result<Vec<u8>, Refusal> {
     }
 }
 
+async fn in_turn<T>(
+    turns: &Semaphore,
+    deadline: Duration,
+    reading: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let waiting_and_reading = async {
+        let _turn = turns.acquire().await;
+        reading.await
+    };
+    let late = |_| io::Error::new(io::ErrorKind::TimedOut, "it could not be read in time");
+    tokio::time::timeout(deadline, waiting_and_reading).await.map_err(late)?
+}
+
 /// The process gets the root on one line, and then the document. It prints the description, or
 /// else the refusal as JSON on stderr.
 async fn read_in_process(
+    mut command: Command,
     document: &[u8],
     root: Option<&Root>,
 ) -> io::Result<Result<Vec<u8>, Refusal>> {
-    let _turn = READERS.acquire().await;
-    let mut command = Command::from(crate::platform::process::command(OWN_PROGRAM));
-    command.arg(READER_OPTION).env_clear().kill_on_drop(true);
+    command.env_clear().kill_on_drop(true);
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let mut input = child.stdin.take().ok_or_else(|| io::Error::other("it has no input"))?;
@@ -98,4 +119,22 @@ pub fn read_description() -> ExitCode {
         }
     };
     if run().unwrap_or(false) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn neither_a_turn_nor_a_reader_is_awaited_for_ever() {
+        for free_turns in [0, 1] {
+            let turns = Semaphore::new(free_turns);
+            let mut stuck = Command::from(crate::platform::process::command("/bin/sleep"));
+            stuck.arg("60");
+            let reading = read_in_process(stuck, b"", None);
+            let read = in_turn(&turns, Duration::from_millis(10), reading).await;
+            assert_eq!(read.err().map(|it| it.kind()), Some(io::ErrorKind::TimedOut));
+            assert_eq!(turns.available_permits(), free_turns);
+        }
+    }
 }
