@@ -9,21 +9,11 @@ use http::{HeaderMap, HeaderValue, Method};
 use super::shared::{AgentApi, while_open};
 use super::wire::{ApiResult, read_body};
 use crate::domain::Outbound;
+use crate::proxy::remove_hop_by_hop;
 use crate::service::{Fetch, Fetched};
 
-/// These describe one connection, not the message.
-const HOP_HEADERS: [&str; 10] = [
-    "connection",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
+/// The daemon makes a message of its own, for which these would not hold.
+const OWN_HEADERS: [&str; 3] = ["expect", "host", "trailer"];
 
 pub async fn fetch(State(api): State<AgentApi>, request: Request) -> Response {
     let is_head = request.method() == Method::HEAD;
@@ -67,9 +57,26 @@ pub fn as_response(answer: Fetched) -> Response {
 }
 
 pub fn passed_on(headers: &HeaderMap, also_dropped: &str) -> HeaderMap {
+    let mut headers = headers.clone();
+    remove_hop_by_hop(&mut headers, false);
     let is_kept = |name: &str| {
-        name != also_dropped && !name.starts_with("gatepost-") && !HOP_HEADERS.contains(&name)
+        name != also_dropped && !name.starts_with("gatepost-") && !OWN_HEADERS.contains(&name)
     };
     let kept = headers.iter().filter(|(name, _)| is_kept(name.as_str()));
     kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_connection_names_is_not_passed_on() {
+        let mut headers = HeaderMap::new();
+        headers.insert("connection", HeaderValue::from_static("close, X-Hop"));
+        for name in ["x-hop", "te", "host", "gatepost-url", "set-cookie", "accept"] {
+            headers.insert(name, HeaderValue::from_static("a"));
+        }
+        assert_eq!(Vec::from_iter(passed_on(&headers, "set-cookie").keys()), ["accept"]);
+    }
 }

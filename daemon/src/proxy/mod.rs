@@ -27,7 +27,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use limit::Limit;
 pub use limit::{SERVER_CONNECTIONS, run_connections};
 use messages::{Kind, Target};
-pub use messages::{names_websocket, status_of, text_of};
+pub use messages::{names_websocket, remove_hop_by_hop, status_of, text_of};
 pub use origin::Origin;
 use origin::Served;
 pub use secure::{Authorities, read as read_authorities};
