@@ -53,6 +53,16 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     write().map_err(|cause| unwritable(path, &cause))
 }
 
+/// Writes the pieces as one file in a private directory. A reader finds the old content or the new,
+/// but nothing is synced, so it is only for what may be lost when the machine stops.
+pub fn replace_unsynced(path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    private_dir(directory).map_err(io::Error::other)?;
+    let mut draft = NamedTempFile::new_in(directory)?;
+    pieces.iter().try_for_each(|piece| draft.write_all(piece))?;
+    draft.persist(path).map(drop).map_err(io::Error::from)
+}
+
 /// What became of a file that others may be writing too.
 pub enum Replacement {
     Done,
@@ -132,4 +142,19 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is not a regular file of at most 1 MiB"));
     }
     fs::read_to_string(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unsynced_write_makes_its_directory_and_leaves_only_the_new_content() {
+        let home = tempfile::tempdir().unwrap();
+        let path = home.path().join("kept/a");
+        replace_unsynced(&path, &[b"the old content"]).unwrap();
+        replace_unsynced(&path, &[b"one", b"two"]).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"onetwo");
+        assert_eq!(fs::read_dir(home.path().join("kept")).unwrap().count(), 1);
+    }
 }

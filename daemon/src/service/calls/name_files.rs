@@ -3,11 +3,8 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
 };
-
-use tempfile::NamedTempFile;
 
 use crate::{domain::Holders, platform::files};
 
@@ -25,13 +22,7 @@ pub fn all_in(directory: &Path) -> Vec<PathBuf> {
 
 /// A failure costs only what a later daemon would have known, so it is logged and no more.
 pub fn write(path: &Path, names: &Holders) {
-    let write = || {
-        let directory = path.parent().unwrap_or(path);
-        files::private_dir(directory).map_err(io::Error::other)?;
-        let mut draft = NamedTempFile::new_in(directory)?;
-        draft.write_all(&serde_json::to_vec(names)?)?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
-    };
+    let write = || files::replace_unsynced(path, &[&serde_json::to_vec(names)?]);
     if let Err(cause) = write() {
         tracing::warn!(%cause, "cannot store which label each name belongs to");
     }

@@ -3,11 +3,10 @@
 //! They are not synced, since one that is lost or damaged is only fetched again.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use jiff::Timestamp;
-use tempfile::NamedTempFile;
 
 use crate::domain::{Digest, description::Source};
 use crate::platform::files;
@@ -64,13 +63,9 @@ impl Kept {
             Content::InMemory(bytes) => bytes,
             Content::OnDisk(_) => return Ok(()),
         };
-        let directory = path.parent().unwrap_or(path);
-        files::private_dir(directory).map_err(io::Error::other)?;
-        let mut draft = NamedTempFile::new_in(directory)?;
         let time = self.fetched_at.as_second().to_le_bytes();
-        draft.write_all(&[key.as_ref(), &time, &(bytes.len() as u64).to_le_bytes()].concat())?;
-        draft.write_all(bytes)?;
-        draft.persist(path).map(drop).map_err(io::Error::from)
+        let length = (bytes.len() as u64).to_le_bytes();
+        files::replace_unsynced(path, &[key.as_ref(), &time, &length, bytes])
     }
 }
 
