@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, env, ffi::OsString, path};
 
 use gatepost_proto::{Error, Result, environment::ACCOUNT};
 use http::HeaderValue;
+use url::Url;
 
 /// A variable whose name has one of these in it names files.
 const FILE_WORDS: [&str; 7] =
@@ -34,9 +35,17 @@ pub fn as_header() -> Result<HeaderValue> {
 /// No key is passed on. The rest of an address stays, or the server would act in the default account.
 fn without_password(value: &str) -> String {
     let stripped = || {
+        if Url::parse(value).is_ok_and(|url| url.username().is_empty() && url.password().is_none()) {
+            return None;
+        }
+        // A password may have characters in it that a URL cannot.
         let (scheme, rest) = value.split_once("://")?;
-        let (user, place) = rest.rsplit_once('@')?;
-        Some(format!("{scheme}://{}@{place}", user.split_once(':')?.0))
+        let (login, place) = rest.rsplit_once('@')?;
+        // Over HTTP the user's name is often a token itself.
+        if ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()) {
+            return Some(format!("{scheme}://{place}"));
+        }
+        Some(format!("{scheme}://{}@{place}", login.split_once(':')?.0))
     };
     stripped().unwrap_or_else(|| value.to_owned())
 }
@@ -53,4 +62,24 @@ fn anchored(name: &str, value: OsString) -> OsString {
         false => path,
     });
     env::join_paths(whole).unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_loses_its_key_and_nothing_else() {
+        let cases = [
+            ("https://token@host/a", "https://host/a"),
+            ("https://ann:p/ss@host", "https://host"),
+            ("ssh://ann:secret@host", "ssh://ann@host"),
+            ("ssh://ann@host", "ssh://ann@host"),
+            ("https://host:8080/a@b", "https://host:8080/a@b"),
+            ("ann@example.com", "ann@example.com"),
+        ];
+        for (given, passed_on) in cases {
+            assert_eq!(without_password(given), passed_on);
+        }
+    }
 }

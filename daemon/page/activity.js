@@ -2,7 +2,7 @@
 
 /** @import { Activity, ActivityShare } from "./api.js" */
 
-import { activityLink, filtersInAddress, offer, readAddress, writeAddress } from "./address.js";
+import { activityLink, filtersInAddress, addChoices, readAddress, writeAddress } from "./address.js";
 import { chart, RESULTS, table } from "./chart.js";
 import * as daemon from "./daemon.js";
 import { action, byId, empty, fill, hasSelectionIn, make, option, redraw, toast } from "./dom.js";
@@ -56,7 +56,7 @@ export const activity = {
   ),
   enter() {
     const period = filtersInAddress().get("hours") ?? "";
-    if (/^[1-9]\d{0,5}$/.test(period)) offer(hours, [period], `Last ${period} hours`);
+    if (/^[1-9]\d{0,5}$/.test(period)) addChoices(hours, [period], `Last ${period} hours`);
     const unknown = readAddress(controls, { hours: "24" }, [hours, kind, result]);
     const sentences = unknown.map(([{ ariaLabel }, value]) => `There is no ${ariaLabel} “${value}”, so that filter is left out.`);
     fill(notice, sentences.join(" ")).hidden = !unknown.length;
@@ -94,10 +94,10 @@ async function load(isAskedFor) {
   const [found, status] = await Promise.all([daemon.activity(query()).catch(unlessBadFilter), daemon.status()]);
   if (request !== latestRequest) return;
   if (!found) return drawBadFilter();
-  offer(profile, [...status.profiles.map(({ name }) => name), ...found.agents.map((it) => it.profile)]);
-  offer(server, [...[...status.servers, ...status.slots].map(({ label }) => label), ...found.servers.map((it) => it.server)]);
-  offer(client, found.agents.map((it) => it.client));
-  offer(workspace, found.workspaces.map((it) => it.workspace));
+  addChoices(profile, [...status.profiles.map(({ name }) => name), ...found.agents.map((it) => it.profile)]);
+  addChoices(server, [...[...status.servers, ...status.slots].map(({ label }) => label), ...found.servers.map((it) => it.server)]);
+  addChoices(client, found.agents.map((it) => it.client));
+  addChoices(workspace, found.workspaces.map((it) => it.workspace));
   const held = !isAskedFor && listed?.found.total && isBeingRead() ? listed : undefined;
   fill(figure, chart(found));
   drawTables(found, held?.found ?? found);

@@ -20,7 +20,7 @@ export function readAddress(controls, usual, closed = []) {
   const unknown = [];
   for (const control of controls) {
     const value = filters.get(control.name) ?? usual[control.name] ?? "";
-    if (control instanceof HTMLSelectElement && !closed.includes(control)) offer(control, [value]);
+    if (control instanceof HTMLSelectElement && !closed.includes(control)) addChoices(control, [value]);
     control.value = value;
     if (control instanceof HTMLSelectElement && control.selectedIndex < 0) {
       unknown.push([control, value]);
@@ -42,7 +42,7 @@ export function writeAddress(controls) {
  * @param {(string | null)[]} values
  * @param {string} [label] What a new choice reads as, if not as its value.
  */
-export function offer(list, values, label) {
+export function addChoices(list, values, label) {
   const known = new Set([...list.options].map(({ value }) => value));
   for (const value of new Set(values)) if (value && !known.has(value)) list.append(option(value, label ?? value));
 }

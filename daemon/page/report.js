@@ -2,7 +2,7 @@
 
 /** @import { Report } from "./api.js" */
 
-import { filtersInAddress, offer, readAddress, writeAddress } from "./address.js";
+import { filtersInAddress, addChoices, readAddress, writeAddress } from "./address.js";
 import * as daemon from "./daemon.js";
 import { action, counted, empty, hasSelectionIn, make, moment, option, redraw, toast } from "./dom.js";
 import { sessionCard } from "./report-session.js";
@@ -73,7 +73,7 @@ async function load(isAskedFor) {
   const [found, status] = await Promise.all([daemon.report(asked), daemon.status()]);
   restUntil = began + (performance.now() - began) / READING_SHARE;
   if (request !== latestRequest) return;
-  offer(profile, [...status.profiles.map(({ name }) => name), ...found.sessions.map((it) => it.profile)]);
+  addChoices(profile, [...status.profiles.map(({ name }) => name), ...found.sessions.map((it) => it.profile)]);
   const state = JSON.stringify(found.sessions);
   if (isAskedFor || drawn === undefined || !isBeingRead()) {
     drawn = state;

@@ -164,10 +164,8 @@ pub struct ActivityRow {
     #[serde(deserialize_with = "crate::newer::optional")]
     pub result: Option<CallResult>,
     /// What it is about, in one line.
-    #[serde(default)]
     pub action: String,
     /// Who decided, why, and how it ended. For an entry that is not a call, it is what happened.
-    #[serde(default)]
     pub ending: String,
     /// The entry.
     pub entry: AuditEntry,

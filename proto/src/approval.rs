@@ -36,7 +36,6 @@ pub struct Approval {
     /// its tool.
     pub why: Option<String>,
     /// Whether its tool runs any command, so that it cannot be approved with `always`.
-    #[serde(default)]
     pub is_shell: bool,
     /// The class that the owner gave it.
     #[serde(deserialize_with = "crate::newer::word")]
@@ -75,7 +74,6 @@ pub struct Offer {
     /// Which condition of a rule for this tool failed or could not be judged.
     pub near_rule: Option<String>,
     /// Whether it names the caller's workspace, so that `all_projects` would widen it.
-    #[serde(default)]
     pub names_workspace: bool,
 }
 

@@ -26,10 +26,8 @@ pub struct Page {
     /// On 127.0.0.1.
     pub port: u16,
     /// The port that the page had before, if it had to move because another program took that one.
-    #[serde(default)]
     pub taken_port: Option<u16>,
     /// The same link by way of a new port, where the browser first drops what it keeps for the page's
     /// address. It is there if another user could have held the page's port since a browser was last cleared.
-    #[serde(default)]
     pub clearing_url: Option<Secret>,
 }

@@ -247,7 +247,6 @@ pub struct Tools {
     /// The tools that lost their name to another.
     pub shadowed: Vec<ShadowedTool>,
     /// How many more tools match a search than are listed.
-    #[serde(default)]
     pub further_matches: usize,
 }
 
@@ -316,10 +315,8 @@ pub struct OpenSessions {
     pub sessions: Vec<OpenSession>,
     /// Those with no connection and no request for two minutes, whose agents may have left.
     /// They keep their session answers until they expire.
-    #[serde(default)]
     pub quiet: Vec<OpenSession>,
     /// The calls of any session that were let through and have not ended, oldest first.
-    #[serde(default)]
     pub running: Vec<RunningCall>,
 }
 

@@ -66,7 +66,6 @@ pub struct ServerStatus {
     /// Its label.
     pub label: Name,
     /// Whether it is an API with tools. That has no process, log or confinement.
-    #[serde(default)]
     pub api: bool,
     /// The program or URL, without arguments, query or user info.
     pub target: String,
@@ -138,10 +137,8 @@ pub struct SlotStatus {
     /// Whether agents may have the access token.
     pub export: bool,
     /// Whether it gets a token with no person when it needs one, even after a sign-out.
-    #[serde(default)]
     pub signs_in_itself: bool,
     /// Whether a sign-in has begun, and its provider has not yet given an address to send a person to.
-    #[serde(default)]
     pub is_awaiting_provider: bool,
     /// Absent until the token has been used since the daemon started.
     pub token: Option<TokenSummary>,

@@ -27,16 +27,16 @@ pub fn lacking(named: &[Name], control: &Control) -> Result<Vec<Name>> {
 pub fn switch_on(label: &Name, control: &Control, ledger: &mut Ledger) -> Result<()> {
     let now = setting(label, control)?;
     let earlier = ledger.made.api_tools.extract_if(.., |it| it.label == *label).last();
-    let before = earlier.filter(|it| Some(it.is_on) == now).map_or(now, |it| it.before);
-    ledger.made.api_tools.push(SwitchedTools { label: label.clone(), before, is_on: true });
+    let before = earlier.filter(|_| now == Some(true)).map_or(now, |it| it.before);
+    ledger.made.api_tools.push(SwitchedTools { label: label.clone(), before });
     ledger.save()?;
     control.set_tools(label, Some(true))
 }
 
 /// A setting that the person has changed since stays as it is.
 pub fn undo(control: &Control, ledger: &mut Ledger) -> Result<()> {
-    while let Some(SwitchedTools { label, before, is_on }) = ledger.made.api_tools.pop() {
-        if setting(&label, control)? == Some(is_on) {
+    while let Some(SwitchedTools { label, before }) = ledger.made.api_tools.pop() {
+        if setting(&label, control)? == Some(true) {
             control.set_tools(&label, before)?;
         }
         ledger.save()?;

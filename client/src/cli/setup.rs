@@ -174,10 +174,7 @@ fn steps(ledger: &Ledger) -> Vec<String> {
     };
     let labels = ledger.made.labels.iter().filter(|it| it.by_setup);
     let blocks = ledger.made.shared_blocks.iter().filter(|it| it.rule.is_some());
-    let switched = |is_on: bool| {
-        let apis = ledger.made.api_tools.iter().filter(|it| it.is_on == is_on);
-        apis.map(|it| it.label.to_string()).collect()
-    };
+    let apis = ledger.made.api_tools.iter().map(|it| it.label.to_string());
     let steps = [
         listed("Restore the files of", ledger.hosts().iter().map(Host::to_string).collect()),
         listed(
@@ -185,8 +182,7 @@ fn steps(ledger: &Ledger) -> Vec<String> {
             labels.map(|it| it.label.to_string()).collect(),
         ),
         listed("Unblock", blocks.map(|it| it.command.clone()).collect()),
-        listed("Take back the tools of", switched(true)),
-        listed("Forget your no to the tools of", switched(false)),
+        listed("Take back the tools of", apis.collect()),
         listed("Remove the profiles", ledger.made.profiles.iter().map(Host::to_string).collect()),
         ledger.made.service.then(|| "Remove the service".to_owned()),
     ];

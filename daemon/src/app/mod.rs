@@ -37,8 +37,7 @@ pub struct Builder {
 impl Builder {
     /// A daemon with its config, store and sockets in these places.
     pub fn new(places: Places) -> Self {
-        let (key_file, policy_files, factories, manager, program) = Default::default();
-        Self { places, key_file, policy_files, factories, manager, program }
+        Self { places, key_file: Default::default(), policy_files: Default::default(), factories: Default::default(), manager: Default::default(), program: Default::default() }
     }
 
     /// Keeps the store's key in this file, whatever the config says.

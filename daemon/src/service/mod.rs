@@ -147,12 +147,14 @@ impl Services {
         let (spawner, factories) = (Arc::new(spawner), Arc::new(factories));
         let deps = wire!(ServerDeps: places config rules health gate store secrets sender spawner factories events);
         let servers = Arc::new(Servers::new(config.clone(), deps.clone()));
-        let listeners =
-            (Arc::downgrade(&sender), Arc::downgrade(&servers), Arc::downgrade(&descriptions));
+        // These parts hold the slots, so strong handles would keep all of them alive for ever.
+        let weak_sender = Arc::downgrade(&sender);
+        let weak_servers = Arc::downgrade(&servers);
+        let weak_descriptions = Arc::downgrade(&descriptions);
         slots.on_account_change(move |label| {
-            listeners.0.upgrade().inspect(|sender| _ = sender.forget_cookies(label));
-            listeners.1.upgrade().inspect(|servers| servers.account_changed(label));
-            listeners.2.upgrade().inspect(|descriptions| descriptions.forget(label));
+            weak_sender.upgrade().inspect(|sender| _ = sender.forget_cookies(label));
+            weak_servers.upgrade().inspect(|servers| servers.account_changed(label));
+            weak_descriptions.upgrade().inspect(|descriptions| descriptions.forget(label));
         });
         let sessions = Arc::new(Sessions::new(config.clone(), gate.clone(), servers.clone()));
         let follower = wire!(PolicyFollower: config gate servers sessions events);

@@ -73,7 +73,6 @@ pub struct SharedBlock {
 pub struct SwitchedTools {
     pub label: Name,
     pub before: Option<bool>,
-    pub is_on: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]

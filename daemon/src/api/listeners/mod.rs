@@ -64,16 +64,15 @@ impl Listeners {
         manager: Manager,
         routers: OwnerRouters,
     ) -> Result<Arc<Self>> {
-        let (pool, (open, tasks, sockets, socket_opened)) = (Pool::new(), Default::default());
         let listeners = Arc::new(Self {
             services,
             manager,
             routers,
-            open,
-            pool,
-            tasks,
-            sockets,
-            socket_opened,
+            open: Mutex::default(),
+            pool: Pool::new(),
+            tasks: TaskTracker::new(),
+            sockets: Default::default(),
+            socket_opened: Notify::new(),
         });
         listeners.open_profiles().await?;
         for run in listeners.services.runs.resume().await {

@@ -33,6 +33,7 @@ pub(super) async fn follow(
     State(Site { services, access }): State<Site>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Response {
+    // An item without an event stands for `activity`, which only the page has.
     let activity =
         stream::select(services.audit.growth(), services.sessions.changes()).map(|()| None);
     let changes = services.feed.clone().events(Audience::Owner);

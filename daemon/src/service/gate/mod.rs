@@ -85,8 +85,7 @@ impl Gate {
         secrets: Secrets,
         events: Events,
     ) -> Self {
-        let (inbox, repeats, deadlines, revision) = Default::default();
-        Self { config, rules, audit, secrets, events, inbox, repeats, deadlines, revision }
+        Self { config, rules, audit, secrets, events, inbox: Default::default(), repeats: Default::default(), deadlines: Default::default(), revision: Default::default() }
     }
 
     pub fn policy(&self) -> Policy {

@@ -63,16 +63,15 @@ impl Audit {
         let unwritten = left.into_iter().map(|entry| (entry.id, Arc::new(entry))).collect();
         let state = State { spool, last_id: 0, unwritten, failure: None, is_oversized: false };
         let finished = broadcast::Sender::new(FOLLOWER_BACKLOG);
-        let (known_secrets, running, writing, amending) = Default::default();
         Self {
-            known_secrets,
-            running,
+            known_secrets: Default::default(),
+            running: Default::default(),
             config,
             store,
             state: state.into(),
             has_work,
-            writing,
-            amending,
+            writing: Default::default(),
+            amending: Default::default(),
             finished,
         }
     }

@@ -30,8 +30,7 @@ pub struct Configuration {
 impl Configuration {
     pub fn load(file: ConfigFile, embedded: Vec<Name>, key_file: Option<PathBuf>) -> Result<Self> {
         let current = with_embedded(file.load()?, &embedded).into();
-        let (error, changing) = Default::default();
-        Ok(Self { file, embedded, key_file, current, error, changing })
+        Ok(Self { file, embedded, key_file, current, error: Default::default(), changing: Default::default() })
     }
 
     pub fn get(&self) -> Arc<Config> {

@@ -137,7 +137,6 @@ impl Session {
         let account = options.account.take().map(Account::new).transpose()?;
         let of_account = limits.bytes.reserve_one(account.as_ref().map_or(0, Account::bytes))?;
         let reserved = reserved.into_iter().chain([of_account]).collect();
-        let (ended, admitted, holds, listeners, roots_are_current) = Default::default();
         let session = Self {
             id: caller.session.clone(),
             peer: peer.clone(),
@@ -155,12 +154,12 @@ impl Session {
             account,
             stateless,
             host_tools,
-            ended,
-            admitted,
-            holds,
+            ended: Default::default(),
+            admitted: Default::default(),
+            holds: Default::default(),
             limits,
-            listeners,
-            roots_are_current,
+            listeners: Default::default(),
+            roots_are_current: Default::default(),
         };
         session
             .tighten(Tighten::default().with_mode(session.options.mode).with_servers(servers))?;
