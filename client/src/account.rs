@@ -35,7 +35,8 @@ pub fn as_header() -> Result<HeaderValue> {
 /// No key is passed on. The rest of an address stays, or the server would act in the default account.
 fn without_password(value: &str) -> String {
     let stripped = || {
-        if Url::parse(value).is_ok_and(|url| url.username().is_empty() && url.password().is_none()) {
+        if Url::parse(value).is_ok_and(|url| url.username().is_empty() && url.password().is_none())
+        {
             return None;
         }
         // A password may have characters in it that a URL cannot.

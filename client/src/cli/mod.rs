@@ -194,7 +194,6 @@ enum Command {
 
 /// The whole of the `gatepost` program.
 pub fn main() -> ExitCode {
-    manual::complete_if_asked(Cli::command);
     let parsed = frequent_command().map_or_else(parse, |frequent| Ok(Some(frequent)));
     let ended = parsed.and_then(|command| match command {
         Some(command) => run(command),
@@ -207,6 +206,7 @@ pub fn main() -> ExitCode {
 }
 
 fn parse() -> Result<Option<Command>> {
+    manual::complete_if_asked(Cli::command);
     let explain = |refusal: clap::Error| {
         let typed = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         usage::slip(&refusal, &Vec::from_iter(typed)).unwrap_or_else(|| refusal.exit())

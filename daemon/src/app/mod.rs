@@ -37,7 +37,14 @@ pub struct Builder {
 impl Builder {
     /// A daemon with its config, store and sockets in these places.
     pub fn new(places: Places) -> Self {
-        Self { places, key_file: Default::default(), policy_files: Default::default(), factories: Default::default(), manager: Default::default(), program: Default::default() }
+        Self {
+            places,
+            key_file: Default::default(),
+            policy_files: Default::default(),
+            factories: Default::default(),
+            manager: Default::default(),
+            program: Default::default(),
+        }
     }
 
     /// Keeps the store's key in this file, whatever the config says.

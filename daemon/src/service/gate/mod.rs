@@ -85,7 +85,17 @@ impl Gate {
         secrets: Secrets,
         events: Events,
     ) -> Self {
-        Self { config, rules, audit, secrets, events, inbox: Default::default(), repeats: Default::default(), deadlines: Default::default(), revision: Default::default() }
+        Self {
+            config,
+            rules,
+            audit,
+            secrets,
+            events,
+            inbox: Default::default(),
+            repeats: Default::default(),
+            deadlines: Default::default(),
+            revision: Default::default(),
+        }
     }
 
     pub fn policy(&self) -> Policy {

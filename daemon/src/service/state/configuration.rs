@@ -30,7 +30,14 @@ pub struct Configuration {
 impl Configuration {
     pub fn load(file: ConfigFile, embedded: Vec<Name>, key_file: Option<PathBuf>) -> Result<Self> {
         let current = with_embedded(file.load()?, &embedded).into();
-        Ok(Self { file, embedded, key_file, current, error: Default::default(), changing: Default::default() })
+        Ok(Self {
+            file,
+            embedded,
+            key_file,
+            current,
+            error: Default::default(),
+            changing: Default::default(),
+        })
     }
 
     pub fn get(&self) -> Arc<Config> {

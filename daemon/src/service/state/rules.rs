@@ -27,7 +27,13 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(store: Arc<Store>, places: &Places) -> Self {
-        Self { store, host_blocks: HostBlocksFile::new(places), book: Default::default(), using_store: Default::default(), changed: Default::default() }
+        Self {
+            store,
+            host_blocks: HostBlocksFile::new(places),
+            book: Default::default(),
+            using_store: Default::default(),
+            changed: Default::default(),
+        }
     }
 
     /// Empty until they are loaded. No call is decided before that, since a block may be among them.
