@@ -10,3 +10,5 @@ try {
 } catch {
   document.body.textContent = "The page cannot be reached. Run gatepost ui --port 0 for a new link.";
 }
+
+export {};

@@ -148,7 +148,7 @@ fn missed(entries: &[AuditEntry]) -> String {
             (None, why) => (why.clone().unwrap_or_default(), entry.action_in_words()),
         };
         let (count, last) = wanted.entry(key).or_insert((0, entry));
-        *count = *count + 1;
+        *count += 1;
         *last = entry;
     }
     let lines = |((remedy, _), (count, last)): ((String, String), (usize, &AuditEntry))| {

@@ -4,7 +4,11 @@ use std::{path::Path, sync::Arc};
 
 use gatepost_proto::Concern;
 
-use super::{Reader, builtins::joined, parameters::setting, scope::Scope};
+use super::{
+    Reader,
+    parameters::setting,
+    scope::{Scope, joined},
+};
 use crate::domain::effects::{
     Access, CallEffect, Does, FileUse, Lines, Narrowing, Reach, Step, UNCLEAR_URL, Word, Zone,
     is_among,
@@ -372,8 +376,10 @@ impl Reader<'_> {
     }
 }
 
+type HostFinder = fn(&str) -> Option<(String, Option<u16>)>;
+
 /// The effects of contacting the host that `host_in` finds in the word.
-fn contact(word: &Word, host_in: fn(&str) -> Option<(String, Option<u16>)>) -> Vec<CallEffect> {
+fn contact(word: &Word, host_in: HostFinder) -> Vec<CallEffect> {
     let host = host_in(&sample_text(word)).filter(|_| !word.is_computed());
     let doubt = host.is_none().then_some(CallEffect::Unknown(UNCLEAR_URL));
     [CallEffect::connects(host)].into_iter().chain(doubt).collect()

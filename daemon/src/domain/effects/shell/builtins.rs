@@ -1,15 +1,12 @@
 //! The commands that change the shell itself, and `find`, whose words no data can describe.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use super::{
     Reader,
     arguments::COMPUTED,
     parameters::setting,
-    scope::{Outcome, Scope},
+    scope::{Outcome, Scope, joined},
     stream::Stream,
 };
 use crate::domain::effects::{
@@ -276,13 +273,6 @@ fn step(words: &[Word], does: Does, scope: &Scope, effects: Vec<CallEffect>) -> 
     invocation.held = 1;
     invocation.does = does;
     Step { invocation, directory: scope.directory.clone(), global_effects: Vec::new(), effects }
-}
-
-/// The directory that a word names from this scope, unless it is computed.
-pub fn joined(scope: &Scope, word: &Word) -> Option<PathBuf> {
-    let word = Word(word.replace(mark::NAME, "0"));
-    let whole = scope.directory.clone().unwrap_or_default().join(&*word);
-    (word.is_literal() && whole.is_absolute()).then_some(whole)
 }
 
 /// The words of a command, with what is found in the place of each placeholder.

@@ -7,9 +7,8 @@ use gatepost_proto::Concern;
 use super::{
     Reader,
     arguments::RUNS_DOWNLOAD,
-    builtins::joined,
     inner::Inner,
-    scope::{Outcome, Scope},
+    scope::{Outcome, Scope, joined},
     stream::Stream,
 };
 use crate::domain::effects::{

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use super::stream::Stream;
-use crate::domain::effects::word::mark;
+use crate::domain::effects::{Word, word::mark};
 
 /// Beyond so many ways to reach a point, only what they all agree on is kept.
 const MAX_SCOPES: usize = 4;
@@ -98,4 +98,11 @@ impl Outcome {
             output: self.output.or(other.output),
         }
     }
+}
+
+/// The directory that a word names from this scope, unless it is computed.
+pub fn joined(scope: &Scope, word: &Word) -> Option<PathBuf> {
+    let word = Word(word.replace(mark::NAME, "0"));
+    let whole = scope.directory.clone().unwrap_or_default().join(&*word);
+    (word.is_literal() && whole.is_absolute()).then_some(whole)
 }

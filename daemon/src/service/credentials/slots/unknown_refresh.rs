@@ -35,7 +35,7 @@ impl UnknownRefresh {
     }
 
     pub fn note_repeat(&mut self) {
-        self.repeats = self.repeats + 1;
+        self.repeats += 1;
         self.repeat_at = None;
         self.is_repeating = true;
     }
