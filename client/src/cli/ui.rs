@@ -29,7 +29,9 @@ impl Ui {
         let may_move = self.port.is_none() && !opens_browser && browser::is_over_ssh();
         let mut page = control.open_page(&request.with_clearing(opens_browser || may_move))?;
         if may_move && page.clearing_url.is_some() {
+            let old = page.port;
             page = control.open_page(&OpenPage::default().with_port(0))?;
+            output::note(format!("The page has a new port. For the old one, add --port {old}."));
         }
         let Page { url, port, taken_port, clearing_url } = page;
         output::say(url.expose())?;

@@ -92,8 +92,10 @@ impl Rules {
         for rule in &mut added {
             let book = self.current();
             let is_unclaimed = |old: &&Arc<Rule>| replaced.insert(old.id.clone());
-            let newest = book.replaced_by(rule).filter(is_unclaimed).last().cloned();
-            if let Some(old) = newest {
+            let alike = book.replaced_by(rule).filter(is_unclaimed);
+            // The one that the person still sees is the one that goes on.
+            let continued = alike.max_by_key(|old| old.is_live(Timestamp::now())).cloned();
+            if let Some(old) = continued {
                 rule.id.clone_from(&old.id);
                 rule.times_renewed = old.times_renewed.saturating_add(1);
             }

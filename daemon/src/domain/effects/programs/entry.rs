@@ -42,6 +42,7 @@ pub enum Role {
     Data,
     Url,
     Login,
+    SshSetting,
     Include,
     Exclude,
     Type,

@@ -150,6 +150,7 @@ impl Reader<'_> {
             }
             Role::Url => return self.url(word, directory),
             Role::Login => return contact(word, web::host_in_login),
+            Role::SshSetting => return ssh_setting(word),
             Role::Script if is_among("- /dev/stdin", word) => return Vec::new(),
             Role::Script => return self.script_file(Some(word), directory),
             Role::Sed if checked(scripts::sed_only_prints) => return Vec::new(),
@@ -383,6 +384,19 @@ fn contact(word: &Word, host_in: HostFinder) -> Vec<CallEffect> {
     let host = host_in(&sample_text(word)).filter(|_| !word.is_computed());
     let doubt = host.is_none().then_some(CallEffect::Unknown(UNCLEAR_URL));
     [CallEffect::connects(host)].into_iter().chain(doubt).collect()
+}
+
+/// Some of ssh's settings name a host, and its proxy command may lead to any.
+fn ssh_setting(word: &Word) -> Vec<CallEffect> {
+    let is_separator = |c: char| c == '=' || c.is_whitespace();
+    let (key, value) = word.trim_start().split_once(is_separator).unwrap_or((word, ""));
+    match &*key.trim_matches('"').to_ascii_lowercase() {
+        "hostname" | "proxyjump" => {
+            contact(&Word::new(value.trim_matches(is_separator)), web::host_in_login)
+        }
+        "proxycommand" => vec![CallEffect::connects(None)],
+        _ => Vec::from_iter(Word::new(key).is_computed().then(|| CallEffect::connects(None))),
+    }
 }
 
 /// The word with a digit in the place of each name or number that is not known.

@@ -26,6 +26,21 @@ fn the_host_of_a_login_follows_its_last_at_sign() {
 }
 
 #[test]
+fn a_block_on_a_host_finds_it_in_the_settings_of_ssh() {
+    check(
+        BLOCK,
+        Refused,
+        "ssh -oHostName=b.test a.test
+        ssh -o 'hostname = b.test' a.test
+        ssh -W b.test:22 a.test
+        scp -o ProxyJump=me@b.test README.md a.test:dir
+        rsync -e 'ssh -o HostName=b.test' README.md a.test:dir",
+    );
+    check(BLOCK, Asked, "ssh -o ProxyCommand='nc %h %p' a.test \n ssh -o \"$1\" a.test");
+    check(BLOCK, Unruled, "ssh -o BatchMode=yes a.test");
+}
+
+#[test]
 fn a_block_on_a_host_finds_it_in_copies_and_pushes() {
     check(
         BLOCK,
