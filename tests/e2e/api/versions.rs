@@ -25,7 +25,7 @@ fn members_words_and_events_of_a_newer_daemon_are_taken_in_stride() {
     let approval = json!({
         "id": "k3f9", "profile": "default", "session": "s", "server": "files", "tool": "erase",
         "class": "reversible", "arguments": {}, "deadline": "2999-01-01T00:00:00Z", "urgency": 3,
-        "stateless": false, "is_connection": false, "changes": [],
+        "stateless": false, "is_connection": false, "is_shell": false, "changes": [],
     });
     let consent = json!({
         "id": "c", "label": "crm", "grant": "backchannel", "url": "https://example.com/in",
