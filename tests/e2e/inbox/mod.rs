@@ -6,8 +6,8 @@ mod browser;
 mod desktop;
 #[cfg(feature = "_components")]
 mod dialogs;
-#[cfg(feature = "_components")]
 mod kept_port;
+#[cfg(feature = "_components")]
 mod page;
 #[cfg(feature = "_components")]
 mod phone;
