@@ -99,12 +99,26 @@ fn no_setting_that_a_run_plants_makes_git_outside_run_a_program() {
 fn a_config_keeps_its_harmless_changes_and_the_persons_own_programs() {
     let home = with_repository();
     outside(&home, "git config core.editor mine");
-    let script = "git config core.editor planted; git remote add up https://example.com/a.git";
+    let script = "git remote add up https://example.com/a.git; git config core.editor planted";
     let said = inside_of(&home, "project", &[], script).stderr;
     assert_has(said, &format!("core.editor in {}", home.path("project/.git/config")));
     let settings = outside(&home, "git config core.editor; git remote get-url up");
     assert_eq!(settings, "mine\nhttps://example.com/a.git");
     assert_has(kept(&home), "planted");
+}
+
+#[test]
+fn no_harmless_setting_is_lost_while_git_and_the_check_both_rewrite_a_config() {
+    let home = with_repository();
+    // Git gives up when it meets the lock of the check, so a setting gets a few tries.
+    let script = "put() { for try in $(seq 1000); do git config $1 $2 && return; done; exit 1; }
+                  for n in $(seq 200); do
+                    put core.editor planted$n; put remote.r$n.url https://example.com/$n.git
+                  done";
+    inside_of(&home, "project", &[], script).ok();
+    let config = home.read("project/.git/config");
+    assert_lacks(&config, "planted");
+    assert_eq!(config.matches("url = ").count(), 200);
 }
 
 #[test]

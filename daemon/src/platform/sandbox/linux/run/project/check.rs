@@ -20,6 +20,7 @@ use crate::platform::sandbox::linux::directory::DirectoryOpener;
 const MAX_ATTEMPTS: usize = 3;
 /// Other runs wait for their turn meanwhile. What is left waits for the check at the end.
 const TIME_WHILE_RUNNING: Duration = Duration::from_secs(1);
+const MAX_WAIT_FOR_GIT: Duration = Duration::from_millis(500);
 const MAX_REMEMBERED: usize = 16;
 const MAX_NOTES: usize = 50;
 
@@ -109,30 +110,36 @@ impl Checks {
         let directory = opener.open_to_change(parent)?;
         let is_kept_already =
             now.content.is_some() && self.last_kept.get(path) == now.content.as_ref();
-        let is_as_judged = |it: (Version, _)| it.0.is_like(&now);
         let kept_at = match (&content, now.bytes()) {
             // Git must never find its config missing.
-            (Some(_), Some(bytes)) if guard.kind == Kind::GitConfig || is_kept_already => {
-                if !Version::at(opener, path, MAX_CONTENT_BYTES).is_some_and(is_as_judged) {
-                    return Err(ErrorKind::Interrupted.into());
-                }
-                let mut copy = || {
-                    self.keeper.copy(name, bytes).or_else(|_| self.keeper.take(&directory, path))
-                };
-                (!is_kept_already).then(&mut copy).transpose()?
+            (Some(content), Some(bytes))
+                if guard.kind == Kind::GitConfig
+                    && let Ok(copy) =
+                        (!is_kept_already).then(|| self.keeper.copy(name, bytes)).transpose() =>
+            {
+                let patience = if has_ended { Duration::ZERO } else { MAX_WAIT_FOR_GIT };
+                keeping::put_config(&directory, name, bytes, content, patience)
+                    .inspect_err(|_| copy.iter().for_each(|it| Keeper::discard(it)))?;
+                copy
+            }
+            (Some(content), Some(_)) if is_kept_already => {
+                self.note_failure(path, keeping::put(&directory, name, content));
+                None
             }
             (None, Some(_)) if is_kept_already => {
                 rustix::fs::unlinkat(&directory, name, rustix::fs::AtFlags::empty())?;
                 None
             }
-            _ => Some(self.keeper.take(&directory, path)?),
-        };
-        match &content {
-            Some(content) => self.note_failure(path, keeping::put(&directory, name, content)),
-            None if before.is_some() => {
-                self.note_failure(path, Err(ErrorKind::FileTooLarge.into()))
+            _ => {
+                let kept_at = self.keeper.take(&directory, path)?;
+                if let Some(content) = &content {
+                    self.note_failure(path, keeping::put(&directory, name, content));
+                }
+                Some(kept_at)
             }
-            None => {}
+        };
+        if content.is_none() && before.is_some() {
+            self.note_failure(path, Err(ErrorKind::FileTooLarge.into()));
         }
         if self.last_kept.len() == MAX_REMEMBERED {
             self.last_kept.clear();

@@ -4,9 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use gatepost_proto::{RunReport, SetAside};
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, renameat};
+use rustix::io::Errno;
 
 use super::scope::OWN_ENDING;
 use super::version::Content;
@@ -18,6 +21,8 @@ const LIST: &str = "set-aside.jsonl";
 const MAX_LIST_BYTES: u64 = 256 << 10;
 /// A larger file is not copied to another disk. It gets a name that no program runs.
 const MAX_COPIED_BYTES: u64 = 64 << 20;
+const NEW_FILE: OFlags =
+    OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::EXCL).union(OFlags::CLOEXEC);
 
 /// The place for one run's changes. Each gets a numbered directory, so that none lies under a link.
 pub struct Keeper {
@@ -34,14 +39,14 @@ impl Keeper {
     pub fn take(&mut self, directory: &Directory, path: &Path) -> io::Result<PathBuf> {
         let name = path.file_name().unwrap_or_default();
         if let Ok(place) = self.place_for(name) {
-            let moved = rustix::fs::renameat(directory, name, CWD, &place).map_err(io::Error::from);
+            let moved = renameat(directory, name, CWD, &place).map_err(io::Error::from);
             if moved.or_else(|_| move_by_copy(directory, name, &place)).is_ok() {
                 return Ok(place);
             }
-            let _ = fs::remove_dir_all(place.with_file_name(""));
+            Self::discard(&place);
         }
         let inert = inert_name();
-        rustix::fs::renameat(directory, name, directory, &inert)?;
+        renameat(directory, name, directory, &inert)?;
         Ok(path.with_file_name(inert))
     }
 
@@ -49,6 +54,11 @@ impl Keeper {
     pub fn copy(&mut self, name: &OsStr, content: &[u8]) -> io::Result<PathBuf> {
         let place = self.place_for(name)?;
         fs::write(&place, content).map(|()| place)
+    }
+
+    /// Removes a copy that is not needed after all.
+    pub fn discard(place: &Path) {
+        let _ = fs::remove_dir_all(place.with_file_name(""));
     }
 
     fn place_for(&mut self, name: &OsStr) -> io::Result<PathBuf> {
@@ -85,22 +95,66 @@ fn move_by_copy(directory: &Directory, name: &OsStr, place: &Path) -> io::Result
 
 /// Gives a name this content in one step, whatever file or link has that name now.
 pub fn put(directory: &Directory, name: &OsStr, content: &Content) -> io::Result<()> {
-    let draft = inert_name();
-    let write = || -> io::Result<()> {
-        match content {
-            Content::Link(target) => rustix::fs::symlinkat(target, directory, &draft)?,
-            Content::File { bytes, mode } => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let mut file =
-                    File::from(rustix::fs::openat(directory, &draft, flags, Mode::RUSR)?);
-                file.write_all(bytes)?;
-                // Some file systems have no modes.
-                let _ = rustix::fs::fchmod(&file, Mode::from_raw_mode(*mode));
-            }
+    with_draft(directory, content, |draft| Ok(renameat(directory, draft, directory, name)?))
+}
+
+/// The same for a git config, under git's own lock. If the name no longer holds what was judged, this
+/// changes nothing and fails with `Interrupted`, so that git's newer settings are not lost.
+///
+/// A run could leave a lock in place to keep its change, so one that outlasts `patience` is ignored.
+pub fn put_config(
+    directory: &Directory,
+    name: &OsStr,
+    judged: &[u8],
+    content: &Content,
+    patience: Duration,
+) -> io::Result<()> {
+    let lock = Path::new(name).with_added_extension("lock").into_os_string();
+    // Git fails at once when it finds a lock, so the draft is written before that is taken.
+    with_draft(directory, content, |draft| {
+        let _held = take_lock(directory, &lock, patience).then(|| {
+            scopeguard::guard((), |()| _ = rustix::fs::unlinkat(directory, &lock, AtFlags::empty()))
+        });
+        if !directory.read(name, judged.len()).is_ok_and(|it| it == judged) {
+            return Err(ErrorKind::Interrupted.into());
         }
-        Ok(rustix::fs::renameat(directory, &draft, directory, name)?)
-    };
-    write().inspect_err(|_| _ = rustix::fs::unlinkat(directory, &draft, AtFlags::empty()))
+        Ok(renameat(directory, draft, directory, name)?)
+    })
+}
+
+fn take_lock(directory: &Directory, lock: &OsStr, patience: Duration) -> bool {
+    let end = Instant::now() + patience;
+    loop {
+        match rustix::fs::openat(directory, lock, NEW_FILE, Mode::RUSR) {
+            Err(Errno::EXIST) if Instant::now() < end => thread::sleep(Duration::from_millis(1)),
+            made => return made.is_ok(),
+        }
+    }
+}
+
+/// Lends `place` the name of a new file with this content. What has that name afterwards is removed.
+fn with_draft(
+    directory: &Directory,
+    content: &Content,
+    place: impl FnOnce(&OsStr) -> io::Result<()>,
+) -> io::Result<()> {
+    let draft = inert_name();
+    let placed = create(directory, &draft, content).and_then(|()| place(&draft));
+    let _ = rustix::fs::unlinkat(directory, &draft, AtFlags::empty());
+    placed
+}
+
+fn create(directory: &Directory, name: &OsStr, content: &Content) -> io::Result<()> {
+    match content {
+        Content::Link(target) => rustix::fs::symlinkat(target, directory, name)?,
+        Content::File { bytes, mode } => {
+            let mut file = File::from(rustix::fs::openat(directory, name, NEW_FILE, Mode::RUSR)?);
+            file.write_all(bytes)?;
+            // Some file systems have no modes.
+            let _ = rustix::fs::fchmod(&file, Mode::from_raw_mode(*mode));
+        }
+    }
+    Ok(())
 }
 
 /// Adds to the list in a run's record.
@@ -139,6 +193,25 @@ mod tests {
         move_by_copy(&work, "link".as_ref(), &disk.0.join("kept")).unwrap();
         assert_eq!(fs::read_link(disk.0.join("kept")).unwrap(), Path::new("../user/key"));
         assert!(work.kind_of("link").is_none());
+    }
+
+    #[test]
+    fn a_config_is_replaced_only_as_it_was_judged_and_no_lock_is_left_or_taken_away() {
+        for files in [&["work/config"][..], &["work/config", "work/config.lock"]] {
+            let disk = Disk::with(files);
+            let work = DirectoryOpener::default().open(&disk.0.join("work")).unwrap();
+            let path = disk.0.join("work/config");
+            let mended = Content::File { bytes: b"mended".into(), mode: 0o644 };
+            let put =
+                |judged| put_config(&work, "config".as_ref(), judged, &mended, Duration::ZERO);
+            fs::write(&path, "newer").unwrap();
+
+            assert_eq!(put(b"older").unwrap_err().kind(), ErrorKind::Interrupted);
+            assert_eq!(fs::read(&path).unwrap(), b"newer");
+            put(b"newer").unwrap();
+            assert_eq!(fs::read(&path).unwrap(), b"mended");
+            assert_eq!(fs::read_dir(disk.0.join("work")).unwrap().count(), files.len());
+        }
     }
 
     #[test]
