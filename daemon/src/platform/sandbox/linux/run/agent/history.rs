@@ -64,10 +64,10 @@ pub fn copy_out(mixed: &MixedHistory, project: &Path, store: &AgentStore) -> Vec
         if known.get(&name) == Some(&length) || !is_of_project(&source, mixed, project) {
             continue;
         }
-        let _turn = store::take_turn();
         let start = known.get(&name).copied().unwrap_or(0);
         let added = Added { source, start, mixed, project };
-        match added.append_to(&mixed.path.join(&name), &mut budget) {
+        let append = |_turn| added.append_to(&mixed.path.join(&name), &mut budget);
+        match store::take_turn().and_then(append) {
             Ok(length) => drop(copied.insert(name, length)),
             Err(cause) if notes.is_empty() => notes.push(format!(
                 "the conversation {} can be resumed only inside: {cause}",
@@ -177,7 +177,7 @@ fn note_lengths(copied: Lengths, mixed: &MixedHistory, store: &AgentStore) -> io
     if copied.is_empty() {
         return Ok(());
     }
-    let _turn = store::take_turn();
+    let _turn = store::take_turn()?;
     let mut all: Lengths = store.recall(&mixed.path);
     all.extend(copied);
     store.note(&mixed.path, &all)

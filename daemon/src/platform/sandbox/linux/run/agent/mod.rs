@@ -100,6 +100,6 @@ pub fn finish_agent(needs: &AgentNeeds, private_home: &Path) -> Vec<String> {
 fn keep_as_left(copy: &CopiedFile, store: &AgentStore) -> io::Result<()> {
     let Some(left_at) = &copy.left_at else { return Ok(()) };
     let content = store.file(&copy.path)?.read(MAX_SETTINGS_BYTES)?;
-    let _turn = store::take_turn();
+    let _turn = store::take_turn()?;
     files::replace(left_at, &content).map_err(io::Error::other)
 }

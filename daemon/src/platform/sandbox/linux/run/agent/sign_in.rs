@@ -58,7 +58,7 @@ pub fn with_earlier_ones(sign_ins: &[AgentSignIn], store: &AgentStore) -> Vec<Ag
 }
 
 pub fn reconcile(sign_in: &AgentSignIn, store: &AgentStore, moment: Moment) -> io::Result<State> {
-    let _turn = store::take_turn();
+    let _turn = store::take_turn()?;
     let private = store.file(&sign_in.path)?;
     let inside_text = private.read(MAX_DOCUMENT_BYTES as u64);
     let outside_text = match files::read_text(&sign_in.path) {

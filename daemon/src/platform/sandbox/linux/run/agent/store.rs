@@ -2,6 +2,7 @@
 //! its private home, so that no other command and no run in another project finds them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use gatepost_proto::{AgentNeeds, Error};
@@ -65,10 +66,12 @@ impl AgentStore {
     }
 }
 
-/// Several runs may share a store, and all share the person's files.
-pub fn take_turn() -> MutexGuard<'static, ()> {
+/// Several runs may share a store, and all share the person's files. A run whose file system
+/// hangs must not hold up the others for ever.
+pub fn take_turn() -> io::Result<MutexGuard<'static, ()>> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock()
+    let late = || io::Error::new(io::ErrorKind::TimedOut, "another run is still copying its files");
+    TURN.try_lock_for(Duration::from_secs(60)).ok_or_else(late)
 }
 
 pub fn digest(bytes: &[u8]) -> String {
