@@ -1,18 +1,29 @@
 //! The loopback endpoint, for hosts that take only a URL.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+
 use crate::harness::*;
 
-fn post(url: &str, headers: &[(&str, &str)], method: &str, mut params: Value) -> Reply {
+fn message(method: &str, mut params: Value) -> Value {
     params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} } });
-    let mut all = vec![
+    json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params })
+}
+
+fn headers_of(method: &str) -> Vec<(&str, &str)> {
+    vec![
         ("accept", "application/json, text/event-stream"),
         ("content-type", "application/json"),
         ("mcp-protocol-version", "2026-07-28"),
         ("mcp-method", method),
-    ];
+    ]
+}
+
+fn post(url: &str, headers: &[(&str, &str)], method: &str, params: Value) -> Reply {
+    let body = message(method, params.clone()).to_string();
+    let mut all = headers_of(method);
     all.extend(params["name"].as_str().map(|name| ("mcp-name", name)));
-    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-    Web::default().send("POST", url, &[&all, headers].concat(), &message.to_string())
+    Web::default().send("POST", url, &[&all, headers].concat(), &body)
 }
 
 fn list(url: &str, headers: &[(&str, &str)]) -> Reply {
@@ -53,6 +64,33 @@ fn a_large_call_and_a_large_result_pass_whole() {
         parse(events.lines().rev().find_map(|line| line.strip_prefix("data: ")).unwrap());
     assert_eq!(response["result"]["resultType"], "complete");
     assert!(parse(&text_of(&response)) == rows);
+}
+
+#[test]
+fn a_subscription_is_acknowledged_once_and_from_then_on_misses_no_update() {
+    let home = Home::new();
+    Fixture::allowed(&home, "kit", &[], &[]);
+    let endpoint = home.ok(&["endpoint"]);
+    let url = url::Url::parse(&endpoint).unwrap();
+    let filter = json!({ "resourceSubscriptions": ["test://note"] });
+    let body = message("subscriptions/listen", json!({ "notifications": filter })).to_string();
+    let mut stream = TcpStream::connect(url.authority()).unwrap();
+    stream.set_read_timeout(Some(DEADLINE)).unwrap();
+    write!(stream, "POST {} HTTP/1.0\r\nhost: {}\r\n", url.path(), url.authority()).unwrap();
+    for (name, value) in headers_of("subscriptions/listen") {
+        write!(stream, "{name}: {value}\r\n").unwrap();
+    }
+    write!(stream, "content-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    let lines = BufReader::new(stream).lines();
+    let mut events = lines.filter_map(|line| line.unwrap().strip_prefix("data: ").map(parse));
+
+    let acknowledged = events.next().unwrap();
+    assert_eq!(acknowledged["method"], "notifications/subscriptions/acknowledged");
+    let meta = json!({ "io.modelcontextprotocol/subscriptionId": 1 });
+    assert_eq!(acknowledged["params"], json!({ "notifications": filter, "_meta": meta }));
+    let touch = json!({ "name": "touch", "arguments": { "uri": "test://note" } });
+    post(&endpoint, &[], "tools/call", touch);
+    assert_eq!(events.next().unwrap()["method"], "notifications/resources/updated");
 }
 
 #[test]

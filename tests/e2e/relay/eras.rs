@@ -145,11 +145,14 @@ fn resources_prompts_and_completion_are_read_without_asking() {
 
 #[test]
 fn updates_and_list_changes_reach_only_those_who_watch() {
-    in_each_pairing(|home, _, agent| {
+    in_each_pairing(|home, kit, agent| {
         home.ok(&["allow", "kit/*"]);
         let mut other = Agent::of(home, agent.era);
         agent.tools();
         let stream = agent.watch("test://note");
+        // The agent is acknowledged only after its server has been asked.
+        let heard = [kit.heard("resources/subscribe"), kit.heard("subscriptions/listen")];
+        assert_has(heard.concat().concat(), "test://note");
         other.call("touch", json!({ "uri": "test://note" }));
         assert_eq!(agent.next("notifications/resources/updated")["params"]["uri"], "test://note");
         other.call("echo", json!({}));

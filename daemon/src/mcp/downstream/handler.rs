@@ -10,14 +10,15 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
-use tokio::sync::mpsc::Receiver;
 
 use super::agent::{Agent, Channel, dropped_answer};
 use super::inbound::{LEGACY_TASK_METHOD, Relayed};
+use super::notices::tell_legacy_agent;
 use super::relay::{Relay, Relays};
 use super::respond::respond;
-use super::seal::{seal, sealed_params};
-use crate::domain::{Era, Habits, Method, Notice, Object, Reply, apps, describe_error, task};
+use super::seal::seal;
+use super::subscription;
+use crate::domain::{Era, Habits, Method, Object, Reply, apps, describe_error, task};
 use crate::mcp::meta::{self, PROGRESS_TOKEN};
 
 type Context = RequestContext<RoleServer>;
@@ -242,21 +243,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
-        let relay = self.relay_for(context.request_context())?;
-        let mut notices = relay.notices();
-        let tell = async {
-            while let Some(notice) = notices.recv().await {
-                if let Some(notification) = notification(notice) {
-                    // The sink refuses what this subscription did not ask for.
-                    let _ = context.sink().send(notification).await;
-                }
-            }
-        };
-        tokio::select! {
-            () = context.cancelled() => {}
-            () = relay.watch(context.accepted().resource_subscriptions.clone().unwrap_or_default()) => {}
-            () = tell => {}
-        }
+        subscription::serve(&**self.relay_for(context.request_context())?, &context).await;
         Ok(())
     }
 
@@ -273,32 +260,4 @@ impl ServerHandler for Handler {
         let schema: JsonObject = relay.tool(name)?.object().read("inputSchema")?;
         Some(Tool::new(name.to_owned(), "", schema))
     }
-}
-
-async fn tell_legacy_agent(agent: Agent, mut notices: Receiver<Notice>) {
-    while let Some(notice) = notices.recv().await {
-        if let Some(notification) = notification(notice) {
-            agent.send(notification).await;
-        }
-    }
-}
-
-fn notification(notice: Notice) -> Option<ServerNotification> {
-    let custom = |method: &str, params: &Object| {
-        Some(CustomNotification::new(method, Some(sealed_params(params))).into())
-    };
-    let stub = match notice {
-        Notice::ListChanged(list) => {
-            json!({ "method": format!("notifications/{}/list_changed", list.capability()) })
-        }
-        Notice::Log(params) => return custom("notifications/message", &params),
-        Notice::ElicitationCompleted(params) => {
-            return custom("notifications/elicitation/complete", &params);
-        }
-        Notice::ResourceUpdated(params) => json!({
-            "method": "notifications/resources/updated",
-            "params": { "uri": params.read::<String>("uri")?, "_meta": seal(Some(&params)) },
-        }),
-    };
-    serde_json::from_value(stub).ok()
 }

@@ -22,6 +22,7 @@ use super::handler::Handler;
 use super::inbound::{Inbound, Relayed};
 use super::relay::Relays;
 use super::seal::{SEAL, unseal};
+use super::subscription::{ACKNOWLEDGED, is_early_acknowledgement};
 use crate::domain::{ByteBudget, Object};
 use crate::mcp::frame::{Fault, Line, Parsed};
 use crate::runtime::offload;
@@ -76,7 +77,8 @@ impl HttpEndpoint {
             let text = unsealed(String::from_utf8_lossy(&bytes).into_owned(), &channel);
             return Response::from_parts(parts, text.into());
         }
-        let events = SseStream::new(body).filter_map(|event| future::ready(event.ok()));
+        let events =
+            SseStream::new(body).filter_map(|event| future::ready(event.ok().filter(is_for_agent)));
         let events = events.then(move |event| {
             let _open_until_dropped = &connection;
             let channel = channel.clone();
@@ -98,6 +100,12 @@ fn only_message(parsed: Parsed) -> Result<(String, Option<Box<Relayed>>), Value>
         Inbound::Other(message) => Ok((message.to_string(), None)),
         Inbound::Refused(refusal) => Err(refusal),
     }
+}
+
+fn is_for_agent(event: &Sse) -> bool {
+    let text = event.data.as_ref().filter(|text| text.contains(ACKNOWLEDGED));
+    let stub: Option<Value> = text.and_then(|text| text.parse().ok());
+    !stub.as_ref().is_some_and(is_early_acknowledgement)
 }
 
 fn unsealed(text: String, channel: &Channel) -> String {

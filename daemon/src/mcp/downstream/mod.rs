@@ -4,10 +4,12 @@ mod agent;
 mod handler;
 mod http;
 pub(super) mod inbound;
+mod notices;
 mod relay;
 mod respond;
 pub(super) mod seal;
 mod socket;
+mod subscription;
 
 pub use agent::Agent;
 pub use http::HttpEndpoint;

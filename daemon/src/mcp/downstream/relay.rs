@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use gatepost_proto::Result;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::agent::Agent;
 use crate::domain::{Method, Notice, Params, Payload, Reply};
@@ -32,8 +32,8 @@ pub trait Relay: Send + Sync {
 
     fn notices(&self) -> mpsc::Receiver<Notice>;
 
-    /// Watches the lists and these resources until the future is dropped.
-    fn watch(&self, uris: Vec<String>) -> BoxFuture<'_, ()>;
+    /// Watches the lists and these resources until the future is dropped, and says when it has begun.
+    fn watch(&self, uris: Vec<String>, begun: oneshot::Sender<()>) -> BoxFuture<'_, ()>;
 
     fn roots_changed(&self) -> BoxFuture<'_, ()>;
 

@@ -25,6 +25,7 @@ use super::inbound::{Inbound, Relayed, refusal};
 use super::relay::Relay;
 use super::respond::respond;
 use super::seal::unseal;
+use super::subscription::is_early_acknowledgement;
 use crate::domain::{ByteBudget, CANCELLED, INVALID_REQUEST};
 use crate::mcp::{lines, outbox::Outbox};
 
@@ -157,7 +158,10 @@ impl Transport<RoleServer> for SocketTransport {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.requests.channel.write(unseal(json!(message), || None));
+        let stub = json!(message);
+        if !is_early_acknowledgement(&stub) {
+            self.requests.channel.write(unseal(stub, || None));
+        }
         future::ready(Ok(()))
     }
 

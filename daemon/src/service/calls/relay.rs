@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures::{FutureExt, future::BoxFuture};
 use gatepost_proto::{Error, Name, Result};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
 use super::finish::failure;
@@ -116,7 +116,7 @@ impl SessionRelay {
         servers.iter().for_each(|instance| instance.unsubscribe(&self.session.id, uri));
     }
 
-    async fn watch_resources(&self, uris: Vec<String>) {
+    async fn watch_resources(&self, uris: Vec<String>, begun: oneshot::Sender<()>) {
         let refreshed = self.calls.admin.refresh(Freshness::ForSession(&self.session)).await;
         self.seen.watch_from_now().await;
         let unsubscribe = |uris: Vec<String>| uris.iter().for_each(|uri| self.unsubscribe(uri));
@@ -124,11 +124,12 @@ impl SessionRelay {
         for uri in uris {
             let params = Params::own(Object::default().with("uri", json::raw(&uri)));
             watching.push(uri);
-            // The protocol has no way to refuse one resource once the stream is acknowledged.
+            // One resource that cannot be watched does not fail the stream of the others.
             if !matches!(self.subscribe(refreshed, params, true).await, Ok(Reply::Result(_))) {
                 watching.pop();
             }
         }
+        let _ = begun.send(());
         self.session.ended.cancelled().await;
     }
 }
@@ -172,8 +173,8 @@ impl Relay for SessionRelay {
         self.session.listen()
     }
 
-    fn watch(&self, uris: Vec<String>) -> BoxFuture<'_, ()> {
-        self.watch_resources(uris).boxed()
+    fn watch(&self, uris: Vec<String>, begun: oneshot::Sender<()>) -> BoxFuture<'_, ()> {
+        self.watch_resources(uris, begun).boxed()
     }
 
     fn roots_changed(&self) -> BoxFuture<'_, ()> {
