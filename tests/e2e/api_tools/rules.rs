@@ -66,6 +66,26 @@ fn a_navigation_that_the_metadata_leads_to_a_blocked_set_asks() {
 }
 
 #[test]
+fn a_write_whose_body_has_rows_of_a_blocked_set_asks() {
+    let (mock, home) = with_api();
+    mock.always("/api/$metadata", reply(200, ("content-type", "application/xml"), METADATA));
+    mock.always("/api/Staff(1)", Act::json(200, json!({})));
+    home.ok(&["allow", "erp/{POST,PATCH}:/Staff*"]);
+    home.ok(&["block", "erp/POST:/Salaries*"]);
+    let harmless = r#"{"name": "pay", "address": {"lines": []}, "boss": {"name": "Salaries"}}"#;
+    home.ok(&["fetch", "erp/Staff(1)", "-X", "PATCH", "-d", harmless]);
+
+    for (method, path) in [("POST", "erp/Staff"), ("PATCH", "erp/Staff(1)")] {
+        let body = r#"{"boss": {"pay": [{"amount": 1}]}}"#;
+        let asking = home.start(&["fetch", path, "-X", method, "-d", body]);
+        assert_has(&home.approvals(1)[0]["why"], "it may reach Salaries");
+        home.ok(&["deny", &home.approval()]);
+        asking.finish().fails(4);
+    }
+    assert_eq!([mock.seen("/api/Staff").len(), mock.seen("/api/Staff(1)").len()], [0, 1]);
+}
+
+#[test]
 fn while_the_metadata_cannot_be_read_any_navigation_asks_and_a_rest_path_runs() {
     let (mock, home) = with_api();
     mock.always("/api/$metadata", Act::text(500, "down"));

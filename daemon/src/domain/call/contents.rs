@@ -110,11 +110,20 @@ pub struct Detour {
     pub names: BTreeSet<String>,
     /// The start of its path, if that may be a function or a singleton that has the members of a set.
     pub start: Option<String>,
+    /// The members of its body that hold rows if they are navigations.
+    pub nested: BTreeSet<String>,
     /// Whether the request or the service looks like OData's. If not, the names are only words of a path.
     pub is_odata: bool,
     /// Whether the request has a form that only OData has.
     pub is_surely_odata: bool,
     pub may_be_any: bool,
+}
+
+impl Detour {
+    /// Whether any of its words may be a navigation.
+    pub fn has_navigation(&self) -> bool {
+        !self.names.is_empty() || !self.nested.is_empty()
+    }
 }
 
 /// A git push whose commands were read.

@@ -10,6 +10,7 @@ mod graphql;
 mod meaning;
 mod media_type;
 mod navigation;
+mod nested_rows;
 mod npm;
 mod operation;
 mod path;

@@ -6,6 +6,7 @@ use url::form_urlencoded;
 
 use super::Outbound;
 use super::collection::{decoded, is_id};
+use super::nested_rows::NestedRows;
 use crate::domain::base::{Root, root::decodings};
 use crate::domain::call::{Description, Detour};
 
@@ -31,26 +32,15 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
     let services = Vec::from_iter(below.flat_map(|it| [format!("{above}{it}"), it]));
     let query = request.url.query().unwrap_or_default();
     let is_surely_odata = plain.contains(['(', '$']) || decoded(query).contains('$');
-    let detour = |method: &str,
-                  start: Option<String>,
-                  names: BTreeSet<String>,
-                  is_odata,
-                  may_be_any: bool| {
-        let may_be_any = may_be_any || names.len() > MAX_NAMES;
-        let names = BTreeSet::from_iter(names.into_iter().take(MAX_NAMES));
-        (may_be_any || start.is_some() || !names.is_empty()).then(|| {
-            let method = method.to_owned();
-            let services = services.clone();
-            Description::Detour(Detour {
-                method,
-                services,
-                names,
-                start,
-                is_odata,
-                is_surely_odata,
-                may_be_any,
-            })
-        })
+    let plain_detour = Detour {
+        method: "GET".to_owned(),
+        services,
+        names: BTreeSet::new(),
+        start: None,
+        nested: BTreeSet::new(),
+        is_odata: true,
+        is_surely_odata,
+        may_be_any: false,
     };
     // A REST service, whose names are seldom in capitals, is spared the question for its `$metadata`.
     let start = segments.first().and_then(|it| names_in(it).into_iter().next());
@@ -90,11 +80,47 @@ pub fn detours(request: &Outbound, root: &Root) -> Vec<Description> {
             }
         }
     }
-    let found = [
-        detour(method, start, by_path.collect(), is_odata, is_all),
-        detour("GET", None, by_query, true, expands_all),
-    ];
-    found.into_iter().flatten().collect()
+    let mut found = in_body_of(request, method, start.is_some(), &plain_detour);
+    let along_path = Detour {
+        method: method.to_owned(),
+        names: by_path.collect(),
+        start,
+        is_odata,
+        may_be_any: is_all,
+        ..plain_detour.clone()
+    };
+    found.splice(
+        ..0,
+        [along_path, Detour { names: by_query, may_be_any: expands_all, ..plain_detour }],
+    );
+    found.into_iter().filter_map(bounded).map(Description::Detour).collect()
+}
+
+/// A write may insert rows of other sets with its own. An update may also change and delete them.
+fn in_body_of(request: &Outbound, method: &str, is_odata: bool, plain: &Detour) -> Vec<Detour> {
+    let methods: &[&str] = match method {
+        "POST" => &["POST"],
+        "PATCH" | "MERGE" | "PUT" => &["POST", "PATCH", "DELETE"],
+        _ => return Vec::new(),
+    };
+    let rows = NestedRows::of(request, MAX_NAMES);
+    let detour = |method: &&str| Detour {
+        method: method.to_string(),
+        nested: if *method == "DELETE" { rows.lists.clone() } else { rows.all.clone() },
+        is_odata,
+        is_surely_odata: is_odata,
+        may_be_any: rows.has_unread,
+        ..plain.clone()
+    };
+    methods.iter().map(detour).collect()
+}
+
+/// Nothing if it can lead nowhere.
+fn bounded(detour: Detour) -> Option<Detour> {
+    let may_be_any = detour.may_be_any || detour.names.len() > MAX_NAMES;
+    let leads_on = may_be_any || detour.start.is_some() || detour.has_navigation();
+    let names = detour.names.into_iter().take(MAX_NAMES).collect();
+    leads_on.then_some(Detour { names, may_be_any, ..detour })
 }
 
 /// `$select=*` has only the fields of its own entity.

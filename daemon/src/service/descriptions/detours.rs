@@ -33,6 +33,7 @@ impl Descriptions {
                         .names
                         .iter()
                         .chain(&detour.start)
+                        .chain(&detour.nested)
                         .flat_map(|name| known.sets_reached_by(name));
                     let sets = Vec::from_iter(sets.map(str::to_owned));
                     detour.names.extend(sets);
@@ -42,12 +43,12 @@ impl Descriptions {
                 Err(error)
                     if error.needs_sign_in()
                         && detour.is_surely_odata
-                        && !detour.names.is_empty() =>
+                        && detour.has_navigation() =>
                 {
                     return Err(error.clone());
                 }
                 // Many a REST service refuses what it does not know, and `/users/1/posts` is no navigation there.
-                Err(_) => detour.may_be_any |= detour.is_surely_odata && !detour.names.is_empty(),
+                Err(_) => detour.may_be_any |= detour.is_surely_odata && detour.has_navigation(),
             }
         }
         Ok(())
