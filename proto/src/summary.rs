@@ -39,6 +39,10 @@ pub struct CallSummary {
 pub struct CommandSummary {
     /// Its words, such as `git commit -m …`.
     pub text: String,
+    /// The `|`, `&&` or `||` between it and the program that is listed before it. It is `(or)` if
+    /// both are readings of the same words, of which at most one runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
     /// The program and its subcommand, such as `git commit`.
     pub program: String,
     /// Whether it only reads.
@@ -53,4 +57,9 @@ pub struct CommandSummary {
     /// Why it is risky, in words that follow "it".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<String>,
+}
+
+impl CommandSummary {
+    /// The [`operator`](Self::operator) between two readings of the same words.
+    pub const ALTERNATIVE: &str = "(or)";
 }

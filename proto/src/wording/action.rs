@@ -32,8 +32,11 @@ impl AuditEntry {
     }
 
     fn parts_in_words(&self, summary: &CallSummary) -> String {
-        if !summary.commands.is_empty() {
-            return Vec::from_iter(summary.commands.iter().map(|it| &*it.text)).join("; ");
+        if let Some((first, rest)) = summary.commands.split_first() {
+            return rest.iter().fold(first.text.clone(), |line, next| match &next.operator {
+                Some(operator) => format!("{line} {operator} {}", next.text),
+                None => format!("{line}; {}", next.text),
+            });
         }
         let paths = [&summary.written, &summary.deleted, &summary.read, &summary.named];
         let paths = paths.into_iter().flatten().map(|path| self.short_path(path));

@@ -67,6 +67,8 @@ pub struct Part {
     /// What the shell adds to it: redirections, variables and the directory.
     pub surroundings: Vec<CallEffect>,
     pub standing: Standing,
+    /// What joins it to the part before, such as `|` or `&&`. Only the audit log uses it.
+    pub operator: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

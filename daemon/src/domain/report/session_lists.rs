@@ -4,8 +4,8 @@ use std::{cmp::Reverse, collections::HashSet, path::Path};
 
 use gatepost_proto::built_in::{CONNECT, OTHER_TOOLS, Shared};
 use gatepost_proto::{
-    AuditEntry, CallResult, CallSummary, Class, ErrorCode, Name, ReportCounts, ReportRow, Rule,
-    SessionReport, outcome, text,
+    AuditEntry, CallResult, CallSummary, Class, CommandSummary, ErrorCode, Name, ReportCounts,
+    ReportRow, Rule, SessionReport, outcome, text,
 };
 
 use super::list::{List, Listed, add_counts, digest};
@@ -135,7 +135,8 @@ impl SessionLists {
     }
 
     fn add_commands(&mut self, call: Counted<'_>, summary: &CallSummary) {
-        for command in &summary.commands {
+        for (at, command) in summary.commands.iter().enumerate() {
+            let before = summary.commands[..at].last();
             let program = &command.program;
             if command.writes_to_service {
                 self.service_writes.add(program, call.row(&command.text, None));
@@ -148,6 +149,8 @@ impl SessionLists {
                     }
                     self.risky.add(program, call.row(&command.text, Some(&reason)));
                 }
+                None if command.operator.as_deref() == Some(CommandSummary::ALTERNATIVE)
+                    && before.is_some_and(|it| it.program == *program && it.risk.is_none()) => {}
                 None if command.only_reads => add_counts(&mut self.reads, call.calls),
                 None => self.commands.add((), call.row(program, None)),
             }

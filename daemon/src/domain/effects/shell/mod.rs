@@ -182,7 +182,7 @@ impl Reader<'_> {
         let Context { text, mut wrappers, surroundings, standing, .. } = self.context.clone();
         let is_bare = wrappers.is_empty() && standing == Standing::Runs;
         wrappers.push(step);
-        let mut part = Part { text, steps: wrappers, surroundings, standing };
+        let mut part = Part { text, steps: wrappers, surroundings, standing, operator: None };
         let is_harmless = |effect: &CallEffect| match effect {
             CallEffect::File(file) => file.access == super::Access::WorksIn,
             CallEffect::Sets { is_harmless, .. } => *is_harmless,

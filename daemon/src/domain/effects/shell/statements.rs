@@ -1,5 +1,6 @@
 //! Following lists, pipes, branches and loops.
 
+use gatepost_proto::CommandSummary;
 use shuck_ast::{
     BinaryOp, BuiltinCommand, CaseCommand, Command, CompoundCommand, ForCommand, IfCommand, Span,
     Stmt, StmtSeq, StmtTerminator,
@@ -58,8 +59,17 @@ impl Reader<'_> {
                 outcome = self.chain(statement, source, scopes.clone(), input);
             }
             _ => {
+                let first_part = self.parts.len();
                 for scope in &scopes {
                     outcome = outcome.or(self.redirected(statement, source, scope.clone(), input));
+                }
+                // Only one of the scopes comes about, as after a `cd` that may fail.
+                if let [_, others @ ..] = &mut self.parts[first_part..]
+                    && others.len() + 1 == scopes.len()
+                {
+                    others
+                        .iter_mut()
+                        .for_each(|part| part.operator = Some(CommandSummary::ALTERNATIVE));
                 }
             }
         }
@@ -94,6 +104,7 @@ impl Reader<'_> {
         let mut outcome = self.statement(first, source, scopes.clone(), input);
         for (op, next) in links.into_iter().rev() {
             let Outcome { succeeded, failed, output } = outcome;
+            let first_part = self.parts.len();
             outcome = match op {
                 BinaryOp::And => self.statement(next, source, succeeded, input).or(Outcome {
                     succeeded: Vec::new(),
@@ -113,8 +124,27 @@ impl Reader<'_> {
                     Outcome::either(merged(scopes.clone(), last.into_scopes())).printing(output)
                 }
             };
+            self.note_operator(op, next, source, first_part);
         }
         outcome
+    }
+
+    /// A part in a group or a substitution does not itself stand after the operator, so it gets none.
+    fn note_operator(&mut self, op: BinaryOp, mut next: &Stmt, source: &str, first_part: usize) {
+        while let Command::Binary(binary) = &next.command {
+            next = &binary.left;
+        }
+        let Some(part) = self.parts.get_mut(first_part) else { return };
+        let text = syntax::text_of(next.span, source).unwrap_or_default();
+        if matches!(next.command, Command::Simple(_))
+            && text.starts_with(part.text.trim_end_matches('…'))
+        {
+            part.operator = Some(match op {
+                BinaryOp::And => "&&",
+                BinaryOp::Or => "||",
+                BinaryOp::Pipe | BinaryOp::PipeAll => "|",
+            });
+        }
     }
 
     /// Follows one statement that is no list, in one scope.

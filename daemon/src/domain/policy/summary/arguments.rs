@@ -65,7 +65,8 @@ impl Reader<'_> {
                 }
                 role => {
                     let is_choice = schema.about(name).iter().any(|it| it.get("enum").is_some());
-                    let kept = target(name, value, is_choice || role == Some(Role::Path));
+                    let is_path = role == Some(Role::Path) || name.may_name_path();
+                    let kept = target(name, value, is_choice || is_path);
                     // A field's name may be content too, as a key of a map is.
                     let name = harmless::word(name.to_string().trim_matches('"'));
                     if kept != LEFT_OUT && !kept.is_empty() && self.call.hosted.shared.is_none() {

@@ -13,7 +13,8 @@ use crate::domain::{
 
 pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
     let all = call.arguments.commands().flat_map(|command| &command.parts);
-    let parts = Vec::from_iter(all.filter(|part| part.standing == Standing::Runs));
+    let all = Vec::from_iter(all.filter(|part| part.standing != Standing::Suspected));
+    let parts = Vec::from_iter(all.iter().filter(|part| part.standing == Standing::Runs));
     for part in &parts {
         part.files().for_each(|file| add_file(draft, file));
         add_hosts(draft, part);
@@ -22,15 +23,19 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
     let own_start = call.arguments.commands().next().map(|command| &*command.start);
     let start = call.caller.workspace.as_deref().or(own_start);
     // A long command keeps its risky parts first, and then those that change something.
-    let mut chosen = Vec::from_iter(parts.iter().map(|part| risk(part, home)).enumerate());
-    chosen.sort_by_key(|(at, risk)| {
-        let part = parts[*at];
-        (risk.is_none() && !part.program().invocation.writes_to_service(), only_reads(part))
+    let mut chosen =
+        Vec::from_iter((0..all.len()).filter(|at| all[*at].standing == Standing::Runs));
+    chosen.sort_by_cached_key(|at| {
+        let part = all[*at];
+        let is_risky = risk(part, home).is_some() || part.program().invocation.writes_to_service();
+        (!is_risky, only_reads(part))
     });
     chosen.truncate(MAX_LISTED);
-    chosen.sort_by_key(|(at, _)| *at);
-    for (at, risk) in chosen {
-        let part = parts[at];
+    chosen.sort_unstable();
+    for &at in &chosen {
+        let part = all[at];
+        let risk = risk(part, home);
+        let follows_listed = at.checked_sub(1).is_some_and(|before| chosen.contains(&before));
         let writes_to_service = part.program().invocation.writes_to_service();
         let is_grave = |it: &CallEffect| it.concern().is_some() || is_deletion(it);
         let moved = part.program().directory.as_deref().filter(|it| Some(*it) != start);
@@ -39,6 +44,7 @@ pub fn add(draft: &mut Draft<'_>, call: &Call, home: &Path) {
         let place = place.map(|it| format!(" (in {})", it.display())).unwrap_or_default();
         draft.summary.commands.push(CommandSummary {
             text: draft.kept(&(part.kept_words() + &place)),
+            operator: part.operator.filter(|_| follows_listed).map(str::to_owned),
             program: draft.kept(&part.kept_name()),
             only_reads: only_reads(part) && risk.is_none(),
             writes_to_service,

@@ -23,6 +23,25 @@ fn of_tool(tool: &str, arguments: Value) -> Value {
 }
 
 #[test]
+fn an_operator_is_kept_only_between_the_two_programs_that_it_joins() {
+    let operators = |command: &str| {
+        let listed = of_command(command).commands.into_iter();
+        Vec::from_iter(listed.map(|it| it.operator.unwrap_or(";".to_owned()))).join(" ")
+    };
+    assert_eq!(operators("make && make test | tail -5 || ls; date"), "; && | || ;");
+    assert_eq!(operators("ls; cd src && make"), "; ;");
+    assert_eq!(operators("ls || { make; date; }"), "; ; ;");
+    assert_eq!(operators("ls | grep $(whoami)"), "; ; ;");
+    assert_eq!(operators("cd missing && make || touch failed"), "; || (or)");
+}
+
+#[test]
+fn a_move_names_both_of_its_ends() {
+    let summary = of_tool("move_file", json!({ "source": "a", "destination": "b" }));
+    assert_eq!(summary["targets"], json!(["destination: b", "source: a"]));
+}
+
+#[test]
 fn everyday_commands_read_as_they_were_typed() {
     let all = "ls -la src
         rm -r test
