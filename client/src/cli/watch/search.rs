@@ -1,6 +1,6 @@
 //! The search of finished calls, which has the keyboard while it is open.
 
-use std::{collections::BTreeMap, sync::mpsc::Sender};
+use std::{collections::BTreeMap, mem, sync::mpsc::Sender};
 
 use gatepost_proto::{AuditEntry, AuditKind, Result};
 use ratatui::crossterm::event::KeyCode;
@@ -18,6 +18,8 @@ pub struct Search {
     /// By their ids.
     pub found: BTreeMap<i64, AuditEntry>,
     pub state: State,
+    /// The calls that came or changed while the daemon was searching, which its answer may lack.
+    meanwhile: BTreeMap<i64, AuditEntry>,
     /// The id of the call that the person has moved to. Without one, the newest is chosen.
     chosen: Option<i64>,
     /// Takes the words to the thread that asks the daemon.
@@ -35,7 +37,14 @@ impl Search {
     pub fn open(searcher: Sender<String>) -> Self {
         let _ = searcher.send(String::new());
         let editor = LineEditor::new(String::new(), MAX_WORDS_BYTES);
-        Self { editor, found: BTreeMap::new(), state: State::Searching, chosen: None, searcher }
+        Self {
+            editor,
+            found: BTreeMap::new(),
+            state: State::Searching,
+            meanwhile: BTreeMap::new(),
+            chosen: None,
+            searcher,
+        }
     }
 
     pub fn take_key(&mut self, code: KeyCode, is_chord: bool) {
@@ -72,10 +81,17 @@ impl Search {
             }
             Err(error) => State::Failed(with_hint(&error)),
         };
+        mem::take(&mut self.meanwhile).values().for_each(|entry| self.follow(entry));
     }
 
     /// Takes an entry that is new, or that has changed.
     pub fn follow(&mut self, entry: &AuditEntry) {
+        if matches!(self.state, State::Searching) {
+            self.meanwhile.insert(entry.id, entry.clone());
+            if self.meanwhile.len() > MAX_FOUND {
+                self.meanwhile.pop_first();
+            }
+        }
         self.found.remove(&entry.id);
         if entry.kind == AuditKind::Call && entry.has_words(self.editor.text()) {
             self.add(entry.clone());
@@ -111,6 +127,16 @@ mod tests {
 
     fn call(id: i64, tool: &str) -> AuditEntry {
         AuditEntry { id, kind: AuditKind::Call, tool: Some(tool.to_owned()), ..Default::default() }
+    }
+
+    #[test]
+    fn a_call_that_comes_during_a_search_outlasts_the_answer() {
+        let mut search = Search::open(mpsc::channel().0);
+        search.edit(|editor| editor.type_in("push"));
+        search.follow(&call(2, "push"));
+        search.follow(&call(3, "pull"));
+        search.take_answer("push", Ok(vec![call(1, "push")]));
+        assert_eq!(Vec::from_iter(search.found.keys().copied()), [1, 2]);
     }
 
     #[test]

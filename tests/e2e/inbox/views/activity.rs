@@ -128,7 +128,7 @@ fn a_row_says_what_was_done_opens_to_its_summary_and_is_found_by_its_words() {
     page.tab_to("search");
     page.step(json!(["type", "RM docs.example"]));
     page.sees(".news", "1 entry");
-    page.sees(".entry summary", "rm -r test; curl https://docs.example/guide");
+    page.sees(".entry summary", "rm -r test && curl https://docs.example/guide");
     page.sees(".entry summary", "whether it ran is not known");
     page.step(json!(["reload"]));
     page.sees(".news", "1 entry");
