@@ -18,7 +18,7 @@ const PROSE: [&str; 3] = ["comment", "message", "reason"];
 fn target(home: &Home, rng: &mut Rng) -> Value {
     let values = json!([
         2025, 7, "2025", "notes", "my notes", "my notes.txt", "two\nlines", "", "~/.bashrc", "../up", true, null, [], {},
-        home.path("project/a"), home.path("elsewhere/a"), home.path(".bashrc"), home.path("project/.git/hooks/x"),
+        home.path("project/a"), home.path("elsewhere/a"), home.path(".profile"), home.path("project/.git/hooks/x"),
         "https://a.test/x", "https://b.test/x", "ann@a.test", "eve@b.test",
         ["push", "--force", "--dry-run"], ["--dry-run", "-f"], [1, 2], { "id": 1 }, { "id": 2 },
     ]);
