@@ -62,6 +62,21 @@ impl Gate {
         Ok(())
     }
 
+    /// Says yes once, and lets the call go on when `make_rules` has ended. That is not started if
+    /// another answer came first.
+    pub async fn answer_with_rules(
+        self: &Arc<Self>,
+        id: &str,
+        make_rules: impl AsyncFnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let _making_rules = self.making_rules.lock().await;
+        self.answer(id, Answer::Once, Decider::Owner)?;
+        make_rules().await.map_err(|mut error| {
+            error.message = format!("the call was approved, but no rule was made: {error}");
+            error
+        })
+    }
+
     pub fn session_answers(&self) -> Vec<proto::Rule> {
         self.inbox.lock().session_answers()
     }

@@ -75,6 +75,8 @@ pub struct Gate {
     repeats: Mutex<Repeats>,
     deadlines: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
     revision: watch::Sender<u64>,
+    /// Locked from a yes until the rules that go with it are in force.
+    making_rules: tokio::sync::Mutex<()>,
 }
 
 impl Gate {
@@ -95,6 +97,7 @@ impl Gate {
             repeats: Default::default(),
             deadlines: Default::default(),
             revision: Default::default(),
+            making_rules: Default::default(),
         }
     }
 
@@ -204,6 +207,8 @@ impl Gate {
                 Box::pin(wait.for_resolution(Approval { class, ..approval }, from_host.take()))
                     .await;
             if matches!(resolution, Ok(Resolution::Again | Resolution::Yes(_))) {
+                // The agent's next call must find the rules that came with this answer.
+                drop(self.making_rules.lock().await);
                 // A link may have changed while the person thought.
                 call = Box::pin(looked_up(call, &self.policy())).await;
             }

@@ -45,16 +45,11 @@ impl RuleEditor {
     pub async fn approve(&self, approval: &str, extent: Extent) -> Result<()> {
         let (_, call) = self.gate.waiting(approval)?;
         let rules = self.rules_of_answer(&call, &extent).await?;
-        let answer = if extent == Extent::Session { Answer::Session } else { Answer::Once };
-        // The answer goes first, so that one which lost to another leaves no rule behind.
-        self.gate.answer(approval, answer, Decider::Owner)?;
         if rules.is_empty() {
-            return Ok(());
+            let answer = if extent == Extent::Session { Answer::Session } else { Answer::Once };
+            return self.gate.answer(approval, answer, Decider::Owner);
         }
-        self.add_rules(rules).await.map(drop).map_err(|mut error| {
-            error.message = format!("the call was approved, but no rule was made: {error}");
-            error
-        })
+        self.gate.answer_with_rules(approval, async || self.add_rules(rules).await.map(drop)).await
     }
 
     /// The rules that a yes makes. What it is said to do and what it does both come from these.
@@ -206,10 +201,23 @@ fn only_once(why: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use gatepost_proto::Approve;
+    use gatepost_proto::{Approve, Extent};
     use serde_json::json;
 
     use crate::service::testing::*;
+
+    #[tokio::test]
+    async fn the_rule_of_a_yes_is_in_force_before_its_call_runs() {
+        let rig = Rig::new("");
+        let session = rig.plain_session().await;
+        let two_calls = async {
+            let _first = rig.gate.clear_plain(rig.call_of(&session, "erase")).await?;
+            Ok(rig.gate.clear_at_once(&rig.call_of(&session, "erase").into()))
+        };
+        let yes = async { rig.rule_editor.approve(&rig.approval().await, Extent::Always).await };
+        let (second, ()) = tokio::try_join!(biased; two_calls, yes).unwrap();
+        assert!(second.is_some(), "the second call would ask");
+    }
 
     #[tokio::test]
     async fn an_edited_offer_holds_the_new_values_and_still_takes_no_further_argument() {
