@@ -7,7 +7,11 @@ use std::{
     time::Duration,
 };
 
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::{Semaphore, SemaphorePermit},
+};
 
 use crate::domain::{
     Root,
@@ -43,16 +47,16 @@ impl Reader {
         document: Vec<u8>,
         root: Option<Root>,
     ) -> io::Result<Result<Vec<u8>, Refusal>> {
-        match self {
+        let reading = async |turn| match self {
             // A small document can stand for much work, so its size does not count.
-            Self::Thread => Ok(on_another_thread(move || read(&document, root.as_ref())).await),
+            Self::Thread => Ok(read_in_thread(turn, move || read(&document, root.as_ref())).await),
             Self::Process => {
                 let mut command = Command::from(crate::platform::process::command(OWN_PROGRAM));
                 command.arg(READER_OPTION);
-                in_turn(&READERS, READ_DEADLINE, read_in_process(command, &document, root.as_ref()))
-                    .await
+                read_in_process(turn, command, &document, root.as_ref()).await
             }
-        }
+        };
+        in_turn(&READERS, READ_DEADLINE, reading).await
     }
 }
 
@@ -63,22 +67,31 @@ fn read(document: &[u8], root: Option<&Root>) -> Result<Vec<u8>, Refusal> {
     }
 }
 
-async fn in_turn<T>(
-    turns: &Semaphore,
+type Turn = SemaphorePermit<'static>;
+
+async fn in_turn<T, F: Future<Output = io::Result<T>>>(
+    turns: &'static Semaphore,
     deadline: Duration,
-    reading: impl Future<Output = io::Result<T>>,
+    reading: impl FnOnce(Turn) -> F,
 ) -> io::Result<T> {
-    let waiting_and_reading = async {
-        let _turn = turns.acquire().await;
-        reading.await
-    };
+    let waiting_and_reading =
+        async { reading(turns.acquire().await.map_err(io::Error::other)?).await };
     let late = |_| io::Error::new(io::ErrorKind::TimedOut, "it could not be read in time");
     tokio::time::timeout(deadline, waiting_and_reading).await.map_err(late)?
+}
+
+/// A thread cannot be killed, so it keeps its turn until it ends.
+async fn read_in_thread<T: Send + 'static>(
+    turn: Turn,
+    read: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    on_another_thread(move || (read(), turn).0).await
 }
 
 /// The process gets the root on one line, and then the document. It prints the description, or
 /// else the refusal as JSON on stderr.
 async fn read_in_process(
+    _turn: Turn,
     mut command: Command,
     document: &[u8],
     root: Option<&Root>,
@@ -128,13 +141,28 @@ mod tests {
     #[tokio::test]
     async fn neither_a_turn_nor_a_reader_is_awaited_for_ever() {
         for free_turns in [0, 1] {
-            let turns = Semaphore::new(free_turns);
+            let turns = Box::leak(Box::new(Semaphore::new(free_turns)));
             let mut stuck = Command::from(crate::platform::process::command("/bin/sleep"));
             stuck.arg("60");
-            let reading = read_in_process(stuck, b"", None);
-            let read = in_turn(&turns, Duration::from_millis(10), reading).await;
+            let reading = |turn| read_in_process(turn, stuck, b"", None);
+            let read = in_turn(turns, Duration::from_millis(10), reading).await;
             assert_eq!(read.err().map(|it| it.kind()), Some(io::ErrorKind::TimedOut));
             assert_eq!(turns.available_permits(), free_turns);
         }
+    }
+
+    #[tokio::test]
+    async fn a_thread_that_is_given_up_keeps_its_turn_until_it_ends() {
+        static TURNS: Semaphore = Semaphore::const_new(1);
+        let (finish, finished) = std::sync::mpsc::channel::<()>();
+        let (start, started) = tokio::sync::oneshot::channel();
+        let stuck = move || (start.send(()), finished.recv());
+        tokio::select! {
+            _ = read_in_thread(TURNS.acquire().await.unwrap(), stuck) => panic!("it ended"),
+            _ = started => {}
+        }
+        assert_eq!(TURNS.available_permits(), 0);
+        drop(finish);
+        drop(TURNS.acquire().await.unwrap());
     }
 }
