@@ -55,7 +55,8 @@ fn agents_that_keep_hitting_a_signed_out_slot_share_one_consent_and_open_no_brow
     assert_eq!(query_of(&string(&consent["url"]))["code_challenge_method"], "S256");
     assert!(!std::fs::exists(home.path("opened")).unwrap());
 
-    assert_eq!(home.begin_login(&["crm"]).1, consent);
+    let (_login, joined) = home.begin_login(&["crm"]);
+    assert_eq!(joined, consent);
     wait_until("the person's own command to open it", || {
         std::fs::exists(home.path("opened")).unwrap()
     });
