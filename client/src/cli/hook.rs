@@ -20,11 +20,17 @@ pub struct Hook {
     /// Only look whether the tool's server is the connected one, and not another of its name
     #[arg(long)]
     pub connected_servers: bool,
+    /// Go on with what a hook was watching once that hook has ended
+    #[arg(long, hide = true)]
+    pub after_end: Option<String>,
 }
 
 impl Hook {
     /// Where a block, ask or protection may hold, an event that cannot be read gives exit code 2, which every agent takes for a refusal.
     pub fn run(self) -> Result<()> {
+        if let Some(watch) = &self.after_end {
+            return hook::watch_after_end(self.agent, watch, io::stdin());
+        }
         let outcome = match self.connected_servers {
             true => hook::check_server(self.agent, io::stdin())?,
             false => hook::answer(self.agent, io::stdin())?,

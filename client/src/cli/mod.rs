@@ -229,6 +229,7 @@ fn frequent_command() -> Option<Command> {
         [command, agent] if command == "hook" => Some(Command::Hook(hook::Hook {
             agent: ValueEnum::from_str(agent, true).ok()?,
             connected_servers: false,
+            after_end: None,
         })),
         _ => None,
     }

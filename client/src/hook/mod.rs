@@ -23,6 +23,7 @@ use std::{
 pub use calls::explained;
 use gatepost_proto::{Error, ErrorCode, HostCall, HostStage, NewSession, Period, Result};
 pub use outcome::Outcome;
+pub use transcript::watch_after_end;
 
 use crate::{
     Agent,
@@ -61,7 +62,7 @@ pub fn answer(host: Host, input: impl Read + Send + 'static) -> Result<Outcome> 
     }
     let is_question = stage == HostStage::Asking;
     if is_question {
-        transcript::watch(hooks, &event, move |declined| report(host, hooks, declined));
+        transcript::watch(host, hooks, &event);
     }
     let opening =
         if is_question { start + OPENING_TIMEOUT } else { deadline.min(start + OPENING_TIMEOUT) };

@@ -217,6 +217,31 @@ fn a_no_in_the_transcript_ends_its_own_question_and_a_stopped_hook_is_no_answer(
     wait_until("all ends", || ends(&home) == expected);
 }
 
+fn is_in_a_command_line(text: &str) -> bool {
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .filter_map(|process| fs::read_to_string(process.path().join("cmdline")).ok())
+        .any(|line| line.contains(text))
+}
+
+#[test]
+fn a_no_that_is_noted_after_the_agent_has_killed_the_hook_is_still_on_record() {
+    let home = Home::new();
+    let transcript = home.write("talk.jsonl", "");
+    decision(claude(&home, "PreToolUse", "a"));
+    let more = json!({ "transcript_path": transcript });
+    let question = event(&home, "claude-code", "PermissionRequest", "make", more);
+    home.approval();
+    wait_until("the second process", || is_in_a_command_line(&transcript));
+    signal(question.pid(), Signal::KILL);
+    wait_until("the withdrawal", || ends(&home) == json!([["withdrawn", null, null, null]]));
+
+    let message = json!({ "content": [{ "tool_use_id": "a" }] });
+    let no = json!({ "toolDenialKind": "user-rejected", "message": message });
+    fs::write(&transcript, format!("{no}\n")).unwrap();
+    wait_until("the no", || ends(&home) == json!([["denied", "host", null, null]]));
+}
+
 #[test]
 fn a_report_starts_no_daemon_and_outlasts_none_that_hangs() {
     let home = Home::new();

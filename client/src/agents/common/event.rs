@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf};
 
 use gatepost_proto::{Error, HostReport, HostStage};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::failure::with_hint;
@@ -12,7 +12,7 @@ use crate::failure::with_hint;
 pub type Members = serde_json::Map<String, Value>;
 
 /// One stage of one call, in the same shape for every agent.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Event {
     pub stage: HostStage,
     pub conversation: String,
